@@ -1,0 +1,84 @@
+#include "base/arena.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_BLOCK = 4096, LARGEST_BLOCK = 1 << 20 };
+
+struct ArenaBlock {
+    struct ArenaBlock *older;
+    size_t size;
+    _Alignas(8) char bytes[];
+};
+
+void *arena_alloc(Arena *arena, size_t size)
+{
+    if (size > SIZE_MAX / 2)
+        return NULL;
+    size = (size + 7) & ~(size_t)7;
+    struct ArenaBlock *block = arena->newest;
+    if (!block || block->size - arena->used < size) {
+        size_t capacity = block ? block->size * 2 : FIRST_BLOCK;
+        if (capacity > LARGEST_BLOCK)
+            capacity = LARGEST_BLOCK;
+        if (capacity < size)
+            capacity = size;
+        block = calloc(1, sizeof *block + capacity);
+        if (!block)
+            return NULL;
+        block->older = arena->newest;
+        block->size = capacity;
+        *arena = (Arena){.newest = block};
+    }
+    arena->used += size;
+    return block->bytes + arena->used - size;
+}
+
+void *arena_copy(Arena *arena, const void *bytes, size_t size)
+{
+    void *copy = arena_alloc(arena, size);
+    return copy && size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *arena_strndup(Arena *arena, const char *text, size_t limit)
+{
+    size_t length = strnlen(text, limit);
+    char *copy = arena_alloc(arena, length + 1);
+    return copy ? memcpy(copy, text, length) : NULL;
+}
+
+char *arena_strdup(Arena *arena, const char *text)
+{
+    return text ? arena_copy(arena, text, strlen(text) + 1) : NULL;
+}
+
+char *arena_vprintf(Arena *arena, const char *format, va_list arguments)
+{
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        return NULL;
+    char *copy = arena_strdup(arena, text);
+    free(text);
+    return copy;
+}
+
+char *arena_printf(Arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = arena_vprintf(arena, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void arena_free(Arena *arena)
+{
+    while (arena->newest) {
+        struct ArenaBlock *older = arena->newest->older;
+        free(arena->newest);
+        arena->newest = older;
+    }
+    arena->used = 0;
+}

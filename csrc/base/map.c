@@ -1,0 +1,72 @@
+#include "base/map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static uint64_t scramble(uint64_t bits)
+{
+    bits = (bits ^ (bits >> 32)) * 0x9e3779b97f4a7c15;
+    bits = (bits ^ (bits >> 29)) * 0xd6e8feb86659fd93;
+    return bits ^ (bits >> 32);
+}
+
+uint64_t hash_word(uint64_t seed, uint64_t word)
+{
+    return scramble(scramble(seed + 1) ^ word);
+}
+
+uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at += 8) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)bytes + at, size - at < 8 ? size - at : 8);
+        seed = scramble(seed + 1) ^ word;
+    }
+    return hash_word(seed, size);
+}
+
+static MapSlot *slot_for(const Map *map, uint64_t key)
+{
+    size_t mask = map->capacity - 1, index = scramble(key) & mask;
+    while (map->slots[index].value && map->slots[index].key != key)
+        index = (index + 1) & mask;
+    return &map->slots[index];
+}
+
+void *map_get(const Map *map, uint64_t key)
+{
+    return map->count ? slot_for(map, key)->value : NULL;
+}
+
+bool map_put(Map *map, uint64_t key, const void *value)
+{
+    if (map->count * 2 >= map->capacity) {
+        Map grown = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
+        grown.slots = calloc(grown.capacity, sizeof *grown.slots);
+        if (!grown.slots)
+            return false;
+        MAP_EACH (slot, map)
+            *slot_for(&grown, slot->key) = *slot;
+        free(map->slots);
+        *map = grown;
+    }
+    MapSlot *slot = slot_for(map, key);
+    map->count += !slot->value;
+    *slot = (MapSlot){key, (void *)value};
+    return true;
+}
+
+MapSlot *map_next(const Map *map, const MapSlot *after)
+{
+    for (size_t i = after ? (size_t)(after - map->slots) + 1 : 0; i < map->capacity; i++) {
+        if (map->slots[i].value)
+            return &map->slots[i];
+    }
+    return NULL;
+}
+
+void map_free(Map *map)
+{
+    free(map->slots);
+    *map = (Map){0};
+}

@@ -1,0 +1,28 @@
+/* A hash table from 64-bit keys to non-NULL pointers that it does not own. Zeroed, it is empty. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+    uint64_t key;
+    void *value; /* NULL in an unused slot */
+} MapSlot;
+
+typedef struct {
+    MapSlot *slots;
+    size_t count, capacity;
+} Map;
+
+#define MAP_EACH(slot, map)                                                                        \
+    for (MapSlot *slot = map_next(map, NULL); (slot); (slot) = map_next(map, slot))
+
+void *map_get(const Map *map, uint64_t key);
+bool map_put(Map *map, uint64_t key, const void *value); /* false when memory runs out */
+MapSlot *map_next(const Map *map, const MapSlot *after);
+void map_free(Map *map);
+
+/* For keys made of several parts: feed each result in as the next seed. */
+uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size);
+uint64_t hash_word(uint64_t seed, uint64_t word);

@@ -1,0 +1,94 @@
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/vec.h"
+
+void text_append(Text *text, const void *bytes, size_t size)
+{
+    size_t needed = text->size + size + 1;
+    if (needed > text->capacity && !vec_grow((void *)&text->bytes, &text->capacity, needed, 1))
+        text->failed = true;
+    if (text->failed)
+        return;
+    if (size)
+        memcpy(text->bytes + text->size, bytes, size);
+    text->size += size;
+    text->bytes[text->size] = '\0';
+}
+
+void text_add(Text *text, const char *string)
+{
+    text_append(text, string, strlen(string));
+}
+
+void text_printf(Text *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *piece;
+    int size = vasprintf(&piece, format, arguments);
+    va_end(arguments);
+    if (size < 0) {
+        text->failed = true;
+        return;
+    }
+    text_append(text, piece, (size_t)size);
+    free(piece);
+}
+
+void text_truncate(Text *text, size_t size)
+{
+    if (size < text->size)
+        text->bytes[text->size = size] = '\0';
+}
+
+const char *text_string(const Text *text)
+{
+    return text->bytes ? text->bytes : "";
+}
+
+bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text), tail = strlen(suffix);
+    return length >= tail && strcmp(text + length - tail, suffix) == 0;
+}
+
+bool same_text(const char *a, const char *b)
+{
+    return a && b && strcmp(a, b) == 0;
+}
+
+bool in_word_list(const char *list, const char *word)
+{
+    size_t length = word ? strlen(word) : 0;
+    for (const char *at = list; length && (at = strstr(at, word)); at++) {
+        if ((at == list || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
+            return true;
+    }
+    return false;
+}
+
+const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+void to_hex(const void *bytes, size_t size, char *hex)
+{
+    static const char digits[] = "0123456789abcdef";
+    for (size_t i = 0; i < size; i++) {
+        uint8_t byte = ((const uint8_t *)bytes)[i];
+        *hex++ = digits[byte >> 4];
+        *hex++ = digits[byte & 15];
+    }
+    *hex = '\0';
+}

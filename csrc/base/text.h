@@ -1,0 +1,27 @@
+/* A growable byte string, and small questions about C strings. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Zeroed, it is empty. When memory runs out `failed` is set and later appends do nothing. */
+typedef struct {
+    char *bytes; /* NUL-terminated once anything is appended; first, so that AUTO_FREE applies */
+    size_t size, capacity;
+    bool failed;
+} Text;
+
+void text_append(Text *text, const void *bytes, size_t size);
+void text_add(Text *text, const char *string);
+void text_printf(Text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void text_truncate(Text *text, size_t size);
+const char *text_string(const Text *text); /* never NULL */
+
+bool starts_with(const char *text, const char *prefix);
+bool ends_with(const char *text, const char *suffix);
+bool same_text(const char *a, const char *b); /* false if either is NULL */
+/* Whether `word` is one of the space-separated words of `list`. */
+bool in_word_list(const char *list, const char *word);
+const char *base_name(const char *path);
+/* `hex` takes 2 * size + 1 bytes. */
+void to_hex(const void *bytes, size_t size, char *hex);

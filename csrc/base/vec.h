@@ -1,0 +1,62 @@
+/* Growable arrays, and sorting and searching by a leading 64-bit key. A zeroed VEC is empty. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "base/cleanup.h"
+
+#define VEC(type)                                                                                  \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
+
+/* `items` comes first, so a local VEC is released like a pointer. */
+#define AUTO_VEC AUTO_FREE
+
+/* Both are false when memory runs out. */
+#define VEC_RESERVE(vec, total)                                                                    \
+    ((total) <= (vec)->capacity || vec_grow((void *)&(vec)->items, &(vec)->capacity, (total),      \
+                                            sizeof(__typeof__(*(vec)->items))))
+#define VEC_PUSH(vec, ...)                                                                         \
+    (VEC_RESERVE(vec, (vec)->count + 1) &&                                                         \
+     ((vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++, true))
+
+#define VEC_FREE(vec) (free(TAKE((vec)->items)), (vec)->count = (vec)->capacity = 0)
+#define VEC_LAST(vec) (&(vec)->items[(vec)->count - 1])
+#define VEC_EACH(item, vec)                                                                        \
+    for (__typeof__((vec)->items) item = (vec)->items;                                             \
+         (item) && (item) < (vec)->items + (vec)->count; (item)++)
+
+/* For items that begin with a uint64_t key. The sort is stable, and false when memory runs out. */
+#define VEC_SORT(vec) sort_by_key((vec)->items, (vec)->count, sizeof *(vec)->items)
+/* The last item whose key is at most `key`, or NULL. */
+#define VEC_FLOOR(vec, key)                                                                        \
+    ((__typeof__((vec)->items))floor_by_key((vec)->items, (vec)->count, sizeof *(vec)->items, key))
+
+typedef struct {
+    uint64_t start, end;
+} Range;
+typedef VEC(Range) Ranges;
+typedef VEC(uint64_t) Addresses;
+typedef VEC(const char *) Strings;
+
+bool vec_grow(void *items, size_t *capacity, size_t total, size_t item_size);
+bool sort_by_key(void *items, size_t count, size_t item_size);
+void *floor_by_key(const void *items, size_t count, size_t item_size, uint64_t key);
+
+/* Sorts the ranges and joins those that touch. */
+bool ranges_merge(Ranges *ranges);
+
+static inline uint64_t min_u64(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t max_u64(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}

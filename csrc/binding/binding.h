@@ -1,0 +1,32 @@
+/* What the files of the Python binding share. Each file exports one table of functions. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "base/progress.h"
+
+extern PyMethodDef elf_functions[];
+
+static inline void release_object_at(PyObject **object)
+{
+    Py_XDECREF(*object);
+}
+#define AUTO_DECREF CLEANUP(release_object_at)
+
+/* Raises the matching class of gdbext.errors, unless a cancel left its own. Returns NULL. */
+PyObject *raise_error(const Error *error);
+
+/* New references; NULL gives None. Paths keep undecodable bytes the way os.fsdecode does, and text
+ * shows them as \x escapes. */
+PyObject *path_object(const char *path);
+PyObject *text_object(const char *text);
+
+/* Appends a new reference, which may be NULL after a failure, and releases it. */
+bool append_new(PyObject *list, PyObject *item);
+
+/* Progress for work done without the GIL: it cancels on Ctrl-C and calls
+ * callback(activity, done, total), unless that is None. */
+Progress progress_for(PyObject *callback);

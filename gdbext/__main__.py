@@ -1,0 +1,5 @@
+import sys
+
+from gdbext.shell import main
+
+sys.exit(main())

@@ -1,0 +1,3 @@
+from os import PathLike
+
+def build_id(path: str | PathLike[str], /) -> str | None: ...

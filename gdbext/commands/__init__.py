@@ -1,0 +1,15 @@
+"""The table of commands. gdb reads it at start-up, so it imports nothing.
+
+The module `gdbext.commands.NAME` declares the command NAME, once for gdb and the shell. Its
+docstring is the help, `declare(parser)` adds the options, and `run(args, host)` returns a Status.
+"""
+
+# name in the shell: (name in gdb or "", summary)
+COMMANDS = {
+    "report": ("crash-report", "Show a crash's cause, fingerprint and every thread's frames."),
+    "debug": ("crash-load", "Open a core in gdb with the right executable and symbols."),
+    "modules": ("crash-modules", "Show each module's build ID and where its symbols are."),
+    "install": ("", "Make gdb load gdbext at start-up."),
+    "doctor": ("", "Check gdb, Python, core settings and symbol servers."),
+    "path": ("", "Print where an installed file is."),
+}

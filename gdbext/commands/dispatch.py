@@ -1,0 +1,59 @@
+"""Parse a command's arguments, run it, and turn its failures into one message and a status."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+from typing import Any, NoReturn, Sequence
+
+from gdbext.commands.host import Host
+from gdbext.errors import Error, Status, UsageError
+
+
+class HelpRequested(Exception):
+    """Carries the help text."""
+
+
+class HelpFormatter(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        # Asking for the terminal's width would import shutil on every run.
+        super().__init__(prog, width=96, max_help_position=28)
+
+
+class Parser(argparse.ArgumentParser):
+    """Raises where argparse would print and exit, which inside gdb would end the session."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=HelpFormatter, allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `{self.prog} --help`")
+
+    def print_help(self, file: object = None) -> NoReturn:
+        raise HelpRequested(self.format_help())
+
+
+def parser_for(name: str, called_as: str) -> Parser:
+    module = importlib.import_module(f"gdbext.commands.{name}")
+    parser = Parser(prog=called_as, description=module.__doc__)
+    parser.set_defaults(run=module.run)
+    module.declare(parser)
+    return parser
+
+
+def dispatch(name: str, called_as: str, arguments: Sequence[str], host: Host) -> int:
+    try:
+        args = parser_for(name, called_as).parse_args(arguments)
+        return int(args.run(args, host))
+    except HelpRequested as request:
+        host.write(str(request))
+        return Status.DONE
+    except Error as error:
+        host.say(f"{called_as}: {error}")
+        return error.status
+    except BrokenPipeError:
+        return Status.ERROR
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        host.say(f"{called_as}: {place}{error.strerror or error}")
+        return Status.ERROR

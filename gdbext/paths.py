@@ -1,0 +1,32 @@
+"""Where gdbext's installed files and caches are."""
+
+from __future__ import annotations
+
+import os
+
+PACKAGE = os.path.dirname(os.path.abspath(__file__))
+LOADER = os.path.join(PACKAGE, "plugin", "gdbext")
+FETCHER = os.path.join(PACKAGE, "lib", "gdbext-fetch")
+
+# What `gdbext path NAME` prints.
+INSTALLED = {
+    "loader": LOADER,
+    "schema": os.path.join(PACKAGE, "report.schema.json"),
+}
+
+
+def xdg_folder(variable: str, default: str) -> str:
+    return os.environ.get(variable) or os.path.expanduser(default)
+
+
+def address_cache() -> str:
+    return os.path.join(xdg_folder("XDG_CACHE_HOME", "~/.cache"), "gdbext", "addresses")
+
+
+def download_cache() -> str:
+    """The debuginfod client's cache, which gdb and elfutils share."""
+    legacy = os.path.expanduser("~/.debuginfod_client_cache")
+    standard = os.path.join(xdg_folder("XDG_CACHE_HOME", "~/.cache"), "debuginfod_client")
+    return os.environ.get("DEBUGINFOD_CACHE_PATH") or (
+        legacy if os.path.isdir(legacy) else standard
+    )

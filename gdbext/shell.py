@@ -1,0 +1,39 @@
+"""The `gdbext` command."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from gdbext import __version__
+from gdbext.commands import COMMANDS
+from gdbext.commands.dispatch import dispatch
+from gdbext.commands.host import Host
+from gdbext.errors import Status
+
+
+def overview() -> str:
+    lines = [f"  {name:<10} {summary}\n" for name, (_, summary) in COMMANDS.items()]
+    return f"usage: gdbext COMMAND [--help] ...\n\n{''.join(lines)}"
+
+
+def main() -> int:
+    host = Host()
+    name, *arguments = sys.argv[1:] or [""]
+    if name in ("-h", "--help", "--version"):
+        host.write(f"gdbext {__version__}\n" if name == "--version" else overview())
+        return Status.DONE
+    if name not in COMMANDS:
+        if name:
+            host.say(f"gdbext: there is no command {name!r}")
+        sys.stderr.write(overview())
+        return Status.USAGE
+    try:
+        status = dispatch(name, f"gdbext {name}", arguments, host)
+    except KeyboardInterrupt:
+        host.say(f"gdbext {name}: interrupted")
+        status = Status.ERROR
+    # Results are flushed as they are written. After a failed write, Python would try again at
+    # exit and print a second error.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    return status

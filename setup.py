@@ -1,0 +1,129 @@
+"""Builds the C parts: the extension module, the download helper and the runtime libraries."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError
+
+SOURCE = Path("csrc")
+COMPILER = shlex.split(os.environ.get("CC", "cc"))
+PYTHON_HEADERS = sysconfig.get_paths()["include"]
+COMPILE_FLAGS = [
+    *("-std=gnu11", "-O2", "-g", "-fPIC", "-fvisibility=hidden", "-pthread"),
+    *("-Wall", "-Wextra", "-Wshadow", "-Wno-unused-parameter", "-Wno-missing-field-initializers"),
+    *("-D_GNU_SOURCE", "-DPy_LIMITED_API=0x03080000", f"-I{SOURCE}", "-isystem", PYTHON_HEADERS),
+    *shlex.split(os.environ.get("CPPFLAGS", "") + " " + os.environ.get("CFLAGS", "")),
+]
+LINK_FLAGS = ["-Wl,--build-id", *shlex.split(os.environ.get("LDFLAGS", ""))]
+ENGINE_LIBRARIES = ["dw", "elf", "zstd", "lz4", "lzma", "deflate", "z", "md", "iberty"]
+DEBIAN_PACKAGE_OF_HEADER = {
+    "Python.h": "python3-dev",
+    "gelf.h": "libelf-dev",
+    "elfutils/libdw.h": "libdw-dev",
+    "elfutils/debuginfod.h": "libdebuginfod-dev",
+    "zstd.h": "libzstd-dev",
+    "lz4frame.h": "liblz4-dev",
+    "lzma.h": "liblzma-dev",
+    "libdeflate.h": "libdeflate-dev",
+    "zlib.h": "zlib1g-dev",
+    "sha2.h": "libmd-dev",
+    "libiberty/demangle.h": "libiberty-dev",
+}
+
+
+def sources(*folders: Path) -> list[Path]:
+    return sorted(file for folder in folders for file in folder.glob("*.c"))
+
+
+def run(*command: str | Path) -> None:
+    if subprocess.run(command, check=False).returncode:
+        raise CompileError("failed: " + shlex.join(map(str, command)))
+
+
+def require_headers() -> None:
+    probe = "".join(
+        f"#if !__has_include(<{header}>)\n{package!r}\n#endif\n"
+        for header, package in DEBIAN_PACKAGE_OF_HEADER.items()
+    )
+    try:
+        command = [*COMPILER, *COMPILE_FLAGS, "-E", "-P", "-xc", "-"]
+        missing = subprocess.check_output(command, input=probe, text=True).replace("'", "").split()
+    except FileNotFoundError:
+        missing = ["build-essential"]
+    if missing:
+        raise CompileError(
+            "gdbext needs packages that are not installed. On Debian or Ubuntu, run:\n"
+            f"    sudo apt-get install {' '.join(missing)}"
+        )
+
+
+class BuildNative(build_ext):
+    def build_extension(self, ext: Extension) -> None:
+        require_headers()
+        module = Path(self.get_ext_fullpath(ext.name))
+        libraries = module.parent / "lib"
+        libraries.mkdir(parents=True, exist_ok=True)
+        run(
+            *(*COMPILER, "-shared", "-pthread", "-o", module),
+            *self.compile([Path(name) for name in ext.sources]),
+            *LINK_FLAGS,
+            # gdb has its own copy of libiberty; neither may see the other's symbols.
+            "-Wl,--exclude-libs,ALL",
+            *(f"-l{name}" for name in ENGINE_LIBRARIES),
+        )
+        fetcher = self.compile(sources(SOURCE / "fetcher"))
+        if fetcher:
+            run(*COMPILER, "-o", libraries / "gdbext-fetch", *fetcher, *LINK_FLAGS, "-ldebuginfod")
+        for folder in sorted(SOURCE.glob("runtime/*/")):
+            self.build_runtime(folder, libraries / f"libgdbext-{folder.name}")
+
+    def build_runtime(self, folder: Path, stem: Path) -> None:
+        """Each folder of csrc/runtime is one library, shared and static, for users' programs."""
+        objects = self.compile(sources(folder))
+        if not objects:
+            return
+        objects += self.compile(sources(SOURCE / "runtime", SOURCE / "format"))
+        shared, static = stem.with_suffix(".so"), stem.with_suffix(".a")
+        static.unlink(missing_ok=True)
+        run("ar", "rcs", static, *objects)
+        # Lazy binding would run the loader inside a signal handler.
+        options = f"-Wl,-z,now,-z,defs,-z,nodelete,-soname,{shared.name}"
+        run(*COMPILER, "-shared", "-pthread", "-o", shared, *objects, *LINK_FLAGS, options, "-ldl")
+
+    def compile(self, files: list[Path]) -> list[Path]:
+        """Compile, on all cores, those files that changed or whose headers did."""
+
+        def up_to_date(output: Path) -> bool:
+            try:
+                inputs = output.with_suffix(".d").read_text().replace("\\\n", " ").split()[1:]
+                return all(os.path.getmtime(name) < output.stat().st_mtime for name in inputs)
+            except FileNotFoundError:
+                return False
+
+        def compile_one(file: Path) -> Path:
+            output = Path(self.build_temp, file).with_suffix(".o")
+            if self.force or not up_to_date(output):
+                output.parent.mkdir(parents=True, exist_ok=True)
+                run(*COMPILER, *COMPILE_FLAGS, "-MMD", "-c", file, "-o", output)
+            return output
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(compile_one, files))
+
+
+ENGINE_FOLDERS = [path for path in SOURCE.iterdir() if path.name not in ("fetcher", "runtime")]
+setup(
+    ext_modules=[
+        Extension("gdbext._native", list(map(str, sources(*ENGINE_FOLDERS))), py_limited_api=True)
+    ],
+    cmdclass={"build_ext": BuildNative},
+    options={"bdist_wheel": {"py_limited_api": "cp38"}},
+)

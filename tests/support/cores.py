@@ -1,0 +1,47 @@
+"""Real cores from real crashes: the kernel's where it writes them beside the program, else gdb's."""
+
+import resource
+import subprocess
+from pathlib import Path
+
+
+def kernel_writes_cores():
+    pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
+    unlimited = resource.getrlimit(resource.RLIMIT_CORE)[1] == resource.RLIM_INFINITY
+    return unlimited and pattern in ("core", "core.%p")
+
+
+def start(folder, *argv, stack_kib=8192, env=None, through_gdb=False):
+    """Start a program in `folder` such that its crash leaves a core there; see `collect`."""
+    limits = f"ulimit -s {stack_kib}; ulimit -c $(ulimit -Hc)"
+    if through_gdb or not kernel_writes_cores():
+        commands = ("handle SIGUSR1 nostop", "run", "generate-core-file core")
+        script = [word for command in commands for word in ("-ex", command)]
+        argv = ("gdb", "-nx", "-batch", *script, "--args", *argv)
+    with open(folder / "output.txt", "wb") as log:
+        return subprocess.Popen(
+            ["sh", "-ec", f'{limits}; exec "$@"', "sh", *map(str, argv)],
+            cwd=folder,
+            # A core holds its process's environment, so the program gets a bare one.
+            env={"PATH": "/usr/bin:/bin", "LC_ALL": "C", **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        )
+
+
+def collect(folder, process):
+    """Wait for the program's end and return folder/core."""
+    try:
+        process.wait(120)
+    finally:
+        process.kill()
+    core = folder / "core"
+    for numbered in folder.glob("core.[0-9]*"):
+        numbered.rename(core)
+    assert core.exists(), (folder / "output.txt").read_text(errors="replace")
+    return core
+
+
+def crash(folder, *argv, **options):
+    return collect(folder, start(folder, *argv, **options))
