@@ -28,7 +28,7 @@
 #define VEC_FREE(vec) (free(TAKE((vec)->items)), (vec)->count = (vec)->capacity = 0)
 #define VEC_LAST(vec) (&(vec)->items[(vec)->count - 1])
 #define VEC_EACH(item, vec)                                                                        \
-    for (__typeof__((vec)->items) item = (vec)->items;                                             \
+    for (__typeof__((vec)->items + 0) item = (vec)->items;                                         \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 /* For items that begin with a uint64_t key. The sort is stable, and false when memory runs out. */

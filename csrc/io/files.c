@@ -51,6 +51,17 @@ int open_scratch(Error *error)
     return fd;
 }
 
+bool make_folders(const char *path)
+{
+    char partial[PATH_MAX];
+    for (const char *end = path; *end && access(path, F_OK) != 0;) {
+        end = strchrnul(end + 1, '/');
+        snprintf(partial, sizeof partial, "%.*s", (int)(end - path), path);
+        mkdir(partial, 0700);
+    }
+    return access(path, W_OK) == 0;
+}
+
 size_t read_at(int fd, uint64_t offset, void *buffer, size_t size)
 {
     size_t done = 0;

@@ -15,6 +15,9 @@ int open_regular(int folder, const char *path, struct stat *status);
 int open_scratch(Error *error);
 bool fail_scratch_write(Error *error);
 
+/* Like `mkdir -p`, for the user alone. False, with errno set, unless the folder is writable. */
+bool make_folders(const char *path);
+
 /* Returns how many bytes there were. */
 size_t read_at(int fd, uint64_t offset, void *buffer, size_t size);
 bool write_at(int fd, uint64_t offset, const void *bytes, size_t size);

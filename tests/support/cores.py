@@ -1,4 +1,4 @@
-"""Real cores from real crashes: the kernel's where it writes them beside the program, else gdb's."""
+"""Real cores: the kernel's where it writes them beside the program, else gdb's."""
 
 import resource
 import subprocess

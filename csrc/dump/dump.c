@@ -1,0 +1,148 @@
+#include "dump/dump.h"
+
+/* A frame larger than this is not taken for a stack overflow. */
+static const uint64_t OVERFLOW_REACH = (uint64_t)1 << 30;
+
+Dump *dump_create(Error *error)
+{
+    Dump *dump = calloc(1, sizeof *dump);
+    if (dump)
+        dump->input.fd = dump->input.spool = -1;
+    else
+        fail_memory(error);
+    return dump;
+}
+
+void dump_close(Dump *dump)
+{
+    if (!dump)
+        return;
+    pages_close(dump->pages);
+    input_close(&dump->input);
+    VEC_FREE(&dump->threads);
+    VEC_FREE(&dump->segments);
+    VEC_FREE(&dump->mappings);
+    VEC_FREE(&dump->modules);
+    arena_free(&dump->arena);
+    free(dump);
+}
+
+const Segment *dump_segment_at(const Dump *dump, uint64_t address)
+{
+    const Segment *segment = VEC_FLOOR(&dump->segments, address);
+    return segment && address < segment->end ? segment : NULL;
+}
+
+const Mapping *dump_mapping_at(const Dump *dump, uint64_t address)
+{
+    const Mapping *mapping = VEC_FLOOR(&dump->mappings, address);
+    return mapping && address < mapping->end ? mapping : NULL;
+}
+
+const Module *dump_module_at(const Dump *dump, uint64_t address)
+{
+    const Module *module = VEC_FLOOR(&dump->modules, address);
+    return module && address < module->end ? module : NULL;
+}
+
+const Segment *dump_stack_at(const Dump *dump, uint64_t sp)
+{
+    const Segment *floor = VEC_FLOOR(&dump->segments, sp);
+    size_t first = floor ? (size_t)(floor - dump->segments.items) + (sp >= floor->end) : 0;
+    for (size_t i = first; i < dump->segments.count && i < first + 2; i++) {
+        const Segment *segment = &dump->segments.items[i];
+        if (segment->flags & PF_W)
+            return segment->start <= sp || segment->start - sp < OVERFLOW_REACH ? segment : NULL;
+    }
+    return NULL;
+}
+
+bool dump_is_code(const Dump *dump, uint64_t address)
+{
+    const Module *module = dump_module_at(dump, address);
+    /* gcore has no segments for what it leaves out. */
+    if (module && address >= module->code.start && address < module->code.end)
+        return true;
+    const Segment *segment = dump_segment_at(dump, address);
+    return segment && (segment->flags & PF_X);
+}
+
+size_t dump_read(Dump *dump, uint64_t address, void *buffer, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        const Segment *segment = dump_segment_at(dump, address + done);
+        uint64_t skip = segment ? address + done - segment->start : 0;
+        if (!segment || skip >= segment->stored)
+            break;
+        size_t wanted = min_u64(size - done, segment->stored - skip);
+        size_t got = pages_read(dump->pages, segment->offset + skip, (char *)buffer + done, wanted);
+        done += got;
+        if (got < wanted)
+            break;
+    }
+    return done;
+}
+
+bool dump_read_uint(Dump *dump, uint64_t address, size_t size, uint64_t *value)
+{
+    *value = 0;
+    return dump_read(dump, address, value, size) == size;
+}
+
+uint64_t dump_word(Dump *dump, uint64_t address)
+{
+    uint64_t value;
+    return dump_read_uint(dump, address, dump->arch->word, &value) ? value : 0;
+}
+
+const char *dump_string(Dump *dump, uint64_t address, size_t limit)
+{
+    char piece[256];
+    for (size_t length = 0; length < limit; length += sizeof piece) {
+        size_t got = dump_read(dump, address + length, piece, sizeof piece);
+        const char *end = memchr(piece, 0, got);
+        if (end) {
+            length += (size_t)(end - piece);
+            char *text = arena_alloc(&dump->arena, length + 1);
+            if (text)
+                dump_read(dump, address, text, length);
+            return text;
+        }
+        if (got < sizeof piece)
+            break;
+    }
+    return NULL;
+}
+
+uint64_t dump_auxv(const Dump *dump, uint64_t type)
+{
+    for (Reader entries = dump->auxv; !entries.failed;) {
+        uint64_t key = read_uint(&entries, dump->arch->word);
+        uint64_t value = read_uint(&entries, dump->arch->word);
+        if (key == type)
+            return value;
+    }
+    return 0;
+}
+
+bool dump_is_truncated(const Dump *dump)
+{
+    return dump->expected_size && pages_size(dump->pages) < dump->expected_size;
+}
+
+bool parse_siginfo(const Arch *arch, Reader bytes, Signal *signal)
+{
+    size_t details = arch->word == 8 ? 16 : 12;
+    Signal parsed = {.number = (int)read_uint(&bytes, 4), .has_details = true};
+    bool no_errno = read_uint(&bytes, 4) == 0;
+    parsed.code = (int)read_int(&bytes, 4);
+    if (parsed.code > 0)
+        parsed.address = read_uint_at(&bytes, details, arch->word);
+    else
+        parsed.sender = (int)read_uint_at(&bytes, details, 4);
+    if (bytes.failed || !no_errno)
+        return false;
+    *signal = parsed;
+    return true;
+}

@@ -1,0 +1,104 @@
+/* A stopped process, whatever it was read from: its threads, memory and modules. */
+#pragma once
+
+#include "base/arena.h"
+#include "dump/arch.h"
+#include "io/elf_headers.h"
+#include "io/pages.h"
+
+enum { DUMP_PAGE = 4096 };
+
+typedef struct {
+    int number; /* 0 if there was none */
+    bool has_details;
+    int code;
+    int sender;       /* if `code` <= 0 */
+    uint64_t address; /* if `code` > 0 */
+} Signal;
+
+typedef struct {
+    int tid;
+    Registers registers;
+    uint64_t thread_pointer; /* 0 if unknown */
+    int64_t syscall;         /* the one that it may be in, or -1 */
+} Thread;
+
+typedef struct {
+    uint64_t start, end;
+    uint64_t offset, stored; /* where its bytes are in the dump, and how many */
+    uint32_t flags;          /* PF_R, PF_W, PF_X */
+} Segment;
+
+typedef struct {
+    uint64_t start, end, file_offset;
+    const char *path;
+} Mapping;
+
+/* A loaded ELF file. Outside a dump, a build ID or a path is enough to name one. */
+typedef struct {
+    uint64_t start, end;
+    Range code;
+    const char *name;
+    const char *path;        /* NULL if unknown */
+    const char *loader_path; /* as the link map has it, or NULL */
+    BuildId build_id;
+    /* The dump's copy of the file's start; all of it for the vDSO. NULL if it was left out. */
+    const uint8_t *image;
+    size_t image_size;
+    const char *package; /* the JSON of .note.package, or NULL */
+    uint64_t dynamic;    /* the address of its dynamic section, or 0 */
+    bool is_vdso;
+} Module;
+
+typedef struct {
+    Arena arena;
+    const Arch *arch;
+    uint64_t code_mask;
+    int pid;
+    const char *command;  /* the kernel's short name for the process */
+    const char *folder;   /* where the dump lies, or NULL */
+    bool is_saved_report; /* JSON: nothing but `pages` is filled in */
+    Signal signal;
+    bool by_debugger;      /* so the signal may be only the debugger's way to stop it */
+    VEC(Thread) threads;   /* the one that got the signal is first */
+    VEC(Segment) segments; /* sorted, like the next two */
+    VEC(Mapping) mappings;
+    VEC(Module) modules;
+    const Module *executable; /* may be NULL */
+    Reader auxv;
+    uint64_t expected_size; /* 0 if it is not a file */
+    Input input;
+    Pages *pages;
+} Dump;
+
+/* Recognises the format by content. `-` is standard input. */
+Dump *dump_open(const char *path, Progress *progress, Error *error);
+/* A descriptor of the plain core that `path` holds, or -1. */
+int dump_unpack(const char *path, Progress *progress, Error *error);
+/* An empty one, for a reader to fill in. */
+Dump *dump_create(Error *error);
+void dump_close(Dump *dump);
+
+static inline void close_dump_at(Dump **dump)
+{
+    dump_close(*dump);
+}
+
+/* Returns how many bytes the dump has from `address` on, at most `size`. */
+size_t dump_read(Dump *dump, uint64_t address, void *buffer, size_t size);
+bool dump_read_uint(Dump *dump, uint64_t address, size_t size, uint64_t *value);
+/* A pointer-sized value, or 0 if the dump lacks it. */
+uint64_t dump_word(Dump *dump, uint64_t address);
+/* A string that ends within `limit` bytes, in the dump's arena; or NULL. */
+const char *dump_string(Dump *dump, uint64_t address, size_t limit);
+
+const Segment *dump_segment_at(const Dump *dump, uint64_t address);
+const Mapping *dump_mapping_at(const Dump *dump, uint64_t address);
+const Module *dump_module_at(const Dump *dump, uint64_t address);
+/* The writable segment that `sp` lies in or, after an overflow, just below. */
+const Segment *dump_stack_at(const Dump *dump, uint64_t sp);
+bool dump_is_code(const Dump *dump, uint64_t address);
+uint64_t dump_auxv(const Dump *dump, uint64_t type); /* 0 if absent */
+bool dump_is_truncated(const Dump *dump);
+
+bool parse_siginfo(const Arch *arch, Reader bytes, Signal *signal);

@@ -1,0 +1,59 @@
+/* From a path to a Dump: tells the formats apart and hands over to their readers. */
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "dump/apport.h"
+#include "dump/core.h"
+#include "io/codec.h"
+
+static bool open_content(Dump *dump, const char *path, Progress *progress, Error *error)
+{
+    if (!input_open(&dump->input, path, progress, error))
+        return false;
+    if (is_apport(&dump->input)) {
+        int packed = apport_extract_core(&dump->input, error);
+        input_close(&dump->input);
+        if (packed < 0 || !input_adopt(&dump->input, packed, progress, error))
+            return false;
+    }
+    dump->pages = pages_over_input(&dump->input, error);
+    return dump->pages != NULL;
+}
+
+static bool starts_like_report(Pages *pages)
+{
+    char head[128] = "", key[16];
+    pages_read(pages, 0, head, sizeof head - 1);
+    const char *text = head + (starts_with(head, "\xef\xbb\xbf") ? 3 : 0);
+    return sscanf(text, " { \"%15[a-z]\"", key) == 1 &&
+           in_word_list(
+               "schema process crash fingerprint complete warnings threads modules groups failed",
+               key);
+}
+
+Dump *dump_open(const char *path, Progress *progress, Error *error)
+{
+    CLEANUP(close_dump_at) Dump *dump = dump_create(error);
+    if (!dump || !open_content(dump, path, progress, error))
+        return NULL;
+    AUTO_FREE char *resolved = dump->input.is_pipe ? NULL : realpath(path, NULL);
+    if (resolved)
+        dump->folder = arena_strndup(&dump->arena, resolved, base_name(resolved) - resolved - 1);
+    dump->is_saved_report = starts_like_report(dump->pages);
+    return dump->is_saved_report || core_read(dump, error) ? TAKE(dump) : NULL;
+}
+
+int dump_unpack(const char *path, Progress *progress, Error *error)
+{
+    CLEANUP(close_dump_at) Dump *dump = dump_create(error);
+    Elf64_Ehdr header;
+    if (!dump || !open_content(dump, path, progress, error) ||
+        !core_read_header(dump, &header, error))
+        return -1;
+    bool is_copy = dump->input.is_pipe || codec_for(dump->input.head, dump->input.head_size);
+    int fd = pages_unpack(dump->pages, error);
+    if (fd >= 0 && is_copy) /* files are judged by whether they are older than the dump */
+        futimens(fd, (struct timespec[]){dump->input.modified, dump->input.modified});
+    return fd;
+}

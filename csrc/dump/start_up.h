@@ -1,0 +1,7 @@
+/* The command line and environment that a process started with. */
+#pragma once
+
+#include "dump/dump.h"
+
+/* Both stay empty if the dump lacks the top of the main stack. */
+void read_start_up(Dump *dump, Strings *arguments, Strings *environment);

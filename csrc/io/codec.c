@@ -1,0 +1,227 @@
+#include "io/codec.h"
+
+#include <lz4frame.h>
+#include <lzma.h>
+#include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
+#define ZSTD_STATIC_LINKING_ONLY /* for the custom allocator */
+#include <zstd.h>
+
+#include "base/cleanup.h"
+
+enum { WINDOW_LOG_MAX = 31, SAVED_STATE_MAX = 16 << 20 };
+
+static void advance(Flow *flow, size_t read, size_t written)
+{
+    flow->in += read;
+    flow->in_size -= read;
+    flow->out += written;
+    flow->out_size -= written;
+}
+
+/* A zstd frame cannot be entered in the middle. But all of a decoder's state lies in the blocks
+ * that it allocates, so copying those back, to the same addresses, takes it back in time. */
+typedef struct {
+    ZSTD_DStream *stream;
+    struct {
+        void *bytes;
+        size_t size;
+    } blocks[4];
+} Zstd;
+
+static void *zstd_allocate(void *decoder, size_t size)
+{
+    Zstd *zstd = decoder;
+    for (size_t i = 0; i < COUNT_OF(zstd->blocks); i++) {
+        if (!zstd->blocks[i].bytes) {
+            zstd->blocks[i].bytes = calloc(1, size);
+            zstd->blocks[i].size = zstd->blocks[i].bytes ? size : 0;
+            return zstd->blocks[i].bytes;
+        }
+    }
+    return NULL;
+}
+
+static void zstd_release(void *decoder, void *bytes)
+{
+    Zstd *zstd = decoder;
+    for (size_t i = 0; i < COUNT_OF(zstd->blocks); i++) {
+        if (zstd->blocks[i].bytes == bytes) {
+            free(TAKE(zstd->blocks[i].bytes));
+            zstd->blocks[i].size = 0;
+        }
+    }
+}
+
+static void *zstd_create(void)
+{
+    AUTO_FREE Zstd *zstd = calloc(1, sizeof *zstd);
+    if (!zstd)
+        return NULL;
+    zstd->stream = ZSTD_createDStream_advanced((ZSTD_customMem){zstd_allocate, zstd_release, zstd});
+    if (!zstd->stream)
+        return NULL;
+    ZSTD_DCtx_setParameter(zstd->stream, ZSTD_d_windowLogMax, WINDOW_LOG_MAX);
+    return TAKE(zstd);
+}
+
+static const char *zstd_step(void *decoder, Flow *flow)
+{
+    ZSTD_inBuffer in = {flow->in, flow->in_size, 0};
+    ZSTD_outBuffer out = {flow->out, flow->out_size, 0};
+    size_t result = ZSTD_decompressStream(((Zstd *)decoder)->stream, &out, &in);
+    advance(flow, in.pos, out.pos);
+    flow->at_frame_end = result == 0;
+    return ZSTD_isError(result) ? ZSTD_getErrorName(result) : NULL;
+}
+
+static void zstd_destroy(void *decoder)
+{
+    ZSTD_freeDStream(((Zstd *)decoder)->stream);
+    free(decoder);
+}
+
+static void *zstd_save(void *decoder)
+{
+    const Zstd *zstd = decoder;
+    size_t total = sizeof *zstd;
+    for (size_t i = 0; i < COUNT_OF(zstd->blocks); i++)
+        total += zstd->blocks[i].size;
+    char *saved = total <= SAVED_STATE_MAX ? malloc(total) : NULL;
+    if (!saved)
+        return NULL;
+    char *end = mempcpy(saved, zstd, sizeof *zstd);
+    for (size_t i = 0; i < COUNT_OF(zstd->blocks); i++) {
+        if (zstd->blocks[i].bytes)
+            end = mempcpy(end, zstd->blocks[i].bytes, zstd->blocks[i].size);
+    }
+    return saved;
+}
+
+static bool zstd_restore(void *decoder, const void *saved)
+{
+    Zstd *zstd = decoder;
+    if (memcmp(zstd, saved, sizeof *zstd) != 0) /* a later frame has moved the blocks */
+        return false;
+    const char *next = (const char *)saved + sizeof *zstd;
+    for (size_t i = 0; i < COUNT_OF(zstd->blocks); next += zstd->blocks[i++].size) {
+        if (zstd->blocks[i].bytes)
+            memcpy(zstd->blocks[i].bytes, next, zstd->blocks[i].size);
+    }
+    return true;
+}
+
+static void zstd_restart(void *decoder)
+{
+    ZSTD_DCtx_reset(((Zstd *)decoder)->stream, ZSTD_reset_session_only);
+}
+
+static void *lz4_create(void)
+{
+    LZ4F_dctx *context;
+    return LZ4F_isError(LZ4F_createDecompressionContext(&context, LZ4F_VERSION)) ? NULL : context;
+}
+
+static const char *lz4_step(void *decoder, Flow *flow)
+{
+    size_t read = flow->in_size, written = flow->out_size;
+    size_t result = LZ4F_decompress(decoder, flow->out, &written, flow->in, &read, NULL);
+    if (LZ4F_isError(result))
+        return LZ4F_getErrorName(result);
+    advance(flow, read, written);
+    flow->at_frame_end = result == 0;
+    return NULL;
+}
+
+static void lz4_destroy(void *decoder)
+{
+    LZ4F_freeDecompressionContext(decoder);
+}
+
+static bool xz_start(lzma_stream *stream)
+{
+    return lzma_stream_decoder(stream, (uint64_t)1 << WINDOW_LOG_MAX, 0) == LZMA_OK;
+}
+
+static void xz_destroy(void *decoder)
+{
+    lzma_end(decoder);
+    free(decoder);
+}
+
+static void *xz_create(void)
+{
+    AUTO_FREE lzma_stream *stream = calloc(1, sizeof *stream);
+    return stream && xz_start(stream) ? TAKE(stream) : NULL;
+}
+
+static const char *xz_step(void *decoder, Flow *flow)
+{
+    lzma_stream *stream = decoder;
+    stream->next_in = flow->in;
+    stream->avail_in = flow->in_size;
+    stream->next_out = flow->out;
+    stream->avail_out = flow->out_size;
+    lzma_ret result = lzma_code(stream, LZMA_RUN);
+    advance(flow, flow->in_size - stream->avail_in, flow->out_size - stream->avail_out);
+    flow->at_frame_end = result == LZMA_STREAM_END;
+    if (flow->at_frame_end)
+        return xz_start(stream) ? NULL : "out of memory";
+    return result == LZMA_OK || result == LZMA_BUF_ERROR ? NULL : "corrupt data";
+}
+
+static void *gzip_create(void)
+{
+    enum { GZIP_OR_ZLIB_HEADER = 32 };
+    AUTO_FREE z_stream *stream = calloc(1, sizeof *stream);
+    return stream && inflateInit2(stream, MAX_WBITS + GZIP_OR_ZLIB_HEADER) == Z_OK ? TAKE(stream)
+                                                                                   : NULL;
+}
+
+static const char *gzip_step(void *decoder, Flow *flow)
+{
+    z_stream *stream = decoder;
+    stream->next_in = flow->in;
+    stream->avail_in = (uInt)flow->in_size;
+    stream->next_out = flow->out;
+    stream->avail_out = (uInt)flow->out_size;
+    int result = inflate(stream, Z_NO_FLUSH);
+    advance(flow, flow->in_size - stream->avail_in, flow->out_size - stream->avail_out);
+    flow->at_frame_end = result == Z_STREAM_END;
+    if (flow->at_frame_end)
+        result = inflateReset(stream);
+    if (result == Z_OK || result == Z_BUF_ERROR)
+        return NULL;
+    return stream->msg ? stream->msg : "corrupt data";
+}
+
+static void gzip_destroy(void *decoder)
+{
+    inflateEnd(decoder);
+    free(decoder);
+}
+
+const Codec *codec_for(const uint8_t *head, size_t size)
+{
+    static const Codec zstd = {"zstd",    zstd_create,  zstd_step,   zstd_destroy,
+                               zstd_save, zstd_restore, zstd_restart};
+    static const Codec lz4 = {"lz4", lz4_create, lz4_step, lz4_destroy};
+    static const Codec xz = {"xz", xz_create, xz_step, xz_destroy};
+    static const Codec gzip = {"gzip", gzip_create, gzip_step, gzip_destroy};
+    static const struct {
+        const char *magic;
+        const Codec *codec;
+    } known[] = {
+        {"\x28\xb5\x2f\xfd", &zstd}, {"\x50\x2a\x4d\x18", &zstd}, /* pzstd starts with a skippable
+                                                                     frame */
+        {"\x04\x22\x4d\x18", &lz4},  {"\xfd\x37\x7a\x58\x5a", &xz}, {"\x1f\x8b", &gzip},
+        {"\x78\x9c", &gzip}, /* zlib, in old apport files */
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        size_t length = strlen(known[i].magic);
+        if (size >= length && memcmp(head, known[i].magic, length) == 0)
+            return known[i].codec;
+    }
+    return NULL;
+}

@@ -1,0 +1,32 @@
+/* The raw bytes of a file or a pipe, readable at any offset: what a pipe has delivered is copied to
+ * a scratch file, in case it is needed again. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <time.h>
+
+#include "base/progress.h"
+
+enum { INPUT_HEAD = 4096 };
+
+typedef struct {
+    int fd;
+    bool is_pipe;
+    struct timespec modified;
+    uint64_t size; /* of a pipe: what has arrived so far */
+    uint8_t head[INPUT_HEAD];
+    size_t head_size;
+    int spool;
+    Error spool_error; /* matters only if the bytes are needed again */
+    Progress *progress;
+} Input;
+
+/* `-` is standard input. Call input_close after either, whatever they return. */
+bool input_open(Input *input, const char *path, Progress *progress, Error *error);
+bool input_adopt(Input *input, int fd, Progress *progress, Error *error);
+void input_close(Input *input);
+
+/* `*got` is short only at the end. A pipe cannot be read beyond `size`. */
+bool input_read(Input *input, uint64_t offset, uint8_t *buffer, size_t size, size_t *got,
+                Error *error);

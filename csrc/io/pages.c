@@ -1,0 +1,319 @@
+#include "io/pages.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "io/files.h"
+
+enum {
+    PAGE = 4096,
+    CHUNK = 128 << 10, /* a zstd block; it stays in the processor's cache */
+    CACHE_SLOTS = 1024,
+    MARKS = 8,
+    MARK_SPACING_MIN = 64 << 20,
+    NEEDED_BUDGET = 1 << 30,
+    LIKELY_BUDGET = 24 << 20,
+    SPARE_BUDGET = 12 << 20,
+    MISS_RADIUS = 1 << 20,
+    MISS_BUDGET = 32 << 20,
+    /* How often a stream may be decoded again when there is no room to unpack it. */
+    PASSES_MAX = 8,
+};
+
+typedef struct {
+    uint64_t number;
+    size_t size; /* 0 in an unused slot */
+    uint8_t bytes[PAGE];
+} CachedPage;
+
+/* Pages that a pass keeps, while the budget lasts. */
+typedef struct {
+    const Ranges *ranges;
+    size_t next;
+    int64_t *budget;
+} Wish;
+
+struct Pages {
+    /* Direct access, once there is a source. */
+    PageSource *source;
+    void *context;
+    int fd;
+    CachedPage *cache[CACHE_SLOTS];
+
+    Input *input;
+    Stream *stream;
+    uint64_t size; /* so far */
+    uint64_t expected_size, decoded_again, next_mark;
+    bool ended, cannot_unpack;
+    Error fault;
+    Arena arena;
+    Map kept;
+    Ranges zeros;
+    int64_t spare_budget, miss_budget;
+    uint8_t chunk[CHUNK];
+};
+
+static const uint8_t ZERO_PAGE[PAGE];
+
+static size_t read_descriptor(void *pages, uint64_t offset, void *buffer, size_t size)
+{
+    return read_at(((Pages *)pages)->fd, offset, buffer, size);
+}
+
+static void read_directly(Pages *pages, int fd)
+{
+    pages->fd = fd;
+    pages->source = read_descriptor;
+    pages->context = pages;
+}
+
+Pages *pages_over_source(PageSource *source, void *context, Error *error)
+{
+    Pages *pages = calloc(1, sizeof *pages);
+    if (!pages) {
+        fail_memory(error);
+        return NULL;
+    }
+    pages->source = source;
+    pages->context = context;
+    pages->fd = -1;
+    pages->spare_budget = SPARE_BUDGET;
+    pages->miss_budget = MISS_BUDGET;
+    return pages;
+}
+
+Pages *pages_over_input(Input *input, Error *error)
+{
+    AUTO_FREE Pages *pages = pages_over_source(NULL, NULL, error);
+    if (!pages || !(pages->stream = stream_open(input, error)))
+        return NULL;
+    pages->input = input;
+    if (!input->is_pipe && !stream_is_compressed(pages->stream)) {
+        read_directly(pages, fcntl(input->fd, F_DUPFD_CLOEXEC, 0));
+        pages->size = input->size;
+        pages->ended = true;
+    }
+    return TAKE(pages);
+}
+
+void pages_close(Pages *pages)
+{
+    if (!pages)
+        return;
+    close_descriptor_at(&pages->fd);
+    stream_close(pages->stream);
+    arena_free(&pages->arena);
+    map_free(&pages->kept);
+    VEC_FREE(&pages->zeros);
+    free(pages);
+}
+
+uint64_t pages_size(const Pages *pages)
+{
+    return pages->size;
+}
+
+const Error *pages_fault(const Pages *pages)
+{
+    return pages->fault.code ? &pages->fault : NULL;
+}
+
+static const uint8_t *kept_page(const Pages *pages, uint64_t offset)
+{
+    const uint8_t *page = map_get(&pages->kept, offset / PAGE);
+    const Range *zeros = page ? NULL : VEC_FLOOR(&pages->zeros, offset);
+    return zeros && offset < zeros->end ? ZERO_PAGE : page;
+}
+
+static void keep_zeros(Pages *pages, uint64_t offset, size_t size)
+{
+    Range *last = pages->zeros.count ? VEC_LAST(&pages->zeros) : NULL;
+    if (last && last->end == offset)
+        last->end += size;
+    else if (!last || last->end < offset)
+        (void)VEC_PUSH(&pages->zeros, (Range){offset, offset + size});
+    else
+        for (size_t at = 0; at < size; at += PAGE)
+            map_put(&pages->kept, (offset + at) / PAGE, ZERO_PAGE);
+}
+
+static int64_t *budget_for(Wish *wishes, size_t count, uint64_t offset)
+{
+    for (Wish *wish = wishes; wish < wishes + count; wish++) {
+        const Range *ranges = wish->ranges->items;
+        while (wish->next < wish->ranges->count && ranges[wish->next].end <= offset)
+            wish->next++;
+        if (wish->next < wish->ranges->count &&
+            ranges[wish->next].start<offset + PAGE && * wish->budget> 0)
+            return wish->budget;
+    }
+    return NULL;
+}
+
+/* Reads the next chunk, and notes where and why the stream ends. Returns its size. */
+static size_t next_chunk(Pages *pages)
+{
+    uint64_t offset = stream_position(pages->stream);
+    Error error = {0};
+    size_t got = 0;
+    if (progress_tick(pages->input->progress, "Reading the dump", offset, pages->expected_size))
+        stream_read(pages->stream, pages->chunk, CHUNK, &got, &error);
+    else
+        fail_cancelled(&error);
+    if (error.code && !pages->fault.code)
+        pages->fault = error;
+    if (!pages->ended) {
+        pages->size = max_u64(pages->size, offset + got);
+        pages->ended = got < CHUNK;
+    }
+    memset(pages->chunk + got, 0, CHUNK - got);
+    return got;
+}
+
+static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_count)
+{
+    for (size_t got = CHUNK; got == CHUNK && stream_position(pages->stream) < end;) {
+        uint64_t start = stream_position(pages->stream);
+        bool first_visit = start >= pages->size;
+        if (first_visit && pages->next_mark && start >= pages->next_mark) {
+            stream_mark(pages->stream);
+            pages->next_mark = start + max_u64(pages->expected_size / MARKS, MARK_SPACING_MIN);
+        }
+        got = next_chunk(pages);
+        if (!first_visit)
+            pages->decoded_again += got;
+        for (size_t at = 0; at < got; at += PAGE) {
+            int64_t *budget = budget_for(wishes, wish_count, start + at);
+            if (!budget && first_visit && pages->spare_budget > 0)
+                budget = &pages->spare_budget;
+            if (!budget || (!first_visit && kept_page(pages, start + at)))
+                continue;
+            if (all_zero(pages->chunk + at, PAGE)) {
+                keep_zeros(pages, start + at, PAGE);
+                continue;
+            }
+            const void *copy = arena_copy(&pages->arena, pages->chunk + at, PAGE);
+            if (!copy || !map_put(&pages->kept, (start + at) / PAGE, copy))
+                fail_memory(&pages->fault);
+            *budget -= PAGE;
+        }
+    }
+}
+
+void pages_load(Pages *pages, uint64_t size, const Ranges *needed, const Ranges *likely)
+{
+    pages->expected_size = size;
+    if (pages->ended || !stream_approach(pages->stream, pages->size, &pages->fault))
+        return;
+    pages->next_mark = max_u64(size / MARKS, MARK_SPACING_MIN);
+    int64_t needed_budget = NEEDED_BUDGET, likely_budget = LIKELY_BUDGET;
+    Wish wishes[] = {{needed, 0, &needed_budget}, {likely, 0, &likely_budget}};
+    /* A little further, for the checksum at the end; but data that no header accounts for could
+     * go on for ever. */
+    decode_until(pages, size + MARK_SPACING_MIN, wishes, COUNT_OF(wishes));
+    pages->ended = true;
+}
+
+static bool unpack(Pages *pages, uint64_t end, Error *error)
+{
+    AUTO_CLOSE int fd = open_scratch(error);
+    if (fd < 0 || !stream_approach(pages->stream, 0, error))
+        return false;
+    uint64_t offset = 0;
+    for (size_t got = CHUNK; got == CHUNK && offset < end; offset += got) {
+        got = next_chunk(pages);
+        if (!write_sparse(fd, offset, pages->chunk, got))
+            return fail_scratch_write(error);
+    }
+    if (pages->fault.code && pages->fault.code != ERROR_DAMAGED) {
+        *error = pages->fault;
+        return false;
+    }
+    if (ftruncate(fd, (off_t)offset) != 0)
+        return fail_scratch_write(error);
+    read_directly(pages, take_descriptor(&fd));
+    return true;
+}
+
+int pages_unpack(Pages *pages, Error *error)
+{
+    if (!pages->source && !unpack(pages, pages->ended ? pages->size : UINT64_MAX, error))
+        return -1;
+    int fd = fcntl(pages->fd, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        fail_scratch_write(error);
+    return fd;
+}
+
+static void fetch_missing(Pages *pages, uint64_t offset)
+{
+    Error error = {0};
+    bool costly = pages->decoded_again > pages->size || pages->miss_budget <= 0;
+    if (pages->ended && costly && !pages->cannot_unpack) {
+        if (unpack(pages, pages->size, &error))
+            return;
+        pages->cannot_unpack = true;
+        pages->miss_budget = NEEDED_BUDGET;
+    }
+    if (pages->cannot_unpack && pages->decoded_again / PASSES_MAX > pages->size) {
+        error_set(&pages->fault, ERROR_SYSTEM,
+                  "there is no room to unpack it; set TMPDIR to a folder with free space");
+        return;
+    }
+    uint64_t radius = offset < pages->size ? MISS_RADIUS : 0;
+    Range near = {(offset - min_u64(offset, radius)) / CHUNK * CHUNK, offset + radius + 1};
+    near.end += -near.end % CHUNK;
+    int64_t budget = (int64_t)(near.end - near.start);
+    Wish wish = {&(Ranges){&near, 1, 1}, 0, &budget};
+    if (stream_approach(pages->stream, near.start, &pages->fault))
+        decode_until(pages, pages->ended ? min_u64(near.end, pages->size) : near.end, &wish, 1);
+    if (radius)
+        pages->miss_budget -= (int64_t)(near.end - near.start) - budget;
+}
+
+static const uint8_t *cached_page(Pages *pages, uint64_t number, size_t *size)
+{
+    CachedPage **slot = &pages->cache[hash_word(0, number) % CACHE_SLOTS];
+    if (!*slot && !(*slot = arena_alloc(&pages->arena, sizeof **slot)))
+        return NULL;
+    CachedPage *page = *slot;
+    if (!page->size || page->number != number) {
+        page->number = number;
+        page->size = pages->source(pages->context, number * PAGE, page->bytes, PAGE);
+    }
+    *size = page->size;
+    return page->bytes;
+}
+
+/* `*size` is how much of the page there is. */
+static const uint8_t *find_page(Pages *pages, uint64_t offset, size_t *size)
+{
+    if (pages->ended && offset >= pages->size)
+        return NULL;
+    const uint8_t *page = kept_page(pages, offset);
+    if (!page && !pages->source) {
+        fetch_missing(pages, offset);
+        page = kept_page(pages, offset);
+    }
+    if (!page)
+        return pages->source ? cached_page(pages, offset / PAGE, size) : NULL;
+    *size = min_u64(PAGE, pages->size - offset / PAGE * PAGE);
+    return page;
+}
+
+size_t pages_read(Pages *pages, uint64_t offset, void *buffer, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        size_t skip = (offset + done) % PAGE, available = 0;
+        const uint8_t *page = find_page(pages, offset + done, &available);
+        if (!page || skip >= available)
+            break;
+        size_t piece = min_u64(available - skip, size - done);
+        memcpy((char *)buffer + done, page + skip, piece);
+        done += piece;
+    }
+    return done;
+}
