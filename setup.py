@@ -79,9 +79,10 @@ class BuildNative(build_ext):
             "-Wl,--exclude-libs,ALL",
             *(f"-l{name}" for name in ENGINE_LIBRARIES),
         )
-        fetcher = self.compile(sources(SOURCE / "fetcher"))
-        if fetcher:
-            run(*COMPILER, "-o", libraries / "gdbext-fetch", *fetcher, *LINK_FLAGS, "-ldebuginfod")
+        fetcher = self.compile(
+            [*sources(SOURCE / "fetcher", SOURCE / "base"), SOURCE / "io/files.c"]
+        )
+        run(*COMPILER, "-o", libraries / "gdbext-fetch", *fetcher, *LINK_FLAGS, "-ldebuginfod")
         for folder in sorted(SOURCE.glob("runtime/*/")):
             self.build_runtime(folder, libraries / f"libgdbext-{folder.name}")
 

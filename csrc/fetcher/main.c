@@ -1,0 +1,168 @@
+/* gdbext-fetch: runs libdebuginfod for the engine, which talks to it on standard input.
+ *
+ * libdebuginfod takes its servers from the environment and asks them all at once, with the same
+ * headers. In a process of its own it can be given one server at a time, so a token goes to one
+ * server and a dead server is known by name. It also keeps libcurl out of gdb, and removes a
+ * half-written download even when gdb is killed. */
+#include <elfutils/debuginfod.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/map.h"
+#include "base/progress.h"
+#include "io/files.h"
+#include "symbols/fetch_protocol.h"
+
+enum { DEFAULT_PATIENCE_S = 5, LEAST_PROGRESS = 16 << 10, REPORT_INTERVAL_MS = 100 };
+
+typedef struct {
+    uint64_t patience_ms, progressed_at, reported_at;
+    long received;
+    bool stalled;
+} Transfer;
+
+static int on_progress(debuginfod_client *client, long done, long total)
+{
+    Transfer *transfer = debuginfod_get_user_data(client);
+    uint64_t now = monotonic_ms();
+    if (labs(done - transfer->received) >= LEAST_PROGRESS) {
+        transfer->received = done;
+        transfer->progressed_at = now;
+    }
+    if (total > 0 && now - transfer->reported_at >= REPORT_INTERVAL_MS) {
+        FetchReply reply = {FETCH_RUNNING, (uint64_t)done, (uint64_t)total};
+        send(STDIN_FILENO, &reply, sizeof reply, MSG_NOSIGNAL | MSG_DONTWAIT);
+        transfer->reported_at = now;
+    }
+    transfer->stalled =
+        transfer->patience_ms && now - transfer->progressed_at >= transfer->patience_ms;
+    bool engine_gone = poll(&(struct pollfd){STDIN_FILENO, 0, 0}, 1, 0) > 0;
+    return transfer->stalled || engine_gone;
+}
+
+/* Waits for any other process that is fetching the same file, so that it is fetched once. */
+static int lock_download(const FetchRequest *request)
+{
+    char path[PATH_MAX + 16];
+    snprintf(path, sizeof path, "%s/gdbext.lock", request->cache);
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    uint64_t key = hash_bytes(request->artifact, request->build_id, strlen(request->build_id));
+    fcntl(fd, F_OFD_SETLKW,
+          &(struct flock){.l_type = F_WRLCK, .l_start = (off_t)(key >> 2), .l_len = 1});
+    return fd;
+}
+
+/* libdebuginfod marks a miss with an empty file, and takes any server error for a miss. */
+static void forget_miss(const FetchRequest *request)
+{
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s/%s", request->cache, request->build_id,
+             artifact_name(request->artifact));
+    struct stat status;
+    if (stat(path, &status) == 0 && !status.st_size)
+        unlink(path);
+}
+
+/* Only the verbose log tells one HTTP status from another. */
+static long logged_status(int log)
+{
+    static const char lead[] = "returned error: ";
+    char text[16 << 10] = "";
+    const char *found = pread(log, text, sizeof text - 1, 0) > 0 ? strstr(text, lead) : NULL;
+    return found ? strtol(found + strlen(lead), NULL, 10) : 0;
+}
+
+static FetchReply explain_failure(int code, long status, const Transfer *transfer,
+                                  const FetchRequest *request)
+{
+    FetchReply reply = {.state = FETCH_MISSING};
+    if (transfer->stalled || code == ETIME) {
+        reply.state = FETCH_SERVER_DOWN;
+        snprintf(reply.text, sizeof reply.text,
+                 "no answer in %d s; set DEBUGINFOD_TIMEOUT to wait longer",
+                 (int)(transfer->patience_ms / 1000));
+    } else if (status && status != 404) {
+        snprintf(reply.text, sizeof reply.text, "HTTP status %ld", status);
+    } else if (code == ENOENT) {
+        snprintf(reply.text, sizeof reply.text, "not found");
+    } else if (code == EACCES || code == EROFS || code == ENOSPC || code == ENOTDIR) {
+        snprintf(reply.text, sizeof reply.text,
+                 "cannot write to %.2048s: %s; set DEBUGINFOD_CACHE_PATH to another folder",
+                 request->cache, strerror(code));
+    } else {
+        if (code == ECONNREFUSED || code == EHOSTUNREACH)
+            reply.state = FETCH_SERVER_DOWN;
+        snprintf(reply.text, sizeof reply.text, "%s", strerror(code));
+    }
+    return reply;
+}
+
+static int find(debuginfod_client *client, const FetchRequest *request, char **path)
+{
+    const unsigned char *id = (const unsigned char *)request->build_id;
+    if (request->artifact == ARTIFACT_SOURCE)
+        return debuginfod_find_source(client, id, 0, request->source_path, path);
+    return request->artifact == ARTIFACT_EXECUTABLE
+               ? debuginfod_find_executable(client, id, 0, path)
+               : debuginfod_find_debuginfo(client, id, 0, path);
+}
+
+static FetchReply fetch(debuginfod_client *client, const FetchRequest *request)
+{
+    const char *timeout = getenv("DEBUGINFOD_TIMEOUT");
+    long patience = timeout ? strtol(timeout, NULL, 10) : DEFAULT_PATIENCE_S;
+    Transfer transfer = {.patience_ms = patience > 0 ? (uint64_t)patience * 1000 : 0};
+    if (!make_folders(request->cache))
+        return explain_failure(errno == ENOENT ? EACCES : errno, 0, &transfer, request);
+    setenv("DEBUGINFOD_URLS", request->server, 1);
+    setenv("DEBUGINFOD_CACHE_PATH", request->cache, 1);
+    debuginfod_set_user_data(client, &transfer);
+    if (request->token[0]) {
+        char header[sizeof request->token + 32];
+        snprintf(header, sizeof header, "Authorization: Bearer %s", request->token);
+        debuginfod_add_http_header(client, header);
+    }
+    AUTO_CLOSE int log = memfd_create("log", MFD_CLOEXEC);
+    bool verbose = getenv("DEBUGINFOD_VERBOSE") && !request->token[0];
+    debuginfod_set_verbose_fd(client, verbose ? STDERR_FILENO : log);
+
+    AUTO_CLOSE int lock = lock_download(request);
+    transfer.progressed_at = monotonic_ms();
+    forget_miss(request);
+    AUTO_FREE char *path = NULL;
+    AUTO_CLOSE int result = find(client, request, &path);
+    forget_miss(request);
+    if (result < 0)
+        return explain_failure(-result, logged_status(log), &transfer, request);
+    FetchReply reply = {.state = FETCH_FOUND};
+    snprintf(reply.text, sizeof reply.text, "%s", path);
+    return reply;
+}
+
+static void wake_up(int number)
+{
+}
+
+int main(void)
+{
+    /* The engine decides when to stop. It closes the socket, and ends any wait with SIGUSR1. */
+    signal(SIGINT, SIG_IGN);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = wake_up}, NULL);
+    debuginfod_client *client = debuginfod_begin();
+    if (!client)
+        return 1;
+    debuginfod_set_progressfn(client, on_progress);
+    for (FetchRequest request; recv(STDIN_FILENO, &request, sizeof request, 0) == sizeof request;) {
+        FetchReply reply = fetch(client, &request);
+        send(STDIN_FILENO, &reply, sizeof reply, MSG_NOSIGNAL);
+    }
+    return 0;
+}

@@ -1,0 +1,37 @@
+/* What debug information says about an offset, and the bytes that carry it to the cache and back.
+ * A cold and a warm run both read their answers from those bytes. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/reader.h"
+#include "base/text.h"
+
+typedef struct {
+    const char *function, *file; /* NULL if unknown */
+    uint32_t line;               /* 0 if unknown */
+} SourceFrame;
+
+/* Innermost first; all but the last are inlined. There is always at least one. */
+typedef struct {
+    uint32_t count;
+    SourceFrame frames[];
+} Location;
+
+/* gcc records where a tail call's jump ends, and clang where it starts. */
+typedef struct {
+    uint64_t offset;
+    bool at_start;
+} TailCall;
+
+typedef struct {
+    bool complete; /* the compiler promised that there are no others */
+    uint32_t count;
+    TailCall calls[];
+} TailCalls;
+
+void encode_frame(Text *record, const char *function, const char *file, uint32_t line);
+/* Its strings point into the record. NULL if that is empty or damaged. */
+const Location *decode_location(Reader record, Arena *arena);
+
+void encode_tail_calls(Text *record, bool complete, const TailCall *calls, size_t count);
+const TailCalls *decode_tail_calls(Reader record, Arena *arena);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "base/text.h"
+
+bool is_mangled(const char *symbol);
+/* Appends a symbol as people write it: demangled, without its version or a clone's suffix. */
+void demangle(const char *symbol, Text *name);
+/* For the name in a C++ type_info. */
+void demangle_type(const char *mangled, Text *name);

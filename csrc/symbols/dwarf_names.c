@@ -1,0 +1,98 @@
+#include "symbols/dwarf_names.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#include "symbols/demangle.h"
+
+enum { LINKS_MAX = 16, NESTING_MAX = 64 };
+
+static const char *string_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+bool dwarf_unit_is_c(Dwarf_Die *unit)
+{
+    int language = dwarf_srclang(unit);
+    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+           language == DW_LANG_C11 || language == DW_LANG_Mips_Assembler;
+}
+
+/* The entry that stands within the function's namespace or class. */
+static Dwarf_Die declaration_of(Dwarf_Die die)
+{
+    Dwarf_Attribute link;
+    Dwarf_Die next;
+    for (int i = 0; i < LINKS_MAX; i++, die = next) {
+        if ((!dwarf_attr(&die, DW_AT_abstract_origin, &link) &&
+             !dwarf_attr(&die, DW_AT_specification, &link)) ||
+            !dwarf_formref_die(&link, &next))
+            break;
+    }
+    return die;
+}
+
+/* DWARF has no links to parents: an entry is under the last child that starts at or before it. */
+static bool child_towards(Dwarf_Die *parent, const Dwarf_Die *target, Dwarf_Die *child)
+{
+    if (dwarf_child(parent, child) != 0)
+        return false;
+    for (Dwarf_Die next; dwarf_siblingof(child, &next) == 0 && next.addr <= target->addr;)
+        *child = next;
+    return true;
+}
+
+static void append_name(Dwarf_Die *function, const char *symbol, Text *name, int depth);
+
+static void append_scopes(Dwarf_Die *declaration, Text *name, int depth)
+{
+    Dwarf_Die scope, child;
+    if (!dwarf_diecu(declaration, &scope, NULL, NULL) || dwarf_unit_is_c(&scope))
+        return;
+    size_t start = name->size;
+    for (int i = 0; i < NESTING_MAX && child_towards(&scope, declaration, &child) &&
+                    child.addr < declaration->addr;
+         i++) {
+        scope = child;
+        int tag = dwarf_tag(&scope);
+        const char *own = dwarf_diename(&scope);
+        if (tag == DW_TAG_subprogram) {
+            text_truncate(name, start);
+            append_name(&scope, NULL, name, depth + 1);
+        } else if (tag == DW_TAG_namespace) {
+            text_add(name, own ? own : "(anonymous namespace)");
+        } else if (tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
+                   tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type) {
+            bool unnamed = !own || starts_with(own, "<lambda") || starts_with(own, "._anon");
+            text_add(name, unnamed ? "{lambda}" : own);
+        } else {
+            continue;
+        }
+        text_add(name, "::");
+    }
+}
+
+static void append_name(Dwarf_Die *function, const char *symbol, Text *name, int depth)
+{
+    const char *linkage = string_attribute(function, DW_AT_linkage_name)
+                              ?: string_attribute(function, DW_AT_MIPS_linkage_name);
+    const char *own = string_attribute(function, DW_AT_name);
+    /* gcc gives no linkage name to what has internal linkage, but the symbol has the parameters. */
+    if (!linkage)
+        linkage = symbol;
+    if (linkage && (is_mangled(linkage) || !own)) {
+        demangle(linkage, name);
+    } else if (own) {
+        Dwarf_Die declaration = declaration_of(*function);
+        if (depth < LINKS_MAX)
+            append_scopes(&declaration, name, depth);
+        text_add(name, own);
+    }
+}
+
+void dwarf_function_name(Dwarf_Die *function, const char *symbol, Text *name)
+{
+    append_name(function, symbol, name, 0);
+}

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "base/text.h"
+
+/* Appends the demangled, qualified name of a function or an inlined call, if it has one. `symbol`
+ * is the ELF symbol at its code, or NULL. */
+void dwarf_function_name(Dwarf_Die *function, const char *symbol, Text *name);
+
+/* C has no scopes to qualify a name with, or to find functions in. */
+bool dwarf_unit_is_c(Dwarf_Die *unit);

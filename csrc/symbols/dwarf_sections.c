@@ -1,0 +1,153 @@
+#include "symbols/dwarf_sections.h"
+
+#include <libdeflate.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <zstd.h>
+
+#include "base/parallel.h"
+#include "base/text.h"
+
+enum { COMPRESS_ZSTD = 2, HUGE_PAGE = 2 << 20 };
+static const uint64_t SECTION_MAX = (uint64_t)16 << 30;
+
+typedef struct {
+    uint64_t order; /* largest first */
+    Elf_Scn *section;
+    uint32_t method;
+    Reader packed;
+    size_t size;
+    void *inflated;
+} Job;
+
+typedef struct {
+    Elf_Scn *section;
+    GElf_Shdr header;
+} Hidden;
+
+/* "info" for .debug_info, .zdebug_info and .debug_info.dwo; empty for other sections. */
+static const char *debug_kind(const char *name, char kind[32])
+{
+    const char *rest =
+        starts_with(name, ".debug_") || starts_with(name, ".zdebug_") ? strchr(name, '_') + 1 : "";
+    snprintf(kind, 32, "%.*s", (int)strcspn(rest, "."), rest);
+    return kind;
+}
+
+static bool serves(const char *kind, DwarfPurpose purpose)
+{
+    return in_word_list(
+        purpose == DWARF_FOR_UNWINDING
+            ? "frame"
+            : "info abbrev line line_str str str_offsets addr ranges rnglists cu_index",
+        kind);
+}
+
+static bool plan(const ElfFile *file, Elf_Scn *section, const char *name, const GElf_Shdr *header,
+                 Job *job)
+{
+    Elf_Data *data = elf_rawdata(section, NULL);
+    if (!data || !data->d_buf)
+        return false;
+    *job = (Job){.section = section, .packed = reader_over(data->d_buf, data->d_size)};
+    if (header->sh_flags & SHF_COMPRESSED) {
+        size_t word = gelf_getclass(file->elf) == ELFCLASS64 ? 8 : 4;
+        job->method = (uint32_t)read_uint(&job->packed, 4);
+        job->size = read_uint_at(&job->packed, word, word);
+        read_bytes(&job->packed, word);
+    } else if (name[1] == 'z' && data->d_size > 4 && memcmp(data->d_buf, "ZLIB", 4) == 0) {
+        job->method = ELFCOMPRESS_ZLIB;
+        job->size = __builtin_bswap64(read_uint_at(&job->packed, 4, 8));
+    }
+    job->order = ~(uint64_t)job->size;
+    return job->size && job->size <= SECTION_MAX && !job->packed.failed;
+}
+
+static void *allocate_section(size_t size)
+{
+    if (size < HUGE_PAGE)
+        return malloc(size);
+    /* Faulting in small pages would take a third of the time. */
+    size += -size % HUGE_PAGE;
+    void *buffer = aligned_alloc(HUGE_PAGE, size);
+    if (buffer)
+        madvise(buffer, size, MADV_HUGEPAGE);
+    return buffer;
+}
+
+static void inflate_one(void *jobs, size_t index)
+{
+    Job *job = (Job *)jobs + index;
+    const uint8_t *packed = job->packed.bytes + job->packed.position;
+    size_t packed_size = reader_left(&job->packed);
+    AUTO_FREE void *buffer = allocate_section(job->size);
+    bool whole = false;
+    if (buffer && job->method == COMPRESS_ZSTD) {
+        whole = ZSTD_decompress(buffer, job->size, packed, packed_size) == job->size;
+    } else if (buffer && job->method == ELFCOMPRESS_ZLIB) {
+        struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+        whole = inflater && libdeflate_zlib_decompress(inflater, packed, packed_size, buffer,
+                                                       job->size, NULL) == LIBDEFLATE_SUCCESS;
+        libdeflate_free_decompressor(inflater);
+    }
+    if (whole)
+        job->inflated = TAKE(buffer);
+}
+
+static void install(ElfFile *file, const Job *job)
+{
+    GElf_Shdr header;
+    Elf_Data *views[] = {elf_getdata(job->section, NULL), elf_rawdata(job->section, NULL)};
+    bool usable = elf_file_own(file, job->inflated) && views[0] && views[1];
+    if (!gelf_getshdr(job->section, &header))
+        return;
+    header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    if (!usable)
+        header.sh_type = SHT_NOBITS;
+    gelf_update_shdr(job->section, &header);
+    for (size_t i = 0; usable && i < COUNT_OF(views); i++) {
+        views[i]->d_buf = job->inflated;
+        views[i]->d_size = job->size;
+        views[i]->d_type = ELF_T_BYTE;
+    }
+}
+
+void inflate_sections(ElfFile *file, DwarfPurpose purpose)
+{
+    AUTO_VEC VEC(Job) jobs = {0};
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        char kind[32];
+        Job job;
+        const char *name = elf_section_name(file, section, &header);
+        if (header.sh_type != SHT_NOBITS && serves(debug_kind(name, kind), purpose) &&
+            plan(file, section, name, &header, &job))
+            (void)VEC_PUSH(&jobs, job);
+    }
+    (void)VEC_SORT(&jobs);
+    parallel_for(jobs.count, inflate_one, jobs.items);
+    VEC_EACH (job, &jobs)
+        install(file, job);
+}
+
+Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose)
+{
+    inflate_sections(file, purpose);
+    AUTO_VEC VEC(Hidden) hidden = {0};
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        char kind[32];
+        const char *name = elf_section_name(file, section, &header);
+        /* Given the link, libdw would open whatever file is at its path, unchecked. */
+        bool unwanted =
+            *debug_kind(name, kind) ? !serves(kind, purpose) : same_text(name, ".gnu_debugaltlink");
+        if (unwanted && VEC_PUSH(&hidden, (Hidden){section, header})) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        }
+    }
+    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    VEC_EACH (entry, &hidden)
+        gelf_update_shdr(entry->section, &entry->header);
+    return dwarf;
+}

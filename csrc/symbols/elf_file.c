@@ -1,0 +1,161 @@
+#include "symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/text.h"
+#include "io/codec.h"
+#include "io/files.h"
+
+enum { PAGE = 4096, MINI_DEBUG_INFO_MAX = 1 << 30 };
+
+void elf_file_close(ElfFile *file)
+{
+    if (!file)
+        return;
+    elf_end(file->elf);
+    VEC_EACH (buffer, &file->buffers)
+        free(*buffer);
+    VEC_FREE(&file->buffers);
+    VEC_FREE(&file->loads);
+    free(file);
+}
+
+bool elf_file_own(ElfFile *file, void *buffer)
+{
+    if (buffer && VEC_PUSH(&file->buffers, buffer))
+        return true;
+    free(buffer);
+    return false;
+}
+
+const char *elf_section_name(const ElfFile *file, Elf_Scn *section, GElf_Shdr *header)
+{
+    size_t names;
+    bool readable = gelf_getshdr(section, header) && elf_getshdrstrndx(file->elf, &names) == 0;
+    if (!readable)
+        *header = (GElf_Shdr){0};
+    return (readable ? elf_strptr(file->elf, names, header->sh_name) : NULL) ?: "";
+}
+
+Elf_Scn *elf_file_section(const ElfFile *file, const char *name)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        if (same_text(elf_section_name(file, section, &header), name) &&
+            header.sh_type != SHT_NOBITS)
+            return section;
+    }
+    return NULL;
+}
+
+Reader elf_file_content(const ElfFile *file, const char *name)
+{
+    Elf_Data *data = elf_getdata(elf_file_section(file, name), NULL);
+    return data && data->d_buf ? reader_over(data->d_buf, data->d_size) : reader_over(NULL, 0);
+}
+
+static bool survey(ElfFile *file)
+{
+    GElf_Ehdr header;
+    file->bytes.bytes = (const uint8_t *)elf_rawfile(file->elf, &file->bytes.size);
+    /* Section headers come last, so they show whether the file is whole. */
+    if (!file->bytes.bytes || !gelf_getehdr(file->elf, &header) ||
+        header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize > file->bytes.size)
+        return false;
+    const void *id;
+    ssize_t id_size = dwelf_elf_gnu_build_id(file->elf, &id);
+    if (id_size > 0)
+        build_id_set(&file->build_id, id, (size_t)id_size);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD && !VEC_PUSH(&file->loads, segment))
+            return false;
+    }
+    if (file->loads.count)
+        file->link_base = file->loads.items[0].p_vaddr / PAGE * PAGE;
+    file->has_code = file->loads.count && !header.e_shnum;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr found;
+        const char *name = elf_section_name(file, section, &found);
+        if (found.sh_type == SHT_NOBITS || !found.sh_size)
+            continue;
+        file->has_code |= (found.sh_flags & SHF_EXECINSTR) && file->loads.count;
+        file->has_symtab |= found.sh_type == SHT_SYMTAB;
+        file->has_dwarf |= in_word_list(".debug_info .zdebug_info", name);
+    }
+    return true;
+}
+
+ElfFile *elf_file_open(const char *path)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = open_regular(AT_FDCWD, path, &status);
+    CLEANUP(close_elf_file_at) ElfFile *file = fd >= 0 ? calloc(1, sizeof *file) : NULL;
+    if (!file)
+        return NULL;
+    char *copy = strdup(path);
+    if (!elf_file_own(file, copy))
+        return NULL;
+    file->origin = file->path = copy;
+    file->modified = status.st_mtim;
+    elf_version(EV_CURRENT);
+    /* Private and writable, because section headers are edited before libdw sees them. */
+    file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    if (elf_kind(file->elf) == ELF_K_ELF && elf_cntl(file->elf, ELF_C_FDREAD) == 0 && survey(file))
+        return TAKE(file);
+    errno = ENOEXEC;
+    return NULL;
+}
+
+ElfFile *elf_file_from_memory(const void *bytes, size_t size)
+{
+    CLEANUP(close_elf_file_at) ElfFile *file = calloc(1, sizeof *file);
+    char *copy = file && size ? malloc(size) : NULL;
+    if (!copy || !elf_file_own(file, copy))
+        return NULL;
+    elf_version(EV_CURRENT);
+    file->elf = elf_memory(memcpy(copy, bytes, size), size);
+    return elf_kind(file->elf) == ELF_K_ELF && survey(file) ? TAKE(file) : NULL;
+}
+
+size_t elf_file_read(const ElfFile *file, uint64_t offset, void *buffer, size_t size)
+{
+    VEC_EACH (load, &file->loads) {
+        uint64_t skip = file->link_base + offset - load->p_vaddr;
+        if (skip >= load->p_filesz || (load->p_flags & PF_W))
+            continue;
+        Reader reader = file->bytes;
+        reader_seek(&reader, load->p_offset + skip);
+        size = min_u64(min_u64(size, load->p_filesz - skip), reader_left(&reader));
+        const uint8_t *bytes = read_bytes(&reader, size);
+        if (bytes)
+            memcpy(buffer, bytes, size);
+        return bytes ? size : 0;
+    }
+    return 0;
+}
+
+ElfFile *elf_file_mini_debug_info(const ElfFile *file)
+{
+    Reader packed = elf_file_content(file, ".gnu_debugdata");
+    const Codec *codec = codec_for(packed.bytes, packed.size);
+    void *decoder = codec ? codec->create() : NULL;
+    if (!decoder)
+        return NULL;
+    AUTO_FREE Text image = {0};
+    uint8_t piece[1 << 15];
+    Flow flow = {packed.bytes, packed.size};
+    const char *fault = NULL;
+    while (!fault && !flow.at_frame_end && !flow.out_size && image.size < MINI_DEBUG_INFO_MAX &&
+           !image.failed) {
+        flow.out = piece;
+        flow.out_size = sizeof piece;
+        fault = codec->step(decoder, &flow);
+        text_append(&image, piece, sizeof piece - flow.out_size);
+    }
+    codec->destroy(decoder);
+    return flow.at_frame_end && !image.failed ? elf_file_from_memory(image.bytes, image.size)
+                                              : NULL;
+}

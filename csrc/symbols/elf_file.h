@@ -1,0 +1,42 @@
+/* An ELF file on disk or in memory, and what it is good for. */
+#pragma once
+
+#include <gelf.h>
+#include <time.h>
+
+#include "base/arena.h"
+#include "base/vec.h"
+#include "io/elf_headers.h"
+
+typedef struct {
+    Elf *elf;
+    Reader bytes;
+    BuildId build_id;
+    uint64_t link_base; /* the address in the file of what a dump calls offset 0 */
+    VEC(GElf_Phdr) loads;
+    bool has_code, has_symtab, has_dwarf;
+    struct timespec modified;
+    const char *path;   /* NULL if it is in memory */
+    const char *origin; /* the server that it came from, else its path */
+    VEC(void *) buffers;
+} ElfFile;
+
+/* NULL, with errno set, unless it is a whole ELF file. Holds no descriptor. */
+ElfFile *elf_file_open(const char *path);
+ElfFile *elf_file_from_memory(const void *bytes, size_t size);
+void elf_file_close(ElfFile *file);
+
+static inline void close_elf_file_at(ElfFile **file)
+{
+    elf_file_close(*file);
+}
+
+/* Makes a malloc'ed buffer live as long as the file. Frees it and returns false if it cannot. */
+bool elf_file_own(ElfFile *file, void *buffer);
+const char *elf_section_name(const ElfFile *file, Elf_Scn *section, GElf_Shdr *header);
+Elf_Scn *elf_file_section(const ElfFile *file, const char *name); /* NULL if it has no content */
+Reader elf_file_content(const ElfFile *file, const char *name);
+/* Reads what is loaded at an offset from the module's start, if it cannot change at run time. */
+size_t elf_file_read(const ElfFile *file, uint64_t offset, void *buffer, size_t size);
+/* The symbol file packed in .gnu_debugdata, or NULL. */
+ElfFile *elf_file_mini_debug_info(const ElfFile *file);

@@ -1,0 +1,26 @@
+/* The ELF files in folders of no particular layout, listed once, when first needed. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/progress.h"
+#include "base/vec.h"
+#include "io/elf_headers.h"
+
+typedef struct {
+    uint64_t key;
+    const char *path;
+} IndexEntry;
+
+typedef struct {
+    bool built;
+    Arena arena;
+    VEC(IndexEntry) entries;
+} FolderIndex;
+
+uint64_t index_key_of_id(const BuildId *id); /* files without one share the key of the empty ID */
+uint64_t index_key_of_name(const char *name);
+
+/* The files that may have this key: `*count` entries from the result on. */
+const IndexEntry *folder_index_find(FolderIndex *index, const Strings *folders, uint64_t key,
+                                    size_t *count);
+void folder_index_free(FolderIndex *index);

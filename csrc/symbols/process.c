@@ -1,0 +1,120 @@
+#include "symbols/process.h"
+
+#include "symbols/companions.h"
+
+enum { PREFETCH_SCAN = 64 << 10 };
+
+bool process_open(Process *process, Dump *dump, Session *session, Progress *progress, Error *error)
+{
+    session_trim(session);
+    *process =
+        (Process){dump, session, progress, calloc(dump->modules.count + 1, sizeof(Binary *))};
+    if (!process->binaries)
+        return fail_memory(error);
+    for (size_t i = 0; i < dump->modules.count; i++) {
+        if (!progress_tick(progress, "Looking for symbols", i, dump->modules.count))
+            return fail_cancelled(error);
+        if (!(process->binaries[i] = session_binary(session, &dump->modules.items[i], dump)))
+            return fail_memory(error);
+    }
+    return true;
+}
+
+void process_close(Process *process)
+{
+    free(TAKE(process->binaries));
+}
+
+Binary *process_binary(const Process *process, const Module *module)
+{
+    return process->binaries[module - process->dump->modules.items];
+}
+
+/* Unwinding meets modules one after another. So that they are not fetched that way, ask at once
+ * for the code of all that the stacks point into. */
+static void prefetch_code(Process *process)
+{
+    Dump *dump = process->dump;
+    VEC_EACH (thread, &dump->threads) {
+        uint64_t sp = thread->registers.value[dump->arch->sp];
+        const Segment *stack = dump_stack_at(dump, sp);
+        uint64_t start = stack ? max_u64(sp, stack->start) : 0;
+        uint64_t end = stack ? min_u64(stack->end, start + PREFETCH_SCAN) : 0;
+        for (uint64_t slot = start; slot <= end; slot += dump->arch->word) {
+            uint64_t address =
+                slot < end ? dump_word(dump, slot) & dump->code_mask : thread->registers.pc;
+            const Module *module = dump_module_at(dump, address);
+            if (module && address >= module->code.start && address < module->code.end)
+                binary_request(process_binary(process, module), ARTIFACT_EXECUTABLE);
+        }
+    }
+}
+
+Binary *process_binary_with_code(Process *process, const Module *module)
+{
+    Binary *binary = process_binary(process, module);
+    if (binary->code || binary->code_settled || !process->session->downloads)
+        return binary;
+    binary_request(binary, ARTIFACT_EXECUTABLE);
+    if (!process->prefetched) {
+        process->prefetched = true;
+        prefetch_code(process);
+    }
+    binary_settle(binary, ARTIFACT_EXECUTABLE, process->progress);
+    if (!binary->code) /* an unstripped file may be served as debug information only */
+        binary_settle(binary, ARTIFACT_DEBUGINFO, process->progress);
+    return binary;
+}
+
+size_t process_read(Process *process, uint64_t address, void *buffer, size_t size)
+{
+    size_t done = dump_read(process->dump, address, buffer, size);
+    const Module *module = done < size ? dump_module_at(process->dump, address + done) : NULL;
+    const ElfFile *file = module ? process_binary_with_code(process, module)->code : NULL;
+    if (file)
+        done +=
+            elf_file_read(file, address + done - module->start, (char *)buffer + done, size - done);
+    return done;
+}
+
+const char *process_string(Process *process, uint64_t address, size_t limit, Arena *arena)
+{
+    AUTO_FREE char *bytes = malloc(limit + 1);
+    size_t size = bytes ? process_read(process, address, bytes, limit) : 0;
+    return size ? arena_strndup(arena, bytes, size) : NULL;
+}
+
+uint64_t process_symbol(Process *process, const Module *module, const char *name)
+{
+    uint64_t offset;
+    return binary_symbol(process_binary_with_code(process, module), name, &offset)
+               ? module->start + offset
+               : 0;
+}
+
+const char *process_function_at(Process *process, uint64_t address, Range *extent)
+{
+    const Module *module = dump_module_at(process->dump, address);
+    const Symbol *symbol = module ? binary_function_at(process_binary_with_code(process, module),
+                                                       address - module->start)
+                                  : NULL;
+    if (!symbol)
+        return NULL;
+    *extent = (Range){module->start + symbol->start, module->start + symbol->end};
+    return symbol->name;
+}
+
+void process_settle_all(Process *process)
+{
+    Binary **end = process->binaries + process->dump->modules.count;
+    for (Binary **binary = process->binaries; binary < end; binary++) {
+        binary_request(*binary, ARTIFACT_EXECUTABLE);
+        binary_request(*binary, ARTIFACT_DEBUGINFO);
+    }
+    for (Binary **binary = process->binaries; binary < end; binary++) {
+        binary_settle(*binary, ARTIFACT_EXECUTABLE, process->progress);
+        binary_settle(*binary, ARTIFACT_DEBUGINFO, process->progress);
+        if ((*binary)->debug)
+            find_shared_file(*binary, process->progress);
+    }
+}

@@ -1,0 +1,33 @@
+/* A dump together with its modules' files: the process's whole address space, and its names. */
+#pragma once
+
+#include "symbols/resolve.h"
+
+typedef struct {
+    Dump *dump;
+    Session *session;
+    Progress *progress;
+    Binary **binaries; /* one for each of the dump's modules */
+    bool prefetched;
+} Process;
+
+/* Looks for every module's files on this machine. */
+bool process_open(Process *process, Dump *dump, Session *session, Progress *progress, Error *error);
+void process_close(Process *process);
+
+Binary *process_binary(const Process *process, const Module *module);
+/* The same, once its code has been downloaded if need be. */
+Binary *process_binary_with_code(Process *process, const Module *module);
+
+/* Like dump_read, but code and constants that the dump leaves out come from the modules' files. */
+size_t process_read(Process *process, uint64_t address, void *buffer, size_t size);
+/* A string, cut at `limit` bytes; or NULL if it does not start in readable memory. */
+const char *process_string(Process *process, uint64_t address, size_t limit, Arena *arena);
+
+/* The address of a module's function or variable, or 0. */
+uint64_t process_symbol(Process *process, const Module *module, const char *name);
+/* The symbol whose code holds `address`, and where that is; NULL if there is none. */
+const char *process_function_at(Process *process, uint64_t address, Range *extent);
+
+/* Downloads the files of every module, on a stack or not, as a debugger needs them. */
+void process_settle_all(Process *process);

@@ -1,0 +1,185 @@
+#include "symbols/resolve.h"
+
+#include "base/parallel.h"
+#include "symbols/companions.h"
+#include "symbols/demangle.h"
+
+typedef enum { ASK_FRAMES, ASK_TAIL_CALLS } Question;
+
+/* The offsets of one build that have no answer yet. */
+typedef struct {
+    uint64_t order; /* largest debug file first */
+    Binary *binary;
+    Question question;
+    Addresses offsets;
+} Batch;
+typedef VEC(Batch) Batches;
+
+const Location *unknown_location(void)
+{
+    static const union {
+        Location location;
+        char room[sizeof(Location) + sizeof(SourceFrame)];
+    } unknown = {.location = {.count = 1}};
+    return &unknown.location;
+}
+
+static uint64_t key_of(Question question, uint64_t offset)
+{
+    return offset << 1 | question;
+}
+
+static bool has_dwarf(const Binary *binary)
+{
+    return binary->debug && binary->debug->has_dwarf;
+}
+
+static void store_answer(Binary *binary, Question question, uint64_t offset, Reader record)
+{
+    static const TailCalls undescribed;
+    const void *answer = question == ASK_FRAMES
+                             ? (const void *)(decode_location(record, &binary->arena) ?: unknown_location())
+                             : decode_tail_calls(record, &binary->arena) ?: &undescribed;
+    map_put(&binary->answers, key_of(question, offset), answer);
+}
+
+static void compute_answer(Binary *binary, Question question, uint64_t offset)
+{
+    AUTO_FREE Text record = {0};
+    bool lasting = false;
+    if (question == ASK_FRAMES) {
+        const Symbol *symbol = binary_function_at(binary, offset);
+        if (binary->dwarf)
+            lasting =
+                dwarf_index_frames(binary->dwarf, offset, symbol ? symbol->name : NULL, &record);
+        if (!record.size && symbol) {
+            AUTO_FREE Text name = {0};
+            demangle(symbol->name, &name);
+            encode_frame(&record, name.bytes, NULL, 0);
+        }
+    } else if (binary->dwarf) {
+        lasting = dwarf_index_tail_calls(binary->dwarf, offset, &record);
+    }
+    if (lasting)
+        address_cache_put(&binary->cache, key_of(question, offset), &record);
+    store_answer(binary, question, offset,
+                 reader_over(arena_copy(&binary->arena, record.bytes, record.size), record.size));
+}
+
+/* Leaves in the batch, sorted, only what the cache does not answer. */
+static void consult_cache(Batch *batch, Progress *progress)
+{
+    Binary *binary = batch->binary;
+    binary_settle(binary, ARTIFACT_DEBUGINFO, progress);
+    if (!has_dwarf(binary))
+        binary_settle(binary, ARTIFACT_EXECUTABLE, progress);
+    if (has_dwarf(binary) && !binary->cache.path)
+        address_cache_open(&binary->cache, binary->session->options.address_cache, binary->debug);
+    (void)VEC_SORT(&batch->offsets);
+    size_t kept = 0;
+    uint64_t previous = UINT64_MAX;
+    VEC_EACH (offset, &batch->offsets) {
+        Reader record;
+        if (*offset == previous)
+            continue;
+        previous = *offset;
+        if (address_cache_get(&binary->cache, key_of(batch->question, *offset), &record))
+            store_answer(binary, batch->question, *offset, record);
+        else
+            batch->offsets.items[kept++] = *offset;
+    }
+    batch->offsets.count = kept;
+    batch->order = kept && has_dwarf(binary) ? ~(uint64_t)binary->debug->bytes.size : UINT64_MAX;
+    if (kept && has_dwarf(binary) && !binary->dwarf_opened)
+        find_shared_file(binary, progress);
+}
+
+static void open_dwarf(void *batches, size_t index)
+{
+    Binary *binary = ((Batch *)batches)[index].binary;
+    if (has_dwarf(binary) && !binary->dwarf_opened) {
+        binary->dwarf_opened = true;
+        binary->dwarf = dwarf_index_open(binary->debug, binary->shared);
+    }
+}
+
+static void compute_answers(void *batches, size_t index)
+{
+    const Batch *batch = (Batch *)batches + index;
+    VEC_EACH (offset, &batch->offsets)
+        compute_answer(batch->binary, batch->question, *offset);
+    address_cache_flush(&batch->binary->cache);
+}
+
+/* Only this thread may download or report progress, so those steps stand between the others. */
+static void answer_batches(Batches *batches, Progress *progress)
+{
+    VEC_EACH (batch, batches)
+        binary_request(batch->binary, ARTIFACT_DEBUGINFO);
+    size_t count = 0;
+    VEC_EACH (batch, batches) {
+        consult_cache(batch, progress);
+        if (batch->offsets.count)
+            batches->items[count++] = *batch;
+        else
+            VEC_FREE(&batch->offsets);
+    }
+    batches->count = count;
+    (void)VEC_SORT(batches);
+    if (progress_tick(progress, "Reading symbols", 0, 0))
+        parallel_for(count, open_dwarf, batches->items);
+    VEC_EACH (batch, batches)
+        find_split_units(batch->binary, batch->offsets.items, batch->offsets.count, progress);
+    if (progress_tick(progress, "Reading symbols", 0, 0))
+        parallel_for(count, compute_answers, batches->items);
+}
+
+static void free_batches(Batches *batches)
+{
+    VEC_EACH (batch, batches)
+        VEC_FREE(&batch->offsets);
+    VEC_FREE(batches);
+}
+
+bool resolve_all(Lookup *lookups, size_t count, Progress *progress, Error *error)
+{
+    CLEANUP(free_batches) Batches batches = {0};
+    CLEANUP(map_free) Map numbers = {0}; /* of batches, from 1 */
+    for (Lookup *lookup = lookups; lookup < lookups + count; lookup++) {
+        if (map_get(&lookup->binary->answers, key_of(ASK_FRAMES, lookup->offset)))
+            continue;
+        size_t number = (uintptr_t)map_get(&numbers, (uintptr_t)lookup->binary);
+        if (!number &&
+            (!VEC_PUSH(&batches, (Batch){.binary = lookup->binary}) ||
+             !map_put(&numbers, (uintptr_t)lookup->binary, (void *)(number = batches.count))))
+            return fail_memory(error);
+        if (!VEC_PUSH(&batches.items[number - 1].offsets, lookup->offset))
+            return fail_memory(error);
+    }
+    answer_batches(&batches, progress);
+    for (Lookup *lookup = lookups; lookup < lookups + count; lookup++)
+        lookup->location = map_get(&lookup->binary->answers, key_of(ASK_FRAMES, lookup->offset))
+                               ?: unknown_location();
+    return !progress->cancelled || fail_cancelled(error);
+}
+
+static const void *ask(Binary *binary, Question question, uint64_t offset, Progress *progress)
+{
+    CLEANUP(free_batches) Batches batches = {0};
+    if (!map_get(&binary->answers, key_of(question, offset)) &&
+        VEC_PUSH(&batches, (Batch){.binary = binary, .question = question}) &&
+        VEC_PUSH(&batches.items[0].offsets, offset))
+        answer_batches(&batches, progress);
+    return map_get(&binary->answers, key_of(question, offset));
+}
+
+const Location *resolve_one(Binary *binary, uint64_t offset, Progress *progress)
+{
+    return ask(binary, ASK_FRAMES, offset, progress) ?: unknown_location();
+}
+
+const TailCalls *resolve_tail_calls(Binary *binary, uint64_t offset, Progress *progress)
+{
+    const TailCalls *calls = ask(binary, ASK_TAIL_CALLS, offset, progress);
+    return calls && calls->complete ? calls : NULL;
+}

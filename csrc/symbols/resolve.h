@@ -1,0 +1,23 @@
+/* The one symboliser: from a build and an offset to functions, files and lines. Results live as
+ * long as their Binary. */
+#pragma once
+
+#include "symbols/session.h"
+
+typedef struct {
+    Binary *binary;
+    uint64_t offset;          /* within an instruction: for a return address, one byte before it */
+    const Location *location; /* the result; never NULL */
+} Lookup;
+
+/* Downloads what is lacking, then resolves all builds side by side. Repeats cost nothing. False if
+ * it was cancelled or ran out of memory. */
+bool resolve_all(Lookup *lookups, size_t count, Progress *progress, Error *error);
+
+const Location *resolve_one(Binary *binary, uint64_t offset, Progress *progress);
+/* The tail calls of the function at `offset`, or NULL unless its debug information lists them all.
+ */
+const TailCalls *resolve_tail_calls(Binary *binary, uint64_t offset, Progress *progress);
+
+/* A location about which nothing is known. */
+const Location *unknown_location(void);

@@ -1,0 +1,20 @@
+/* ELF symbol tables, sorted once. */
+#pragma once
+
+#include "symbols/elf_file.h"
+
+typedef struct {
+    uint64_t start, end; /* offsets from the module's start */
+    const char *name;    /* as the file has it */
+    uint8_t binding;
+    bool sized;
+} Symbol;
+
+typedef VEC(Symbol) Symtab;
+
+/* `files` may hold NULLs. Uses the first full table among them, and the dynamic ones. */
+void symtab_load(Symtab *table, ElfFile *const *files, size_t count);
+const Symbol *symtab_function_at(const Symtab *table, uint64_t offset);
+/* Finds a function or variable by name, in either table. */
+bool elf_file_symbol(const ElfFile *file, const char *name, uint64_t *offset);
+bool elf_file_exports_functions(const ElfFile *file);
