@@ -1,0 +1,181 @@
+#include "unwind/code_walk.h"
+
+#include "unwind/instruction.h"
+
+enum { WALK_MAX = 30000 };
+
+typedef struct {
+    uint64_t address;
+    FrameShape shape;
+} Path;
+
+typedef struct {
+    Unwinder *unwinder;
+    uint64_t goal;
+    bool exact, into_calls;
+    bool lost_track;     /* control may have gone anywhere */
+    bool jumps_by_table; /* or anywhere in the same function */
+    VEC(Path) queue;
+    Map visited;
+} Walker;
+
+static void apply(FrameShape *shape, const Instruction *instruction)
+{
+    if (instruction->effect == SP_MOVES) {
+        shape->sp -= instruction->amount;
+    } else if (instruction->effect == FP_FROM_SP && shape->fp_saved && !shape->fp_known) {
+        /* Only right after it is saved does it become a frame pointer, and not just a pointer. */
+        shape->fp = shape->sp - instruction->amount;
+        shape->fp_known = shape->sp_known && shape->fp == shape->saved_fp;
+    } else if (instruction->effect != FP_FROM_SP) {
+        shape->sp = shape->fp - instruction->amount;
+        shape->sp_known = instruction->effect == SP_FROM_FP && shape->fp_known;
+    }
+    /* Once saved, they are ordinary registers, which may be spilled and reloaded. */
+    if (instruction->fp == SAVED && !shape->fp_saved && shape->sp_known) {
+        shape->fp_saved = true;
+        shape->saved_fp = shape->sp - instruction->fp_offset;
+    }
+    if (instruction->link == SAVED && !shape->link_saved && shape->sp_known) {
+        shape->link_saved = true;
+        shape->saved_link = shape->sp - instruction->link_offset;
+    }
+    if (shape->sp_known && shape->sp < shape->saved_fp)
+        shape->fp_saved = shape->fp_known = false;
+    if (shape->sp_known && shape->sp < shape->saved_link)
+        shape->link_saved = false;
+}
+
+static void enqueue(Walker *walker, uint64_t address, FrameShape shape)
+{
+    if (!VEC_PUSH(&walker->queue, (Path){address, shape}))
+        walker->lost_track = true;
+}
+
+static void follow_transfer(Walker *walker, const Instruction *instruction, const FrameShape *shape)
+{
+    Dump *dump = walker->unwinder->process->dump;
+    bool calls = instruction->transfer == CALLS;
+    if (calls && !walker->into_calls)
+        return;
+    uint64_t target = instruction->target;
+    if (instruction->slot)
+        target = dump_word(dump, instruction->slot) & dump->code_mask;
+    if (target)
+        enqueue(walker, target, calls ? (FrameShape){0} : *shape);
+    else if (!calls && !walker->into_calls && (shape->sp_known ? shape->sp > 0 : shape->fp_known))
+        walker->jumps_by_table = true;
+    else
+        walker->lost_track = true;
+}
+
+/* Runs on from one address until control leaves. True at the goal. */
+static bool follow(Walker *walker, Path *path)
+{
+    Process *process = walker->unwinder->process;
+    Range function;
+    bool bounded = process_function_at(process, path->address, &function);
+    /* After a call that never returns comes the next function. */
+    while (!map_get(&walker->visited, path->address) &&
+           (!bounded || path->address < function.end)) {
+        if (walker->exact && path->address == walker->goal)
+            return true;
+        if (walker->visited.count >= WALK_MAX || walker->unwinder->instruction_budget-- <= 0 ||
+            !map_put(&walker->visited, path->address, walker)) {
+            walker->lost_track = true;
+            break;
+        }
+        Instruction instruction = instruction_at(process, path->address);
+        Transfer transfer = instruction.transfer;
+        path->address += instruction.length;
+        if (transfer == CALLS && !walker->exact && path->address == walker->goal)
+            return true;
+        apply(&path->shape, &instruction);
+        if (transfer == CALLS || transfer == JUMPS || transfer == BRANCHES)
+            follow_transfer(walker, &instruction, &path->shape);
+        walker->lost_track |= transfer == UNREADABLE || transfer == UNDECODABLE;
+        if (transfer != GOES_ON && transfer != CALLS && transfer != BRANCHES)
+            break;
+    }
+    return false;
+}
+
+/* Landing pads and a switch's cases are reached in ways that the walk does not see. */
+static bool visited_goal_function(const Walker *walker)
+{
+    Process *process = walker->unwinder->process;
+    Range function;
+    const char *name = process_function_at(process, walker->goal - !walker->exact, &function);
+    if (!name)
+        return false;
+    const char *cold = strstr(name, ".cold");
+    VEC_EACH (path, &walker->queue) {
+        const char *other = process_function_at(process, path->address, &function);
+        if (other == name || (cold && other && strlen(other) == (size_t)(cold - name) &&
+                              strncmp(other, name, (size_t)(cold - name)) == 0))
+            return true;
+    }
+    return false;
+}
+
+static Walk walk(Walker *walker, uint64_t entry)
+{
+    enqueue(walker, entry, (FrameShape){.sp_known = true});
+    for (size_t next = 0; next < walker->queue.count; next++) {
+        Path path = walker->queue.items[next];
+        if (follow(walker, &path))
+            return (Walk){REACHED, path.shape};
+    }
+    if (visited_goal_function(walker))
+        return (Walk){REACHED};
+    Range function;
+    bool goal_named =
+        process_function_at(walker->unwinder->process, walker->goal - !walker->exact, &function);
+    return (Walk){walker->lost_track || (walker->jumps_by_table && !goal_named) ? MAY_REACH
+                                                                                : CANNOT_REACH};
+}
+
+const Walk *walk_code(Unwinder *unwinder, uint64_t entry, uint64_t goal, bool exact,
+                      bool into_calls)
+{
+    static const Walk no_memory = {CANNOT_REACH};
+    uint64_t key = hash_word(hash_word(entry, goal), (uint64_t)exact << 1 | into_calls);
+    const Walk *result = map_get(&unwinder->walks, key);
+    if (result)
+        return result;
+    Walker walker = {unwinder, goal, exact, into_calls};
+    Walk fresh = walk(&walker, entry);
+    VEC_FREE(&walker.queue);
+    map_free(&walker.visited);
+    result = arena_copy(&unwinder->arena, &fresh, sizeof fresh);
+    return result && map_put(&unwinder->walks, key, result) ? result : &no_memory;
+}
+
+bool step_by_shape(Dump *dump, const FrameShape *shape, const Registers *frame, Registers *caller)
+{
+    const Arch *arch = dump->arch;
+    uint64_t entry_sp, fp = frame->value[arch->fp];
+    bool fp_known = register_known(frame, arch->fp);
+    if (shape->sp_known && shape->sp >= 0)
+        entry_sp = frame->value[arch->sp] + (uint64_t)shape->sp;
+    else if (shape->fp_known && fp_known)
+        entry_sp = fp + (uint64_t)shape->fp;
+    else
+        return false;
+    *caller = (Registers){0};
+    if (arch->link < 0 || shape->link_saved) {
+        if (!dump_read_uint(dump, entry_sp - (uint64_t)shape->saved_link, arch->word, &caller->pc))
+            return false;
+    } else if (register_known(frame, (unsigned)arch->link)) {
+        caller->pc = frame->value[arch->link];
+    } else {
+        return false;
+    }
+    caller->pc &= dump->code_mask;
+    register_set(caller, arch->sp, entry_sp + (arch->link < 0 ? arch->word : 0));
+    if (shape->fp_saved)
+        fp_known = dump_read_uint(dump, entry_sp - (uint64_t)shape->saved_fp, arch->word, &fp);
+    if (fp_known)
+        register_set(caller, arch->fp, fp);
+    return true;
+}

@@ -1,0 +1,26 @@
+/* Follows a function's machine code from its entry to one instruction, keeping count of the stack.
+ * That shows whether a call can have led there, and where the return address then is. */
+#pragma once
+
+#include "unwind/unwinder.h"
+
+/* Distances are down from the stack pointer at the entry. */
+typedef struct {
+    bool sp_known, fp_known, fp_saved, link_saved;
+    int64_t sp, fp, saved_fp, saved_link;
+} FrameShape;
+
+typedef enum { REACHED, MAY_REACH, CANNOT_REACH } Reach;
+
+typedef struct {
+    Reach reach;
+    FrameShape shape; /* if REACHED; even then nothing may be known */
+} Walk;
+
+/* `exact`: the goal is an instruction, not the end of a call. Tail calls are followed; other calls
+ * only if `into_calls`. */
+const Walk *walk_code(Unwinder *unwinder, uint64_t entry, uint64_t goal, bool exact,
+                      bool into_calls);
+
+/* The caller's registers, if the shape says where they are. */
+bool step_by_shape(Dump *dump, const FrameShape *shape, const Registers *frame, Registers *caller);

@@ -1,0 +1,62 @@
+#include "unwind/instruction.h"
+
+static Instruction decode(const Arch *arch, Reader code, uint64_t address)
+{
+    if (!code.size)
+        return (Instruction){.transfer = UNREADABLE};
+    return arch->machine == EM_AARCH64 ? decode_aarch64(code, address)
+                                       : decode_x86(code, address, arch->word == 8);
+}
+
+Instruction instruction_at(Process *process, uint64_t address)
+{
+    uint8_t bytes[INSTRUCTION_WINDOW];
+    size_t size = process_read(process, address, bytes, sizeof bytes);
+    return decode(process->dump->arch, reader_over(bytes, size), address);
+}
+
+Instruction transfer_before(Process *process, uint64_t end, Transfer wanted)
+{
+    /* x86 cannot be decoded backwards. The longer forms are less likely to appear by chance. */
+    static const uint8_t x86_lengths[] = {5, 6, 7, 2, 3, 4, 0}, aarch64_lengths[] = {4, 0};
+    const Dump *dump = process->dump;
+    bool readable = false;
+    for (const uint8_t *length = dump->arch->machine == EM_AARCH64 ? aarch64_lengths : x86_lengths;
+         *length; length++) {
+        uint8_t bytes[8];
+        if (process_read(process, end - *length, bytes, *length) != *length)
+            continue;
+        readable = true;
+        Instruction found = decode(dump->arch, reader_over(bytes, *length), end - *length);
+        bool fits = found.transfer == wanted || (wanted == JUMPS && found.transfer == BRANCHES);
+        if (fits && found.length == *length && (!found.target || dump_is_code(dump, found.target)))
+            return found;
+    }
+    return (Instruction){.transfer = readable ? UNDECODABLE : UNREADABLE};
+}
+
+/* What a variable points to now need not be what was called. A slot that a PLT stub uses, or
+ * that is read-only, does not change. */
+static uint64_t through_slot(Process *process, uint64_t slot, bool from_stub)
+{
+    const Module *module = dump_module_at(process->dump, slot);
+    const Segment *segment = dump_segment_at(process->dump, slot);
+    bool fixed = from_stub || (module && segment && !(segment->flags & PF_W));
+    return fixed ? dump_word(process->dump, slot) & process->dump->code_mask : 0;
+}
+
+uint64_t destination_of(Process *process, const Instruction *instruction)
+{
+    uint64_t target = instruction->target;
+    if (!target)
+        return instruction->slot ? through_slot(process, instruction->slot, false) : 0;
+    Range extent;
+    if (process_function_at(process, target, &extent))
+        return target;
+    Instruction first = instruction_at(process, target);
+    if (first.transfer == GOES_ON && first.length == 4 && !first.amount) /* endbr64 or bti */
+        first = instruction_at(process, target + first.length);
+    if (first.transfer != JUMPS || first.target)
+        return target;
+    return first.slot ? through_slot(process, first.slot, true) : 0;
+}

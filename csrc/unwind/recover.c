@@ -1,0 +1,266 @@
+#include "unwind/recover.h"
+
+#include "unwind/code_walk.h"
+
+enum {
+    SCAN_WORDS = 32 << 10,
+    CHAIN_ENOUGH = 16,
+    CHAIN_LEAST = 2,    /* for one that runs into code without rules */
+    START_UP_LINKS = 3, /* libc calls main and a thread's function through pointers */
+    ENTRY_SIZE = 64,
+};
+
+typedef enum { CHAIN_BROKEN, CHAIN_UNKNOWN, CHAIN_HOLDS, CHAIN_PROVEN } Chain;
+
+bool begins_thread(Unwinder *unwinder, const Cursor *frame)
+{
+    Process *process = unwinder->process;
+    uint64_t pc = frame->registers.pc;
+    Range function;
+    const char *name = process_function_at(process, pc - !frame->exact, &function);
+    if (name)
+        return in_word_list("_start _start_c clone __clone clone3 __clone3 runtime.goexit "
+                            "runtime.goexit.abi0",
+                            name);
+    return !frame->exact && pc - dump_auxv(process->dump, AT_ENTRY) < ENTRY_SIZE;
+}
+
+static bool is_main(Unwinder *unwinder, const Cursor *frame)
+{
+    Range function;
+    return same_text(process_function_at(unwinder->process, frame->registers.pc - 1, &function),
+                     "main");
+}
+
+static Chain follow_chain(Unwinder *unwinder, Cursor frame)
+{
+    unsigned links = 0, first_doubt = CHAIN_ENOUGH;
+    bool passed_main = false;
+    for (; links < CHAIN_ENOUGH; links++) {
+        Cursor caller;
+        Interruption interruption;
+        passed_main |= is_main(unwinder, &frame);
+        Step step = step_exactly(unwinder, &frame, &caller, &interruption);
+        bool stepped = step == STEP_DONE || step == STEP_INTERRUPTED;
+        if (step == STEP_OUTERMOST ||
+            (!stepped && (passed_main || begins_thread(unwinder, &frame))))
+            return first_doubt + START_UP_LINKS >= links ? CHAIN_PROVEN : CHAIN_HOLDS;
+        if (step == STEP_UNKNOWN || step == STEP_MEMORY_MISSING) {
+            /* Dead chains end in code that cannot be read just as live ones do. */
+            bool readable =
+                site_at(unwinder, frame.registers.pc, frame.exact)->call.transfer != UNREADABLE;
+            return links >= CHAIN_LEAST && readable && step == STEP_UNKNOWN ? CHAIN_HOLDS
+                                                                            : CHAIN_UNKNOWN;
+        }
+        if (!stepped)
+            return CHAIN_BROKEN;
+        if (step == STEP_DONE && !site_at(unwinder, caller.registers.pc, false)->is_planted) {
+            Link link = check_link(unwinder, &frame, caller.registers.pc);
+            if (link == LINK_REFUTED || cursor_sp(unwinder, &caller) < cursor_sp(unwinder, &frame))
+                return CHAIN_BROKEN;
+            if (link != LINK_PROVEN && first_doubt > links)
+                first_doubt = links;
+        }
+        frame = caller;
+    }
+    return first_doubt == CHAIN_ENOUGH ? CHAIN_PROVEN : CHAIN_HOLDS;
+}
+
+bool chain_holds(Unwinder *unwinder, const Cursor *frame)
+{
+    return follow_chain(unwinder, *frame) >= CHAIN_HOLDS;
+}
+
+static bool is_above_on_stack(const Dump *dump, uint64_t address, uint64_t sp)
+{
+    const Segment *stack = dump_stack_at(dump, sp);
+    return stack && address >= sp && address < stack->end && address % dump->arch->word == 0;
+}
+
+/* The caller that the return address in `slot` would make. Returns how well its chain holds. */
+static Chain assume_caller(Unwinder *unwinder, const Cursor *frame, uint64_t slot, Trust trust,
+                           Cursor *caller)
+{
+    Dump *dump = unwinder->process->dump;
+    const Arch *arch = dump->arch;
+    uint64_t above = slot + arch->word, saved_fp = dump_word(dump, slot - arch->word);
+    uint64_t live_fp =
+        register_known(&frame->registers, arch->fp) ? frame->registers.value[arch->fp] : 0;
+    /* The caller's frame pointer is either saved beside the return address or still in its
+     * register. On AArch64 gcc keeps that pair at the bottom of a frame, and clang at the top. */
+    const struct {
+        bool applies;
+        uint64_t sp, fp;
+    } guesses[] = {
+        {is_above_on_stack(dump, saved_fp, above), above, saved_fp},
+        {is_above_on_stack(dump, saved_fp, above) && arch->link >= 0, saved_fp, saved_fp},
+        {is_above_on_stack(dump, live_fp, above) && trust == TRUST_SCAN, above, live_fp},
+        {true, above, 0},
+    };
+    Chain best = CHAIN_BROKEN;
+    for (size_t i = 0; i < COUNT_OF(guesses) && best < CHAIN_HOLDS; i++) {
+        if (!guesses[i].applies)
+            continue;
+        Cursor guess = {{.pc = dump_word(dump, slot) & dump->code_mask}, trust};
+        register_set(&guess.registers, arch->sp, guesses[i].sp);
+        if (guesses[i].fp)
+            register_set(&guess.registers, arch->fp, guesses[i].fp);
+        Chain chain = follow_chain(unwinder, guess);
+        if (chain > best) {
+            best = chain;
+            *caller = guess;
+        }
+    }
+    return best;
+}
+
+typedef enum { SHAPE_UNKNOWN, SHAPE_AGREES, SHAPE_DISAGREES } Agreement;
+
+/* A direct call gives the function's entry, and so the one place where its return address can be.
+ */
+static Agreement step_from_entry(Unwinder *unwinder, const Cursor *frame, uint64_t return_address,
+                                 Cursor *caller)
+{
+    const Instruction *call = &site_at(unwinder, return_address, false)->call;
+    uint64_t entry = call->target ?: destination_of(unwinder->process, call);
+    const Walk *walk = walk_code(unwinder, entry, frame->registers.pc, frame->exact, false);
+    *caller = (Cursor){.trust = walk->shape.fp_known ? TRUST_FRAME_POINTER : TRUST_SCAN};
+    if (!step_by_shape(unwinder->process->dump, &walk->shape, &frame->registers,
+                       &caller->registers))
+        return SHAPE_UNKNOWN;
+    return caller->registers.pc == return_address ? SHAPE_AGREES : SHAPE_DISAGREES;
+}
+
+static bool try_slot(Unwinder *unwinder, const Cursor *frame, uint64_t slot, Link least,
+                     Trust trust, Cursor *caller)
+{
+    Dump *dump = unwinder->process->dump;
+    uint64_t return_address = dump_word(dump, slot) & dump->code_mask;
+    Link link = check_link(unwinder, frame, return_address);
+    if (link < least)
+        return false;
+    Agreement shape = link == LINK_PROVEN ? step_from_entry(unwinder, frame, return_address, caller)
+                                          : SHAPE_UNKNOWN;
+    if (shape != SHAPE_UNKNOWN)
+        return shape == SHAPE_AGREES;
+    Chain chain = assume_caller(unwinder, frame, slot, trust, caller);
+    if (chain != CHAIN_UNKNOWN || link == LINK_PROVEN)
+        return chain != CHAIN_BROKEN;
+    /* With no code to check, a frame pointer has to lead to another. */
+    const Registers *registers = &caller->registers;
+    uint64_t next = registers->value[dump->arch->fp] + dump->arch->word;
+    return trust == TRUST_FRAME_POINTER && register_known(registers, dump->arch->fp) &&
+           check_link(unwinder, caller, dump_word(dump, next) & dump->code_mask) != LINK_REFUTED;
+}
+
+/* A function that has not touched the stack: a leaf, or a call to where there is no code. */
+static bool try_fresh_call(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
+{
+    Dump *dump = unwinder->process->dump;
+    Cursor guess = {.trust = TRUST_SCAN};
+    if (!step_by_shape(dump, &(FrameShape){.sp_known = true}, &frame->registers, &guess.registers))
+        return false;
+    uint64_t return_address = guess.registers.pc;
+    Link link = check_link(unwinder, frame, return_address);
+    if (link == LINK_PROVEN)
+        return step_from_entry(unwinder, frame, return_address, caller) == SHAPE_AGREES;
+    bool nothing_ran = !site_at(unwinder, frame->registers.pc, true)->is_code;
+    *caller = guess;
+    if (nothing_ran) {
+        caller->registers = frame->registers;
+        caller->registers.pc = return_address;
+        caller->registers.known &= dump->arch->callee_saved;
+        register_set(&caller->registers, dump->arch->sp, cursor_sp(unwinder, &guess));
+    }
+    if (link == LINK_REFUTED || (link == LINK_UNCHECKED && !nothing_ran))
+        return false;
+    return follow_chain(unwinder, *caller) >= (nothing_ran ? CHAIN_UNKNOWN : CHAIN_HOLDS);
+}
+
+/* Moves `*slot` on to the next word before `end` that points into code. */
+static bool next_code_pointer(Unwinder *unwinder, uint64_t *slot, uint64_t end)
+{
+    Dump *dump = unwinder->process->dump;
+    for (uint64_t value; *slot < end && unwinder->scan_budget-- > 0; *slot += dump->arch->word) {
+        if (!dump_read_uint(dump, *slot, dump->arch->word, &value))
+            break;
+        if (dump_is_code(dump, value & dump->code_mask))
+            return progress_tick(unwinder->process->progress, "Unwinding", 0, 0);
+    }
+    return false;
+}
+
+static Range scan_range(const Dump *dump, uint64_t sp)
+{
+    const Segment *stack = dump_stack_at(dump, sp);
+    if (!stack)
+        return (Range){0, 0};
+    uint64_t start = max_u64(sp + -sp % dump->arch->word, stack->start);
+    return (Range){start, min_u64(stack->end, start + (uint64_t)SCAN_WORDS * dump->arch->word)};
+}
+
+static bool scan(Unwinder *unwinder, const Cursor *frame, Range range, Link least, Cursor *caller)
+{
+    for (uint64_t slot = range.start; next_code_pointer(unwinder, &slot, range.end);
+         slot += unwinder->process->dump->arch->word) {
+        if (try_slot(unwinder, frame, slot, least, TRUST_SCAN, caller))
+            return true;
+    }
+    return false;
+}
+
+bool recover_caller(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
+{
+    Dump *dump = unwinder->process->dump;
+    const Arch *arch = dump->arch;
+    if (frame->exact && try_fresh_call(unwinder, frame, caller))
+        return true;
+    if (!site_at(unwinder, frame->registers.pc, frame->exact)->is_code)
+        return false;
+    uint64_t sp = cursor_sp(unwinder, frame), fp = frame->registers.value[arch->fp];
+    Range range = scan_range(dump, sp);
+    Cursor by_fp;
+    if (register_known(&frame->registers, arch->fp) && is_above_on_stack(dump, fp, sp) &&
+        try_slot(unwinder, frame, fp + arch->word, LINK_UNCHECKED, TRUST_FRAME_POINTER, &by_fp)) {
+        /* The frame pointer may be an outer frame's, with the real caller before it. */
+        Range before = {range.start, min_u64(range.end, fp)};
+        Link link = check_link(unwinder, frame, by_fp.registers.pc);
+        if (link == LINK_PROVEN || !scan(unwinder, frame, before, LINK_PROVEN, caller))
+            *caller = by_fp;
+        return true;
+    }
+    if (!scan(unwinder, frame, range, LINK_POSSIBLE, caller))
+        return false;
+    /* In code that cannot be read there may be any number of frames. */
+    caller->after_gap =
+        instruction_at(unwinder->process, frame->registers.pc).transfer == UNREADABLE;
+    return true;
+}
+
+bool recover_across_gap(Unwinder *unwinder, const Cursor *frame, uint64_t start, bool must_reach,
+                        Cursor *caller)
+{
+    Process *process = unwinder->process;
+    Dump *dump = process->dump;
+    Range range = scan_range(dump, start);
+    bool in_code = site_at(unwinder, frame->registers.pc, frame->exact)->is_code;
+    for (uint64_t slot = range.start; next_code_pointer(unwinder, &slot, range.end);
+         slot += dump->arch->word) {
+        const Instruction *call =
+            &site_at(unwinder, dump_word(dump, slot) & dump->code_mask, false)->call;
+        Chain chain = call->transfer == CALLS
+                          ? assume_caller(unwinder, frame, slot, TRUST_SCAN, caller)
+                          : CHAIN_BROKEN;
+        if (chain < CHAIN_HOLDS)
+            continue;
+        Reach reach =
+            call->target && in_code
+                ? walk_code(unwinder, call->target, frame->registers.pc, frame->exact, true)->reach
+                : MAY_REACH;
+        if (reach == REACHED || (reach == MAY_REACH && chain == CHAIN_PROVEN && !must_reach)) {
+            caller->after_gap = true;
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,18 @@
+/* Finds a caller where nothing says for certain where it is: by the frame pointer, or by scanning.
+ *
+ * A stack is full of dead return addresses. One is believed only if a call precedes it, that call
+ * can reach the frame below, and the chain of callers goes on from it. */
+#pragma once
+
+#include "unwind/step.h"
+
+/* For a frame that has no rules, or whose pc is not code. */
+bool recover_caller(Unwinder *unwinder, const Cursor *frame, Cursor *caller);
+/* For a frame whose return address is destroyed: the first surviving frame from `start` up. With
+ * `must_reach`, only one that is seen to call down to the frame. */
+bool recover_across_gap(Unwinder *unwinder, const Cursor *frame, uint64_t start, bool must_reach,
+                        Cursor *caller);
+/* Whether the chain of callers from `frame` is seen to hold. */
+bool chain_holds(Unwinder *unwinder, const Cursor *frame);
+/* Whether the frame is one with which threads begin. */
+bool begins_thread(Unwinder *unwinder, const Cursor *frame);

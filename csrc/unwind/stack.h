@@ -1,0 +1,48 @@
+/* A thread's physical frames, as the unwinder finds them. */
+#pragma once
+
+#include "symbols/process.h"
+
+typedef enum { TRUST_CONTEXT, TRUST_CFI, TRUST_TAIL_CALL, TRUST_FRAME_POINTER, TRUST_SCAN } Trust;
+
+typedef enum {
+    STOP_OUTERMOST,
+    STOP_MEMORY_MISSING,
+    STOP_NO_CALLER,
+    STOP_LOOP,
+    STOP_FRAME_LIMIT,
+} Stop;
+
+typedef struct {
+    uint64_t pc, sp;
+    Trust trust;
+    bool exact;         /* pc is the instruction itself, not a return address */
+    bool is_trampoline; /* the kernel's way back from a signal handler */
+    bool after_gap;     /* frames between the one before and this one may be lost */
+} StackFrame;
+
+/* A signal whose handler is on the stack. */
+typedef struct {
+    uint64_t trampoline_sp;
+    Signal signal;       /* from the handler's siginfo; its number is 0 if there is none */
+    Signal last_fault;   /* from the processor's state, which may be left from an earlier signal */
+    Registers registers; /* of the code that it interrupted */
+} Interruption;
+
+typedef struct {
+    VEC(StackFrame) frames; /* innermost first */
+    VEC(Interruption) interruptions;
+    Stop stop;
+    /* The index of the first frame whose return address was overwritten, or -1. */
+    ptrdiff_t smashed;
+} Stack;
+
+/* An address within the instruction that a frame is at. */
+static inline uint64_t frame_address(const StackFrame *frame)
+{
+    return frame->pc - !frame->exact;
+}
+
+const char *trust_name(Trust trust);
+const char *stop_name(Stop stop);
+void stack_free(Stack *stack);

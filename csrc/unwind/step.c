@@ -1,0 +1,142 @@
+#include "unwind/step.h"
+
+#include "unwind/code_walk.h"
+
+static bool starts_function(Process *process, uint64_t pc)
+{
+    const Module *module = dump_module_at(process->dump, pc);
+    Range function;
+    if (!module || process_function_at(process, pc, &function))
+        return module && function.start == pc;
+    /* Without a symbol: the rules begin here, and nothing covers the byte before. */
+    Binary *binary = process_binary(process, module);
+    AUTO_FREE Dwarf_Frame *here = binary_frame_at(binary, pc - module->start);
+    AUTO_FREE Dwarf_Frame *before = binary_frame_at(binary, pc - module->start - 1);
+    return here && !before;
+}
+
+const Site *site_at(Unwinder *unwinder, uint64_t pc, bool exact)
+{
+    static const Site nowhere = {.call.transfer = UNDECODABLE};
+    Process *process = unwinder->process;
+    uint64_t key = hash_word(pc, exact);
+    Site *site = map_get(&unwinder->sites, key);
+    if (site)
+        return site;
+    if (!dump_is_code(process->dump, pc - !exact) && !dump_is_code(process->dump, pc))
+        return &nowhere;
+    if (!(site = arena_alloc(&unwinder->arena, sizeof *site)) ||
+        !map_put(&unwinder->sites, key, site))
+        return &nowhere;
+    site->is_code = true;
+    site->trampoline = trampoline_at(process, pc);
+    site->rules = cfi_rules_at(process, pc - !exact, &unwinder->arena);
+    site->call = exact || site->trampoline ? nowhere.call : transfer_before(process, pc, CALLS);
+    site->is_planted = !exact && !site->trampoline && site->call.transfer == UNDECODABLE &&
+                       starts_function(process, pc);
+    return site;
+}
+
+Link check_link(Unwinder *unwinder, const Cursor *frame, uint64_t return_address)
+{
+    Process *process = unwinder->process;
+    const Site *site = site_at(unwinder, return_address, false);
+    if (site->trampoline)
+        return LINK_POSSIBLE;
+    /* Generated code may push a return address and jump. */
+    if (site->call.transfer == UNREADABLE || (site->is_code && site->call.transfer != CALLS &&
+                                              !dump_module_at(process->dump, return_address)))
+        return LINK_UNCHECKED;
+    if (site->call.transfer != CALLS)
+        return LINK_REFUTED;
+    uint64_t entry = site->call.target ?: destination_of(process, &site->call);
+    if (!entry)
+        return LINK_POSSIBLE;
+    Reach reach = walk_code(unwinder, entry, frame->registers.pc, frame->exact, false)->reach;
+    if (reach == REACHED)
+        return LINK_PROVEN;
+    /* Generated code is patched as it runs. */
+    return reach == MAY_REACH || !dump_module_at(process->dump, entry) ? LINK_POSSIBLE
+                                                                       : LINK_REFUTED;
+}
+
+static bool is_return_address(Unwinder *unwinder, uint64_t pc)
+{
+    const Site *site = site_at(unwinder, pc, false);
+    return site->is_code && (site->call.transfer != UNDECODABLE || site->trampoline ||
+                             site->is_planted || !dump_module_at(unwinder->process->dump, pc) ||
+                             (site->rules && cfi_is_signal_frame(site->rules)));
+}
+
+static Step step_by_code(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
+{
+    Process *process = unwinder->process;
+    uint64_t pc = frame->registers.pc;
+    Range function;
+    const char *name = process_function_at(process, pc - !frame->exact, &function);
+    const char *cold = name ? strstr(name, ".cold") : NULL;
+    AUTO_FREE char *hot = cold ? strndup(name, (size_t)(cold - name)) : NULL;
+    if (hot)
+        function.start =
+            process_symbol(process, dump_module_at(process->dump, function.start), hot);
+    if (!name || !function.start)
+        return STEP_UNKNOWN;
+    const Walk *walk = walk_code(unwinder, function.start, pc, frame->exact, false);
+    *caller = (Cursor){.trust = TRUST_SCAN};
+    if (walk->reach != REACHED ||
+        !step_by_shape(process->dump, &walk->shape, &frame->registers, &caller->registers))
+        return STEP_UNKNOWN;
+    if (walk->shape.fp_known)
+        caller->trust = TRUST_FRAME_POINTER;
+    bool holds = site_at(unwinder, caller->registers.pc, false)->is_planted ||
+                 check_link(unwinder, frame, caller->registers.pc) != LINK_REFUTED;
+    return holds ? STEP_DONE : STEP_SMASHED;
+}
+
+static Step step_by_rules(Unwinder *unwinder, const FrameRules *rules, const Cursor *frame,
+                          Cursor *caller)
+{
+    *caller = (Cursor){.trust = TRUST_CFI, .exact = cfi_is_signal_frame(rules)};
+    Dump *dump = unwinder->process->dump;
+    switch (cfi_step(dump, rules, &frame->registers, &caller->registers)) {
+    case CFI_DONE:
+        return caller->exact || is_return_address(unwinder, caller->registers.pc) ? STEP_DONE
+                                                                                  : STEP_SMASHED;
+    case CFI_OUTERMOST:
+        return STEP_OUTERMOST;
+    case CFI_MEMORY_MISSING:
+        return STEP_MEMORY_MISSING;
+    default:
+        return STEP_UNKNOWN;
+    }
+}
+
+Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
+                  Interruption *interruption)
+{
+    Process *process = unwinder->process;
+    const Site *site = site_at(unwinder, frame->registers.pc, frame->exact);
+    uint64_t sp = cursor_sp(unwinder, frame);
+    const Trampoline *trampoline = site->trampoline;
+    if (site->call.transfer == UNREADABLE)
+        trampoline = trampoline_by_stack(process->dump, sp);
+    if (trampoline) {
+        if (!read_interruption(process, trampoline, sp, interruption))
+            return STEP_MEMORY_MISSING;
+        *caller = (Cursor){interruption->registers, TRUST_CONTEXT, .exact = true};
+        return STEP_INTERRUPTED;
+    }
+    if (site->is_planted)
+        return STEP_OUTERMOST;
+    Step step = site->rules ? step_by_rules(unwinder, site->rules, frame, caller) : STEP_UNKNOWN;
+    if (step == STEP_DONE || step == STEP_OUTERMOST || !site->is_code)
+        return step;
+    /* Hand-written rules can be wrong, and right ones can need a register that was overwritten. */
+    Cursor by_code;
+    Step second = step_by_code(unwinder, frame, &by_code);
+    if (second == STEP_DONE || (second == STEP_SMASHED && step != STEP_SMASHED)) {
+        *caller = by_code;
+        return second;
+    }
+    return step;
+}
