@@ -1,3 +1,50 @@
 from os import PathLike
+from typing import Callable, NewType, Sequence
 
-def build_id(path: str | PathLike[str], /) -> str | None: ...
+from typing_extensions import TypeAlias
+
+from gdbext.live import LiveProcess
+from gdbext.model import Fingerprint, Report
+from gdbext.noise import Noise
+
+_Path: TypeAlias = str | PathLike[str]
+_Progress: TypeAlias = Callable[[str, int, int], None] | None
+_Session = NewType("_Session", object)
+# function, file, module, module's path, build ID, offset, repeat, scanned, in a handler
+_Frame: TypeAlias = tuple[
+    str | None, str | None, str | None, str | None, str | None, int, int, bool, bool
+]
+
+def build_id(path: _Path, /) -> str | None: ...
+def open_session(
+    *,
+    folders: Sequence[_Path],
+    sysroot: _Path | None,
+    system_debug: str,
+    address_cache: str | None,
+    use_recorded_paths: bool,
+    fetcher: str,
+    download_cache: str,
+    servers: list[tuple[str, str | None]],
+    noise: Noise,
+) -> _Session: ...
+def close_session(session: _Session, /) -> None: ...
+def report(
+    session: _Session,
+    source: _Path | LiveProcess,
+    with_environment: bool,
+    all_modules: bool,
+    progress: _Progress,
+    /,
+) -> Report | bytes:
+    """Bytes are the content of a saved report."""
+
+def unpack(path: _Path, progress: _Progress, /) -> int:
+    """Return a new descriptor of the plain core."""
+
+def fetch(
+    session: _Session, build_id: str, what: str, source: str | None, progress: _Progress, /
+) -> str | None: ...
+def fingerprint(
+    stacks: list[list[_Frame]], kind: str, message: str | None, program: str | None, noise: Noise, /
+) -> Fingerprint: ...

@@ -4,11 +4,15 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "base/cleanup.h"
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/progress.h"
+#include "base/vec.h"
 
 extern PyMethodDef elf_functions[];
+extern PyMethodDef fingerprint_functions[];
+extern PyMethodDef report_functions[];
+extern PyMethodDef session_functions[];
 
 static inline void release_object_at(PyObject **object)
 {
@@ -23,6 +27,16 @@ PyObject *raise_error(const Error *error);
  * shows them as \x escapes. */
 PyObject *path_object(const char *path);
 PyObject *text_object(const char *text);
+
+PyObject *address_object(uint64_t address); /* a hex string */
+/* A tuple of what `convert` makes of each string. */
+PyObject *strings_object(const Strings *strings, PyObject *(*convert)(const char *));
+/* An instance of a class of gdbext.model; the format is Py_BuildValue's, for a tuple. */
+PyObject *model_object(const char *class_name, const char *format, ...);
+
+/* These copy a str, bytes or path into the arena; None gives NULL. False after an exception. */
+bool copy_string(PyObject *object, Arena *arena, const char **copy);
+bool copy_strings(PyObject *sequence, Arena *arena, Strings *copies);
 
 /* Appends a new reference, which may be NULL after a failure, and releases it. */
 bool append_new(PyObject *list, PyObject *item);

@@ -1,5 +1,7 @@
 #include "binding/binding.h"
 
+#include <inttypes.h>
+
 PyObject *raise_error(const Error *error)
 {
     if (PyErr_Occurred())
@@ -24,9 +26,65 @@ PyObject *text_object(const char *text)
                 : Py_BuildValue("");
 }
 
+PyObject *address_object(uint64_t address)
+{
+    char text[24];
+    return PyUnicode_FromStringAndSize(text, snprintf(text, sizeof text, "0x%" PRIx64, address));
+}
+
+PyObject *strings_object(const Strings *strings, PyObject *(*convert)(const char *))
+{
+    AUTO_DECREF PyObject *list = PyList_New(0);
+    VEC_EACH (string, strings) {
+        if (!list || !append_new(list, convert(*string)))
+            return NULL;
+    }
+    return list ? PyList_AsTuple(list) : NULL;
+}
+
+PyObject *model_object(const char *class_name, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_DECREF PyObject *fields = Py_VaBuildValue(format, arguments);
+    va_end(arguments);
+    PyObject *model =
+        fields ? PyDict_GetItemString(PyImport_GetModuleDict(), "gdbext.model") : NULL;
+    AUTO_DECREF PyObject *imported =
+        fields && !model ? PyImport_ImportModule("gdbext.model") : NULL;
+    AUTO_DECREF PyObject *class =
+        model || imported ? PyObject_GetAttrString(model ?: imported, class_name) : NULL;
+    return class ? PyObject_CallObject(class, fields) : NULL;
+}
+
+bool copy_string(PyObject *object, Arena *arena, const char **copy)
+{
+    AUTO_DECREF PyObject *encoded = NULL;
+    *copy = NULL;
+    if (object == Py_None)
+        return true;
+    if (!object || !PyUnicode_FSConverter(object, (void *)&encoded))
+        return false;
+    *copy = arena_strdup(arena, PyBytes_AsString(encoded));
+    return *copy || PyErr_NoMemory();
+}
+
+bool copy_strings(PyObject *sequence, Arena *arena, Strings *copies)
+{
+    AUTO_DECREF PyObject *items = PySequence_Tuple(sequence);
+    for (Py_ssize_t i = 0; items && i < PyTuple_Size(items); i++) {
+        const char *copy;
+        if (!copy_string(PyTuple_GetItem(items, i), arena, &copy))
+            return false;
+        if (copy && !VEC_PUSH(copies, copy))
+            return PyErr_NoMemory();
+    }
+    return items != NULL;
+}
+
 bool append_new(PyObject *list, PyObject *item)
 {
-    bool appended = item && PyList_Append(list, item) == 0;
+    bool appended = list && item && PyList_Append(list, item) == 0;
     Py_XDECREF(item);
     return appended;
 }

@@ -49,11 +49,11 @@ def dispatch(name: str, called_as: str, arguments: Sequence[str], host: Host) ->
         host.write(str(request))
         return Status.DONE
     except Error as error:
-        host.say(f"{called_as}: {error}")
+        host.fail(f"{called_as}: {error}")
         return error.status
     except BrokenPipeError:
         return Status.ERROR
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        host.say(f"{called_as}: {place}{error.strerror or error}")
+        host.fail(f"{called_as}: {place}{error.strerror or error}")
         return Status.ERROR

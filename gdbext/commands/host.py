@@ -5,15 +5,56 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from typing import Callable, Iterator
+from typing import TYPE_CHECKING, Callable, Iterator
 
-from gdbext.errors import Error
+from gdbext.errors import Error, UsageError
 from gdbext.render.terminal import printable
+
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gdbext.live import LiveProcess
+    from gdbext.model import Report
 
 ProgressCallback = Callable[[str, int, int], None]
 
 
+class ProcessExited(Error):
+    """gdb's process has ended, so there is nothing to look at."""
+
+    def __init__(self, exit_status: int | None, signal: str | None) -> None:
+        self.exit_status, self.signal = exit_status, signal
+        super().__init__(
+            f"The program was killed by {signal} and is gone; report before continuing past a signal."
+            if signal
+            else f"The program exited by itself with status {exit_status}; it did not crash."
+        )
+
+
 class Host:
+    def target(self, dump: str | None) -> tuple[str | LiveProcess, list[str]]:
+        """What to read for the DUMP argument, and more places where its symbols may be."""
+        if dump is None:
+            raise UsageError("name a dump, or - for standard input")
+        return dump, []
+
+    def reported(self, args: Namespace) -> None:
+        """Called after a report on args.dump, while that can still be opened."""
+
+    def add_variables(self, report: Report) -> Report:
+        """Add variables to a report on the host's own target."""
+        return report
+
+    def debug(self, args: Namespace) -> int:
+        """Leave the user in a gdb that has the core args.dump loaded."""
+        from gdbext.debugger import become_gdb
+
+        become_gdb(args)
+
+    def fail(self, message: str) -> None:
+        """Say why the command failed."""
+        self.say(message)
+
     def write(self, text: str) -> None:
         """Write a result to standard output."""
         sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))

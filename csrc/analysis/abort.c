@@ -1,0 +1,136 @@
+/* Signals that the process raised itself: what the runtime's frames and last words say. */
+#include <signal.h>
+
+#include "analysis/cause.h"
+#include "analysis/exception.h"
+#include "analysis/panic.h"
+#include "analysis/plain_name.h"
+
+enum { MESSAGE_MAX = 4096, LIBC_DATA_MAX = 1 << 20 };
+
+/* glibc maps whole pages for the message, and puts their size first. */
+static const char *message_at(Report *report, uint64_t address)
+{
+    uint64_t size;
+    if (!address || address % DUMP_PAGE ||
+        !dump_read_uint(report->process.dump, address, 4, &size) || !size || size % DUMP_PAGE ||
+        size > LIBC_DATA_MAX)
+        return NULL;
+    char *text = (char *)process_string(&report->process, address + 4, MESSAGE_MAX, &report->arena);
+    size_t length = text ? strlen(text) : 0;
+    if (!length || (text[length - 1] != '\n' && length < MESSAGE_MAX))
+        return NULL;
+    text[length - 1] = '\0';
+    return text;
+}
+
+static const char *abort_message(Report *report, const Module *libc)
+{
+    Dump *dump = report->process.dump;
+    uint64_t variable = process_symbol(&report->process, libc, "__abort_msg");
+    if (variable)
+        return message_at(report, dump_word(dump, variable));
+    /* With no file or no symbols, that shape has to find it among the library's data. */
+    const char *message = NULL;
+    for (uint64_t at = libc->end - dump->arch->word;
+         !message && at > libc->code.end && libc->end - at < LIBC_DATA_MAX; at -= dump->arch->word)
+        message = message_at(report, dump_word(dump, at));
+    return message;
+}
+
+static const Module *find_libc(const Dump *dump)
+{
+    VEC_EACH (module, &dump->modules) {
+        if (starts_with(module->name, "libc.so.6") || starts_with(module->name, "libc-2."))
+            return module;
+    }
+    return dump_auxv(dump, AT_BASE) ? NULL : dump->executable;
+}
+
+Kind kind_of_abort_message(const char *message)
+{
+    static const char *const heap_words[] = {"malloc",       "free(",      "realloc(",
+                                             "double free",  "corrupted ", "munmap_chunk",
+                                             "mremap_chunk", "tcache"};
+    if (strstr(message, "ssertion `") || strstr(message, "ssertion '"))
+        return strstr(message, "malloc.c:") ? KIND_HEAP_CORRUPTION : KIND_ASSERTION;
+    if (strstr(message, "stack smashing"))
+        return KIND_STACK_SMASHED;
+    for (size_t i = 0; i < COUNT_OF(heap_words); i++) {
+        if (strstr(message, heap_words[i]))
+            return KIND_HEAP_CORRUPTION;
+    }
+    return KIND_ABORT;
+}
+
+/* The innermost frame that gives a reason decides; but for std::terminate, which others call. */
+static Kind kind_by_frames(const Frames *frames)
+{
+    static const struct {
+        const char *functions;
+        Kind kind;
+    } reasons[] = {
+        {"__assert_fail __assert_perror_fail std::__glibcxx_assert_fail", KIND_ASSERTION},
+        {"__stack_chk_fail __stack_chk_fail_local", KIND_STACK_SMASHED},
+        {"malloc_printerr", KIND_HEAP_CORRUPTION},
+        {"__cxa_pure_virtual __cxa_deleted_virtual __cxxabiv1::__cxa_pure_virtual",
+         KIND_PURE_VIRTUAL_CALL},
+        {"rust_panic __rustc::rust_panic rust_begin_unwind __rustc::rust_begin_unwind "
+         "core::panicking::panic_fmt "
+         "std::panicking::rust_panic_with_hook std::panicking::panic_with_hook "
+         "std::panicking::begin_panic",
+         KIND_PANIC},
+    };
+    Kind kind = KIND_ABORT;
+    VEC_EACH (frame, frames) {
+        if (frame->role == ROLE_HANDLER || !frame->source.function)
+            continue;
+        AUTO_FREE Text name = {0};
+        plain_name(frame->source.function, &name);
+        /* A terminate handler of the program's own stands between. */
+        if (in_word_list("std::terminate __cxa_call_terminate __clang_call_terminate __cxa_throw "
+                         "__cxa_rethrow "
+                         "__gnu_cxx::__verbose_terminate_handler",
+                         name.bytes))
+            kind = KIND_UNCAUGHT_EXCEPTION;
+        for (size_t i = 0; i < COUNT_OF(reasons); i++) {
+            if (in_word_list(reasons[i].functions, name.bytes))
+                return reasons[i].kind;
+        }
+        if (kind != KIND_ABORT && frame->role != ROLE_MACHINERY)
+            break;
+    }
+    return kind;
+}
+
+void explain_abort(Report *report)
+{
+    Cause *cause = &report->cause;
+    const ThreadReport *crashed = &report->threads.items[0];
+    if (cause->signal.number != SIGABRT) {
+        cause->kind = cause->signal.number == SIGTRAP ? KIND_TRAP : KIND_KILLED;
+        cause->message = "raised by the process itself";
+        return;
+    }
+    const Module *libc = find_libc(report->process.dump);
+    cause->kind = kind_by_frames(&crashed->frames);
+    cause->message = libc ? abort_message(report, libc) : NULL;
+    if (cause->message) {
+        Kind by_message = kind_of_abort_message(cause->message);
+        if (by_message != KIND_ABORT || cause->kind == KIND_UNCAUGHT_EXCEPTION)
+            cause->kind = by_message;
+    } else if (cause->kind == KIND_PANIC) {
+        cause->message = panic_message(&report->process, crashed, &report->arena);
+    } else if (cause->kind == KIND_PURE_VIRTUAL_CALL) {
+        cause->message = "pure virtual method called, as from a constructor or a destructor";
+    } else if (cause->kind == KIND_UNCAUGHT_EXCEPTION) {
+        bool searched_all;
+        cause->message =
+            describe_exception(&report->process, crashed, &report->arena, &searched_all);
+        if (!cause->message && searched_all) {
+            cause->kind = KIND_ABORT;
+            cause->message =
+                "std::terminate was called without an exception, as for a joinable std::thread";
+        }
+    }
+}

@@ -1,0 +1,146 @@
+#include "analysis/completeness.h"
+
+#include <inttypes.h>
+
+static void judge_dump(Report *report)
+{
+    const Dump *dump = report->process.dump;
+    const Error *fault = pages_fault(dump->pages);
+    if (fault) {
+        report->complete = false;
+        report_warn(report, "Part of the dump cannot be read: %s.", fault->message);
+    } else if (dump_is_truncated(dump)) {
+        uint64_t size = pages_size(dump->pages);
+        VEC_EACH (segment, &dump->segments) {
+            if ((segment->flags & PF_W) && segment->stored &&
+                segment->offset + segment->stored > size)
+                report->complete = false;
+        }
+        report_warn(
+            report,
+            "The dump is truncated: it has %" PRIu64 " of %" PRIu64 " bytes. Raise `ulimit -c`, or "
+            "ProcessSizeMax and ExternalSizeMax in coredump.conf, and check the free disk space.",
+            size, dump->expected_size);
+    }
+}
+
+static void judge_crashed_stack(Report *report)
+{
+    static const char *const why[] = {
+        [STOP_MEMORY_MISSING] = "the dump lacks the rest of it",
+        [STOP_NO_CALLER] = "no caller could be verified",
+        [STOP_LOOP] = "its frames go round in a circle",
+        [STOP_FRAME_LIMIT] = "it is past the limit of frames",
+    };
+    const ThreadReport *crashed = &report->threads.items[0];
+    if (crashed->stack->stop != STOP_OUTERMOST) {
+        report->complete = false;
+        report_warn(report, "The stack of thread %d ends early: %s.", crashed->thread->tid,
+                    why[crashed->stack->stop]);
+    }
+    if (crashed->stack->smashed >= 0)
+        report_warn(report,
+                    "Part of the stack of thread %d is overwritten, so frames are lost. "
+                    "-fsanitize=address shows the write that did it.",
+                    crashed->thread->tid);
+    size_t generated = 0;
+    VEC_EACH (frame, &crashed->frames) {
+        bool bad_target =
+            !dump_is_code(report->process.dump, frame->pc) && frame->trust == TRUST_CONTEXT;
+        if (frame->source.function || frame->is_trampoline || bad_target ||
+            in_system_library(frame))
+            continue;
+        report->complete = false;
+        generated += !frame->module;
+    }
+    if (generated)
+        report_warn(report, "Thread %d has frames in generated code, which has no names.",
+                    crashed->thread->tid);
+}
+
+static void append_list(Text *text, const Strings *items)
+{
+    VEC_EACH (item, items)
+        text_printf(text, "%s%s", item == items->items ? "" : ", ", *item);
+}
+
+/* `nameless`: some frame in it has no name. */
+static void judge_module(Report *report, const Module *module, bool is_system, bool nameless)
+{
+    Binary *binary = process_binary(&report->process, module);
+    char hex[BUILD_ID_HEX_SIZE];
+    AUTO_FREE Text identity = {0}, tried = {0}, lacking = {0};
+    text_printf(&identity, "%s (%s%s)", module->name,
+                binary->build_id.size ? "build ID " : "no build ID",
+                build_id_hex(&binary->build_id, hex));
+    append_list(&tried, &binary->tried);
+    append_list(&lacking, &binary->lacking);
+    const char *name = text_string(&identity), *places = tried.size ? tried.bytes : "nothing";
+    if (!binary->match && !module->image && !module->build_id.size)
+        report_warn(
+            report,
+            "The dump lacks the ELF header of %s, so no file can be verified. Vouch for one with "
+            "--symbols or --sysroot, and keep bit 4 of coredump_filter set. Tried: %s.",
+            module->name, places);
+    else if (!binary->code && !binary->debug ? !module->is_vdso : nameless && !is_system)
+        report_warn(report,
+                    "No symbols for %s. Tried: %s. Name a folder with --symbols, or a server in "
+                    "DEBUGINFOD_URLS.",
+                    name, places);
+    else if (!binary->code)
+        report_warn(report, "No executable file for %s, so its callers may be lost. Tried: %s.",
+                    name, places);
+    else if (!is_system && !(binary->debug && binary->debug->has_dwarf))
+        report_warn(report,
+                    "No debug information for %s, so it has no lines or inlined frames. Tried: %s.",
+                    name, places);
+    if (lacking.size)
+        report_warn(report,
+                    "Part of the debug information of %s is in files that were not found: %s. "
+                    "Inlined frames "
+                    "may be missing; add those files to --symbols.",
+                    module->name, lacking.bytes);
+    if (binary->match == MATCH_FIRST_PAGE && !module->is_vdso)
+        report_warn(report,
+                    "%s has no build ID; %s was accepted because its first page equals the dump's. "
+                    "Link with -Wl,--build-id.",
+                    module->name,
+                    binary_names_file(binary) ? binary_names_file(binary)->path : "a file");
+    else if (binary->match == MATCH_LAYOUT)
+        report_warn(report,
+                    "The dump lacks the build ID of %s; %s was accepted because its layout fits.",
+                    module->name, binary->code ? binary->code->path : "a file");
+}
+
+static void judge_modules(Report *report)
+{
+    enum { ON_A_STACK = 1, SYSTEM = 2, NAMELESS = 4 };
+    const Dump *dump = report->process.dump;
+    AUTO_FREE uint8_t *marks = calloc(dump->modules.count + 1, 1);
+    if (!marks)
+        return;
+    VEC_EACH (thread, &report->threads) {
+        VEC_EACH (frame, &thread->frames) {
+            const Module *module =
+                frame->module ? dump_module_at(dump, frame->pc - frame->offset) : NULL;
+            if (!module)
+                continue;
+            uint8_t *mark = &marks[module - dump->modules.items];
+            if (!*mark)
+                *mark = ON_A_STACK | (in_system_library(frame) ? SYSTEM : 0);
+            *mark |= frame->source.function ? 0 : NAMELESS;
+        }
+    }
+    for (size_t i = 0; i < dump->modules.count; i++) {
+        if (marks[i])
+            judge_module(report, &dump->modules.items[i], marks[i] & SYSTEM, marks[i] & NAMELESS);
+    }
+}
+
+void judge_completeness(Report *report)
+{
+    report->complete = true;
+    judge_dump(report);
+    judge_crashed_stack(report);
+    judge_modules(report);
+}

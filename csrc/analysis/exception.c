@@ -1,0 +1,190 @@
+#include "analysis/exception.h"
+
+#include "symbols/demangle.h"
+
+enum {
+    TLS_BLOCKS_MAX = 1024,
+    TLS_SEARCHED = 4096,
+    STACK_SEARCHED = 16 << 10,
+    TEXT_MAX = 4096,
+    BASES_MAX = 64
+};
+
+/* Offsets from the _Unwind_Exception, which ends the runtime's header. The Itanium ABI fixes all
+ * but the padding. */
+typedef struct {
+    uint64_t type_before, object_after;
+} HeaderLayout;
+
+static HeaderLayout layout_for(const Arch *arch)
+{
+    return arch->word == 8 ? (HeaderLayout){80, 32} : (HeaderLayout){48, 32};
+}
+
+static uint64_t word_at(Process *process, uint64_t address)
+{
+    uint64_t value = 0;
+    return process_read(process, address, &value, process->dump->arch->word) ? value : 0;
+}
+
+/* The thrown object of the _Unwind_Exception at `header`, or 0 if that is none. */
+static uint64_t thrown_object(Dump *dump, uint64_t header)
+{
+    HeaderLayout layout = layout_for(dump->arch);
+    char class[8];
+    if (header % 8 || dump_read(dump, header, class, sizeof class) != sizeof class ||
+        (memcmp(class + 1, "++CCUNG", 7) != 0 && memcmp(class + 1, "++CGNLC", 7) != 0))
+        return 0;
+    /* std::rethrow_exception makes a header that refers to the first one's object. */
+    return class[0] == 1 ? dump_word(dump, header - layout.type_before)
+                         : header + layout.object_after;
+}
+
+/* The runtime's thread-local list of caught exceptions has no symbol, so try each word. */
+static uint64_t search_words(Dump *dump, uint64_t start, uint64_t size)
+{
+    uint64_t word = dump->arch->word, before = layout_for(dump->arch).type_before;
+    for (uint64_t at = start; at - start < size; at += word) {
+        uint64_t pointer = dump_word(dump, at), object = 0;
+        /* libc++abi starts its header two words earlier. */
+        if (pointer && ((object = thrown_object(dump, pointer + before)) ||
+                        (object = thrown_object(dump, pointer + before + 2 * word))))
+            return object;
+    }
+    return 0;
+}
+
+static uint64_t search_tls(Dump *dump, uint64_t thread_pointer)
+{
+    enum { GLOBALS_REACH = 64 };
+    uint64_t word = dump->arch->word, object = 0;
+    bool above = dump->arch->link >= 0;
+    uint64_t table = dump_word(dump, thread_pointer + (above ? 0 : word));
+    uint64_t count = min_u64(dump_word(dump, table - 2 * word), TLS_BLOCKS_MAX);
+    for (uint64_t module = 1; !object && module <= count; module++)
+        object = search_words(dump, dump_word(dump, table + 2 * word * module), GLOBALS_REACH);
+    /* A runtime that is linked statically shares the program's block. */
+    return object ?: search_words(dump, thread_pointer - (above ? 0 : TLS_SEARCHED), TLS_SEARCHED);
+}
+
+/* For dumps without a thread pointer: the runtime's own frames hold on to the header. */
+static uint64_t search_stack(Dump *dump, const ThreadReport *thread)
+{
+    uint64_t start = thread->stack->frames.items[0].sp, end = start, object = 0;
+    VEC_EACH (frame, &thread->frames) {
+        end = thread->stack->frames.items[frame->physical].sp;
+        if (frame->role == ROLE_USER)
+            break;
+    }
+    for (uint64_t at = start; !object && at < end && at - start < STACK_SEARCHED;
+         at += dump->arch->word)
+        object = thrown_object(dump, dump_word(dump, at)) ?: search_words(dump, at, 1);
+    return object;
+}
+
+typedef struct {
+    Process *process;
+    Arena *arena;
+    int budget;
+} Types;
+
+static const char *type_name(Types *types, uint64_t type)
+{
+    uint64_t name = word_at(types->process, type + types->process->dump->arch->word);
+    return process_string(types->process, name & (UINT64_MAX >> 1), TEXT_MAX, types->arena) ?: "";
+}
+
+/* Finds a base class by its mangled name, and adds its place in the object to `*offset`. */
+static bool find_base(Types *types, uint64_t type, const char *names, uint64_t *offset)
+{
+    Process *process = types->process;
+    uint64_t word = process->dump->arch->word;
+    if (--types->budget <= 0 || in_word_list(names, type_name(types, type)))
+        return types->budget > 0;
+    const char *sort = type_name(types, word_at(process, word_at(process, type) - word));
+    if (strstr(sort, "__si_class_type_info"))
+        return find_base(types, word_at(process, type + 2 * word), names, offset);
+    uint64_t count =
+        strstr(sort, "__vmi_class_type_info") ? (uint32_t)word_at(process, type + 2 * word + 4) : 0;
+    for (uint64_t i = 0; i < count && i < BASES_MAX; i++) {
+        uint64_t entry = type + 2 * word + 8 + i * 2 * word, flags = word_at(process, entry + word);
+        bool is_virtual = flags & 1;
+        if (!is_virtual && find_base(types, word_at(process, entry), names, offset)) {
+            *offset += flags >> 8;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Most what() methods return a literal or a member, which shows in their first instructions. */
+static uint64_t simple_what(Process *process, uint64_t object)
+{
+    Dump *dump = process->dump;
+    uint64_t method = word_at(process, word_at(process, object) + 2 * dump->arch->word);
+    uint8_t bytes[20];
+    Reader code = reader_over(bytes, process_read(process, method, bytes, sizeof bytes));
+    if (dump->arch->machine == EM_AARCH64) {
+        uint64_t load = read_uint(&code, 4); /* ldr x0, [x0, #n]; ret */
+        bool fits = (load & 0xffc003ff) == 0xf9400000 && read_uint(&code, 4) == 0xd65f03c0;
+        return fits ? dump_word(dump, object + (load >> 10 & 0xfff) * 8) : 0;
+    }
+    if (read_uint(&code, 4) != 0xfa1e0ff3) /* endbr64 */
+        reader_seek(&code, 0);
+    bool has_frame =
+        read_uint(&code, 8) == 0xf87d8948e5894855; /* at -O0: push, mov, and spill `this` */
+    if (!has_frame && !code.failed)
+        code.position -= 8;
+    uint64_t opcode = read_uint(&code, 3);
+    int64_t operand = read_int(&code, opcode == 0x478b48 ? 1 : 4);
+    uint64_t next = method + code.position;
+    if (dump->arch->machine != EM_X86_64 || read_uint(&code, 1) != (has_frame ? 0x5d : 0xc3))
+        return 0;
+    if (opcode == 0x058d48) /* lea rax, [rip + n] */
+        return next + (uint64_t)operand;
+    return opcode == 0x478b48 ? dump_word(dump, object + (uint64_t)operand)
+                              : 0; /* mov rax, [rdi + n] */
+}
+
+static uint64_t find_text(Types *types, uint64_t type, uint64_t object)
+{
+    Dump *dump = types->process->dump;
+    const char *name = type_name(types, type);
+    uint64_t offset = 0;
+    if (in_word_list("PKc Pc", name) || starts_with(name, "NSt7__cxx1112basic_stringIc"))
+        return dump_word(dump, object);
+    uint64_t text = find_base(types, type, "St9exception", &offset)
+                        ? simple_what(types->process, object + offset)
+                        : 0;
+    offset = 0;
+    if (!text && find_base(types, type, "St13runtime_error St11logic_error", &offset))
+        text = dump_word(dump, object + offset + dump->arch->word);
+    return text;
+}
+
+const char *describe_exception(Process *process, const ThreadReport *thread, Arena *arena,
+                               bool *searched_all)
+{
+    Dump *dump = process->dump;
+    uint64_t thread_pointer = thread->thread->thread_pointer;
+    uint64_t object = thread_pointer ? search_tls(dump, thread_pointer) : 0;
+    bool throws = false;
+    VEC_EACH (frame, &thread->frames)
+        throws |= in_word_list("__cxa_throw __cxa_rethrow __cxxabiv1::__cxa_throw",
+                               frame->source.function);
+    if (!object && (throws || !thread_pointer))
+        object = search_stack(dump, thread);
+    *searched_all = !object && !throws && thread_pointer && !dump_is_truncated(dump);
+    HeaderLayout layout = layout_for(dump->arch);
+    uint64_t type = object ? dump_word(dump, object - layout.object_after - layout.type_before) : 0;
+    Types types = {process, arena, BASES_MAX};
+    const char *mangled = type ? type_name(&types, type) : "";
+    if (!*mangled)
+        return NULL;
+    AUTO_FREE Text message = {0};
+    demangle_type(mangled, &message);
+    const char *what = process_string(process, find_text(&types, type, object), TEXT_MAX, arena);
+    if (what && *what && !same_text(what, message.bytes))
+        text_printf(&message, ": %s", what);
+    return arena_strdup(arena, message.bytes);
+}

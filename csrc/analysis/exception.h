@@ -1,0 +1,8 @@
+/* The C++ exception that a thread is handling, read without debug information. */
+#pragma once
+
+#include "analysis/report.h"
+
+/* "type: what()", just the type, or NULL. `*searched_all` says whether NULL means there is none. */
+const char *describe_exception(Process *process, const ThreadReport *thread, Arena *arena,
+                               bool *searched_all);

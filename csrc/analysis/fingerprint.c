@@ -1,0 +1,263 @@
+#include "analysis/fingerprint.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <sha2.h>
+
+#include "analysis/plain_name.h"
+
+enum {
+    SHARED_FRAMES_MAX = 8,
+    TOP_FRAMES = 3,
+    TITLE_FRAMES = 3,
+    /* A function belongs to a runaway recursion if it is at least this share of the commonest. */
+    CYCLE_SHARE = 32,
+    CYCLE_LEAST = 8,
+};
+
+typedef struct {
+    const char *key;
+    const Frame *frame;
+    uint64_t weight;
+} Choice;
+
+typedef struct {
+    Arena *arena;
+    VEC(Choice) chosen;
+    bool generic, failed;
+} Chooser;
+
+/* A frame outside every module is a bad call's target or generated code; neither has an identity.
+ */
+static bool is_kept(const Frame *frame)
+{
+    return (frame->role == ROLE_USER || frame->role == ROLE_SHARED) &&
+           (frame->module || frame->source.function);
+}
+
+static void append_place(Text *text, const Frame *frame)
+{
+    char hex[BUILD_ID_HEX_SIZE];
+    text_printf(text, "%s+0x%" PRIx64, frame->build_id ? build_id_hex(frame->build_id, hex) : frame->module ?: "?",
+                frame->offset);
+}
+
+static Choice choice_for(Chooser *chooser, const Frame *frame)
+{
+    AUTO_FREE Text key = {0};
+    if (frame->source.file)
+        text_printf(&key, "%s:", base_name(frame->source.file));
+    if (frame->source.function)
+        plain_name(frame->source.function, &key);
+    else
+        append_place(&key, frame);
+    const char *copy = arena_strdup(chooser->arena, text_string(&key));
+    chooser->failed |= key.failed || !copy;
+    return (Choice){copy ?: "", frame, frame->repeat};
+}
+
+/* Recursion, direct or not, must not change the list. */
+static void choose(Chooser *chooser, Choice choice)
+{
+    VEC_EACH (earlier, &chooser->chosen) {
+        if (same_text(earlier->key, choice.key))
+            return;
+    }
+    chooser->failed |= !VEC_PUSH(&chooser->chosen, choice);
+}
+
+/* The first kept frame, and its callers for as long as it is shared code. */
+static void choose_innermost(Chooser *chooser, const Frames *frames)
+{
+    size_t before = chooser->chosen.count;
+    bool any_kept = false;
+    VEC_EACH (frame, frames) {
+        if (!is_kept(frame))
+            continue;
+        any_kept = true;
+        if (frame->role == ROLE_USER || chooser->chosen.count - before < SHARED_FRAMES_MAX)
+            choose(chooser, choice_for(chooser, frame));
+        if (frame->role == ROLE_USER)
+            break;
+    }
+    chooser->generic |= !any_kept;
+    VEC_EACH (frame, frames) {
+        if (any_kept || chooser->chosen.count - before == TOP_FRAMES)
+            break;
+        if (frame->role != ROLE_HANDLER)
+            choose(chooser, choice_for(chooser, frame));
+    }
+}
+
+/* Counting functions, instead of taking the folded cycle, also serves a recursion that never
+ * repeats exactly, and one that the compiler has unrolled. */
+static void choose_cycle(Chooser *chooser, const Frames *frames)
+{
+    AUTO_VEC VEC(Choice) counts = {0};
+    CLEANUP(map_free) Map by_place = {0}, by_key = {0}; /* indices into counts, from 1 */
+    uint64_t most = 0;
+    VEC_EACH (frame, frames) {
+        if (!is_kept(frame))
+            continue;
+        uint64_t place = hash_word(hash_word(frame->offset, (uintptr_t)frame->module),
+                                   (uintptr_t)frame->source.function);
+        size_t number = (uintptr_t)map_get(&by_place, place);
+        if (!number) {
+            Choice choice = choice_for(chooser, frame);
+            uint64_t key = hash_bytes(0, choice.key, strlen(choice.key));
+            choice.weight = 0;
+            number = (uintptr_t)map_get(&by_key, key)
+                         ?: VEC_PUSH(&counts, choice) ? counts.count
+                                                      : 0;
+            if (!number || !map_put(&by_key, key, (void *)number) ||
+                !map_put(&by_place, place, (void *)number)) {
+                chooser->failed = true;
+                return;
+            }
+        }
+        counts.items[number - 1].weight += frame->repeat;
+        most = max_u64(most, counts.items[number - 1].weight);
+    }
+    VEC_EACH (choice, &counts) {
+        if (choice->weight >= max_u64(CYCLE_LEAST, most / CYCLE_SHARE))
+            chooser->failed |= !VEC_PUSH(&chooser->chosen, *choice);
+    }
+}
+
+static int by_key(const void *a, const void *b)
+{
+    return strcmp(((const Choice *)a)->key, ((const Choice *)b)->key);
+}
+
+/* Returns whether the choice is a set, not a call path. */
+static bool choose_frames(Chooser *chooser, const Evidence *evidence)
+{
+    if (evidence->kind == KIND_STACK_OVERFLOW && evidence->stack_count)
+        choose_cycle(chooser, &evidence->stacks[0]);
+    bool is_cycle = chooser->chosen.count != 0, is_set = is_cycle || evidence->stack_count > 1;
+    for (size_t i = 0; !is_cycle && i < evidence->stack_count; i++)
+        choose_innermost(chooser, &evidence->stacks[i]);
+    if (is_set && chooser->chosen.count)
+        qsort(chooser->chosen.items, chooser->chosen.count, sizeof(Choice), by_key);
+    return is_set;
+}
+
+/* glibc's message also has the program, path, line and signature, which vary with the build. */
+static void append_asserted(Text *detail, const char *message)
+{
+    const char *start = strstr(message, "ssertion `") ?: strstr(message, "ssertion '");
+    const char *end = strrchr(message, '\'');
+    if (start && end >= start + strlen("ssertion `")) {
+        start += strlen("ssertion `");
+    } else { /* translated */
+        start = message;
+        for (const char *colon; (colon = strstr(start, ": "));)
+            start = colon + 2;
+        end = start + strlen(start);
+    }
+    text_append(detail, start, (size_t)(end - start));
+}
+
+static void append_detail(Text *detail, const Evidence *evidence)
+{
+    const char *message = evidence->message;
+    if (message && evidence->kind == KIND_ASSERTION)
+        append_asserted(detail, message);
+    else if (message && evidence->kind == KIND_UNCAUGHT_EXCEPTION) /* the type; what() varies */
+        text_append(detail, message,
+                    (size_t)((strstr(message, ": ") ?: strchr(message, 0)) - message));
+}
+
+static void append_without_spaces(Text *text, const char *source)
+{
+    for (; *source; source++) {
+        if (!isspace((unsigned char)*source))
+            text_append(text, source, 1);
+    }
+}
+
+static void hash_text(const Text *text, char *hex)
+{
+    SHA2_CTX context;
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    SHA256Init(&context);
+    SHA256Update(&context, (const uint8_t *)text_string(text), text->size);
+    SHA256Final(digest, &context);
+    to_hex(digest, FINGERPRINT_BYTES, hex);
+}
+
+static void append_title(Text *title, const Evidence *evidence, const char *detail,
+                         const Chooser *chooser, bool is_set)
+{
+    if (evidence->kind == KIND_UNCAUGHT_EXCEPTION && *detail)
+        text_add(title, detail + (starts_with(detail, "std::") ? strlen("std::") : 0));
+    else
+        text_printf(title, *detail ? "%s `%s`" : "%s%s", kind_name(evidence->kind), detail);
+    for (size_t i = 0; i < chooser->chosen.count && i < TITLE_FRAMES; i++) {
+        const Frame *frame = chooser->chosen.items[i].frame;
+        text_add(title, !i ? " in " : is_set ? ", " : " < ");
+        if (frame->source.function)
+            plain_name(frame->source.function, title);
+        else
+            text_printf(title, "%s+0x%" PRIx64, frame->module ?: "?", frame->offset);
+    }
+}
+
+static void append_top_places(Text *text, const Frames *frames)
+{
+    size_t taken = 0;
+    VEC_EACH (frame, frames) {
+        if (is_kept(frame) && taken++ < TOP_FRAMES) {
+            append_place(text, frame);
+            text_add(text, "\n");
+        }
+    }
+}
+
+static bool split_lines(const Text *text, Arena *arena, Strings *lines)
+{
+    char *rest = arena_strdup(arena, text_string(text));
+    for (char *line; rest && *rest && (line = strsep(&rest, "\n"));) {
+        if (!VEC_PUSH(lines, line))
+            return false;
+    }
+    return rest != NULL;
+}
+
+bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fingerprint)
+{
+    Chooser chooser = {arena};
+    AUTO_FREE Text detail = {0}, hashed = {0}, title = {0};
+    bool is_set = choose_frames(&chooser, evidence), in_main = false;
+    append_detail(&detail, evidence);
+    append_title(&title, evidence, text_string(&detail), &chooser, is_set);
+    *fingerprint = (Fingerprint){.title = arena_strdup(arena, title.bytes)};
+    fingerprint->weak = fingerprint->generic = chooser.generic || !chooser.chosen.count;
+
+    text_printf(&hashed, "version %d\nclass %s\n", FINGERPRINT_VERSION, kind_class(evidence->kind));
+    if (detail.size) {
+        text_add(&hashed, "detail ");
+        append_without_spaces(&hashed, detail.bytes);
+        text_add(&hashed, "\n");
+    }
+    size_t cause_size = hashed.size;
+    VEC_EACH (choice, &chooser.chosen) {
+        const Frame *frame = choice->frame;
+        text_printf(&hashed, "frame %s\n", choice->key);
+        fingerprint->weak |=
+            !frame->source.file || !frame->source.function || frame->trust == TRUST_SCAN;
+        in_main |= ends_with(choice->key, ":main") || strstr(choice->key, ":main::{lambda}");
+    }
+    if ((in_main || fingerprint->weak) && evidence->program)
+        text_printf(&hashed, "program %s\n", evidence->program);
+    hash_text(&hashed, fingerprint->id);
+    bool listed = split_lines(&hashed, arena, &fingerprint->inputs);
+
+    if (!fingerprint->generic) {
+        text_truncate(&hashed, cause_size);
+        append_top_places(&hashed, &evidence->stacks[0]);
+    }
+    hash_text(&hashed, fingerprint->exact);
+    VEC_FREE(&chooser.chosen);
+    return listed && fingerprint->title && !chooser.failed && !hashed.failed && !detail.failed;
+}

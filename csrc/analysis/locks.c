@@ -1,0 +1,84 @@
+#include "analysis/locks.h"
+
+#include <linux/futex.h>
+
+enum { CONTENDED = 2, OWNER_FIELD = 8 };
+
+/* Condition variables and semaphores use futexes too, and a word beside theirs can look like a tid.
+ */
+static bool is_locking_mutex(const Frames *frames)
+{
+    bool any_name = false;
+    VEC_EACH (frame, frames) {
+        const char *name = frame->source.function;
+        if (!in_system_library(frame) && frame->role != ROLE_MACHINERY)
+            break;
+        if (name && (strstr(name, "pthread_mutex_") || strstr(name, "mtx_lock")))
+            return true;
+        any_name |= name != NULL;
+    }
+    return !any_name;
+}
+
+static void find_wait(Dump *dump, const Map *by_tid, ThreadReport *report)
+{
+    const Arch *arch = dump->arch;
+    const Thread *thread = report->thread;
+    const uint64_t *values = thread->registers.value;
+    if (thread->syscall != arch->futex_syscalls[0] && thread->syscall != arch->futex_syscalls[1])
+        return;
+    uint64_t mutex = values[arch->syscall_arguments[0]], lock, owner;
+    uint32_t operation = (uint32_t)values[arch->syscall_arguments[1]] & (uint32_t)FUTEX_CMD_MASK;
+    bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
+    if ((!waits && operation != FUTEX_LOCK_PI) || !is_locking_mutex(&report->frames) ||
+        !dump_read_uint(dump, mutex, 4, &lock) ||
+        !dump_read_uint(dump, mutex + OWNER_FIELD, 4, &owner))
+        return;
+    /* Robust and priority-inheriting mutexes keep the owner in the lock itself. */
+    if (lock & FUTEX_WAITERS)
+        owner = lock & FUTEX_TID_MASK;
+    else if (lock != CONTENDED || (uint32_t)values[arch->syscall_arguments[2]] != CONTENDED)
+        return;
+    if (map_get(by_tid, owner)) {
+        report->mutex = mutex;
+        report->mutex_owner = (int)owner;
+    }
+}
+
+static void index_threads(const Report *report, Map *by_tid)
+{
+    VEC_EACH (thread, &report->threads)
+        map_put(by_tid, (uint64_t)thread->thread->tid, thread);
+}
+
+void find_lock_waits(Report *report)
+{
+    CLEANUP(map_free) Map by_tid = {0};
+    index_threads(report, &by_tid);
+    VEC_EACH (thread, &report->threads)
+        find_wait(report->process.dump, &by_tid, thread);
+}
+
+static const ThreadReport *awaited_by(const Map *by_tid, const ThreadReport *thread)
+{
+    return thread->mutex_owner ? map_get(by_tid, (uint64_t)thread->mutex_owner) : NULL;
+}
+
+void find_deadlock(Report *report)
+{
+    CLEANUP(map_free) Map by_tid = {0}, reached_from = {0};
+    index_threads(report, &by_tid);
+    VEC_EACH (start, &report->threads) {
+        const ThreadReport *at = start;
+        while (at && !map_get(&reached_from, (uintptr_t)at) &&
+               map_put(&reached_from, (uintptr_t)at, start))
+            at = awaited_by(&by_tid, at);
+        if (!at || map_get(&reached_from, (uintptr_t)at) != start)
+            continue;
+        const ThreadReport *member = at;
+        while (VEC_PUSH(&report->deadlock, (size_t)(member - report->threads.items)) &&
+               (member = awaited_by(&by_tid, member)) != at) {
+        }
+        return;
+    }
+}

@@ -1,0 +1,9 @@
+/* Who waits for whom. */
+#pragma once
+
+#include "analysis/report.h"
+
+/* Sets `mutex` and `mutex_owner` for threads that are blocked on a pthread mutex. */
+void find_lock_waits(Report *report);
+/* Sets report->deadlock to a cycle of owners, if there is one. */
+void find_deadlock(Report *report);

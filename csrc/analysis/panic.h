@@ -1,0 +1,6 @@
+#pragma once
+
+#include "analysis/report.h"
+
+/* The message of the Rust panic on this thread's stack, or NULL. */
+const char *panic_message(Process *process, const ThreadReport *thread, Arena *arena);

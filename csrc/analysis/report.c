@@ -1,0 +1,115 @@
+#include "analysis/report.h"
+
+#include "analysis/cause.h"
+#include "analysis/completeness.h"
+#include "analysis/frames.h"
+#include "analysis/locks.h"
+#include "unwind/unwinder.h"
+
+void report_warn(Report *report, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *warning = arena_vprintf(&report->arena, format, arguments);
+    va_end(arguments);
+    if (warning)
+        (void)VEC_PUSH(&report->warnings, warning);
+}
+
+static int by_tid(const void *a, const void *b)
+{
+    int first = ((const ThreadReport *)a)->thread->tid,
+        second = ((const ThreadReport *)b)->thread->tid;
+    return (first > second) - (first < second);
+}
+
+static bool list_threads(Report *report, Error *error)
+{
+    const Dump *dump = report->process.dump;
+    size_t count = dump->threads.count;
+    if (!VEC_RESERVE(&report->threads, count) || !VEC_RESERVE(&report->stacks, count))
+        return fail_memory(error);
+    ThreadReport *threads = report->threads.items;
+    bool snapshot = is_snapshot(&report->process);
+    for (size_t i = 0; i < count; i++) {
+        report->stacks.items[i] = (Stack){0};
+        threads[i] = (ThreadReport){&dump->threads.items[i], &report->stacks.items[i]};
+        if (snapshot && threads[i].thread->tid == dump->pid) {
+            ThreadReport main_thread = threads[i];
+            threads[i] = threads[0];
+            threads[0] = main_thread;
+        }
+    }
+    report->threads.count = report->stacks.count = count;
+    qsort(threads + 1, count - 1, sizeof *threads, by_tid);
+    return true;
+}
+
+static bool find_frames(Report *report, const Noise *noise, Error *error)
+{
+    Process *process = &report->process;
+    CLEANUP(unwinder_free) Unwinder unwinder = unwinder_for(process);
+    for (size_t i = 0; i < report->stacks.count; i++) {
+        if (!unwind_thread(&unwinder, &process->dump->threads.items[i], &report->stacks.items[i],
+                           error))
+            return false;
+    }
+    if (!resolve_stacks(process, report->stacks.items, report->stacks.count, error))
+        return false;
+    VEC_EACH (stack, &report->stacks) {
+        if (!restore_tail_callers(&unwinder, stack, error))
+            return false;
+    }
+    CLEANUP(map_free) Map known_roles = {0};
+    VEC_EACH (thread, &report->threads) {
+        if (!expand_stack(process, thread->stack, noise, &known_roles, &thread->frames, error))
+            return false;
+    }
+    return true;
+}
+
+static bool find_fingerprint(Report *report, Error *error)
+{
+    const Dump *dump = report->process.dump;
+    AUTO_VEC VEC(Frames) stacks = {0};
+    bool deadlocked = report->cause.kind == KIND_DEADLOCK;
+    for (size_t i = 0; i < (deadlocked ? report->deadlock.count : 1); i++) {
+        if (!VEC_PUSH(&stacks,
+                      report->threads.items[deadlocked ? report->deadlock.items[i] : 0].frames))
+            return fail_memory(error);
+    }
+    Evidence evidence = {report->cause.kind, report->cause.message,
+                         dump->executable ? dump->executable->name : dump->command, stacks.items,
+                         stacks.count};
+    return fingerprint_compute(&evidence, &report->arena, &report->fingerprint) ||
+           fail_memory(error);
+}
+
+bool report_build(Report *report, Dump *dump, Session *session, const Noise *noise,
+                  Progress *progress, Error *error)
+{
+    *report = (Report){0};
+    if (!process_open(&report->process, dump, session, progress, error) ||
+        !list_threads(report, error) || !find_frames(report, noise, error))
+        return false;
+    find_lock_waits(report);
+    find_deadlock(report);
+    find_cause(report);
+    judge_completeness(report);
+    return find_fingerprint(report, error) && (!progress->cancelled || fail_cancelled(error));
+}
+
+void report_free(Report *report)
+{
+    VEC_EACH (thread, &report->threads)
+        VEC_FREE(&thread->frames);
+    VEC_EACH (stack, &report->stacks)
+        stack_free(stack);
+    VEC_FREE(&report->threads);
+    VEC_FREE(&report->stacks);
+    VEC_FREE(&report->deadlock);
+    VEC_FREE(&report->warnings);
+    VEC_FREE(&report->fingerprint.inputs);
+    process_close(&report->process);
+    arena_free(&report->arena);
+}

@@ -1,0 +1,85 @@
+#include "binding/session.h"
+
+enum { SAVED_REPORT_MAX = 1 << 30 };
+
+static PyObject *raise_about(const char *path, const Error *error)
+{
+    Error named;
+    error_set(&named, error->code, "%.200s: %s", same_text(path, "-") ? "standard input" : path,
+              error->message);
+    return raise_error(&named);
+}
+
+Dump *open_source(PyObject *source, Progress *progress)
+{
+    if (PyTuple_Check(source))
+        return open_live(source);
+    AUTO_DECREF PyObject *encoded = NULL;
+    if (!PyUnicode_FSConverter(source, (void *)&encoded))
+        return NULL;
+    const char *path = PyBytes_AsString(encoded);
+    Error error = {0};
+    PyThreadState *state = PyEval_SaveThread();
+    Dump *dump = dump_open(path, progress, &error);
+    PyEval_RestoreThread(state);
+    if (!dump)
+        raise_about(path, &error);
+    return dump;
+}
+
+static PyObject *content_object(Dump *dump)
+{
+    AUTO_FREE Text content = {0};
+    char piece[1 << 16];
+    for (size_t got; content.size < SAVED_REPORT_MAX && !content.failed &&
+                     (got = pages_read(dump->pages, content.size, piece, sizeof piece));)
+        text_append(&content, piece, got);
+    if (content.failed)
+        return PyErr_NoMemory();
+    return PyErr_Occurred() ? NULL
+                            : PyBytes_FromStringAndSize(content.bytes, (Py_ssize_t)content.size);
+}
+
+static PyObject *report(PyObject *module, PyObject *arguments)
+{
+    OpenSession *open;
+    PyObject *source, *callback;
+    int with_environment, all_modules;
+    if (!PyArg_ParseTuple(arguments, "O&OppO", session_argument, &open, &source, &with_environment,
+                          &all_modules, &callback))
+        return NULL;
+    Progress progress = progress_for(callback);
+    CLEANUP(close_dump_at) Dump *dump = open_source(source, &progress);
+    if (!dump || dump->is_saved_report)
+        return dump ? content_object(dump) : NULL;
+    CLEANUP(report_free) Report result = {0};
+    Error error = {0};
+    PyThreadState *state = PyEval_SaveThread();
+    bool built = report_build(&result, dump, &open->session, &open->noise, &progress, &error);
+    if (built && all_modules)
+        process_settle_all(&result.process);
+    PyEval_RestoreThread(state);
+    return built && !PyErr_Occurred() ? report_object(&result, with_environment)
+                                      : raise_error(&error);
+}
+
+static PyObject *unpack(PyObject *module, PyObject *arguments)
+{
+    AUTO_DECREF PyObject *encoded = NULL;
+    PyObject *callback;
+    if (!PyArg_ParseTuple(arguments, "O&O", PyUnicode_FSConverter, &encoded, &callback))
+        return NULL;
+    const char *path = PyBytes_AsString(encoded);
+    Progress progress = progress_for(callback);
+    Error error = {0};
+    PyThreadState *state = PyEval_SaveThread();
+    int fd = dump_unpack(path, &progress, &error);
+    PyEval_RestoreThread(state);
+    return fd < 0 ? raise_about(path, &error) : PyLong_FromLong(fd);
+}
+
+PyMethodDef report_functions[] = {
+    {"report", report, METH_VARARGS, NULL},
+    {"unpack", unpack, METH_VARARGS, NULL},
+    {0},
+};

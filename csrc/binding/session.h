@@ -1,0 +1,25 @@
+/* The engine's objects as the binding receives and returns them. */
+#pragma once
+
+#include "binding/binding.h"
+
+#include "analysis/report.h"
+
+typedef struct {
+    Session session;
+    Noise noise;
+} OpenSession;
+
+/* A converter for "O&": from what open_session returned to an OpenSession pointer. */
+int session_argument(PyObject *capsule, void *session);
+/* From a gdbext.noise.Noise. */
+bool copy_noise(PyObject *object, Arena *arena, Noise *noise);
+
+/* `source` is a path or a gdbext.live.LiveProcess, which must outlive the dump. Raises on failure.
+ */
+Dump *open_source(PyObject *source, Progress *progress);
+Dump *open_live(PyObject *description);
+
+PyObject *modules_object(const Process *process);
+PyObject *fingerprint_object(const Fingerprint *fingerprint);
+PyObject *report_object(Report *report, bool with_environment);

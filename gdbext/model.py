@@ -1,0 +1,129 @@
+"""The report. docs/report.md describes each field.
+
+The engine builds these by position, and JSON mirrors them: a field with a default is left out when
+it has that value. Addresses are hex strings, and what is unknown is None.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+SCHEMA = 1
+
+
+class Variable(NamedTuple):
+    name: str
+    type: str | None
+    value: str | None
+    argument: bool
+
+
+class Frame(NamedTuple):
+    pc: str
+    module: str | None
+    offset: str | None
+    function: str | None
+    file: str | None
+    line: int | None
+    inlined: bool
+    trust: str
+    repeat: int
+    role: str
+    cycle: int = 0
+    signal_frame: bool = False
+    after_gap: bool = False
+    variables: tuple[Variable, ...] | None = None
+
+
+class Wait(NamedTuple):
+    mutex: str | None
+    owner: int
+
+
+class Thread(NamedTuple):
+    tid: int
+    crashed: bool
+    stop: str
+    frames: tuple[Frame, ...]
+    waits_for: Wait | None = None
+
+    def guilty_index(self) -> int:
+        """The index of the frame to look at first: the innermost in the program's own code."""
+        for role in ("user", "shared"):
+            for index, frame in enumerate(self.frames):
+                if frame.role == role and frame.module:
+                    return index
+        return 0
+
+
+class Files(NamedTuple):
+    """Local files that match a module."""
+
+    executable: str | None
+    debug: str | None
+    shared_debug: str | None = None
+    split_debug: tuple[str, ...] = ()
+
+
+class Module(NamedTuple):
+    name: str
+    path: str | None
+    build_id: str | None
+    start: str
+    end: str
+    symbols: str
+    source: str | None
+    matched_by: str | None
+    files: Files
+    tried: tuple[str, ...] = ()
+    loader_path: str | None = None
+    package: str | None = None
+
+
+class Process(NamedTuple):
+    pid: int | None
+    executable: str | None
+    arch: str
+    command_line: tuple[str, ...] | None = None
+    environment: tuple[str, ...] | None = None
+    systemd: dict[str, str] | None = None
+
+    @property
+    def name(self) -> str | None:
+        return os.path.basename(self.executable) if self.executable else None
+
+
+class Crash(NamedTuple):
+    signal: str | None
+    kind: str
+    address: str | None
+    message: str | None
+    thread: int | None
+    sender: int | None = None
+    deadlock: tuple[int, ...] = ()
+
+
+class Fingerprint(NamedTuple):
+    id: str
+    title: str
+    exact: str
+    weak: bool
+    generic: bool
+    version: int
+    inputs: tuple[str, ...]
+
+
+class Report(NamedTuple):
+    schema: int
+    process: Process
+    crash: Crash
+    fingerprint: Fingerprint
+    complete: bool
+    warnings: tuple[str, ...]
+    threads: tuple[Thread, ...]
+    modules: tuple[Module, ...]
+
+    def module_of(self, frame: Frame) -> Module | None:
+        start = hex(int(frame.pc, 16) - int(frame.offset, 16)) if frame.offset else None
+        return next((module for module in self.modules if module.start == start), None)

@@ -1,0 +1,51 @@
+"""Commands' view of gdb."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+import gdb
+
+from gdbext.commands.host import Host
+from gdbext.live import LiveProcess
+from gdbext.model import Report
+from gdbext.plugin import last_report
+from gdbext.render.terminal import printable
+
+
+class GdbHost(Host):
+    failure: str | None = None
+
+    def write(self, text: str) -> None:
+        gdb.write(text.encode("utf-8", "backslashreplace").decode())
+        gdb.flush()
+
+    def say(self, message: str) -> None:
+        gdb.write(printable(message) + "\n", gdb.STDERR)
+
+    def fail(self, message: str) -> None:
+        self.failure = printable(message)
+
+    def colour(self, output: str | None = None) -> bool:
+        return bool(gdb.parameter("style enabled")) and super().colour(output)
+
+    def target(self, dump: str | None) -> tuple[str | LiveProcess, list[str]]:
+        if dump is not None:
+            return dump, []
+        from gdbext.plugin.target import current_target
+
+        return current_target()
+
+    def reported(self, args: Namespace) -> None:
+        if args.dump:
+            last_report.remember(args)
+
+    def add_variables(self, report: Report) -> Report:
+        from gdbext.plugin.variables import add_variables
+
+        return add_variables(report)
+
+    def debug(self, args: Namespace) -> int:
+        from gdbext.plugin.load import load_command
+
+        return load_command(args, self)

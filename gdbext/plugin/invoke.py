@@ -1,0 +1,40 @@
+"""Runs and completes a command at gdb's prompt."""
+
+from __future__ import annotations
+
+import os
+
+import gdb
+
+from gdbext.commands.dispatch import dispatch, parser_for
+from gdbext.errors import Status
+from gdbext.plugin.batch import record_status
+from gdbext.plugin.host import GdbHost
+
+
+def invoke(name: str, gdb_name: str, argument: str) -> None:
+    host = GdbHost()
+    status: int = Status.ERROR
+    try:
+        arguments = [os.path.expanduser(word) for word in gdb.string_to_argv(argument)]
+        status = dispatch(name, gdb_name, arguments, host)
+    finally:
+        # Also after Ctrl-C or SIGTERM, which gdb would otherwise count as success.
+        record_status(status)
+    if host.failure:
+        raise gdb.GdbError(host.failure)
+
+
+def complete(name: str, text: str, word: str | None) -> object:
+    *before, last = text.split(" ")
+    actions = parser_for(name, name)._option_string_actions
+    previous = actions.get(before[-1]) if before else None
+    if last.startswith("-"):
+        candidates = list(actions)
+    elif previous and previous.choices:
+        candidates = list(previous.choices)
+    else:
+        return gdb.COMPLETE_FILENAME
+    # gdb may take a dash for the start of a new word, and wants only that word completed.
+    skip = len(last) - len(word or "") if last.endswith(word or "") else 0
+    return [candidate[skip:] for candidate in candidates if candidate.startswith(last)]

@@ -1,0 +1,33 @@
+"""The dump that crash-report was last given, for a bare crash-load."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+
+_last: Namespace | None = None
+
+
+def remember(args: Namespace) -> None:
+    global _last  # noqa: PLW0603
+    if _last and _last.descriptor is not None:
+        os.close(_last.descriptor)
+    # What --latest found may have no name, so it is kept open.
+    descriptor = os.open(args.dump, os.O_RDONLY) if args.latest is not None else None
+    if descriptor is not None:
+        dump = f"/proc/self/fd/{descriptor}"
+    else:
+        dump = (
+            os.path.abspath(args.dump) if args.dump != "-" and os.path.isfile(args.dump) else None
+        )
+    _last = Namespace(
+        dump=dump,
+        descriptor=descriptor,
+        symbols=[os.path.abspath(folder) for folder in args.symbols],
+        sysroot=args.sysroot and os.path.abspath(args.sysroot),
+        offline=args.offline,
+    )
+
+
+def recall() -> Namespace | None:
+    return _last

@@ -1,0 +1,145 @@
+"""A thread's frames as lines of text."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from typing import Iterable, Iterator, Sequence
+
+from gdbext.model import Frame
+from gdbext.render.terminal import Palette, plural, printable
+
+NAME_COLUMN_MAX = 56
+PLACE_COLUMN_MAX = 40
+# A stack longer than this, after folding, loses its middle.
+FRAMES_SHOWN = 256
+MACHINERY_FOLDED_FROM = 3
+MARK_OF_TRUST = {
+    "tail-call": "tail call",
+    "frame-pointer": "found by frame pointer",
+    "scan": "found by scan",
+}
+HIDDEN_ROLES = ("machinery",)
+
+
+def common_folder(frames: Iterable[Frame]) -> str:
+    """The folder that the program's own source files are in, which need not be repeated."""
+    files = {frame.file for frame in frames if frame.file and frame.role == "user"}
+    folders = [os.path.dirname(file) for file in files if file.startswith("/")]
+    folder = os.path.commonpath(folders) if folders else "/"
+    if os.path.basename(folder) in ("src", "source", "lib"):
+        folder = os.path.dirname(folder)
+    return "" if folder == "/" else folder + "/"
+
+
+def frame_name(frame: Frame) -> str:
+    if frame.signal_frame:
+        return "<signal handler called>"
+    return frame.function or (f"{frame.module}+{frame.offset}" if frame.module else frame.pc)
+
+
+def _machinery_label(frames: Sequence[Frame]) -> str:
+    names = {frame.function for frame in frames}
+    if names & {"__cxa_throw", "__cxxabiv1::__cxa_throw", "std::terminate()"}:
+        return "abort and throw machinery"
+    return "abort machinery" if "abort" in names else "runtime machinery"
+
+
+class FrameWriter:
+    def __init__(self, paint: Palette, source_root: str, show_all: bool) -> None:
+        self.paint = paint
+        self.source_root = source_root
+        self.show_all = show_all
+        self._cells: dict[int, tuple[str, str, str]] = {}
+        self._lines: dict[tuple[int, int, int], str] = {}
+
+    def place(self, file: str | None, line: int | None) -> str:
+        file = file or ""
+        if file.startswith(self.source_root):
+            file = file[len(self.source_root) :]
+        return f"{file}:{line}" if file and line else file
+
+    def cells(self, frame: Frame) -> tuple[str, str, str]:
+        cells = self._cells.get(id(frame))
+        if not cells:
+            module = frame.module or ""
+            if frame.function and frame.module and not frame.line:
+                module += f"+{frame.offset}"
+            marks = ["inlined" if frame.inlined else MARK_OF_TRUST.get(frame.trust, "")]
+            cells = self._cells[id(frame)] = (
+                printable(frame_name(frame)),
+                printable(self.place(frame.file, frame.line)),
+                "   ".join(filter(None, [module if frame.function else "", *marks])),
+            )
+        return cells
+
+    def note(self, text: str) -> str:
+        return "      " + self.paint.faint(text)
+
+    def _row(self, frame: Frame, name_width: int, place_width: int) -> str:
+        key = (id(frame), name_width, place_width)
+        row = self._lines.get(key)
+        if row is None:
+            name, place, rest = self.cells(frame)
+            row = self._lines[key] = (
+                f"{self.paint.function(name)}{' ' * (name_width - len(name))}   "
+                f"{self.paint.file(place)}{' ' * (place_width - len(place))}   "
+                f"{self.paint.faint(rest)}"
+            ).rstrip()
+        return row
+
+    def _hidden(self, frames: Sequence[Frame], crashed: bool) -> dict[int, tuple[int, str]]:
+        """For each run of frames that is left out: where it ends, and what stands in its place."""
+        hidden: dict[int, tuple[int, str]] = {}
+        own = [i for i, frame in enumerate(frames) if frame.role not in HIDDEN_ROLES]
+        if self.show_all or not own:
+            return hidden
+        if (
+            crashed
+            and own[0] >= MACHINERY_FOLDED_FROM
+            and not any(f.repeat > 1 for f in frames[: own[0]])
+        ):
+            label = _machinery_label(frames[: own[0]])
+            hidden[0] = (own[0], f"{plural(own[0], 'frame')} of {label} (--all shows them)")
+        if len(frames) > FRAMES_SHOWN:
+            start = max(FRAMES_SHOWN // 2, own[0])
+            end = max(len(frames) - FRAMES_SHOWN // 2, start + 1)
+            hidden[start] = (end, f"{plural(end - start, 'more frame')} (--all shows them)")
+        return hidden
+
+    def lines(self, frames: Sequence[Frame], crashed: bool) -> Iterator[str]:
+        hidden = self._hidden(frames, crashed)
+        shown = list(range(len(frames)))
+        for start, (end, _) in sorted(hidden.items(), reverse=True):
+            del shown[start:end]
+        cells = [self.cells(frames[index]) for index in shown]
+        name_width = min(max((len(name) for name, _, _ in cells), default=0), NAME_COLUMN_MAX)
+        place_width = min(max((len(place) for _, place, _ in cells), default=0), PLACE_COLUMN_MAX)
+        # Numbers count every turn of a cycle, as gdb's do.
+        skipped = [0] * (len(frames) + 1)
+        cycle_ends = {}
+        for index, frame in enumerate(frames):
+            if frame.cycle:
+                end = min(index + frame.cycle, len(frames))
+                skipped[end] = frame.cycle * (frame.repeat - 1)
+                cycle_ends[end - 1] = frame
+        offsets = list(itertools.accumulate(skipped))
+        number_width = max(len(str(len(frames) + offsets[-1] - 1)), 2)
+
+        if 0 in hidden:
+            yield self.note(hidden[0][1])
+        for index in shown:
+            frame = frames[index]
+            if frame.after_gap:
+                yield self.note("frames are missing here")
+            row = self._row(frame, name_width, place_width)
+            yield f"  #{index + offsets[index]:<{number_width}} {row}"
+            for variable in frame.variables or ():
+                value = "<unreadable>" if variable.value is None else variable.value
+                yield printable(f"          {variable.name} = {value}")
+            if index in cycle_ends:
+                first = cycle_ends[index]
+                subject = "frame repeats" if first.cycle == 1 else f"{first.cycle} frames repeat"
+                yield self.note(f"the last {subject} {first.repeat:,} times")
+            if index + 1 in hidden:
+                yield self.note(hidden[index + 1][1])

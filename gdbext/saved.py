@@ -1,0 +1,99 @@
+"""Reads saved JSON back into the model, checking it against the model's annotations."""
+
+from __future__ import annotations
+
+import functools
+import json
+import sys
+from typing import Any, Callable, TypeVar, cast
+
+from gdbext.errors import Error
+from gdbext.model import SCHEMA, Report
+
+Record = TypeVar("Record")
+Decoder = Callable[[Any], Any]
+PLAIN_TYPES = {"str": str, "int": int, "bool": bool}
+ADDRESS_FIELDS = ("pc", "offset", "start", "end")
+
+
+def _expect(kind: type, value: Any) -> Any:
+    if type(value) is not kind:
+        raise ValueError(f"{json.dumps(value)[:40]} is not of the type {kind.__name__}")
+    return value
+
+
+def _decoder(annotation: str, module: str) -> Decoder:
+    """Annotations are read as text, since Python 3.8 cannot evaluate them."""
+    if annotation.endswith(" | None"):
+        present = _decoder(annotation[: -len(" | None")], module)
+        return lambda value: None if value is None else present(value)
+    if annotation.startswith("tuple["):
+        item = _decoder(annotation[len("tuple[") : -len(", ...]")], module)
+        return lambda value: tuple(map(item, _expect(list, value)))
+    if annotation.startswith("dict[str, "):
+        entry = _decoder(annotation[len("dict[str, ") : -1], module)
+        return lambda value: {key: entry(each) for key, each in _expect(dict, value).items()}
+    if annotation in PLAIN_TYPES:
+        return functools.partial(_expect, PLAIN_TYPES[annotation])
+    return functools.partial(from_json, getattr(sys.modules[module], annotation))
+
+
+@functools.lru_cache(maxsize=None)
+def _field_decoders(record: Any) -> dict[str, Decoder]:
+    return {
+        name: _decoder(getattr(annotation, "__forward_arg__", annotation), record.__module__)
+        for name, annotation in record.__annotations__.items()
+    }
+
+
+def from_json(record: Callable[..., Record], value: Any) -> Record:
+    """Build a NamedTuple from parsed JSON, or raise ValueError. Unknown keys are passed over."""
+    decoders = _field_decoders(record)
+    fields = {
+        key: decoders[key](each) for key, each in _expect(dict, value).items() if key in decoders
+    }
+    for name in ADDRESS_FIELDS:
+        if isinstance(fields.get(name), str):
+            int(fields[name], 16)
+    missing = decoders.keys() - fields.keys() - cast(Any, record)._field_defaults.keys()
+    if missing:
+        raise ValueError(f"{', '.join(sorted(missing))} missing")
+    return record(**fields)
+
+
+def parse_saved(content: bytes, name: str) -> dict[str, Any]:
+    """Parse a saved document of any kind, and check that this version can read it."""
+    try:
+        document: dict[str, Any] = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise Error(f"{name}: is not whole JSON ({error}); save the report again") from None
+    if document.get("schema") != SCHEMA:
+        raise Error(f"{name}: has schema {document.get('schema')!r}, not {SCHEMA}; update gdbext")
+    return document
+
+
+def report_from(
+    document: dict[str, Any], name: str, env: bool = False, full: bool = False
+) -> Report:
+    """What a saved report holds of the process's private data is kept only if asked for."""
+    try:
+        report = from_json(Report, document)
+        if not report.threads:
+            raise ValueError("no threads")
+    except ValueError as error:
+        raise Error(f"{name}: is not a crash report ({error}); name the dump itself") from None
+    if not env:
+        report = report._replace(
+            process=report.process._replace(command_line=None, environment=None)
+        )
+    if not full:
+        threads = (
+            thread._replace(frames=tuple(frame._replace(variables=None) for frame in thread.frames))
+            for thread in report.threads
+        )
+        report = report._replace(threads=tuple(threads))
+    return report
+
+
+def load_report(content: bytes, name: str, env: bool = False, full: bool = False) -> Report:
+    return report_from(parse_saved(content, name), name, env, full)

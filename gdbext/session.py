@@ -1,0 +1,114 @@
+"""The engine, with its symbol files and downloads kept from one dump to the next."""
+
+from __future__ import annotations
+
+import _thread
+import os
+from typing import Callable, Iterable, Optional, Union
+
+from gdbext import _native, paths
+from gdbext.errors import Error
+from gdbext.live import LiveProcess
+from gdbext.model import Report
+from gdbext.noise import NO_NOISE, Noise
+from gdbext.symbol_servers import servers
+from gdbext.systemd import core_attributes
+
+Path = Union[str, "os.PathLike[str]"]
+Progress = Optional[Callable[[str, int, int], None]]
+
+
+def _existing(path: Path, option: str) -> str:
+    if not os.path.exists(path):
+        raise Error(f"{os.fspath(path)} does not exist; correct {option} or leave it out")
+    return os.path.abspath(path)
+
+
+class Session:
+    """Use one for many dumps: each build's symbols are then found and parsed once.
+
+    With `recorded_paths` off, no file is opened because a dump names it.
+    """
+
+    def __init__(
+        self,
+        symbols: Iterable[Path] = (),
+        *,
+        sysroot: Path | None = None,
+        offline: bool = False,
+        noise: Noise = NO_NOISE,
+        recorded_paths: bool = True,
+    ) -> None:
+        if isinstance(symbols, (str, os.PathLike)):
+            symbols = [symbols]
+        self.symbols = [_existing(folder, "--symbols") for folder in symbols]
+        self.sysroot = _existing(sysroot, "--sysroot") if sysroot else None
+        self.offline = offline
+        self.noise = noise
+        # The engine works without the GIL, and a session is for one thread at a time.
+        self.lock = _thread.allocate_lock()
+        self.native = _native.open_session(
+            folders=self.symbols,
+            sysroot=self.sysroot and self.sysroot.rstrip("/"),
+            system_debug="/usr/lib/debug",
+            address_cache=paths.address_cache(),
+            use_recorded_paths=recorded_paths,
+            fetcher=paths.FETCHER,
+            download_cache=os.path.abspath(paths.download_cache()),
+            servers=[] if offline else servers(),
+            noise=noise,
+        )
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self.lock:
+            _native.close_session(self.native)
+
+    def read(
+        self,
+        dump: Path | LiveProcess,
+        *,
+        env: bool = False,
+        all_modules: bool = False,
+        progress: Progress = None,
+    ) -> Report | bytes:
+        """Like `report`, but a file of saved JSON comes back as it is."""
+        with self.lock:
+            report = _native.report(self.native, dump, env, all_modules, progress)
+        if isinstance(report, bytes) or isinstance(dump, LiveProcess):
+            return report
+        return report._replace(process=report.process._replace(systemd=core_attributes(dump)))
+
+    def report(
+        self,
+        dump: Path | LiveProcess,
+        *,
+        env: bool = False,
+        all_modules: bool = False,
+        progress: Progress = None,
+    ) -> Report:
+        """`all_modules` downloads the files of modules that are on no stack too."""
+        report = self.read(dump, env=env, all_modules=all_modules, progress=progress)
+        if not isinstance(report, bytes):
+            return report
+        from gdbext.saved import load_report
+
+        return load_report(report, str(dump), env=env)
+
+    def fetch(
+        self, build_id: str, what: str = "debuginfo", progress: Progress = None
+    ) -> str | None:
+        """The local path of a build's "debuginfo" or "executable", checked by its build ID."""
+        if what not in ("debuginfo", "executable"):
+            raise ValueError(f"choose 'debuginfo' or 'executable', not {what!r}")
+        with self.lock:
+            return _native.fetch(self.native, build_id, what, None, progress)
+
+    def download_source(self, build_id: str, file: str, progress: Progress = None) -> str | None:
+        with self.lock:
+            return _native.fetch(self.native, build_id, "source", file, progress)

@@ -1,0 +1,62 @@
+"""Source files that are known to belong to a build."""
+
+from __future__ import annotations
+
+import itertools
+import os
+
+from gdbext import paths
+from gdbext.model import Module, Report
+from gdbext.render.text import Excerpt
+from gdbext.session import Progress, Session
+
+CONTEXT_LINES = 3
+SOURCE_SIZE_MAX = 64 << 20
+LINE_SHOWN_MAX = 200
+
+
+def _unchanged_since_build(file: str, module: Module) -> bool:
+    """A download's age says nothing, but a local build is younger than all of its sources."""
+    built = [module.files.debug, module.files.executable]
+    local = [path for path in built if path and not path.startswith(paths.download_cache())]
+    try:
+        changed = os.stat(file).st_mtime_ns
+        return bool(local) and all(changed <= os.stat(path).st_mtime_ns for path in local)
+    except OSError:
+        return False
+
+
+def find_source(
+    session: Session, module: Module, file: str, progress: Progress = None
+) -> str | None:
+    """A local path with the content that `file` had when the module was built, or None."""
+    if not file.startswith("/") or not module.files.debug:
+        return None
+    for store in session.symbols if module.build_id else ():
+        stored = f"{store}/buildid/{module.build_id}/source{os.path.normpath(file)}"
+        if os.path.isfile(stored):
+            return stored
+    if _unchanged_since_build(file, module):
+        return file
+    return session.download_source(module.build_id, file, progress) if module.build_id else None
+
+
+def crash_excerpt(session: Session, report: Report, progress: Progress = None) -> Excerpt | None:
+    thread = report.threads[0]
+    frame = thread.frames[thread.guilty_index()] if thread.frames else None
+    module = report.module_of(frame) if frame else None
+    if not (frame and frame.file and frame.line and module):
+        return None
+    path = find_source(session, module, frame.file, progress)
+    first = max(frame.line - CONTEXT_LINES, 1)
+    try:
+        if not path or not os.path.isfile(path) or os.path.getsize(path) > SOURCE_SIZE_MAX:
+            return None
+        with open(path, encoding="utf-8-sig", errors="backslashreplace") as source:
+            window = itertools.islice(source, first - 1, frame.line + CONTEXT_LINES)
+            lines = [line.rstrip()[:LINE_SHOWN_MAX] for line in window]
+    except OSError:
+        return None
+    return (
+        Excerpt(frame.file, first, lines, frame.line) if first + len(lines) > frame.line else None
+    )
