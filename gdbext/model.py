@@ -57,13 +57,18 @@ class Thread(NamedTuple):
         return 0
 
 
+class SplitUnit(NamedTuple):
+    name: str
+    path: str
+
+
 class Files(NamedTuple):
     """Local files that match a module."""
 
     executable: str | None
     debug: str | None
     shared_debug: str | None = None
-    split_debug: tuple[str, ...] = ()
+    split_debug: tuple[SplitUnit, ...] = ()
 
 
 class Module(NamedTuple):

@@ -19,8 +19,12 @@ def xdg_folder(variable: str, default: str) -> str:
     return os.environ.get(variable) or os.path.expanduser(default)
 
 
+def cache() -> str:
+    return os.path.join(xdg_folder("XDG_CACHE_HOME", "~/.cache"), "gdbext")
+
+
 def address_cache() -> str:
-    return os.path.join(xdg_folder("XDG_CACHE_HOME", "~/.cache"), "gdbext", "addresses")
+    return os.path.join(cache(), "addresses")
 
 
 def download_cache() -> str:

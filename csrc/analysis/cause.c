@@ -37,8 +37,10 @@ bool is_snapshot(Process *process)
     /* A breakpoint of the debugger's is not in the program's code. */
     uint64_t pc = dump->threads.items[0].registers.pc - (dump->arch->link < 0);
     Instruction trap = instruction_at(process, pc);
-    bool programs_own =
-        trap.transfer == TRAPS && (dump->arch->link >= 0 || dump->signal.code == SI_KERNEL);
+    Range function;
+    bool in_padding = process_function_at(process, pc + 1, &function) && function.start > pc;
+    bool programs_own = trap.transfer == TRAPS && !in_padding &&
+                        (dump->arch->link >= 0 || dump->signal.code == SI_KERNEL);
     return !programs_own && !(dump->signal.has_details && dump->signal.code <= 0 &&
                               dump->signal.sender == dump->pid);
 }

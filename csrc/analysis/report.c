@@ -99,6 +99,18 @@ bool report_build(Report *report, Dump *dump, Session *session, const Noise *noi
     return find_fingerprint(report, error) && (!progress->cancelled || fail_cancelled(error));
 }
 
+void report_gather_files(Report *report)
+{
+    CLEANUP(map_free) Map seen = {0};
+    process_settle_all(&report->process);
+    VEC_EACH (stack, &report->stacks) {
+        VEC_EACH (frame, &stack->frames) {
+            if (!map_get(&seen, frame->pc) && map_put(&seen, frame->pc, frame))
+                process_find_split_unit(&report->process, frame_address(frame));
+        }
+    }
+}
+
 void report_free(Report *report)
 {
     VEC_EACH (thread, &report->threads)

@@ -38,5 +38,7 @@ typedef struct {
 bool report_build(Report *report, Dump *dump, Session *session, const Noise *noise,
                   Progress *progress, Error *error);
 void report_free(Report *report);
+/* Gets the files that a debugger needs beyond those that the report did. */
+void report_gather_files(Report *report);
 
 void report_warn(Report *report, const char *format, ...) __attribute__((format(printf, 2, 3)));

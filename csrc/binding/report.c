@@ -57,9 +57,9 @@ static PyObject *report(PyObject *module, PyObject *arguments)
     PyThreadState *state = PyEval_SaveThread();
     bool built = report_build(&result, dump, &open->session, &open->noise, &progress, &error);
     if (built && all_modules)
-        process_settle_all(&result.process);
+        report_gather_files(&result);
     PyEval_RestoreThread(state);
-    return built && !PyErr_Occurred() ? report_object(&result, with_environment)
+    return built && !PyErr_Occurred() ? report_object(&result, with_environment, all_modules)
                                       : raise_error(&error);
 }
 

@@ -94,16 +94,30 @@ static PyObject *file_object(const ElfFile *file)
     return path_object(file ? file->path : NULL);
 }
 
-static PyObject *module_object(const Module *module, Binary *binary)
+/* Which companions a report has opened depends on the cache, so they are listed only on request. */
+static PyObject *files_object(const Binary *binary, bool with_companions)
+{
+    if (!with_companions)
+        return model_object("Files", "(NN)", file_object(binary->code), file_object(binary->debug));
+    AUTO_DECREF PyObject *split = PyList_New(0);
+    const char **pairs = binary->split_files.items;
+    for (size_t i = 0; i + 1 < binary->split_files.count; i += 2) {
+        if (!append_new(split, model_object("SplitUnit", "(NN)", path_object(pairs[i]),
+                                            path_object(pairs[i + 1]))))
+            return NULL;
+    }
+    return model_object("Files", "(NNNN)", file_object(binary->code), file_object(binary->debug),
+                        file_object(binary->shared), split ? PyList_AsTuple(split) : NULL);
+}
+
+static PyObject *module_object(const Module *module, Binary *binary, bool with_companions)
 {
     static const char *const matches[] = {NULL, "build-id", "first-page", "layout", "name"};
     static const Strings nothing;
     char hex[BUILD_ID_HEX_SIZE];
     const ElfFile *names = binary_names_file(binary);
     bool satisfied = binary->code && binary->debug && binary->debug->has_dwarf;
-    PyObject *files = model_object("Files", "(NNNN)", file_object(binary->code),
-                                   file_object(binary->debug), file_object(binary->shared),
-                                   strings_object(&binary->split_files, path_object));
+    PyObject *files = files_object(binary, with_companions);
     if (!files)
         return NULL;
     return model_object(
@@ -115,11 +129,12 @@ static PyObject *module_object(const Module *module, Binary *binary)
         path_object(module->loader_path), text_object(module->package));
 }
 
-PyObject *modules_object(const Process *process)
+static PyObject *modules_object(const Process *process, bool with_companions)
 {
     AUTO_DECREF PyObject *list = PyList_New(0);
     VEC_EACH (module, &process->dump->modules) {
-        if (!append_new(list, module_object(module, process_binary(process, module))))
+        if (!append_new(list,
+                        module_object(module, process_binary(process, module), with_companions)))
             return NULL;
     }
     return list ? PyList_AsTuple(list) : NULL;
@@ -165,14 +180,15 @@ PyObject *fingerprint_object(const Fingerprint *fingerprint)
                         strings_object(&fingerprint->inputs, text_object));
 }
 
-PyObject *report_object(Report *report, bool with_environment)
+PyObject *report_object(Report *report, bool with_environment, bool with_companions)
 {
     enum { SCHEMA = 1 };
     AUTO_DECREF PyObject *process = process_object(report->process.dump, with_environment);
     AUTO_DECREF PyObject *crash = process ? crash_object(report) : NULL;
     AUTO_DECREF PyObject *fingerprint = crash ? fingerprint_object(&report->fingerprint) : NULL;
     AUTO_DECREF PyObject *threads = fingerprint ? threads_object(report) : NULL;
-    AUTO_DECREF PyObject *modules = threads ? modules_object(&report->process) : NULL;
+    AUTO_DECREF PyObject *modules =
+        threads ? modules_object(&report->process, with_companions) : NULL;
     return modules ? model_object("Report", "(iOOOONOO)", SCHEMA, process, crash, fingerprint,
                                   flag(report->complete),
                                   strings_object(&report->warnings, text_object), threads, modules)

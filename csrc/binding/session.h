@@ -20,6 +20,5 @@ bool copy_noise(PyObject *object, Arena *arena, Noise *noise);
 Dump *open_source(PyObject *source, Progress *progress);
 Dump *open_live(PyObject *description);
 
-PyObject *modules_object(const Process *process);
 PyObject *fingerprint_object(const Fingerprint *fingerprint);
-PyObject *report_object(Report *report, bool with_environment);
+PyObject *report_object(Report *report, bool with_environment, bool with_companions);

@@ -157,8 +157,10 @@ int main(void)
     signal(SIGINT, SIG_IGN);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = wake_up}, NULL);
     debuginfod_client *client = debuginfod_begin();
-    if (!client)
+    if (!client) {
+        perror("gdbext-fetch: libdebuginfod");
         return 1;
+    }
     debuginfod_set_progressfn(client, on_progress);
     for (FetchRequest request; recv(STDIN_FILENO, &request, sizeof request, 0) == sizeof request;) {
         FetchReply reply = fetch(client, &request);

@@ -23,13 +23,13 @@ typedef struct {
     BuildId build_id;
     const char *name;
     Match match;
-    ElfFile *code;   /* has the machine code and .eh_frame */
-    ElfFile *debug;  /* has DWARF, or else the best symbol table; may be the same file */
-    ElfFile *mini;   /* MiniDebugInfo */
-    ElfFile *shared; /* the dwz file */
-    Strings tried;   /* the places where they were looked for */
-    Strings lacking; /* dwz and split files that were needed and not found */
-    Strings split_files;
+    ElfFile *code;       /* has the machine code and .eh_frame */
+    ElfFile *debug;      /* has DWARF, or else the best symbol table; may be the same file */
+    ElfFile *mini;       /* MiniDebugInfo */
+    ElfFile *shared;     /* the dwz file */
+    Strings tried;       /* the places where they were looked for */
+    Strings lacking;     /* dwz and split files that were needed and not found */
+    Strings split_files; /* in pairs: a unit's recorded name, and the file that holds it */
     bool code_settled, debug_settled; /* the servers have answered */
 
     /* Built when first needed. */

@@ -56,6 +56,7 @@ typedef struct {
     Binary *binary;
     Progress *progress;
     Dwarf_Die *skeleton, *split;
+    const char *name;
 } SplitSearch;
 
 /* Stores keep a split unit under its ID, as if that were a build ID. */
@@ -79,6 +80,7 @@ static bool take_split(void *context, const char *path)
     SplitSearch *search = context;
     if (!path || !split_link(search->binary->debug, search->skeleton, path, search->split))
         return false;
+    remember(search->binary, &search->binary->split_files, search->name);
     remember(search->binary, &search->binary->split_files, path);
     return true;
 }
@@ -112,6 +114,7 @@ static bool find_split(void *context, Dwarf_Die *skeleton, Dwarf_Die *split)
     if (!split_name_of(skeleton, &name) || !name.name)
         return false;
     BuildId key = key_of_unit(name.id);
+    search->name = name.name;
     if (find_split_locally(search, &name, &key))
         return true;
     Downloads *downloads = search->binary->session->downloads;

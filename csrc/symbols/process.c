@@ -118,3 +118,18 @@ void process_settle_all(Process *process)
             find_shared_file(*binary, process->progress);
     }
 }
+
+void process_find_split_unit(Process *process, uint64_t address)
+{
+    const Module *module = dump_module_at(process->dump, address);
+    Binary *binary = module ? process_binary(process, module) : NULL;
+    /* Both compilers add this section when they split. */
+    if (!binary || !binary->debug || !elf_file_section(binary->debug, ".debug_gnu_pubnames"))
+        return;
+    if (!binary->dwarf_opened) {
+        binary->dwarf_opened = true;
+        binary->dwarf = dwarf_index_open(binary->debug, binary->shared);
+    }
+    uint64_t offset = address - module->start;
+    find_split_units(binary, &offset, 1, process->progress);
+}

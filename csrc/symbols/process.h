@@ -31,3 +31,5 @@ const char *process_function_at(Process *process, uint64_t address, Range *exten
 
 /* Downloads the files of every module, on a stack or not, as a debugger needs them. */
 void process_settle_all(Process *process);
+/* Finds the split unit of an address, even where the cache has made that unnecessary. */
+void process_find_split_unit(Process *process, uint64_t address);

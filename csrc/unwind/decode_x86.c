@@ -223,7 +223,9 @@ Instruction decode_x86(Reader code, uint64_t address, bool is_64_bit)
     Instruction found = {.length = (uint8_t)code.position};
     find_transfer(&fields, address + found.length, &found);
     find_stack_effect(&fields, &found);
-    if (found.transfer == CALLS && found.target == address + found.length) /* i386 finds its pc */
+    /* A call to a pop is how i386 code finds its own address. */
+    if (found.transfer == CALLS && found.target == address + found.length &&
+        read_uint(&code, 1) >> 3 == 0x0b)
         found = (Instruction){.length = found.length, .amount = is_64_bit ? -8 : -4};
     return found;
 }

@@ -25,7 +25,7 @@ class ProcessExited(Error):
     def __init__(self, exit_status: int | None, signal: str | None) -> None:
         self.exit_status, self.signal = exit_status, signal
         super().__init__(
-            f"The program was killed by {signal} and is gone; report before continuing past a signal."
+            f"The program was killed by {signal} and is gone; report before it continues."
             if signal
             else f"The program exited by itself with status {exit_status}; it did not crash."
         )
@@ -49,7 +49,8 @@ class Host:
         """Leave the user in a gdb that has the core args.dump loaded."""
         from gdbext.debugger import become_gdb
 
-        become_gdb(args)
+        with self.progress() as progress:
+            become_gdb(args, progress)
 
     def fail(self, message: str) -> None:
         """Say why the command failed."""

@@ -14,6 +14,7 @@ def remember(args: Namespace) -> None:
         os.close(_last.descriptor)
     # What --latest found may have no name, so it is kept open.
     descriptor = os.open(args.dump, os.O_RDONLY) if args.latest is not None else None
+    dump: str | None
     if descriptor is not None:
         dump = f"/proc/self/fd/{descriptor}"
     else:

@@ -130,6 +130,12 @@ def render_report(
     return "\n".join(_report_lines(report, Palette(colour), show_all, excerpt)) + "\n"
 
 
+def render_summary(report: Report, colour: bool = False) -> str:
+    """The cause and the warnings, without the stacks."""
+    lines = [*_summary(report, Palette(colour)), *map(printable, report.warnings)]
+    return "\n".join(lines) + "\n"
+
+
 def render_modules(modules: Sequence[Module]) -> str:
     rows = [("Start", "Module", "Build ID", "Symbols", "From")]
     for module in modules:

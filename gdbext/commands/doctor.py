@@ -1,0 +1,29 @@
+"""Check gdb, its Python, the init file, core settings, caches and symbol servers.
+
+Each problem comes with the way to mend it. The exit status is 1 if gdbext cannot work as set up.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from gdbext.commands.host import Host
+from gdbext.doctor import Verdict, examine
+from gdbext.errors import Status
+from gdbext.render.terminal import Palette, printable
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument("--offline", action="store_true", help="ask no debuginfod server")
+
+
+def run(args: Namespace, host: Host) -> Status:
+    paint = Palette(host.colour())
+    status = Status.DONE
+    for finding in examine(args.offline):
+        label = f"{finding.verdict.value:<8}"
+        label = paint.faint(label) if finding.verdict is Verdict.FINE else paint.alarm(label)
+        host.write(label + printable(finding.fact) + "\n")
+        if finding.remedy:
+            host.write(" " * 8 + printable(finding.remedy) + "\n")
+        if finding.verdict is Verdict.BROKEN:
+            status = Status.ERROR
+    return status

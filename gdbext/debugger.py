@@ -1,0 +1,54 @@
+"""Starting gdb, and handing it cores."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+from argparse import Namespace
+from typing import NoReturn
+
+from gdbext import _native, paths
+from gdbext.errors import Error, NotADump, UsageError
+from gdbext.session import Progress
+
+
+def find_gdb() -> str:
+    name = os.environ.get("GDBEXT_GDB") or "gdb"
+    path = shutil.which(name)
+    if not path:
+        raise Error(f"{name} was not found; install gdb 12 or later, or name one in GDBEXT_GDB")
+    return path
+
+
+def quote(word: str) -> str:
+    """One argument of a gdb command that splits its arguments as a shell does."""
+    return '"' + re.sub(r'(["\\])', r"\\\1", word) + '"'
+
+
+def unpack_core(path: str, progress: Progress = None) -> int:
+    """Return a descriptor of the plain core, which is all that gdb can read."""
+    try:
+        return _native.unpack(path, progress)
+    except NotADump as error:
+        cause = str(error).rpartition("; ")[0]
+        raise NotADump(
+            f"{cause}; only cores can be loaded, crash-report takes other dumps"
+        ) from None
+
+
+def become_gdb(args: Namespace, progress: Progress) -> NoReturn:
+    if not args.dump:
+        raise UsageError("name a core")
+    gdb = find_gdb()
+    core = unpack_core(args.dump, progress)
+    os.set_inheritable(core, True)
+    if args.dump == "-":
+        with contextlib.suppress(OSError):
+            os.dup2(os.open("/dev/tty", os.O_RDONLY), 0)
+    words = [f"/proc/self/fd/{core}", *(f"--symbols={folder}" for folder in args.symbols)]
+    words += [f"--sysroot={args.sysroot}"] * bool(args.sysroot) + ["--offline"] * args.offline
+    commands = [f"crash-load {' '.join(map(quote, words))}", *args.ex]
+    script = [word for command in commands for word in ("-ex", command)]
+    os.execv(gdb, [gdb, "-batch" if args.batch else "-quiet", "-x", paths.LOADER, *script])

@@ -1,0 +1,62 @@
+"""Finds gdb's threads and frames for those of a report."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Iterator, Sequence
+
+import gdb
+
+from gdbext.model import Frame
+
+# How far gdb's frames may run ahead of the report's, as in a folded recursion.
+LOOK_AHEAD = 64
+
+
+def switch_to(tid: int) -> bool:
+    for thread in gdb.selected_inferior().threads():
+        if thread.ptid[1] == tid:
+            thread.switch()
+            return True
+    return False
+
+
+@contextlib.contextmanager
+def keeping_selection() -> Iterator[None]:
+    thread, frame = gdb.selected_thread(), gdb.selected_frame()
+    try:
+        yield
+    finally:
+        thread.switch()
+        frame.select()
+
+
+def _physical_frames(limit: int) -> list[list[gdb.Frame]]:
+    """Each of the current thread's frames, after those that are inlined into it."""
+    groups: list[list[gdb.Frame]] = [[]]
+    with contextlib.suppress(gdb.error):
+        frame: gdb.Frame | None = gdb.newest_frame()
+        while frame and len(groups) <= limit:
+            groups[-1].append(frame)
+            if frame.type() != gdb.INLINE_FRAME:
+                groups.append([])
+            frame = frame.older()
+    return groups[:-1]
+
+
+def matching_frames(frames: Sequence[Frame], count: int) -> Iterator[tuple[int, gdb.Frame]]:
+    """Pair indices of about the first `count` frames with gdb's frames, where it has them too."""
+    groups = _physical_frames(count + LOOK_AHEAD)
+    addresses = [int(group[-1].pc()) for group in groups]
+    position = first = 0
+    for index, frame in enumerate(frames):
+        if frame.inlined:
+            continue
+        if int(frame.pc, 16) in addresses[position:]:
+            position = addresses.index(int(frame.pc, 16), position)
+            # From the outside in: gdb hides inlined calls that have only just begun.
+            yield from zip(range(index, first - 1, -1), reversed(groups[position]))
+            position += 1
+        first = index + 1
+        if first >= count:
+            return

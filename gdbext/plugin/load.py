@@ -1,0 +1,219 @@
+"""Loads a core into this gdb, and takes it out again."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import sys
+import warnings
+from argparse import Namespace
+from typing import Any, Iterator
+
+import gdb
+
+from gdbext.commands import options
+from gdbext.commands.host import Host
+from gdbext.debugger import quote, unpack_core
+from gdbext.errors import Error, Status, UsageError
+from gdbext.model import Report
+from gdbext.plugin import last_report
+from gdbext.plugin.frames import matching_frames, switch_to
+from gdbext.plugin.workspace import Workspace
+from gdbext.render.text import render_summary
+
+GCC_PRINTERS = "/usr/share/gcc/python"
+
+
+def quietly(command: str) -> None:
+    if "\n" in command:
+        raise Error(f"gdb cannot take the line break in {command!r}; rename that folder")
+    gdb.execute(command, to_string=True)
+
+
+def _setting(name: str) -> str:
+    value = gdb.parameter(name)
+    text = ("on" if value else "off") if isinstance(value, bool) else str(value or "")
+    return quote(text) if name == "directories" else text
+
+
+@contextlib.contextmanager
+def _in_folder(folder: str) -> Iterator[None]:
+    before = os.getcwd()
+    quietly(f"cd {folder}")
+    try:
+        yield
+    finally:
+        quietly(f"cd {before}")
+
+
+class LoadedCore:
+    current: LoadedCore | None = None
+
+    def __init__(self, descriptor: int, workspace: Workspace) -> None:
+        # gdb opens the path again when it needs to, so the descriptor stays open.
+        self.descriptor = descriptor
+        self.path = f"/proc/self/fd/{descriptor}"
+        self.workspace = workspace
+        self.connection: int | None = None
+        self._changed: dict[str, tuple[str, str]] = {}
+
+    def _set(self, name: str, value: str) -> None:
+        before = self._changed[name][0] if name in self._changed else _setting(name)
+        quietly(f"set {name} {value}")
+        self._changed[name] = (before, _setting(name))
+
+    def _restore_settings(self) -> None:
+        while self._changed:
+            name, (before, ours) = self._changed.popitem()
+            if _setting(name) == ours:  # else the user has chosen another since
+                quietly(f"set {name} {before}")
+
+    def _on_connection_removed(self, event: Any) -> None:
+        if event.connection.num == self.connection:
+            self.connection = None
+            self._restore_settings()
+
+    def load(self, report: Report, ask_servers: bool) -> None:
+        workspace = self.workspace
+        self._set("sysroot", workspace.root)
+        self._set("solib-search-path", "")
+        self._set(
+            "debug-file-directory", f"{workspace.debug_folder}:{_setting('debug-file-directory')}"
+        )
+        self._set(
+            "directories",
+            " ".join([*map(quote, workspace.source_folders), _setting("directories")]),
+        )
+        # The servers have been asked for all but the sources of other functions.
+        debuginfod = "off"
+        with contextlib.suppress(RuntimeError):  # not every gdb is built with it
+            debuginfod = _setting("debuginfod enabled")
+            self._set("debuginfod enabled", "off")
+        # The libstdc++ script looks for its printers relative to the library.
+        if os.path.isdir(GCC_PRINTERS) and GCC_PRINTERS not in sys.path:
+            sys.path.append(GCC_PRINTERS)
+        with _in_folder(workspace.program_folder):
+            if workspace.executable:
+                quietly(f"file {quote(workspace.executable)}")
+            quietly(f"core-file {self.path}")
+        self.connection = gdb.selected_inferior().connection_num
+        gdb.events.connection_removed.connect(self._on_connection_removed)
+        if ask_servers and debuginfod != "off":
+            with contextlib.suppress(RuntimeError):
+                self._set("debuginfod enabled", "on")
+        _register_cxx_printers()
+        _select_guilty_frame(report)
+
+    def close(self) -> None:
+        with contextlib.suppress(SystemError, ValueError):
+            gdb.events.connection_removed.disconnect(self._on_connection_removed)
+        self._restore_settings()
+        self.workspace.remove()
+        os.close(self.descriptor)
+
+
+def _register_cxx_printers() -> None:
+    """gdb does that itself only for a libstdc++ at its usual path."""
+    objfiles = gdb.objfiles()
+    registered = [
+        *gdb.pretty_printers,
+        *(p for objfile in objfiles for p in objfile.pretty_printers),
+    ]
+    if objfiles and not any(
+        getattr(printer, "name", "") == "libstdc++-v6" for printer in registered
+    ):
+        with contextlib.suppress(ImportError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # they are older than some gdbs' Python
+            importlib.import_module("libstdcxx.v6.printers").register_libstdcxx_printers(
+                objfiles[0]
+            )
+
+
+def _select_guilty_frame(report: Report) -> None:
+    thread = report.threads[0]
+    if switch_to(thread.tid):
+        guilty = thread.guilty_index()
+        for index, frame in matching_frames(thread.frames, guilty + 1):
+            if index == guilty:
+                frame.select()
+
+
+def _is_live() -> bool:
+    inferior = gdb.selected_inferior()
+    return bool(inferior.pid and inferior.connection and inferior.connection.type != "core")
+
+
+def _clear_gdb() -> None:
+    if _is_live():
+        quietly("detach" if gdb.selected_inferior().was_attached else "kill")
+    quietly("core-file")
+    quietly("file")
+    if LoadedCore.current:
+        LoadedCore.current.close()
+        LoadedCore.current = None
+
+
+def load_core(
+    descriptor: int, report: Report, workspace: Workspace, ask_servers: bool = False
+) -> None:
+    """Takes over the descriptor and the workspace."""
+    confirm = _setting("confirm")
+    quietly("set confirm off")
+    try:
+        _clear_gdb()
+        LoadedCore.current = LoadedCore(descriptor, workspace)
+        LoadedCore.current.load(report, ask_servers)
+    except gdb.error as error:
+        _clear_gdb()
+        raise Error(f"gdb cannot load this core: {error}") from None
+    finally:
+        quietly(f"set confirm {confirm}")
+
+
+def _check_architecture(report: Report) -> None:
+    family = "i386" if report.process.arch == "x86_64" else report.process.arch
+    if family not in gdb.architecture_names():
+        raise Error(f"this gdb cannot read {report.process.arch} cores; use gdb-multiarch")
+
+
+def _confirm_leaving_process() -> None:
+    if not _is_live() or not gdb.parameter("confirm"):
+        return
+    inferior = gdb.selected_inferior()
+    action = "Detach from" if inferior.was_attached else "Kill"
+    try:
+        answer = input(f"{action} process {inferior.pid} and load the core? (y or n) ")
+    except EOFError:
+        answer = ""
+    if not answer.strip().lower().startswith("y"):
+        raise Error("not confirmed; nothing has changed")
+
+
+def load_command(args: Namespace, host: Host) -> int:
+    last = last_report.recall()
+    if not args.dump:
+        if not last or not last.dump:
+            raise UsageError("name a core, or run crash-report on a core file first")
+        args.dump, args.symbols = last.dump, args.symbols + last.symbols
+        args.sysroot, args.offline = args.sysroot or last.sysroot, args.offline or last.offline
+    with contextlib.ExitStack() as on_failure:
+        with options.open_session(args) as session, host.progress() as progress:
+            descriptor = unpack_core(args.dump, progress)
+            on_failure.callback(os.close, descriptor)
+            report = session.report(
+                f"/proc/self/fd/{descriptor}", all_modules=True, progress=progress
+            )
+            _check_architecture(report)
+            workspace = Workspace()
+            on_failure.callback(workspace.remove)
+            workspace.add_files(report)
+            workspace.add_sources(report, session, progress)
+        _confirm_leaving_process()
+        on_failure.pop_all()
+    served = any("://" in (module.source or "") for module in report.modules)
+    load_core(descriptor, report, workspace, ask_servers=served)
+    host.write(render_summary(report, host.colour()))
+    for command in ["frame", *args.ex, *["quit"] * args.batch]:
+        gdb.execute(command)
+    return Status.DONE

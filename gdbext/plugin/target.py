@@ -1,0 +1,165 @@
+"""Describes what gdb has loaded or is running, so that the engine can report on it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import signal
+import struct
+import tempfile
+from typing import NamedTuple
+
+import gdb
+
+from gdbext.commands.host import ProcessExited
+from gdbext.errors import Error, UsageError
+from gdbext.live import LiveProcess, LiveThread, Region
+from gdbext.plugin.frames import keeping_selection
+from gdbext.plugin.load import LoadedCore
+
+# How a debugger stops a thread, as opposed to what kills one.
+STOPPING_SIGNALS = (0, signal.SIGSTOP, signal.SIGTRAP, signal.SIGINT)
+EXTRA_FILES_MAX = 64
+
+
+class Processor(NamedTuple):
+    machine: int
+    word_size: int
+    registers: str  # in the order of their DWARF numbers
+    thread_pointer: str
+    syscall: str
+
+
+PROCESSORS = {
+    "i386:x86-64": Processor(
+        62,
+        8,
+        "rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15",
+        "fs_base",
+        "orig_rax",
+    ),
+    "i386": Processor(3, 4, "eax ecx edx ebx esp ebp esi edi", "gs_base", "orig_eax"),
+    "aarch64": Processor(183, 8, " ".join(f"x{n}" for n in range(31)) + " sp", "tpidr", "x8"),
+}
+
+
+def _register(frame: gdb.Frame, name: str, word_size: int) -> int:
+    try:
+        return int(frame.read_register(name)) & ((1 << 8 * word_size) - 1)
+    except (ValueError, gdb.error):
+        return 0
+
+
+def _siginfo(word_size: int) -> bytes:
+    try:
+        info = gdb.parse_and_eval("$_siginfo")
+        code, fields = int(info["si_code"]), info["_sifields"]
+        detail = int(fields["_sigfault"]["si_addr"] if code > 0 else fields["_kill"]["si_pid"])
+        return struct.pack(
+            "<iiiQ" if word_size == 4 else "<iii4xQ", int(info["si_signo"]), 0, code, detail
+        )
+    except gdb.error:
+        return bytes(24)
+
+
+def _describe_thread(thread: gdb.InferiorThread, processor: Processor) -> tuple[LiveThread, bytes]:
+    thread.switch()
+    frame = gdb.newest_frame()
+    names = [*processor.registers.split(), processor.thread_pointer, processor.syscall]
+    *values, thread_pointer, syscall = (
+        _register(frame, name, processor.word_size) for name in names
+    )
+    described = LiveThread(
+        thread.ptid[1], int(frame.pc()), values, thread_pointer, syscall & 0xFFFF
+    )
+    return described, _siginfo(processor.word_size)
+
+
+def _proc_file(inferior: gdb.Inferior, name: str) -> bytes:
+    path = f"/proc/{inferior.pid}/{name}"
+    with contextlib.ExitStack() as stack:
+        if inferior.connection and inferior.connection.type != "native":
+            copy = stack.enter_context(tempfile.NamedTemporaryFile())
+            gdb.execute(f"remote get {path} /proc/self/fd/{copy.fileno()}", to_string=True)
+            path = copy.name
+        with open(path, "rb") as file:
+            return file.read()
+
+
+def _regions(maps: bytes) -> list[Region]:
+    regions = []
+    for line in maps.splitlines():
+        span, access, offset, _, _, *name = os.fsdecode(line).split(None, 5)
+        start, end = (int(address, 16) for address in span.split("-"))
+        path = name[0] if name and name[0].startswith("/") else None
+        regions.append(Region(start, end, access, int(offset, 16), path))
+    return regions
+
+
+def _live_process(inferior: gdb.Inferior) -> LiveProcess:
+    if any(thread.is_running() for thread in inferior.threads()):
+        raise Error("the process is running; stop all of it first, with `interrupt -a`")
+    processor = PROCESSORS.get(gdb.newest_frame().architecture().name())
+    if not processor:
+        raise Error("only x86-64, i386 and AArch64 processes can be reported on; use `bt`")
+    selected = gdb.selected_thread()
+    with keeping_selection():
+        ordered = sorted(inferior.threads(), key=lambda thread: thread != selected)
+        threads = [_describe_thread(thread, processor) for thread in ordered]
+    threads.sort(key=lambda thread: thread[1][0] in STOPPING_SIGNALS)
+
+    def read_memory(address: int, size: int) -> bytes:
+        try:
+            return bytes(inferior.read_memory(address, size))
+        except gdb.MemoryError:
+            return b""
+
+    return LiveProcess(
+        processor.machine,
+        processor.word_size,
+        inferior.pid,
+        threads[0][1],
+        _proc_file(inferior, "auxv"),
+        [thread for thread, _ in threads],
+        _regions(_proc_file(inferior, "maps")),
+        read_memory,
+    )
+
+
+def _core_path() -> str:
+    # gdb before 18 has no other way to tell.
+    found = re.search(
+        r"`(.*)',\s+file type", gdb.execute("info target", to_string=True).partition("core")[2]
+    )
+    if not found:
+        raise UsageError("gdb does not say which core it has loaded; name the file")
+    return found[1]
+
+
+def _no_process() -> Error:
+    status, number = (gdb.convenience_variable(name) for name in ("_exitcode", "_exitsignal"))
+    if status is not None:
+        return ProcessExited(int(status), None)
+    if number is not None:
+        names = {known.value: known.name for known in signal.Signals}
+        return ProcessExited(None, names.get(int(number), f"signal {number}"))
+    return UsageError("gdb has no core or process; name a dump, or `run` the program first")
+
+
+def current_target() -> tuple[str | LiveProcess, list[str]]:
+    """The core's path or the process, and the files that gdb was given for it."""
+    inferior = gdb.selected_inferior()
+    if not inferior.connection or not inferior.threads():
+        raise _no_process()
+    loaded = LoadedCore.current
+    if loaded and loaded.connection == inferior.connection_num:
+        return loaded.path, [loaded.workspace.root, loaded.workspace.debug_folder]
+    files = [objfile.filename for objfile in gdb.objfiles() if objfile.filename]
+    files = list(filter(os.path.isfile, files))[:EXTRA_FILES_MAX]
+    try:
+        return _core_path() if inferior.connection.type == "core" else _live_process(
+            inferior
+        ), files
+    except gdb.error as error:
+        raise Error(f"gdb cannot describe the process: {error}") from None

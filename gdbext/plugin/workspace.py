@@ -1,0 +1,125 @@
+"""A private folder of links to a core's matched files, under the names that gdb will look for.
+
+With it as the sysroot, gdb can find no file of another build.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import fcntl
+import os
+import re
+import shutil
+import tempfile
+
+import gdbext
+from gdbext import paths
+from gdbext.model import Module, Report
+from gdbext.session import Progress, Session
+from gdbext.sources import find_source
+
+SOURCES_FETCHED = 16
+# The program's own folder lies this deep, for libraries that it loaded as ../../lib/x.so.
+PROGRAM_FOLDER = "/.gdbext/" + "d/" * 8
+
+
+def _remove_abandoned(parent: str) -> None:
+    """A gdb that was killed leaves its folder, but not its lock on it."""
+    for name in os.listdir(parent):
+        with contextlib.suppress(OSError), open(os.path.join(parent, name, ".lock")) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(os.path.join(parent, name))
+
+
+def _new_folder() -> str:
+    parent = os.path.join(paths.cache(), "loaded")
+    try:
+        os.makedirs(parent, 0o700, exist_ok=True)
+        _remove_abandoned(parent)
+        return tempfile.mkdtemp(dir=parent)
+    except OSError:
+        return tempfile.mkdtemp(prefix="gdbext-")
+
+
+class Workspace:
+    def __init__(self) -> None:
+        self.root = os.path.abspath(_new_folder())
+        self._lock = os.open(f"{self.root}/.locking", os.O_WRONLY | os.O_CREAT, 0o600)
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        os.rename(f"{self.root}/.locking", f"{self.root}/.lock")
+        atexit.register(self.remove)
+        self.program_folder = self.root + PROGRAM_FOLDER
+        self.debug_folder = self.root + "/.gdbext/debug"
+        self.source_folders = [self.root + "/.gdbext/source"]
+        self.executable: str | None = None
+        os.makedirs(self.program_folder)
+        os.makedirs(self.debug_folder)
+
+    def remove(self) -> None:
+        atexit.unregister(self.remove)
+        os.close(self._lock)
+        shutil.rmtree(self.root, ignore_errors=True)
+
+    def _link(self, folder: str, name: str, target: str | None) -> str | None:
+        """`name` comes from the dump or its symbols, and may not lead out of the folder."""
+        if not target:
+            return None
+        place = folder
+        with contextlib.suppress(OSError):
+            # Step by step, since gdb will follow the name as it is, through any "..".
+            for part in name.split("/"):
+                os.makedirs(place, exist_ok=True)
+                place = os.path.normpath(f"{place}/{part}")
+                if not f"{place}/".startswith(self.root + "/"):
+                    return None
+            os.symlink(os.path.abspath(target), place)
+        return place
+
+    def _link_by_id(self, path: str | None) -> None:
+        build_id = path and gdbext.build_id(path)
+        if build_id:
+            self._link(self.debug_folder, f".build-id/{build_id[:2]}/{build_id[2:]}.debug", path)
+
+    def _add_module(self, module: Module, is_program: bool) -> None:
+        files = module.files
+        names = [name for name in (module.path, module.loader_path) if name]
+        if is_program:
+            # This is the one name that goes into a gdb command.
+            names.append(
+                PROGRAM_FOLDER + "bin/" + re.sub(r"[^\w.+-]", "_", module.name, flags=re.ASCII)
+            )
+        for name in names:
+            folder = self.root if name.startswith("/") else self.program_folder
+            link = self._link(folder, name, files.executable)
+            if is_program:
+                self.executable = link
+            if files.debug and not module.build_id:  # for a debuglink
+                beside = f"{os.path.dirname(name)}/.debug/{os.path.basename(files.debug)}"
+                self._link(folder, beside, files.debug)
+        if files.debug != files.executable:
+            self._link_by_id(files.debug)
+        self._link_by_id(files.shared_debug)
+        for unit in files.split_debug:
+            is_package = unit.path.endswith("dwp")
+            for name in (
+                [f"{os.path.basename(name)}.dwp" for name in names] if is_package else [unit.name]
+            ):
+                self._link(self.debug_folder, name, unit.path)
+
+    def add_files(self, report: Report) -> None:
+        for module in report.modules:
+            self._add_module(module, module.path == report.process.executable)
+
+    def add_sources(self, report: Report, session: Session, progress: Progress) -> None:
+        for store in session.symbols:
+            folders = (f"{store}/buildid/{module.build_id}/source" for module in report.modules)
+            self.source_folders += filter(os.path.isdir, folders)
+        own = (f for thread in report.threads for f in thread.frames if f.role != "machinery")
+        by_file = {frame.file: frame for frame in own if frame.file}
+        for file, frame in list(by_file.items())[:SOURCES_FETCHED]:
+            module = report.module_of(frame)
+            if module:
+                self._link(
+                    self.source_folders[0], file, find_source(session, module, file, progress)
+                )
