@@ -5,6 +5,10 @@ import sys
 
 import pytest
 
+pytest.register_assert_rewrite("support")
+
+from support.corpus import Case  # noqa: E402
+
 
 def pytest_configure():
     for name in list(os.environ):
@@ -19,3 +23,12 @@ def private_caches(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
     monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(home / "downloads"))
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """corpus(NAME) is that case, built once for all tests, which must leave it as it is."""
+    base = tmp_path_factory.getbasetemp()
+    shared = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "corpus"
+    shared.mkdir(exist_ok=True)
+    return lambda name: Case(name, shared / name)

@@ -58,6 +58,11 @@ static void explain_memory_fault(Report *report)
         cause->signal.address = pc;
         cause->has_address = true;
     }
+    /* qemu's cores do not have the address, but the instruction does. */
+    uint32_t bits;
+    if (!cause->has_address && report->process.dump->arch->machine == EM_AARCH64 &&
+        process_read(&report->process, pc, &bits, sizeof bits) == sizeof bits)
+        cause->has_address = aarch64_data_address(bits, cause->registers, &cause->signal.address);
     if (cause->has_address)
         cause->message = describe_address(report, cause->signal.address);
     else if (cause->signal.has_details)

@@ -116,3 +116,29 @@ Instruction decode_aarch64(Reader code, uint64_t address)
         find_stack_effect(bits, &found);
     return found;
 }
+
+bool aarch64_data_address(uint32_t bits, const Registers *registers, uint64_t *address)
+{
+    bool is_vector = field(bits, 26, 1);
+    unsigned size = bits >> 30, scale = is_vector && field(bits, 23, 1) ? 4 : size;
+    int64_t offset = 0;
+    if ((bits & 0x3b000000) == 0x39000000) { /* unsigned offset */
+        offset = (int64_t)field(bits, 10, 12) << scale;
+    } else if ((bits & 0x3b200000) == 0x38000000) { /* unscaled, or indexed before or after */
+        offset = field(bits, 10, 2) == 1 ? 0 : signed_field(bits, 12, 9);
+    } else if ((bits & 0x3b200c00) == 0x38200800) { /* register offset */
+        unsigned number = field(bits, 16, 5);
+        uint64_t index = number == SP ? 0 : registers->value[number];
+        if (!field(bits, 13, 1))
+            index = field(bits, 15, 1) ? (uint64_t)sign_extend(index, 32) : (uint32_t)index;
+        offset = (int64_t)(index << (field(bits, 12, 1) * scale));
+    } else if ((bits & 0x3a000000) == 0x28000000) { /* pair */
+        offset = field(bits, 23, 2) == 1
+                     ? 0
+                     : signed_field(bits, 15, 7) * (4 << (is_vector ? size : size >> 1));
+    } else if ((bits & 0x3f000000) != 0x08000000 && (bits & 0x3f200c00) != 0x38200000) {
+        return false; /* neither exclusive nor atomic, which use the base alone */
+    }
+    *address = registers->value[field(bits, 5, 5)] + (uint64_t)offset;
+    return true;
+}

@@ -39,6 +39,8 @@ enum { INSTRUCTION_WINDOW = 16 };
 
 Instruction decode_x86(Reader code, uint64_t address, bool is_64_bit);
 Instruction decode_aarch64(Reader code, uint64_t address);
+/* The address that an ordinary load or store uses. */
+bool aarch64_data_address(uint32_t bits, const Registers *registers, uint64_t *address);
 Instruction instruction_at(Process *process, uint64_t address);
 
 /* The call or jump that ends at `end`. Its transfer is UNDECODABLE if there is none. */

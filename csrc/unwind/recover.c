@@ -199,12 +199,44 @@ static Range scan_range(const Dump *dump, uint64_t sp)
     return (Range){start, min_u64(stack->end, start + (uint64_t)SCAN_WORDS * dump->arch->word)};
 }
 
+/* A dead chain can join the live one at an indirect call, and then holds just as well. So where a
+ * second chain runs beside a candidate's, neither is believed. */
+static bool has_rival(Unwinder *unwinder, const Cursor *candidate)
+{
+    Dump *dump = unwinder->process->dump;
+    uint64_t word = dump->arch->word;
+    Cursor frame = *candidate, caller, rival;
+    Interruption interruption;
+    for (int links = 0; links < CHAIN_ENOUGH &&
+                        step_exactly(unwinder, &frame, &caller, &interruption) == STEP_DONE;
+         links++) {
+        Range within = scan_range(dump, cursor_sp(unwinder, &frame));
+        within.end = min_u64(within.end, cursor_sp(unwinder, &caller));
+        for (uint64_t slot = within.start; next_code_pointer(unwinder, &slot, within.end);
+             slot += word) {
+            uint64_t address = dump_word(dump, slot) & dump->code_mask;
+            if (address != caller.registers.pc && address != frame.registers.pc &&
+                site_at(unwinder, address, false)->call.transfer == CALLS &&
+                assume_caller(unwinder, &frame, slot, TRUST_SCAN, &rival) == CHAIN_PROVEN)
+                return true;
+        }
+        frame = caller;
+    }
+    return false;
+}
+
 static bool scan(Unwinder *unwinder, const Cursor *frame, Range range, Link least, Cursor *caller)
 {
+    bool passed_over = false;
     for (uint64_t slot = range.start; next_code_pointer(unwinder, &slot, range.end);
          slot += unwinder->process->dump->arch->word) {
-        if (try_slot(unwinder, frame, slot, least, TRUST_SCAN, caller))
+        if (!try_slot(unwinder, frame, slot, least, TRUST_SCAN, caller))
+            continue;
+        caller->after_gap = passed_over;
+        if (check_link(unwinder, frame, caller->registers.pc) == LINK_PROVEN ||
+            !has_rival(unwinder, caller))
             return true;
+        passed_over = true;
     }
     return false;
 }
@@ -232,7 +264,7 @@ bool recover_caller(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
     if (!scan(unwinder, frame, range, LINK_POSSIBLE, caller))
         return false;
     /* In code that cannot be read there may be any number of frames. */
-    caller->after_gap =
+    caller->after_gap |=
         instruction_at(unwinder->process, frame->registers.pc).transfer == UNREADABLE;
     return true;
 }
@@ -257,7 +289,8 @@ bool recover_across_gap(Unwinder *unwinder, const Cursor *frame, uint64_t start,
             call->target && in_code
                 ? walk_code(unwinder, call->target, frame->registers.pc, frame->exact, true)->reach
                 : MAY_REACH;
-        if (reach == REACHED || (reach == MAY_REACH && chain == CHAIN_PROVEN && !must_reach)) {
+        if (reach == REACHED || (reach == MAY_REACH && chain == CHAIN_PROVEN && !must_reach &&
+                                 !has_rival(unwinder, caller))) {
             caller->after_gap = true;
             return true;
         }

@@ -27,20 +27,23 @@ void unwinder_free(Unwinder *unwinder)
 }
 
 /* musl's start-up code has neither rules nor names, and leaves no sign that it is the end. */
-static bool only_start_up_remains(Unwinder *unwinder, const Stack *stack)
+static bool is_past_main(Process *process, const Stack *stack)
 {
-    enum { THREAD_TOP = 1024 };
-    Process *process = unwinder->process;
     const StackFrame *last = VEC_LAST(&stack->frames);
     for (size_t back = 0; back < START_UP_FRAMES && back < stack->frames.count; back++) {
         Range function;
         if (same_text(process_function_at(process, frame_address(last - back), &function), "main"))
             return true;
     }
-    const Module *module = dump_module_at(process->dump, last->pc);
-    const Segment *segment = dump_stack_at(process->dump, last->sp);
-    return module && module->start == dump_auxv(process->dump, AT_BASE) && segment &&
-           segment->end - last->sp < THREAD_TOP;
+    return false;
+}
+
+static bool is_at_musl_thread_top(const Dump *dump, const StackFrame *frame)
+{
+    const Module *module = dump_module_at(dump, frame->pc);
+    const Segment *segment = dump_stack_at(dump, frame->sp);
+    return module && module->start == dump_auxv(dump, AT_BASE) && segment &&
+           segment->end - frame->sp < DUMP_PAGE;
 }
 
 static bool stack_is_missing(Dump *dump, uint64_t sp)
@@ -92,10 +95,12 @@ static bool recover(Unwinder *unwinder, Step step, const Cursor *frame, Cursor *
             note_smashed(stack);
         if (found || !odd.registers.pc)
             return found;
-    } else if (step == STEP_UNKNOWN && only_start_up_remains(unwinder, stack)) {
+    } else if (step == STEP_UNKNOWN && is_past_main(unwinder->process, stack)) {
         return false;
     } else if (step == STEP_UNKNOWN && recover_caller(unwinder, frame, caller)) {
         return true;
+    } else if (step == STEP_UNKNOWN && is_at_musl_thread_top(dump, VEC_LAST(&stack->frames))) {
+        return false;
     } else if (!site->is_code || (step == STEP_MEMORY_MISSING && !stack_is_missing(dump, sp))) {
         if (site->is_code || returned_into_nowhere(dump, frame))
             note_smashed(stack);

@@ -1,21 +1,30 @@
 """Real cores: the kernel's where it writes them beside the program, else gdb's."""
 
+import os
 import resource
 import subprocess
 from pathlib import Path
 
 
 def kernel_writes_cores():
+    """TEST_CORES_THROUGH_GDB=1 runs the tests as on a machine where it does not."""
     pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
     unlimited = resource.getrlimit(resource.RLIMIT_CORE)[1] == resource.RLIM_INFINITY
-    return unlimited and pattern in ("core", "core.%p")
+    return (
+        unlimited and pattern in ("core", "core.%p") and "TEST_CORES_THROUGH_GDB" not in os.environ
+    )
 
 
-def start(folder, *argv, stack_kib=8192, env=None, through_gdb=False):
+def start(
+    folder, *argv, stack_kib=8192, env=None, through_gdb=False, handled_signals=0, emulator=()
+):
     """Start a program in `folder` such that its crash leaves a core there; see `collect`."""
     limits = f"ulimit -s {stack_kib}; ulimit -c $(ulimit -Hc)"
-    if through_gdb or not kernel_writes_cores():
-        commands = ("handle SIGUSR1 nostop", "run", "generate-core-file core")
+    if emulator:  # it writes the core itself
+        argv = (*emulator, *argv)
+    elif through_gdb or not kernel_writes_cores():
+        passed_on = ["continue"] * handled_signals
+        commands = ("handle SIGUSR1 nostop", "run", *passed_on, "generate-core-file core")
         script = [word for command in commands for word in ("-ex", command)]
         argv = ("gdb", "-nx", "-batch", *script, "--args", *argv)
     with open(folder / "output.txt", "wb") as log:
@@ -37,8 +46,8 @@ def collect(folder, process):
     finally:
         process.kill()
     core = folder / "core"
-    for numbered in folder.glob("core.[0-9]*"):
-        numbered.rename(core)
+    for named_otherwise in (*folder.glob("core.[0-9]*"), *folder.glob("qemu_*.core")):
+        named_otherwise.rename(core)
     assert core.exists(), (folder / "output.txt").read_text(errors="replace")
     return core
 
