@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.corpus import Case  # noqa: E402
+from support.tools import conda_prefix  # noqa: E402
 
 
 def pytest_configure():
@@ -32,3 +33,9 @@ def corpus(tmp_path_factory):
     shared = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "corpus"
     shared.mkdir(exist_ok=True)
     return lambda name: Case(name, shared / name)
+
+
+@pytest.fixture(scope="session", params=["system", "newest"])
+def any_gdb(request):
+    """Debian's gdb, then conda-forge's, which embeds another Python."""
+    return "gdb" if request.param == "system" else str(conda_prefix("gdb", "gdb") / "bin" / "gdb")

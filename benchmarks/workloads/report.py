@@ -91,10 +91,10 @@ def bench_load(folder: Path) -> None:
     build_service(folder, 10, 8, 200)
     command = f"{GDB} -x {LOADER} -ex 'crash-load core.zst' -ex bt"
     ours = [
-        measure("crash-load, cold", command, folder, "in main", empty_cache),
-        measure("crash-load, warm", command, folder, "in main"),
+        measure("crash-load, cold", command, folder, "main (argv", empty_cache),
+        measure("crash-load, warm", command, folder, "main (argv"),
     ]
-    peer = measure("unzstd, then gdb", f"{UNPACK} {GDB} app unpacked -ex bt", folder, "in main")
+    peer = measure("unzstd, then gdb", f"{UNPACK} {GDB} app unpacked -ex bt", folder, "main (argv")
     show("To the first `bt`, 10 threads and a 200 MB heap", ours, [peer])
 
 

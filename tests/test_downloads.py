@@ -1,0 +1,194 @@
+"""Symbols from debuginfod: the real one, and servers that misbehave."""
+
+import contextlib
+import os
+import pty
+import signal
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import gdbext as api
+from support.corpus import Case
+from support.servers import debuginfod, free_port, http_server, wait_until
+from support.tools import functions, gdb, shell
+
+
+@pytest.fixture(scope="module")
+def shipped(tmp_path_factory):
+    """A program and two libraries that are on the server and nowhere else."""
+    case = Case("shared-and-dlopen", tmp_path_factory.mktemp("shipped") / "case")
+    case.store = case.folder / "store"
+    case.store.mkdir()
+    case.files = {}
+    for name in ("app", "libhost.so", "plugin.so"):
+        shell(
+            f"objcopy --only-keep-debug {name} store/{name}.debug; strip {name} -o store/{name}",
+            case.folder,
+        )
+        prefix = f"/buildid/{api.build_id(case.folder / name)}"
+        case.files[f"{prefix}/executable"] = (case.store / name).read_bytes()
+        case.files[f"{prefix}/debuginfo"] = (case.store / f"{name}.debug").read_bytes()
+        (case.folder / name).unlink()
+    return case
+
+
+@contextlib.contextmanager
+def server(answer):
+    """`answer(request)` returns a status and a body, or None once it has answered by itself."""
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self)
+            with contextlib.suppress(OSError):
+                reply = answer(self)
+                if reply:
+                    self.send_response(reply[0])
+                    self.send_header("Content-Length", str(len(reply[1])))
+                    self.end_headers()
+                    self.wfile.write(reply[1])
+
+        def log_message(self, *arguments):
+            pass
+
+    with http_server(Handler) as url:
+        yield SimpleNamespace(url=url, requests=requests)
+
+
+def serving(case):
+    return lambda request: (
+        (200, case.files[request.path]) if request.path in case.files else (404, b"")
+    )
+
+
+def hanging(request):
+    request.rfile.read()
+
+
+def downloaded_files():
+    cache = Path(os.environ["DEBUGINFOD_CACHE_PATH"])
+    return sorted(file.name for file in cache.glob("*/*"))
+
+
+def test_real_debuginfod(shipped, monkeypatch):
+    with debuginfod(shipped.store) as url:
+        monkeypatch.setenv("DEBUGINFOD_URLS", url)
+        assert not shipped.report("--offline")["complete"]
+        found = shipped.report()
+        build_id = found["modules"][0]["build_id"]
+        assert api.build_id(api.fetch(build_id)) == build_id
+        assert api.fetch("00" * 20) is None
+    shipped.check_stacks(found)
+    assert found["complete"]
+    assert found["modules"][0]["source"] == url
+    shipped.check_stacks(shipped.report("--offline"))
+
+
+def test_fetching_inside_each_gdb(shipped, any_gdb):
+    with debuginfod(shipped.store) as url:
+        done = gdb(f"crash-report {shipped.zst}", program=any_gdb, env={"DEBUGINFOD_URLS": url})
+    assert "t_plugin_run" in done.stdout
+    assert "*counter += 1" in done.stdout
+    assert not done.stderr
+
+
+def test_only_what_the_stacks_need_and_side_by_side(shipped):
+    together = threading.Barrier(3, timeout=4)
+
+    def answer(request):
+        if request.path in shipped.files:
+            together.wait()
+        return serving(shipped)(request)
+
+    with server(answer) as store:
+        shipped.check_stacks(shipped.report(env={"DEBUGINFOD_URLS": store.url}))
+    assert sorted(request.path for request in store.requests) == sorted(shipped.files)
+
+
+@pytest.mark.parametrize("wrong", ["html", "another build", "cut short"])
+def test_a_wrong_download_is_neither_used_nor_kept(shipped, wrong):
+    def answer(request):
+        right = shipped.files.get(request.path, b"")
+        bodies = {
+            "html": b"<html>Log in</html>",
+            "another build": Path("/bin/sh").read_bytes(),
+            "cut short": right[:2000],
+        }
+        return 200, bodies[wrong]
+
+    with server(answer) as bad, server(serving(shipped)) as good:
+        found = shipped.report(env={"DEBUGINFOD_URLS": bad.url})
+        assert functions(found["threads"][0])[0] is None
+        assert f"{bad.url} (sent another file)" in "".join(found["warnings"])
+        assert not downloaded_files()
+        shipped.check_stacks(shipped.report(env={"DEBUGINFOD_URLS": f"{bad.url} {good.url}"}))
+
+
+def test_a_passing_error_is_not_remembered(shipped):
+    healthy = threading.Event()
+    with server(
+        lambda request: serving(shipped)(request) if healthy.is_set() else (503, b"")
+    ) as store:
+        env = {"DEBUGINFOD_URLS": store.url}
+        assert "(HTTP status 503)" in "".join(shipped.report(env=env)["warnings"])
+        healthy.set()
+        shipped.check_stacks(shipped.report(env=env))
+
+
+def test_a_dead_server_is_given_up_after_one_wait(shipped):
+    with server(hanging) as dead, server(serving(shipped)) as good:
+        urls = f"http://127.0.0.1:{free_port()} {dead.url} {good.url}"
+        found = shipped.report(
+            env={"DEBUGINFOD_URLS": urls, "DEBUGINFOD_TIMEOUT": 1, "DEBUGINFOD_RETRY_LIMIT": 0}
+        )
+    shipped.check_stacks(found)
+    assert {request.path.rpartition("/")[2] for request in dead.requests} == {"executable"}
+
+
+def test_a_token_or_password_goes_to_its_own_server_alone(shipped):
+    with server(lambda request: (404, b"")) as public, server(serving(shipped)) as private:
+        env = {
+            "DEBUGINFOD_URLS": f"{public.url.replace('//', '//me:hunter2@')} {private.url}",
+            "GDBEXT_READ_TOKENS": f"{private.url}=sesame {public.url[:-1]}=other",
+            "GDBEXT_TOKEN": "for-publishing",
+        }
+        found = shipped.report(env=env)
+    shipped.check_stacks(found)
+    assert {request.headers["Authorization"] for request in private.requests} == {"Bearer sesame"}
+    assert {request.headers["Authorization"].split()[0] for request in public.requests} == {"Basic"}
+    assert "sesame" not in str(found)
+    assert "hunter2" not in str(found)
+
+
+def test_an_unwritable_download_cache_is_named(shipped):
+    with server(serving(shipped)) as store:
+        found = shipped.report(
+            env={"DEBUGINFOD_URLS": store.url, "DEBUGINFOD_CACHE_PATH": "/proc/none"}
+        )
+    assert not found["complete"]
+    assert "cannot write to /proc/none" in "".join(found["warnings"])
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_progress_then_cancel_leaves_nothing(shipped, number):
+    def stall(request):
+        request.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 100000\r\n\r\n" + bytes(50_000))
+        hanging(request)
+
+    ours, theirs = pty.openpty()
+    with server(stall) as store, open(ours, "rb", buffering=0) as terminal:
+        env = {**os.environ, "DEBUGINFOD_URLS": store.url, "DEBUGINFOD_TIMEOUT": "600"}
+        with subprocess.Popen(["gdbext", "report", shipped.zst], stderr=theirs, env=env) as process:
+            os.close(theirs)
+            shown = b""
+            while b"Downloading the executable of plugin.so 50%" not in shown:
+                shown += terminal.read(100)
+            assert downloaded_files()
+            process.send_signal(number)
+            assert process.wait(20) == (1 if number == signal.SIGINT else -number)
+        wait_until(lambda: not downloaded_files(), "half-written files to go", 20)

@@ -1,0 +1,275 @@
+"""The commands inside real gdbs."""
+
+import json
+import os
+import pty
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from gdbext.paths import LOADER
+from support import cores
+from support.corpus import Case, wait_for_rest
+from support.tools import functions, gdb, gdbext, report, run, shell
+
+
+def test_batch_prints_the_report_and_nothing_else(corpus, any_gdb):
+    core = corpus("odd-path").zst
+    for form in ("text", "json"):
+        done = gdb(f"crash-report --format {form} {core}", program=any_gdb)
+        assert done.stdout == gdbext("report", "--format", form, core).stdout
+        assert not done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        ("{whole}", 0),
+        ("{partial}", 0),
+        ("/nonexistent", 1),
+        ("--no-such-option", 2),
+        ("", 2),
+        ("--fail-on incomplete {whole}", 0),
+        ("--fail-on incomplete {partial}", 3),
+        ("--fail-on crash,incomplete {partial}", 4),
+    ],
+)
+def test_exit_status(corpus, any_gdb, arguments, status):
+    arguments = arguments.format(whole=corpus("plain-o0").zst, partial=corpus("binary-gone").zst)
+    gdbext("report", *arguments.split(), status=status)
+    gdb(f"crash-report {arguments}", program=any_gdb, status=status)
+    assert (
+        "$1 = 2"
+        in gdb(f"crash-report {arguments}", "print 1 + 1", program=any_gdb, status=status).stdout
+    )
+
+
+def test_own_quit_status_and_interactive_sessions_are_left_alone(any_gdb):
+    gdb("crash-report /nonexistent", "quit 7", program=any_gdb, status=7)
+    run(any_gdb, "-nx", "-q", "-x", LOADER, input="crash-report /nonexistent\nquit\n")
+
+
+def test_help_and_completion(any_gdb, tmp_path):
+    (tmp_path / "core.zst").touch()
+    lines = ["crash-rep", "crash-report --sym", "crash-report --format j", "crash-load co"]
+    commands = [
+        "help crash-modules",
+        "crash-report --help",
+        *(f"complete {line}" for line in lines),
+    ]
+    text = gdb(*commands, program=any_gdb, cwd=tmp_path).stdout
+    assert "Show each module's build ID" in text
+    assert "--fail-on WHAT" in text
+    completed = [
+        "crash-report",
+        "crash-report --symbols",
+        "crash-report --format json",
+        "crash-load core.zst",
+    ]
+    assert [line.strip() for line in text.splitlines()[-4:]] == completed
+
+
+def test_python_functions_work_and_start_up_loads_nothing(corpus, any_gdb):
+    loaded = "python import sys; print(sorted(name for name in sys.modules if 'gdbext' in name))"
+    call = f"python import gdbext; print(gdbext.report('{corpus('inline-o2').zst}').threads[0].frames[0].function)"
+    lines = gdb(loaded, call, program=any_gdb).stdout.splitlines()
+    assert lines == ["['gdbext', 'gdbext.commands', 'gdbext.plugin']", "t_remember"]
+
+
+def test_colour_on_a_terminal(corpus):
+    ours, theirs = pty.openpty()
+    env = {**os.environ, "TERM": "xterm", "NO_COLOR": ""}
+    subprocess.run(["gdbext", "report", corpus("plain-o0").zst], stdout=theirs, env=env, check=True)
+    assert b"\x1b[33mt_remember\x1b[0m" in os.read(ours, 4096)
+
+
+def test_threads_with_one_stack_are_grouped(tmp_path):
+    source = """#include <pthread.h>
+        #include <unistd.h>
+        pthread_mutex_t lock;
+        void *idle(void *p) { pthread_mutex_lock(&lock); return p; }
+        int main() { pthread_t t; pthread_mutex_lock(&lock);
+            for (int i = 0; i < 5; i++) pthread_create(&t, 0, idle, 0);
+            write(1, "ready", 5); pause(); }"""
+    run("gcc", "-g", "-pthread", "-xc", "-", "-o", tmp_path / "app", input=source)
+    process = cores.start(tmp_path, "./app")
+    os.kill(wait_for_rest(tmp_path, process), 6)
+    text = gdbext("report", cores.collect(tmp_path, process)).stdout
+    assert re.search(r"5 threads with the same stack \([-\d, ]+\), waiting for mutex", text)
+    assert text.count(" idle ") == 1
+
+
+def test_run_then_report(corpus, any_gdb, tmp_path):
+    case = corpus("uncaught-exception")
+    command = f"crash-report --full --fail-on crash --format json -o {tmp_path}/out"
+    gdb("run", "up 2", command, program=any_gdb, arguments=[case.folder / "app"], status=4)
+    found = json.loads((tmp_path / "out").read_text())
+    case.check_stacks(found)
+    case.check_cause(found)
+    assert found["fingerprint"] == case.report()["fingerprint"]
+    assert any(frame.get("variables") for frame in found["threads"][0]["frames"])
+
+
+def test_a_breakpoint_is_no_crash_and_the_selection_stays(corpus, any_gdb):
+    commands = ["break t_total", "run", "up", "crash-report --fail-on crash", "frame"]
+    text = gdb(*commands, program=any_gdb, arguments=[corpus("plain-o0").folder / "app"]).stdout
+    assert "was still alive: snapshot" in text
+    assert "in t_invoice" in text.splitlines()[-2]
+
+
+@pytest.mark.parametrize(("program", "status"), [("/bin/true", 0), ("/bin/false", 1)])
+def test_a_program_that_exits_by_itself(any_gdb, program, status):
+    done = gdb(
+        "run", "crash-report --fail-on crash", program=any_gdb, arguments=[program], status=status
+    )
+    assert f"exited by itself with status {status}" in done.stdout
+
+
+def test_attached_hung_process_is_reported_and_lives_on(corpus, tmp_path):
+    # Lets gdb attach even where only parents may.
+    allow = "#include <sys/prctl.h>\n__attribute__((constructor)) void f() { prctl(PR_SET_PTRACER, -1L); }"
+    run("gcc", "-shared", "-xc", "-", "-o", tmp_path / "allow.so", input=allow)
+    with open(tmp_path / "output.txt", "w") as log:
+        process = subprocess.Popen(
+            [corpus("deadlock").folder / "app"],
+            stderr=log,
+            env={"LD_PRELOAD": tmp_path / "allow.so"},
+        )
+    try:
+        pid = wait_for_rest(tmp_path, process)
+        text = gdb("crash-report --fail-on crash", arguments=["-p", pid], status=4).stdout
+        assert "was still alive: deadlock" in text
+        assert wait_for_rest(tmp_path, process) == pid
+    finally:
+        process.kill()
+        process.wait()
+
+
+def test_core_that_gdb_has_loaded(corpus, any_gdb):
+    case = corpus("stripped")
+    text = gdb(
+        "crash-report", program=any_gdb, arguments=[case.folder / "symbols/app", case.core]
+    ).stdout
+    assert "null-dereference in t_copy_header" in text
+
+
+SHOP = """#include <string>
+#include <vector>
+thread_local int order_number = 41;
+void check(const std::vector<std::string> &basket);
+int main() { order_number++; std::vector<std::string> basket{"tea", "jam"}; check(basket); }
+"""
+CHECK = """#include <cassert>
+#include <string>
+#include <vector>
+void check(const std::vector<std::string> &basket) {
+    int limit = 1;
+    std::string *wild = (std::string *)8, &broken = *wild;
+    assert(basket.size() <= limit); // the guilty line
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """A crash whose files are only in `store`. Another build has taken the library's place."""
+    folder = tmp_path_factory.mktemp("shop") / "my shop"
+    folder.mkdir()
+    (folder / "main.cc").write_text(SHOP)
+    (folder / "check.cc").write_text(CHECK)
+    library = "g++ -g -fPIC -shared check.cc -o libcheck.so"
+    shell(
+        f"{library}; g++ -g main.cc -o app -L. -lcheck; mkdir store; cp app libcheck.so store; strip app libcheck.so",
+        folder,
+    )
+    cores.crash(folder, "./app", env={"LD_LIBRARY_PATH": "."})
+    shell(
+        'id=$(readelf -n libcheck.so | sed -n "s/.*Build ID: //p");'
+        'install -D check.cc "store/buildid/$id/source$PWD/check.cc";'
+        f"sed -i s/check/impostor/ check.cc; {library}; rm app check.cc; zstd -q --rm core",
+        folder,
+    )
+    return folder
+
+
+def test_load(shop, any_gdb):
+    commands = ["info locals", "print basket", "print order_number", "list", "bt", "info threads"]
+    text = gdb("crash-load --symbols store core.zst", *commands, program=any_gdb, cwd=shop).stdout
+    assert "limit = 1" in text
+    assert '{"tea", "jam"}' in text
+    assert "$2 = 42" in text
+    assert "the guilty line" in text
+    assert re.search(r"in main \(\) at main.cc:5", text)
+    assert not list(Path(os.environ["XDG_CACHE_HOME"]).glob("gdbext/loaded/*"))
+
+
+def test_load_never_uses_another_build(shop, any_gdb):
+    text = gdb(
+        "crash-load core.zst", "bt", "info functions impostor", program=any_gdb, cwd=shop
+    ).stdout
+    assert "No symbols for libcheck.so" in text
+    assert "impostor(" not in text
+
+
+def test_second_load_leaves_nothing_and_settings_come_back(shop, corpus, any_gdb):
+    names = ["sysroot", "solib-search-path", "debug-file-directory", "directories", "confirm"]
+    settings = f"python print('settings', [gdb.parameter(name) for name in {names}], __import__('os').getcwd())"
+    done = gdb(
+        *("set sysroot /opt/mine", "directory store", settings),
+        "crash-report --symbols store core.zst -o /dev/null",
+        settings,
+        *("crash-load", "print limit"),
+        f"crash-load {corpus('plain-o0').zst}",
+        *("info sharedlibrary", "core-file", settings),
+        program=any_gdb,
+        cwd=shop,
+    )
+    assert "$1 = 1" in done.stdout
+    assert "libcheck" not in done.stdout.partition("t_remember")[2]
+    first, *later = re.findall(r"settings .*", done.stdout)
+    assert later == [first, first]
+
+
+def test_load_asks_before_killing_a_process(corpus, any_gdb):
+    case = corpus("plain-o0")
+    script = (
+        f"run\ncrash-load {case.zst}\nn\ninfo inferiors\ncrash-load {case.zst}\ny\ninfo inferiors\n"
+    )
+    text = run(any_gdb, "-nx", "-q", "-x", LOADER, case.folder / "app", input=script).stdout
+    assert re.findall(r"\((native|core)\)", text) == ["native", "core"]
+
+
+def test_load_finds_split_dwarf_that_has_moved(tmp_path, any_gdb):
+    case = Case("split-dwarf", tmp_path / "case")
+    shell("mkdir symbols; mv main.dwo app symbols", case.folder)
+    report("--symbols", case.folder / "symbols", case.zst)  # so that the cache has the answers
+    assert (
+        "t_fetch"
+        in gdb(
+            f"crash-load --symbols {case.folder}/symbols {case.zst}", "bt", program=any_gdb
+        ).stdout
+    )
+
+
+def test_debug_from_the_shell(shop, corpus, tmp_path):
+    done = gdbext("debug", "--symbols", shop / "store", shop / "core.zst", input="print limit\n")
+    assert "$1 = 1" in done.stdout
+    gdbext("report", "--format", "json", "-o", tmp_path / "saved", corpus("plain-o0").zst)
+    assert "only cores can be loaded" in gdbext("debug", tmp_path / "saved", status=1).stderr
+
+
+def test_full(shop):
+    arguments = ("--symbols", shop / "store", shop / "core.zst")
+    assert "jam" not in gdbext("report", *arguments).stdout
+    thread = report("--full", *arguments)["threads"][0]
+    frame = thread["frames"][[(name or "")[:6] for name in functions(thread)].index("check(")]
+    values = {variable["name"]: variable for variable in frame["variables"]}
+    assert values["basket"]["argument"]
+    assert '{"tea", "jam"}' in values["basket"]["value"]
+    assert values["limit"]["value"] == "1"
+    assert "broken" in values
+    text = gdb("crash-report --full --symbols store core.zst", "info files", cwd=shop).stdout
+    assert "limit = 1" in text
+    assert "core dump file" not in text
