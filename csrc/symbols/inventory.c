@@ -1,0 +1,268 @@
+#include "symbols/inventory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <limits.h>
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "io/files.h"
+
+enum {
+    BATCH = 4096,       /* files inspected between two chances to cancel */
+    TRAILING_SLACK = 8, /* some tools pad a file to a whole word */
+};
+
+typedef VEC(char *) Paths;
+
+/* What the section headers say, beyond what the entry keeps. */
+typedef struct {
+    uint64_t end; /* of the last byte that a header accounts for */
+    bool has_code, has_split_units;
+} Survey;
+
+static uint64_t end_of(uint64_t offset, uint64_t size)
+{
+    return size > UINT64_MAX - offset ? UINT64_MAX : offset + size;
+}
+
+static char *copy_string(Reader *reader)
+{
+    const char *text = read_string(reader);
+    return text ? strdup(text) : NULL;
+}
+
+/* The sections that link to another file hold a path and little else. */
+static void read_link(int fd, const char *name, const GElf_Shdr *section, InventoryEntry *entry)
+{
+    uint8_t bytes[PATH_MAX + 2 * BUILD_ID_MAX];
+    Reader link = reader_over(
+        bytes, read_at(fd, section->sh_offset, bytes, min_u64(section->sh_size, sizeof bytes)));
+    if (same_text(name, ".gnu_debuglink") && !entry->debuglink) {
+        entry->debuglink = copy_string(&link);
+    } else if (same_text(name, ".gnu_debugaltlink") && !entry->dwz_path) {
+        entry->dwz_path = copy_string(&link);
+        size_t size = reader_left(&link);
+        if (entry->dwz_path)
+            build_id_set(&entry->dwz_id, read_bytes(&link, size), size);
+    } else if (same_text(name, ".debug_sup") && !entry->dwz_path) {
+        /* DWARF 5's form of the same: both files hold a checksum in place of a build ID. */
+        bool is_the_shared_file = read_uint_at(&link, 2, 1);
+        AUTO_FREE char *path = copy_string(&link);
+        size_t size = read_uint(&link, 1);
+        const uint8_t *checksum = read_bytes(&link, size);
+        if (checksum)
+            build_id_set(is_the_shared_file ? &entry->id : &entry->dwz_id, checksum, size);
+        if (!is_the_shared_file)
+            entry->dwz_path = TAKE(path);
+    }
+}
+
+static void note_section(int fd, const char *name, const GElf_Shdr *section, InventoryEntry *entry,
+                         Survey *survey)
+{
+    if (same_text(name, ".text"))
+        entry->text = (Range){section->sh_addr, end_of(section->sh_addr, section->sh_size)};
+    if (section->sh_type == SHT_NOBITS || !section->sh_size)
+        return;
+    survey->end = max_u64(survey->end, end_of(section->sh_offset, section->sh_size));
+    if (section->sh_flags & SHF_ALLOC) {
+        survey->has_code |= section->sh_type != SHT_NOTE;
+        return;
+    }
+    entry->has_symtab |= section->sh_type == SHT_SYMTAB;
+    if (in_word_list(".gnu_debuglink .gnu_debugaltlink .debug_sup", name))
+        read_link(fd, name, section, entry);
+    if (starts_with(name, ".debug_") || starts_with(name, ".zdebug_")) {
+        const char *topic = strchr(name, '_') + 1;
+        entry->has_debug_data = true;
+        entry->has_dwarf |= same_text(topic, "info");
+        entry->may_be_split |= same_text(topic, "addr");
+        survey->has_split_units |= same_text(topic, "info.dwo");
+    }
+}
+
+static bool survey_headers(int fd, Elf *elf, const GElf_Ehdr *header, InventoryEntry *entry,
+                           Survey *survey)
+{
+    size_t count, names;
+    if (elf_getshdrnum(elf, &count) != 0 || (header->e_shoff && !count))
+        return false;
+    if (!count) {
+        GElf_Phdr segment;
+        for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+            survey->end = max_u64(survey->end, end_of(segment.p_offset, segment.p_filesz));
+            survey->has_code = true;
+        }
+        return survey->has_code;
+    }
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return false;
+    survey->end = end_of(header->e_shoff, (uint64_t)count * header->e_shentsize);
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at));) {
+        GElf_Shdr section;
+        const char *name =
+            gelf_getshdr(at, &section) ? elf_strptr(elf, names, section.sh_name) : NULL;
+        if (!name)
+            return false;
+        note_section(fd, name, &section, entry, survey);
+    }
+    return true;
+}
+
+static Content classify(int fd, Elf *elf, InventoryEntry *entry)
+{
+    GElf_Ehdr header;
+    Survey survey = {0};
+    if (!gelf_getehdr(elf, &header))
+        return CONTENT_DAMAGED;
+    if (header.e_type == ET_CORE)
+        return CONTENT_NONE;
+    if (!survey_headers(fd, elf, &header, entry, &survey) || survey.end > entry->size)
+        return CONTENT_DAMAGED;
+    entry->has_trailer = entry->size - survey.end >= TRAILING_SLACK;
+    bool linked = header.e_type == ET_EXEC || header.e_type == ET_DYN;
+    if (survey.has_code)
+        return linked ? CONTENT_PROGRAM : entry->id.size ? CONTENT_MODULE : CONTENT_OBJECT;
+    if (survey.has_split_units)
+        return CONTENT_SPLIT;
+    /* A dwz file has no units when its programs share nothing but strings. */
+    entry->has_dwarf |= !linked && entry->has_debug_data;
+    return linked || entry->id.size ? CONTENT_DEBUG : CONTENT_OBJECT;
+}
+
+void inventory_inspect(const char *path, InventoryEntry *entry)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = open_regular(AT_FDCWD, path, &status);
+    if (fd < 0) {
+        bool is_no_file = errno == EISDIR || errno == EINVAL;
+        bool leads_nowhere = errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+        entry->error = errno;
+        entry->content = is_no_file || leads_nowhere ? CONTENT_NONE : CONTENT_UNREADABLE;
+        return;
+    }
+    if (!build_id_read(fd, &entry->id))
+        return;
+    entry->device = status.st_dev;
+    entry->inode = status.st_ino;
+    entry->size = (uint64_t)status.st_size;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    entry->content = classify(fd, elf, entry);
+    elf_end(elf);
+}
+
+void inventory_entry_free(InventoryEntry *entry)
+{
+    free(TAKE(entry->path));
+    free(TAKE(entry->debuglink));
+    free(TAKE(entry->dwz_path));
+}
+
+static void inspect_one(void *entries, size_t index)
+{
+    InventoryEntry *entry = (InventoryEntry *)entries + index;
+    if (entry->content == CONTENT_NONE)
+        inventory_inspect(entry->path, entry);
+}
+
+/* Inspects the entries from `first` on, and drops those that are not ELF. */
+static void inspect_batch(Inventory *inventory, size_t first)
+{
+    if (first == inventory->count)
+        return;
+    parallel_for(inventory->count - first, inspect_one, inventory->items + first);
+    size_t kept = first;
+    for (size_t i = first; i < inventory->count; i++) {
+        if (inventory->items[i].content == CONTENT_NONE)
+            inventory_entry_free(&inventory->items[i]);
+        else
+            inventory->items[kept++] = inventory->items[i];
+    }
+    inventory->count = kept;
+}
+
+/* Takes over `path`, which is NULL if memory ran out. */
+static bool add_entry(Inventory *inventory, char *path, bool is_link, int error)
+{
+    InventoryEntry entry = {.path = path, .is_link = is_link, .error = error};
+    entry.content = error ? CONTENT_UNREADABLE : CONTENT_NONE;
+    if (path && VEC_PUSH(inventory, entry))
+        return true;
+    free(path);
+    return false;
+}
+
+static unsigned char type_of(DIR *folder, const struct dirent *child)
+{
+    struct stat status;
+    bool ask = child->d_type == DT_UNKNOWN &&
+               fstatat(dirfd(folder), child->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    return ask ? IFTODT(status.st_mode) : child->d_type;
+}
+
+/* walk_files will not do: a release gate must hear of what could not be read, and stripping must
+ * tell a link from a file. */
+static bool list_folder(const char *path, Inventory *inventory, Paths *subfolders)
+{
+    DIR *folder = opendir(path);
+    if (!folder) {
+        int problem = errno == ENOTDIR && access(path, F_OK) == 0 ? 0 : errno;
+        return add_entry(inventory, strdup(path), false, problem);
+    }
+    const char *separator = ends_with(path, "/") ? "" : "/";
+    bool added = true;
+    for (struct dirent *child; added && (errno = 0, child = readdir(folder));) {
+        if (same_text(child->d_name, ".") || same_text(child->d_name, ".."))
+            continue;
+        unsigned char type = type_of(folder, child);
+        AUTO_FREE char *name = malloc(strlen(path) + strlen(child->d_name) + 2);
+        if (name)
+            stpcpy(stpcpy(stpcpy(name, path), separator), child->d_name);
+        if (type != DT_DIR)
+            added = add_entry(inventory, TAKE(name), type == DT_LNK, 0);
+        else if ((added = name && VEC_PUSH(subfolders, name)))
+            name = NULL;
+    }
+    int problem = errno;
+    closedir(folder);
+    return added && (!problem || add_entry(inventory, strdup(path), false, problem));
+}
+
+static void free_paths(Paths *paths)
+{
+    VEC_EACH (path, paths)
+        free(*path);
+    VEC_FREE(paths);
+}
+
+bool inventory_take(const char *root, Inventory *inventory, Progress *progress, Error *error)
+{
+    CLEANUP(free_paths) Paths folders = {0};
+    size_t inspected = inventory->count;
+    if (!list_folder(root, inventory, &folders))
+        return fail_memory(error);
+    while (folders.count) {
+        AUTO_FREE char *folder = folders.items[--folders.count];
+        if (!list_folder(folder, inventory, &folders))
+            return fail_memory(error);
+        if (inventory->count - inspected >= BATCH) {
+            inspect_batch(inventory, inspected);
+            inspected = inventory->count;
+        }
+        if (!progress_tick(progress, "looking for ELF files", 0, 0))
+            return fail_cancelled(error);
+    }
+    inspect_batch(inventory, inspected);
+    return true;
+}
+
+void inventory_free(Inventory *inventory)
+{
+    VEC_EACH (entry, inventory)
+        inventory_entry_free(entry);
+    VEC_FREE(inventory);
+}

@@ -1,0 +1,287 @@
+#include "symbols/split_export.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/map.h"
+#include "base/reader.h"
+#include "base/text.h"
+#include "io/files.h"
+
+typedef struct {
+    const char *name;
+    Reader content;
+} Piece;
+typedef VEC(Piece) Pieces;
+
+typedef struct {
+    int fd;
+    Elf *elf;
+    Pieces sections;
+    /* The rest is for a package: its index, which is in DWARF 5's section 7.3.5. */
+    Reader index;
+    uint64_t version, columns, rows, slots;
+} SplitFile;
+
+enum { INDEX_HEADER_SIZE = 16 };
+
+static Reader section_named(SplitFile *file, const char *name)
+{
+    VEC_EACH (section, &file->sections) {
+        if (same_text(section->name, name))
+            return section->content;
+    }
+    return (Reader){0};
+}
+
+static void split_close(SplitFile *file)
+{
+    VEC_FREE(&file->sections);
+    elf_end(file->elf);
+    close_descriptor_at(&file->fd);
+}
+
+/* False when memory runs out. */
+static bool split_open(const char *path, SplitFile *file)
+{
+    struct stat status;
+    size_t names = 0;
+    elf_version(EV_CURRENT);
+    file->fd = open_regular(AT_FDCWD, path, &status);
+    file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+    elf_getshdrstrndx(file->elf, &names);
+    GElf_Shdr header;
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &header);) {
+        const char *name = elf_strptr(file->elf, names, header.sh_name);
+        if (!name || !starts_with(name, ".debug_") ||
+            !(ends_with(name, ".dwo") || ends_with(name, "_cu_index")) ||
+            (header.sh_flags & SHF_COMPRESSED && elf_compress(at, 0, 0) < 0))
+            continue;
+        Elf_Data *data = elf_getdata(at, NULL);
+        if (data && data->d_buf &&
+            !VEC_PUSH(&file->sections, (Piece){name, reader_over(data->d_buf, data->d_size)}))
+            return false;
+    }
+    file->index = section_named(file, ".debug_cu_index");
+    file->version = read_uint(&file->index, 4);
+    file->columns = read_uint(&file->index, 4);
+    file->rows = read_uint(&file->index, 4);
+    file->slots = read_uint(&file->index, 4);
+    uint64_t size = file->index.size;
+    bool fits = file->slots <= size / 12 && file->rows && file->columns <= size / 8 / file->rows;
+    if (!fits || (file->version != 2 && file->version != 5))
+        file->slots = 0;
+    return true;
+}
+
+static uint64_t id_in_slot(SplitFile *file, uint64_t slot)
+{
+    return read_uint_at(&file->index, INDEX_HEADER_SIZE + 8 * slot, 8);
+}
+
+/* Rows count from 1; an empty slot has 0. */
+static uint64_t row_in_slot(SplitFile *file, uint64_t slot)
+{
+    return read_uint_at(&file->index, INDEX_HEADER_SIZE + 8 * file->slots + 4 * slot, 4);
+}
+
+/* Row 0 names the columns' sections, then come the rows of offsets, then those of sizes. */
+static uint64_t cell(SplitFile *file, uint64_t row, uint64_t column)
+{
+    uint64_t table = INDEX_HEADER_SIZE + 12 * file->slots;
+    return read_uint_at(&file->index, table + 4 * (row * file->columns + column), 4);
+}
+
+static bool list_loose_units(Elf *elf, Addresses *ids)
+{
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    bool fits = true;
+    uint8_t type;
+    uint64_t id;
+    for (Dwarf_CU *unit = NULL;
+         fits && dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, &type, NULL, NULL) == 0;) {
+        if (type == DW_UT_split_compile &&
+            dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0)
+            fits = VEC_PUSH(ids, id);
+    }
+    dwarf_end(dwarf);
+    return fits;
+}
+
+bool split_export_list(const char *path, Addresses *ids, Error *error)
+{
+    CLEANUP(split_close) SplitFile file = {0};
+    if (!split_open(path, &file) || (!file.index.bytes && !list_loose_units(file.elf, ids)))
+        return fail_memory(error);
+    for (uint64_t slot = 0; slot < file.slots; slot++) {
+        if (row_in_slot(&file, slot) && !VEC_PUSH(ids, id_in_slot(&file, slot)))
+            return fail_memory(error);
+    }
+    return true;
+}
+
+static bool add_section(Elf *elf, size_t name, uint32_t type, const void *bytes, size_t size)
+{
+    Elf_Scn *section = elf_newscn(elf);
+    Elf_Data *data = elf_newdata(section);
+    if (!data)
+        return false;
+    data->d_buf = (void *)bytes;
+    data->d_size = size;
+    data->d_type = type == SHT_NOTE ? ELF_T_NHDR : ELF_T_BYTE;
+    data->d_align = type == SHT_NOTE ? 4 : 1;
+    return gelf_update_shdr(section, &(GElf_Shdr){.sh_name = (uint32_t)name, .sh_type = type});
+}
+
+static size_t add_name(Text *names, const char *name)
+{
+    size_t offset = names->size;
+    text_append(names, name, strlen(name) + 1);
+    return offset;
+}
+
+static bool write_elf(Elf *out, Elf *like, uint64_t id, Pieces *pieces)
+{
+    GElf_Ehdr model;
+    if (!gelf_getehdr(like, &model) || !gelf_newehdr(out, gelf_getclass(like)))
+        return false;
+    AUTO_FREE Text names = {0};
+    add_name(&names, "");
+    struct {
+        GElf_Nhdr header;
+        char owner[4];
+        uint64_t id;
+    } note = {{sizeof note.owner, sizeof note.id, NT_GNU_BUILD_ID}, "GNU", htobe64(id)};
+    bool added =
+        add_section(out, add_name(&names, ".note.gnu.build-id"), SHT_NOTE, &note, sizeof note);
+    VEC_EACH (piece, pieces) {
+        added = added && add_section(out, add_name(&names, piece->name), SHT_PROGBITS,
+                                     piece->content.bytes, piece->content.size);
+    }
+    size_t own_name = add_name(&names, ".shstrtab");
+    GElf_Ehdr header = {.e_type = ET_REL,
+                        .e_machine = model.e_machine,
+                        .e_version = EV_CURRENT,
+                        .e_flags = model.e_flags,
+                        .e_shstrndx = (uint16_t)(pieces->count + 2)};
+    memcpy(header.e_ident, model.e_ident, EI_NIDENT);
+    return added && !names.failed && pieces->count + 2 < SHN_LORESERVE &&
+           add_section(out, own_name, SHT_STRTAB, names.bytes, names.size) &&
+           gelf_update_ehdr(out, &header) && elf_update(out, ELF_C_WRITE) >= 0;
+}
+
+static bool write_unit(SplitFile *file, uint64_t id, Pieces *pieces, const char *folder,
+                       Error *error)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%016" PRIx64, folder, id);
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    Elf *out = elf_begin(fd, ELF_C_WRITE, NULL);
+    bool written = out && write_elf(out, file->elf, id, pieces);
+    const char *cause = fd < 0 ? strerror(errno) : elf_errmsg(-1);
+    elf_end(out);
+    return written ||
+           FAIL(error, ERROR_SYSTEM, "cannot write %s: %s; set TMPDIR to a folder with free space",
+                path, cause);
+}
+
+/* Macros are left out: they may point into the strings that cut_strings drops. */
+static const char *section_of_column(uint64_t version, uint64_t kind)
+{
+    switch (kind) {
+    case 1:
+        return ".debug_info.dwo";
+    case 3:
+        return ".debug_abbrev.dwo";
+    case 4:
+        return ".debug_line.dwo";
+    case 5:
+        return version == 5 ? ".debug_loclists.dwo" : ".debug_loc.dwo";
+    case 6:
+        return ".debug_str_offsets.dwo";
+    case 8:
+        return version == 5 ? ".debug_rnglists.dwo" : NULL;
+    default:
+        return NULL;
+    }
+}
+
+/* A package has one string section for all its units. Copying it whole for each would take space
+ * that grows with the square of the program's size. */
+static bool cut_strings(SplitFile *file, Reader table, Text *offsets, Text *strings)
+{
+    Reader pool = section_named(file, ".debug_str.dwo");
+    size_t word = 4;
+    if (file->version == 5) {
+        word = read_uint(&table, 4) == UINT32_MAX ? 8 : 4;
+        reader_seek(&table, 2 * word);
+        text_append(offsets, table.bytes, table.position);
+    }
+    while (!table.failed && reader_left(&table)) {
+        reader_seek(&pool, read_uint(&table, word));
+        const char *string = read_string(&pool);
+        if (!string || strings->size > 2 * pool.size)
+            return false;
+        uint64_t offset = add_name(strings, string);
+        text_append(offsets, &offset, word);
+    }
+    return !table.failed;
+}
+
+static bool cut_unit(SplitFile *file, uint64_t slot, const char *folder, Error *error)
+{
+    AUTO_VEC Pieces pieces = {0};
+    AUTO_FREE Text offsets = {0};
+    AUTO_FREE Text strings = {0};
+    uint64_t row = row_in_slot(file, slot);
+    bool sound = row <= file->rows;
+    for (uint64_t column = 0; sound && column < file->columns; column++) {
+        const char *name = section_of_column(file->version, cell(file, 0, column));
+        uint64_t size = cell(file, file->rows + row, column);
+        if (!name || !size)
+            continue;
+        Reader whole = section_named(file, name);
+        reader_seek(&whole, cell(file, row, column));
+        Reader part = reader_over(read_bytes(&whole, size), size);
+        sound = !whole.failed;
+        if (sound && ends_with(name, "_offsets.dwo")) {
+            sound = !offsets.size && cut_strings(file, part, &offsets, &strings);
+            part = reader_over(offsets.bytes, offsets.size);
+        }
+        if (!VEC_PUSH(&pieces, (Piece){name, part}))
+            return fail_memory(error);
+    }
+    Piece own_strings = {".debug_str.dwo", reader_over(strings.bytes, strings.size)};
+    if (offsets.failed || strings.failed || !VEC_PUSH(&pieces, own_strings))
+        return fail_memory(error);
+    if (!sound || file->index.failed)
+        return FAIL(error, ERROR_DAMAGED, "the package's index is damaged; run llvm-dwp again");
+    return write_unit(file, id_in_slot(file, slot), &pieces, folder, error);
+}
+
+bool split_export_write(const char *path, Addresses *wanted, const char *folder, Error *error)
+{
+    CLEANUP(split_close) SplitFile file = {0};
+    CLEANUP(map_free) Map is_wanted = {0};
+    if (!split_open(path, &file))
+        return fail_memory(error);
+    VEC_EACH (id, wanted) {
+        if (!map_put(&is_wanted, *id, id))
+            return fail_memory(error);
+        if (!file.index.bytes && !write_unit(&file, *id, &file.sections, folder, error))
+            return false;
+    }
+    for (uint64_t slot = 0; slot < file.slots; slot++) {
+        if (row_in_slot(&file, slot) && map_get(&is_wanted, id_in_slot(&file, slot)) &&
+            !cut_unit(&file, slot, folder, error))
+            return false;
+    }
+    return true;
+}
