@@ -1,0 +1,121 @@
+"""Take symbols from the build to the symbol store.
+
+A store is a folder laid out like the debuginfod protocol's URLs, or an HTTP(S) URL that serves one
+and takes PUT. GDBEXT_TOKEN is sent as a bearer token to the --to URL, and nowhere else.
+"""
+
+from __future__ import annotations
+
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from gdbext.commands.host import Host
+from gdbext.errors import Status
+from gdbext.render.terminal import printable
+from gdbext.store import inventory
+
+CONTENT_NAMES = {
+    inventory.OBJECT: "object",
+    inventory.DEBUG: "debug-file",
+    inventory.SPLIT: "split-dwarf",
+    inventory.DAMAGED: "damaged",
+    inventory.UNREADABLE: "unreadable",
+}
+SECONDS_IN = {"h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
+
+
+def age(text: str) -> int:
+    number, unit = text[:-1], text[-1:].lower()
+    if not (number.isdecimal() and len(number) < 10 and unit in SECONDS_IN):
+        raise ArgumentTypeError("write hours, days or weeks, such as 12h, 30d or 8w")
+    return int(number) * SECONDS_IN[unit]
+
+
+def prefix_map(text: str) -> tuple[str, str]:
+    actual, _, recorded = text.rpartition("=")
+    if not actual or not os.path.isabs(recorded):
+        raise ArgumentTypeError("write FOLDER=/AS/RECORDED, as for -fdebug-prefix-map")
+    return os.path.abspath(actual), os.path.normpath(recorded)
+
+
+def add_repeatable(parser: ArgumentParser, option: str, value: str, meaning: str) -> None:
+    parser.add_argument(
+        option, metavar=value, action="append", default=[], help=f"{meaning} (repeatable)"
+    )
+
+
+def declare_tree(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", metavar="PATH", nargs="+", help="a file, or a folder to search")
+    add_repeatable(parser, "--exclude", "GLOB", "pass over files and folders that match")
+
+
+def declare_publishing(parser: ArgumentParser) -> None:
+    declare_tree(parser)
+    parser.add_argument("--to", metavar="STORE", required=True, help="a folder or an HTTP(S) URL")
+    add_repeatable(parser, "--label", "LABEL", "a name to prune these builds by, such as nightly")
+    add_repeatable(parser, "--look-in", "DIR", "also search here for .dwo, .dwp, dwz, debug files")
+    parser.add_argument("--sources", action="store_true", help="add the project's source files")
+    add_repeatable(parser, "--source-root", "DIR", "with --sources: take only those under DIR")
+    parser.add_argument(
+        "--prefix-map",
+        metavar="DIR=AS",
+        type=prefix_map,
+        action="append",
+        default=[],
+        help="with --sources: what was given to -fdebug-prefix-map (repeatable)",
+    )
+    parser.add_argument(
+        "--fail-on",
+        choices=("incomplete", "none"),
+        help="whether a file that lacks symbols gives status 3 (by default only if `strip` has "
+        "to leave it unstripped)",
+    )
+
+
+def declare_verifying(parser: ArgumentParser) -> None:
+    declare_tree(parser)
+    add_repeatable(parser, "--symbols", "STORE", "a folder or URL to ask, before DEBUGINFOD_URLS")
+    parser.add_argument("--offline", action="store_true", help="ask only the folders")
+
+
+def declare_pruning(parser: ArgumentParser) -> None:
+    parser.add_argument("store", metavar="STORE", help="the store's folder")
+    add_repeatable(parser, "--label", "GLOB", "labels that expire; by default only `unlabelled`")
+    add_repeatable(parser, "--keep-label", "GLOB", "labels that do not, even if --label matches")
+    parser.add_argument(
+        "--older-than", metavar="AGE", type=age, help="only if last published before 12h, 30d, 8w"
+    )
+    parser.add_argument("--yes", action="store_true", help="remove them; else they are only shown")
+
+
+ACTIONS = {
+    "publish": (declare_publishing, "Copy ELF files and their debug information to a store."),
+    "strip": (declare_publishing, "Publish, then strip each file whose symbols are stored."),
+    "verify": (declare_verifying, "Fail unless every ELF file is stripped and has its symbols."),
+    "prune": (declare_pruning, "Remove builds from a store, by label or by age."),
+    "list": (declare_tree, "List ELF files with their build IDs."),
+}
+
+
+def declare(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    for name, (declare_action, summary) in ACTIONS.items():
+        declare_action(actions.add_parser(name, help=summary, description=summary))
+
+
+def list_files(args: Namespace, host: Host) -> Status:
+    lines = []
+    for file in inventory.find(args.paths, args.exclude):
+        content = CONTENT_NAMES.get(file.content) or ("stripped", "symtab", "dwarf")[file.richness]
+        lines.append(f"{file.build_id or '-':<40} {content:<11} {printable(file.path)}\n")
+    host.write("".join(lines))
+    return Status.DONE
+
+
+def run(args: Namespace, host: Host) -> Status:
+    if args.action == "list":
+        return list_files(args, host)
+    # Imported late, because threads and HTTP take longer to load than a listing takes to make.
+    from gdbext.commands.symbols_actions import BY_NAME
+
+    return BY_NAME[args.action](args, host)

@@ -1,0 +1,165 @@
+"""The actions of `gdbext symbols` that use a store: from options to work, and on to messages."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from argparse import Namespace
+from typing import Callable, Iterator, Sequence
+
+from gdbext import symbol_servers
+from gdbext.commands.host import Host
+from gdbext.errors import Error, Status, UsageError
+from gdbext.render.terminal import plural, printable, table
+from gdbext.store import inventory, labels, locations
+from gdbext.store.findings import Finding
+from gdbext.store.folder import FolderStore
+from gdbext.store.inventory import ElfFile
+from gdbext.store.prune import Plan, Pruner, Rule, name_of, size_of
+from gdbext.store.publish import Options, Publisher, outside_of
+from gdbext.store.sources import SourceRules
+from gdbext.store.strip import Stripper, is_scratch, require_eu_strip
+from gdbext.store.verify import auditor_for, verify
+
+
+@contextlib.contextmanager
+def ticking(host: Host, activity: str) -> Iterator[Callable[[int, int], None]]:
+    with host.progress() as show:
+        yield lambda done, total: show(activity, done, total) if show else None
+
+
+def conclude(host: Host, findings: Sequence[Finding], incomplete_fails: bool) -> Status:
+    for path, message, _ in sorted(findings):
+        host.say(f"{path}: {message}" if path else message)
+    statuses = {finding.status for finding in findings}
+    if Status.ERROR in statuses:
+        return Status.ERROR
+    return Status.INCOMPLETE if incomplete_fails and Status.INCOMPLETE in statuses else Status.DONE
+
+
+def publishing_options(args: Namespace) -> Options:
+    if (args.source_root or args.prefix_map) and not args.sources:
+        raise UsageError("--source-root and --prefix-map only choose sources; add --sources")
+    for folder in args.source_root + args.look_in:
+        if not os.path.exists(folder):
+            raise UsageError(f"{folder} does not exist; check --source-root and --look-in")
+    rules = SourceRules(sorted(map(os.path.realpath, args.source_root)), args.prefix_map)
+    return Options(
+        labels=list(map(labels.checked, args.label)),
+        look_in=args.look_in,
+        sources=rules if args.sources else None,
+        compare=args.action == "strip",
+    )
+
+
+def publish_tree(args: Namespace, host: Host) -> tuple[Publisher, list[ElfFile], list[Finding]]:
+    options = publishing_options(args)
+    store = locations.open_for_writing(args.to)
+    files = [
+        file
+        for file in outside_of(store, inventory.find(args.paths, args.exclude))
+        # A link may lead out of the tree, to a file that is not this build's to strip.
+        if not is_scratch(file) and not (file.is_link and args.action == "strip")
+    ]
+    publisher = Publisher(store, files, options)
+    with ticking(host, "publishing") as tick:
+        findings = publisher.run(tick)
+    if not publisher.builds and not findings:
+        findings = [Finding(path, "holds no executable or shared library") for path in args.paths]
+    failed = {finding.path for finding in findings if finding.status == Status.ERROR}
+    stored = [build for build in publisher.builds if build.path not in failed]
+    added = [build for build in stored if build.id in publisher.added]
+    host.write(
+        "".join(f"{build.id}  {printable(build.path)}\n" for build in added)
+        + f"Published {plural(len(added), 'build')} to {printable(store.name)}; "
+        + f"{len(stored) - len(added):,} already there.\n"
+    )
+    return publisher, files, findings
+
+
+def run_publish(args: Namespace, host: Host) -> Status:
+    _, _, findings = publish_tree(args, host)
+    return conclude(host, findings, args.fail_on == "incomplete")
+
+
+def run_strip(args: Namespace, host: Host) -> Status:
+    require_eu_strip()
+    publisher, files, findings = publish_tree(args, host)
+    stripper = Stripper(publisher.store)
+    with ticking(host, "stripping") as tick:
+        findings += stripper.run(files, findings, tick)
+    unstripped = {file.path for file in files if file.has_code and not file.is_stripped}
+    left = unstripped.difference(stripper.stripped)
+    rest = f"; {len(left):,} left unstripped" if left else ""
+    host.write(f"Stripped {plural(len(stripper.stripped), 'file')}{rest}.\n")
+    return conclude(host, findings, args.fail_on == "incomplete" if args.fail_on else bool(left))
+
+
+def run_verify(args: Namespace, host: Host) -> Status:
+    places = [*args.symbols, *os.environ.get("DEBUGINFOD_URLS", "").split()]
+    stores = [locations.open_for_reading(place, symbol_servers.token_for) for place in places]
+    if args.offline:
+        stores = [store for store in stores if isinstance(store, FolderStore)]
+    if not stores:
+        raise UsageError("there is no store to ask; give --symbols STORE or set DEBUGINFOD_URLS")
+    files = [file for file in inventory.find(args.paths, args.exclude) if not file.is_link]
+    if not files:
+        raise Error(f"{', '.join(args.paths)} holds no ELF file; name the folder to be shipped")
+    with ticking(host, "verifying") as tick:
+        findings = verify(files, auditor_for(stores), tick)
+    status = conclude(host, findings, incomplete_fails=True)
+    unfit = len({finding.path for finding in findings if finding.path})
+    count = plural(len(files), "ELF file")
+    host.write(
+        f"Not fit to ship: {unfit:,} of {count}.\n"
+        if unfit
+        else f"Verified {count}: stripped, with all debug information stored.\n"
+    )
+    return status
+
+
+def show_plan(store: FolderStore, plan: Plan, rule: Rule) -> str:
+    rows = []
+    total = 0
+    for entry in plan.doomed:
+        size = size_of(store, entry)
+        total += size
+        date = time.localtime(max(entry.dates.values(), default=entry.written))
+        facts = [time.strftime("%Y-%m-%d", date), f"{size / 1e6:,.1f} MB", name_of(store, entry)]
+        rows.append(["remove", entry.id, *facts, ", ".join(sorted(entry.dates))])
+    for entry in plan.kept:
+        keepers = [label for label, date in entry.dates.items() if not rule.expires(label, date)]
+        if keepers and len(keepers) < len(entry.dates):
+            reason = "also labelled " + ", ".join(sorted(keepers))
+            rows.append(["keep", entry.id, "", "", name_of(store, entry), reason])
+    counts = f"{len(plan.doomed):,} of {plural(len(plan.doomed) + len(plan.kept), 'build ID')}"
+    return f"{table(rows)}To remove: {counts}, {total / 1e6:,.1f} MB.\n"
+
+
+def run_prune(args: Namespace, host: Host) -> Status:
+    folder = locations.folder_of(args.store)
+    if folder is None:
+        raise UsageError("HTTP cannot list a store; run this on the server, on the store's folder")
+    if not args.label and args.older_than is None:
+        raise UsageError("say what to remove, with --label, --older-than or both")
+    store = FolderStore(folder)
+    rule = Rule(
+        args.label or [labels.UNLABELLED], args.keep_label, time.time() - (args.older_than or 0)
+    )
+    pruner = Pruner(store, rule)
+    with store.locked(".prune.lock") if args.yes else contextlib.nullcontext():
+        if args.yes:
+            pruner.recover()
+        plan = pruner.plan()
+        host.write(show_plan(store, plan, rule))
+        if not args.label and any(set(entry.dates) - {labels.UNLABELLED} for entry in plan.kept):
+            host.say("Labelled builds are kept; name the labels that expire with --label.")
+        if args.yes:
+            host.write(f"Removed {plural(len(pruner.carry_out(plan)), 'build ID')}.\n")
+        elif plan.doomed:
+            host.say("Nothing was removed; add --yes to remove these.")
+    return Status.DONE
+
+
+BY_NAME = {"publish": run_publish, "strip": run_strip, "verify": run_verify, "prune": run_prune}

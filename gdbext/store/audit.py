@@ -1,0 +1,68 @@
+"""Proves that a program's debug information can be had, by fetching and reading all of it."""
+
+from __future__ import annotations
+
+import functools
+from typing import Callable, Sequence
+
+from gdbext.errors import Error
+from gdbext.render.terminal import plural
+from gdbext.store import inventory
+from gdbext.store.base import Store, StoreFailure, key
+from gdbext.store.inventory import ElfFile
+
+
+class Auditor:
+    """Asks the stores in turn. `loose` are unstripped files that may stand in for a store's."""
+
+    def __init__(self, stores: Sequence[Store], loose: Sequence[ElfFile] = ()) -> None:
+        self._stores = stores
+        self._loose = {file.build_id: file for file in loose if file.holds_debug_information}
+        self._has_part = functools.lru_cache(None)(
+            lambda build_id: self._search(build_id, lambda file: None) is None
+        )
+        # A store that is down is no fault as long as another has everything.
+        self.failures: dict[str, str] = {}
+
+    def fault(self, program: ElfFile) -> str | None:
+        """What keeps a debugger from getting all of the program's debug information."""
+        return self._search(program.build_id or "", lambda debug: self._examine(program, debug))
+
+    def _search(self, build_id: str, examine: Callable[[ElfFile], str | None]) -> str | None:
+        faults = []
+        if build_id in self._loose:
+            faults.append(examine(self._loose[build_id]))
+        for store in self._stores:
+            if None in faults:
+                break
+            try:
+                with store.fetch(key(build_id, "debuginfo")) as path:
+                    file = inventory.inspect(path) if path else None
+                    if file and file.build_id == build_id and file.holds_debug_information:
+                        faults.append(examine(file))
+                    elif file:
+                        faults.append(
+                            f"what {store.name} holds under build ID {build_id} is not its debug "
+                            "information, or is damaged; publish the unstripped file again"
+                        )
+            except StoreFailure as failure:
+                self.failures[store.name] = str(failure)
+        if None in faults:
+            return None
+        absent = f"no store has its debug information (build ID {build_id})"
+        return faults[0] if faults else f"{absent}; publish the unstripped file, built with -g"
+
+    def _examine(self, program: ElfFile, debug: ElfFile) -> str | None:
+        if debug.text != program.text:
+            return "the stored file has its build ID but other code; link with -Wl,--build-id=sha1"
+        try:
+            units = inventory.split_ids(inventory.units_of(debug))
+        except Error as error:
+            return f"the stored file is damaged: {error}"
+        advice = "publish the unstripped file again, with --look-in"
+        if debug.dwz_id and not self._has_part(debug.dwz_id):
+            return f"its dwz file (build ID {debug.dwz_id}) is in no store; {advice}"
+        lost = [dwo_id for dwo_id in units if not self._has_part(dwo_id)]
+        if lost:
+            return f"the split DWARF of {plural(len(lost), 'unit')} is in no store; {advice}"
+        return None

@@ -1,0 +1,108 @@
+"""ELF files, found by content and described from their headers."""
+
+from __future__ import annotations
+
+import os
+from fnmatch import fnmatchcase
+from typing import Iterable, NamedTuple, Sequence
+
+from gdbext import _native
+from gdbext.errors import Error
+
+# The values of Content in csrc/symbols/inventory.h.
+NOT_ELF, PROGRAM, MODULE, OBJECT, DEBUG, SPLIT, DAMAGED, UNREADABLE = range(8)
+
+
+class ElfFile(NamedTuple):
+    """InventoryEntry in csrc/symbols/inventory.h documents the fields."""
+
+    path: str
+    content: int
+    errno: int
+    is_link: bool
+    inode: tuple[int, int]
+    size: int
+    build_id: str | None
+    has_dwarf: bool
+    has_symtab: bool
+    has_debug_data: bool
+    may_be_split: bool
+    has_trailer: bool
+    text: tuple[int, int]
+    debuglink: str | None
+    dwz_path: str | None
+    dwz_id: str | None
+
+    @property
+    def has_code(self) -> bool:
+        return self.content in (PROGRAM, MODULE)
+
+    @property
+    def is_stripped(self) -> bool:
+        # Only a linked file can do without its symbol table.
+        return not self.has_debug_data and not (self.has_symtab and self.content == PROGRAM)
+
+    @property
+    def holds_debug_information(self) -> bool:
+        return self.content == SPLIT or (self.has_dwarf and not self.defect)
+
+    @property
+    def richness(self) -> int:
+        """Orders the forms of one build: stripped, with a symbol table, with DWARF."""
+        return 2 if self.has_dwarf else int(self.has_symtab)
+
+    @property
+    def defect(self) -> str | None:
+        if self.content == UNREADABLE:
+            return f"cannot be read: {os.strerror(self.errno)}"
+        if self.content == DAMAGED:
+            return "is a damaged or cut-off ELF file; build or copy it again"
+        return None
+
+
+class Unit(NamedTuple):
+    """UnitReferences in csrc/symbols/references.h documents the fields."""
+
+    name: str | None
+    folder: str | None
+    dwo_name: str | None
+    dwo_id: int
+    sources: list[str]
+
+
+def inspect(path: str) -> ElfFile:
+    return ElfFile._make(_native.inspect_elf(path))
+
+
+def is_excluded(path: str, root: str, globs: Sequence[str]) -> bool:
+    """Whether a glob matches the path, or any run of its parts from the root down."""
+    below = f"/{path[len(root) :].lstrip('/') or os.path.basename(path)}/"
+    return any(
+        fnmatchcase(path, glob) or fnmatchcase(below, f"*/{os.path.normpath(glob)}/*")
+        for glob in globs
+    )
+
+
+def find(roots: Iterable[str], exclude: Sequence[str] = ()) -> list[ElfFile]:
+    """The ELF files at or under the roots, and what could not be read, sorted by path."""
+    found = {}
+    for root in roots:
+        if not os.path.exists(root):
+            raise Error(f"{root} does not exist; name a file or a folder of the build")
+        for file in map(ElfFile._make, _native.find_elf_files(root)):
+            if not (exclude and is_excluded(file.path, root, exclude)):
+                found[file.path] = file
+    return [found[path] for path in sorted(found)]
+
+
+def units_of(file: ElfFile, dwz: ElfFile | None = None, sources: bool = False) -> list[Unit]:
+    return list(map(Unit._make, _native.dwarf_units(file.path, dwz.path if dwz else "", sources)))
+
+
+def dwo_key(dwo_id: int) -> str:
+    """A split unit's id in the form of a build ID, under which it is stored."""
+    return f"{dwo_id:016x}"
+
+
+def split_ids(units: Iterable[Unit]) -> list[str]:
+    return sorted({dwo_key(unit.dwo_id) for unit in units if unit.dwo_id})
