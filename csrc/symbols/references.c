@@ -1,29 +1,25 @@
 #include "symbols/references.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
 
-#include "io/files.h"
+#include "symbols/dwarf_sections.h"
+#include "symbols/split_dwarf.h"
 
 typedef struct {
-    int fd;
+    ElfFile *elf;
     Dwarf *dwarf;
 } OpenDwarf;
 
 static void close_dwarf(OpenDwarf *file)
 {
     dwarf_end(file->dwarf);
-    close_descriptor_at(&file->fd);
+    elf_file_close(file->elf);
 }
 
 static OpenDwarf open_dwarf(const char *path)
 {
-    struct stat status;
-    int fd = path ? open_regular(AT_FDCWD, path, &status) : -1;
-    return (OpenDwarf){fd, fd < 0 ? NULL : dwarf_begin(fd, DWARF_C_READ)};
+    ElfFile *elf = path ? elf_file_open(path) : NULL;
+    return (OpenDwarf){elf, elf ? dwarf_open(elf, DWARF_FOR_NAMES) : NULL};
 }
 
 static const char *string_of(Dwarf_Die *die, unsigned name, Arena *arena)
@@ -50,21 +46,16 @@ static bool add_sources(Dwarf_Die *root, References *references)
     return true;
 }
 
-static bool add_unit(Dwarf_CU *handle, Dwarf_Die *root, bool with_sources, References *references)
+static bool add_unit(Dwarf_Die *root, uint8_t type, bool with_sources, References *references)
 {
     Arena *arena = &references->arena;
     UnitReferences unit = {.first_source = references->sources.count};
-    uint8_t type;
-    uint64_t id;
-    if (dwarf_cu_info(handle, NULL, &type, NULL, NULL, &id, NULL, NULL) != 0 ||
-        (type != DW_UT_compile && type != DW_UT_skeleton))
-        return true;
     unit.name = string_of(root, DW_AT_name, arena);
     unit.folder = string_of(root, DW_AT_comp_dir, arena);
-    if (type == DW_UT_skeleton) {
-        unit.dwo_id = id;
-        unit.dwo_name = string_of(
-            root, dwarf_hasattr(root, DW_AT_dwo_name) ? DW_AT_dwo_name : DW_AT_GNU_dwo_name, arena);
+    SplitName split;
+    if (type == DW_UT_skeleton && split_name_of(root, &split)) {
+        unit.dwo_id = split.id;
+        unit.dwo_name = arena_strdup(arena, split.name);
     }
     if (with_sources && !add_sources(root, references))
         return false;
@@ -77,20 +68,19 @@ bool references_read(const char *path, const char *dwz_path, bool with_sources,
 {
     CLEANUP(close_dwarf) OpenDwarf shared = open_dwarf(dwz_path);
     CLEANUP(close_dwarf) OpenDwarf file = open_dwarf(path);
-    if (file.fd < 0)
-        return FAIL(error, ERROR_SYSTEM, "cannot be read: %s", strerror(errno));
     if (file.dwarf && shared.dwarf)
         dwarf_setalt(file.dwarf, shared.dwarf);
     int status = -1;
+    Dwarf_CU *unit = NULL;
+    uint8_t type;
     Dwarf_Die root;
-    for (Dwarf_CU *unit = NULL;
-         file.dwarf &&
-         !(status = dwarf_get_units(file.dwarf, unit, &unit, NULL, NULL, &root, NULL));) {
-        if (!add_unit(unit, &root, with_sources, references))
+    while (file.dwarf &&
+           (status = dwarf_get_units(file.dwarf, unit, &unit, NULL, &type, &root, NULL)) == 0) {
+        bool has_code = type == DW_UT_compile || type == DW_UT_skeleton;
+        if (has_code && !add_unit(&root, type, with_sources, references))
             return fail_memory(error);
     }
-    return status > 0 || FAIL(error, ERROR_DAMAGED, "its DWARF cannot be read (%s); build it again",
-                              dwarf_errmsg(-1));
+    return status > 0 || FAIL(error, ERROR_DAMAGED, "its DWARF cannot be read; build it again");
 }
 
 void references_free(References *references)

@@ -13,7 +13,7 @@
 #include "base/map.h"
 #include "base/reader.h"
 #include "base/text.h"
-#include "io/files.h"
+#include "symbols/dwarf_sections.h"
 
 typedef struct {
     const char *name;
@@ -22,8 +22,7 @@ typedef struct {
 typedef VEC(Piece) Pieces;
 
 typedef struct {
-    int fd;
-    Elf *elf;
+    ElfFile *source; /* NULL if it is not ELF */
     Pieces sections;
     /* The rest is for a package: its index, which is in DWARF 5's section 7.3.5. */
     Reader index;
@@ -32,7 +31,7 @@ typedef struct {
 
 enum { INDEX_HEADER_SIZE = 16 };
 
-static Reader section_named(SplitFile *file, const char *name)
+static Reader section_named(const SplitFile *file, const char *name)
 {
     VEC_EACH (section, &file->sections) {
         if (same_text(section->name, name))
@@ -44,25 +43,21 @@ static Reader section_named(SplitFile *file, const char *name)
 static void split_close(SplitFile *file)
 {
     VEC_FREE(&file->sections);
-    elf_end(file->elf);
-    close_descriptor_at(&file->fd);
+    elf_file_close(file->source);
 }
 
 /* False when memory runs out. */
 static bool split_open(const char *path, SplitFile *file)
 {
-    struct stat status;
-    size_t names = 0;
-    elf_version(EV_CURRENT);
-    file->fd = open_regular(AT_FDCWD, path, &status);
-    file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
-    elf_getshdrstrndx(file->elf, &names);
-    GElf_Shdr header;
-    for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &header);) {
-        const char *name = elf_strptr(file->elf, names, header.sh_name);
-        if (!name || !starts_with(name, ".debug_") ||
-            !(ends_with(name, ".dwo") || ends_with(name, "_cu_index")) ||
-            (header.sh_flags & SHF_COMPRESSED && elf_compress(at, 0, 0) < 0))
+    file->source = elf_file_open(path);
+    if (!file->source)
+        return true;
+    inflate_sections(file->source, DWARF_FOR_COPYING);
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(file->source->elf, at));) {
+        GElf_Shdr header;
+        const char *name = elf_section_name(file->source, at, &header);
+        if (!starts_with(name, ".debug_") || header.sh_type == SHT_NOBITS ||
+            !(ends_with(name, ".dwo") || ends_with(name, "_cu_index")))
             continue;
         Elf_Data *data = elf_getdata(at, NULL);
         if (data && data->d_buf &&
@@ -99,9 +94,27 @@ static uint64_t cell(SplitFile *file, uint64_t row, uint64_t column)
     return read_uint_at(&file->index, table + 4 * (row * file->columns + column), 4);
 }
 
-static bool list_loose_units(Elf *elf, Addresses *ids)
+/* gcc puts each type unit in a section of the same name ahead of the one that matters, and libdw
+ * reads only the first. */
+static void hide_type_units(ElfFile *source)
 {
-    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    Elf_Scn *earlier = NULL;
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(source->elf, at));) {
+        GElf_Shdr header;
+        if (!same_text(elf_section_name(source, at, &header), ".debug_info.dwo"))
+            continue;
+        if (earlier)
+            gelf_update_shdr(earlier, &(GElf_Shdr){.sh_type = SHT_NOBITS});
+        earlier = at;
+    }
+}
+
+static bool list_loose_units(ElfFile *source, Addresses *ids)
+{
+    if (!source)
+        return true;
+    hide_type_units(source);
+    Dwarf *dwarf = dwarf_open(source, DWARF_FOR_NAMES);
     bool fits = true;
     uint8_t type;
     uint64_t id;
@@ -118,7 +131,7 @@ static bool list_loose_units(Elf *elf, Addresses *ids)
 bool split_export_list(const char *path, Addresses *ids, Error *error)
 {
     CLEANUP(split_close) SplitFile file = {0};
-    if (!split_open(path, &file) || (!file.index.bytes && !list_loose_units(file.elf, ids)))
+    if (!split_open(path, &file) || (!file.index.bytes && !list_loose_units(file.source, ids)))
         return fail_memory(error);
     for (uint64_t slot = 0; slot < file.slots; slot++) {
         if (row_in_slot(&file, slot) && !VEC_PUSH(ids, id_in_slot(&file, slot)))
@@ -147,7 +160,7 @@ static size_t add_name(Text *names, const char *name)
     return offset;
 }
 
-static bool write_elf(Elf *out, Elf *like, uint64_t id, Pieces *pieces)
+static bool write_elf(Elf *out, Elf *like, uint64_t id, const Pieces *pieces)
 {
     GElf_Ehdr model;
     if (!gelf_getehdr(like, &model) || !gelf_newehdr(out, gelf_getclass(like)))
@@ -177,14 +190,14 @@ static bool write_elf(Elf *out, Elf *like, uint64_t id, Pieces *pieces)
            gelf_update_ehdr(out, &header) && elf_update(out, ELF_C_WRITE) >= 0;
 }
 
-static bool write_unit(SplitFile *file, uint64_t id, Pieces *pieces, const char *folder,
+static bool write_unit(const SplitFile *file, uint64_t id, const Pieces *pieces, const char *folder,
                        Error *error)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%016" PRIx64, folder, id);
     AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     Elf *out = elf_begin(fd, ELF_C_WRITE, NULL);
-    bool written = out && write_elf(out, file->elf, id, pieces);
+    bool written = out && write_elf(out, file->source->elf, id, pieces);
     const char *cause = fd < 0 ? strerror(errno) : elf_errmsg(-1);
     elf_end(out);
     return written ||
@@ -215,7 +228,7 @@ static const char *section_of_column(uint64_t version, uint64_t kind)
 
 /* A package has one string section for all its units. Copying it whole for each would take space
  * that grows with the square of the program's size. */
-static bool cut_strings(SplitFile *file, Reader table, Text *offsets, Text *strings)
+static bool cut_strings(const SplitFile *file, Reader table, Text *offsets, Text *strings)
 {
     Reader pool = section_named(file, ".debug_str.dwo");
     size_t word = 4;
@@ -266,12 +279,14 @@ static bool cut_unit(SplitFile *file, uint64_t slot, const char *folder, Error *
     return write_unit(file, id_in_slot(file, slot), &pieces, folder, error);
 }
 
-bool split_export_write(const char *path, Addresses *wanted, const char *folder, Error *error)
+bool split_export_write(const char *path, const Addresses *wanted, const char *folder, Error *error)
 {
     CLEANUP(split_close) SplitFile file = {0};
     CLEANUP(map_free) Map is_wanted = {0};
     if (!split_open(path, &file))
         return fail_memory(error);
+    if (!file.source && wanted->count)
+        return FAIL(error, ERROR_DAMAGED, "%s has changed; run again once the build is over", path);
     VEC_EACH (id, wanted) {
         if (!map_put(&is_wanted, *id, id))
             return fail_memory(error);

@@ -9,4 +9,5 @@
 bool split_export_list(const char *path, Addresses *ids, Error *error);
 
 /* Writes each unit in `wanted` to `folder`, named by its id in 16 hex digits. */
-bool split_export_write(const char *path, Addresses *wanted, const char *folder, Error *error);
+bool split_export_write(const char *path, const Addresses *wanted, const char *folder,
+                        Error *error);

@@ -97,7 +97,8 @@ def run_strip(args: Namespace, host: Host) -> Status:
 
 
 def run_verify(args: Namespace, host: Host) -> Status:
-    places = [*args.symbols, *os.environ.get("DEBUGINFOD_URLS", "").split()]
+    # A server may come with libdebuginfod's signature policy in front.
+    places = [*args.symbols, *(url.split()[-1] for url, _ in symbol_servers.servers())]
     stores = [locations.open_for_reading(place, symbol_servers.token_for) for place in places]
     if args.offline:
         stores = [store for store in stores if isinstance(store, FolderStore)]

@@ -13,11 +13,24 @@ from gdbext.store.base import SCHEMA
 from gdbext.store.locations import folder_of
 
 
-def install_hook(store: str | None, skip_channels: Sequence[str]) -> str:
-    """Copy the hook into Conan's home and return its path. Settings not given stay as they are."""
+def installed_files() -> tuple[str, str]:
+    """Where the hook and its settings go in Conan's home."""
     home = os.path.expanduser(os.environ.get("CONAN_HOME") or "~/.conan2")
     hook = os.path.join(home, "extensions", "hooks", os.path.basename(INSTALLED["conan-hook"]))
-    settings_path = os.path.splitext(hook)[0] + ".json"
+    return hook, os.path.splitext(hook)[0] + ".json"
+
+
+def uninstall_hook() -> list[str]:
+    """Returns the files that were there."""
+    present = list(filter(os.path.exists, installed_files()))
+    for path in present:
+        os.unlink(path)
+    return present
+
+
+def install_hook(store: str | None, skip_channels: Sequence[str]) -> str:
+    """Copy the hook into Conan's home and return its path. Settings not given stay as they are."""
+    hook, settings_path = installed_files()
     try:
         with open(settings_path, encoding="utf-8") as file:
             settings = dict(json.load(file))
