@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.15)
+project(shop C)
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
+include_directories(include)
+
+add_library(catalog SHARED src/catalog.c)
+set_target_properties(catalog PROPERTIES VERSION 1.2 SOVERSION 1)
+add_library(cart SHARED src/cart.c)
+target_link_libraries(cart PRIVATE catalog)
+add_executable(shop src/main.c)
+target_link_libraries(shop PRIVATE cart)
+
+if(gdbext_DIR)
+  find_package(gdbext REQUIRED)
+  gdbext_symbols(shop cart catalog LABELS release SOURCES)
+endif()
+install(TARGETS shop cart catalog)
