@@ -12,6 +12,8 @@ FETCHER = os.path.join(PACKAGE, "lib", "gdbext-fetch")
 INSTALLED = {
     "loader": LOADER,
     "schema": os.path.join(PACKAGE, "report.schema.json"),
+    "cmake": os.path.join(PACKAGE, "cmake"),
+    "conan-hook": os.path.join(PACKAGE, "store", "hook_gdbext.py"),
 }
 
 

@@ -11,6 +11,7 @@
 
 extern PyMethodDef elf_functions[];
 extern PyMethodDef fingerprint_functions[];
+extern PyMethodDef inventory_functions[];
 extern PyMethodDef report_functions[];
 extern PyMethodDef session_functions[];
 

@@ -9,6 +9,7 @@ __attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__native(void)
     PyMethodDef *tables[] = {
         elf_functions,
         fingerprint_functions,
+        inventory_functions,
         report_functions,
         session_functions,
     };

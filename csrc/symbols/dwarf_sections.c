@@ -36,6 +36,8 @@ static const char *debug_kind(const char *name, char kind[32])
 
 static bool serves(const char *kind, DwarfPurpose purpose)
 {
+    if (purpose == DWARF_FOR_COPYING)
+        return *kind;
     return in_word_list(
         purpose == DWARF_FOR_UNWINDING
             ? "frame"

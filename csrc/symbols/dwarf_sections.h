@@ -9,6 +9,7 @@
 
 typedef enum {
     DWARF_FOR_NAMES,    /* functions, files and lines */
+    DWARF_FOR_COPYING,  /* every debug section */
     DWARF_FOR_UNWINDING /* .debug_frame alone */
 } DwarfPurpose;
 

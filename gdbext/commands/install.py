@@ -4,15 +4,37 @@ from argparse import ArgumentParser, Namespace
 
 from gdbext import gdbinit
 from gdbext.commands.host import Host
-from gdbext.errors import Status
+from gdbext.errors import Status, UsageError
 
 
 def declare(parser: ArgumentParser) -> None:
     parser.add_argument("--uninstall", action="store_true", help="take it out again")
+    conan = parser.add_argument_group("Conan")
+    conan.add_argument(
+        "--conan", action="store_true", help="instead, make Conan publish each package's symbols"
+    )
+    conan.add_argument("--to", metavar="STORE", help="a folder or an HTTP(S) URL to publish to")
+    conan.add_argument(
+        "--skip-channel", metavar="GLOB", action="append", help="not to be published (repeatable)"
+    )
+
+
+def set_up_conan(args: Namespace) -> str:
+    from gdbext.store import conan
+
+    if args.uninstall:
+        return "Removed the Conan hook." if conan.uninstall_hook() else "It was not installed."
+    hook = conan.install_hook(args.to, args.skip_channel or ())
+    where = "" if args.to else " Name the store with --to, or user.gdbext:store in global.conf."
+    return f"{hook} now publishes each package that Conan builds.{where}"
 
 
 def run(args: Namespace, host: Host) -> Status:
-    if args.uninstall:
+    if args.conan:
+        host.write(set_up_conan(args) + "\n")
+    elif args.to or args.skip_channel:
+        raise UsageError("--to and --skip-channel are for the Conan hook; add --conan")
+    elif args.uninstall:
         changed = [path for path in gdbinit.candidates() if gdbinit.uninstall(path)]
         host.write(
             f"Removed gdbext from {', '.join(changed)}.\n"
