@@ -1,0 +1,184 @@
+#include "runtime/handler/keep.h"
+
+#include <sys/auxv.h>
+
+#include "format/ring.h"
+#include "runtime/handler/memory.h"
+
+#define WORD sizeof(uintptr_t)
+
+enum {
+    RED_ZONE = 128,
+    /* Kept above the last frame: of a whole stack, and of one that the engine must search. */
+    WHOLE_STACK_MARGIN = 256,
+    BROKEN_STACK_MARGIN = 256 << 10,
+    LARGEST_STACK = 64 << 20,
+    CODE_MARGIN = 16,
+    THREAD_DESCRIPTOR_SIZE = 2560, /* holds glibc's struct pthread */
+    KEPT_TLS = 4096,
+    MUTEX_SIZE = 64,
+    EXCEPTION_HEADER_SIZE = 128,
+    EXCEPTION_OBJECT_SIZE = 64,
+    KEPT_BASE_TYPES = 16,
+    LARGEST_SYSTEM_DATA = 64 << 10,
+};
+
+typedef struct {
+    Crash *crash;
+    SlimRanges *kept;
+    bool overflowed;
+} Keeper;
+
+/* Takes the readable pages of a range. */
+static void keep(Keeper *keeper, uintptr_t address, size_t size)
+{
+    for (uintptr_t end = address + size; address < end;) {
+        size_t extent = memory_extent(address, end - address);
+        keeper->overflowed |= !slim_ranges_add(keeper->kept, address, (uint64_t)address + extent);
+        uintptr_t next_page = ((address + extent) | (SMALLEST_PAGE - 1)) + 1;
+        address = next_page > address ? next_page : end;
+    }
+}
+
+static void keep_range(Keeper *keeper, SlimRange range)
+{
+    keep(keeper, range.start, range.end - range.start);
+}
+
+static void keep_string(Keeper *keeper, uintptr_t address)
+{
+    keep(keeper, address, memory_string_length(address, LONGEST_MESSAGE) + 1);
+}
+
+static void keep_stack_part(Keeper *keeper, uintptr_t low, uintptr_t high, size_t margin)
+{
+    const SlimMapping *stack = maps_stack(&keeper->crash->maps, low);
+    if (!stack)
+        return;
+    uint64_t start = low > stack->start + RED_ZONE ? low - RED_ZONE : stack->start;
+    uint64_t end = (high > start ? high : start) + (uint64_t)margin;
+    if (end > stack->end)
+        end = stack->end;
+    keep(keeper, start, end - start < LARGEST_STACK ? end - start : LARGEST_STACK);
+}
+
+/* The frames tell where a stack ends. Its mapping may not: a coroutine's is the heap. */
+static void keep_stack(Keeper *keeper, const ucontext_t *context)
+{
+    Unwinder *unwinder = &keeper->crash->unwinder;
+    Maps *maps = &keeper->crash->maps;
+    unwind_begin(unwinder, maps, context);
+    uintptr_t low = unwinder->frame.sp, high = low;
+    const SlimMapping *stack = maps_stack(maps, low);
+    for (Frame frame; unwind_next(unwinder, &frame);) {
+        if (frame.exact || !maps_module(maps, frame.pc))
+            keep(keeper, frame.pc - CODE_MARGIN, 2 * CODE_MARGIN);
+        /* A signal handler or a coroutine has its own stack. */
+        if (frame.sp < high || !stack || frame.sp > stack->end) {
+            keep_stack_part(keeper, low, high, sizeof(ucontext_t));
+            low = frame.sp;
+            stack = maps_stack(maps, low);
+        }
+        high = frame.sp;
+    }
+    bool whole = unwinder->stop == STOP_OUTERMOST;
+    keep_stack_part(keeper, low, high, whole ? WHOLE_STACK_MARGIN : BROKEN_STACK_MARGIN);
+}
+
+static void keep_thread(Keeper *keeper, const StoppedThread *thread)
+{
+    const Maps *maps = &keeper->crash->maps;
+    uintptr_t pointer = thread->thread_pointer;
+    keep_stack(keeper, thread->context);
+    keep(keeper, arch_awaited_futex(thread->context), MUTEX_SIZE);
+    keep(keeper, pointer - (ARCH_TLS_ABOVE_POINTER ? THREAD_DESCRIPTOR_SIZE : 0),
+         THREAD_DESCRIPTOR_SIZE);
+    keep_range(keeper, cause_tls_table(maps, pointer));
+    SlimRange tls = cause_static_tls(maps, pointer);
+    if (tls.end - tls.start <= KEPT_TLS || thread == &keeper->crash->crashed)
+        keep_range(keeper, tls);
+}
+
+static void keep_cause(Keeper *keeper, const Cause *cause)
+{
+    keep(keeper, cause->abort_variable, WORD);
+    keep(keeper, cause->abort_record, sizeof(unsigned));
+    keep_string(keeper, cause->abort_text);
+    if (!cause->exception_header)
+        return;
+    keep(keeper, cause->exception_slot, 2 * WORD);
+    keep(keeper, cause->exception_header, EXCEPTION_HEADER_SIZE);
+    keep(keeper, cause->exception_object - EXCEPTION_HEADER_SIZE,
+         EXCEPTION_HEADER_SIZE + EXCEPTION_OBJECT_SIZE);
+    keep_string(keeper, cause->what);
+    uintptr_t type = cause->type_info;
+    for (int i = 0; i < KEPT_BASE_TYPES && type; i++, type = cause_base_type(type)) {
+        keep(keeper, type, 3 * WORD);
+        keep_string(keeper, memory_word(type + WORD));
+    }
+}
+
+static void keep_link_map(Keeper *keeper)
+{
+    const Module *program = maps_program(&keeper->crash->maps);
+    uintptr_t debug = program ? module_dynamic(program, DT_DEBUG) : 0;
+    keep(keeper, debug, sizeof(struct r_debug) + WORD);
+    uintptr_t next = memory_word(debug + offsetof(struct r_debug, r_map));
+    struct link_map entry;
+    for (size_t i = 0; i < MAX_MODULES && memory_read(next, &entry, sizeof entry); i++) {
+        keep(keeper, next, sizeof entry);
+        keep_string(keeper, (uintptr_t)entry.l_name);
+        next = (uintptr_t)entry.l_next;
+    }
+}
+
+static bool read_for_rings(void *context, uint64_t address, void *buffer, size_t size)
+{
+    return memory_read(address, buffer, size);
+}
+
+static void keep_for_rings(void *keeper, uint64_t address, uint64_t size)
+{
+    keep(keeper, address, size);
+}
+
+static void keep_module(Keeper *keeper, const Module *module)
+{
+    bool is_vdso = module->start == getauxval(AT_SYSINFO_EHDR);
+    const SlimMapping *first = maps_mapping(&keeper->crash->maps, module->start);
+    keep(keeper, module->start, is_vdso ? first->end - first->start : getauxval(AT_PAGESZ));
+    /* The loader's data holds the lists by which gdb finds threads. */
+    bool is_loader = module->start == getauxval(AT_BASE);
+    for (size_t i = 0; i < module->segment_count; i++) {
+        const ElfW(Phdr) *segment = &module->segments[i];
+        bool is_data = segment->p_type == PT_LOAD && segment->p_flags & PF_W;
+        if (segment->p_memsz <= LARGEST_SYSTEM_DATA &&
+            (segment->p_type == PT_NOTE || segment->p_type == PT_DYNAMIC || (is_loader && is_data)))
+            keep(keeper, module->bias + segment->p_vaddr, segment->p_memsz);
+    }
+    ring_each_range(&(RingMemory){.read = read_for_rings}, module->start, keep_for_rings, keeper);
+}
+
+bool keep_choose(Crash *crash, SlimRanges *kept)
+{
+    Keeper keeper = {crash, kept};
+    memory_forget(); /* other threads have run since */
+    keep_cause(&keeper, &crash->cause);
+    keep_link_map(&keeper);
+    keep_string(&keeper, getauxval(AT_EXECFN));
+    for (size_t i = 0; i < crash->maps.module_count; i++)
+        keep_module(&keeper, &crash->maps.modules[i]);
+    for (const SlimThread *thread = &crash->crashed.thread; thread; thread = thread->next)
+        keep_thread(&keeper, (const StoppedThread *)thread);
+    return !keeper.overflowed;
+}
+
+void keep_blanks(const Maps *maps, SlimRange blanks[2])
+{
+    /* The random bytes lie just below those strings, and are a secret themselves. */
+    uintptr_t start = getauxval(AT_RANDOM), path = getauxval(AT_EXECFN);
+    const SlimMapping *stack = maps_mapping(maps, path);
+    uintptr_t path_end = path + memory_string_length(path, PATH_MAX);
+    blanks[0] = (SlimRange){start, path};
+    blanks[1] = (SlimRange){path_end, stack ? stack->end : path_end};
+}

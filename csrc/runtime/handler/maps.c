@@ -1,0 +1,197 @@
+#include "runtime/handler/maps.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "runtime/handler/memory.h"
+#include "runtime/handler/system.h"
+
+static uint64_t parse_hex(const char **cursor)
+{
+    uint64_t value = 0;
+    for (char digit; ((digit = **cursor) >= '0' && digit <= '9') || (digit >= 'a' && digit <= 'f');
+         ++*cursor)
+        value = value * 16 + (digit <= '9' ? digit - '0' : digit - 'a' + 10);
+    return value;
+}
+
+static const char *next_field(const char *cursor)
+{
+    cursor += strcspn(cursor, " ");
+    return cursor + strspn(cursor, " ");
+}
+
+static const char *store_path(Maps *maps, const char *path)
+{
+    const char *last = maps->mapping_count ? maps->mappings[maps->mapping_count - 1].path : NULL;
+    if (last && strcmp(last, path) == 0)
+        return last;
+    size_t size = strlen(path) + 1;
+    if (size > sizeof maps->paths - maps->paths_size)
+        return NULL;
+    maps->paths_size += size;
+    return memcpy(maps->paths + maps->paths_size - size, path, size);
+}
+
+static void add_module(Maps *maps, uintptr_t start, const char *path)
+{
+    /* Several segments of a small file can begin in its first page. */
+    const Module *last = maps->module_count ? &maps->modules[maps->module_count - 1] : NULL;
+    if (last && start < last->end && strcmp(last->path, path) == 0)
+        return;
+    if (maps->module_count < MAX_MODULES &&
+        module_init(&maps->modules[maps->module_count], start, path))
+        maps->module_count++;
+}
+
+/* START-END rwxp OFFSET DEVICE INODE PATH */
+static void add_line(Maps *maps, const char *line)
+{
+    SlimMapping mapping = {.start = parse_hex(&line)};
+    line += *line == '-';
+    mapping.end = parse_hex(&line);
+    const char *access = next_field(line);
+    uint64_t last_end = maps->mapping_count ? maps->mappings[maps->mapping_count - 1].end : 0;
+    /* While other threads change the mappings, the kernel may list an address twice. */
+    if (strlen(access) < 4 || mapping.start < last_end || maps->mapping_count == MAX_MAPPINGS)
+        return;
+    mapping.flags =
+        (access[0] == 'r') * PF_R | (access[1] == 'w') * PF_W | (access[2] == 'x') * PF_X;
+    line = next_field(access);
+    mapping.file_offset = parse_hex(&line);
+    const char *name = next_field(next_field(next_field(line)));
+    if (name[0] == '/')
+        mapping.path = store_path(maps, name);
+    maps->mappings[maps->mapping_count++] = mapping;
+
+    /* Reading a device's memory may have effects. */
+    bool is_device = strncmp(name, "/dev/", 5) == 0 && strncmp(name, "/dev/shm/", 9) != 0;
+    if (mapping.start == getauxval(AT_SYSINFO_EHDR))
+        add_module(maps, mapping.start, VDSO_NAME);
+    else if (mapping.path && !mapping.file_offset && access[3] == 'p' && !is_device)
+        add_module(maps, mapping.start, mapping.path);
+}
+
+static void load_from_kernel(Maps *maps)
+{
+    int fd = system_open("/proc/self/maps", O_RDONLY);
+    if (fd < 0)
+        return;
+    size_t held = 0;
+    for (long got;
+         (got = syscall(SYS_read, fd, maps->text + held, sizeof maps->text - held)) > 0;) {
+        char *line = maps->text, *end = line + held + got;
+        for (char *newline; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
+            *newline = '\0';
+            add_line(maps, line);
+        }
+        held = (end - line) % sizeof maps->text;
+        memmove(maps->text, line, held);
+    }
+    system_close(fd);
+}
+
+static void insert_module(Maps *maps, uintptr_t start, const char *path)
+{
+    Module module;
+    if (maps->module_count == MAX_MODULES || !path || maps_module(maps, start) ||
+        !module_init(&module, start, path))
+        return;
+    size_t place = maps->module_count++;
+    for (; place && maps->modules[place - 1].start > start; place--)
+        maps->modules[place] = maps->modules[place - 1];
+    maps->modules[place] = module;
+}
+
+static void add_segments(Maps *maps, const Module *module)
+{
+    for (size_t i = 0; i < module->segment_count && maps->mapping_count < MAX_MAPPINGS; i++) {
+        const ElfW(Phdr) *segment = &module->segments[i];
+        uintptr_t start = module->bias + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD)
+            maps->mappings[maps->mapping_count++] = (SlimMapping){
+                .start = start, .end = start + segment->p_memsz, .flags = segment->p_flags};
+    }
+}
+
+static void load_from_link_map(Maps *maps)
+{
+    insert_module(maps, getauxval(AT_PHDR) & -(uintptr_t)SMALLEST_PAGE,
+                  memory_string(getauxval(AT_EXECFN), PATH_MAX));
+    uintptr_t debug = maps->module_count ? module_dynamic(&maps->modules[0], DT_DEBUG) : 0;
+    insert_module(maps, getauxval(AT_SYSINFO_EHDR), VDSO_NAME);
+    uintptr_t next = memory_word(debug + offsetof(struct r_debug, r_map));
+    struct link_map entry;
+    for (size_t i = 0; i < MAX_MODULES && memory_read(next, &entry, sizeof entry); i++) {
+        insert_module(maps, entry.l_addr, memory_string((uintptr_t)entry.l_name, PATH_MAX));
+        next = (uintptr_t)entry.l_next;
+    }
+    for (size_t i = 0; i < maps->module_count; i++)
+        add_segments(maps, &maps->modules[i]);
+}
+
+void maps_load(Maps *maps)
+{
+    load_from_kernel(maps);
+    maps->from_kernel = maps->mapping_count > 0;
+    if (!maps->from_kernel)
+        load_from_link_map(maps);
+    for (size_t i = 0; i < maps->module_count; i++) {
+        const ElfW(Phdr) *tls = module_segment(&maps->modules[i], PT_TLS);
+        maps->tls_module_count += tls != NULL;
+        maps->tls_size += tls ? tls->p_memsz + tls->p_align : 0;
+    }
+}
+
+const SlimMapping *maps_at_or_above(const Maps *maps, uintptr_t address)
+{
+    size_t low = 0, high = maps->mapping_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (maps->mappings[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < maps->mapping_count ? &maps->mappings[low] : NULL;
+}
+
+const SlimMapping *maps_mapping(const Maps *maps, uintptr_t address)
+{
+    const SlimMapping *mapping = maps_at_or_above(maps, address);
+    return mapping && mapping->start <= address ? mapping : NULL;
+}
+
+bool maps_allow(const Maps *maps, uintptr_t address, uint32_t flags)
+{
+    const SlimMapping *mapping = maps_mapping(maps, address);
+    return mapping && (mapping->flags & flags) == flags;
+}
+
+const SlimMapping *maps_stack(const Maps *maps, uintptr_t sp)
+{
+    enum { LARGEST_FRAME = 64 << 20 };
+    const SlimMapping *mapping = maps->from_kernel ? maps_at_or_above(maps, sp) : NULL;
+    while (mapping && !(mapping->flags & PF_W))
+        mapping = maps_at_or_above(maps, mapping->end);
+    return mapping && mapping->start <= (uint64_t)sp + LARGEST_FRAME ? mapping : NULL;
+}
+
+Module *maps_module(Maps *maps, uintptr_t address)
+{
+    size_t low = 0, high = maps->module_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (maps->modules[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && address < maps->modules[low - 1].end ? &maps->modules[low - 1] : NULL;
+}
+
+Module *maps_program(Maps *maps)
+{
+    return maps_module(maps, getauxval(AT_ENTRY));
+}

@@ -1,0 +1,292 @@
+#include "runtime/handler/signals.h"
+
+#include <errno.h>
+
+#include "runtime/handler/crash.h"
+#include "runtime/handler/memory.h"
+#include "runtime/handler/system.h"
+
+static const int CRASH_SIGNALS[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
+
+enum {
+    /* After a report, the process has this long to die before another crash is reported. */
+    AFTERMATH_MS = 2000,
+    /* A fault that a handler leaves as it is, so many times in a row, will recur for ever. */
+    MAX_FUTILE_RETRIES = 1000,
+    LAYERS = 2,
+};
+
+typedef struct {
+    bool used;
+    struct sigaction action;
+    atomic_bool goes_first; /* it is known, or thought, to recover from faults */
+} Previous;
+
+/* A handler that was installed on top of this one may call it. If this one is then installed on top
+ * again, the two would call each other for ever, unless it has a second entry point. */
+static Previous previous_handlers[LAYERS][SIGTERM + 1];
+static Settings settings;
+
+/* Whose turn it is to report. No thread waits for it longer than a report may take. */
+static struct {
+    atomic_int tid;
+    atomic_uint ends_ms; /* 0 while the report is being made */
+    uintptr_t frame;     /* of the handler that made it, until that returns */
+} turn;
+
+static bool turn_has_ended(void)
+{
+    unsigned ends_ms = turn.ends_ms;
+    return ends_ms && (unsigned)system_now_ms() - ends_ms <= INT_MAX - AFTERMATH_MS;
+}
+
+static void start_aftermath(void)
+{
+    turn.ends_ms = ((unsigned)system_now_ms() + AFTERMATH_MS) | 1;
+}
+
+/* False if this signal only follows from one that the thread has reported: the previous handler has
+ * called abort, say. */
+static bool take_turn(uintptr_t frame)
+{
+    int self = system_tid();
+    if (turn.tid == self && frame < turn.frame && !turn_has_ended())
+        return false;
+    for (;; system_sleep_ms(1)) {
+        int holder = turn.tid;
+        /* After a fork, the holder may be a thread of the parent. */
+        bool vacant = !holder || holder == self || turn_has_ended() ||
+                      syscall(SYS_tgkill, system_pid(), holder, 0) != 0;
+        /* Of those who saw the turn end, only the one who starts the next may go on. */
+        unsigned ends_ms = turn.ends_ms;
+        if (vacant && (!ends_ms || atomic_compare_exchange_strong(&turn.ends_ms, &ends_ms, 0)) &&
+            atomic_compare_exchange_strong(&turn.tid, &holder, self))
+            break;
+    }
+    turn.frame = frame;
+    return true;
+}
+
+static void give_up_turn(void)
+{
+    int self = system_tid();
+    if (turn.tid == self) {
+        turn.ends_ms = 0;
+        atomic_compare_exchange_strong(&turn.tid, &self, 0);
+    }
+}
+
+typedef struct {
+    int signal;
+    siginfo_t *info;
+    ucontext_t *context;
+    Previous *previous;
+    uintptr_t frame;
+    void *disposition; /* on entry: this handler, or another that has called it */
+} Delivery;
+
+/* False if the fault is left to `previous_handler`. */
+static bool report_once(const Delivery *delivery, uintptr_t previous_handler)
+{
+    /* Not the signal with which another thread's report stops this one. */
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    if (!take_turn(delivery->frame))
+        return true;
+    bool reported = crash_report(&settings, delivery->info, delivery->context, previous_handler);
+    start_aftermath();
+    return reported;
+}
+
+static void *disposition_of(int signal)
+{
+    KernelAction action;
+    system_action(signal, NULL, &action);
+    return action.handler;
+}
+
+static bool is_ours(const void *handler);
+
+/* The signal comes again, with its original details, as the handler returns. So the kernel's core
+ * shows the crash and not the handler. */
+static void die(const Delivery *delivery)
+{
+    /* A handler that called this one goes on, and init survives a signal that it sends itself. */
+    if (is_ours(disposition_of(delivery->signal)) && system_pid() != 1) {
+        threads_hold();
+        sigfillset(&delivery->context->uc_sigmask);
+        sigdelset(&delivery->context->uc_sigmask, delivery->signal);
+    } else {
+        threads_resume();
+    }
+    turn.frame = UINTPTR_MAX;
+    system_action(delivery->signal, &(KernelAction){0}, NULL);
+    if (syscall(SYS_rt_tgsigqueueinfo, system_pid(), system_tid(), delivery->signal,
+                delivery->info) != 0)
+        syscall(SYS_tgkill, system_pid(), system_tid(), delivery->signal);
+}
+
+/* As the kernel would. */
+static void call_previous(const Delivery *delivery)
+{
+    struct sigaction *stored = &delivery->previous->action, action = *stored;
+    if (action.sa_flags & SA_RESETHAND) {
+        stored->sa_handler = SIG_DFL;
+        system_action(delivery->signal, &(KernelAction){0}, NULL);
+    }
+    uint64_t blocked, also_blocked;
+    memcpy(&blocked, &delivery->context->uc_sigmask, sizeof blocked);
+    memcpy(&also_blocked, &action.sa_mask, sizeof also_blocked);
+    if (!(action.sa_flags & SA_NODEFER))
+        also_blocked |= SIGNAL_BIT(delivery->signal);
+    system_set_blocked(blocked | also_blocked);
+    if (action.sa_flags & SA_SIGINFO)
+        action.sa_sigaction(delivery->signal, delivery->info, delivery->context);
+    else
+        action.sa_handler(delivery->signal);
+}
+
+typedef enum {
+    RECOVERED,
+    PASSED_ON, /* it has set another handler, or none, for when the signal comes again */
+    IGNORED,   /* nothing has changed, so the fault will recur */
+} Outcome;
+
+static Outcome offer_to_previous(const Delivery *delivery)
+{
+    Registers before, after;
+    arch_registers(delivery->context, &before);
+    call_previous(delivery);
+    if (disposition_of(delivery->signal) != delivery->disposition)
+        return PASSED_ON;
+    arch_registers(delivery->context, &after);
+    bool recurs = is_fault(delivery->info) && delivery->signal != SIGTRAP &&
+                  memcmp(&before, &after, sizeof before) == 0;
+    if (recurs && (delivery->signal == SIGSEGV || delivery->signal == SIGBUS))
+        recurs = !memory_probe((uintptr_t)delivery->info->si_addr);
+    return recurs ? IGNORED : RECOVERED;
+}
+
+/* A handler may be waiting for another thread to mend the fault. */
+static bool is_futile(Outcome outcome)
+{
+    static atomic_uint retries;
+    if (outcome == IGNORED)
+        return ++retries >= MAX_FUTILE_RETRIES;
+    retries = 0;
+    return false;
+}
+
+static void previous_then_report(const Delivery *delivery)
+{
+    Outcome outcome = offer_to_previous(delivery);
+    if (is_futile(outcome)) {
+        report_once(delivery, 0);
+        die(delivery);
+    } else if (outcome == PASSED_ON && disposition_of(delivery->signal) == SIG_DFL) {
+        report_once(delivery, 0);
+        threads_resume();
+    }
+}
+
+static void previous_after_report(const Delivery *delivery)
+{
+    threads_resume();
+    Outcome outcome = offer_to_previous(delivery);
+    if (outcome == IGNORED) {
+        die(delivery);
+    } else if (outcome == PASSED_ON) {
+        turn.frame = UINTPTR_MAX;
+    } else {
+        delivery->previous->goes_first = is_fault(delivery->info);
+        give_up_turn();
+    }
+}
+
+static void handle(Delivery *delivery)
+{
+    Previous *previous = delivery->previous;
+    if (previous->action.sa_handler == SIG_DFL) {
+        report_once(delivery, 0);
+        die(delivery);
+        return;
+    }
+    delivery->disposition = disposition_of(delivery->signal);
+    bool may_recover = is_fault(delivery->info) && !(previous->action.sa_flags & SA_RESETHAND);
+    if (!may_recover || !previous->goes_first) {
+        if (report_once(delivery, may_recover ? (uintptr_t)previous->action.sa_handler : 0)) {
+            previous_after_report(delivery);
+            return;
+        }
+        threads_resume();
+        previous->goes_first = true;
+        give_up_turn();
+    }
+    previous_then_report(delivery);
+}
+
+static void enter(int layer, int signal, siginfo_t *info, void *context)
+{
+    int saved_errno = errno;
+    Delivery delivery = {signal, info, context, &previous_handlers[layer][signal]};
+    delivery.frame = (uintptr_t)&delivery;
+    /* A handler that came later may call this one as if it took only the number. Step aside. */
+    if (!delivery.previous->goes_first &&
+        !(memory_probe((uintptr_t)info) && memory_probe((uintptr_t)context) &&
+          info->si_signo == signal)) {
+        sigaction(signal, &delivery.previous->action, NULL);
+        syscall(SYS_tgkill, system_pid(), system_tid(), signal);
+    } else {
+        handle(&delivery);
+    }
+    errno = saved_errno;
+}
+
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+    enter(0, signal, info, context);
+}
+
+static void on_signal_again(int signal, siginfo_t *info, void *context)
+{
+    enter(1, signal, info, context);
+}
+
+static SignalHandler *const ENTRY_POINTS[LAYERS] = {on_signal, on_signal_again};
+
+static bool is_ours(const void *handler)
+{
+    return handler == on_signal || handler == on_signal_again;
+}
+
+static void catch_signal(int signal)
+{
+    struct sigaction old;
+    /* A handler would not keep an ignored signal from interrupting calls, or from children. */
+    if (sigaction(signal, NULL, &old) != 0 || old.sa_handler == SIG_IGN || is_ours(old.sa_handler))
+        return;
+    int layer = old.sa_handler != SIG_DFL && previous_handlers[0][signal].used;
+    Previous *previous = &previous_handlers[layer][signal];
+    if (layer && previous->used)
+        return;
+    *previous = (Previous){.used = true, .action = old};
+    struct sigaction action = {.sa_sigaction = ENTRY_POINTS[layer]};
+    bool restarts = old.sa_handler == SIG_DFL || old.sa_flags & SA_RESTART;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | (restarts ? SA_RESTART : 0);
+    sigfillset(&action.sa_mask);
+    sigaction(signal, &action, NULL);
+    system_learn_restorer(signal);
+}
+
+int signals_install(bool sigterm)
+{
+    if (!crash_reserve())
+        return ENOMEM;
+    settings_read(&settings);
+    for (size_t i = 0; i < sizeof CRASH_SIGNALS / sizeof *CRASH_SIGNALS; i++)
+        catch_signal(CRASH_SIGNALS[i]);
+    if (sigterm || settings.sigterm)
+        catch_signal(SIGTERM);
+    return 0;
+}

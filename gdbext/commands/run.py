@@ -1,0 +1,130 @@
+"""Run a program, and all that it starts, with the crash handler preloaded.
+
+A crash prints its stack and a report with files and lines to standard error. The program takes
+this process's place, so its exit status, or the signal that kills it, passes through.
+
+  gdbext run --dump-dir cores -- ctest
+  gdbext triage cores
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import signal
+import struct
+import sys
+from argparse import REMAINDER, ArgumentParser, Namespace
+from typing import NoReturn
+
+from gdbext.commands.host import Host
+from gdbext.errors import Error, UsageError
+from gdbext.paths import INSTALLED
+
+LONGEST_REPORT_S = 3600
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] -- COMMAND..."
+    parser.add_argument("--dump-dir", metavar="DIR", help="save a slim core of each crash here")
+    parser.add_argument("--sigterm", action="store_true", help="report SIGTERM too")
+    parser.add_argument(
+        "--report-timeout",
+        type=int,
+        metavar="SECONDS",
+        help="time allowed for the report with files and lines (default 10; 0 for no report)",
+    )
+    parser.add_argument("command", nargs=REMAINDER, metavar="COMMAND", help="with its arguments")
+
+
+def run(args: Namespace, host: Host) -> NoReturn:
+    command = args.command[1:] if args.command[:1] == ["--"] else args.command
+    if not command or not command[0]:
+        raise UsageError("name a program, as in `gdbext run -- ./app`")
+    program = shutil.which(command[0])
+    if program and is_static(program):
+        host.say(
+            f"gdbext run: {command[0]} is linked statically, so nothing can be preloaded into it; "
+            "link it with libgdbext-handler.a"
+        )
+
+    environment = callers_environment()
+    environment.update(handler_variables(args))
+    preload(INSTALLED["handler"], environment)
+
+    # Python ignores these, and the program would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], command, environment)
+    except OSError as error:
+        raise Error(f"cannot run {command[0]}: {error.strerror}; check its path and mode") from None
+
+
+def callers_environment() -> dict[str, str]:
+    """The environment without the LC_CTYPE that Python sets for itself in the C locale."""
+    environment = dict(os.environ)
+    with contextlib.suppress(OSError), open("/proc/self/environ", "rb") as file:
+        entries = os.fsdecode(file.read()).split("\0")
+        environment.pop("LC_CTYPE", None)
+        environment.update(entry.split("=", 1) for entry in entries if entry[:9] == "LC_CTYPE=")
+    return environment
+
+
+def handler_variables(args: Namespace) -> dict[str, str]:
+    # gcc's AddressSanitizer otherwise refuses to start behind a preloaded library.
+    asan = ["verify_asan_link_order=0", os.environ.get("ASAN_OPTIONS")]
+    variables = {"ASAN_OPTIONS": ":".join(filter(None, asan))}
+    folder = args.dump_dir or os.environ.get("GDBEXT_DUMP_DIR")
+    if folder:
+        variables["GDBEXT_DUMP_DIR"] = make_dump_folder(folder)
+    if args.sigterm:
+        variables["GDBEXT_SIGTERM"] = "1"
+    if args.report_timeout is not None:
+        if not 0 <= args.report_timeout <= LONGEST_REPORT_S:
+            raise UsageError(f"--report-timeout takes 0 to {LONGEST_REPORT_S} seconds")
+        variables["GDBEXT_REPORT_TIMEOUT"] = str(args.report_timeout)
+    if os.path.basename(sys.argv[0]) == "gdbext" and "GDBEXT_REPORTER" not in os.environ:
+        variables["GDBEXT_REPORTER"] = os.path.abspath(sys.argv[0])
+    return variables
+
+
+def make_dump_folder(folder: str) -> str:
+    """Return its absolute path, which holds for children that run elsewhere."""
+    try:
+        os.makedirs(folder, 0o700, exist_ok=True)
+    except OSError as error:
+        raise Error(
+            f"cannot make the folder {folder}: {error.strerror}; name another with --dump-dir"
+        ) from None
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise Error(f"cannot write in {folder}; name another folder with --dump-dir")
+    return os.path.realpath(folder)
+
+
+def preload(library: str, environment: dict[str, str]) -> None:
+    """Add a library after those already preloaded, some of which must come first."""
+    if ":" in library:
+        raise Error(f"the loader cannot take the colon in {library}; install gdbext elsewhere")
+    if " " in library:  # which separates names in LD_PRELOAD, but not in LD_LIBRARY_PATH
+        folder, library = os.path.split(library)
+        append_once(environment, "LD_LIBRARY_PATH", folder)
+    append_once(environment, "LD_PRELOAD", library)
+
+
+def append_once(environment: dict[str, str], name: str, entry: str) -> None:
+    old = environment.get(name)
+    if entry not in (old or "").split(":"):
+        environment[name] = f"{old}:{entry}" if old else entry
+
+
+def is_static(program: str) -> bool:
+    """Whether it is a 64-bit ELF file that names no loader."""
+    pt_interp = 3
+    with contextlib.suppress(OSError, struct.error), open(program, "rb") as file:
+        start = file.read(4096)
+        magic, table, entry_size, count = struct.unpack_from("<5s27xQ14xHH", start)
+        types = (struct.unpack_from("<I", start, table + i * entry_size)[0] for i in range(count))
+        return bool(magic == b"\x7fELF\x02") and pt_interp not in types
+    return False
