@@ -68,7 +68,9 @@ def callers_environment() -> dict[str, str]:
     with contextlib.suppress(OSError), open("/proc/self/environ", "rb") as file:
         entries = os.fsdecode(file.read()).split("\0")
         environment.pop("LC_CTYPE", None)
-        environment.update(entry.split("=", 1) for entry in entries if entry[:9] == "LC_CTYPE=")
+        for name, _, value in (entry.partition("=") for entry in entries):
+            if name == "LC_CTYPE":
+                environment[name] = value
     return environment
 
 

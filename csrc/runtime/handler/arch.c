@@ -163,13 +163,19 @@ bool arch_follows_call(uintptr_t address)
 
 const ucontext_t *arch_signal_context(uintptr_t pc, uintptr_t sp)
 {
+    char code[9];
+    if (!memory_read(pc, code, sizeof code))
+        return NULL;
 #ifdef __x86_64__
-    static const uint8_t SIGRETURN[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
-    uint8_t code[sizeof SIGRETURN];
-    if (memory_read(pc, code, sizeof code) && memcmp(code, SIGRETURN, sizeof code) == 0)
+    if (memcmp(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9) == 0) /* rt_sigreturn */
         return (const ucontext_t *)sp;
+#else
+    if (memcmp(code, "\xb8\xad\0\0\0\xcd\x80", 7) == 0) /* rt_sigreturn: the third argument */
+        return (const ucontext_t *)memory_word(sp + 8);
+    if (memcmp(code, "\x58\xb8\x77\0\0\0\xcd\x80", 8) == 0) /* sigreturn: only the registers */
+        return (const ucontext_t *)(sp + 4 - offsetof(ucontext_t, uc_mcontext));
 #endif
-    return NULL; /* i386 returns through the vDSO, which has unwind tables */
+    return NULL;
 }
 
 #else

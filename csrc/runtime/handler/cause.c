@@ -113,18 +113,9 @@ static void find_what(Cause *cause)
     }
 }
 
-static uintptr_t find_abort_variable(Maps *maps)
-{
-    for (size_t i = 0; i < maps->module_count; i++)
-        if (strstr(maps->modules[i].path, "/libc.so") || strstr(maps->modules[i].path, "/libc-2"))
-            return module_symbol_address(&maps->modules[i], "__abort_msg");
-    Module *program = maps_program(maps);
-    return program ? module_symbol_address(program, "__abort_msg") : 0;
-}
-
 void cause_find(Maps *maps, uintptr_t thread_pointer, Cause *cause)
 {
-    *cause = (Cause){.abort_variable = find_abort_variable(maps)};
+    *cause = (Cause){.abort_variable = maps_libc_symbol(maps, "__abort_msg")};
     cause->abort_record = memory_word(cause->abort_variable);
     if (cause->abort_record)
         cause->abort_text = cause->abort_record + sizeof(unsigned);

@@ -71,7 +71,7 @@ static void keep_stack(Keeper *keeper, const ucontext_t *context)
     uintptr_t low = unwinder->frame.sp, high = low;
     const SlimMapping *stack = maps_stack(maps, low);
     for (Frame frame; unwind_next(unwinder, &frame);) {
-        if (frame.exact || !maps_module(maps, frame.pc))
+        if (!maps_module(maps, frame.pc)) /* generated code is in no file */
             keep(keeper, frame.pc - CODE_MARGIN, 2 * CODE_MARGIN);
         /* A signal handler or a coroutine has its own stack. */
         if (frame.sp < high || !stack || frame.sp > stack->end) {
@@ -147,13 +147,14 @@ static void keep_module(Keeper *keeper, const Module *module)
     bool is_vdso = module->start == getauxval(AT_SYSINFO_EHDR);
     const SlimMapping *first = maps_mapping(&keeper->crash->maps, module->start);
     keep(keeper, module->start, is_vdso ? first->end - first->start : getauxval(AT_PAGESZ));
-    /* The loader's data holds the lists by which gdb finds threads. */
-    bool is_loader = module->start == getauxval(AT_BASE);
+    /* The data of these two leads gdb to the lists of threads. */
+    bool lists_threads = module->start == getauxval(AT_BASE) || strstr(module->path, "/libpthread");
     for (size_t i = 0; i < module->segment_count; i++) {
         const ElfW(Phdr) *segment = &module->segments[i];
         bool is_data = segment->p_type == PT_LOAD && segment->p_flags & PF_W;
         if (segment->p_memsz <= LARGEST_SYSTEM_DATA &&
-            (segment->p_type == PT_NOTE || segment->p_type == PT_DYNAMIC || (is_loader && is_data)))
+            (segment->p_type == PT_NOTE || segment->p_type == PT_DYNAMIC ||
+             (lists_threads && is_data)))
             keep(keeper, module->bias + segment->p_vaddr, segment->p_memsz);
     }
     ring_each_range(&(RingMemory){.read = read_for_rings}, module->start, keep_for_rings, keeper);
@@ -165,6 +166,7 @@ bool keep_choose(Crash *crash, SlimRanges *kept)
     memory_forget(); /* other threads have run since */
     keep_cause(&keeper, &crash->cause);
     keep_link_map(&keeper);
+    keep(&keeper, maps_libc_symbol(&crash->maps, "__nptl_rtld_global"), WORD);
     keep_string(&keeper, getauxval(AT_EXECFN));
     for (size_t i = 0; i < crash->maps.module_count; i++)
         keep_module(&keeper, &crash->maps.modules[i]);

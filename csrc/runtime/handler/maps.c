@@ -195,3 +195,12 @@ Module *maps_program(Maps *maps)
 {
     return maps_module(maps, getauxval(AT_ENTRY));
 }
+
+uintptr_t maps_libc_symbol(Maps *maps, const char *name)
+{
+    for (size_t i = 0; i < maps->module_count; i++)
+        if (strstr(maps->modules[i].path, "/libc.so") || strstr(maps->modules[i].path, "/libc-2"))
+            return module_symbol_address(&maps->modules[i], name);
+    Module *program = maps_program(maps);
+    return program ? module_symbol_address(program, name) : 0;
+}

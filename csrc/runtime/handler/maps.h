@@ -28,3 +28,5 @@ Module *maps_program(Maps *maps);
 /* The stack that `sp` is in, or has run off. */
 const SlimMapping *maps_stack(const Maps *maps, uintptr_t sp);
 bool maps_allow(const Maps *maps, uintptr_t address, uint32_t flags);
+/* The address of a symbol of glibc, shared or static; or 0. */
+uintptr_t maps_libc_symbol(Maps *maps, const char *name);

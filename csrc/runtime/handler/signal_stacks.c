@@ -140,7 +140,7 @@ static CreateThread *next_pthread_create(void)
 {
     static _Atomic(CreateThread *) next;
     if (!next)
-        next = __pthread_create ? __pthread_create : dlsym(RTLD_NEXT, "pthread_create");
+        next = __pthread_create ? __pthread_create : (CreateThread *)dlsym(RTLD_NEXT, "pthread_create");
     return next;
 }
 

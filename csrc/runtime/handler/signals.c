@@ -108,6 +108,15 @@ static void *disposition_of(int signal)
 
 static bool is_ours(const void *handler);
 
+/* Whether the instruction will fault again if the handler returns to it. */
+static bool will_recur(const siginfo_t *info)
+{
+    if (!is_fault(info) || info->si_signo == SIGTRAP)
+        return false;
+    return info->si_signo == SIGILL || info->si_signo == SIGFPE ||
+           !memory_probe((uintptr_t)info->si_addr);
+}
+
 /* The signal comes again, with its original details, as the handler returns. So the kernel's core
  * shows the crash and not the handler. */
 static void die(const Delivery *delivery)
@@ -122,6 +131,9 @@ static void die(const Delivery *delivery)
     }
     turn.frame = UINTPTR_MAX;
     system_action(delivery->signal, &(KernelAction){0}, NULL);
+    /* A real fault gets the kernel's log line too. SI_KERNEL may have no instruction behind it. */
+    if (will_recur(delivery->info) && delivery->info->si_code != SI_KERNEL)
+        return;
     if (syscall(SYS_rt_tgsigqueueinfo, system_pid(), system_tid(), delivery->signal,
                 delivery->info) != 0)
         syscall(SYS_tgkill, system_pid(), system_tid(), delivery->signal);
@@ -161,11 +173,8 @@ static Outcome offer_to_previous(const Delivery *delivery)
     if (disposition_of(delivery->signal) != delivery->disposition)
         return PASSED_ON;
     arch_registers(delivery->context, &after);
-    bool recurs = is_fault(delivery->info) && delivery->signal != SIGTRAP &&
-                  memcmp(&before, &after, sizeof before) == 0;
-    if (recurs && (delivery->signal == SIGSEGV || delivery->signal == SIGBUS))
-        recurs = !memory_probe((uintptr_t)delivery->info->si_addr);
-    return recurs ? IGNORED : RECOVERED;
+    bool unchanged = memcmp(&before, &after, sizeof before) == 0;
+    return unchanged && will_recur(delivery->info) ? IGNORED : RECOVERED;
 }
 
 /* A handler may be waiting for another thread to mend the fault. */

@@ -203,9 +203,9 @@ static void all_at_once(void)
 {
     enum { RACERS = 8 };
     pthread_barrier_init(&barrier, NULL, RACERS);
-    for (int i = 1; i < RACERS; i++)
+    for (int i = 0; i < RACERS; i++)
         start(t_racer, NULL);
-    t_racer(NULL);
+    sleep(1000);
 }
 
 static pthread_mutex_t locks[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
@@ -232,10 +232,11 @@ static void deadlock(void)
 FRAME void t_in_malloc(void)
 {
     start_sleepers(1);
-    uintptr_t *volatile chunk = malloc(4000), *volatile fence = malloc(4000);
-    free(chunk);
+    volatile uintptr_t *volatile chunk = malloc(4000);
+    void *volatile fence = malloc(4000);
+    free((void *)chunk);
     chunk[0] = chunk[1] = 0x1000;
-    chunk = malloc(3000);
+    fence = malloc(3000);
     (void)fence;
 }
 
@@ -315,11 +316,10 @@ static void without_processes(void)
 
 static void without_rights(void)
 {
-    start_sleepers(2);
     if (getuid() == 0 && setuid(65534) != 0)
         exit(99);
     prctl(PR_SET_DUMPABLE, 0);
-    usleep(50000);
+    start_sleepers(2);
     t_outer();
 }
 
@@ -385,11 +385,10 @@ FRAME void t_in_signal_handler(void)
 FRAME void t_scribble(void)
 {
     srand(atoi(argument));
-    uintptr_t *stack = __builtin_frame_address(0);
+    volatile uintptr_t *stack = __builtin_frame_address(0);
     uintptr_t choices[] = {0, 1, (uintptr_t)stack, (uintptr_t)t_outer + 5, (uintptr_t)&t_scribble};
-    for (int i = -4; i < 60; i++)
-        choices[0] = rand() % 2 ? (uintptr_t)rand() * rand() : choices[rand() % 5] + rand() % 64,
-        stack[i < 0 ? 0 : i] = choices[0];
+    for (int i = 0; i < 60; i++)
+        stack[i] = rand() % 2 ? (uintptr_t)rand() * rand() : choices[rand() % 5] + rand() % 64;
     t_inner();
     STAY();
 }

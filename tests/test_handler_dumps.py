@@ -1,0 +1,236 @@
+"""The slim cores that the crash handler saves, and the report that it shows at the crash."""
+
+import os
+import random
+import re
+import stat
+import tempfile
+import time
+from pathlib import Path
+from signal import SIGABRT, SIGSEGV
+
+import pytest
+
+from support import cores
+from support.handler import (
+    LIBRARY,
+    NO_REPORT,
+    SOURCES,
+    STATIC,
+    build,
+    chain,
+    launch,
+    only_crash,
+    only_dump,
+    preloaded,
+)
+from support.tools import functions, report, run
+
+WITH_REPORT = {"GDBEXT_REPORT_TIMEOUT": "25"}
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("handler")
+    return {name: build(folder, name) for name in ("crashes.c", "throws.cc")}
+
+
+@pytest.fixture
+def crashes(programs):
+    return programs["crashes.c"]
+
+
+def dump_of(folder, *argv, env=None):
+    done = preloaded(*argv, dies_of=SIGSEGV, env={"GDBEXT_DUMP_DIR": folder, **(env or {})})
+    return Path(only_crash(done).text["dump"])
+
+
+def test_gdb_shows_every_thread(crashes, tmp_path):
+    dump = dump_of(tmp_path, crashes, "threads", 3)
+    commands = ("-ex", "thread apply all bt", "-ex", "print $_siginfo.si_code")
+    done = run("gdb", "-nx", "-batch", *commands, crashes, dump)
+    assert "signal SIGSEGV" in done.stdout
+    assert done.stdout.endswith("$1 = 1\n")
+    assert "warning" not in done.stderr.lower()
+    stacks = [chain(re.findall(r"(\w+) \(", part)) for part in done.stdout.split("\nThread ")[1:]]
+    crashed = ["t_inlined", "t_inner", "t_outer", "main"]
+    assert sorted(stacks) == [crashed, *[["t_sleeper"]] * 3, ["t_spinner"]]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_lines_agree_with_gdb_wherever_a_real_program_is_stopped(tmp_path, seed):
+    delay_ns = random.Random(seed).randrange(10**6, 10**7)
+    script = f"""
+import ctypes, decimal, json, re, time, zlib
+libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
+libc.timer_create(1, (ctypes.c_int * 16)(0, 0, {int(SIGABRT)}), ctypes.byref(timer))
+libc.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 0, 0, {delay_ns}), None)
+while True:
+    text = json.dumps([[str(decimal.Decimal(n).sqrt()), time.time()] for n in range(20)])
+    sorted(re.sub("1", lambda match: "2", text), key=lambda item: zlib.crc32(item.encode()))
+"""
+    done = preloaded("python", "-c", script, dies_of=SIGABRT, env={"GDBEXT_DUMP_DIR": tmp_path})
+    crash = only_crash(done)
+    walk = """
+frame = gdb.newest_frame()
+while frame:
+    if frame.type() not in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
+        print("pc", frame.pc())
+    frame = frame.older()
+"""
+    options = ("-readnever", "-ex", "set backtrace past-main", "-ex", f"python exec({walk!r})")
+    listing = run("gdb", "-nx", "-batch", *options, crash.fields["program"], only_dump(tmp_path))
+    expected = list(map(int, re.findall(r"^pc (\d+)", listing.stdout, re.MULTILINE)))
+    assert [frame.address for frame in crash.frames] == expected
+    assert crash.fields["stop"] == "outermost"
+
+
+def test_a_thousand_threads(crashes, tmp_path):
+    dump = dump_of(tmp_path, crashes, "threads", 1000)
+    assert dump.stat().st_size < 1000 * 6000
+    stacks = [chain(functions(thread)) for thread in report(dump)["threads"]]
+    assert (len(stacks), stacks.count(["t_sleeper"])) == (1002, 1000)
+
+
+@pytest.mark.parametrize("mode", ["null", "overflow", "scribble", "in-signal-handler"])
+def test_the_dump_is_private_and_has_no_environment_or_command_line(crashes, tmp_path, mode):
+    folder = tmp_path / "new" / "folder"
+    umask = os.umask(0)
+    try:
+        dump = dump_of(folder, crashes, mode, "hunter2-argument", env={"KEY": "hunter2-value"})
+    finally:
+        os.umask(umask)
+    assert dump == only_dump(folder)
+    assert stat.S_IMODE(dump.stat().st_mode) == 0o600
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+    assert b"hunter2" not in dump.read_bytes()
+
+
+def test_a_shell_keeps_its_environment_in_its_heap_and_the_dump_does_not(tmp_path):
+    dump = dump_of(tmp_path, "bash", "-c", "kill -SEGV $$", env={"KEY": "hunter2-value"})
+    assert b"hunter2" not in dump.read_bytes()
+
+
+def test_no_rights_are_needed(crashes):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o777)
+        dump = dump_of(folder, crashes, "no-rights")
+        assert dump.stat().st_uid != 0
+        assert run("eu-readelf", "-n", dump).stdout.count("PRSTATUS") == 3
+
+
+def test_a_relative_folder_is_the_one_at_the_start(tmp_path):
+    script = "import os; os.chdir('/'); os.abort()"
+    preloaded("python", "-c", script, dies_of=SIGABRT, env={"GDBEXT_DUMP_DIR": "d"}, cwd=tmp_path)
+    only_dump(tmp_path / "d")
+
+
+def test_a_dump_that_cannot_be_saved_is_said_and_leaves_no_file(crashes, tmp_path):
+    done = preloaded(crashes, "small-files", dies_of=SIGSEGV, env={"GDBEXT_DUMP_DIR": tmp_path})
+    assert only_crash(done).text["note"].endswith(f"{tmp_path}: over the file size limit")
+    assert list(tmp_path.iterdir()) == []
+    done = preloaded(crashes, "null", dies_of=SIGSEGV, env={"GDBEXT_DUMP_DIR": crashes})
+    assert only_crash(done).text["note"].endswith(f"{crashes}: not a folder")
+
+
+def essence(result):
+    """All of a report but what differs from run to run."""
+    crash, fingerprint = result["crash"], result["fingerprint"]
+    stacks = [(thread["stop"], chain(functions(thread))) for thread in result["threads"]]
+    message = re.sub(r"0x\w+|\b\d{3,}\b", "N", crash["message"] or "")
+    return crash["signal"], crash["kind"], message, fingerprint, result["complete"], sorted(stacks)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "crashes.c threads 2",
+        "crashes.c assert",
+        "crashes.c bus",
+        "crashes.c divide",
+        "crashes.c trap",
+        "crashes.c null-call",
+        "crashes.c double-free",
+        "crashes.c overflow",
+        "crashes.c overflow-thread",
+        "crashes.c in-signal-handler",
+        "crashes.c deadlock",
+        "throws.cc thread",
+        "throws.cc rethrown",
+        "throws.cc int",
+    ],
+)
+def test_the_slim_core_and_the_usual_one_tell_the_same(programs, tmp_path, case):
+    source, *arguments = case.split()
+    env = {**NO_REPORT, "LD_PRELOAD": LIBRARY, "GDBEXT_DUMP_DIR": str(tmp_path / "dumps")}
+    process = cores.start(tmp_path, programs[source], *arguments, stack_kib=1024, env=env)
+    if arguments == ["deadlock"]:
+        while "ready" not in (tmp_path / "output.txt").read_text():
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(SIGABRT)
+    core = cores.collect(tmp_path, process)
+    slim, full = report(only_dump(tmp_path / "dumps")), report(core)
+    core.unlink()
+    assert essence(slim) == essence(full)
+    assert slim["crash"] == full["crash"]
+    assert slim["threads"][0]["frames"] == full["threads"][0]["frames"]
+    assert slim["complete"]
+
+
+def null_write_line():
+    lines = (SOURCES / "crashes.c").read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if "the null write" in line)
+
+
+@pytest.mark.parametrize("mode", ["null", "no-descriptors", "loader-locked", "heap-wiped"])
+def test_the_report_at_the_crash_has_files_lines_and_inlined_frames(crashes, mode):
+    env = {**WITH_REPORT, "PATH": "/usr/bin:/bin", "PYTHONHOME": "/nowhere"}
+    done = preloaded(crashes, mode, dies_of=SIGSEGV, env=env)
+    assert done.stdout == ""
+    assert re.search(rf"t_inlined.*crashes\.c:{null_write_line()}\b.*inlined", done.stderr)
+
+
+def test_the_report_at_the_crash_demangles(programs):
+    done = preloaded(programs["throws.cc"], "plain", dies_of=SIGABRT, env=WITH_REPORT)
+    assert re.search(r"shop::price\(int\).*throws\.cc:\d+", done.stderr)
+
+
+def test_a_linked_handler_finds_gdbext_on_the_path_or_does_without(tmp_path):
+    program = build(tmp_path, "crashes.c", "-DLINKED", *STATIC)
+    assert "t_inlined" in launch(program, "null", dies_of=SIGSEGV, env=WITH_REPORT).stderr
+    script(tmp_path / "gdbext", "echo stray")
+    env = {**WITH_REPORT, "PATH": ".::/usr/bin:/bin"}
+    done = launch(program, "null", dies_of=SIGSEGV, env=env, cwd=tmp_path)
+    assert done.stderr.endswith("stop=outermost\n")
+
+
+def script(path, body):
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+def test_a_report_that_hangs_is_ended_with_all_that_it_started(crashes, tmp_path):
+    # Were the sleep left, it would hold standard error open, and the run would not end.
+    env = {"GDBEXT_REPORTER": script(tmp_path / "slow", "sleep 60 & wait")}
+    done = preloaded(crashes, "null", dies_of=SIGSEGV, env={**env, "GDBEXT_REPORT_TIMEOUT": 1})
+    assert "ran out of time" in only_crash(done).text["note"]
+
+
+def test_a_reporter_that_crashes_is_not_itself_reported(crashes, tmp_path):
+    reporter = script(tmp_path / "bad", "kill -BUS $$")
+    env = {**WITH_REPORT, "GDBEXT_REPORTER": reporter}
+    assert only_crash(preloaded(crashes, "null", dies_of=SIGSEGV, env=env)).name == "SIGSEGV"
+
+
+@pytest.mark.parametrize(
+    ("env", "note"),
+    [
+        ({**WITH_REPORT, "GDBEXT_REPORTER": "/absent"}, "cannot run /absent: no such file"),
+        ({"GDBEXT_REPORT_TIMEOUT": "soon"}, "GDBEXT_REPORT_TIMEOUT is ignored"),
+        ({"GDBEXT_DUMP_DIR": "/x" * 2100}, "GDBEXT_DUMP_DIR is too long"),
+    ],
+)
+def test_a_bad_variable_gets_a_note(crashes, env, note):
+    assert note in only_crash(preloaded(crashes, "null", dies_of=SIGSEGV, env=env)).text["note"]
