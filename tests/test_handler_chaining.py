@@ -53,7 +53,7 @@ def test_faults_that_an_earlier_handler_jumps_out_of_are_no_crash(tmp_path):
     assert launch(program, "jumps", dies_of=0).stderr == ""
 
 
-@pytest.mark.parametrize("mode", ["chains", "restores"])
+@pytest.mark.parametrize("mode", ["chains", "restores", "resets", "raises"])
 def test_a_later_handler_may_pass_the_crash_on(chained, mode):
     done = preloaded(chained, mode, "without-install", dies_of=SIGSEGV)
     assert done.stderr.startswith("own handler\n")
@@ -66,11 +66,31 @@ def test_a_later_handler_may_pass_on_the_number_alone(chained):
 
 
 @pytest.mark.parametrize("linked", [SHARED, STATIC], ids=["shared", "static"])
-@pytest.mark.parametrize("mode", ["chains", "restores"])
+@pytest.mark.parametrize("mode", ["chains", "restores", "raises"])
 def test_both_under_and_over_another_handler_it_reports_once(tmp_path, linked, mode):
     done = preloaded(build(tmp_path, "chained.c", *linked), mode, dies_of=SIGSEGV)
     only_crash(done)
     assert done.stderr.count("own handler") == 1
+
+
+@pytest.fixture(scope="module")
+def with_glog(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("glog"), "with_glog.cc", "-lglog")
+
+
+@pytest.mark.parametrize(("mode", "signal"), [("null", SIGSEGV), ("abort", SIGABRT)])
+def test_a_program_with_glogs_handler_leaves_a_dump_of_the_right_thread(
+    with_glog, tmp_path, mode, signal
+):
+    done = preloaded(with_glog, mode, dies_of=signal, env={"GDBEXT_DUMP_DIR": tmp_path})
+    assert "stack trace: ***" in done.stderr
+    assert chain(only_crash(done).frames) == ["t_worker"]
+    only_dump(tmp_path)
+
+
+def test_a_wrapper_that_dies_as_its_child_did_is_no_crash():
+    done = preloaded("timeout", 20, "python", "-c", "import os; os.abort()", dies_of=SIGABRT)
+    assert "python" in only_crash(done).fields["program"]
 
 
 def test_linking_alone_installs_nothing(chained):

@@ -78,7 +78,7 @@ while frame:
         print("pc", frame.pc())
     frame = frame.older()
 """
-    options = ("-readnever", "-ex", "set backtrace past-main", "-ex", f"python exec({walk!r})")
+    options = ("-ex", "set backtrace past-main", "-ex", f"python exec({walk!r})")
     listing = run("gdb", "-nx", "-batch", *options, crash.fields["program"], only_dump(tmp_path))
     expected = list(map(int, re.findall(r"^pc (\d+)", listing.stdout, re.MULTILINE)))
     assert [frame.address for frame in crash.frames] == expected

@@ -13,8 +13,6 @@
 /* Other handlers that ask for an alternate stack get this one too, so it is not small. */
 enum { STACK_SIZE = 128 << 10, SPARE_STACKS = 64 };
 
-#define EXPORTED __attribute__((visibility("default")))
-
 typedef int CreateThread(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
 
 /* What a new thread is to run. It travels at the top of its signal stack. */

@@ -4,6 +4,7 @@
 
 #include "runtime/handler/crash.h"
 #include "runtime/handler/memory.h"
+#include "runtime/handler/resets.h"
 #include "runtime/handler/system.h"
 
 static const int CRASH_SIGNALS[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
@@ -13,7 +14,7 @@ enum {
     AFTERMATH_MS = 2000,
     /* A fault that a handler leaves as it is, so many times in a row, will recur for ever. */
     MAX_FUTILE_RETRIES = 1000,
-    LAYERS = 2,
+    LAYERS = 3,
 };
 
 typedef struct {
@@ -23,7 +24,8 @@ typedef struct {
 } Previous;
 
 /* A handler that was installed on top of this one may call it. If this one is then installed on top
- * again, the two would call each other for ever, unless it has a second entry point. */
+ * again, the two would call each other for ever. So each layer has an entry point of its own. Under
+ * layer 0 there is no handler. */
 static Previous previous_handlers[LAYERS][SIGTERM + 1];
 static Settings settings;
 
@@ -85,13 +87,18 @@ typedef struct {
     void *disposition; /* on entry: this handler, or another that has called it */
 } Delivery;
 
-/* False if the fault is left to `previous_handler`. */
-static bool report_once(const Delivery *delivery, uintptr_t previous_handler)
+/* libc leaves out the signal with which another thread's report stops this one. */
+static void allow_only_stopping(void)
 {
-    /* Not the signal with which another thread's report stops this one. */
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
+}
+
+/* False if the fault is left to `previous_handler`. */
+static bool report_once(const Delivery *delivery, uintptr_t previous_handler)
+{
+    allow_only_stopping();
     if (!take_turn(delivery->frame))
         return true;
     bool reported = crash_report(&settings, delivery->info, delivery->context, previous_handler);
@@ -213,10 +220,24 @@ static void previous_after_report(const Delivery *delivery)
     }
 }
 
+/* A handler that gives the signal up may raise it with kill, and then any thread can get it. */
+static void leave_to_crashed_thread(const Delivery *delivery)
+{
+    if (delivery->info->si_code != SI_USER || delivery->info->si_pid != system_pid())
+        return;
+    int crashed = resets_take_thread(delivery->signal);
+    if (!crashed || crashed == system_tid())
+        return;
+    allow_only_stopping();
+    if (syscall(SYS_tgkill, system_pid(), crashed, delivery->signal) == 0)
+        system_sleep_ms(AFTERMATH_MS);
+}
+
 static void handle(Delivery *delivery)
 {
     Previous *previous = delivery->previous;
     if (previous->action.sa_handler == SIG_DFL) {
+        leave_to_crashed_thread(delivery);
         report_once(delivery, 0);
         die(delivery);
         return;
@@ -244,7 +265,7 @@ static void enter(int layer, int signal, siginfo_t *info, void *context)
     if (!delivery.previous->goes_first &&
         !(memory_probe((uintptr_t)info) && memory_probe((uintptr_t)context) &&
           info->si_signo == signal)) {
-        sigaction(signal, &delivery.previous->action, NULL);
+        resets_sigaction(signal, &delivery.previous->action, NULL);
         syscall(SYS_tgkill, system_pid(), system_tid(), signal);
     } else {
         handle(&delivery);
@@ -252,40 +273,59 @@ static void enter(int layer, int signal, siginfo_t *info, void *context)
     errno = saved_errno;
 }
 
-static void on_signal(int signal, siginfo_t *info, void *context)
+static void enter_0(int signal, siginfo_t *info, void *context)
 {
     enter(0, signal, info, context);
 }
 
-static void on_signal_again(int signal, siginfo_t *info, void *context)
+static void enter_1(int signal, siginfo_t *info, void *context)
 {
     enter(1, signal, info, context);
 }
 
-static SignalHandler *const ENTRY_POINTS[LAYERS] = {on_signal, on_signal_again};
+static void enter_2(int signal, siginfo_t *info, void *context)
+{
+    enter(2, signal, info, context);
+}
 
 static bool is_ours(const void *handler)
 {
-    return handler == on_signal || handler == on_signal_again;
+    return handler == enter_0 || handler == enter_1 || handler == enter_2;
+}
+
+static struct sigaction action_for(int layer, bool restarts)
+{
+    static SignalHandler *const ENTRY_POINTS[LAYERS] = {enter_0, enter_1, enter_2};
+    struct sigaction action = {.sa_sigaction = ENTRY_POINTS[layer]};
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | (restarts ? SA_RESTART : 0);
+    sigfillset(&action.sa_mask);
+    return action;
+}
+
+/* LAYERS if all are taken. */
+static int layer_over(int signal, const struct sigaction *old)
+{
+    int layer = old->sa_handler != SIG_DFL;
+    while (layer && layer < LAYERS && previous_handlers[layer][signal].used)
+        layer++;
+    return layer;
 }
 
 static void catch_signal(int signal)
 {
+    static struct sigaction heir;
     struct sigaction old;
+    resets_sigaction(signal, NULL, &old);
+    int layer = layer_over(signal, &old);
     /* A handler would not keep an ignored signal from interrupting calls, or from children. */
-    if (sigaction(signal, NULL, &old) != 0 || old.sa_handler == SIG_IGN || is_ours(old.sa_handler))
+    if (old.sa_handler == SIG_IGN || is_ours(old.sa_handler) || layer == LAYERS)
         return;
-    int layer = old.sa_handler != SIG_DFL && previous_handlers[0][signal].used;
-    Previous *previous = &previous_handlers[layer][signal];
-    if (layer && previous->used)
-        return;
-    *previous = (Previous){.used = true, .action = old};
-    struct sigaction action = {.sa_sigaction = ENTRY_POINTS[layer]};
-    bool restarts = old.sa_handler == SIG_DFL || old.sa_flags & SA_RESTART;
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK | (restarts ? SA_RESTART : 0);
-    sigfillset(&action.sa_mask);
-    sigaction(signal, &action, NULL);
+    previous_handlers[layer][signal] = (Previous){.used = true, .action = old};
+    struct sigaction action = action_for(layer, !layer || old.sa_flags & SA_RESTART);
+    resets_sigaction(signal, &action, NULL);
     system_learn_restorer(signal);
+    heir = action_for(0, true);
+    resets_inherit(signal, &heir);
 }
 
 int signals_install(bool sigterm)

@@ -10,6 +10,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* For a function that stands in for libc's. */
+#define EXPORTED __attribute__((visibility("default")))
+
 typedef void SignalHandler(int signal, siginfo_t *info, void *context);
 
 /* The kernel's struct sigaction. */
