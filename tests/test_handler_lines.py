@@ -17,6 +17,7 @@ from support.handler import (
     build,
     chain,
     crashes_in,
+    launch,
     only_crash,
     only_dump,
     preloaded,
@@ -150,6 +151,13 @@ def test_limits_that_cannot_be_lifted_still_leave_the_lines(crashes, mode):
     assert crash.frames[0].module == str(crashes)
     assert crash.frames[0].fields["build-id"] == build_id(crashes)
     assert any(frame.name == "__libc_start_main" for frame in crash.frames)
+
+
+@pytest.mark.parametrize(("mode", "signal"), [("null", SIGSEGV), ("trap", SIGTRAP)])
+def test_a_containers_first_process_dies_though_it_cannot_signal_itself(crashes, mode, signal):
+    container = ("unshare", "--map-root-user", "--pid", "--fork", "--mount-proc")
+    done = launch(*container, "env", f"LD_PRELOAD={LIBRARY}", crashes, mode, dies_of=signal)
+    assert only_crash(done).fields["pid"] == "1"
 
 
 def test_a_crash_after_fork_is_the_childs_alone(crashes, tmp_path):

@@ -61,6 +61,13 @@ void arch_wait_forever(ucontext_t *context)
 #endif
 }
 
+void arch_repeat_trap(ucontext_t *context)
+{
+#ifndef __aarch64__ /* where the pc stays at the instruction */
+    PC(context) -= code_is(PC(context) - 1, (const uint8_t[]){0xcc}, 1);
+#endif
+}
+
 #if defined(__x86_64__) || defined(__i386__)
 
 enum { ERESTARTSYS = 512, NO_REGISTER = -1 };

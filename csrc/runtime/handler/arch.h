@@ -48,6 +48,9 @@ bool arch_follows_call(uintptr_t address);
 /* If the code at `pc` returns from a signal handler, the context that it restores; else NULL. */
 const ucontext_t *arch_signal_context(uintptr_t pc, uintptr_t sp);
 
+/* Makes the thread run into its breakpoint instruction again. */
+void arch_repeat_trap(ucontext_t *context);
+
 typedef enum {
     SYSCALL_NONE,
     SYSCALL_RESTARTS,   /* the pc is at the instruction again */

@@ -138,6 +138,8 @@ static void die(const Delivery *delivery)
     }
     turn.frame = UINTPTR_MAX;
     system_action(delivery->signal, &(KernelAction){0}, NULL);
+    if (system_pid() == 1 && delivery->signal == SIGTRAP && is_fault(delivery->info))
+        arch_repeat_trap(delivery->context);
     /* A real fault gets the kernel's log line too. SI_KERNEL may have no instruction behind it. */
     if (will_recur(delivery->info) && delivery->info->si_code != SI_KERNEL)
         return;
