@@ -5,7 +5,6 @@ import random
 import re
 import stat
 import tempfile
-import time
 from pathlib import Path
 from signal import SIGABRT, SIGSEGV
 
@@ -23,6 +22,7 @@ from support.handler import (
     only_crash,
     only_dump,
     preloaded,
+    without_core,
 )
 from support.tools import functions, report, run
 
@@ -32,7 +32,9 @@ WITH_REPORT = {"GDBEXT_REPORT_TIMEOUT": "25"}
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("handler")
-    return {name: build(folder, name) for name in ("crashes.c", "throws.cc")}
+    run("rustc", "-g", "-Cpanic=abort", SOURCES / "panics.rs", "-o", folder / "panics")
+    built = {name: build(folder, name) for name in ("crashes.c", "throws.cc")}
+    return {**built, "panics.rs": folder / "panics"}
 
 
 @pytest.fixture
@@ -158,23 +160,28 @@ def essence(result):
         "throws.cc thread",
         "throws.cc rethrown",
         "throws.cc int",
+        "throws.cc mixed",
+        "throws.cc own",
+        "panics.rs",
     ],
 )
-def test_the_slim_core_and_the_usual_one_tell_the_same(programs, tmp_path, case):
+def test_the_slim_core_tells_what_a_full_one_does(programs, tmp_path, case):
     source, *arguments = case.split()
-    env = {**NO_REPORT, "LD_PRELOAD": LIBRARY, "GDBEXT_DUMP_DIR": str(tmp_path / "dumps")}
-    process = cores.start(tmp_path, programs[source], *arguments, stack_kib=1024, env=env)
-    if arguments == ["deadlock"]:
-        while "ready" not in (tmp_path / "output.txt").read_text():
-            assert process.poll() is None
-            time.sleep(0.01)
-        process.send_signal(SIGABRT)
-    core = cores.collect(tmp_path, process)
-    slim, full = report(only_dump(tmp_path / "dumps")), report(core)
-    core.unlink()
+
+    def full_report(env):
+        core = cores.crash(tmp_path, programs[source], *arguments, stack_kib=1024, env=env)
+        result = report(core)
+        core.unlink()
+        return result
+
+    env = {"GDBEXT_DUMP_DIR": str(tmp_path / "dumps"), "LD_PRELOAD": LIBRARY, **NO_REPORT}
+    if cores.kernel_writes_cores():  # then that of the very same crash, which must be unspoilt
+        full = full_report(env)
+    else:
+        full = full_report({})
+        run(*without_core(programs[source], *arguments), env=env, status=None)
+    slim = report(only_dump(tmp_path / "dumps"))
     assert essence(slim) == essence(full)
-    assert slim["crash"] == full["crash"]
-    assert slim["threads"][0]["frames"] == full["threads"][0]["frames"]
     assert slim["complete"]
 
 

@@ -9,6 +9,7 @@ enum {
     LONGEST_TLS_SEARCH = 1 << 20,
     /* Where a C++ runtime loaded by dlopen has its variables, in its block. */
     TLS_BLOCK_SEARCH = 128,
+    THREAD_DESCRIPTOR_SIZE = 2560,
     DEEPEST_INHERITANCE = 16,
     /* The Itanium ABI's __cxa_exception ends with an _Unwind_Exception, just before the object. */
     TYPE_TO_UNWIND_HEADER = WORD == 8 ? 80 : 48,
@@ -34,6 +35,12 @@ SlimRange cause_tls_table(const Maps *maps, uintptr_t thread_pointer)
     if (!table || length > MAX_MODULES)
         length = maps->tls_module_count;
     return (SlimRange){table - 2 * WORD, table + (length + 1) * 2 * WORD};
+}
+
+SlimRange cause_thread_descriptor(uintptr_t thread_pointer)
+{
+    uintptr_t start = thread_pointer - (ARCH_TLS_ABOVE_POINTER ? THREAD_DESCRIPTOR_SIZE : 0);
+    return (SlimRange){start, start + THREAD_DESCRIPTOR_SIZE};
 }
 
 static bool is_cxx_header(uintptr_t unwind_header, bool *dependent)
@@ -80,29 +87,32 @@ static bool search_exception(Maps *maps, SlimRange range, Cause *cause)
     return false;
 }
 
-static void find_exception(Maps *maps, uintptr_t thread_pointer, Cause *cause)
+/* Searches the first `size` bytes of whatever the words of `pointers` point at. */
+static bool search_behind(Maps *maps, SlimRange pointers, size_t size, Cause *cause)
 {
-    if (search_exception(maps, cause_static_tls(maps, thread_pointer), cause))
-        return;
-    SlimRange table = cause_tls_table(maps, thread_pointer);
-    for (uintptr_t entry = table.start; entry < table.end; entry += WORD) {
+    for (uintptr_t entry = pointers.start; entry < pointers.end; entry += WORD) {
         uintptr_t block = memory_word(entry);
         if (memory_readable(block, WORD) &&
-            search_exception(maps, (SlimRange){block, block + TLS_BLOCK_SEARCH}, cause))
-            return;
+            search_exception(maps, (SlimRange){block, block + size}, cause))
+            return true;
     }
+    return false;
 }
 
-uintptr_t cause_base_type(uintptr_t type_info)
+static bool find_exception(Maps *maps, uintptr_t thread_pointer, Cause *cause)
 {
-    return memory_word(type_info + 2 * WORD);
+    /* libc++abi uses a pthread key, whose value is in the descriptor. */
+    return search_exception(maps, cause_static_tls(maps, thread_pointer), cause) ||
+           search_behind(maps, cause_tls_table(maps, thread_pointer), TLS_BLOCK_SEARCH, cause) ||
+           search_behind(maps, cause_thread_descriptor(thread_pointer), WORD, cause);
 }
 
 /* Calling what() would run the program's code. These two classes keep its text after the vtable. */
 static void find_what(Cause *cause)
 {
     uintptr_t type = cause->type_info;
-    for (int depth = 0; depth < DEEPEST_INHERITANCE; depth++, type = cause_base_type(type)) {
+    /* With single inheritance, the base follows the name. */
+    for (int depth = 0; depth < DEEPEST_INHERITANCE; depth++, type = memory_word(type + 2 * WORD)) {
         const char *name = memory_string(memory_word(type + WORD), LONGEST_MESSAGE);
         if (!name)
             return;
@@ -119,6 +129,6 @@ void cause_find(Maps *maps, uintptr_t thread_pointer, Cause *cause)
     cause->abort_record = memory_word(cause->abort_variable);
     if (cause->abort_record)
         cause->abort_text = cause->abort_record + sizeof(unsigned);
-    find_exception(maps, thread_pointer, cause);
-    find_what(cause);
+    if (find_exception(maps, thread_pointer, cause))
+        find_what(cause);
 }

@@ -13,10 +13,10 @@ typedef struct {
 enum { LONGEST_MESSAGE = 1 << 14 };
 
 void cause_find(Maps *maps, uintptr_t thread_pointer, Cause *cause);
-/* The next type up a C++ class's line of single inheritance; past its top, garbage. */
-uintptr_t cause_base_type(uintptr_t type_info);
 
 /* The thread-local storage that was laid out when the thread began. */
 SlimRange cause_static_tls(const Maps *maps, uintptr_t thread_pointer);
 /* The thread's table of pointers to each module's storage. */
 SlimRange cause_tls_table(const Maps *maps, uintptr_t thread_pointer);
+/* libc's struct pthread. */
+SlimRange cause_thread_descriptor(uintptr_t thread_pointer);

@@ -14,23 +14,12 @@ enum {
     BROKEN_STACK_MARGIN = 256 << 10,
     LARGEST_STACK = 64 << 20,
     CODE_MARGIN = 16,
-    THREAD_DESCRIPTOR_SIZE = 2560, /* holds glibc's struct pthread */
     KEPT_TLS = 4096,
     MUTEX_SIZE = 64,
-    EXCEPTION_HEADER_SIZE = 128,
-    EXCEPTION_OBJECT_SIZE = 64,
-    KEPT_BASE_TYPES = 16,
     LARGEST_SYSTEM_DATA = 64 << 10,
 };
 
-typedef struct {
-    Crash *crash;
-    SlimRanges *kept;
-    bool overflowed;
-} Keeper;
-
-/* Takes the readable pages of a range. */
-static void keep(Keeper *keeper, uintptr_t address, size_t size)
+void keep(Keeper *keeper, uintptr_t address, size_t size)
 {
     for (uintptr_t end = address + size; address < end;) {
         size_t extent = memory_extent(address, end - address);
@@ -40,12 +29,12 @@ static void keep(Keeper *keeper, uintptr_t address, size_t size)
     }
 }
 
-static void keep_range(Keeper *keeper, SlimRange range)
+void keep_range(Keeper *keeper, SlimRange range)
 {
     keep(keeper, range.start, range.end - range.start);
 }
 
-static void keep_string(Keeper *keeper, uintptr_t address)
+void keep_string(Keeper *keeper, uintptr_t address)
 {
     keep(keeper, address, memory_string_length(address, LONGEST_MESSAGE) + 1);
 }
@@ -91,31 +80,11 @@ static void keep_thread(Keeper *keeper, const StoppedThread *thread)
     uintptr_t pointer = thread->thread_pointer;
     keep_stack(keeper, thread->context);
     keep(keeper, arch_awaited_futex(thread->context), MUTEX_SIZE);
-    keep(keeper, pointer - (ARCH_TLS_ABOVE_POINTER ? THREAD_DESCRIPTOR_SIZE : 0),
-         THREAD_DESCRIPTOR_SIZE);
+    keep_range(keeper, cause_thread_descriptor(pointer));
     keep_range(keeper, cause_tls_table(maps, pointer));
     SlimRange tls = cause_static_tls(maps, pointer);
     if (tls.end - tls.start <= KEPT_TLS || thread == &keeper->crash->crashed)
         keep_range(keeper, tls);
-}
-
-static void keep_cause(Keeper *keeper, const Cause *cause)
-{
-    keep(keeper, cause->abort_variable, WORD);
-    keep(keeper, cause->abort_record, sizeof(unsigned));
-    keep_string(keeper, cause->abort_text);
-    if (!cause->exception_header)
-        return;
-    keep(keeper, cause->exception_slot, 2 * WORD);
-    keep(keeper, cause->exception_header, EXCEPTION_HEADER_SIZE);
-    keep(keeper, cause->exception_object - EXCEPTION_HEADER_SIZE,
-         EXCEPTION_HEADER_SIZE + EXCEPTION_OBJECT_SIZE);
-    keep_string(keeper, cause->what);
-    uintptr_t type = cause->type_info;
-    for (int i = 0; i < KEPT_BASE_TYPES && type; i++, type = cause_base_type(type)) {
-        keep(keeper, type, 3 * WORD);
-        keep_string(keeper, memory_word(type + WORD));
-    }
 }
 
 static void keep_link_map(Keeper *keeper)
@@ -164,7 +133,7 @@ bool keep_choose(Crash *crash, SlimRanges *kept)
 {
     Keeper keeper = {crash, kept};
     memory_forget(); /* other threads have run since */
-    keep_cause(&keeper, &crash->cause);
+    keep_cause(&keeper);
     keep_link_map(&keeper);
     keep(&keeper, maps_libc_symbol(&crash->maps, "__nptl_rtld_global"), WORD);
     keep_string(&keeper, getauxval(AT_EXECFN));

@@ -7,3 +7,16 @@
 bool keep_choose(Crash *crash, SlimRanges *kept);
 /* Where the kernel put the command line and the environment, around the program's path. */
 void keep_blanks(const Maps *maps, SlimRange blanks[2]);
+
+typedef struct {
+    Crash *crash;
+    SlimRanges *kept;
+    bool overflowed;
+} Keeper;
+
+/* These take what is readable, so an address may be wild. */
+void keep(Keeper *keeper, uintptr_t address, size_t size);
+void keep_range(Keeper *keeper, SlimRange range);
+void keep_string(Keeper *keeper, uintptr_t address);
+
+void keep_cause(Keeper *keeper);

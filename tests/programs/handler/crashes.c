@@ -224,7 +224,10 @@ static void deadlock(void)
     start(t_locker, NULL);
     start(t_locker, &barrier);
     pthread_barrier_wait(&barrier);
-    usleep(100000);
+    if (fork() == 0) { /* a watchdog */
+        usleep(200000);
+        _exit(kill(getppid(), SIGABRT));
+    }
     t_wait();
 }
 

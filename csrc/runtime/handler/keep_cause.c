@@ -1,0 +1,104 @@
+/* The memory from which the engine reads why a process aborted. */
+#include "runtime/handler/keep.h"
+#include "runtime/handler/memory.h"
+
+#define WORD sizeof(uintptr_t)
+
+enum {
+    EXCEPTION_HEADER_SIZE = WORD == 8 ? 128 : 96,
+    LARGEST_EXCEPTION = 512,
+    KEPT_TYPES = 64,
+    PANIC_DEPTH = 32,
+    LARGEST_PANIC_FRAME = 1024,
+};
+
+/* Type information is constant, but the file's copy lacks its relocations. */
+static void keep_type(Keeper *keeper, uintptr_t type, int *budget)
+{
+    if (--*budget < 0)
+        return;
+    uintptr_t sort_slot = memory_word(type) - WORD, sort = memory_word(sort_slot);
+    keep(keeper, type, 2 * WORD + 8);
+    keep_string(keeper, memory_word(type + WORD));
+    keep(keeper, sort_slot, WORD);
+    keep(keeper, sort, 2 * WORD);
+    const char *sort_name = memory_string(memory_word(sort + WORD), LONGEST_MESSAGE);
+    if (!sort_name)
+        return;
+    keep_string(keeper, (uintptr_t)sort_name);
+    uint32_t bases = 0;
+    if (strstr(sort_name, "__si_class_type_info"))
+        keep_type(keeper, memory_word(type + 2 * WORD), budget);
+    else if (strstr(sort_name, "__vmi_class_type_info"))
+        memory_read(type + 2 * WORD + 4, &bases, sizeof bases);
+    for (uintptr_t entry = type + 2 * WORD + 8; bases-- && *budget > 0; entry += 2 * WORD) {
+        keep(keeper, entry, 2 * WORD);
+        keep_type(keeper, memory_word(entry), budget);
+    }
+}
+
+/* By the size that glibc's malloc puts before a block, so that its neighbours stay out. */
+static size_t exception_size(uintptr_t object)
+{
+    size_t block = memory_word(object - EXCEPTION_HEADER_SIZE - WORD) & ~(size_t)7;
+    size_t size = block - WORD - EXCEPTION_HEADER_SIZE;
+    return size <= LARGEST_EXCEPTION ? size : 2 * WORD;
+}
+
+static void keep_exception(Keeper *keeper, const Cause *cause)
+{
+    uintptr_t object = cause->exception_object, end = object + exception_size(object);
+    keep(keeper, cause->exception_slot, 2 * WORD);
+    keep(keeper, cause->exception_header, EXCEPTION_HEADER_SIZE);
+    keep_range(keeper, (SlimRange){object - EXCEPTION_HEADER_SIZE, end});
+    keep_type(keeper, cause->type_info, &(int){KEPT_TYPES});
+    /* A member may be a vtable, which leads to what(), or the text that it returns. */
+    for (uintptr_t member = object; member < end; member += WORD) {
+        uintptr_t target = memory_word(member);
+        if (maps_module(&keeper->crash->maps, target))
+            keep(keeper, target, 3 * WORD);
+        else
+            keep_string(keeper, target);
+    }
+}
+
+/* Rust's formatted message is a String in the frame that calls the panic hook. */
+static void keep_strings_of_frame(Keeper *keeper, uintptr_t start, uintptr_t end)
+{
+    for (uintptr_t slot = start; slot < end && slot - start < LARGEST_PANIC_FRAME; slot += WORD) {
+        uintptr_t before = memory_word(slot - WORD), next = memory_word(slot + WORD);
+        uintptr_t after = memory_word(slot + 2 * WORD);
+        /* The capacity comes before or after the pointer, as the compiler chooses. */
+        bool capacity_first = next <= before && before <= LONGEST_MESSAGE;
+        if (capacity_first || (after <= next && next <= LONGEST_MESSAGE))
+            keep(keeper, memory_word(slot), capacity_first ? next : after);
+    }
+}
+
+static void keep_panic(Keeper *keeper)
+{
+    Crash *crash = keeper->crash;
+    unwind_begin(&crash->unwinder, &crash->maps, crash->crashed.context);
+    bool calls_hook = false;
+    Frame frame;
+    for (int depth = 0; depth < PANIC_DEPTH && unwind_next(&crash->unwinder, &frame); depth++) {
+        if (calls_hook)
+            keep_strings_of_frame(keeper, frame.sp, crash->unwinder.frame.sp);
+        Module *module = maps_module(&crash->maps, frame_address(&frame));
+        uintptr_t start;
+        const char *name = module ? module_function_at(module, frame_address(&frame), &start) : NULL;
+        calls_hook = name && strstr(name, "panic_with_hook");
+    }
+}
+
+void keep_cause(Keeper *keeper)
+{
+    const Cause *cause = &keeper->crash->cause;
+    keep(keeper, cause->abort_variable, WORD);
+    keep(keeper, cause->abort_record, sizeof(unsigned));
+    keep_string(keeper, cause->abort_text);
+    if (cause->exception_header)
+        keep_exception(keeper, cause);
+    if (keeper->crash->info->si_signo == SIGABRT)
+        keep_panic(keeper);
+}

@@ -1,0 +1,3 @@
+fn main() {
+    panic!("only {} of the arguments came", std::env::args().count());
+}
