@@ -53,7 +53,7 @@ def test_faults_that_an_earlier_handler_jumps_out_of_are_no_crash(tmp_path):
     assert launch(program, "jumps", dies_of=0).stderr == ""
 
 
-@pytest.mark.parametrize("mode", ["chains", "restores", "resets", "raises"])
+@pytest.mark.parametrize("mode", ["chains", "restores", "resets", "raises", "once"])
 def test_a_later_handler_may_pass_the_crash_on(chained, mode):
     done = preloaded(chained, mode, "without-install", dies_of=SIGSEGV)
     assert done.stderr.startswith("own handler\n")
@@ -66,7 +66,7 @@ def test_a_later_handler_may_pass_on_the_number_alone(chained):
 
 
 @pytest.mark.parametrize("linked", [SHARED, STATIC], ids=["shared", "static"])
-@pytest.mark.parametrize("mode", ["chains", "restores", "raises"])
+@pytest.mark.parametrize("mode", ["chains", "restores", "raises", "once"])
 def test_both_under_and_over_another_handler_it_reports_once(tmp_path, linked, mode):
     done = preloaded(build(tmp_path, "chained.c", *linked), mode, dies_of=SIGSEGV)
     only_crash(done)

@@ -182,7 +182,9 @@ def test_the_slim_core_tells_what_a_full_one_does(programs, tmp_path, case):
         run(*without_core(programs[source], *arguments), env=env, status=None)
     slim = report(only_dump(tmp_path / "dumps"))
     assert essence(slim) == essence(full)
+    assert set(functions(slim["threads"][0])) == set(functions(full["threads"][0]))
     assert slim["complete"]
+    assert (slim["crash"]["kind"] == "deadlock") == (arguments == ["deadlock"])
 
 
 def null_write_line():

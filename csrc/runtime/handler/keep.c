@@ -16,6 +16,8 @@ enum {
     CODE_MARGIN = 16,
     KEPT_TLS = 4096,
     MUTEX_SIZE = 64,
+    RESERVED_SLOTS = 3,
+    LARGEST_OFFSET_TABLE = 1 << 20,
     LARGEST_SYSTEM_DATA = 64 << 10,
 };
 
@@ -60,7 +62,10 @@ static void keep_stack(Keeper *keeper, const ucontext_t *context)
     uintptr_t low = unwinder->frame.sp, high = low;
     const SlimMapping *stack = maps_stack(maps, low);
     for (Frame frame; unwind_next(unwinder, &frame);) {
-        if (!maps_module(maps, frame.pc)) /* generated code is in no file */
+        Module *module = maps_module(maps, frame.pc);
+        if (module)
+            module->on_stack = true;
+        else /* generated code is in no file */
             keep(keeper, frame.pc - CODE_MARGIN, 2 * CODE_MARGIN);
         /* A signal handler or a coroutine has its own stack. */
         if (frame.sp < high || !stack || frame.sp > stack->end) {
@@ -111,6 +116,21 @@ static void keep_for_rings(void *keeper, uint64_t address, uint64_t size)
     keep(keeper, address, size);
 }
 
+/* It shows which function a call through the PLT reached, and so which tail calls followed. Linkers
+ * put one part after the dynamic section, in what is read-only after relocation. */
+static void keep_offset_table(Keeper *keeper, const Module *module)
+{
+    const ElfW(Phdr) *dynamic = module_segment(module, PT_DYNAMIC);
+    const ElfW(Phdr) *relro = module_segment(module, PT_GNU_RELRO);
+    size_t size = dynamic && relro ? relro->p_vaddr + relro->p_memsz - dynamic->p_vaddr : 0;
+    if (size && size <= LARGEST_OFFSET_TABLE)
+        keep(keeper, module->bias + dynamic->p_vaddr, size);
+    size_t relocation_words = module_dynamic(module, DT_PLTREL) == DT_RELA ? 3 : 2;
+    size = RESERVED_SLOTS * WORD + module_dynamic(module, DT_PLTRELSZ) / relocation_words;
+    if (size <= LARGEST_OFFSET_TABLE)
+        keep(keeper, module_dynamic_address(module, DT_PLTGOT), size);
+}
+
 static void keep_module(Keeper *keeper, const Module *module)
 {
     bool is_vdso = module->start == getauxval(AT_SYSINFO_EHDR);
@@ -141,6 +161,9 @@ bool keep_choose(Crash *crash, SlimRanges *kept)
         keep_module(&keeper, &crash->maps.modules[i]);
     for (const SlimThread *thread = &crash->crashed.thread; thread; thread = thread->next)
         keep_thread(&keeper, (const StoppedThread *)thread);
+    for (size_t i = 0; i < crash->maps.module_count; i++)
+        if (crash->maps.modules[i].on_stack)
+            keep_offset_table(&keeper, &crash->maps.modules[i]);
     return !keeper.overflowed;
 }
 

@@ -86,7 +86,8 @@ static void keep_panic(Keeper *keeper)
             keep_strings_of_frame(keeper, frame.sp, crash->unwinder.frame.sp);
         Module *module = maps_module(&crash->maps, frame_address(&frame));
         uintptr_t start;
-        const char *name = module ? module_function_at(module, frame_address(&frame), &start) : NULL;
+        const char *name =
+            module ? module_function_at(module, frame_address(&frame), &start) : NULL;
         calls_hook = name && strstr(name, "panic_with_hook");
     }
 }

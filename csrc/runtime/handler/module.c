@@ -86,7 +86,7 @@ Reader module_note(const Module *module, const char *owner, uint32_t type)
 }
 
 /* glibc relocates the dynamic section in place; musl and the vDSO leave it alone. */
-static uintptr_t dynamic_address(const Module *module, intptr_t tag)
+uintptr_t module_dynamic_address(const Module *module, intptr_t tag)
 {
     uintptr_t value = module_dynamic(module, tag);
     return value && value < module->start ? value + module->bias : value;
@@ -102,9 +102,9 @@ static uint32_t hash_entry(uintptr_t table, size_t index)
 /* Only a hash table tells how many dynamic symbols there are. */
 static size_t count_dynamic_symbols(const Module *module)
 {
-    uintptr_t table = dynamic_address(module, DT_GNU_HASH);
+    uintptr_t table = module_dynamic_address(module, DT_GNU_HASH);
     if (!table)
-        return hash_entry(dynamic_address(module, DT_HASH), 1);
+        return hash_entry(module_dynamic_address(module, DT_HASH), 1);
     uint32_t bucket_count = hash_entry(table, 0), first_hashed = hash_entry(table, 1), last = 0;
     uintptr_t buckets = table + 16 + hash_entry(table, 2) * sizeof(uintptr_t);
     if (bucket_count > module->end - module->start)
@@ -133,8 +133,8 @@ static void find_exported(Module *module)
 {
     if (module->exported.entries)
         return;
-    uintptr_t entries = dynamic_address(module, DT_SYMTAB);
-    uintptr_t names = dynamic_address(module, DT_STRTAB);
+    uintptr_t entries = module_dynamic_address(module, DT_SYMTAB);
+    uintptr_t names = module_dynamic_address(module, DT_STRTAB);
     size_t size = count_dynamic_symbols(module) * sizeof(ElfW(Sym));
     module->exported = symbol_table(
         reader_over((const void *)entries, memory_extent(entries, size)),

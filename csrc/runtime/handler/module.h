@@ -20,6 +20,7 @@ typedef struct {
     const char *path; /* may end in " (deleted)" */
     const ElfW(Phdr) * segments;
     size_t segment_count;
+    bool on_stack;
 
     /* Read when first needed. */
     bool opened;
@@ -39,6 +40,8 @@ size_t module_path_length(const Module *module);
 const ElfW(Phdr) * module_segment(const Module *module, uint32_t type);
 /* The value of a dynamic tag, or 0. */
 uintptr_t module_dynamic(const Module *module, intptr_t tag);
+/* The same, for a tag whose value is an address. */
+uintptr_t module_dynamic_address(const Module *module, intptr_t tag);
 /* A note's content; empty if there is no such note. */
 Reader module_note(const Module *module, const char *owner, uint32_t type);
 

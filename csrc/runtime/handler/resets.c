@@ -10,6 +10,7 @@ typedef PlainHandler *SetHandler(int, PlainHandler *);
 
 static _Atomic(const struct sigaction *) heirs[SIGTERM + 1];
 static atomic_int giving_threads[SIGTERM + 1];
+static struct sigaction one_shots[SIGTERM + 1]; /* handlers that asked for SA_RESETHAND */
 
 /* A static program has no next definition to look up, but libc's has a second name. */
 extern SetAction __sigaction __attribute__((weak));
@@ -43,32 +44,61 @@ int resets_take_thread(int signal)
     return atomic_exchange(&giving_threads[signal], 0);
 }
 
-/* Only from another handler. A wrapper such as `timeout`, which has none, resets the signal to
- * die as its child did; that is no crash. */
-static const struct sigaction *heir_of(int signal, PlainHandler *handler)
+static const struct sigaction *heir_of(int signal)
 {
-    const struct sigaction *heir = signal > 0 && signal <= SIGTERM ? heirs[signal] : NULL;
+    return signal > 0 && signal <= SIGTERM ? heirs[signal] : NULL;
+}
+
+static bool is_function(PlainHandler *handler)
+{
+    return handler != SIG_DFL && handler != SIG_IGN;
+}
+
+/* Whether a reset now would be another handler's. A wrapper such as `timeout`, which has none,
+ * resets the signal to die as its child did; that is no crash. */
+static bool is_giving_up(int signal)
+{
     struct sigaction current;
-    if (!heir || handler != SIG_DFL || resets_sigaction(signal, NULL, &current) != 0 ||
-        current.sa_handler == SIG_DFL || current.sa_handler == SIG_IGN ||
-        current.sa_handler == heir->sa_handler)
-        return NULL;
+    resets_sigaction(signal, NULL, &current);
+    if (current.sa_handler == heirs[signal]->sa_handler)
+        return giving_threads[signal] == system_tid();
+    return is_function(current.sa_handler);
+}
+
+/* Does what SA_RESETHAND asks of the kernel, but resets to the heir. */
+static void run_one_shot(int signal, siginfo_t *info, void *context)
+{
     giving_threads[signal] = system_tid();
-    return heir;
+    resets_sigaction(signal, heirs[signal], NULL);
+    one_shots[signal].sa_sigaction(signal, info, context);
 }
 
 EXPORTED int sigaction(int signal, const struct sigaction *action, struct sigaction *old)
 {
-    const struct sigaction *heir = action ? heir_of(signal, action->sa_handler) : NULL;
-    return resets_sigaction(signal, heir ? heir : action, old);
+    const struct sigaction *heir = heir_of(signal);
+    if (!heir)
+        return resets_sigaction(signal, action, old);
+    struct sigaction one_shot_so_far = one_shots[signal], stand_in;
+    if (action && action->sa_handler == SIG_DFL && is_giving_up(signal)) {
+        giving_threads[signal] = system_tid();
+        action = heir;
+    } else if (action && action->sa_flags & SA_RESETHAND && is_function(action->sa_handler)) {
+        stand_in = one_shots[signal] = *action;
+        stand_in.sa_sigaction = run_one_shot;
+        stand_in.sa_flags = (int)(action->sa_flags & ~SA_RESETHAND) | SA_SIGINFO;
+        action = &stand_in;
+    }
+    int result = resets_sigaction(signal, action, old);
+    if (result == 0 && old && old->sa_sigaction == run_one_shot)
+        *old = one_shot_so_far;
+    return result;
 }
 
 EXPORTED PlainHandler *signal(int signal, PlainHandler *handler)
 {
     find_next_functions();
-    const struct sigaction *heir = heir_of(signal, handler);
-    if (!heir && next_signal)
+    if (!heir_of(signal) && next_signal)
         return next_signal(signal, handler);
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART}, old;
-    return resets_sigaction(signal, heir ? heir : &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+    return sigaction(signal, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
 }

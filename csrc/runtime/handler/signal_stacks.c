@@ -138,7 +138,8 @@ static CreateThread *next_pthread_create(void)
 {
     static _Atomic(CreateThread *) next;
     if (!next)
-        next = __pthread_create ? __pthread_create : (CreateThread *)dlsym(RTLD_NEXT, "pthread_create");
+        next = __pthread_create ? __pthread_create
+                                : (CreateThread *)dlsym(RTLD_NEXT, "pthread_create");
     return next;
 }
 

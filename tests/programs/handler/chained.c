@@ -58,6 +58,10 @@ int main(int count, char **arguments)
     if (is("once"))
         action.sa_flags |= SA_RESETHAND;
     sigaction(SIGSEGV, &action, &older);
+    struct sigaction seen;
+    sigaction(SIGSEGV, NULL, &seen);
+    if (seen.sa_sigaction != own_handler || (seen.sa_flags & action.sa_flags) != action.sa_flags)
+        return 97;
     if (count == 2 && (gdbext_handler_install(0) != 0 || gdbext_handler_install(0) != 0))
         return 99;
 

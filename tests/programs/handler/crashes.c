@@ -220,15 +220,13 @@ FRAME void *t_locker(void *first)
 
 static void deadlock(void)
 {
-    pthread_barrier_init(&barrier, NULL, 3);
+    pthread_barrier_init(&barrier, NULL, 2);
     start(t_locker, NULL);
-    start(t_locker, &barrier);
-    pthread_barrier_wait(&barrier);
     if (fork() == 0) { /* a watchdog */
         usleep(200000);
         _exit(kill(getppid(), SIGABRT));
     }
-    t_wait();
+    t_locker(&barrier);
 }
 
 /* With a second thread, malloc takes its lock; the fault comes while it is held. */

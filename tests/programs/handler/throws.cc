@@ -16,7 +16,9 @@ struct Tagged {
 };
 
 struct Mixed : Tagged, std::runtime_error {
-    Mixed() : std::runtime_error("from a second base") {}
+    Mixed() : std::runtime_error("from a second base")
+    {
+    }
 };
 
 struct Own : std::exception {
