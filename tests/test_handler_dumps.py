@@ -108,6 +108,12 @@ def test_the_dump_is_private_and_has_no_environment_or_command_line(crashes, tmp
     assert b"hunter2" not in dump.read_bytes()
 
 
+def test_copies_on_the_main_stack_are_overwritten_too(crashes, tmp_path):
+    dump = dump_of(tmp_path, crashes, "copies", "the-arguments-secret-text", env={"KEY": "K" * 40})
+    assert not re.search(rb"K{8}|uments-secret", dump.read_bytes())
+    assert chain(functions(report(dump)["threads"][0]))[-2:] == ["t_copy_secrets", "main"]
+
+
 def test_a_shell_keeps_its_environment_in_its_heap_and_the_dump_does_not(tmp_path):
     dump = dump_of(tmp_path, "bash", "-c", "kill -SEGV $$", env={"KEY": "hunter2-value"})
     assert b"hunter2" not in dump.read_bytes()

@@ -5,6 +5,7 @@
 
 #include "runtime/handler/cause.h"
 #include "runtime/handler/line.h"
+#include "runtime/handler/redact.h"
 #include "runtime/handler/settings.h"
 #include "runtime/handler/threads.h"
 #include "runtime/handler/unwind.h"
@@ -34,6 +35,7 @@ typedef struct {
     uint32_t repeats[LONGEST_CYCLE + 1];
     ThreadScratch threads;
     SlimRange kept[MAX_KEPT_RANGES];
+    Redactor redactor;
     uint8_t buffer[1 << 16];
     Line dump_path, partial_path, reporter_path;
     const char *variables[MAX_VARIABLES];

@@ -9,15 +9,24 @@
 
 enum { LAST_AUXV_TYPE = 51, NAME_ATTEMPTS = 100, LONGEST_NAME = 64, MEMFD_CLOEXEC = 1 };
 
-static bool read_memory(void *fd, uint64_t address, void *buffer, size_t size)
+typedef struct {
+    Redactor *redactor;
+    int fd;
+} Transfer;
+
+static bool read_memory(void *context, uint64_t address, void *buffer, size_t size)
 {
-    errno = EFAULT;
-    return memory_read(address, buffer, size);
+    if (!memory_read(address, buffer, size)) {
+        errno = EFAULT;
+        return false;
+    }
+    redact(((Transfer *)context)->redactor, address, buffer, size);
+    return true;
 }
 
-static bool write_file(void *fd, const void *bytes, size_t size)
+static bool write_file(void *context, const void *bytes, size_t size)
 {
-    return system_write_all(*(int *)fd, bytes, size);
+    return system_write_all(((Transfer *)context)->fd, bytes, size);
 }
 
 /* /proc/self/auxv is closed to a process that has changed its user. */
@@ -53,8 +62,7 @@ static bool write_core(Crash *crash, int fd)
     SlimRanges kept = {.items = crash->kept, .capacity = MAX_KEPT_RANGES};
     if (!keep_choose(crash, &kept))
         printer_note(&crash->printer, "too many threads: the core lacks some stacks", NULL, 0);
-    SlimRange blanks[2];
-    keep_blanks(&crash->maps, blanks);
+    redactor_prepare(&crash->redactor, &crash->maps);
     uintptr_t auxv[2 * (LAST_AUXV_TYPE + 1)];
     SlimNote auxv_note = {NULL, "CORE", NT_AUXV, auxv, list_auxv(auxv)};
     SlimNote signal_note = {&auxv_note, "CORE", NT_SIGINFO, crash->info, sizeof *crash->info};
@@ -76,11 +84,11 @@ static bool write_core(Crash *crash, int fd)
         .mappings = crash->maps.mappings,
         .mapping_count = crash->maps.mapping_count,
         .kept = &kept,
-        .blanks = blanks,
+        .blanks = crash->redactor.blanks,
         .blank_count = 2,
         .read = read_memory,
         .write = write_file,
-        .context = &fd,
+        .context = &(Transfer){&crash->redactor, fd},
         .buffer = crash->buffer,
         .buffer_size = sizeof crash->buffer,
     };

@@ -166,13 +166,3 @@ bool keep_choose(Crash *crash, SlimRanges *kept)
             keep_offset_table(&keeper, &crash->maps.modules[i]);
     return !keeper.overflowed;
 }
-
-void keep_blanks(const Maps *maps, SlimRange blanks[2])
-{
-    /* The random bytes lie just below those strings, and are a secret themselves. */
-    uintptr_t start = getauxval(AT_RANDOM), path = getauxval(AT_EXECFN);
-    const SlimMapping *stack = maps_mapping(maps, path);
-    uintptr_t path_end = path + memory_string_length(path, PATH_MAX);
-    blanks[0] = (SlimRange){start, path};
-    blanks[1] = (SlimRange){path_end, stack ? stack->end : path_end};
-}

@@ -5,8 +5,6 @@
 
 /* False if there were more ranges than `kept` holds. */
 bool keep_choose(Crash *crash, SlimRanges *kept);
-/* Where the kernel put the command line and the environment, around the program's path. */
-void keep_blanks(const Maps *maps, SlimRange blanks[2]);
 
 typedef struct {
     Crash *crash;

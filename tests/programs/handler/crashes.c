@@ -394,6 +394,15 @@ FRAME void t_scribble(void)
     STAY();
 }
 
+FRAME void t_copy_secrets(void)
+{
+    char copy[200];
+    snprintf(copy, sizeof copy, "%s %s", getenv("KEY"), argument);
+    __asm__ volatile("" : : "r"(copy) : "memory");
+    t_outer();
+    STAY();
+}
+
 static void *return_value(void *value)
 {
     return value;
@@ -477,6 +486,7 @@ static const struct {
     {"fork", after_fork},
     {"in-signal-handler", t_in_signal_handler},
     {"scribble", t_scribble},
+    {"copies", t_copy_secrets},
     {"churn", churn},
 };
 
