@@ -119,6 +119,14 @@ def test_a_shell_keeps_its_environment_in_its_heap_and_the_dump_does_not(tmp_pat
     assert b"hunter2" not in dump.read_bytes()
 
 
+def test_dumps_that_take_long_to_write_are_never_lost(crashes, tmp_path):
+    script = (
+        'ulimit -c 0; ulimit -s 8192; for i in $(seq 40); do "$0" overflow; rm "$1"/core.*; done'
+    )
+    env = {**NO_REPORT, "LD_PRELOAD": LIBRARY, "GDBEXT_DUMP_DIR": tmp_path}
+    assert run("sh", "-c", script, crashes, tmp_path, env=env).stderr.count("]: dump ") == 40
+
+
 def test_no_rights_are_needed(crashes):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chmod(folder, 0o777)

@@ -150,6 +150,7 @@ bool crash_report(const Settings *settings, const siginfo_t *info, const ucontex
     prctl(PR_GET_NAME, crash->thread_name);
     thread_record(&crash->crashed, context);
     threads_prepare();
+    uint64_t blocked = system_set_blocked(ALL_SIGNALS);
 
     /* With no exit signal, the program's SIGCHLD handler and its calls to wait see nothing. */
     int helper = system_spawn(run_helper, crash->helper_stack + CHILD_STACK_SIZE, CLONE_VM, crash);
@@ -157,5 +158,6 @@ bool crash_report(const Settings *settings, const siginfo_t *info, const ucontex
         await_helper(crash, helper);
     else
         work(crash);
+    system_set_blocked(blocked);
     return !crash->declined;
 }

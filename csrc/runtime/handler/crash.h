@@ -46,7 +46,7 @@ typedef struct {
 bool crash_reserve(void);
 
 /* Prints the crash, saves its dump and shows its report, in a bounded time. One thread at a time
- * may call it, with all signals blocked. Other threads may be left stopped: see threads.h.
+ * may call it. Other threads may be left stopped: see threads.h.
  *
  * Returns false, having done nothing, if the fault looks like one that `previous_handler` expects.
  */

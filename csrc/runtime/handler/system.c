@@ -16,6 +16,11 @@ typedef struct {
 
 static KernelAction libc_action;
 
+static KernelTime kernel_time(int duration_ms)
+{
+    return (KernelTime){duration_ms / 1000, duration_ms % 1000 * 1000000L};
+}
+
 int system_pid(void)
 {
     return (int)syscall(SYS_getpid);
@@ -86,7 +91,7 @@ int64_t system_now_ms(void)
 
 void system_wait_while(atomic_int *word, int value, int limit_ms)
 {
-    KernelTime limit = {limit_ms / 1000, limit_ms % 1000 * 1000000L};
+    KernelTime limit = kernel_time(limit_ms);
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, &limit);
 }
 
@@ -97,8 +102,8 @@ void system_wake_all(atomic_int *word)
 
 void system_sleep_ms(int duration)
 {
-    atomic_int never = 0;
-    system_wait_while(&never, 0, duration);
+    KernelTime time = kernel_time(duration);
+    syscall(SYS_nanosleep, &time, NULL);
 }
 
 bool system_wait_child(int child, int64_t deadline_ms)

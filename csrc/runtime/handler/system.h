@@ -46,7 +46,8 @@ void system_sleep_ms(int duration);
 /* Sleeps while `*word` is `value`, for `limit_ms` at most. */
 void system_wait_while(atomic_int *word, int value, int limit_ms);
 void system_wake_all(atomic_int *word);
-/* Waits for a child. At the deadline, returns false and leaves it running. */
+/* Waits for a child. At the deadline, returns false and leaves it running. If signals are blocked
+ * it leaves errno alone, which a child that shares the memory is using. */
 bool system_wait_child(int child, int64_t deadline_ms);
 /* clone(2). */
 int system_spawn(int (*function)(void *), void *stack_top, int flags, void *argument);
