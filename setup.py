@@ -17,9 +17,10 @@ SOURCE = Path("csrc")
 COMPILER = shlex.split(os.environ.get("CC", "cc"))
 PYTHON_HEADERS = sysconfig.get_paths()["include"]
 COMPILE_FLAGS = [
-    *("-std=gnu11", "-O2", "-g", "-fPIC", "-fvisibility=hidden", "-pthread"),
+    *("-std=gnu11", "-O2", "-g", "-fPIC", "-fno-plt", "-fvisibility=hidden", "-pthread"),
     *("-Wall", "-Wextra", "-Wshadow", "-Wno-unused-parameter", "-Wno-missing-field-initializers"),
-    *("-D_GNU_SOURCE", "-DPy_LIMITED_API=0x03080000", f"-I{SOURCE}", "-isystem", PYTHON_HEADERS),
+    *("-D_GNU_SOURCE", "-DPy_LIMITED_API=0x03080000", f"-I{SOURCE}", "-Igdbext/include"),
+    *("-isystem", PYTHON_HEADERS),
     *shlex.split(os.environ.get("CPPFLAGS", "") + " " + os.environ.get("CFLAGS", "")),
 ]
 LINK_FLAGS = ["-Wl,--build-id", *shlex.split(os.environ.get("LDFLAGS", ""))]
@@ -94,7 +95,11 @@ class BuildNative(build_ext):
         objects += self.compile(sources(SOURCE / "runtime", SOURCE / "format"))
         shared, static = stem.with_suffix(".so"), stem.with_suffix(".a")
         static.unlink(missing_ok=True)
-        run("ar", "rcs", static, *objects)
+        # One object, whose inner names cannot clash with those of the user's program.
+        whole = Path(self.build_temp, stem.name).with_suffix(".o")
+        run(*COMPILER, "-r", "-nostdlib", "-Wl,--force-group-allocation", "-o", whole, *objects)
+        run("objcopy", "--localize-hidden", whole)
+        run("ar", "rcs", static, whole)
         # Lazy binding would run the loader inside a signal handler.
         options = f"-Wl,-z,now,-z,defs,-z,nodelete,-soname,{shared.name}"
         run(*COMPILER, "-shared", "-pthread", "-o", shared, *objects, *LINK_FLAGS, options, "-ldl")

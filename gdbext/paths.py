@@ -11,6 +11,8 @@ FETCHER = os.path.join(PACKAGE, "lib", "gdbext-fetch")
 # What `gdbext path NAME` prints.
 INSTALLED = {
     "loader": LOADER,
+    "handler": os.path.join(PACKAGE, "lib", "libgdbext-handler.so"),
+    "pkgconfig": os.path.join(PACKAGE, "pkgconfig"),
     "schema": os.path.join(PACKAGE, "report.schema.json"),
     "cmake": os.path.join(PACKAGE, "cmake"),
     "conan-hook": os.path.join(PACKAGE, "store", "hook_gdbext.py"),

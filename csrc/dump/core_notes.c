@@ -18,6 +18,7 @@ static NoteLayout layout_for(const Arch *arch)
 static bool parse_status(Dump *dump, Reader note, Error *error)
 {
     enum { X86_64_ORIG_RAX = 15, X86_64_FS_BASE = 21, I386_ORIG_EAX = 11, AARCH64_SYSCALL = 8 };
+    enum { X86_AX = 0 }; /* its DWARF number */
     const Arch *arch = dump->arch;
     NoteLayout layout = layout_for(arch);
     int signal = (int)read_uint_at(&note, layout.signal, 2);
@@ -36,6 +37,9 @@ static bool parse_status(Dump *dump, Reader note, Error *error)
     } else {
         thread.syscall = (int64_t)thread.registers.value[AARCH64_SYSCALL];
     }
+    /* A signal that a handler raised again arrives as the call is about to restart. */
+    if (thread.syscall == -1 && arch->machine != EM_AARCH64)
+        thread.syscall = (int64_t)thread.registers.value[X86_AX];
     if (!dump->threads.count && !dump->signal.has_details)
         dump->signal.number = signal;
     if (dump->threads.count == THREADS_MAX)

@@ -10,6 +10,7 @@ COMMANDS = {
     "debug": ("crash-load", "Open a core in gdb with the right executable and symbols."),
     "modules": ("crash-modules", "Show each module's build ID and where its symbols are."),
     "symbols": ("", "Publish, strip, verify and prune the symbols of builds."),
+    "run": ("", "Run a program with the crash handler preloaded."),
     "install": ("", "Make gdb load gdbext at start-up."),
     "doctor": ("", "Check gdb, Python, core settings and symbol servers."),
     "path": ("", "Print where an installed file is."),
