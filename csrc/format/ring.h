@@ -53,7 +53,7 @@ typedef struct {
     uint64_t body, sp;       /* where the function called the entry hook */
     uint32_t inlined;
     uint32_t level; /* this and the rest serve trace files only */
-    uint64_t path, started, unused;
+    uint64_t path, started, stack_bytes;
 } RingFrame;
 
 typedef struct {
@@ -62,9 +62,9 @@ typedef struct {
     uint64_t calls;    /* RingCall[capacity]: call N has index N % capacity */
     uint32_t capacity; /* a power of two */
     uint32_t tid;      /* 0 if unused. It stays after the thread's end, until the ring is reused. */
-    uint64_t serial;   /* rises with each new thread: of two rings with one tid, the later is live */
-    uint64_t dropped;  /* calls for which the shadow stack had no room */
-    uint64_t next;     /* RingThread, or 0 */
+    uint64_t serial;  /* rises with each new thread: of two rings with one tid, the later is live */
+    uint64_t dropped; /* calls for which the shadow stack had no room */
+    uint64_t next;    /* RingThread, or 0 */
 } RingThread;
 
 typedef struct {
