@@ -13,7 +13,7 @@
 #define TRACE_MAGIC "GDBEXTTR"
 #define TRACE_MAX_BYTES (UINT64_C(4) << 30)
 
-enum { TRACE_VERSION = 1, TRACE_UNIT = 32, TRACE_HEADER_BYTES = 4096 };
+enum { TRACE_VERSION = 1, TRACE_UNIT = 32, TRACE_HEADER_BYTES = 4096, TRACE_IMAGE_BYTES = 4096 };
 
 typedef struct {
     char magic[8];
@@ -22,6 +22,7 @@ typedef struct {
     uint64_t size;    /* how much has been handed out */
     uint64_t ticks_per_second;
     uint64_t dropped_calls;
+    uint64_t spans;         /* how many have been claimed */
     uint64_t shortest_span; /* in ticks: shorter calls may be missing from the timeline */
 } TraceHeader;
 
@@ -60,6 +61,7 @@ typedef struct {
 
 typedef struct {
     TraceTag tag;
+    uint16_t image_size; /* without a build ID, the module's first page follows the path's NUL */
     uint8_t build_id_size, build_id[64];
     char path[];
 } TraceModule;

@@ -23,7 +23,7 @@ ARGUMENTS = (
 
 @contextlib.contextmanager
 def open_page(file, width=1280, height=900):
-    """Yield a Selenium driver that shows the file. An error in the page's console fails the test."""
+    """Yield a Selenium driver that shows the file. Any console error fails the test."""
     options = webdriver.ChromeOptions()
     options.binary_location = "/usr/bin/chromium"
     for argument in (*ARGUMENTS, f"--window-size={width},{height}"):

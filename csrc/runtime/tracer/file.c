@@ -86,7 +86,8 @@ TraceHeader *gdbext_trace_header(void)
         if (!mapped->ticks_per_second)
             mapped->ticks_per_second = measure_ticks_per_second();
         inode = status.st_ino;
-        return header = mapped;
+        header = mapped;
+        return mapped;
     }
     if (mapped)
         munmap(mapped, sizeof *mapped);

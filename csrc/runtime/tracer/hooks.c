@@ -56,7 +56,7 @@ HOT bool pop_timed(Thread *thread, uint64_t position, const RingFrame *frame)
     return true;
 }
 
-static void pop_to(Thread *thread, uint64_t position, uint32_t depth)
+static void gdbext_pop_to(Thread *thread, uint64_t position, uint32_t depth)
 {
     while (ring_depth(position) > depth &&
            (thread->profile ? pop_timed(thread, position, frame_at(thread, position))
@@ -74,14 +74,15 @@ void gdbext_end_all_calls(Thread *thread)
 {
     follow_fork(thread);
     while (ring_depth(LOAD(thread->ring.position)))
-        pop_to(thread, LOAD(thread->ring.position), 0);
+        gdbext_pop_to(thread, LOAD(thread->ring.position), 0);
 }
 
-/* The slow paths take the event in registers, which lets the hooks jump to them. */
+/* The slow paths take the event in registers, which lets the hooks jump to them. So they may be
+ * the ones to hit a smashed return address, and reports know them by their prefix. */
 #define EVENT_PARAMETERS uint64_t function, uint64_t return_address, uint64_t body, uint64_t sp
 #define EVENT_ARGUMENTS(event) (event).function, (event).return_address, (event).body, (event).sp
 
-OUT_OF_LINE static void enter_in_general(EVENT_PARAMETERS)
+OUT_OF_LINE static void gdbext_enter_in_general(EVENT_PARAMETERS)
 {
     const Event entry = {function, return_address, body, sp};
     Thread *thread = gdbext_thread ? gdbext_thread : gdbext_attach_thread();
@@ -92,7 +93,7 @@ OUT_OF_LINE static void enter_in_general(EVENT_PARAMETERS)
         RingFrame *top = frame_at(thread, position);
         Placement place = gdbext_place_entry(thread, top - depth, depth, &entry);
         if (place.depth < depth) {
-            pop_to(thread, position, place.depth);
+            gdbext_pop_to(thread, position, place.depth);
         } else if (depth >= max_depth) {
             if (gdbext_grow_frames(thread))
                 continue;
@@ -110,7 +111,7 @@ OUT_OF_LINE static void enter_in_general(EVENT_PARAMETERS)
     }
 }
 
-OUT_OF_LINE static void exit_in_general(EVENT_PARAMETERS)
+OUT_OF_LINE static void gdbext_exit_in_general(EVENT_PARAMETERS)
 {
     const Event exit = {function, return_address, body, sp};
     Thread *thread = gdbext_thread;
@@ -121,7 +122,7 @@ OUT_OF_LINE static void exit_in_general(EVENT_PARAMETERS)
                        sp < frames[depth].sp + (body == return_address);
     uint32_t returning = was_dropped ? 0 : gdbext_place_exit(frames, depth, &exit);
     while (returning && ring_depth(LOAD(thread->ring.position)) >= returning)
-        pop_to(thread, LOAD(thread->ring.position), returning - 1);
+        gdbext_pop_to(thread, LOAD(thread->ring.position), returning - 1);
 }
 
 HOT bool has_room_above(const Thread *thread, uint64_t position)
@@ -139,7 +140,7 @@ HOT bool is_returning(const RingFrame *top, const Event *exit)
     return top->sp == exit->sp;
 }
 
-OUT_OF_LINE static void enter_timed(EVENT_PARAMETERS)
+OUT_OF_LINE static void gdbext_enter_timed(EVENT_PARAMETERS)
 {
     const Event entry = {function, return_address, body, sp};
     Thread *thread = gdbext_thread;
@@ -151,10 +152,10 @@ OUT_OF_LINE static void enter_timed(EVENT_PARAMETERS)
         if (LIKELY(path && push_timed(thread, position, top + 1, &entry, false, path)))
             return;
     }
-    enter_in_general(EVENT_ARGUMENTS(entry));
+    gdbext_enter_in_general(EVENT_ARGUMENTS(entry));
 }
 
-OUT_OF_LINE static void exit_timed(EVENT_PARAMETERS)
+OUT_OF_LINE static void gdbext_exit_timed(EVENT_PARAMETERS)
 {
     const Event exit = {function, return_address, body, sp};
     Thread *thread = gdbext_thread;
@@ -162,7 +163,7 @@ OUT_OF_LINE static void exit_timed(EVENT_PARAMETERS)
     const RingFrame *top = frame_at(thread, position);
     if (UNLIKELY(!profile_is_current(thread->profile) || !is_returning(top, &exit) ||
                  !pop_timed(thread, position, top)))
-        exit_in_general(EVENT_ARGUMENTS(exit));
+        gdbext_exit_in_general(EVENT_ARGUMENTS(exit));
 }
 
 void __cyg_profile_func_enter(void *function, void *return_address)
@@ -171,7 +172,7 @@ void __cyg_profile_func_enter(void *function, void *return_address)
     Thread *thread = gdbext_thread;
     if (LIKELY(thread)) {
         if (thread->profile)
-            return enter_timed(EVENT_ARGUMENTS(entry));
+            return gdbext_enter_timed(EVENT_ARGUMENTS(entry));
         uint64_t position = LOAD(thread->ring.position);
         bool has_room = has_room_above(thread, position);
         RingFrame *top = frame_at(thread, position);
@@ -179,7 +180,7 @@ void __cyg_profile_func_enter(void *function, void *return_address)
                    push(thread, position, top + 1, &entry, false)))
             return;
     }
-    enter_in_general(EVENT_ARGUMENTS(entry));
+    gdbext_enter_in_general(EVENT_ARGUMENTS(entry));
 }
 
 void __cyg_profile_func_exit(void *function, void *return_address)
@@ -189,8 +190,8 @@ void __cyg_profile_func_exit(void *function, void *return_address)
     if (UNLIKELY(!thread))
         return;
     if (thread->profile)
-        return exit_timed(EVENT_ARGUMENTS(exit));
+        return gdbext_exit_timed(EVENT_ARGUMENTS(exit));
     uint64_t position = LOAD(thread->ring.position);
     if (UNLIKELY(!is_returning(frame_at(thread, position), &exit) || !pop(thread, position)))
-        exit_in_general(EVENT_ARGUMENTS(exit));
+        gdbext_exit_in_general(EVENT_ARGUMENTS(exit));
 }

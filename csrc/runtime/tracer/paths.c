@@ -84,14 +84,17 @@ static uint32_t module_record(Profile *profile, const LoadedModule *module)
     if (!path)
         return 0;
     gdbext_module_path(module, path, PATH_MAX);
+    size_t path_size = strlen(path) + 1, image_size = module->build_id ? 0 : TRACE_IMAGE_BYTES;
     uint32_t id = 0;
     TraceModule *record =
-        gdbext_new_record(&profile->chunk, sizeof *record + strlen(path) + 1, &id);
+        gdbext_new_record(&profile->chunk, sizeof *record + path_size + image_size, &id);
     if (record) {
+        record->image_size = (uint16_t)image_size;
         record->build_id_size = module->build_id_size;
         if (module->build_id)
             memcpy(record->build_id, module->build_id, module->build_id_size);
-        memcpy(record->path, path, strlen(path) + 1);
+        memcpy(record->path, path, path_size);
+        memcpy(record->path + path_size, (const void *)module->start, image_size);
         finish_record(&record->tag, TRACE_MODULE);
     }
     munmap(path, PATH_MAX);

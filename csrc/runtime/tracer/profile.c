@@ -11,14 +11,15 @@ enum {
     MAX_THREAD_RECORDS = 10000,
     SPANS_AT_ONCE = 256,
     /* Past the timeline's limit, this many more calls are kept before the bar is doubled. */
-    SPANS_PER_DOUBLING = 4096,
+    SPANS_PER_DOUBLING = 8192,
+    MAX_DOUBLINGS = 40,
     FIRST_BAR_PER_SECOND = 4000000,
 };
 
 /* The kernel zeroes this in a child, even after a fork that runs no handlers. */
 typedef struct {
     uint64_t generation;
-    _Atomic uint64_t paths, spans, threads;
+    _Atomic uint64_t paths, threads;
     TraceProcess *record;
     uint32_t id;
 } Process;
@@ -199,16 +200,17 @@ void gdbext_profile_restart(Thread *thread)
  * grows with the logarithm of the run's length. */
 static void allow_more_spans(Profile *profile)
 {
-    if (!profile->shortest_span &&
-        atomic_fetch_add(&process->spans, SPANS_AT_ONCE) < gdbext_settings()->max_spans) {
-        profile->spans_left = SPANS_AT_ONCE;
-        return;
-    }
     TraceHeader *header = gdbext_trace_header();
-    profile->spans_left = SPANS_PER_DOUBLING;
-    profile->shortest_span = profile->shortest_span
-                                 ? profile->shortest_span * 2
-                                 : header->ticks_per_second / FIRST_BAR_PER_SECOND + 1;
+    /* Short-lived processes must not claim much more than they use. */
+    profile->span_batch += profile->span_batch < SPANS_AT_ONCE ? profile->span_batch + 1 : 0;
+    profile->spans_left = profile->span_batch - 1;
+    uint64_t claimed = __atomic_fetch_add(&header->spans, profile->span_batch, __ATOMIC_RELAXED);
+    uint64_t limit = gdbext_settings()->max_spans;
+    if (claimed < limit)
+        return;
+    uint64_t doublings = (claimed - limit) / SPANS_PER_DOUBLING;
+    profile->shortest_span = (header->ticks_per_second / FIRST_BAR_PER_SECOND + 1)
+                             << (doublings < MAX_DOUBLINGS ? doublings : MAX_DOUBLINGS);
     uint64_t seen = LOAD(header->shortest_span);
     while (seen < profile->shortest_span &&
            !__atomic_compare_exchange_n(&header->shortest_span, &seen, profile->shortest_span, true,

@@ -29,7 +29,7 @@ typedef struct Profile {
     TraceThread *thread;
     uint32_t thread_id;
     bool tree_is_full;
-    uint64_t shortest_span, spans_left;
+    uint64_t shortest_span, spans_left, span_batch;
     Chunk chunk;
     uint64_t paths;
     Path *free_paths, *free_paths_end;
