@@ -1,0 +1,8 @@
+/* Names the functions and call sites of a trace. */
+#pragma once
+
+#include "symbols/session.h"
+#include "trace/trace.h"
+
+/* `dump` is NULL for a trace file. The names last as long as the session's binaries. */
+bool trace_name(Trace *trace, Session *session, Dump *dump, Progress *progress, Error *error);
