@@ -165,7 +165,7 @@ def test_an_instrumented_malloc(build, tmp_path):
     counts = by_function(calls(trace))
     assert counts["malloc"] == int(done.stdout.split()[1]) > 20
     assert counts["worker"] == 20
-    assert "mmap" not in counts, "the tracer's own calls are not the program's"
+    assert "getpid" not in counts, "the tracer's own calls are not the program's"
 
 
 def test_coroutines_are_counted_and_do_not_pile_up(hazard):
@@ -174,6 +174,11 @@ def test_coroutines_are_counted_and_do_not_pile_up(hazard):
     assert (counts["coroutine"], counts["step"], counts["leaf"]) == (50, 100, 150)
     assert profile["threads"][0]["max_depth"] <= 5
     assert profile["threads"][0]["stack_bytes"] < 4000
+
+
+def test_thread_sanitizer_finds_nothing_in_the_tracer(hazard):
+    profile, _ = hazard("thread_churn", 200, compiler="gcc -O1 -fsanitize=thread")
+    assert by_function(profile)["worker"] == 200
 
 
 def test_errno_is_left_alone(hazard):

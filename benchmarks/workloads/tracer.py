@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import os
+import resource
 import shutil
+import statistics
 import subprocess
 from pathlib import Path
 
-from harness import PROGRAMS, measure, show
+from harness import PROGRAMS, measure, run_once, show
 
 from gdbext.paths import INSTALLED
 
@@ -35,22 +36,46 @@ def remove_uftrace_data(folder: Path) -> None:
 def bench_tracer_overhead(folder: Path) -> None:
     """Whole commands are timed, so each tool's start is part of its cost."""
     build(folder)
-    print("\n### Cost of a traced call, over that of glibc's empty hooks\n")
-    print(
-        "| Threads | Calls | Ring | Full profile | uftrace | uftrace / ring | uftrace / profile |"
-    )
-    print("|---|---|---|---|---|---|---|")
-    for threads, n in ((1, 36), (64, 27)):
-        command, calls = f"./calls {n} {threads}", threads * calls_in_fib(n)
-        bare, *traced = (
-            measure(tool, f"{tool} {command}", folder, "fib =", lambda: remove_uftrace_data(folder))
-            for tool in ("", RING, PROFILE, UFTRACE)
-        )
-        busy_cores = min(threads, len(os.sched_getaffinity(0)))
-        costs = [(run.seconds - bare.seconds) * busy_cores / calls * 1e9 for run in traced]
-        cells = [f"{cost:.1f} ns" for cost in costs] + [f"{costs[2] / c:.1f}x" for c in costs[:2]]
-        print(f"| {threads} | {calls:,} | {' | '.join(cells)} |", flush=True)
+    tools = {"glibc's empty hooks": "", "ring": RING, "full profile": PROFILE, "uftrace": UFTRACE}
+    runs = [
+        measure(name, f"{tool} ./calls 36 1", folder, "fib =", lambda: remove_uftrace_data(folder))
+        for name, tool in tools.items()
+    ]
     remove_uftrace_data(folder)
+    calls = calls_in_fib(36)
+    print(f"\n### {calls:,} calls in one thread\n")
+    print("| Hooks | Time | Overhead a call | uftrace's / this |\n|---|---|---|---|")
+    print(f"| {runs[0].name} | {runs[0].seconds:.3f} s | | |")
+    for run in runs[1:]:
+        overhead = run.seconds - runs[0].seconds
+        ratio = (runs[-1].seconds - runs[0].seconds) / overhead
+        print(
+            f"| {run.name} | {run.seconds:.3f} s | {overhead / calls * 1e9:.1f} ns | {ratio:.1f}x |"
+        )
+
+
+def processor_seconds(command: str, folder: Path) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run_once(command, command, folder, "fib =")
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def bench_tracer_threads(folder: Path) -> None:
+    """Processor time, as there may be more threads than cores."""
+    build(folder)
+    print("\n### Overhead a call, by number of threads\n")
+    print("| Threads | Calls | Ring | Full profile |\n|---|---|---|---|")
+    for threads, n in ((1, 36), (7, 32), (76, 27), (843, 22)):
+        calls = threads * calls_in_fib(n)
+        bare, *traced = (
+            statistics.median(
+                processor_seconds(f"{tool} ./calls {n} {threads}", folder) for _ in range(3)
+            )
+            for tool in ("", RING, PROFILE)
+        )
+        costs = " | ".join(f"{(seconds - bare) / calls * 1e9:.1f} ns" for seconds in traced)
+        print(f"| {threads} | {calls:,} | {costs} |", flush=True)
 
 
 def bench_tracer_report(folder: Path) -> None:

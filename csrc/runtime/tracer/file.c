@@ -28,11 +28,9 @@ static int open_trace(struct stat *status)
 
 static void *map_and_close(int fd, bool usable, uint64_t offset, size_t size)
 {
-    void *memory = MAP_FAILED;
-    if (usable)
-        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+    void *memory = usable ? gdbext_map_file(fd, offset, size) : NULL;
     syscall(SYS_close, fd);
-    return memory == MAP_FAILED ? NULL : memory;
+    return memory;
 }
 
 /* Reads both clocks at one moment: the tightest of a few tries, in case one is interrupted. */

@@ -220,13 +220,11 @@ static void allow_more_spans(Profile *profile)
 
 void gdbext_profile_add_span(Profile *profile, const Path *path, uint64_t start, uint64_t ticks)
 {
-    TraceSpan *span = NULL;
-    if ((int64_t)profile->spans_left-- > 0)
-        span = record_in_chunk(&profile->chunk, sizeof *span);
+    if ((int64_t)profile->spans_left-- <= 0)
+        allow_more_spans(profile);
+    TraceSpan *span = record_in_chunk(&profile->chunk, sizeof *span);
     if (!span && !profile->chunk.exhausted) {
         QUIET Quiet quiet = gdbext_begin_quiet();
-        if ((int64_t)profile->spans_left < 0)
-            allow_more_spans(profile);
         span = gdbext_new_record(&profile->chunk, sizeof *span, &(uint32_t){0});
     }
     if (!span)

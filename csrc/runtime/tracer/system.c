@@ -36,10 +36,18 @@ void gdbext_end_quiet(const Quiet *quiet)
     errno = quiet->error;
 }
 
+/* Not through libc: ThreadSanitizer would see the memory pass between threads, and not how. */
+void *gdbext_map_file(int fd, uint64_t offset, size_t size)
+{
+    long flags = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+    long memory =
+        syscall(SYS_mmap, NULL, size, (long)(PROT_READ | PROT_WRITE), flags, (long)fd, offset);
+    return memory == -1 ? NULL : (void *)memory;
+}
+
 void *gdbext_map(size_t size)
 {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return memory == MAP_FAILED ? NULL : memory;
+    return gdbext_map_file(-1, 0, size);
 }
 
 static uint64_t number_from(const char *variable, uint64_t usual)

@@ -69,7 +69,8 @@ static void empty_thread(Thread *thread)
     static _Atomic uint64_t serial;
     uint64_t calls = ring_sequence(thread->ring.position), capacity = thread->ring.capacity;
     thread->ring.position = 0;
-    memset(thread->calls, 0, (calls < capacity ? calls + 1 : capacity) * sizeof(RingCall));
+    for (uint64_t i = 0; i <= calls && i < capacity; i++)
+        thread->calls[i].position = 0;
     thread->first_frames[0] = (RingFrame){.sp = UINT64_MAX};
     thread->ring.frames = (uint64_t)thread->first_frames;
     thread->ring.serial = ++serial;

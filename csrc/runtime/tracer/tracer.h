@@ -102,6 +102,7 @@ Quiet gdbext_begin_quiet(void);
 void gdbext_end_quiet(const Quiet *quiet);
 #define QUIET __attribute__((cleanup(gdbext_end_quiet)))
 void *gdbext_map(size_t size); /* zeroed, or NULL */
+void *gdbext_map_file(int fd, uint64_t offset, size_t size);
 
 typedef struct {
     uint32_t ring_calls;

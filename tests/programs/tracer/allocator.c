@@ -29,9 +29,9 @@ void *realloc(void *block, size_t size)
     return block ? memmove(malloc(size), block, size) : malloc(size);
 }
 
-void *mmap(void *address, size_t size, int protection, int flags, int fd, long offset)
+pid_t getpid(void)
 {
-    return (void *)syscall(SYS_mmap, address, size, protection, flags, fd, offset);
+    return (pid_t)syscall(SYS_getpid);
 }
 
 static void *worker(void *unused)
