@@ -64,7 +64,7 @@ static bool locate(Converter *converter, uint64_t *address, uint32_t unloads, ui
 static TracedSpan *innermost(const Converter *converter)
 {
     const Addresses *path = &converter->path;
-    return path->count ? &converter->trace->spans.items[*VEC_LAST(path)] : NULL;
+    return path->items && path->count ? &converter->trace->spans.items[*VEC_LAST(path)] : NULL;
 }
 
 /* A span lasts as many units as it has calls, itself included. */
