@@ -56,3 +56,16 @@ def dwarf_units(path: str, dwz_path: str, with_sources: bool, /) -> list[tuple[A
 def split_unit_ids(path: str, /) -> list[int]: ...
 def export_split_units(path: str, ids: list[int], folder: str, /) -> None: ...
 def clear_symtab_links(path: str, /) -> None: ...
+def calls(
+    session: _Session,
+    source: _Path | LiveProcess,
+    only: tuple[Sequence[str], Sequence[str], Sequence[str], int],
+    fold_recursion: bool,
+    timeline: bool,
+    progress: _Progress,
+    /,
+) -> tuple[Any, ...]:
+    """The fields of gdbext.trace.model.Calls, with plain tuples in its lists."""
+
+def trace_header() -> bytes:
+    """The content of an empty trace file."""

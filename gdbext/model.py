@@ -41,12 +41,25 @@ class Wait(NamedTuple):
     owner: int
 
 
+class Call(NamedTuple):
+    """One of a traced thread's last calls. `file` and `line` say where it was made."""
+
+    function: str | None
+    module: str | None
+    offset: str
+    file: str | None
+    line: int | None
+    depth: int
+    open: bool
+
+
 class Thread(NamedTuple):
     tid: int
     crashed: bool
     stop: str
     frames: tuple[Frame, ...]
     waits_for: Wait | None = None
+    last_calls: tuple[Call, ...] = ()
 
     def guilty_index(self) -> int:
         """The index of the frame to look at first: the innermost in the program's own code."""

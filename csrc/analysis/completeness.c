@@ -40,7 +40,7 @@ static void judge_crashed_stack(Report *report)
     }
     if (crashed->stack->smashed >= 0)
         report_warn(report,
-                    "Part of the stack of thread %d is overwritten, so frames are lost. "
+                    "Part of the stack of thread %d is overwritten, so frames may be lost. "
                     "-fsanitize=address shows the write that did it.",
                     crashed->thread->tid);
     size_t generated = 0;

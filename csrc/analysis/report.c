@@ -4,6 +4,7 @@
 #include "analysis/completeness.h"
 #include "analysis/frames.h"
 #include "analysis/locks.h"
+#include "analysis/traced_calls.h"
 #include "unwind/unwinder.h"
 
 void report_warn(Report *report, const char *format, ...)
@@ -54,7 +55,8 @@ static bool find_frames(Report *report, const Noise *noise, Error *error)
                            error))
             return false;
     }
-    if (!resolve_stacks(process, report->stacks.items, report->stacks.count, error))
+    if (!mend_stacks(report, error) ||
+        !resolve_stacks(process, report->stacks.items, report->stacks.count, error))
         return false;
     VEC_EACH (stack, &report->stacks) {
         if (!restore_tail_callers(&unwinder, stack, error))
@@ -90,7 +92,8 @@ bool report_build(Report *report, Dump *dump, Session *session, const Noise *noi
 {
     *report = (Report){0};
     if (!process_open(&report->process, dump, session, progress, error) ||
-        !list_threads(report, error) || !find_frames(report, noise, error))
+        !list_threads(report, error) || !find_frames(report, noise, error) ||
+        !find_last_calls(report, error))
         return false;
     find_lock_waits(report);
     find_deadlock(report);
@@ -122,6 +125,8 @@ void report_free(Report *report)
     VEC_FREE(&report->deadlock);
     VEC_FREE(&report->warnings);
     VEC_FREE(&report->fingerprint.inputs);
+    rings_close(&report->rings);
+    trace_free(&report->last_calls);
     process_close(&report->process);
     arena_free(&report->arena);
 }

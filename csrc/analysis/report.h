@@ -4,6 +4,7 @@
 
 #include "analysis/fingerprint.h"
 #include "analysis/roles.h"
+#include "trace/rings.h"
 
 typedef struct {
     const Thread *thread;
@@ -28,6 +29,8 @@ typedef struct {
     VEC(Stack) stacks;
     VEC(ThreadReport) threads; /* the crashed one first; in a snapshot, the main one */
     VEC(size_t) deadlock;      /* indices of threads that each wait for the next */
+    Rings rings;
+    Trace last_calls; /* of the first thread */
     Cause cause;
     Fingerprint fingerprint;
     bool complete;

@@ -87,6 +87,7 @@ static const char *const RUNTIME_FILES[] = {
     "*/include/c++/*",
     "/usr/include/bits/*",
     "/usr/include/*-linux-*/bits/*",
+    "*csrc/runtime/tracer/*",
     "/rustc/*",
     "/rust/deps/*",
     "/usr/src/rustc-*",

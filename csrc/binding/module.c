@@ -12,6 +12,7 @@ __attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__native(void)
         inventory_functions,
         report_functions,
         session_functions,
+        trace_functions,
     };
     AUTO_DECREF PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < COUNT_OF(tables); i++) {

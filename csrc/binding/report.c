@@ -2,7 +2,7 @@
 
 enum { SAVED_REPORT_MAX = 1 << 30 };
 
-static PyObject *raise_about(const char *path, const Error *error)
+PyObject *raise_about(const char *path, const Error *error)
 {
     Error named;
     error_set(&named, error->code, "%.200s: %s", same_text(path, "-") ? "standard input" : path,

@@ -56,7 +56,8 @@ static PyObject *frame_object(const Frame *frame, Map *built)
     return PyErr_NoMemory();
 }
 
-static PyObject *thread_object(const ThreadReport *thread, bool crashed, Map *built)
+static PyObject *thread_object(const ThreadReport *thread, bool crashed, const Trace *calls,
+                               Map *built)
 {
     AUTO_DECREF PyObject *frames = PyTuple_New((Py_ssize_t)thread->frames.count);
     for (size_t i = 0; frames && i < thread->frames.count; i++) {
@@ -73,8 +74,9 @@ static PyObject *thread_object(const ThreadReport *thread, bool crashed, Map *bu
             ? model_object("Wait", "(Ni)", address_or_none(thread->mutex, thread->mutex),
                            thread->mutex_owner)
             : Py_BuildValue("");
-    return model_object("Thread", "(iOsON)", thread->thread->tid, flag(crashed),
-                        stop_name(thread->stack->stop), frames, wait);
+    return model_object("Thread", "(iOsONN)", thread->thread->tid, flag(crashed),
+                        stop_name(thread->stack->stop), frames, wait,
+                        calls ? last_calls_object(calls) : PyTuple_New(0));
 }
 
 static PyObject *threads_object(const Report *report)
@@ -83,7 +85,8 @@ static PyObject *threads_object(const Report *report)
     AUTO_DECREF PyObject *list = PyList_New(0);
     VEC_EACH (thread, &report->threads) {
         bool crashed = thread == report->threads.items && report->cause.signal.number;
-        if (!append_new(list, thread_object(thread, crashed, &built)))
+        const Trace *calls = thread == report->threads.items ? &report->last_calls : NULL;
+        if (!append_new(list, thread_object(thread, crashed, calls, &built)))
             return NULL;
     }
     return list ? PyList_AsTuple(list) : NULL;

@@ -19,6 +19,9 @@ bool copy_noise(PyObject *object, Arena *arena, Noise *noise);
  */
 Dump *open_source(PyObject *source, Progress *progress);
 Dump *open_live(PyObject *description);
+/* Like raise_error, with the path in front of the message. */
+PyObject *raise_about(const char *path, const Error *error);
 
+PyObject *last_calls_object(const Trace *trace);
 PyObject *fingerprint_object(const Fingerprint *fingerprint);
 PyObject *report_object(Report *report, bool with_environment, bool with_companions);

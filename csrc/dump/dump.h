@@ -73,6 +73,10 @@ typedef struct {
 
 /* Recognises the format by content. `-` is standard input. */
 Dump *dump_open(const char *path, Progress *progress, Error *error);
+/* Its two steps, for callers that take trace files too. */
+Dump *dump_open_bytes(const char *path, Progress *progress, Error *error);
+bool dump_recognise(Dump *dump, Error *error);
+bool dump_is_trace(Dump *dump);
 /* A descriptor of the plain core that `path` holds, or -1. */
 int dump_unpack(const char *path, Progress *progress, Error *error);
 /* An empty one, for a reader to fill in. */

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "dump/apport.h"
 #include "dump/core.h"
+#include "format/trace_file.h"
 #include "io/codec.h"
 
 static bool open_content(Dump *dump, const char *path, Progress *progress, Error *error)
@@ -32,7 +33,7 @@ static bool starts_like_report(Pages *pages)
                key);
 }
 
-Dump *dump_open(const char *path, Progress *progress, Error *error)
+Dump *dump_open_bytes(const char *path, Progress *progress, Error *error)
 {
     CLEANUP(close_dump_at) Dump *dump = dump_create(error);
     if (!dump || !open_content(dump, path, progress, error))
@@ -40,8 +41,28 @@ Dump *dump_open(const char *path, Progress *progress, Error *error)
     AUTO_FREE char *resolved = dump->input.is_pipe ? NULL : realpath(path, NULL);
     if (resolved)
         dump->folder = arena_strndup(&dump->arena, resolved, base_name(resolved) - resolved - 1);
+    return TAKE(dump);
+}
+
+bool dump_is_trace(Dump *dump)
+{
+    char magic[sizeof TRACE_MAGIC] = "";
+    pages_read(dump->pages, 0, magic, sizeof magic - 1);
+    return same_text(magic, TRACE_MAGIC);
+}
+
+bool dump_recognise(Dump *dump, Error *error)
+{
+    if (dump_is_trace(dump))
+        return FAIL(error, ERROR_NOT_A_DUMP, "is a trace, not a dump; read it with `gdbext calls`");
     dump->is_saved_report = starts_like_report(dump->pages);
-    return dump->is_saved_report || core_read(dump, error) ? TAKE(dump) : NULL;
+    return dump->is_saved_report || core_read(dump, error);
+}
+
+Dump *dump_open(const char *path, Progress *progress, Error *error)
+{
+    CLEANUP(close_dump_at) Dump *dump = dump_open_bytes(path, progress, error);
+    return dump && dump_recognise(dump, error) ? TAKE(dump) : NULL;
 }
 
 int dump_unpack(const char *path, Progress *progress, Error *error)

@@ -2,7 +2,8 @@
 
 const char *trust_name(Trust trust)
 {
-    return (const char *[]){"context", "cfi", "tail-call", "frame-pointer", "scan"}[trust];
+    return (const char *[]){
+        "context", "cfi", "tail-call", "frame-pointer", "scan", "shadow-stack"}[trust];
 }
 
 const char *stop_name(Stop stop)

@@ -3,7 +3,14 @@
 
 #include "symbols/process.h"
 
-typedef enum { TRUST_CONTEXT, TRUST_CFI, TRUST_TAIL_CALL, TRUST_FRAME_POINTER, TRUST_SCAN } Trust;
+typedef enum {
+    TRUST_CONTEXT,
+    TRUST_CFI,
+    TRUST_TAIL_CALL,
+    TRUST_FRAME_POINTER,
+    TRUST_SCAN,
+    TRUST_SHADOW_STACK,
+} Trust;
 
 typedef enum {
     STOP_OUTERMOST,

@@ -11,6 +11,7 @@ COMMANDS = {
     "modules": ("crash-modules", "Show each module's build ID and where its symbols are."),
     "symbols": ("", "Publish, strip, verify and prune the symbols of builds."),
     "run": ("", "Run a program with the crash handler preloaded."),
+    "calls": ("crash-calls", "Show the last calls in a dump, or the profile of a traced run."),
     "install": ("", "Make gdb load gdbext at start-up."),
     "doctor": ("", "Check gdb, Python, core settings and symbol servers."),
     "path": ("", "Print where an installed file is."),

@@ -37,8 +37,8 @@ def open_session(args: Namespace, extra_symbols: Sequence[str] = ()) -> Session:
     return Session([*args.symbols, *extra_symbols], sysroot=args.sysroot, offline=args.offline)
 
 
-def add_output_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("text", "json"), default="text")
+def add_output_options(parser: ArgumentParser, formats: Sequence[str] = ("text", "json")) -> None:
+    parser.add_argument("--format", choices=formats, default="text")
     parser.add_argument("-o", "--output", metavar="FILE", help="write the result to this file")
 
 

@@ -21,6 +21,7 @@ from typing import NoReturn
 from gdbext.commands.host import Host
 from gdbext.errors import Error, UsageError
 from gdbext.paths import INSTALLED
+from gdbext.trace.record import start_trace
 
 LONGEST_REPORT_S = 3600
 
@@ -28,6 +29,11 @@ LONGEST_REPORT_S = 3600
 def declare(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] -- COMMAND..."
     parser.add_argument("--dump-dir", metavar="DIR", help="save a slim core of each crash here")
+    parser.add_argument(
+        "--trace",
+        metavar="FILE",
+        help="record the calls of code built with -finstrument-functions, for `gdbext calls FILE`",
+    )
     parser.add_argument("--sigterm", action="store_true", help="report SIGTERM too")
     parser.add_argument(
         "--report-timeout",
@@ -52,6 +58,9 @@ def run(args: Namespace, host: Host) -> NoReturn:
     environment = callers_environment()
     environment.update(handler_variables(args))
     preload(INSTALLED["handler"], environment)
+    if args.trace is not None:
+        preload(INSTALLED["tracer"], environment)
+        environment.update(start_trace(args.trace))
 
     # Python ignores these, and the program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):

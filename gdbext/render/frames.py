@@ -18,13 +18,17 @@ MARK_OF_TRUST = {
     "tail-call": "tail call",
     "frame-pointer": "found by frame pointer",
     "scan": "found by scan",
+    "shadow-stack": "from the shadow stack",
 }
 HIDDEN_ROLES = ("machinery",)
 
 
 def common_folder(frames: Iterable[Frame]) -> str:
     """The folder that the program's own source files are in, which need not be repeated."""
-    files = {frame.file for frame in frames if frame.file and frame.role == "user"}
+    return shared_folder({frame.file for frame in frames if frame.file and frame.role == "user"})
+
+
+def shared_folder(files: Iterable[str]) -> str:
     folders = [os.path.dirname(file) for file in files if file.startswith("/")]
     folder = os.path.commonpath(folders) if folders else "/"
     if os.path.basename(folder) in ("src", "source", "lib"):

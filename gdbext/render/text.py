@@ -108,6 +108,10 @@ def _report_lines(
             yield writer.note(WHY_STOPPED[shape.stop])
         if excerpt and threads[0] is report.threads[0]:
             yield from _excerpt(excerpt, writer)
+        if shape.last_calls:
+            from gdbext.render.last_calls import report_lines
+
+            yield from report_lines(shape.last_calls, writer)
     process = report.process
     for title, entries in (
         ("Command line", process.command_line),
