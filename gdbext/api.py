@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Mapping, Union
+from typing import Iterable
 
 from gdbext import _native
 from gdbext.errors import Error
-from gdbext.model import Fingerprint, Frame, Module, Report
-from gdbext.noise import NO_NOISE, Noise
+from gdbext.evidence import AnyFrame, fingerprint_of_stacks, refingerprint
+from gdbext.model import Fingerprint, Module, Report
+from gdbext.noise import Noise, load_noise
 from gdbext.session import Path, Session
 
 __all__ = ["Error", "Report", "Session", "build_id", "fetch", "fingerprint", "report"]
-
-AnyFrame = Union[Frame, Mapping[str, Any]]
 
 
 def report(
@@ -22,9 +21,13 @@ def report(
     sysroot: Path | None = None,
     offline: bool = False,
     env: bool = False,
-    noise: Noise = NO_NOISE,
+    noise: Noise | None = None,
 ) -> Report:
-    """Report on a dump. Raises `gdbext.Error` if it cannot be read at all."""
+    """Report on a dump. Raises `gdbext.Error` if it cannot be read at all.
+
+    Like the commands, it reads the nearest gdbext.ini, unless `noise` is given.
+    """
+    noise = noise or load_noise()
     with Session(symbols, sysroot=sysroot, offline=offline, noise=noise) as session:
         return session.report(path, env=env)
 
@@ -40,22 +43,6 @@ def fetch(build_id: str, what: str = "debuginfo", symbols: Iterable[Path] = ()) 
         return session.fetch(build_id, what)
 
 
-def _engine_frame(frame: AnyFrame, modules: Mapping[str, Module]) -> _native._Frame:
-    fields: Mapping[str, Any] = frame._asdict() if isinstance(frame, Frame) else frame
-    module = modules.get(fields.get("module") or "")
-    return (
-        fields.get("function"),
-        fields.get("file"),
-        fields.get("module"),
-        module.path if module else None,
-        module.build_id if module else None,
-        int(fields.get("offset") or "0", 16),
-        fields.get("repeat") or 1,
-        fields.get("trust") == "scan",
-        fields.get("role") == "handler",
-    )
-
-
 def fingerprint(
     frames: Iterable[AnyFrame] | Report,
     kind: str = "bad-access",
@@ -63,26 +50,13 @@ def fingerprint(
     *,
     program: str | None = None,
     modules: Iterable[Module] = (),
-    noise: Noise = NO_NOISE,
+    noise: Noise | None = None,
 ) -> Fingerprint:
     """The fingerprint of frames, innermost first, as objects or as JSON has them.
 
     Given a whole report instead, it takes everything but `noise` from that.
     """
-    stacks: list[Iterable[AnyFrame]]
+    noise = noise or load_noise()
     if isinstance(frames, Report):
-        whole, crash = frames, frames.crash
-        kind, message, program, modules = (
-            crash.kind,
-            crash.message,
-            whole.process.name,
-            whole.modules,
-        )
-        tids = crash.deadlock if kind == "deadlock" else (whole.threads[0].tid,)
-        by_tid = {thread.tid: thread.frames for thread in reversed(whole.threads)}
-        stacks = [by_tid.get(tid, ()) for tid in tids]
-    else:
-        stacks = [frames]
-    by_name = {module.name: module for module in modules}
-    converted = [[_engine_frame(frame, by_name) for frame in stack] for stack in stacks]
-    return _native.fingerprint(converted, kind, message, program, noise)
+        return refingerprint(frames, noise).fingerprint
+    return fingerprint_of_stacks([frames], kind, message, program, modules, noise)[0]

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from typing import NamedTuple
+
+CONFIG_NAME = "gdbext.ini"
 
 
 class Patterns(NamedTuple):
-    """Shell patterns for plain function names, trailing parts of paths, and modules' names."""
+    """Shell patterns for plain function names, trailing parts of paths, and modules' names.
+
+    One that starts with `!` exempts what it matches.
+    """
 
     functions: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
@@ -19,3 +25,26 @@ class Noise(NamedTuple):
 
 
 NO_NOISE = Noise()
+
+
+def find_config() -> str | None:
+    """The nearest gdbext.ini, from the current folder up to the root of its repository."""
+    try:
+        folder = os.getcwd()
+    except FileNotFoundError:
+        return None
+    while not os.path.isfile(os.path.join(folder, CONFIG_NAME)):
+        if folder == "/" or os.path.exists(os.path.join(folder, ".git")):
+            return None
+        folder = os.path.dirname(folder)
+    return os.path.join(folder, CONFIG_NAME)
+
+
+def load_noise(path: str | os.PathLike[str] | None = None) -> Noise:
+    """The rules in the file named here, else in GDBEXT_CONFIG, else in the nearest gdbext.ini."""
+    path = path or os.environ.get("GDBEXT_CONFIG") or find_config()
+    if not path:
+        return NO_NOISE
+    from gdbext.config import read_config
+
+    return read_config(os.fspath(path))

@@ -4,15 +4,17 @@
 #include <inttypes.h>
 #include <sha2.h>
 
+#include "analysis/fatal_log.h"
 #include "analysis/plain_name.h"
 
 enum {
     SHARED_FRAMES_MAX = 8,
+    MACHINERY_FRAMES_MAX = 8,
     TOP_FRAMES = 3,
     TITLE_FRAMES = 3,
     /* A function belongs to a runaway recursion if it is at least this share of the commonest. */
     CYCLE_SHARE = 32,
-    CYCLE_LEAST = 8,
+    CYCLE_LEAST = 4,
 };
 
 typedef struct {
@@ -42,12 +44,13 @@ static void append_place(Text *text, const Frame *frame)
                 frame->offset);
 }
 
+/* Machinery goes by its place, since its names come and go with libc's debug information. */
 static Choice choice_for(Chooser *chooser, const Frame *frame)
 {
     AUTO_FREE Text key = {0};
-    if (frame->source.file)
+    if (frame->source.file && is_kept(frame))
         text_printf(&key, "%s:", base_name(frame->source.file));
-    if (frame->source.function)
+    if (frame->source.function && (is_kept(frame) || !frame->module))
         plain_name(frame->source.function, &key);
     else
         append_place(&key, frame);
@@ -82,9 +85,9 @@ static void choose_innermost(Chooser *chooser, const Frames *frames)
     }
     chooser->generic |= !any_kept;
     VEC_EACH (frame, frames) {
-        if (any_kept || chooser->chosen.count - before == TOP_FRAMES)
+        if (any_kept || chooser->chosen.count - before == MACHINERY_FRAMES_MAX)
             break;
-        if (frame->role != ROLE_HANDLER)
+        if (frame->role != ROLE_HANDLER && frame->trust != TRUST_TAIL_CALL)
             choose(chooser, choice_for(chooser, frame));
     }
 }
@@ -142,6 +145,34 @@ static bool choose_frames(Chooser *chooser, const Evidence *evidence)
     return is_set;
 }
 
+/* The end of a run without spaces, or with spaces only inside brackets and quotes. */
+static const char *skip_operand(const char *at)
+{
+    char quote = 0;
+    for (int depth = 0; *at && (quote || depth > 0 || !isspace((unsigned char)*at)); at++) {
+        if (quote && *at == '\\' && at[1])
+            at++;
+        else if (quote ? *at == quote : *at == '"')
+            quote = quote ? 0 : '"';
+        else if (!quote && *at == '\'' && at[1] && at[2] == '\'')
+            at += 2;
+        else if (!quote)
+            depth += strchr("([{", *at) ? 1 : strchr(")]}", *at) ? -1 : 0;
+    }
+    return at;
+}
+
+/* In glog's and Abseil's message, only a space parts the expression from values of the run. So it
+ * is taken to go on for as long as operators join its parts. */
+static void append_checked(Text *detail, const char *start)
+{
+    const char *end = skip_operand(start);
+    for (size_t length; *end == ' ' && (length = strspn(end + 1, "=!<>&|+-*/%^")) &&
+                        end[1 + length] == ' ';)
+        end = skip_operand(end + length + 2);
+    text_append(detail, start, (size_t)(end - start));
+}
+
 /* glibc's message also has the program, path, line and signature, which vary with the build. */
 static void append_asserted(Text *detail, const char *message)
 {
@@ -161,7 +192,10 @@ static void append_asserted(Text *detail, const char *message)
 static void append_detail(Text *detail, const Evidence *evidence)
 {
     const char *message = evidence->message;
-    if (message && evidence->kind == KIND_ASSERTION)
+    const char *check = message ? strstr(message, CHECK_FAILED) : NULL;
+    if (check && evidence->kind == KIND_ASSERTION)
+        append_checked(detail, check + strlen(CHECK_FAILED));
+    else if (message && evidence->kind == KIND_ASSERTION)
         append_asserted(detail, message);
     else if (message && evidence->kind == KIND_UNCAUGHT_EXCEPTION) /* the type; what() varies */
         text_append(detail, message,
@@ -214,6 +248,19 @@ static void append_top_places(Text *text, const Frames *frames)
     }
 }
 
+/* After a bad call, the return address is still on top of the stack: finding it is no guess. */
+static bool is_guessed(const Evidence *evidence, const Frame *frame)
+{
+    const Frames *frames = &evidence->stacks[0];
+    if (frame->trust != TRUST_SCAN || evidence->kind != KIND_BAD_CALL)
+        return frame->trust == TRUST_SCAN;
+    VEC_EACH (caller, frames) {
+        if (caller->trust == TRUST_SCAN)
+            return caller->offset != frame->offset || !same_text(caller->module, frame->module);
+    }
+    return true;
+}
+
 static bool split_lines(const Text *text, Arena *arena, Strings *lines)
 {
     char *rest = arena_strdup(arena, text_string(text));
@@ -228,6 +275,8 @@ bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fi
 {
     Chooser chooser = {arena};
     AUTO_FREE Text detail = {0}, hashed = {0}, title = {0};
+    for (size_t i = 0; i < evidence->stack_count; i++)
+        refine_roles(&evidence->stacks[i], evidence->kind, evidence->noise);
     bool is_set = choose_frames(&chooser, evidence), in_main = false;
     append_detail(&detail, evidence);
     append_title(&title, evidence, text_string(&detail), &chooser, is_set);
@@ -245,7 +294,7 @@ bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fi
         const Frame *frame = choice->frame;
         text_printf(&hashed, "frame %s\n", choice->key);
         fingerprint->weak |=
-            !frame->source.file || !frame->source.function || frame->trust == TRUST_SCAN;
+            !frame->source.file || !frame->source.function || is_guessed(evidence, frame);
         in_main |= ends_with(choice->key, ":main") || strstr(choice->key, ":main::{lambda}");
     }
     if ((in_main || fingerprint->weak) && evidence->program)

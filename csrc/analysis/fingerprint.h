@@ -1,8 +1,7 @@
 /* A bug's identity. docs/fingerprints.md explains the rules. */
 #pragma once
 
-#include "analysis/frame.h"
-#include "analysis/kind.h"
+#include "analysis/roles.h"
 
 /* Users store ids. Raise this whenever a crash would get another. */
 enum { FINGERPRINT_VERSION = 1, FINGERPRINT_BYTES = 8 };
@@ -11,8 +10,9 @@ typedef struct {
     Kind kind;
     const char *message, *program; /* may be NULL */
     /* The crashed thread's frames, with their roles; for a deadlock, each thread's in the cycle. */
-    const Frames *stacks;
+    Frames *stacks;
     size_t stack_count;
+    const Noise *noise;
 } Evidence;
 
 typedef struct {
@@ -23,5 +23,5 @@ typedef struct {
     Strings inputs; /* what the id is a hash of */
 } Fingerprint;
 
-/* False when memory runs out. Free `inputs` either way. */
+/* Also refines the roles in the stacks. False when memory runs out. Free `inputs` either way. */
 bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fingerprint);

@@ -26,6 +26,20 @@ static size_t operator_length(const char *start, const char *at)
     return length + strspn(at + length, "+-*/%^&|~!=<>,");
 }
 
+/* Compilers spell a conversion's type differently: `long`, `long int`, or a typedef's name. */
+static bool is_conversion(const char *at)
+{
+    return starts_with(at, "operator ") && !starts_with(at, "operator new") &&
+           !starts_with(at, "operator delete") && !starts_with(at, "operator co_await");
+}
+
+/* `.cold`, `.isra.0`, `._omp_fn.1` and the like, which the compiler adds to a function's copies. */
+static bool is_clone_suffix(const char *at)
+{
+    const char *last = *at == '.' ? strrchr(at, '.') + 1 : NULL;
+    return last && (same_text(last, "cold") || (*last && !last[strspn(last, "0123456789")]));
+}
+
 /* From an opening bracket of any kind to just after the one that closes it. */
 static const char *skip_brackets(const char *start, const char *at)
 {
@@ -70,7 +84,7 @@ void plain_name(const char *function, Text *name)
     static const char *const lambda_bodies[] = {"::operator()", "::_FUN", "::__invoke"};
     size_t first = name->size;
     int impl_depth = 0; /* within Rust's <Type as Trait> */
-    for (const char *at = function, *next; *at; at = next) {
+    for (const char *at = function, *next; *at && !is_clone_suffix(at); at = next) {
         bool starts_part = at == function || at[-1] == ':';
         size_t symbol = operator_length(function, at);
         if ((next = starts_part ? skip_any(at, invisible, COUNT_OF(invisible)) : NULL) ||
@@ -80,7 +94,10 @@ void plain_name(const char *function, Text *name)
             text_add(name, LAMBDA);
             next = skip_any(next, lambda_bodies, COUNT_OF(lambda_bodies)) ?: next;
         } else if (symbol) {
-            text_append(name, at, symbol);
+            if (is_conversion(at))
+                text_add(name, "operator {type}");
+            else
+                text_append(name, at, symbol);
             next = at + symbol + (at[symbol] == ' ');
         } else if (starts_with(at, "::<") && !starts_with(at, "::<impl") &&
                    !starts_with(at, "::<lambda")) {

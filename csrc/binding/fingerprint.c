@@ -13,10 +13,10 @@ static bool copy_frame(PyObject *object, const Noise *noise, Arena *arena, Frame
 {
     PyObject *function, *file, *module, *path;
     const char *hex;
-    int scanned, in_handler;
+    int scanned, tail_call, in_handler;
     *frame = (Frame){0};
-    if (!PyArg_Parse(object, "(OOOOzKIpp)", &function, &file, &module, &path, &hex, &frame->offset,
-                     &frame->repeat, &scanned, &in_handler) ||
+    if (!PyArg_Parse(object, "(OOOOzKIppp)", &function, &file, &module, &path, &hex, &frame->offset,
+                     &frame->repeat, &scanned, &tail_call, &in_handler) ||
         !copy_string(function, arena, &frame->source.function) ||
         !copy_string(file, arena, &frame->source.file) ||
         !copy_string(module, arena, &frame->module) ||
@@ -25,7 +25,7 @@ static bool copy_frame(PyObject *object, const Noise *noise, Arena *arena, Frame
     BuildId id;
     if (hex && build_id_parse(hex, &id))
         frame->build_id = arena_copy(arena, &id, sizeof id);
-    frame->trust = scanned ? TRUST_SCAN : TRUST_CFI;
+    frame->trust = scanned ? TRUST_SCAN : tail_call ? TRUST_TAIL_CALL : TRUST_CFI;
     frame->role = in_handler ? ROLE_HANDLER : role_of(frame, noise);
     return true;
 }
@@ -47,6 +47,19 @@ static bool copy_stacks(PyObject *lists, const Noise *noise, Arena *arena, Stack
     return !PyErr_Occurred();
 }
 
+/* The roles of all the stacks' frames, in one tuple. */
+static PyObject *roles_object(const Stacks *stacks)
+{
+    AUTO_VEC Strings roles = {0};
+    VEC_EACH (frames, stacks) {
+        VEC_EACH (frame, frames) {
+            if (!VEC_PUSH(&roles, role_name(frame->role)))
+                return PyErr_NoMemory();
+        }
+    }
+    return strings_object(&roles, text_object);
+}
+
 static PyObject *fingerprint(PyObject *module, PyObject *arguments)
 {
     PyObject *lists, *message, *program, *noise_object;
@@ -54,7 +67,7 @@ static PyObject *fingerprint(PyObject *module, PyObject *arguments)
     CLEANUP(arena_free) Arena arena = {0};
     CLEANUP(noise_free) Noise noise = {0};
     CLEANUP(free_stacks) Stacks stacks = {0};
-    Evidence evidence;
+    Evidence evidence = {.noise = &noise};
     if (!PyArg_ParseTuple(arguments, "O!sOOO", &PyList_Type, &lists, &kind, &message, &program,
                           &noise_object) ||
         !copy_string(message, &arena, &evidence.message) ||
@@ -67,10 +80,10 @@ static PyObject *fingerprint(PyObject *module, PyObject *arguments)
     evidence.stacks = stacks.items;
     evidence.stack_count = stacks.count;
     Fingerprint result;
-    PyObject *object = fingerprint_compute(&evidence, &arena, &result) ? fingerprint_object(&result)
+    AUTO_DECREF PyObject *object = fingerprint_compute(&evidence, &arena, &result) ? fingerprint_object(&result)
                                                                        : PyErr_NoMemory();
     VEC_FREE(&result.inputs);
-    return object;
+    return object ? Py_BuildValue("ON", object, roles_object(&stacks)) : NULL;
 }
 
 PyMethodDef fingerprint_functions[] = {

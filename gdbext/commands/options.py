@@ -6,6 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import AbstractSet, Sequence
 
 from gdbext.errors import Status
+from gdbext.noise import load_noise
 from gdbext.session import Session
 
 FAILURES = ("crash", "new", "incomplete")
@@ -31,10 +32,20 @@ def add_symbol_options(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--sysroot", metavar="DIR", help="a copy of the crashed machine's files")
     parser.add_argument("--offline", action="store_true", help="ask no debuginfod server")
+    parser.add_argument(
+        "--config",
+        metavar="FILE",
+        help="your own noise rules for fingerprints; default: the nearest gdbext.ini",
+    )
 
 
 def open_session(args: Namespace, extra_symbols: Sequence[str] = ()) -> Session:
-    return Session([*args.symbols, *extra_symbols], sysroot=args.sysroot, offline=args.offline)
+    return Session(
+        [*args.symbols, *extra_symbols],
+        sysroot=args.sysroot,
+        offline=args.offline,
+        noise=load_noise(getattr(args, "config", None)),
+    )
 
 
 def add_output_options(parser: ArgumentParser, formats: Sequence[str] = ("text", "json")) -> None:

@@ -1,0 +1,67 @@
+"""Fingerprints from frames that are already named, as in saved reports and known lists."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable, Mapping, Union
+
+from gdbext import _native
+from gdbext.model import Fingerprint, Frame, Module, Report, Thread
+from gdbext.noise import Noise
+
+AnyFrame = Union[Frame, Mapping[str, Any]]
+
+
+def _engine_frame(frame: AnyFrame, modules: Mapping[str, Module]) -> _native._Frame:
+    fields: Mapping[str, Any] = frame._asdict() if isinstance(frame, Frame) else frame
+    module = modules.get(fields.get("module") or "")
+    return (
+        fields.get("function"),
+        fields.get("file"),
+        fields.get("module"),
+        module.path if module else fields.get("module_path"),
+        module.build_id if module else fields.get("build_id"),
+        int(fields.get("offset") or "0", 16),
+        fields.get("repeat") or 1,
+        fields.get("trust") == "scan",
+        fields.get("trust") == "tail-call",
+        fields.get("role") == "handler",
+    )
+
+
+def fingerprint_of_stacks(
+    stacks: Iterable[Iterable[AnyFrame]],
+    kind: str,
+    message: str | None,
+    program: str | None,
+    modules: Iterable[Module],
+    noise: Noise,
+) -> tuple[Fingerprint, tuple[str, ...]]:
+    """Also returns the role of each frame, stack after stack."""
+    by_name = {module.name: module for module in modules}
+    converted = [[_engine_frame(frame, by_name) for frame in stack] for stack in stacks]
+    return _native.fingerprint(converted, kind, message, program, noise)
+
+
+def deciding_threads(report: Report) -> list[Thread]:
+    """The threads that the fingerprint is made from."""
+    by_tid = {thread.tid: thread for thread in reversed(report.threads)}
+    tids = report.crash.deadlock if report.crash.kind == "deadlock" else ()
+    return [by_tid[tid] for tid in tids if tid in by_tid] or [report.threads[0]]
+
+
+def refingerprint(report: Report, noise: Noise) -> Report:
+    """The report with the fingerprint and roles that this version gives it under these rules."""
+    deciding = deciding_threads(report)
+    crash, stacks = report.crash, [thread.frames for thread in deciding]
+    fingerprint, roles = fingerprint_of_stacks(
+        stacks, crash.kind, crash.message, report.process.name, report.modules, noise
+    )
+    remaining = iter(roles)
+    changed = {
+        thread.tid: thread._replace(
+            frames=tuple(frame._replace(role=next(remaining)) for frame in thread.frames)
+        )
+        for thread in deciding
+    }
+    threads = tuple(changed.get(thread.tid, thread) for thread in report.threads)
+    return report._replace(fingerprint=fingerprint, threads=threads)

@@ -1,0 +1,25 @@
+"""Reads the small text files that users keep in their repositories."""
+
+from __future__ import annotations
+
+from gdbext.errors import Error
+
+SIZE_MAX = 64 << 20
+
+
+def read_text(path: str, option: str) -> str:
+    """The file's text, with its byte order mark and line ends as they are."""
+    try:
+        with open(path, encoding="utf-8", errors="surrogateescape", newline="") as file:
+            text = file.read(SIZE_MAX + 1)
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror}; correct {option}") from None
+    if "\0" in text:
+        raise Error(f"{path} is not UTF-8 text; save it as UTF-8, or correct {option}")
+    if len(text) > SIZE_MAX:
+        raise Error(f"{path} is larger than {SIZE_MAX >> 20} MiB; correct {option}")
+    return text
+
+
+def lines_of(text: str) -> list[str]:
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
