@@ -1,0 +1,155 @@
+"""Group many dumps by bug, tell new bugs from known ones, and name their owners.
+
+To write several formats, follow each --format with its -o; one may go without, to standard output.
+An -o with no --format goes by the file's ending: .json, .xml, .md or .html.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any, Sequence
+
+from gdbext.commands import options
+from gdbext.commands.host import Host
+from gdbext.errors import Error, Status, UsageError
+from gdbext.noise import Noise
+from gdbext.render.json import to_json
+from gdbext.render.terminal import plural
+from gdbext.render.triage_text import render_text
+from gdbext.triage.inputs import find_inputs
+from gdbext.triage.known import KnownList
+from gdbext.triage.model import Triage
+from gdbext.triage.owners import Owners
+from gdbext.triage.run import group_inputs, label
+from gdbext.triage.sample import fingerprint_of_sample
+
+FORMATS = ("text", "json", "junit", "markdown", "html")
+FORMAT_OF_ENDING = {".json": "json", ".xml": "junit", ".md": "markdown", ".html": "html"}
+
+
+class _InOrder(Action):
+    """Collects --format and -o in one list, since their order pairs them."""
+
+    def __call__(self, parser: Any, args: Namespace, value: Any, option: Any = None) -> None:
+        args.outputs = [*args.outputs, (self.dest, value)]
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        metavar="PATH",
+        nargs="+",
+        help="a dump, a saved JSON report or triage result, or a folder to search",
+    )
+    parser.add_argument("--known", metavar="FILE", help="the list of bugs that are not new")
+    parser.add_argument(
+        "--update-known", action="store_true", help="add the new bugs to that list, or create it"
+    )
+    parser.add_argument("--owners", metavar="CODEOWNERS", help="name each bug's owners")
+    options.add_symbol_options(parser)
+    parser.set_defaults(outputs=[])
+    parser.add_argument("--format", choices=FORMATS, action=_InOrder, help="repeatable")
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", action=_InOrder, help="where the format before it goes"
+    )
+    parser.add_argument(
+        "--full", action="store_true", help="add arguments and local variables to the examples"
+    )
+    parser.add_argument(
+        "--env", action="store_true", help="add the environment and command line to the examples"
+    )
+    options.add_fail_on(parser, "new,incomplete")
+    parser.add_argument(
+        "-j", "--jobs", type=_positive, metavar="N", help="dumps at a time; default: one per core"
+    )
+    parser.add_argument(
+        "--timeout",
+        type=_positive,
+        metavar="SECONDS",
+        default=60,
+        help="give up on a dump after so long without progress; default: %(default)s",
+    )
+
+
+def _destinations(given: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """The format for each file; `-` is standard output."""
+    if [option for option, _ in given] == ["output", "format"]:
+        given = given[::-1]
+    pairs: list[tuple[str, str]] = []
+    previous = None
+    for option, value in given:
+        if option == "format":
+            pairs.append(("-", value))
+        elif previous == "format":
+            pairs[-1] = (value, pairs[-1][1])
+        else:
+            pairs.append((value, FORMAT_OF_ENDING.get(os.path.splitext(value)[1].lower(), "text")))
+        previous = option
+    if len(dict(pairs)) < len(pairs):
+        raise UsageError("two formats would go to one place; follow each --format with its own -o")
+    return dict(pairs) or {"-": "text"}
+
+
+def _render(triage: Triage, form: str, colour: bool) -> str:
+    if form == "json":
+        return to_json(triage)
+    if form == "text":
+        return render_text(triage, colour)
+    return str(importlib.import_module(f"gdbext.render.triage_{form}").render(triage))
+
+
+def _deliver(triage: Triage, destinations: dict[str, str], host: Host) -> None:
+    """One file that cannot be written does not cost the others."""
+    errors = []
+    for output, form in destinations.items():
+        try:
+            host.deliver(_render(triage, form, host.colour(output)), output)
+        except Error as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
+def _warn_of_other_rules(triage: Triage, noise: Noise, host: Host) -> None:
+    for group in triage.groups:
+        fingerprint = group.example.fingerprint
+        if not fingerprint.generic and fingerprint_of_sample(group.sample, noise).id != group.id:
+            host.say(
+                f"Bug {group.id} got its id from another gdbext.ini or version of gdbext, "
+                "so it may be listed twice. Use the same ones in every job."
+            )
+
+
+def run(args: Namespace, host: Host) -> Status:
+    if args.update_known and not args.known:
+        raise UsageError("--update-known needs --known FILE")
+    destinations = _destinations(args.outputs)
+    inputs = find_inputs(args.paths, skipped=destinations)
+    owners = Owners.from_file(args.owners) if args.owners else None
+    for number, reason in owners.rules.skipped if owners else ():
+        host.say(f"{args.owners}:{number}: skipped, since {reason}")
+    jobs = args.jobs or len(os.sched_getaffinity(0))
+    with options.open_session(args) as session, host.progress() as progress:
+        known = KnownList(args.known, session.noise, args.update_known) if args.known else None
+        triage, passed_over = group_inputs(session, inputs, jobs, args.timeout, args.env, progress)
+    if passed_over:
+        host.say(f"Passed over {plural(passed_over, 'file')} without a crash.")
+    _warn_of_other_rules(triage, session.noise, host)
+    if known and args.update_known:
+        host.say(f"Added {plural(known.add(triage.groups), 'bug')} to {args.known}.")
+    triage = label(triage, known, owners)
+    _deliver(triage, destinations, host)
+    return options.status_for(
+        args.fail_on,
+        crash=any(group.is_crash for group in triage.groups),
+        new=any(group.state == "new" for group in triage.groups),
+        incomplete=bool(triage.failed) or any(group.incomplete for group in triage.groups),
+    )

@@ -1,0 +1,91 @@
+"""A triage as one HTML file that loads nothing. Without scripts, only the search is missing."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import html
+import os
+from typing import Iterable
+
+from gdbext.render.terminal import plural, printable
+from gdbext.render.triage_text import facts, headline, sections
+from gdbext.triage.model import Group, Triage
+
+
+def _asset(name: str) -> str:
+    with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as file:
+        return file.read()
+
+
+def _allowed(content: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
+
+
+def _text(text: str) -> str:
+    return html.escape(printable(text))
+
+
+def _fold(heading: str, lines: Iterable[str], is_open: bool = False) -> str:
+    return (
+        f'<details class="fold"{" open" * is_open}><summary>{_text(heading)}</summary>'
+        + "<pre>{}</pre></details>\n".format("\n".join(map(_text, lines)))
+    )
+
+
+def _group(group: Group, most: int, is_open: bool) -> str:
+    rows = "".join(f"<dt>{label}</dt><dd>{_text(text)}</dd>" for label, text in facts(group, 0))
+    threads = "".join(
+        _fold(heading, lines, is_open=not number)
+        for number, (heading, lines) in enumerate(sections(group))
+    )
+    dumps = (each.dump + ("" if each.complete else "  (incomplete)") for each in group.members)
+    return (
+        f'<details class="bug {group.state}" id="{_text(group.id)}"{" open" * is_open}><summary>'
+        f'<span class="state">{group.state}</span>'
+        f'<span class="count">{group.count:,}'
+        f'<progress max="{most}" value="{group.count}" aria-hidden="true"></progress></span>'
+        f'<span class="title">{_text(group.title)}</span>'
+        f'<span class="owners">{_text(" ".join(group.owners))}</span>'
+        f"<code>{_text(group.id)}</code></summary>\n"
+        f'<div class="body"><dl>{rows}</dl>\n{threads}'
+        f"{_fold(plural(group.count, 'dump'), dumps)}"
+        f"{_fold('What the id is made from', group.example.fingerprint.inputs)}</div></details>\n"
+    )
+
+
+def render(triage: Triage) -> str:
+    style, script = _asset("triage.css"), _asset("triage.js")
+    policy = f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}"
+    most = max((group.count for group in triage.groups), default=1)
+    first_new = next((group for group in triage.groups if group.state == "new"), None)
+    groups = "".join(_group(group, most, group is first_new) for group in triage.groups)
+    failures = "".join(
+        f"<li><code>{_text(path)}</code> {_text(error)}</li>\n" for path, error in triage.failed
+    )
+    failed = f'<section id="failed"><h2>Failed</h2><ul>\n{failures}</ul></section>' * bool(failures)
+    return f"""<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Crash triage: {headline(triage)}</title>
+<style>{style}</style>
+</head>
+<body>
+<header><h1>Crash triage</h1><p>{headline(triage)}</p></header>
+<div id="controls" hidden>
+<input id="search" type="search" aria-label="Search"
+  placeholder="Search functions, files, owners, messages and dumps">
+<label><input id="only-new" type="checkbox"> Only new</label>
+<button id="theme" type="button">Light or dark</button>
+</div>
+<main>
+{groups}<p id="shown" role="status"></p>
+{failed}
+</main>
+<script>{script}</script>
+</body>
+</html>
+"""

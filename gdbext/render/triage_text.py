@@ -1,0 +1,111 @@
+"""A triage as text, and the wording that its other formats share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Iterator, NamedTuple
+
+from gdbext.render.terminal import Palette, plural, printable
+from gdbext.render.text import render_report
+from gdbext.triage.model import Group, Triage
+
+DUMPS_SHOWN = 3
+CALL_PATHS_SHOWN = 5
+STACK_LINES_SHOWN = 12
+STATES = ("new", "known", "snapshot")
+
+
+class Section(NamedTuple):
+    """A paragraph of a report's text: a thread, the environment or the warnings."""
+
+    heading: str
+    lines: list[str]
+
+
+def headline(triage: Triage) -> str:
+    groups = triage.groups
+    if not groups and not triage.failed:
+        return "No dumps."
+    states = Counter(group.state for group in groups)
+    dumps = sum(group.count for group in groups)
+    parts = [
+        f"{plural(dumps, 'dump')}, {plural(states['new'] + states['known'], 'bug')}: "
+        f"{states['new']:,} new, {states['known']:,} known."
+    ]
+    snapshots = sum(group.count for group in groups if group.state == "snapshot")
+    incomplete = sum(group.incomplete for group in groups)
+    if snapshots:
+        parts.append(f"{plural(snapshots, 'snapshot')} without a crash.")
+    if incomplete:
+        parts.append(f"{plural(incomplete, 'incomplete report')}.")
+    if triage.failed:
+        parts.append(f"{plural(len(triage.failed), 'file')} could not be read.")
+    return " ".join(parts)
+
+
+def new_first(triage: Triage) -> list[Group]:
+    return sorted(triage.groups, key=lambda group: STATES.index(group.state))
+
+
+def sections(group: Group, colour: bool = False) -> list[Section]:
+    """The example as `gdbext report` shows it, without its summary. The crashed thread is first."""
+    paragraphs = render_report(group.example._replace(warnings=(), complete=True), colour)
+    split = (paragraph.split("\n") for paragraph in paragraphs.rstrip("\n").split("\n\n")[1:])
+    return [Section(heading, lines) for heading, *lines in split]
+
+
+def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, str]]:
+    """(label, printable text) for what there is to say of a group beyond its title and stack."""
+    example = group.example
+    more = f" and {group.count - dumps_shown:,} more" if group.count > dumps_shown else ""
+    listed = [member.dump for member in group.members[:dumps_shown]]
+    found = [
+        ("owners", " ".join(group.owners)),
+        ("note", group.note or ""),
+        ("message", example.crash.message or ""),
+        ("program", example.process.name or ""),
+        ("dumps", ", ".join(listed) + more if listed else ""),
+    ]
+    if len(group.call_paths) > 1:
+        found += [
+            ("call path", f"{path.dumps:,} x {' < '.join(path.functions)}")
+            for path in group.call_paths[:CALL_PATHS_SHOWN]
+        ]
+    if len(group.call_paths) > CALL_PATHS_SHOWN:
+        found.append(("call path", f"and {len(group.call_paths) - CALL_PATHS_SHOWN:,} more"))
+    if example.fingerprint.generic:
+        found.append(("weak", "no frame of the program is left, so it can never count as known"))
+    elif example.fingerprint.weak:
+        found.append(("weak", "a frame is unnamed or uncertain, so a rebuild may change the id"))
+    if group.incomplete:
+        first = next(member.dump for member in group.members if not member.complete)
+        found.append(("incomplete", f"{group.incomplete:,} of {group.count:,}, such as {first}"))
+    if not example.complete or example.fingerprint.weak:
+        found += [("warning", warning) for warning in example.warnings]
+    return ((label, printable(text)) for label, text in found if text)
+
+
+def top_of_stack(group: Group, limit: int, colour: bool = False) -> list[str]:
+    lines = sections(group, colour)[0].lines
+    return [*lines[:limit], "      ..."] if len(lines) > limit else lines
+
+
+def _group_lines(group: Group, colour: bool) -> Iterator[str]:
+    paint = Palette(colour)
+    state = paint.alarm("NEW") if group.state == "new" else paint.faint(group.state)
+    yield f"{state}  {group.id}  {plural(group.count, 'dump')}  {paint.heading(group.title)}"
+    for label, text in facts(group):
+        if group.state == "new" or label not in ("message", "program"):
+            yield f"  {paint.faint(label.ljust(10))} {text}"
+    if group.state == "new":
+        yield from top_of_stack(group, STACK_LINES_SHOWN, colour)
+
+
+def render_text(triage: Triage, colour: bool = False) -> str:
+    paint = Palette(colour)
+    paragraphs = [[paint.heading(headline(triage))]]
+    paragraphs += [list(_group_lines(group, colour)) for group in new_first(triage)]
+    if triage.failed:
+        failures = [printable(f"  {path}: {error}") for path, error in triage.failed]
+        paragraphs.append([paint.alarm("Failed"), *failures])
+    return "\n\n".join(map("\n".join, paragraphs)) + "\n"

@@ -1,0 +1,1 @@
+"""Many dumps in, a short list of bugs out."""

@@ -1,0 +1,152 @@
+"""From one file to what it adds to a triage."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from typing import Any
+
+from gdbext.errors import Error, NotADump
+from gdbext.evidence import deciding_threads, refingerprint
+from gdbext.model import SCHEMA, Files, Report, Thread
+from gdbext.noise import NO_NOISE, Noise
+from gdbext.render.frames import frame_name
+from gdbext.saved import from_json, parse_saved, report_from
+from gdbext.session import Progress, Session
+from gdbext.triage.inputs import must_be_dump
+from gdbext.triage.model import CallPath, Failure, Group, Member, Triage
+from gdbext.triage.sample import sample_of
+
+CALL_PATH_FRAMES = 8
+EXAMPLE_THREADS = 256
+EXAMPLE_FRAMES = 1024
+ID = re.compile(r"[0-9a-f]{16}")
+
+
+def failure(path: str, error: str) -> Triage:
+    return Triage(SCHEMA, (), (Failure(path, error),))
+
+
+def _call_path(thread: Thread) -> tuple[str, ...]:
+    names: dict[str, None] = {}
+    for frame in thread.frames:
+        if frame.role in ("user", "shared") and (frame.module or frame.function):
+            names[frame_name(frame)] = None
+            if len(names) == CALL_PATH_FRAMES:
+                break
+    return tuple(names)
+
+
+def _process_hash(report: Report) -> str:
+    facts = (report.process.pid, report.crash.thread, [module.start for module in report.modules])
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+
+
+def _example(report: Report) -> Report:
+    """Bounded in size, and without what depends on the machine that read the dump."""
+    threads = tuple(
+        thread._replace(frames=thread.frames[:EXAMPLE_FRAMES], stop="frame-limit")
+        if len(thread.frames) > EXAMPLE_FRAMES
+        else thread
+        for index, thread in enumerate(report.threads)
+        if index < EXAMPLE_THREADS or thread.tid in report.crash.deadlock
+    )
+    warnings = report.warnings
+    if len(threads) < len(report.threads):
+        warnings += (f"{len(report.threads) - len(threads):,} more threads are in the full report.",)
+    on_stacks = {frame.module for thread in threads for frame in thread.frames}
+    modules = tuple(
+        module._replace(source=None, files=Files(None, None), tried=())
+        for module in report.modules
+        if module.name in on_stacks
+    )
+    return report._replace(threads=threads, modules=modules, warnings=warnings)
+
+
+def group_of(report: Report, dump: str) -> Group:
+    fingerprint = report.fingerprint
+    # Where in its cycle a recursion ran out of stack is chance.
+    threads = () if report.crash.kind == "stack-overflow" else deciding_threads(report)
+    return Group(
+        id=fingerprint.id,
+        title=fingerprint.title,
+        count=1,
+        dumps=(dump,),
+        owners=(),
+        known=False,
+        note=None,
+        call_paths=(CallPath(min(map(_call_path, threads), default=()), 1),),
+        members=(Member(dump, _process_hash(report), report.complete, fingerprint.exact, 0),),
+        sample=sample_of(report),
+        example=_example(report),
+    )
+
+
+def _saved_triage(document: dict[str, Any], env: bool) -> Triage:
+    triage = from_json(Triage, document)
+    groups = []
+    for group in triage.groups:
+        indices = range(len(group.call_paths))
+        if not (
+            ID.fullmatch(group.id)
+            and group.members
+            and group.example.threads
+            and all(member.call_path in indices for member in group.members)
+        ):
+            raise ValueError(f"the group {group.id[:40]!r} is damaged")
+        process = group.example.process
+        if not env:
+            process = process._replace(command_line=None, environment=None)
+        groups.append(group._replace(example=group.example._replace(process=process)))
+    return triage._replace(groups=tuple(groups))
+
+
+def _saved_report(document: dict[str, Any], path: str, env: bool, noise: Noise) -> Report:
+    saved = report_from(document, path, env)
+    again = refingerprint(saved, noise)
+    # With no rules here, those under which it was made are the better ones.
+    keeps_id = noise == NO_NOISE and saved.fingerprint.version == again.fingerprint.version
+    return saved if keeps_id and ID.fullmatch(saved.fingerprint.id) else again
+
+
+def _is_foreign(content: bytes) -> bool:
+    """Whether it is another program's JSON. What is cut short may be ours."""
+    if re.search(rb'"schema"\s*:\s*\d', content):
+        return False
+    try:
+        json.loads(content)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _examine_saved(content: bytes, path: str, env: bool, noise: Noise) -> Triage | None:
+    if _is_foreign(content):
+        return None
+    document = parse_saved(content, path)
+    try:
+        if "groups" in document or "failed" in document:
+            return _saved_triage(document, env)
+        if "exited" in document:
+            signal = document["exited"]["signal"]
+            return failure(path, f"tells of a {signal}, but has no stack") if signal else None
+        if document.keys() == {"schema", "modules"}:
+            return None
+        return Triage(SCHEMA, (group_of(_saved_report(document, path, env, noise), path),), ())
+    except (ValueError, TypeError, KeyError) as error:
+        raise Error(f"is not a result of gdbext ({error}); save it again") from None
+
+
+def examine(session: Session, path: str, env: bool, progress: Progress = None) -> Triage | None:
+    """None for a file that has nothing to do with crashes."""
+    try:
+        report = session.read(path, env=env, progress=progress)
+        if isinstance(report, bytes):
+            return _examine_saved(report, path, env, session.noise)
+        return Triage(SCHEMA, (group_of(report, path),), ())
+    except Error as error:
+        if isinstance(error, NotADump) and path != "-" and not must_be_dump(path):
+            return None
+        named, _, reason = str(error).partition(": ")
+        return failure(path, reason if named in (path[:200], "standard input") else str(error))

@@ -1,0 +1,77 @@
+"""Merges partial results. The outcome depends on what is added, never on the order or the parts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from gdbext.model import SCHEMA
+from gdbext.triage.model import CallPath, Failure, Group, Member, Triage
+
+
+class _Seen(NamedTuple):
+    """One dump in a group. The least of them is the example."""
+
+    incomplete: bool
+    dump: str
+    process: str
+    exact: str
+    functions: tuple[str, ...]
+
+
+class _Bug:
+    def __init__(self, group: Group) -> None:
+        self.best = group
+        self.best_rank: _Seen | None = None
+        self.seen: dict[tuple[str, str], _Seen] = {}
+        self.paths: dict[tuple[str, ...], tuple[str, ...]] = {}  # one copy of each
+
+    def add(self, group: Group) -> None:
+        paths = [self.paths.setdefault(each.functions, each.functions) for each in group.call_paths]
+        added = [
+            _Seen(not each.complete, each.dump, each.process, each.exact, paths[each.call_path])
+            for each in group.members
+        ]
+        if self.best_rank is None or added[0] < self.best_rank:
+            self.best, self.best_rank = group, added[0]
+        for seen in added:
+            key = (seen.dump, seen.process)
+            self.seen[key] = min(seen, self.seen.get(key, seen))
+
+    def group(self) -> Group:
+        everyone = sorted(self.seen.values())
+        counts = Counter(seen.functions for seen in everyone)
+        paths = sorted(counts, key=lambda functions: (-counts[functions], functions))
+        index = {functions: number for number, functions in enumerate(paths)}
+        return self.best._replace(
+            count=len(everyone),
+            dumps=tuple(sorted(seen.dump for seen in everyone)),
+            owners=(),
+            known=False,
+            note=None,
+            call_paths=tuple(CallPath(functions, counts[functions]) for functions in paths),
+            members=tuple(
+                Member(
+                    seen.dump, seen.process, not seen.incomplete, seen.exact, index[seen.functions]
+                )
+                for seen in everyone
+            ),
+        )
+
+
+class Grouping:
+    """Keeps one report for each bug, and a few words for each dump."""
+
+    def __init__(self) -> None:
+        self._bugs: dict[str, _Bug] = {}
+        self._failed: set[Failure] = set()
+
+    def add(self, part: Triage) -> None:
+        self._failed.update(part.failed)
+        for group in part.groups:
+            self._bugs.setdefault(group.id, _Bug(group)).add(group)
+
+    def result(self) -> Triage:
+        groups = [bug.group() for bug in self._bugs.values()]
+        groups.sort(key=lambda group: (-group.count, group.id))
+        return Triage(SCHEMA, tuple(groups), tuple(sorted(self._failed)))

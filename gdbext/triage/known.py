@@ -1,0 +1,148 @@
+"""The list of known bugs that users keep in their repositories. docs/triage.md shows its form."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+from typing import Any, Iterable, Iterator
+
+from gdbext.errors import Error
+from gdbext.model import Fingerprint
+from gdbext.noise import Noise
+from gdbext.render.terminal import printable
+from gdbext.saved import from_json
+from gdbext.text_file import lines_of, read_text
+from gdbext.triage.model import Group, Sample, SampleFrame
+from gdbext.triage.sample import fingerprint_of_sample
+
+FORMAT = 1
+HEADING = f"""\
+# Known crashes, for `gdbext triage --known`. After an id, write a note or a ticket.
+# Once a bug is fixed, delete its entry, so that its return fails the job.
+format {FORMAT}
+"""
+ENTRY = re.compile(r"(?:bug\s+)?([0-9a-f]{16})(?:[\s:,;]+(?:#\s+)?(.*))?", re.I)
+FIELD = re.compile(r"(format|title|rules|kind|message|program|thread|frame)(?:\s+(.*))?", re.I)
+
+
+class _Entry:
+    def __init__(self, line: int, id: str, note: str) -> None:
+        self.line, self.id, self.note = line, id, note
+        self.fields: dict[str, Any] = dict.fromkeys(("kind", "message", "program"))
+        self.stacks: list[list[SampleFrame]] = [[]]
+
+    def add(self, key: str, value: str) -> None:
+        if key == "frame":
+            self.stacks[-1].append(from_json(SampleFrame, json.loads(value)))
+        elif key == "thread":
+            self.stacks.append([])
+        elif key in self.fields:
+            if self.fields[key] is not None:
+                raise ValueError(f"a second {key} in one entry, so the id above it is missing")
+            self.fields[key] = json.loads(value) if value.startswith('"') else value
+
+    def current_id(self, noise: Noise) -> str | None:
+        """The id that its frames give now, which differs once the rules have changed."""
+        if not self.fields["kind"] or not self.stacks[0]:
+            return None
+        sample = Sample(stacks=tuple(map(tuple, self.stacks)), **self.fields)
+        fingerprint = fingerprint_of_sample(sample, noise)
+        return None if fingerprint.generic else fingerprint.id
+
+
+def _parse(text: str, path: str) -> list[_Entry]:
+    entries: list[_Entry] = []
+    for number, raw in enumerate(lines_of(text), 1):
+        line = raw.strip()
+        if not line or line.startswith("#"):
+            continue
+        entry, field = ENTRY.fullmatch(line), FIELD.fullmatch(line)
+        key, value = (field[1].lower(), field[2] or "") if field else ("", "")
+        try:
+            if entry:
+                entries.append(_Entry(number, entry[1].lower(), entry[2] or ""))
+            elif key == "format" and value.partition("#")[0].strip() != str(FORMAT):
+                raise Error(f"{path} has format {value[:20]}, not {FORMAT}; update gdbext")
+            elif field and entries:
+                entries[-1].add(key, value)
+            elif key != "format":
+                raise ValueError(f"{line[:40]!r} is neither an id of 16 hex digits nor part of one")
+        except (ValueError, RecursionError) as error:
+            raise Error(f"{path}:{number}: {error}; correct it, or start it with #") from None
+    return entries
+
+
+def _entry_lines(group: Group) -> Iterator[str]:
+    sample = group.sample
+    yield ""
+    yield group.id
+    yield f"    title {printable(group.title)}"
+    yield f"    rules {group.example.fingerprint.version}"
+    yield f"    kind {sample.kind}"
+    for key, text in (("message", sample.message), ("program", sample.program)):
+        if text:
+            yield f"    {key} {json.dumps(text)}"
+    defaults = SampleFrame._field_defaults
+    for number, stack in enumerate(sample.stacks):
+        if number:
+            yield "    thread"
+        for frame in stack:
+            given = {key: each for key, each in frame._asdict().items() if each != defaults[key]}
+            yield f"    frame {json.dumps(given)}"
+
+
+class KnownList:
+    def __init__(self, path: str, noise: Noise, may_be_new: bool = False) -> None:
+        self.path = path
+        if not may_be_new and not os.path.exists(path):
+            raise Error(f"{path} does not exist; correct --known, or create it with --update-known")
+        self._text = read_text(path, "--known") if os.path.exists(path) else ""
+        entries = _parse(self._text, path)
+        self._notes = {entry.id: entry.note for entry in reversed(entries)}
+        for entry in entries:
+            try:
+                self._notes.setdefault(entry.current_id(noise) or entry.id, entry.note)
+            except ValueError as error:
+                raise Error(f"{path}:{entry.line}: {error}; correct this entry") from None
+
+    def note_for(self, fingerprint: Fingerprint) -> str | None:
+        """The note of a known bug, which may be empty; None for a new one."""
+        return None if fingerprint.generic else self._notes.get(fingerprint.id)
+
+    def add(self, groups: Iterable[Group]) -> int:
+        """Appends the bugs that are new, leaving the rest as it is. Returns how many they are."""
+        fresh = [
+            group
+            for group in sorted(groups, key=lambda group: group.id)
+            if group.is_crash
+            and not group.example.fingerprint.generic
+            and group.id not in self._notes
+        ]
+        addition = "".join(line + "\n" for group in fresh for line in _entry_lines(group))
+        if not self._text.strip():
+            addition = HEADING + addition
+        elif addition and not self._text.endswith("\n"):
+            addition = "\n" + addition
+        if addition:
+            self._text += addition.replace("\n", "\r\n") if "\r\n" in self._text else addition
+            self._save()
+        self._notes.update((group.id, "") for group in fresh)
+        return len(fresh)
+
+    def _save(self) -> None:
+        """A full disk or an interruption must not cost the notes that are there."""
+        target = os.path.realpath(self.path)
+        draft = f"{target}.{os.getpid()}.new"
+        try:
+            with open(draft, "w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+                file.write(self._text)
+            if os.path.exists(target):
+                shutil.copymode(target, draft)
+            os.replace(draft, target)
+        except OSError as error:
+            raise Error(f"cannot write {self.path}: {error.strerror}; correct --known") from None
+        finally:
+            if os.path.exists(draft):
+                os.unlink(draft)

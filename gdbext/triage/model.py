@@ -1,0 +1,77 @@
+"""The result of a triage. JSON mirrors it, and docs/triage.md describes each field."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from gdbext.model import Report
+
+
+class SampleFrame(NamedTuple):
+    function: str | None = None
+    file: str | None = None
+    module: str | None = None
+    module_path: str | None = None
+    build_id: str | None = None
+    offset: str | None = None
+    repeat: int = 1
+    trust: str = "cfi"
+
+
+class Sample(NamedTuple):
+    """What it takes to work out a crash's id again, under other rules."""
+
+    kind: str
+    message: str | None
+    program: str | None
+    stacks: tuple[tuple[SampleFrame, ...], ...]
+
+
+class CallPath(NamedTuple):
+    functions: tuple[str, ...]
+    dumps: int
+
+
+class Member(NamedTuple):
+    dump: str
+    process: str  # a hash that tells crashes apart where two machines used one path
+    complete: bool
+    exact: str
+    call_path: int  # an index into the group's
+
+
+class Group(NamedTuple):
+    id: str
+    title: str
+    count: int  # type: ignore[assignment]
+    dumps: tuple[str, ...]
+    owners: tuple[str, ...]
+    known: bool
+    note: str | None
+    call_paths: tuple[CallPath, ...]
+    members: tuple[Member, ...]  # the example's comes first
+    sample: Sample
+    example: Report
+
+    @property
+    def is_crash(self) -> bool:
+        return self.sample.kind != "snapshot"
+
+    @property
+    def state(self) -> str:
+        return "known" if self.known else "new" if self.is_crash else "snapshot"
+
+    @property
+    def incomplete(self) -> int:
+        return sum(not member.complete for member in self.members)
+
+
+class Failure(NamedTuple):
+    path: str
+    error: str
+
+
+class Triage(NamedTuple):
+    schema: int
+    groups: tuple[Group, ...]
+    failed: tuple[Failure, ...]
