@@ -14,15 +14,17 @@ from typing import Any, Sequence
 from gdbext.commands import options
 from gdbext.commands.host import Host
 from gdbext.errors import Error, Status, UsageError
+from gdbext.evidence import refingerprint
 from gdbext.noise import Noise
 from gdbext.render.json import to_json
 from gdbext.render.terminal import plural
 from gdbext.render.triage_text import render_text
+from gdbext.triage.examine import Wanted
 from gdbext.triage.inputs import find_inputs
 from gdbext.triage.known import KnownList
 from gdbext.triage.model import Triage
 from gdbext.triage.owners import Owners
-from gdbext.triage.run import group_inputs, label
+from gdbext.triage.run import Limits, add_variables, group_inputs, label
 from gdbext.triage.sample import fingerprint_of_sample
 
 FORMATS = ("text", "json", "junit", "markdown", "html")
@@ -120,8 +122,11 @@ def _deliver(triage: Triage, destinations: dict[str, str], host: Host) -> None:
 
 def _warn_of_other_rules(triage: Triage, noise: Noise, host: Host) -> None:
     for group in triage.groups:
-        fingerprint = group.example.fingerprint
-        if not fingerprint.generic and fingerprint_of_sample(group.sample, noise).id != group.id:
+        # Either may have been cut too short to give the id.
+        if (
+            fingerprint_of_sample(group.sample, noise).id != group.id
+            and refingerprint(group.example, noise).fingerprint.id != group.id
+        ):
             host.say(
                 f"Bug {group.id} got its id from another gdbext.ini or version of gdbext, "
                 "so it may be listed twice. Use the same ones in every job."
@@ -136,10 +141,13 @@ def run(args: Namespace, host: Host) -> Status:
     owners = Owners.from_file(args.owners) if args.owners else None
     for number, reason in owners.rules.skipped if owners else ():
         host.say(f"{args.owners}:{number}: skipped, since {reason}")
-    jobs = args.jobs or len(os.sched_getaffinity(0))
+    limits = Limits(args.jobs or len(os.sched_getaffinity(0)), args.timeout)
+    wanted = Wanted(args.env, args.full)
     with options.open_session(args) as session, host.progress() as progress:
         known = KnownList(args.known, session.noise, args.update_known) if args.known else None
-        triage, passed_over = group_inputs(session, inputs, jobs, args.timeout, args.env, progress)
+        triage, passed_over = group_inputs(session, inputs, wanted, limits, progress)
+        if args.full:
+            triage = add_variables(triage, session, inputs, wanted, limits)
     if passed_over:
         host.say(f"Passed over {plural(passed_over, 'file')} without a crash.")
     _warn_of_other_rules(triage, session.noise, host)

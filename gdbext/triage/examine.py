@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from gdbext.errors import Error, NotADump
 from gdbext.evidence import deciding_threads, refingerprint
@@ -16,12 +17,19 @@ from gdbext.saved import from_json, parse_saved, report_from
 from gdbext.session import Progress, Session
 from gdbext.triage.inputs import must_be_dump
 from gdbext.triage.model import CallPath, Failure, Group, Member, Triage
-from gdbext.triage.sample import sample_of
+from gdbext.triage.sample import fingerprint_of_sample, sample_of
 
 CALL_PATH_FRAMES = 8
 EXAMPLE_THREADS = 256
 EXAMPLE_FRAMES = 1024
 ID = re.compile(r"[0-9a-f]{16}")
+
+
+class Wanted(NamedTuple):
+    """The process's private data, which examples hold only if asked."""
+
+    env: bool = False
+    full: bool = False
 
 
 def failure(path: str, error: str) -> Triage:
@@ -83,27 +91,27 @@ def group_of(report: Report, dump: str) -> Group:
     )
 
 
-def _saved_triage(document: dict[str, Any], env: bool) -> Triage:
+def _saved_triage(document: dict[str, Any], path: str, wanted: Wanted) -> Triage:
     triage = from_json(Triage, document)
     groups = []
-    for group in triage.groups:
+    for group, saved in zip(triage.groups, document["groups"]):
         indices = range(len(group.call_paths))
         if not (
             ID.fullmatch(group.id)
             and group.members
-            and group.example.threads
+            and group.id == group.example.fingerprint.id
             and all(member.call_path in indices for member in group.members)
         ):
             raise ValueError(f"the group {group.id[:40]!r} is damaged")
-        process = group.example.process
-        if not env:
-            process = process._replace(command_line=None, environment=None)
-        groups.append(group._replace(example=group.example._replace(process=process)))
+        fingerprint_of_sample(group.sample, NO_NOISE)  # raises if the engine cannot take it
+        example = report_from(saved["example"], path, *wanted)
+        refingerprint(example, NO_NOISE)
+        groups.append(group._replace(example=example))
     return triage._replace(groups=tuple(groups))
 
 
-def _saved_report(document: dict[str, Any], path: str, env: bool, noise: Noise) -> Report:
-    saved = report_from(document, path, env)
+def _saved_report(document: dict[str, Any], path: str, wanted: Wanted, noise: Noise) -> Report:
+    saved = report_from(document, path, *wanted)
     again = refingerprint(saved, noise)
     # With no rules here, those under which it was made are the better ones.
     keeps_id = noise == NO_NOISE and saved.fingerprint.version == again.fingerprint.version
@@ -121,32 +129,42 @@ def _is_foreign(content: bytes) -> bool:
     return True
 
 
-def _examine_saved(content: bytes, path: str, env: bool, noise: Noise) -> Triage | None:
+def _examine_saved(content: bytes, path: str, wanted: Wanted, noise: Noise) -> Triage | None:
     if _is_foreign(content):
         return None
     document = parse_saved(content, path)
     try:
         if "groups" in document or "failed" in document:
-            return _saved_triage(document, env)
+            return _saved_triage(document, path, wanted)
         if "exited" in document:
             signal = document["exited"]["signal"]
             return failure(path, f"tells of a {signal}, but has no stack") if signal else None
         if document.keys() == {"schema", "modules"}:
             return None
-        return Triage(SCHEMA, (group_of(_saved_report(document, path, env, noise), path),), ())
+        return Triage(SCHEMA, (group_of(_saved_report(document, path, wanted, noise), path),), ())
     except (ValueError, TypeError, KeyError) as error:
         raise Error(f"is not a result of gdbext ({error}); save it again") from None
 
 
-def examine(session: Session, path: str, env: bool, progress: Progress = None) -> Triage | None:
-    """None for a file that has nothing to do with crashes."""
+def _without_path(message: str, path: str) -> str:
+    for name in (path, os.fsencode(path).decode(errors="backslashreplace"), "standard input"):
+        if message.startswith(f"{name}: "):
+            return message[len(name) + 2 :]
+    return message
+
+
+def examine(session: Session, path: str, wanted: Wanted, progress: Progress, ask_gdb: bool = False) -> Triage | None:
+    """None for a file that has nothing to do with crashes. `ask_gdb` is slow: it finds variables."""
     try:
-        report = session.read(path, env=env, progress=progress)
+        report = session.read(path, env=wanted.env, progress=progress)
         if isinstance(report, bytes):
-            return _examine_saved(report, path, env, session.noise)
+            return _examine_saved(report, path, wanted, session.noise)
+        if wanted.full and ask_gdb:
+            from gdbext.variables import report_with_variables
+
+            report = report_with_variables(session, path, wanted.env, progress)
         return Triage(SCHEMA, (group_of(report, path),), ())
     except Error as error:
         if isinstance(error, NotADump) and path != "-" and not must_be_dump(path):
             return None
-        named, _, reason = str(error).partition(": ")
-        return failure(path, reason if named in (path[:200], "standard input") else str(error))
+        return failure(path, _without_path(str(error), path))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import os
+from typing import NamedTuple
 
 from gdbext.model import SCHEMA
 from gdbext.session import Progress, Session
-from gdbext.triage.examine import examine, failure
+from gdbext.triage.examine import Wanted, examine, failure
 from gdbext.triage.grouping import Grouping
 from gdbext.triage.inputs import Inputs
 from gdbext.triage.known import KnownList
@@ -15,13 +17,18 @@ from gdbext.triage.owners import Owners
 from gdbext.triage.workers import Heartbeat, Lost, run_each
 
 
+class Limits(NamedTuple):
+    jobs: int
+    timeout_s: float
+
+
 def group_inputs(
-    session: Session, inputs: Inputs, jobs: int, timeout_s: float, env: bool, progress: Progress
+    session: Session, inputs: Inputs, wanted: Wanted, limits: Limits, progress: Progress
 ) -> tuple[Triage, int]:
     """Also returns how many files were no dumps. Each worker goes on with a copy of `session`."""
 
     def job(path: str, heartbeat: Heartbeat) -> Triage | None:
-        return examine(session, path, env, heartbeat)
+        return examine(session, path, wanted, heartbeat)
 
     def show(done: int) -> None:
         if progress and total:
@@ -31,7 +38,7 @@ def group_inputs(
     grouping.add(Triage(SCHEMA, (), tuple(inputs.failed)))
     passed_over, total = 0, len(inputs.files)
     show(0)
-    with contextlib.closing(run_each(job, inputs.files, jobs, timeout_s)) as results:
+    with contextlib.closing(run_each(job, inputs.files, *limits)) as results:
         for done, (path, part) in enumerate(results, 1):
             if part is None:
                 passed_over += 1
@@ -39,6 +46,34 @@ def group_inputs(
                 grouping.add(failure(path, part.reason) if isinstance(part, Lost) else part)
             show(done)
     return grouping.result(), passed_over
+
+
+def add_variables(
+    triage: Triage, session: Session, inputs: Inputs, wanted: Wanted, limits: Limits
+) -> Triage:
+    """Reads each example again, with gdb. An example that this fails for stays as it is."""
+    from gdbext.variables import GRACE_S, TIME_LIMIT_S
+
+    def job(path: str, heartbeat: Heartbeat) -> Triage | None:
+        return examine(session, path, wanted, heartbeat, ask_gdb=True)
+
+    # A path in a saved result may be another machine's.
+    examples = {group.members[0].dump for group in triage.groups} & set(inputs.files)
+    files = sorted(filter(os.path.isfile, examples))
+    timeout_s = limits.timeout_s + TIME_LIMIT_S + GRACE_S
+    with contextlib.closing(run_each(job, files, limits.jobs, timeout_s)) as results:
+        fuller = {
+            (group.id, group.members[0]._replace(call_path=0)): group.example
+            for _, part in results
+            if isinstance(part, Triage)
+            for group in part.groups
+        }
+
+    def filled(group: Group) -> Group:
+        key = (group.id, group.members[0]._replace(call_path=0))
+        return group._replace(example=fuller.get(key, group.example))
+
+    return triage._replace(groups=tuple(map(filled, triage.groups)))
 
 
 def label(triage: Triage, known: KnownList | None, owners: Owners | None) -> Triage:
