@@ -46,7 +46,9 @@ def _rule(pattern: str, owners: Sequence[str]) -> Rule:
         segments.insert(0, ANY_DEPTH)
     # Unlike in .gitignore, `docs/*` leaves out what is further down.
     covers_contents = not literal.endswith("/*")
-    if literal.endswith(("/", "/**")):
+    if segments[-1:] == [ANY_DEPTH]:  # at the end, it stands for at least one name
+        segments.append("*")
+    if literal.endswith("/"):
         segments.append("*")
     return Rule(tuple(segments), tuple(dict.fromkeys(owners)), covers_contents)
 

@@ -1,0 +1,71 @@
+"""A night's worth of small compressed cores: gdbext triage against xargs over other tools."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+
+from harness import empty_cache, measure, show
+
+from support.cores import crash
+from support.tools import PROGRAMS, run
+
+CORES = 200
+BUILDS = ("g++ -O0", "g++ -O2", "clang++ -O2", "g++ -O2 -flto")
+# Two common bugs, and five rare ones.
+COMMON = ("anonymous", "assert_first")
+RARE = ("own_exception", "double_free", "memcpy_first", "thread", "division")
+PEERS = {
+    "eu-stack -i -s": "eu-stack -i -s -e $program --core $core",
+    "eu-stack (no lines or inlined frames)": "eu-stack -e $program --core $core",
+    "gdb": "gdb -nx -batch -ex 'thread apply all bt' $program $core",
+}
+
+
+def prepare(folder: Path) -> None:
+    """Leaves cores/core.BUILD.N.zst, and ten links to each in tenfold/."""
+    if (folder / "tenfold").exists():
+        return
+    shutil.rmtree(folder / "cores", ignore_errors=True)
+    (folder / "cores").mkdir()
+    for number, build in enumerate(BUILDS):
+        source = PROGRAMS / "triage" / "bugs.cc"
+        run(*build.split(), "-g", "-std=c++17", "-pthread", source, "-o", folder / f"app{number}")
+    for number in range(CORES):
+        build = number % len(BUILDS)
+        bug = RARE[number] if number < len(RARE) else COMMON[number // len(BUILDS) % 2]
+        core = crash(folder, folder / f"app{build}", bug, number % 7)
+        run("zstd", "-q", "--rm", core, "-o", folder / "cores" / f"core.{build}.{number}.zst")
+    for copy in range(10):
+        shutil.copytree(folder / "cores", folder / "tenfold" / str(copy), copy_function=os.link)
+
+
+def bench_triage(folder: Path) -> None:
+    prepare(folder)
+    jobs = len(os.sched_getaffinity(0))
+    answer = f"dumps, {len(COMMON) + len(RARE)} bugs"
+    in_gdb = "gdb -nx -batch -x \"$(gdbext path loader)\" -ex 'crash-triage cores'"
+    ours = [
+        measure("gdbext triage, cold", "gdbext triage cores", folder, answer, empty_cache),
+        measure("gdbext triage, warm", "gdbext triage cores", folder, answer),
+        measure("crash-triage in gdb, cold", in_gdb, folder, answer, empty_cache),
+    ]
+    peers = []
+    for name, command in PEERS.items():
+        (folder / "each").write_text(
+            "build=${1#*.}; program=app${build%%.*}; core=unpacked.$$\n"
+            f"unzstd -q $1 -o $core; {command}; rm $core\n"
+        )
+        each = f"ls cores/* | xargs -n 1 -P {jobs} sh each"
+        peers.append(measure(f"xargs, unzstd and {name}", each, folder, "withdraw"))
+    for leftover in folder.glob("unpacked.*"):
+        leftover.unlink()
+    show(f"Triage of {CORES} small .zst cores of {len(BUILDS)} builds, {jobs} jobs", ours, peers)
+
+    few, many = (
+        measure(f"{count:,} dumps, warm", f"gdbext triage {path}", folder, f"{count:,} {answer}")
+        for count, path in ((CORES, "cores"), (10 * CORES, "tenfold"))
+    )
+    cold = measure(f"{10 * CORES:,} dumps, cold", "gdbext triage tenfold", folder, answer, empty_cache)
+    show("Triage of ten times as many", [many, cold], [few])
