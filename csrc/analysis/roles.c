@@ -154,10 +154,19 @@ static const char *const SYSTEM_LIBRARIES[] = {
     NULL,
 };
 
+/* Whether the text has the pattern's first literal part. fnmatch is slow to say no. */
+static bool may_match(const char *pattern, const char *text)
+{
+    const char *literal = pattern + strspn(pattern, "*");
+    size_t length = strcspn(literal, "*?[\\");
+    return literal == pattern ? strncmp(text, literal, length) == 0
+                              : memmem(text, strlen(text), literal, length) != NULL;
+}
+
 static bool matches(const char *const *patterns, const char *text, int flags)
 {
     for (; text && *patterns; patterns++) {
-        if (fnmatch(*patterns, text, flags) == 0)
+        if (may_match(*patterns, text) && fnmatch(*patterns, text, flags) == 0)
             return true;
     }
     return false;

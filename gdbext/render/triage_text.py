@@ -50,6 +50,7 @@ def new_first(triage: Triage) -> list[Group]:
 def sections(group: Group, colour: bool = False) -> list[Section]:
     """The example as `gdbext report` shows it, without its summary. The crashed thread is first."""
     paragraphs = render_report(group.example._replace(warnings=(), complete=True), colour)
+    paragraphs = paragraphs.replace(" (--all shows them)", "")
     split = (paragraph.split("\n") for paragraph in paragraphs.rstrip("\n").split("\n\n")[1:])
     return [Section(heading, lines) for heading, *lines in split]
 

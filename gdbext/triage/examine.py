@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
+import binascii
 import json
 import os
 import re
@@ -46,9 +46,9 @@ def _call_path(thread: Thread) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _process_hash(report: Report) -> str:
-    facts = (report.process.pid, report.crash.thread, [module.start for module in report.modules])
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+def _process_key(report: Report) -> str:
+    layout = ascii([report.crash.thread, *(module.start for module in report.modules)])
+    return f"{report.process.pid or 0}-{binascii.crc32(layout.encode()):08x}"
 
 
 def _example(report: Report) -> Report:
@@ -85,7 +85,7 @@ def group_of(report: Report, dump: str) -> Group:
         known=False,
         note=None,
         call_paths=(CallPath(min(map(_call_path, threads), default=()), 1),),
-        members=(Member(dump, _process_hash(report), report.complete, fingerprint.exact, 0),),
+        members=(Member(dump, _process_key(report), report.complete, fingerprint.exact, 0),),
         sample=sample_of(report),
         example=_example(report),
     )

@@ -59,6 +59,26 @@ class _Bug:
         )
 
 
+class ExampleFilter:
+    """Empties the examples that cannot win over one which it has passed, to make them cheap."""
+
+    def __init__(self) -> None:
+        self._best: dict[str, tuple[bool, str]] = {}
+
+    def _thinned(self, group: Group) -> Group:
+        rank = (not group.members[0].complete, group.members[0].dump)
+        if rank <= self._best.setdefault(group.id, rank):
+            self._best[group.id] = rank
+            return group
+        return group._replace(
+            example=group.example._replace(threads=(), modules=()),
+            sample=group.sample._replace(stacks=()),
+        )
+
+    def thin(self, part: Triage) -> Triage:
+        return part._replace(groups=tuple(map(self._thinned, part.groups)))
+
+
 class Grouping:
     """Keeps one report for each bug, and a few words for each dump."""
 
@@ -69,7 +89,9 @@ class Grouping:
     def add(self, part: Triage) -> None:
         self._failed.update(part.failed)
         for group in part.groups:
-            self._bugs.setdefault(group.id, _Bug(group)).add(group)
+            if group.id not in self._bugs:
+                self._bugs[group.id] = _Bug(group)
+            self._bugs[group.id].add(group)
 
     def result(self) -> Triage:
         groups = [bug.group() for bug in self._bugs.values()]

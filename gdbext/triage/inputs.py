@@ -10,7 +10,7 @@ from typing import Iterable, NamedTuple
 from gdbext.errors import Error
 from gdbext.triage.model import Failure
 
-DUMP_NAME = re.compile(r"core(\..*)?|.*\.(core|dmp|mdmp)(\.(zst|lz4|xz|gz))?", re.I | re.S)
+DUMP_NAME = re.compile(r"core(\..*)?|\.partial\..*|.*\.(core|dmp|mdmp)(\.(zst|lz4|xz|gz))?", re.I | re.S)
 # core.c and its like are in every other build tree.
 OTHER_SUFFIX = re.compile(
     r".*\.([chados]|cc|cpp|cxx|hh|hpp|so|dwo|gcda|gcno|cmake|rs|go|py[ci]?|[cm]?js|ts|map|css|html"

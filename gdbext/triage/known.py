@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import shutil
 from typing import Any, Iterable, Iterator
 
 from gdbext.errors import Error
@@ -139,7 +138,7 @@ class KnownList:
             with open(draft, "w", encoding="utf-8", errors="surrogateescape", newline="") as file:
                 file.write(self._text)
             if os.path.exists(target):
-                shutil.copymode(target, draft)
+                os.chmod(draft, os.stat(target).st_mode & 0o7777)
             os.replace(draft, target)
         except OSError as error:
             raise Error(f"cannot write {self.path}: {error.strerror}; correct --known") from None

@@ -34,7 +34,7 @@ class CallPath(NamedTuple):
 
 class Member(NamedTuple):
     dump: str
-    process: str  # a hash that tells crashes apart where two machines used one path
+    process: str  # tells crashes apart where two machines used one path
     complete: bool
     exact: str
     call_path: int  # an index into the group's

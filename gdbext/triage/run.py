@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gdbext.model import SCHEMA
 from gdbext.session import Progress, Session
 from gdbext.triage.examine import Wanted, examine, failure
-from gdbext.triage.grouping import Grouping
+from gdbext.triage.grouping import ExampleFilter, Grouping
 from gdbext.triage.inputs import Inputs
 from gdbext.triage.known import KnownList
 from gdbext.triage.model import Group, Triage
@@ -28,13 +28,14 @@ def group_inputs(
     """Also returns how many files were no dumps. Each worker goes on with a copy of `session`."""
 
     def job(path: str, heartbeat: Heartbeat) -> Triage | None:
-        return examine(session, path, wanted, heartbeat)
+        part = examine(session, path, wanted, heartbeat)
+        return part and examples.thin(part)
 
     def show(done: int) -> None:
         if progress and total:
             progress(f"Read {done:,} of {total:,} files", done, total)
 
-    grouping = Grouping()
+    grouping, examples = Grouping(), ExampleFilter()
     grouping.add(Triage(SCHEMA, (), tuple(inputs.failed)))
     passed_over, total = 0, len(inputs.files)
     show(0)

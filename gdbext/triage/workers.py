@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import gc
 import os
 import pickle
 import resource
@@ -35,6 +36,7 @@ class Lost(NamedTuple):
 
 
 def _leave_parent(lifeline: int) -> None:
+    gc.freeze()  # the parent's objects are neither copied nor finalised here
     # gdb's handlers would write to its terminal and its event pipes.
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)

@@ -24,7 +24,7 @@ def leave_cores(program, folder, bugs=NIGHT):
     folder.mkdir(parents=True)
     for number, bug in enumerate(bugs):
         crash(folder, program, bug, env={"SECRET": "hunter2"}).rename(folder / f"{number}.{bug}")
-    (folder / "output.txt").unlink()
+    (folder / "output.txt").unlink(missing_ok=True)
     for core in list(folder.iterdir()):
         core.rename(folder / f"core.{core.name}")
     return folder
