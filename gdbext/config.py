@@ -64,7 +64,9 @@ def read_config(path: str) -> Noise:
         for title in parser.sections():
             name = title.strip().lower()
             if name not in SECTIONS or name in found:
-                raise ValueError(f"[{title}] is not understood; use [noise] and [shared], once each")
+                raise ValueError(
+                    f"[{title}] is not understood; use [noise] and [shared], once each"
+                )
             found[name] = _patterns(parser[title])
     except configparser.Error as error:
         reason = " ".join(str(error).split())

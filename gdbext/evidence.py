@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Mapping, Union
+from typing import Any, Iterable, Iterator, Mapping, Union
 
 from gdbext import _native
 from gdbext.model import Fingerprint, Frame, Module, Report, Thread
@@ -49,19 +49,27 @@ def deciding_threads(report: Report) -> list[Thread]:
     return [by_tid[tid] for tid in tids if tid in by_tid] or [report.threads[0]]
 
 
+def stack_of(thread: Thread) -> tuple[Frame, ...]:
+    """The frames that fingerprints, known lists and owners go by."""
+    return thread.frames
+
+
+def _with_roles(thread: Thread, roles: Iterator[str]) -> Thread:
+    own = set(map(id, thread.frames))
+    paired = zip(stack_of(thread), roles)
+    return thread._replace(
+        frames=tuple(frame._replace(role=role) for frame, role in paired if id(frame) in own)
+    )
+
+
 def refingerprint(report: Report, noise: Noise) -> Report:
     """The report with the fingerprint and roles that this version gives it under these rules."""
     deciding = deciding_threads(report)
-    crash, stacks = report.crash, [thread.frames for thread in deciding]
+    crash, stacks = report.crash, list(map(stack_of, deciding))
     fingerprint, roles = fingerprint_of_stacks(
         stacks, crash.kind, crash.message, report.process.name, report.modules, noise
     )
     remaining = iter(roles)
-    changed = {
-        thread.tid: thread._replace(
-            frames=tuple(frame._replace(role=next(remaining)) for frame in thread.frames)
-        )
-        for thread in deciding
-    }
+    changed = {thread.tid: _with_roles(thread, remaining) for thread in deciding}
     threads = tuple(changed.get(thread.tid, thread) for thread in report.threads)
     return report._replace(fingerprint=fingerprint, threads=threads)

@@ -158,7 +158,11 @@ def abseil_flags():
     prefix = conda_prefix("abseil", "libabseil")
     packages = ("absl_check", "absl_log", "absl_statusor", "absl_failure_signal_handler")
     found = run(
-        "pkg-config", "--cflags", "--libs", *packages, env={"PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}
+        "pkg-config",
+        "--cflags",
+        "--libs",
+        *packages,
+        env={"PKG_CONFIG_PATH": prefix / "lib/pkgconfig"},
     )
     return f"-DABSEIL {found.stdout.strip()} -Wl,-rpath,{prefix}/lib"
 
@@ -220,7 +224,9 @@ def test_spellings_of_one_name(spellings):
     assert id_of(spellings[0]) != id_of("g")
 
 
-@pytest.mark.parametrize("name", ["free_list", "abort_transaction", "__my_own", "core::Engine::run()"])
+@pytest.mark.parametrize(
+    "name", ["free_list", "abort_transaction", "__my_own", "core::Engine::run()"]
+)
 def test_own_functions_are_not_taken_for_the_runtime(name):
     assert id_of(name, "first") == id_of(name, "second") != id_of("first")
 
@@ -270,7 +276,10 @@ def test_the_nearest_ini_applies_to_every_command(programs, tmp_path, monkeypatc
         shutil.move(crash(tmp_path, programs[0], bug), deep / bug)
 
     def ids(*options, **more):
-        return {tools.report(core, *options, cwd=deep, **more)["fingerprint"]["id"] for core in deep.iterdir()}
+        return {
+            tools.report(core, *options, cwd=deep, **more)["fingerprint"]["id"]
+            for core in deep.iterdir()
+        }
 
     (tmp_path / "gdbext.ini").write_text("[noise]\nfunctions = complain\n")
     apart = ids()
@@ -305,13 +314,15 @@ def test_shared_and_exempted_code():
     "text",
     [
         "[noise]\nfunctions = a::b, operator new\nfiles = my log/*\n",
-        "\ufeff; ours\r\n[Noise]\r\n\r\nFunctions: a::b() operator new # why\r\nFILES=./my log/\r\n",
+        "\ufeff; a\r\n[Noise]\r\n\r\nFunctions: a::b() operator new # why\r\nFILES=./my log/\r\n",
         "[noise]\n  functions =\n    a::b\n\n    operator new\n      files = 'my log/*'",
     ],
 )
 def test_ini_as_people_write_it(text, tmp_path):
     (tmp_path / "a.ini").write_bytes(text.encode())
-    assert load_noise(tmp_path / "a.ini") == Noise(Patterns(("a::b", "operator new"), ("my log/*",)))
+    assert load_noise(tmp_path / "a.ini") == Noise(
+        Patterns(("a::b", "operator new"), ("my log/*",))
+    )
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,9 @@ def test_patterns_agree_with_git(tmp_path):
     """GitHub follows .gitignore, but for a final `/*`."""
     run("git", "init", "-q", tmp_path)
     rng = random.Random(2)
-    paths = sorted({"/".join(rng.choices(["a", "b", "ab", "a.c"], k=rng.randint(1, 4))) for _ in range(200)})
+    paths = sorted(
+        {"/".join(rng.choices(["a", "b", "ab", "a.c"], k=rng.randint(1, 4))) for _ in range(200)}
+    )
     for _ in range(80):
         body = "/".join(rng.choices(["a", "b", "*", "**", "a*", "?", "*.c"], k=rng.randint(1, 3)))
         pattern = rng.choice(["", "/"]) + body + rng.choice(["", "/"])

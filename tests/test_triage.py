@@ -189,7 +189,9 @@ def test_symbols_are_fetched_once(tmp_path):
 def test_progress_shows_on_a_terminal_only(cores):
     assert gdbext("triage", cores, status=4).stderr == ""
     ours, theirs = pty.openpty()
-    subprocess.run(["gdbext", "triage", cores], stdout=subprocess.DEVNULL, stderr=theirs, check=False)
+    subprocess.run(
+        ["gdbext", "triage", cores], stdout=subprocess.DEVNULL, stderr=theirs, check=False
+    )
     shown = os.read(ours, 1 << 16)
     os.close(ours)
     os.close(theirs)
@@ -282,7 +284,9 @@ def test_entries_of_another_version_are_matched_by_their_frames(cores):
     gdbext("triage", cores, "--known", known, "--update-known")
     older = re.sub(r"(?m)^[0-9a-f]{16}", lambda id: id[0][::-1] + " kept", known.read_text())
     known.write_text(older.replace("rules 1", "rules 0"))
-    assert {group["note"] for group in triage(cores, "--known", known, status=0)["groups"]} == {"kept"}
+    assert {group["note"] for group in triage(cores, "--known", known, status=0)["groups"]} == {
+        "kept"
+    }
 
 
 def test_new_noise_rules_keep_the_listed_bug_and_show_the_one_it_hid(cores):
@@ -355,7 +359,9 @@ def test_any_order_jobs_and_shards_give_the_result_of_one_run(cores):
 def test_shards_of_gnu_parallel(cores):
     os.mkdir("shards")
     command = "gdbext triage --fail-on none -o shards/{#}.json {}"
-    run("parallel", "--will-cite", "-N3", command, ":::", *cores.iterdir(), env={"HOME": Path.cwd()})
+    run(
+        "parallel", "--will-cite", "-N3", command, ":::", *cores.iterdir(), env={"HOME": Path.cwd()}
+    )
     assert triage("shards") == triage(cores)
     for name in ("direct", "merged"):
         source = cores if name == "direct" else "shards"

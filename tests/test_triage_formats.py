@@ -12,7 +12,9 @@ from support.browser import open_page
 from support.shop import build_shop, leave_cores
 from support.tools import gdbext, report, run
 
-MARKUP = "</pre></script><img src=x onerror=alert(1)>|a\\|`b` *c* _d_ [e](f) ~~g~~ &lt; ]]> www.h.io"
+MARKUP = (
+    "</pre></script><img src=x onerror=alert(1)>|a\\|`b` *c* _d_ [e](f) ~~g~~ &lt; ]]> www.h.io"
+)
 RAW, SHOWN = "\x1b[2J\x01\n\ufffe\udcff", r"\x1b[2J\x01\n\ufffe\xff"
 NAME = f"odd{MARKUP}{RAW}"
 
@@ -148,10 +150,16 @@ def test_formats_pair_with_outputs_in_order(tmp_path):
     def written(*options, status=0):
         return gdbext("triage", ".", *options, cwd=tmp_path, status=status).stdout
 
-    assert written("--format", "text", "--format", "junit", "-o", "a", "-o", "b.md") == "No dumps.\n"
+    assert (
+        written("--format", "text", "--format", "junit", "-o", "a", "-o", "b.md") == "No dumps.\n"
+    )
     assert (tmp_path / "a").read_text().startswith("<?xml")
     assert (tmp_path / "b.md").read_text().startswith("## Crash triage")
     assert written("-o", "c.html", "--format", "json") == ""
-    assert json.loads((tmp_path / "c.html").read_text()) == {"schema": 1, "groups": [], "failed": []}
+    assert json.loads((tmp_path / "c.html").read_text()) == {
+        "schema": 1,
+        "groups": [],
+        "failed": [],
+    }
     written("--format", "text", "--format", "json", status=2)
     assert written("-o", "absent/d.xml", "--format", "text", "-o", "-", status=1) == "No dumps.\n"

@@ -67,5 +67,7 @@ def bench_triage(folder: Path) -> None:
         measure(f"{count:,} dumps, warm", f"gdbext triage {path}", folder, f"{count:,} {answer}")
         for count, path in ((CORES, "cores"), (10 * CORES, "tenfold"))
     )
-    cold = measure(f"{10 * CORES:,} dumps, cold", "gdbext triage tenfold", folder, answer, empty_cache)
+    cold = measure(
+        f"{10 * CORES:,} dumps, cold", "gdbext triage tenfold", folder, answer, empty_cache
+    )
     show("Triage of ten times as many", [many, cold], [few])

@@ -22,7 +22,8 @@ static const char *find_line(const char *bytes, size_t size, Arena *arena)
     return NULL;
 }
 
-/* The stack pointer in the outermost of the library's frames, or 0. The LogMessage is just above. */
+/* The stack pointer in the outermost of the library's frames, or 0. The LogMessage is just above.
+ */
 static uint64_t logging_frame(const ThreadReport *thread)
 {
     uint64_t sp = 0;

@@ -167,8 +167,8 @@ static const char *skip_operand(const char *at)
 static void append_checked(Text *detail, const char *start)
 {
     const char *end = skip_operand(start);
-    for (size_t length; *end == ' ' && (length = strspn(end + 1, "=!<>&|+-*/%^")) &&
-                        end[1 + length] == ' ';)
+    for (size_t length;
+         *end == ' ' && (length = strspn(end + 1, "=!<>&|+-*/%^")) && end[1 + length] == ' ';)
         end = skip_operand(end + length + 2);
     text_append(detail, start, (size_t)(end - start));
 }

@@ -80,8 +80,9 @@ static PyObject *fingerprint(PyObject *module, PyObject *arguments)
     evidence.stacks = stacks.items;
     evidence.stack_count = stacks.count;
     Fingerprint result;
-    AUTO_DECREF PyObject *object = fingerprint_compute(&evidence, &arena, &result) ? fingerprint_object(&result)
-                                                                       : PyErr_NoMemory();
+    AUTO_DECREF PyObject *object = fingerprint_compute(&evidence, &arena, &result)
+                                       ? fingerprint_object(&result)
+                                       : PyErr_NoMemory();
     VEC_FREE(&result.inputs);
     return object ? Py_BuildValue("ON", object, roles_object(&stacks)) : NULL;
 }

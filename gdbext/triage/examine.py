@@ -9,7 +9,7 @@ import re
 from typing import Any, NamedTuple
 
 from gdbext.errors import Error, NotADump
-from gdbext.evidence import deciding_threads, refingerprint
+from gdbext.evidence import deciding_threads, refingerprint, stack_of
 from gdbext.model import SCHEMA, Files, Report, Thread
 from gdbext.noise import NO_NOISE, Noise
 from gdbext.render.frames import frame_name
@@ -38,7 +38,7 @@ def failure(path: str, error: str) -> Triage:
 
 def _call_path(thread: Thread) -> tuple[str, ...]:
     names: dict[str, None] = {}
-    for frame in thread.frames:
+    for frame in stack_of(thread):
         if frame.role in ("user", "shared") and (frame.module or frame.function):
             names[frame_name(frame)] = None
             if len(names) == CALL_PATH_FRAMES:
@@ -62,7 +62,9 @@ def _example(report: Report) -> Report:
     )
     warnings = report.warnings
     if len(threads) < len(report.threads):
-        warnings += (f"{len(report.threads) - len(threads):,} more threads are in the full report.",)
+        warnings += (
+            f"{len(report.threads) - len(threads):,} more threads are in the full report.",
+        )
     on_stacks = {frame.module for thread in threads for frame in thread.frames}
     modules = tuple(
         module._replace(source=None, files=Files(None, None), tried=())
@@ -153,8 +155,10 @@ def _without_path(message: str, path: str) -> str:
     return message
 
 
-def examine(session: Session, path: str, wanted: Wanted, progress: Progress, ask_gdb: bool = False) -> Triage | None:
-    """None for a file that has nothing to do with crashes. `ask_gdb` is slow: it finds variables."""
+def examine(
+    session: Session, path: str, wanted: Wanted, progress: Progress, ask_gdb: bool = False
+) -> Triage | None:
+    """None for a file without a crash. `ask_gdb` finds variables, which is slow."""
     try:
         report = session.read(path, env=wanted.env, progress=progress)
         if isinstance(report, bytes):

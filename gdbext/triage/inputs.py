@@ -10,7 +10,9 @@ from typing import Iterable, NamedTuple
 from gdbext.errors import Error
 from gdbext.triage.model import Failure
 
-DUMP_NAME = re.compile(r"core(\..*)?|\.partial\..*|.*\.(core|dmp|mdmp)(\.(zst|lz4|xz|gz))?", re.I | re.S)
+DUMP_NAME = re.compile(
+    r"core(\..*)?|\.partial\..*|.*\.(core|dmp|mdmp)(\.(zst|lz4|xz|gz))?", re.I | re.S
+)
 # core.c and its like are in every other build tree.
 OTHER_SUFFIX = re.compile(
     r".*\.([chados]|cc|cpp|cxx|hh|hpp|so|dwo|gcda|gcno|cmake|rs|go|py[ci]?|[cm]?js|ts|map|css|html"
@@ -99,5 +101,7 @@ def find_inputs(paths: Iterable[str], skipped: Iterable[str] = ()) -> Inputs:
         elif os.path.exists(path):
             search.add_named(path)
         else:
-            raise Error(f"{path or repr(path)} does not exist; correct the path, or make the folder")
+            raise Error(
+                f"{path or repr(path)} does not exist; correct the path, or make the folder"
+            )
     return Inputs(sorted(search.files.values()), search.failed)

@@ -6,7 +6,7 @@ import os
 import re
 from typing import Iterable, Iterator
 
-from gdbext.evidence import deciding_threads
+from gdbext.evidence import deciding_threads, stack_of
 from gdbext.model import Report
 from gdbext.text_file import read_text
 from gdbext.triage.codeowners import ANY_DEPTH, CodeOwners
@@ -29,7 +29,7 @@ def source_files(report: Report) -> Iterator[str]:
     stacks = [
         [
             frame.file
-            for frame in thread.frames
+            for frame in stack_of(thread)
             # A header has its owners, but a helper fails for its caller.
             if frame.file
             and (frame.role == "user" or (frame.role == "shared" and HEADER.search(frame.file)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gdbext.evidence import deciding_threads, fingerprint_of_stacks
+from gdbext.evidence import deciding_threads, fingerprint_of_stacks, stack_of
 from gdbext.model import Fingerprint, Frame, Report
 from gdbext.noise import Noise
 from gdbext.triage.model import Sample, SampleFrame
@@ -55,7 +55,7 @@ def sample_of(report: Report) -> Sample:
     elif message and "Check failed: " in message:
         checked = report.fingerprint.title.partition("`")[2].rpartition("`")[0]
         message = f"Check failed: {checked}"
-    stacks = tuple(_sample_stack(report, thread.frames) for thread in deciding_threads(report))
+    stacks = tuple(_sample_stack(report, stack_of(thread)) for thread in deciding_threads(report))
     return Sample(kind, message, report.process.name, stacks)
 
 

@@ -26,27 +26,53 @@ volatile int zero, depth, sink;
 volatile size_t length = 64;
 char buffer[64];
 
-namespace shop {
-namespace {
+namespace shop
+{
+namespace
+{
 struct Hidden {
-    int read() const { return *nowhere + 1; }
-    explicit operator long() const { return *nowhere + 2; }
+    int read() const
+    {
+        return *nowhere + 1;
+    }
+    explicit operator long() const
+    {
+        return *nowhere + 2;
+    }
 };
 } // namespace
 
 template <typename T> struct Table {
-    template <typename U> T find(U key) const { return T(*nowhere + key); }
-    template <typename U> bool operator<(U other) const { return *nowhere < other; }
-    template <typename U> int operator<<(U shift) const { return *nowhere << shift; }
-    int operator()(int key) const { return *nowhere - key; }
+    template <typename U> T find(U key) const
+    {
+        return T(*nowhere + key);
+    }
+    template <typename U> bool operator<(U other) const
+    {
+        return *nowhere < other;
+    }
+    template <typename U> int operator<<(U shift) const
+    {
+        return *nowhere << shift;
+    }
+    int operator()(int key) const
+    {
+        return *nowhere - key;
+    }
 };
 
 struct Guard {
-    ~Guard() { *nowhere = 3; }
+    ~Guard()
+    {
+        *nowhere = 3;
+    }
 };
 
 struct Tagged {
-    __attribute__((noinline)) std::string name() const { return std::string(*nowhere, 'x'); }
+    __attribute__((noinline)) std::string name() const
+    {
+        return std::string(*nowhere, 'x');
+    }
 };
 
 struct OutOfStock : std::runtime_error {

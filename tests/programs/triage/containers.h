@@ -3,5 +3,8 @@
 
 template <typename T> struct Slot {
     volatile T *place;
-    T get() const { return *place; }
+    T get() const
+    {
+        return *place;
+    }
 };
