@@ -6,7 +6,7 @@ import configparser
 import re
 
 from gdbext.errors import Error
-from gdbext.noise import Noise, Patterns
+from gdbext.noise import Noise, Patterns, for_engine
 from gdbext.text_file import lines_of, read_text
 
 SECTIONS = ("noise", "shared")
@@ -39,7 +39,10 @@ def _patterns(section: configparser.SectionProxy) -> Patterns:
             )
 
     def entries(key: str, shape: re.Pattern[str]) -> list[str]:
-        return [entry.strip().strip("\"'") for entry in shape.findall(section.get(key, ""))]
+        return [
+            entry.strip().strip("\"'")
+            for entry in shape.findall(for_engine(section.get(key)) or "")
+        ]
 
     return Patterns(
         tuple(map(_function, entries("functions", NAME))),

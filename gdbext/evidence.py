@@ -6,7 +6,7 @@ from typing import Any, Iterable, Iterator, Mapping, Union
 
 from gdbext import _native
 from gdbext.model import Fingerprint, Frame, Module, Report, Thread
-from gdbext.noise import Noise
+from gdbext.noise import Noise, for_engine
 
 AnyFrame = Union[Frame, Mapping[str, Any]]
 
@@ -15,10 +15,10 @@ def _engine_frame(frame: AnyFrame, modules: Mapping[str, Module]) -> _native._Fr
     fields: Mapping[str, Any] = frame._asdict() if isinstance(frame, Frame) else frame
     module = modules.get(fields.get("module") or "")
     return (
-        fields.get("function"),
-        fields.get("file"),
-        fields.get("module"),
-        module.path if module else fields.get("module_path"),
+        for_engine(fields.get("function")),
+        for_engine(fields.get("file")),
+        for_engine(fields.get("module")),
+        for_engine(module.path if module else fields.get("module_path")),
         module.build_id if module else fields.get("build_id"),
         int(fields.get("offset") or "0", 16),
         fields.get("repeat") or 1,
@@ -39,7 +39,7 @@ def fingerprint_of_stacks(
     """Also returns the role of each frame, stack after stack."""
     by_name = {module.name: module for module in modules}
     converted = [[_engine_frame(frame, by_name) for frame in stack] for stack in stacks]
-    return _native.fingerprint(converted, kind, message, program, noise)
+    return _native.fingerprint(converted, kind, for_engine(message), for_engine(program), noise)
 
 
 def deciding_threads(report: Report) -> list[Thread]:

@@ -3,6 +3,7 @@
 import itertools
 import random
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -295,6 +296,15 @@ def test_the_nearest_ini_applies_to_every_command(programs, tmp_path, monkeypatc
     assert len(ids()) == 1
     assert ids("--config", tmp_path / "gdbext.ini") == apart
     assert ids(env={"GDBEXT_CONFIG": tmp_path / "gdbext.ini"}) == apart
+
+
+def test_ids_do_not_depend_on_the_locale(tmp_path):
+    (tmp_path / "gdbext.ini").write_text("[noise]\nfunctions = prüfe\n", encoding="utf-8")
+    frames = [{"function": name, "file": "/é.c", "module": "app"} for name in ("prüfe", "zähle")]
+    script = f"import gdbext; print(gdbext.fingerprint({frames!a}).id)"
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    found = run(sys.executable, "-c", script, cwd=tmp_path, env=ascii_only).stdout
+    assert found.strip() == id_of("zähle", file="/é.c")
 
 
 def test_shared_and_exempted_code():

@@ -155,11 +155,12 @@ def test_formats_pair_with_outputs_in_order(tmp_path):
     )
     assert (tmp_path / "a").read_text().startswith("<?xml")
     assert (tmp_path / "b.md").read_text().startswith("## Crash triage")
-    assert written("-o", "c.html", "--format", "json") == ""
-    assert json.loads((tmp_path / "c.html").read_text()) == {
+    assert written("-o", "c", "--format", "json") == ""
+    assert json.loads((tmp_path / "c").read_text()) == {
         "schema": 1,
         "groups": [],
         "failed": [],
     }
+    assert written("-o", "e.html", "--format", "text") == "No dumps.\n"
     written("--format", "text", "--format", "json", status=2)
     assert written("-o", "absent/d.xml", "--format", "text", "-o", "-", status=1) == "No dumps.\n"

@@ -121,7 +121,12 @@ static void choose_cycle(Chooser *chooser, const Frames *frames)
         counts.items[number - 1].weight += frame->repeat;
         most = max_u64(most, counts.items[number - 1].weight);
     }
+    bool past_commonest = false;
     VEC_EACH (choice, &counts) {
+        /* That is what started the recursion. Any other one, further out, came to an end. */
+        if (past_commonest && choice->weight < CYCLE_LEAST)
+            break;
+        past_commonest |= choice->weight == most;
         if (choice->weight >= max_u64(CYCLE_LEAST, most / CYCLE_SHARE))
             chooser->failed |= !VEC_PUSH(&chooser->chosen, *choice);
     }

@@ -18,7 +18,7 @@ from gdbext.evidence import refingerprint
 from gdbext.noise import Noise
 from gdbext.render.json import to_json
 from gdbext.render.terminal import plural
-from gdbext.render.triage_text import render_text
+from gdbext.render.triage_text import headline, render_text
 from gdbext.triage.examine import Wanted
 from gdbext.triage.inputs import find_inputs
 from gdbext.triage.known import KnownList
@@ -81,10 +81,16 @@ def declare(parser: ArgumentParser) -> None:
     )
 
 
+def _format_of(file: str, default: str) -> str:
+    return FORMAT_OF_ENDING.get(os.path.splitext(file)[1].lower(), default)
+
+
 def _destinations(given: Sequence[tuple[str, str]]) -> dict[str, str]:
     """The format for each file; `-` is standard output."""
+    # One of each may come in either order, as for `report`, unless the ending says otherwise.
     if [option for option, _ in given] == ["output", "format"]:
-        given = given[::-1]
+        (_, file), (_, form) = given
+        given = given[::-1] if _format_of(file, form) == form else given
     pairs: list[tuple[str, str]] = []
     previous = None
     for option, value in given:
@@ -93,7 +99,7 @@ def _destinations(given: Sequence[tuple[str, str]]) -> dict[str, str]:
         elif previous == "format":
             pairs[-1] = (value, pairs[-1][1])
         else:
-            pairs.append((value, FORMAT_OF_ENDING.get(os.path.splitext(value)[1].lower(), "text")))
+            pairs.append((value, _format_of(value, "text")))
         previous = option
     if len(dict(pairs)) < len(pairs):
         raise UsageError("two formats would go to one place; follow each --format with its own -o")
@@ -155,6 +161,8 @@ def run(args: Namespace, host: Host) -> Status:
         host.say(f"Added {plural(known.add(triage.groups), 'bug')} to {args.known}.")
     triage = label(triage, known, owners)
     _deliver(triage, destinations, host)
+    if "-" not in destinations:
+        host.say(headline(triage))
     return options.status_for(
         args.fail_on,
         crash=any(group.is_crash for group in triage.groups),

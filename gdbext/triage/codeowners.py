@@ -13,6 +13,12 @@ OWNER = re.compile(r"@[\w.-]+(/[\w.-]+)*|[^@\s]+@[^@\s]+")
 ANY_DEPTH = "**"
 
 
+def _fits(name: str, segment: str) -> bool:
+    """A large file has too many plain names to compile a pattern for each."""
+    is_plain = "*" not in segment and "?" not in segment and "[" not in segment
+    return name == segment if is_plain else fnmatch.fnmatchcase(name, segment)
+
+
 class Rule(NamedTuple):
     segments: tuple[str, ...]  # for fnmatch, or ANY_DEPTH; together they cover a whole path
     owners: tuple[str, ...]
@@ -25,9 +31,7 @@ class Rule(NamedTuple):
                 reached = set(range(min(reached), len(parts) + 1))
             else:
                 reached = {
-                    at + 1
-                    for at in reached
-                    if at < len(parts) and fnmatch.fnmatchcase(parts[at], segment)
+                    at + 1 for at in reached if at < len(parts) and _fits(parts[at], segment)
                 }
             if not reached:
                 return False

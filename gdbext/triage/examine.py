@@ -22,6 +22,7 @@ from gdbext.triage.sample import fingerprint_of_sample, sample_of
 CALL_PATH_FRAMES = 8
 EXAMPLE_THREADS = 256
 EXAMPLE_FRAMES = 1024
+RESULT_MARKS = (rb'"schema"\s*:\s*\d', rb'"(crash|groups|exited)"\s*:')
 ID = re.compile(r"[0-9a-f]{16}")
 
 
@@ -121,8 +122,8 @@ def _saved_report(document: dict[str, Any], path: str, wanted: Wanted, noise: No
 
 
 def _is_foreign(content: bytes) -> bool:
-    """Whether it is another program's JSON. What is cut short may be ours."""
-    if re.search(rb'"schema"\s*:\s*\d', content):
+    """Whether it is JSON about something else. What is cut short may have been a result."""
+    if all(re.search(mark, content) for mark in RESULT_MARKS):
         return False
     try:
         json.loads(content)
@@ -141,8 +142,6 @@ def _examine_saved(content: bytes, path: str, wanted: Wanted, noise: Noise) -> T
         if "exited" in document:
             signal = document["exited"]["signal"]
             return failure(path, f"tells of a {signal}, but has no stack") if signal else None
-        if document.keys() == {"schema", "modules"}:
-            return None
         return Triage(SCHEMA, (group_of(_saved_report(document, path, wanted, noise), path),), ())
     except (ValueError, TypeError, KeyError) as error:
         raise Error(f"is not a result of gdbext ({error}); save it again") from None

@@ -143,6 +143,14 @@ int big_frames(int level)
     return pad[999];
 }
 
+int few_turns(int level)
+{
+    volatile char pad[3000];
+    pad[0] = char(level);
+    sink = zero ? 2 : few_turns(level + 1);
+    return pad[0];
+}
+
 static int compare(const void *, const void *)
 {
     return *nowhere;
@@ -198,6 +206,7 @@ BUG(division) { sink = sink / zero; }
 BUG(trap) { if (!zero) __builtin_trap(); }
 BUG(mutual_recursion) { sink = depth ? parse_item(0) : parse_list(0); }
 BUG(recursion) { sink = depth ? big_frames(0) : descend(0); }
+BUG(short_recursion) { sink = few_turns(0); }
 BUG(wrapped_first) { if (!zero) complain(); sink = 9; }
 BUG(wrapped_second) { if (zero != 2) complain(); sink = 10; }
 // clang-format on
