@@ -252,6 +252,7 @@ def test_a_checks_values_stay_out_of_its_id(expression):
 
     assert len({checked(rest) for rest in ("", " ", " (1 vs. 2) at 7", " -5", " : got 9")}) == 1
     assert checked("") != checked(" + 1")
+    assert checked("") == id_of("f", kind="abort", message=f"Check failed: {expression} 7")
 
 
 def test_any_name_and_message_can_be_keyed():

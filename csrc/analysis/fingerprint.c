@@ -194,12 +194,21 @@ static void append_asserted(Text *detail, const char *message)
     text_append(detail, start, (size_t)(end - start));
 }
 
+/* The expression of a failed check, or NULL. A log may know it as no more than an abort. */
+static const char *failed_check(const Evidence *evidence)
+{
+    bool aborted = evidence->kind == KIND_ASSERTION || evidence->kind == KIND_ABORT;
+    const char *check =
+        aborted && evidence->message ? strstr(evidence->message, CHECK_FAILED) : NULL;
+    return check ? check + strlen(CHECK_FAILED) : NULL;
+}
+
 static void append_detail(Text *detail, const Evidence *evidence)
 {
     const char *message = evidence->message;
-    const char *check = message ? strstr(message, CHECK_FAILED) : NULL;
-    if (check && evidence->kind == KIND_ASSERTION)
-        append_checked(detail, check + strlen(CHECK_FAILED));
+    const char *check = failed_check(evidence);
+    if (check)
+        append_checked(detail, check);
     else if (message && evidence->kind == KIND_ASSERTION)
         append_asserted(detail, message);
     else if (message && evidence->kind == KIND_UNCAUGHT_EXCEPTION) /* the type; what() varies */
@@ -288,7 +297,8 @@ bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fi
     *fingerprint = (Fingerprint){.title = arena_strdup(arena, title.bytes)};
     fingerprint->weak = fingerprint->generic = chooser.generic || !chooser.chosen.count;
 
-    text_printf(&hashed, "version %d\nclass %s\n", FINGERPRINT_VERSION, kind_class(evidence->kind));
+    text_printf(&hashed, "version %d\nclass %s\n", FINGERPRINT_VERSION,
+                kind_class(failed_check(evidence) ? KIND_ASSERTION : evidence->kind));
     if (detail.size) {
         text_add(&hashed, "detail ");
         append_without_spaces(&hashed, detail.bytes);

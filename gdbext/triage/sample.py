@@ -50,11 +50,11 @@ def sample_of(report: Report) -> Sample:
     # The list is committed, so it gets no data from the run, such as an exception's what().
     if kind == "uncaught-exception":
         message = message and message.partition(": ")[0]
-    elif kind != "assertion":
-        message = None
-    elif message and "Check failed: " in message:
+    elif kind in ("assertion", "abort") and message and "Check failed: " in message:
         checked = report.fingerprint.title.partition("`")[2].rpartition("`")[0]
         message = f"Check failed: {checked}"
+    elif kind != "assertion":
+        message = None
     stacks = tuple(_sample_stack(report, stack_of(thread)) for thread in deciding_threads(report))
     return Sample(kind, message, report.process.name, stacks)
 
