@@ -10,9 +10,9 @@ from gdbext.noise import Noise
 _Path: TypeAlias = str | PathLike[str]
 _Progress: TypeAlias = Callable[[str, int, int], None] | None
 _Session = NewType("_Session", object)
-# function, file, module, module's path, build ID, offset, repeat, scanned, in a handler
+# function, file, module, module's path, build ID, offset, repeat, scanned, tail call, in a handler
 _Frame: TypeAlias = tuple[
-    str | None, str | None, str | None, str | None, str | None, int, int, bool, bool
+    str | None, str | None, str | None, str | None, str | None, int, int, bool, bool, bool
 ]
 
 def build_id(path: _Path, /) -> str | None: ...
@@ -47,7 +47,8 @@ def fetch(
 ) -> str | None: ...
 def fingerprint(
     stacks: list[list[_Frame]], kind: str, message: str | None, program: str | None, noise: Noise, /
-) -> Fingerprint: ...
+) -> tuple[Fingerprint, tuple[str, ...]]:
+    """Also the role of each frame, stack after stack."""
 
 # For gdbext.store, whose inventory module gives the tuples their names.
 def inspect_elf(path: str, /) -> tuple[Any, ...]: ...

@@ -9,7 +9,7 @@ from support.tools import PROGRAMS, functions, gdbext, report, run
 
 COMPILERS = {
     "exceptions.cc": ["g++", "-g", "-O2", "-pthread"],
-    "faults.c": ["gcc", "-g", "-O2", "-fno-stack-clash-protection"],
+    "faults.c": ["gcc", "-g", "-O2", "-fno-stack-clash-protection", "-fno-optimize-sibling-calls"],
     "panics.rs": ["/usr/bin/rustc", "-g", "-Cpanic=abort"],
 }
 

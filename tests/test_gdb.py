@@ -73,7 +73,8 @@ def test_help_and_completion(any_gdb, tmp_path):
 
 def test_python_functions_work_and_start_up_loads_nothing(corpus, any_gdb):
     loaded = "python import sys; print(sorted(name for name in sys.modules if 'gdbext' in name))"
-    call = f"python import gdbext; print(gdbext.report('{corpus('inline-o2').zst}').threads[0].frames[0].function)"
+    found = f"gdbext.report('{corpus('inline-o2').zst}')"
+    call = f"python import gdbext; print({found}.threads[0].frames[0].function)"
     lines = gdb(loaded, call, program=any_gdb).stdout.splitlines()
     assert lines == ["['gdbext', 'gdbext.commands', 'gdbext.plugin']", "t_remember"]
 
@@ -129,7 +130,8 @@ def test_a_program_that_exits_by_itself(any_gdb, program, status):
 
 def test_attached_hung_process_is_reported_and_lives_on(corpus, tmp_path):
     # Lets gdb attach even where only parents may.
-    allow = "#include <sys/prctl.h>\n__attribute__((constructor)) void f() { prctl(PR_SET_PTRACER, -1L); }"
+    allow = """#include <sys/prctl.h>
+        __attribute__((constructor)) void allow() { prctl(PR_SET_PTRACER, -1L); }"""
     run("gcc", "-shared", "-xc", "-", "-o", tmp_path / "allow.so", input=allow)
     with open(tmp_path / "output.txt", "w") as log:
         process = subprocess.Popen(
@@ -181,7 +183,8 @@ def shop(tmp_path_factory):
     (folder / "check.cc").write_text(CHECK)
     library = "g++ -g -fPIC -shared check.cc -o libcheck.so"
     shell(
-        f"{library}; g++ -g main.cc -o app -L. -lcheck; mkdir store; cp app libcheck.so store; strip app libcheck.so",
+        f"{library}; g++ -g main.cc -o app -L. -lcheck;"
+        "mkdir store; cp app libcheck.so store; strip app libcheck.so",
         folder,
     )
     cores.crash(folder, "./app", env={"LD_LIBRARY_PATH": "."})
@@ -215,7 +218,7 @@ def test_load_never_uses_another_build(shop, any_gdb):
 
 def test_second_load_leaves_nothing_and_settings_come_back(shop, corpus, any_gdb):
     names = ["sysroot", "solib-search-path", "debug-file-directory", "directories", "confirm"]
-    settings = f"python print('settings', [gdb.parameter(name) for name in {names}], __import__('os').getcwd())"
+    settings = f"python import os; print('settings', *map(gdb.parameter, {names}), os.getcwd())"
     done = gdb(
         *("set sysroot /opt/mine", "directory store", settings),
         "crash-report --symbols store core.zst -o /dev/null",
@@ -237,7 +240,10 @@ def test_load_asks_before_killing_a_process(corpus, any_gdb):
     script = (
         f"run\ncrash-load {case.zst}\nn\ninfo inferiors\ncrash-load {case.zst}\ny\ninfo inferiors\n"
     )
-    text = run(any_gdb, "-nx", "-q", "-x", LOADER, case.folder / "app", input=script).stdout
+    ours, theirs = pty.openpty()
+    os.write(ours, f"{script}quit\n".encode())
+    text = run(any_gdb, "-nx", "-q", "-x", LOADER, case.folder / "app", stdin=theirs).stdout
+    assert "Kill process" in text
     assert re.findall(r"\((native|core)\)", text) == ["native", "core"]
 
 

@@ -71,7 +71,8 @@ def test_sysroot(tmp_path):
         "gcc -gdwarf-4 -gsplit-dwarf -O2 -c main.c; gcc main.o -o app; mv main.dwo symbols",
         "gcc -g -gsplit-dwarf -gz -O2 -c main.c; gcc -gz main.o -o app; mv main.dwo symbols",
         "gcc -gdwarf-4 -gsplit-dwarf -O2 -c main.c; gcc main.o -o app; dwp -e app; rm main.dwo",
-        "echo 'int other(void) { return 1; }' > other.c; clang -g -gsplit-dwarf -O2 -c other.c main.c;"
+        "echo 'int other(void) { return 1; }' > other.c;"
+        "clang -g -gsplit-dwarf -O2 -c other.c main.c;"
         "clang other.o main.o -o app; llvm-dwp other.dwo main.dwo -o symbols/all.dwp; rm *.dwo",
         "gcc -g -O2 main.c -o app; gcc -g -O2 -fno-plt main.c -o twin; dwz -m common app twin;"
         "mv common symbols/moved",
@@ -144,7 +145,7 @@ def test_source_is_shown_only_while_it_belongs_to_the_build(tmp_path):
 def test_build_id_agrees_with_readelf(tmp_path):
     source = "int main() {}"
     for number, flags in enumerate(
-        ["-m64", "-m32", "-Wl,--build-id=0xabcd", "-Wl,--build-id=none", "-c"]
+        ["-m64", "-m32", "-Wl,--build-id=0xabcd0123", "-Wl,--build-id=none", "-c"]
     ):
         run("gcc", flags, "-xc", "-", "-o", tmp_path / str(number), input=source)
         expected = re.search(

@@ -99,7 +99,10 @@ def bench_load(folder: Path) -> None:
 
 
 def bench_start(folder: Path) -> None:
-    timed = f"python import time; t = time.perf_counter(); gdb.execute('source {LOADER}'); print(time.perf_counter() - t)"
+    timed = (
+        "python from time import perf_counter as now; "
+        f"start = now(); gdb.execute('source {LOADER}'); print(now() - start)"
+    )
     seconds = sorted(float(run("gdb", "-nx", "-batch", "-ex", timed).stdout) for _ in range(21))
     ours = measure("gdb with gdbext", f"{GDB} -x {LOADER}", folder)
     show("gdb's start", [ours], [measure("gdb", GDB, folder)])

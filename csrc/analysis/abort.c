@@ -3,6 +3,7 @@
 
 #include "analysis/cause.h"
 #include "analysis/exception.h"
+#include "analysis/fatal_log.h"
 #include "analysis/panic.h"
 #include "analysis/plain_name.h"
 
@@ -119,6 +120,10 @@ void explain_abort(Report *report)
         Kind by_message = kind_of_abort_message(cause->message);
         if (by_message != KIND_ABORT || cause->kind == KIND_UNCAUGHT_EXCEPTION)
             cause->kind = by_message;
+    } else if (cause->kind == KIND_ABORT) {
+        cause->message = fatal_log_message(&report->process, crashed, &report->arena);
+        if (cause->message && starts_with(cause->message, CHECK_FAILED))
+            cause->kind = KIND_ASSERTION;
     } else if (cause->kind == KIND_PANIC) {
         cause->message = panic_message(&report->process, crashed, &report->arena);
     } else if (cause->kind == KIND_PURE_VIRTUAL_CALL) {

@@ -66,6 +66,17 @@ static bool raised_by_itself(const Report *report)
     return signal->code <= 0 && signal->sender == report->process.dump->pid;
 }
 
+/* A signal is blocked in its own handler. Raised there, as glog does, it arrives once the handler
+ * has returned: at the faulting instruction, with no trace of the raising on the stack. */
+static bool is_fault_raised_again(const Report *report)
+{
+    const Frames *frames = &report->threads.items[0].frames;
+    int number = report->cause.signal.number;
+    return is_fault_signal(number) && number != SIGTRAP && raised_by_itself(report) &&
+           frames->count && !is_raising(frames, report->cause.frame) &&
+           !same_text(frames->items[0].source.function, "syscall");
+}
+
 /* The fatal signal that an interruption stands for; its number is 0 if it was none. */
 static Signal fatal_signal_of(const Report *report, const Interruption *interruption, size_t frame)
 {
@@ -148,6 +159,8 @@ void find_cause(Report *report)
         cause->kind = KIND_SNAPSHOT;
     } else {
         find_first_signal(report);
+        if (is_fault_raised_again(report))
+            cause->signal = (Signal){cause->signal.number};
         const Signal *signal = &cause->signal;
         if (raised_by_itself(report))
             explain_abort(report);

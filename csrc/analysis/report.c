@@ -70,7 +70,7 @@ static bool find_frames(Report *report, const Noise *noise, Error *error)
     return true;
 }
 
-static bool find_fingerprint(Report *report, Error *error)
+static bool find_fingerprint(Report *report, const Noise *noise, Error *error)
 {
     const Dump *dump = report->process.dump;
     AUTO_VEC VEC(Frames) stacks = {0};
@@ -80,9 +80,12 @@ static bool find_fingerprint(Report *report, Error *error)
                       report->threads.items[deadlocked ? report->deadlock.items[i] : 0].frames))
             return fail_memory(error);
     }
-    Evidence evidence = {report->cause.kind, report->cause.message,
-                         dump->executable ? dump->executable->name : dump->command, stacks.items,
-                         stacks.count};
+    Evidence evidence = {report->cause.kind,
+                         report->cause.message,
+                         dump->executable ? dump->executable->name : dump->command,
+                         stacks.items,
+                         stacks.count,
+                         noise};
     return fingerprint_compute(&evidence, &report->arena, &report->fingerprint) ||
            fail_memory(error);
 }
@@ -99,7 +102,8 @@ bool report_build(Report *report, Dump *dump, Session *session, const Noise *noi
     find_deadlock(report);
     find_cause(report);
     judge_completeness(report);
-    return find_fingerprint(report, error) && (!progress->cancelled || fail_cancelled(error));
+    return find_fingerprint(report, noise, error) &&
+           (!progress->cancelled || fail_cancelled(error));
 }
 
 void report_gather_files(Report *report)
