@@ -70,7 +70,7 @@ def test_message_stays_text_on_a_terminal(core_of):
     ("how", "kind", "message"),
     [
         ("read-only", "bad-access", "read-only mapping (app)"),
-        ("non-canonical", "bad-access", "non-canonical"),
+        ("non-canonical", "bad-access", "0xdeadbeefdeadbeef is non-canonical"),
         ("plain-handler", "null-dereference", "null page"),
         ("aborting-handler", "null-dereference", "null page"),
         ("vdso", "null-dereference", "0x8"),

@@ -36,8 +36,8 @@ static uint64_t thrown_object(Dump *dump, uint64_t header)
         (memcmp(class + 1, "++CCUNG", 7) != 0 && memcmp(class + 1, "++CGNLC", 7) != 0))
         return 0;
     /* std::rethrow_exception makes a header that refers to the first one's object. */
-    return class[0] == 1 ? dump_word(dump, header - layout.type_before)
-                         : header + layout.object_after;
+    uint64_t reference = header - layout.type_before - (class[4] == 'G' ? dump->arch->word : 0);
+    return class[0] == 1 ? dump_word(dump, reference) : header + layout.object_after;
 }
 
 /* The runtime's thread-local list of caught exceptions has no symbol, so try each word. */

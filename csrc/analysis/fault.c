@@ -16,6 +16,8 @@ static const char *describe_address(Report *report, uint64_t address)
     const char *place = "not mapped";
     if (address < NULL_REACH)
         place = "in the null page";
+    else if (dump->arch->machine == EM_X86_64 && (uint64_t)sign_extend(address, 48) != address)
+        place = "non-canonical, so it never was a pointer";
     else if (report->cause.signal.number == SIGBUS && mapping)
         place = "past the end of the file";
     else if (segment && !segment->flags)
@@ -25,7 +27,7 @@ static const char *describe_address(Report *report, uint64_t address)
     else if (segment ? !(segment->flags & PF_W) : mapping != NULL)
         place = "in a read-only mapping";
     else if (segment)
-        return NULL;
+        place = "writable, so it may be misaligned or protected by a key";
     return arena_printf(&report->arena, "address 0x%" PRIx64 " is %s%s%s%s", address, place,
                         file ? " (" : "", file ? file : "", file ? ")" : "");
 }
@@ -58,11 +60,11 @@ static void explain_memory_fault(Report *report)
         cause->signal.address = pc;
         cause->has_address = true;
     }
-    /* qemu's cores do not have the address, but the instruction does. */
-    uint32_t bits;
-    if (!cause->has_address && report->process.dump->arch->machine == EM_AARCH64 &&
-        process_read(&report->process, pc, &bits, sizeof bits) == sizeof bits)
-        cause->has_address = aarch64_data_address(bits, cause->registers, &cause->signal.address);
+    /* qemu, a handler that raises the signal again, and the processor itself for an address that
+     * is not canonical, all leave it out. The instruction still has it. */
+    if (!cause->has_address)
+        cause->has_address =
+            data_address(&report->process, cause->registers, &cause->signal.address);
     if (cause->has_address)
         cause->message = describe_address(report, cause->signal.address);
     else if (cause->signal.has_details)

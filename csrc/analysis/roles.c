@@ -110,6 +110,7 @@ static const char *const RUNTIME_FILES[] = {
     "*/libgcc/*",
     "*/libsanitizer/*",
     "*/compiler-rt/lib/*",
+    "*csrc/runtime/tracer/*",
     "/rustc/*",
     "/rust/deps/*",
     "/usr/src/rustc-*",

@@ -117,8 +117,9 @@ Instruction decode_aarch64(Reader code, uint64_t address)
     return found;
 }
 
-bool aarch64_data_address(uint32_t bits, const Registers *registers, uint64_t *address)
+bool aarch64_data_address(Reader code, const Registers *registers, uint64_t *address)
 {
+    uint32_t bits = (uint32_t)read_uint(&code, 4);
     bool is_vector = field(bits, 26, 1);
     unsigned size = bits >> 30, scale = is_vector && field(bits, 23, 1) ? 4 : size;
     int64_t offset = 0;

@@ -39,16 +39,16 @@ static const char TWO_BYTE[] = "mmmm!.....!.!m.B"
                                "mmmmmmmmmmmmmmmm";
 
 enum { SP = 4, BP = 5, NO_REGISTER = -1 };
-enum { REX_B = 1, REX_R = 4, REX_W = 8 };
+enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 /* Opcodes are numbered map * 0x100 + byte; those with a VEX or EVEX prefix lie beyond. */
 enum { MAP_0F = 0x100, VECTOR = 0x1000 };
 
 typedef struct {
-    bool is_64_bit, short_operand, short_address;
+    bool is_64_bit, short_operand, short_address, has_segment;
     unsigned rex, opcode;
-    int reg;  /* ModRM's register, or its opcode extension */
-    int rm;   /* its other operand, if that is a register */
-    int base; /* its base, if that operand is base + displacement */
+    int reg;                /* ModRM's register, or its opcode extension */
+    int rm;                 /* its other operand, if that is a register */
+    int base, index, scale; /* or the parts of its address */
     bool absolute;
     int64_t displacement, immediate;
 } Fields;
@@ -70,6 +70,7 @@ static char read_opcode(Reader *code, Fields *fields)
         fields->rex = is_rex ? byte : 0;
         fields->short_operand |= byte == 0x66;
         fields->short_address |= byte == 0x67;
+        fields->has_segment |= byte == 0x64 || byte == 0x65;
     }
     fields->opcode = byte;
     if (ONE_BYTE[byte] != '*')
@@ -100,12 +101,14 @@ static void read_modrm(Reader *code, Fields *fields)
     }
     int sib = low == SP ? (int)read_uint(code, 1) : -1;
     int base = sib < 0 ? low : sib & 7;
-    bool no_base = mode == 0 && base == BP, indexed = sib >= 0 && (sib >> 3 & 7) != SP;
+    int index = sib < 0 ? SP : (sib >> 3 & 7) + (fields->rex & REX_X ? 8 : 0);
+    bool no_base = mode == 0 && base == BP;
     if (mode || no_base)
         fields->displacement = read_int(code, mode == 1 ? 1 : 4);
     fields->absolute = no_base && sib < 0;
-    if (!no_base && !indexed)
-        fields->base = base + extension;
+    fields->base = no_base ? NO_REGISTER : base + extension;
+    fields->index = index == SP ? NO_REGISTER : index;
+    fields->scale = sib >> 6 & 3;
 }
 
 static size_t immediate_size(char shape, const Fields *fields)
@@ -201,24 +204,55 @@ static void find_stack_effect(const Fields *fields, Instruction *found)
     } else if (opcode == 0x8b) {
         find_move(fields->reg, fields->rm, 0, found);
     } else if (opcode == 0x8d) {
-        find_move(fields->reg, fields->base, fields->displacement, found);
+        find_move(fields->reg, fields->index == NO_REGISTER ? fields->base : NO_REGISTER,
+                  fields->displacement, found);
     } else if (opcode == 0xc8 || (opcode < 0x38 && (opcode & 5) == 1 &&
                                   (opcode & 2 ? fields->reg : fields->rm) == SP)) {
         found->effect = SP_LOST; /* enter, or arithmetic with a register */
     }
 }
 
+static bool read_fields(Reader *code, bool is_64_bit, Fields *fields)
+{
+    *fields = (Fields){.is_64_bit = is_64_bit,
+                       .reg = NO_REGISTER,
+                       .rm = NO_REGISTER,
+                       .base = NO_REGISTER,
+                       .index = NO_REGISTER};
+    char shape = read_opcode(code, fields);
+    if (strchr("mBZt", shape))
+        read_modrm(code, fields);
+    size_t size = immediate_size(shape, fields);
+    if (size)
+        fields->immediate = read_int(code, size);
+    return !code->failed && shape != '!';
+}
+
+bool x86_data_address(Reader code, bool is_64_bit, const Registers *registers, uint64_t *address)
+{
+    /* eax ecx edx ebx esp ebp esi edi, by their DWARF numbers on x86-64 */
+    static const uint8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+    Fields fields;
+    /* Left out: operands that depend on more than the registers, and those beside a push. */
+    if (!read_fields(&code, is_64_bit, &fields) || fields.reg == NO_REGISTER ||
+        fields.rm != NO_REGISTER || fields.has_segment || fields.short_address ||
+        fields.opcode >= VECTOR || (fields.opcode == 0xff && (fields.reg & 7) > 1))
+        return false;
+    *address = (uint64_t)fields.displacement +
+               (fields.absolute && is_64_bit ? registers->pc + code.position : 0);
+    if (fields.base != NO_REGISTER)
+        *address += registers->value[is_64_bit ? numbers[fields.base] : fields.base];
+    if (fields.index != NO_REGISTER)
+        *address += registers->value[is_64_bit ? numbers[fields.index] : fields.index]
+                    << fields.scale;
+    *address &= is_64_bit ? UINT64_MAX : UINT32_MAX;
+    return true;
+}
+
 Instruction decode_x86(Reader code, uint64_t address, bool is_64_bit)
 {
-    Fields fields = {
-        .is_64_bit = is_64_bit, .reg = NO_REGISTER, .rm = NO_REGISTER, .base = NO_REGISTER};
-    char shape = read_opcode(&code, &fields);
-    if (strchr("mBZt", shape))
-        read_modrm(&code, &fields);
-    size_t size = immediate_size(shape, &fields);
-    if (size)
-        fields.immediate = read_int(&code, size);
-    if (code.failed || shape == '!')
+    Fields fields;
+    if (!read_fields(&code, is_64_bit, &fields))
         return (Instruction){.transfer = UNDECODABLE};
     Instruction found = {.length = (uint8_t)code.position};
     find_transfer(&fields, address + found.length, &found);

@@ -15,6 +15,18 @@ Instruction instruction_at(Process *process, uint64_t address)
     return decode(process->dump->arch, reader_over(bytes, size), address);
 }
 
+bool data_address(Process *process, const Registers *registers, uint64_t *address)
+{
+    const Arch *arch = process->dump->arch;
+    uint8_t bytes[INSTRUCTION_WINDOW];
+    Reader code = reader_over(bytes, process_read(process, registers->pc, bytes, sizeof bytes));
+    if (registers->known != (uint32_t)(((uint64_t)1 << arch->register_count) - 1))
+        return false;
+    return arch->machine == EM_AARCH64
+               ? aarch64_data_address(code, registers, address)
+               : x86_data_address(code, arch->word == 8, registers, address);
+}
+
 Instruction transfer_before(Process *process, uint64_t end, Transfer wanted)
 {
     /* x86 cannot be decoded backwards. The longer forms are less likely to appear by chance. */
