@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
 from gdbext import __version__
 from gdbext.commands import COMMANDS
-from gdbext.commands.dispatch import dispatch
-from gdbext.commands.host import Host
 from gdbext.errors import Status
+
+# A report takes milliseconds, so collecting garbage during start-up would show.
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def overview() -> str:
@@ -18,6 +20,10 @@ def overview() -> str:
 
 
 def main() -> int:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    from gdbext.commands.dispatch import dispatch
+    from gdbext.commands.host import Host
+
     host = Host()
     name, *arguments = sys.argv[1:] or [""]
     if name in ("-h", "--help", "--version"):
@@ -36,4 +42,5 @@ def main() -> int:
     # Results are flushed as they are written. After a failed write, Python would try again at
     # exit and print a second error.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    gc.freeze()  # nor is there any point in it at exit
     return status

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { FIRST_BLOCK = 4096, LARGEST_BLOCK = 1 << 20 };
 
@@ -12,6 +13,14 @@ struct ArenaBlock {
     size_t size;
     _Alignas(8) char bytes[];
 };
+
+void populate(void *memory, size_t size)
+{
+    enum { PAGE = 4096, POPULATE_WRITE = 23 }; /* older kernels refuse it, at no harm */
+    size_t skip = -(uintptr_t)memory % PAGE;
+    if (size > skip)
+        madvise((char *)memory + skip, (size - skip) / PAGE * PAGE, POPULATE_WRITE);
+}
 
 void *arena_alloc(Arena *arena, size_t size)
 {
@@ -28,6 +37,8 @@ void *arena_alloc(Arena *arena, size_t size)
         block = calloc(1, sizeof *block + capacity);
         if (!block)
             return NULL;
+        if (capacity == LARGEST_BLOCK)
+            populate(block, capacity);
         block->older = arena->newest;
         block->size = capacity;
         *arena = (Arena){.newest = block};

@@ -18,3 +18,6 @@ char *arena_vprintf(Arena *arena, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 char *arena_printf(Arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void arena_free(Arena *arena);
+
+/* Has the kernel back this memory now, in one go, which costs less than a fault for each page. */
+void populate(void *memory, size_t size);

@@ -8,7 +8,12 @@
 #include "base/parallel.h"
 #include "base/text.h"
 
-enum { COMPRESS_ZSTD = 2, HUGE_PAGE = 2 << 20 };
+enum {
+    COMPRESS_ZSTD = 2,
+    HUGE_PAGE = 2 << 20,
+    PREFAULTED_FROM = 32 << 20,
+    DEFLATE_RATIO_MAX = 1032
+};
 static const uint64_t SECTION_MAX = (uint64_t)16 << 30;
 
 typedef struct {
@@ -17,7 +22,9 @@ typedef struct {
     uint32_t method;
     Reader packed;
     size_t size;
-    void *inflated;
+    void *buffer;
+    bool whole;
+    bool only_faults; /* runs ahead of another job, through its buffer */
 } Job;
 
 typedef struct {
@@ -62,6 +69,8 @@ static bool plan(const ElfFile *file, Elf_Scn *section, const char *name, const 
         job->size = __builtin_bswap64(read_uint_at(&job->packed, 4, 8));
     }
     job->order = ~(uint64_t)job->size;
+    if (job->method == ELFCOMPRESS_ZLIB && job->size / DEFLATE_RATIO_MAX > job->packed.size)
+        return false;
     return job->size && job->size <= SECTION_MAX && !job->packed.failed;
 }
 
@@ -77,30 +86,30 @@ static void *allocate_section(size_t size)
     return buffer;
 }
 
-static void inflate_one(void *jobs, size_t index)
+static void run_job(void *jobs, size_t index)
 {
     Job *job = (Job *)jobs + index;
     const uint8_t *packed = job->packed.bytes + job->packed.position;
     size_t packed_size = reader_left(&job->packed);
-    AUTO_FREE void *buffer = allocate_section(job->size);
-    bool whole = false;
-    if (buffer && job->method == COMPRESS_ZSTD) {
-        whole = ZSTD_decompress(buffer, job->size, packed, packed_size) == job->size;
-    } else if (buffer && job->method == ELFCOMPRESS_ZLIB) {
+    if (job->only_faults) {
+        for (size_t at = 0; at + HUGE_PAGE <= job->size; at += HUGE_PAGE)
+            populate((char *)job->buffer + at, HUGE_PAGE);
+    } else if (job->buffer && job->method == COMPRESS_ZSTD) {
+        job->whole = ZSTD_decompress(job->buffer, job->size, packed, packed_size) == job->size;
+    } else if (job->buffer && job->method == ELFCOMPRESS_ZLIB) {
         struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-        whole = inflater && libdeflate_zlib_decompress(inflater, packed, packed_size, buffer,
-                                                       job->size, NULL) == LIBDEFLATE_SUCCESS;
+        job->whole =
+            inflater && libdeflate_zlib_decompress(inflater, packed, packed_size, job->buffer,
+                                                   job->size, NULL) == LIBDEFLATE_SUCCESS;
         libdeflate_free_decompressor(inflater);
     }
-    if (whole)
-        job->inflated = TAKE(buffer);
 }
 
 static void install(ElfFile *file, const Job *job)
 {
     GElf_Shdr header;
     Elf_Data *views[] = {elf_getdata(job->section, NULL), elf_rawdata(job->section, NULL)};
-    bool usable = elf_file_own(file, job->inflated) && views[0] && views[1];
+    bool usable = elf_file_own(file, job->buffer) && job->whole && views[0] && views[1];
     if (!gelf_getshdr(job->section, &header))
         return;
     header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
@@ -108,7 +117,7 @@ static void install(ElfFile *file, const Job *job)
         header.sh_type = SHT_NOBITS;
     gelf_update_shdr(job->section, &header);
     for (size_t i = 0; usable && i < COUNT_OF(views); i++) {
-        views[i]->d_buf = job->inflated;
+        views[i]->d_buf = job->buffer;
         views[i]->d_size = job->size;
         views[i]->d_type = ELF_T_BYTE;
     }
@@ -126,10 +135,20 @@ void inflate_sections(ElfFile *file, DwarfPurpose purpose)
             plan(file, section, name, &header, &job))
             (void)VEC_PUSH(&jobs, job);
     }
+    for (size_t i = 0, count = jobs.count; i < count; i++) {
+        Job *job = &jobs.items[i];
+        job->buffer = allocate_section(job->size);
+        /* One section dwarfs the rest, so another core can spare it the kernel's share. */
+        if (job->buffer && job->size >= PREFAULTED_FROM)
+            (void)VEC_PUSH(&jobs, (Job){job->order, .size = job->size, .buffer = job->buffer,
+                                        .only_faults = true});
+    }
     (void)VEC_SORT(&jobs);
-    parallel_for(jobs.count, inflate_one, jobs.items);
-    VEC_EACH (job, &jobs)
-        install(file, job);
+    parallel_for(jobs.count, run_job, jobs.items);
+    VEC_EACH (job, &jobs) {
+        if (!job->only_faults)
+            install(file, job);
+    }
 }
 
 Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose)
