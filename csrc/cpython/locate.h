@@ -1,0 +1,21 @@
+/* Finds CPython's runtime in a process, and tells its version, without debug information. */
+#pragma once
+
+#include "unwind/stack.h"
+
+typedef struct {
+    const Module *module;  /* NULL if the process holds no CPython */
+    uint64_t runtime;      /* the address of _PyRuntime, or 0 */
+    unsigned minor;        /* 0 if unknown */
+    const char *version;   /* NULL if unknown */
+    bool is_final;         /* before its first release candidate, a version's layout still changes */
+    bool free_threaded;
+} Whereabouts;
+
+Whereabouts locate_python(Process *process, const Stack *stacks, size_t count, Arena *arena);
+/* Whether a module's base name is that of an interpreter or of its shared library. */
+bool is_python_module(const char *name);
+/* The function that runs bytecode, whole or a part that the compiler split off. */
+bool is_eval_loop(const char *function);
+/* The function that a frame belongs to, whatever is inlined at its place; or NULL. */
+const char *physical_function(Process *process, const StackFrame *frame);
