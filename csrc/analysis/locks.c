@@ -11,7 +11,8 @@ static bool is_locking_mutex(const Frames *frames)
     bool any_name = false;
     VEC_EACH (frame, frames) {
         const char *name = frame->source.function;
-        if (!in_system_library(frame) && frame->role != ROLE_MACHINERY)
+        if (frame->role == ROLE_INTERPRETER ||
+            (!in_system_library(frame) && frame->role != ROLE_MACHINERY))
             break;
         if (name && (strstr(name, "pthread_mutex_") || strstr(name, "mtx_lock")))
             return true;
@@ -45,6 +46,46 @@ static void find_wait(Dump *dump, const Map *by_tid, ThreadReport *report)
     }
 }
 
+static bool is_taking_gil(const Frames *frames)
+{
+    VEC_EACH (frame, frames) {
+        if (frame->role != ROLE_MACHINERY && frame->role != ROLE_INTERPRETER)
+            break;
+        if (same_text(frame->source.function, "take_gil"))
+            return true;
+        if (is_eval_loop(frame->source.function))
+            break;
+    }
+    return false;
+}
+
+/* A waiter sleeps on a condition variable or a mutex within the GIL, which needs no names to be
+ * seen. It wakes every few milliseconds, and is then known only by name. */
+static const PythonInterpreter *awaited_gil(const Report *report, const ThreadReport *thread)
+{
+    const Python *python = &report->python;
+    const Thread *state = thread->thread;
+    uint64_t futex = state->registers.value[report->process.dump->arch->syscall_arguments[0]];
+    bool only_one = true;
+    VEC_EACH (each, &python->interpreters) {
+        if (state->syscall >= 0 && futex >= each->gil.start && futex < each->gil.end)
+            return each;
+        only_one &= each->gil.start == python->interpreters.items[0].gil.start;
+    }
+    return only_one && is_taking_gil(&thread->frames) ? python->interpreters.items : NULL;
+}
+
+/* True if the thread is busy with a GIL, whose inner mutex is never held for long. */
+static bool find_gil_wait(const Report *report, ThreadReport *thread)
+{
+    const PythonInterpreter *interpreter = thread->python ? awaited_gil(report, thread) : NULL;
+    if (interpreter && interpreter->gil_holder != thread->thread->tid) {
+        thread->waits_for_gil = true;
+        thread->mutex_owner = interpreter->gil_holder;
+    }
+    return interpreter != NULL;
+}
+
 static void index_threads(const Report *report, Map *by_tid)
 {
     VEC_EACH (thread, &report->threads)
@@ -55,8 +96,10 @@ void find_lock_waits(Report *report)
 {
     CLEANUP(map_free) Map by_tid = {0};
     index_threads(report, &by_tid);
-    VEC_EACH (thread, &report->threads)
-        find_wait(report->process.dump, &by_tid, thread);
+    VEC_EACH (thread, &report->threads) {
+        if (!find_gil_wait(report, thread))
+            find_wait(report->process.dump, &by_tid, thread);
+    }
 }
 
 static const ThreadReport *awaited_by(const Map *by_tid, const ThreadReport *thread)

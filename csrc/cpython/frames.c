@@ -1,5 +1,7 @@
 #include "cpython/frames.h"
 
+#include "cpython/code.h"
+
 enum { FRAMES_MAX = 1 << 22 };
 
 /* In a free-threaded build each thread may run its own copy of the bytecode. */
@@ -29,13 +31,15 @@ static bool is_incomplete(Heap *heap, int64_t owner, Object code, int64_t offset
 
 static bool add_frame(Heap *heap, PythonFrame frame, int64_t owner, PythonFrames *frames)
 {
-    Object code = field_word(heap, frame.address, PY_FRAME_CODE) & ~(uint64_t)REFERENCE_TAG;
-    int64_t offset = bytecode_offset(heap, frame.address, code);
-    frame.code = code_at(heap, code, field_word(heap, frame.address, PY_FRAME_GLOBALS));
-    if (frame.code && is_incomplete(heap, owner, code, offset))
-        return true;
-    return frame.code && code_line(frame.code, offset, &frame.line) &&
-           heap_check(heap, VEC_PUSH(frames, frame));
+    frame.code = field_word(heap, frame.address, PY_FRAME_CODE) & ~(uint64_t)REFERENCE_TAG;
+    const Code *code = code_at(heap, frame.code, field_word(heap, frame.address, PY_FRAME_GLOBALS));
+    if (!code)
+        return false;
+    int64_t offset = bytecode_offset(heap, frame.address, frame.code);
+    frame.function = code->function;
+    frame.file = code->file;
+    return is_incomplete(heap, owner, frame.code, offset) ||
+           (code_line(code, offset, &frame.line) && heap_check(heap, VEC_PUSH(frames, frame)));
 }
 
 /* Each call of the eval loop keeps a record on the C stack: in 3.10 and 3.11 a `cframe`, and from

@@ -1,6 +1,7 @@
 /* A thread state's frames, and the C frames that run them. */
 #pragma once
 
+#include "cpython/objects.h"
 #include "cpython/python.h"
 
 /* Appends those frames that Python itself would show. False if the chain is damaged after them.

@@ -1,6 +1,7 @@
 #include "cpython/locate.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 enum { DATA_SEARCHED_MAX = 16 << 20, RELEASE_CANDIDATE = 0xc, RELEASE_FINAL = 0xf };
 
@@ -72,43 +73,41 @@ static bool is_version_text(Dump *dump, uint64_t address, uint64_t word)
             starts_with(dot + strspn(dot, ".0123456789abrc+"), " | "));
 }
 
-static void take_version_number(Whereabouts *found, uint64_t number, Arena *arena)
+static void take_version_number(PythonWhereabouts *found, uint64_t number)
 {
     unsigned level = number >> 4 & 0xf, minor = number >> 16 & 0xff, micro = number >> 8 & 0xff;
     if (number >> 24 != 3)
         return;
     found->minor = minor;
     found->is_final = level >= RELEASE_CANDIDATE;
-    found->version =
-        level == RELEASE_FINAL
-            ? arena_printf(arena, "3.%u.%u", minor, micro)
-            : arena_printf(arena, "3.%u.%u%s%u", minor, micro,
-                           found->is_final ? "rc" : level == 0xb ? "b" : "a", (unsigned)number & 0xf);
+    int length = snprintf(found->version, sizeof found->version, "3.%u.%u", minor, micro);
+    if (level != RELEASE_FINAL)
+        snprintf(found->version + length, sizeof found->version - (size_t)length, "%s%u",
+                 found->is_final ? "rc" : level == 0xb ? "b" : "a", (unsigned)number & 0xf);
 }
 
-static void take_version_text(Whereabouts *found, Dump *dump, Arena *arena)
+static void take_version_text(PythonWhereabouts *found, Dump *dump)
 {
-    char text[24] = {0};
     uint64_t address = search_data(dump, found->module, is_version_text);
-    if (!address || !dump_read(dump, address, text, sizeof text - 1))
+    if (!address || !dump_read(dump, address, found->version, sizeof found->version - 1))
         return;
-    found->version = arena_strndup(arena, text, strcspn(text, " "));
-    found->minor = (unsigned)strtoul(text + 2, NULL, 10);
-    found->is_final = found->version && !strpbrk(found->version, "ab");
+    found->version[strcspn(found->version, " ")] = '\0';
+    found->minor = (unsigned)strtoul(found->version + 2, NULL, 10);
+    found->is_final = !strpbrk(found->version, "ab");
 }
 
-static void find_version(Process *process, Whereabouts *found, Arena *arena)
+static void find_version(Process *process, PythonWhereabouts *found)
 {
     Dump *dump = process->dump;
     uint64_t number = 0, symbol;
     if (found->runtime && is_cookie(dump, found->runtime, dump_word(dump, found->runtime))) {
-        take_version_number(found, dump_word(dump, found->runtime + 8), arena);
+        take_version_number(found, dump_word(dump, found->runtime + 8));
         found->free_threaded = dump_word(dump, found->runtime + 16) != 0;
     } else if ((symbol = process_symbol(process, found->module, "Py_Version")) &&
                process_read(process, symbol, &number, 4) == 4) {
-        take_version_number(found, number, arena);
+        take_version_number(found, number);
     } else {
-        take_version_text(found, dump, arena);
+        take_version_text(found, dump);
     }
 }
 
@@ -152,10 +151,10 @@ static const Module *module_by_stacks(Process *process, const Stack *stacks, siz
     return NULL;
 }
 
-Whereabouts locate_python(Process *process, const Stack *stacks, size_t count, Arena *arena)
+PythonWhereabouts locate_python(Process *process, const Stack *stacks, size_t count)
 {
     Dump *dump = process->dump;
-    Whereabouts found = {module_by_name(dump) ?: module_by_stacks(process, stacks, count)};
+    PythonWhereabouts found = {module_by_name(dump) ?: module_by_stacks(process, stacks, count)};
     /* The executable comes first: a copy relocation moves a library's variable into it. */
     if (dump->executable)
         found.runtime = runtime_in(process_binary(process, dump->executable), dump->executable);
@@ -166,6 +165,6 @@ Whereabouts locate_python(Process *process, const Stack *stacks, size_t count, A
     if (!found.runtime)
         found.runtime = runtime_in(process_binary_with_code(process, found.module), found.module)
                             ?: search_data(dump, found.module, is_cookie);
-    find_version(process, &found, arena);
+    find_version(process, &found);
     return found;
 }

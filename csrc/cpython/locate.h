@@ -7,12 +7,12 @@ typedef struct {
     const Module *module;  /* NULL if the process holds no CPython */
     uint64_t runtime;      /* the address of _PyRuntime, or 0 */
     unsigned minor;        /* 0 if unknown */
-    const char *version;   /* NULL if unknown */
+    char version[24]; /* empty if unknown */
     bool is_final;         /* before its first release candidate, a version's layout still changes */
     bool free_threaded;
-} Whereabouts;
+} PythonWhereabouts;
 
-Whereabouts locate_python(Process *process, const Stack *stacks, size_t count, Arena *arena);
+PythonWhereabouts locate_python(Process *process, const Stack *stacks, size_t count);
 /* Whether a module's base name is that of an interpreter or of its shared library. */
 bool is_python_module(const char *name);
 /* The function that runs bytecode, whole or a part that the compiler split off. */

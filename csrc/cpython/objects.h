@@ -8,7 +8,7 @@
 typedef uint64_t Object;
 enum { REFERENCE_TAG = 3 }; /* from 3.14, flags in the references that a frame holds */
 
-typedef struct {
+typedef struct PythonHeap {
     Process *process;
     Layout layout;
     Arena arena; /* holds every string and record that is read */

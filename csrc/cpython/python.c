@@ -27,15 +27,15 @@ __attribute__((format(printf, 2, 3))) static void warn(Python *python, const cha
 {
     va_list arguments;
     va_start(arguments, format);
-    const char *warning = arena_vprintf(&python->heap.arena, format, arguments);
+    const char *warning = arena_vprintf(&python->heap->arena, format, arguments);
     va_end(arguments);
-    heap_check(&python->heap, warning && VEC_PUSH(&python->warnings, warning));
+    heap_check(python->heap, warning && VEC_PUSH(&python->warnings, warning));
 }
 
 static bool find_layout(Python *python, Process *process)
 {
-    const Whereabouts *where = &python->where;
-    Layout *layout = &python->heap.layout;
+    const PythonWhereabouts *where = &python->where;
+    Layout *layout = &python->heap->layout;
     const char *name = where->module->name;
     if (process->dump->arch->word != 8)
         warn(python, "No Python frames: %s is a 32-bit build. Try gdb's py-bt.", name);
@@ -46,7 +46,7 @@ static bool find_layout(Python *python, Process *process)
         warn(python,
              "No Python frames: the layout of %s (%s%s%s) is unknown. Update gdbext, or try gdb's "
              "py-bt.",
-             name, where->version ? "CPython " : "no version found", where->version ?: "",
+             name, *where->version ? "CPython " : "no version found", where->version,
              where->free_threaded ? ", free-threaded" : "");
     else if (!layout_adopt_published(layout, process->dump, where->runtime))
         warn(python, "No Python frames: _PyRuntime in %s is damaged or not in the dump.", name);
@@ -216,11 +216,13 @@ static void name_threads(Walk *walk)
 bool python_read(Python *python, Process *process, const Stack *stacks, Error *error)
 {
     Dump *dump = process->dump;
-    Heap *heap = &python->heap;
-    *python = (Python){.heap = {process}};
-    python->where = locate_python(process, stacks, dump->threads.count, &heap->arena);
+    *python = (Python){.where = locate_python(process, stacks, dump->threads.count)};
     if (!python->where.module)
         return true;
+    Heap *heap = python->heap = calloc(1, sizeof *heap);
+    if (!heap)
+        return fail_memory(error);
+    heap->process = process;
     CLEANUP(free_walk) Walk walk = {python, heap, process->progress};
     bool is_known = find_layout(python, process);
     if (is_known)
@@ -249,5 +251,7 @@ void python_free(Python *python)
     VEC_FREE(&python->threads);
     VEC_FREE(&python->interpreters);
     VEC_FREE(&python->warnings);
-    heap_free(&python->heap);
+    if (python->heap)
+        heap_free(python->heap);
+    free(TAKE(python->heap));
 }

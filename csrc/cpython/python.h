@@ -1,7 +1,6 @@
 /* The state of a CPython in a dump: its interpreters, and what each thread does in them. */
 #pragma once
 
-#include "cpython/code.h"
 #include "cpython/locate.h"
 
 enum { UNPLACED = -1 };
@@ -12,8 +11,8 @@ typedef struct {
 } PythonVariable;
 
 typedef struct {
-    uint64_t address;
-    const Code *code;
+    uint64_t address, code;
+    const char *function, *file;
     uint32_t line; /* 0 if its instruction has none */
     int64_t interpreter;
     uint64_t anchor;    /* an address within the C frame that runs it, or 0 */
@@ -44,8 +43,8 @@ typedef struct {
 } PythonInterpreter;
 
 typedef struct {
-    Whereabouts where;
-    Heap heap;
+    PythonWhereabouts where;
+    struct PythonHeap *heap; /* owns the strings; NULL if the process holds no CPython */
     VEC(PythonInterpreter) interpreters; /* empty unless the state could be read */
     VEC(PythonThread) threads;           /* if so, one for each of the dump's threads */
     Strings warnings;

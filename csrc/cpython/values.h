@@ -1,6 +1,7 @@
 /* Objects as text. Nothing is run, so only the built-in types show their content. */
 #pragma once
 
+#include "cpython/objects.h"
 #include "cpython/python.h"
 
 /* Like repr(), within bounds. NULL if it is no object. */

@@ -33,7 +33,7 @@ static bool is_among(Heap *heap, Object names, uint64_t count, Object name)
 static void read_slots(Heap *heap, const PythonFrame *frame, uint64_t flags, Variables *found)
 {
     static const Field lists[] = {PY_CODE_SLOT_NAMES, PY_CODE_CELL_NAMES, PY_CODE_FREE_NAMES};
-    Object code = frame->code->address, first_names = field_word(heap, code, lists[0]);
+    Object code = frame->code, first_names = field_word(heap, code, lists[0]);
     uint64_t arguments = field_uint(heap, code, PY_CODE_ARGUMENTS, 4) +
                          field_uint(heap, code, PY_CODE_KEYWORD_ARGUMENTS, 4) +
                          !!(flags & CO_VARARGS) + !!(flags & CO_VARKEYWORDS);
@@ -70,7 +70,7 @@ static void read_namespace(Heap *heap, Object namespace, Variables *found)
 static void read_variables(Heap *heap, PythonFrame *frame)
 {
     Variables found = {.count = 0};
-    uint64_t flags = field_uint(heap, frame->code->address, PY_CODE_FLAGS, 4);
+    uint64_t flags = field_uint(heap, frame->code, PY_CODE_FLAGS, 4);
     read_slots(heap, frame, flags, &found);
     if (!(flags & CO_OPTIMIZED))
         read_namespace(heap, field_word(heap, frame->address, PY_FRAME_NAMESPACE), &found);
@@ -85,11 +85,11 @@ static void read_variables(Heap *heap, PythonFrame *frame)
 bool python_read_variables(Python *python, Error *error)
 {
     VEC_EACH (thread, &python->threads) {
-        if (!progress_tick(python->heap.process->progress, "Reading Python variables",
+        if (!progress_tick(python->heap->process->progress, "Reading Python variables",
                            (uint64_t)(thread - python->threads.items), python->threads.count))
             return fail_cancelled(error);
         for (size_t i = 0; i < min_u64(thread->frames.count, FRAMES_MAX); i++)
-            read_variables(&python->heap, &thread->frames.items[i]);
+            read_variables(python->heap, &thread->frames.items[i]);
     }
-    return !python->heap.out_of_memory || fail_memory(error);
+    return !python->heap || !python->heap->out_of_memory || fail_memory(error);
 }

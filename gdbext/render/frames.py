@@ -20,7 +20,6 @@ MARK_OF_TRUST = {
     "scan": "found by scan",
     "shadow-stack": "from the shadow stack",
 }
-HIDDEN_ROLES = ("machinery",)
 
 
 def common_folder(frames: Iterable[Frame]) -> str:
@@ -42,6 +41,24 @@ def frame_name(frame: Frame) -> str:
     return frame.function or (f"{frame.module}+{frame.offset}" if frame.module else frame.pc)
 
 
+def frame_numbers(frames: Sequence[Frame]) -> list[int]:
+    """Each frame's number, then their count. As in gdb, every turn of a cycle counts."""
+    steps = [0] + [1] * len(frames)
+    for index, frame in enumerate(frames):
+        if frame.cycle > 0:
+            steps[min(index + frame.cycle, len(frames))] += frame.cycle * (frame.repeat - 1)
+    return list(itertools.accumulate(steps))
+
+
+def repetition(length: int, turns: int) -> str:
+    subject = "frame repeats" if length == 1 else f"{length:,} frames repeat"
+    return f"the last {subject} {turns:,} times"
+
+
+def _first_own(frames: Sequence[Frame]) -> int | None:
+    return next((i for i, frame in enumerate(frames) if frame.role != "machinery"), None)
+
+
 def _machinery_label(frames: Sequence[Frame]) -> str:
     names = {frame.function for frame in frames}
     if names & {"__cxa_throw", "__cxxabiv1::__cxa_throw", "std::terminate()"}:
@@ -56,6 +73,7 @@ class FrameWriter:
         self.show_all = show_all
         self._cells: dict[int, tuple[str, str, str]] = {}
         self._lines: dict[tuple[int, int, int], str] = {}
+        self._adopted: dict[tuple[Frame, str], Frame] = {}
 
     def place(self, file: str | None, line: int | None) -> str:
         file = file or ""
@@ -77,6 +95,13 @@ class FrameWriter:
             )
         return cells
 
+    def adopt(self, frame: Frame, remark: str) -> Frame:
+        """Keep a frame that is not the report's, with `remark` in place of its module."""
+        frame = self._adopted.setdefault((frame, remark), frame)
+        place = self.place(frame.file, frame.line)
+        self._cells[id(frame)] = (printable(frame_name(frame)), printable(place), remark)
+        return frame
+
     def note(self, text: str) -> str:
         return "      " + self.paint.faint(text)
 
@@ -92,21 +117,39 @@ class FrameWriter:
             ).rstrip()
         return row
 
+    def widths(self, frames: Iterable[Frame]) -> tuple[int, int]:
+        cells = list(map(self.cells, frames))
+        return (
+            min(max((len(name) for name, _, _ in cells), default=0), NAME_COLUMN_MAX),
+            min(max((len(place) for _, place, _ in cells), default=0), PLACE_COLUMN_MAX),
+        )
+
+    def frame_lines(self, label: str, frame: Frame, widths: tuple[int, int]) -> Iterator[str]:
+        yield f"  {label} {self._row(frame, *widths)}"
+        for variable in frame.variables or ():
+            value = "<unreadable>" if variable.value is None else variable.value
+            yield printable(f"          {variable.name} = {value}")
+
+    def leading_machinery(self, frames: Sequence[Frame], crashed: bool) -> tuple[int, str]:
+        """How many frames at the top are left out, and what stands in their place."""
+        count = _first_own(frames) or 0
+        if (
+            self.show_all
+            or not crashed
+            or count < MACHINERY_FOLDED_FROM
+            or any(frame.repeat > 1 for frame in frames[:count])
+        ):
+            return 0, ""
+        label = _machinery_label(frames[:count])
+        return count, f"{plural(count, 'frame')} of {label} (--all shows them)"
+
     def _hidden(self, frames: Sequence[Frame], crashed: bool) -> dict[int, tuple[int, str]]:
         """For each run of frames that is left out: where it ends, and what stands in its place."""
-        hidden: dict[int, tuple[int, str]] = {}
-        own = [i for i, frame in enumerate(frames) if frame.role not in HIDDEN_ROLES]
-        if self.show_all or not own:
-            return hidden
-        if (
-            crashed
-            and own[0] >= MACHINERY_FOLDED_FROM
-            and not any(f.repeat > 1 for f in frames[: own[0]])
-        ):
-            label = _machinery_label(frames[: own[0]])
-            hidden[0] = (own[0], f"{plural(own[0], 'frame')} of {label} (--all shows them)")
-        if len(frames) > FRAMES_SHOWN:
-            start = max(FRAMES_SHOWN // 2, own[0])
+        leading = self.leading_machinery(frames, crashed)
+        hidden = {0: leading} if leading[0] else {}
+        own = _first_own(frames)
+        if len(frames) > FRAMES_SHOWN and not self.show_all and own is not None:
+            start = max(FRAMES_SHOWN // 2, own)
             end = max(len(frames) - FRAMES_SHOWN // 2, start + 1)
             hidden[start] = (end, f"{plural(end - start, 'more frame')} (--all shows them)")
         return hidden
@@ -116,19 +159,14 @@ class FrameWriter:
         shown = list(range(len(frames)))
         for start, (end, _) in sorted(hidden.items(), reverse=True):
             del shown[start:end]
-        cells = [self.cells(frames[index]) for index in shown]
-        name_width = min(max((len(name) for name, _, _ in cells), default=0), NAME_COLUMN_MAX)
-        place_width = min(max((len(place) for _, place, _ in cells), default=0), PLACE_COLUMN_MAX)
-        # Numbers count every turn of a cycle, as gdb's do.
-        skipped = [0] * (len(frames) + 1)
-        cycle_ends = {}
-        for index, frame in enumerate(frames):
-            if frame.cycle:
-                end = min(index + frame.cycle, len(frames))
-                skipped[end] = frame.cycle * (frame.repeat - 1)
-                cycle_ends[end - 1] = frame
-        offsets = list(itertools.accumulate(skipped))
-        number_width = max(len(str(len(frames) + offsets[-1] - 1)), 2)
+        widths = self.widths(frames[index] for index in shown)
+        numbers = frame_numbers(frames)
+        number_width = max(len(str(numbers[-1] - 1)), 2)
+        cycle_ends = {
+            min(index + frame.cycle, len(frames)) - 1: frame
+            for index, frame in enumerate(frames)
+            if frame.cycle
+        }
 
         if 0 in hidden:
             yield self.note(hidden[0][1])
@@ -136,14 +174,8 @@ class FrameWriter:
             frame = frames[index]
             if frame.after_gap:
                 yield self.note("frames are missing here")
-            row = self._row(frame, name_width, place_width)
-            yield f"  #{index + offsets[index]:<{number_width}} {row}"
-            for variable in frame.variables or ():
-                value = "<unreadable>" if variable.value is None else variable.value
-                yield printable(f"          {variable.name} = {value}")
+            yield from self.frame_lines(f"#{numbers[index]:<{number_width}}", frame, widths)
             if index in cycle_ends:
-                first = cycle_ends[index]
-                subject = "frame repeats" if first.cycle == 1 else f"{first.cycle} frames repeat"
-                yield self.note(f"the last {subject} {first.repeat:,} times")
+                yield self.note(repetition(cycle_ends[index].cycle, cycle_ends[index].repeat))
             if index + 1 in hidden:
                 yield self.note(hidden[index + 1][1])
