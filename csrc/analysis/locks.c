@@ -2,7 +2,7 @@
 
 #include <linux/futex.h>
 
-enum { CONTENDED = 2, OWNER_FIELD = 8 };
+enum { CONTENDED = 2, OWNER_FIELD = 8, PTHREAD_SIZE_MAX = 4096 };
 
 /* Condition variables and semaphores use futexes too, and a word beside theirs can look like a tid.
  */
@@ -21,6 +21,13 @@ static bool is_locking_mutex(const Frames *frames)
     return !any_name;
 }
 
+/* pthread_join sleeps on the tid in the other thread's descriptor, until the kernel clears it. */
+static bool is_join(const Map *by_tid, uint64_t futex, uint32_t expected)
+{
+    const ThreadReport *other = map_get(by_tid, expected);
+    return other && futex - other->thread->thread_pointer + PTHREAD_SIZE_MAX < 2 * (uint64_t)PTHREAD_SIZE_MAX;
+}
+
 static void find_wait(Dump *dump, const Map *by_tid, ThreadReport *report)
 {
     const Arch *arch = dump->arch;
@@ -31,6 +38,13 @@ static void find_wait(Dump *dump, const Map *by_tid, ThreadReport *report)
     uint64_t mutex = values[arch->syscall_arguments[0]], lock, owner;
     uint32_t operation = (uint32_t)values[arch->syscall_arguments[1]] & (uint32_t)FUTEX_CMD_MASK;
     bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
+    uint32_t expected = (uint32_t)values[arch->syscall_arguments[2]];
+    /* Joins are everywhere, and are worth a mention only while they keep the GIL from others. */
+    if (waits && report->python && report->python->holds_gil &&
+        is_join(by_tid, mutex, expected)) {
+        report->mutex_owner = (int)expected;
+        return;
+    }
     if ((!waits && operation != FUTEX_LOCK_PI) || !is_locking_mutex(&report->frames) ||
         !dump_read_uint(dump, mutex, 4, &lock) ||
         !dump_read_uint(dump, mutex + OWNER_FIELD, 4, &owner))
@@ -38,7 +52,7 @@ static void find_wait(Dump *dump, const Map *by_tid, ThreadReport *report)
     /* Robust and priority-inheriting mutexes keep the owner in the lock itself. */
     if (lock & FUTEX_WAITERS)
         owner = lock & FUTEX_TID_MASK;
-    else if (lock != CONTENDED || (uint32_t)values[arch->syscall_arguments[2]] != CONTENDED)
+    else if (lock != CONTENDED || expected != CONTENDED)
         return;
     if (map_get(by_tid, owner)) {
         report->mutex = mutex;

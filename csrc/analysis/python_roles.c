@@ -76,6 +76,13 @@ static bool is_cpython_source(const char *file)
     return false;
 }
 
+/* In a stripped program, the Python frame before it is all that shows the eval loop. */
+static bool runs_bytecode(const Frames *frames, const Frame *frame)
+{
+    return is_eval_loop(frame->source.function) ||
+           (frame > frames->items && stands_for_python(frame - 1) && !stands_for_python(frame));
+}
+
 typedef enum { PROGRAMS, INTERPRETERS, EITHERS } Claim;
 
 /* Whose frame it is, in a module that CPython is linked into. */
@@ -112,6 +119,8 @@ static void mark_embedded(Frames *frames, const char *module)
     bool calls_interpreter = false;
     VEC_EACH (frame, frames) {
         Claim claim = same_text(frame->module, module) ? claim_on(frame) : PROGRAMS;
+        if (runs_bytecode(frames, frame))
+            claim = INTERPRETERS;
         if (claim == EITHERS && frame->role != ROLE_MACHINERY && program_has_lines)
             give_role(frame, ROLE_INTERPRETER);
         if (claim == EITHERS || stands_for_python(frame))
@@ -133,7 +142,7 @@ void mark_interpreter(Frames *frames)
     VEC_EACH (frame, frames) {
         if (is_python_module(frame->module))
             runs_python = true;
-        else if (is_eval_loop(frame->source.function))
+        else if (runs_bytecode(frames, frame))
             embedding = frame->module;
     }
     if (!runs_python && !embedding)

@@ -2,21 +2,6 @@
 
 #include "analysis/python_roles.h"
 
-bool find_python(Report *report, Error *error)
-{
-    Python *python = &report->python;
-    if (!python_read(python, &report->process, report->stacks.items, error))
-        return false;
-    VEC_EACH (thread, &report->threads) {
-        size_t index = (size_t)(thread->stack - report->stacks.items);
-        if (python->threads.count && python->threads.items[index].present)
-            thread->python = &python->threads.items[index];
-        if (python->where.module)
-            mark_interpreter(&thread->frames);
-    }
-    return true;
-}
-
 void judge_python(Report *report)
 {
     const ThreadReport *crashed = &report->threads.items[0];
@@ -87,16 +72,40 @@ bool merge_python_frames(Report *report, Error *error)
     return merged || fail_memory(error);
 }
 
+static void unmerge_thread(ThreadReport *thread)
+{
+    size_t kept = 0;
+    if (!thread->python)
+        return;
+    VEC_EACH (frame, &thread->frames) {
+        if (!stands_for_python(frame))
+            thread->frames.items[kept++] = *frame;
+    }
+    thread->frames.count = kept;
+}
+
 void unmerge_python_frames(Report *report)
 {
+    VEC_EACH (thread, &report->threads)
+        unmerge_thread(thread);
+}
+
+bool find_python(Report *report, Error *error)
+{
+    Python *python = &report->python;
+    if (!python_read(python, &report->process, report->stacks.items, error))
+        return false;
+    if (!python->where.module)
+        return true;
+    bool is_embedded = !is_python_module(python->where.module->name);
     VEC_EACH (thread, &report->threads) {
-        size_t kept = 0;
-        if (!thread->python)
-            continue;
-        VEC_EACH (frame, &thread->frames) {
-            if (!stands_for_python(frame))
-                thread->frames.items[kept++] = *frame;
-        }
-        thread->frames.count = kept;
+        size_t index = (size_t)(thread->stack - report->stacks.items);
+        if (python->threads.count && python->threads.items[index].present)
+            thread->python = &python->threads.items[index];
+        if (is_embedded && !merge_thread(thread))
+            return fail_memory(error);
+        mark_interpreter(&thread->frames);
+        unmerge_thread(thread);
     }
+    return true;
 }

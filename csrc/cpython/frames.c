@@ -118,10 +118,11 @@ static void place_by_count(Process *process, const Stack *stack, PythonFrames *f
 }
 
 void place_frames(Process *process, const Module *interpreter, const Stack *stack,
-                  PythonFrames *frames)
+                  PythonThread *thread)
 {
+    PythonFrames *frames = &thread->frames;
     if (frames->count && frames->items[0].anchor)
         place_by_anchors(process, interpreter, stack, frames);
-    else if (frames->count)
+    else if (frames->count && !thread->is_damaged)
         place_by_count(process, stack, frames);
 }

@@ -12,4 +12,4 @@ bool read_frames(Heap *heap, uint64_t state, int64_t interpreter, Map *seen, Pyt
 ptrdiff_t physical_at(const Stack *stack, size_t first, uint64_t address);
 /* Sets `physical` where it is certain. */
 void place_frames(Process *process, const Module *interpreter, const Stack *stack,
-                  PythonFrames *frames);
+                  PythonThread *thread);

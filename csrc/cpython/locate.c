@@ -3,7 +3,11 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "cpython/layout.h"
+
 enum { DATA_SEARCHED_MAX = 16 << 20, RELEASE_CANDIDATE = 0xc, RELEASE_FINAL = 0xf };
+
+enum { NEXT_ID_MAX = 1 << 20 }; /* below any address, so that a pointer does not pass for it */
 
 static const char COOKIE[8] = "xdebugpy";
 
@@ -36,8 +40,8 @@ const char *physical_function(Process *process, const StackFrame *frame)
 }
 
 /* Calls `match` on each word of a module's variables. Returns the first address that it accepts. */
-typedef bool Matcher(Dump *dump, uint64_t address, uint64_t word);
-static uint64_t search_data(Dump *dump, const Module *module, Matcher *match)
+typedef bool Matcher(Dump *dump, uint64_t address, uint64_t word, const Layout *layout);
+static uint64_t search_data(Dump *dump, const Module *module, Matcher *match, const Layout *layout)
 {
     uint64_t words[DUMP_PAGE / 8], budget = DATA_SEARCHED_MAX;
     const Segment *end = dump->segments.items + dump->segments.count;
@@ -48,7 +52,7 @@ static uint64_t search_data(Dump *dump, const Module *module, Matcher *match)
              at += DUMP_PAGE, budget -= DUMP_PAGE) {
             size_t count = dump_read(dump, at, words, sizeof words) / 8;
             for (size_t i = 0; i < count; i++) {
-                if (match(dump, at + 8 * i, words[i]))
+                if (match(dump, at + 8 * i, words[i], layout))
                     return at + 8 * i;
             }
         }
@@ -56,13 +60,13 @@ static uint64_t search_data(Dump *dump, const Module *module, Matcher *match)
     return 0;
 }
 
-static bool is_cookie(Dump *dump, uint64_t address, uint64_t word)
+static bool is_cookie(Dump *dump, uint64_t address, uint64_t word, const Layout *layout)
 {
     return memcmp(&word, COOKIE, sizeof COOKIE) == 0;
 }
 
 /* The buffer of Py_GetVersion: "3.9.18 (main, ...". */
-static bool is_version_text(Dump *dump, uint64_t address, uint64_t word)
+static bool is_version_text(Dump *dump, uint64_t address, uint64_t word, const Layout *layout)
 {
     char text[24] = {0};
     if (memcmp(&word, "3.", 2) != 0 || !dump_read(dump, address, text, sizeof text - 1))
@@ -88,7 +92,7 @@ static void take_version_number(PythonWhereabouts *found, uint64_t number)
 
 static void take_version_text(PythonWhereabouts *found, Dump *dump)
 {
-    uint64_t address = search_data(dump, found->module, is_version_text);
+    uint64_t address = search_data(dump, found->module, is_version_text, NULL);
     if (!address || !dump_read(dump, address, found->version, sizeof found->version - 1))
         return;
     found->version[strcspn(found->version, " ")] = '\0';
@@ -100,7 +104,7 @@ static void find_version(Process *process, PythonWhereabouts *found)
 {
     Dump *dump = process->dump;
     uint64_t number = 0, symbol;
-    if (found->runtime && is_cookie(dump, found->runtime, dump_word(dump, found->runtime))) {
+    if (found->runtime && is_cookie(dump, found->runtime, dump_word(dump, found->runtime), NULL)) {
         take_version_number(found, dump_word(dump, found->runtime + 8));
         found->free_threaded = dump_word(dump, found->runtime + 16) != 0;
     } else if ((symbol = process_symbol(process, found->module, "Py_Version")) &&
@@ -109,6 +113,37 @@ static void find_version(Process *process, PythonWhereabouts *found)
     } else {
         take_version_text(found, dump);
     }
+}
+
+static uint64_t member(Dump *dump, const Layout *layout, uint64_t base, Field field)
+{
+    return dump_word(dump, base + (uint64_t)layout->of[field]);
+}
+
+/* The newest interpreter, the main one, and the next id. */
+static bool is_interpreter_list(Dump *dump, uint64_t address, uint64_t newest, const Layout *layout)
+{
+    uint64_t oldest = newest ? dump_word(dump, address + 8) : 0;
+    uint64_t next_id = oldest ? dump_word(dump, address + 16) : 0;
+    if (!next_id || next_id > NEXT_ID_MAX)
+        return false;
+    uint64_t thread = member(dump, layout, oldest, PY_INTERPRETER_THREADS);
+    uint64_t newest_id = member(dump, layout, newest, PY_INTERPRETER_ID);
+    return member(dump, layout, thread, PY_THREAD_INTERPRETER) == oldest &&
+           member(dump, layout, thread, PY_THREAD_IDENT) &&
+           !member(dump, layout, oldest, PY_INTERPRETER_NEXT) &&
+           !member(dump, layout, oldest, PY_INTERPRETER_ID) && newest_id < next_id &&
+           (newest_id == 0) == (newest == oldest);
+}
+
+/* For a version that has no cookie, when there is no symbol either. */
+static uint64_t runtime_by_shape(Dump *dump, const PythonWhereabouts *found)
+{
+    Layout layout;
+    uint64_t list = dump->arch->word == 8 && layout_for(found->minor, false, &layout)
+                        ? search_data(dump, found->module, is_interpreter_list, &layout)
+                        : 0;
+    return list ? list - (uint64_t)layout.of[PY_RUNTIME_INTERPRETERS] : 0;
 }
 
 /* An embedding program may be stripped of the symbol, but from 3.10 on it has the section. */
@@ -164,7 +199,8 @@ PythonWhereabouts locate_python(Process *process, const Stack *stacks, size_t co
         return found;
     if (!found.runtime)
         found.runtime = runtime_in(process_binary_with_code(process, found.module), found.module)
-                            ?: search_data(dump, found.module, is_cookie);
+                            ?: search_data(dump, found.module, is_cookie, NULL);
     find_version(process, &found);
+    found.runtime = found.runtime ?: runtime_by_shape(dump, &found);
     return found;
 }

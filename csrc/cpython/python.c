@@ -44,8 +44,8 @@ static bool find_layout(Python *python, Process *process)
     else if (!where->runtime || !where->is_final ||
              !layout_for(where->minor, where->free_threaded, layout))
         warn(python,
-             "No Python frames: the layout of %s (%s%s%s) is unknown. Update gdbext, or try gdb's "
-             "py-bt.",
+             "No Python frames: the layout of %s (%s%s%s) is unknown. For a version before 3.8 "
+             "try gdb's py-bt; for a new one, update gdbext.",
              name, *where->version ? "CPython " : "no version found", where->version,
              where->free_threaded ? ", free-threaded" : "");
     else if (!layout_adopt_published(layout, process->dump, where->runtime))
@@ -155,7 +155,7 @@ static void gather_threads(Walk *walk, const Stack *stacks)
     int first_damaged = 0;
     for (size_t i = 0; i < python->threads.count; i++) {
         PythonThread *thread = &python->threads.items[i];
-        place_frames(process, python->where.module, &stacks[i], &thread->frames);
+        place_frames(process, python->where.module, &stacks[i], thread);
         if (thread->is_damaged && !damaged++)
             first_damaged = process->dump->threads.items[i].tid;
     }

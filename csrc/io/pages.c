@@ -5,17 +5,18 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "io/files.h"
+#include "io/spill.h"
 
 enum {
     PAGE = 4096,
-    CHUNK = 128 << 10, /* a zstd block; it stays in the processor's cache */
+    CHUNK = SPILL_CHUNK,
     CACHE_SLOTS = 1024,
     MARKS = 8,
     MARK_SPACING_MIN = 64 << 20,
     NEEDED_BUDGET = 1 << 30,
     LIKELY_BUDGET = 24 << 20,
     SPARE_BUDGET = 12 << 20,
+    SCATTERED_BUDGET = 32 << 20, /* what is kept before a scratch file is worth it */
     MISS_RADIUS = 1 << 20,
     MISS_BUDGET = 32 << 20,
     /* How often a stream may be decoded again when there is no room to unpack it. */
@@ -47,6 +48,9 @@ struct Pages {
     uint64_t size; /* so far */
     uint64_t expected_size, decoded_again, next_mark;
     bool ended, cannot_unpack;
+    bool scattered; /* the first pass keeps everything, in memory and then in `spill` */
+    Spill *spill;
+    bool lacks_kept; /* the file that `spill` has left does not have the pages kept before it */
     Error fault;
     Arena arena;
     Map kept;
@@ -153,13 +157,13 @@ static int64_t *budget_for(Wish *wishes, size_t count, uint64_t offset)
 }
 
 /* Reads the next chunk, and notes where and why the stream ends. Returns its size. */
-static size_t next_chunk(Pages *pages)
+static size_t next_chunk(Pages *pages, uint8_t *chunk)
 {
     uint64_t offset = stream_position(pages->stream);
     Error error = {0};
     size_t got = 0;
     if (progress_tick(pages->input->progress, "Reading the dump", offset, pages->expected_size))
-        stream_read(pages->stream, pages->chunk, CHUNK, &got, &error);
+        stream_read(pages->stream, chunk, CHUNK, &got, &error);
     else
         fail_cancelled(&error);
     if (error.code && !pages->fault.code)
@@ -168,10 +172,29 @@ static size_t next_chunk(Pages *pages)
         pages->size = max_u64(pages->size, offset + got);
         pages->ended = got < CHUNK;
     }
-    memset(pages->chunk + got, 0, CHUNK - got);
+    memset(chunk + got, 0, CHUNK - got);
     return got;
 }
 
+/* Without room for the file, pages are decoded again as for any other dump. */
+static void end_spill(Pages *pages)
+{
+    int fd = spill_finish(TAKE(pages->spill), pages->size, &(Error){0});
+    pages->lacks_kept = fd >= 0;
+    if (fd >= 0)
+        read_directly(pages, fd);
+}
+
+static uint8_t *room_for_chunk(Pages *pages)
+{
+    if (pages->scattered && pages->spare_budget < CHUNK) {
+        pages->scattered = false;
+        pages->spill = spill_open(&(Error){0});
+    }
+    return pages->spill ? spill_buffer(pages->spill) : pages->chunk;
+}
+
+/* While everything is spilled, only the first wish is kept too, in case the disk fills up. */
 static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_count)
 {
     for (size_t got = CHUNK; got == CHUNK && stream_position(pages->stream) < end;) {
@@ -181,25 +204,37 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
             stream_mark(pages->stream);
             pages->next_mark = start + max_u64(pages->expected_size / MARKS, MARK_SPACING_MIN);
         }
-        got = next_chunk(pages);
+        uint8_t *chunk = room_for_chunk(pages);
+        got = next_chunk(pages, chunk);
         if (!first_visit)
             pages->decoded_again += got;
         for (size_t at = 0; at < got; at += PAGE) {
-            int64_t *budget = budget_for(wishes, wish_count, start + at);
+            int64_t *budget = budget_for(wishes, pages->spill ? 1 : wish_count, start + at);
             if (!budget && first_visit && pages->spare_budget > 0)
                 budget = &pages->spare_budget;
             if (!budget || (!first_visit && kept_page(pages, start + at)))
                 continue;
-            if (all_zero(pages->chunk + at, PAGE)) {
+            if (all_zero(chunk + at, PAGE)) {
                 keep_zeros(pages, start + at, PAGE);
                 continue;
             }
-            const void *copy = arena_copy(&pages->arena, pages->chunk + at, PAGE);
+            const void *copy = arena_copy(&pages->arena, chunk + at, PAGE);
             if (!copy || !map_put(&pages->kept, (start + at) / PAGE, copy))
                 fail_memory(&pages->fault);
             *budget -= PAGE;
         }
+        if (pages->spill && !spill_submit(pages->spill, start, got))
+            end_spill(pages);
     }
+}
+
+void pages_expect_scattered_reads(Pages *pages)
+{
+    if (pages->ended || pages->spare_budget <= 0)
+        return;
+    pages->scattered = true;
+    /* A dump that is large even while compressed will need the file, so it may as well start. */
+    pages->spare_budget = pages->input->size < SCATTERED_BUDGET / 2 ? SCATTERED_BUDGET : 0;
 }
 
 void pages_load(Pages *pages, uint64_t size, const Ranges *needed, const Ranges *likely)
@@ -214,31 +249,48 @@ void pages_load(Pages *pages, uint64_t size, const Ranges *needed, const Ranges 
      * go on for ever. */
     decode_until(pages, size + MARK_SPACING_MIN, wishes, COUNT_OF(wishes));
     pages->ended = true;
+    pages->scattered = false;
+    if (pages->spill)
+        end_spill(pages);
 }
 
 static bool unpack(Pages *pages, uint64_t end, Error *error)
 {
-    AUTO_CLOSE int fd = open_scratch(error);
-    if (fd < 0 || !stream_approach(pages->stream, 0, error))
+    Spill *spill = stream_approach(pages->stream, 0, error) ? spill_open(error) : NULL;
+    if (!spill)
         return false;
     uint64_t offset = 0;
     for (size_t got = CHUNK; got == CHUNK && offset < end; offset += got) {
-        got = next_chunk(pages);
-        if (!write_sparse(fd, offset, pages->chunk, got))
-            return fail_scratch_write(error);
+        got = next_chunk(pages, spill_buffer(spill));
+        if (!spill_submit(spill, offset, got))
+            break;
     }
+    AUTO_CLOSE int fd = spill_finish(spill, offset, error);
+    if (fd < 0)
+        return false;
     if (pages->fault.code && pages->fault.code != ERROR_DAMAGED) {
         *error = pages->fault;
         return false;
     }
-    if (ftruncate(fd, (off_t)offset) != 0)
-        return fail_scratch_write(error);
     read_directly(pages, take_descriptor(&fd));
+    return true;
+}
+
+static bool write_kept(Pages *pages, Error *error)
+{
+    MAP_EACH (slot, &pages->kept) {
+        uint64_t offset = slot->key * PAGE;
+        if (!write_sparse(pages->fd, offset, slot->value, min_u64(PAGE, pages->size - offset)))
+            return fail_scratch_write(error);
+    }
+    pages->lacks_kept = false;
     return true;
 }
 
 int pages_unpack(Pages *pages, Error *error)
 {
+    if (pages->lacks_kept && !write_kept(pages, error))
+        return -1;
     if (!pages->source && !unpack(pages, pages->ended ? pages->size : UINT64_MAX, error))
         return -1;
     int fd = fcntl(pages->fd, F_DUPFD_CLOEXEC, 0);

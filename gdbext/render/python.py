@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from typing import Hashable, Iterator, NamedTuple, Sequence
 
 from gdbext.model import Frame, PythonFrame, PythonRuntime, Thread
@@ -9,9 +11,9 @@ from gdbext.python_frames import as_frame
 from gdbext.render.frames import FRAMES_SHOWN, FrameWriter, frame_numbers, repetition
 from gdbext.render.terminal import plural
 
-CYCLE_MAX = 64
-TURNS_LEAST = 3
-FOLDED_LEAST = 12
+# A cycle of up to 64 entries that comes at least three times and covers at least twelve.
+CYCLE = r"(?s)(.)\1{11,}|(..)\2{5,}|(...)\3{3,}|(.{4,64}?)\4{2,}"
+REPEATS_LEAST = 8
 NAMES_SHOWN = 3
 INTERPRETERS_SHOWN = 8
 
@@ -68,6 +70,8 @@ def gil_state(thread: Thread) -> str:
     if thread.python.waits_for_gil:
         holder = f", which thread {thread.waits_for.owner} holds" if thread.waits_for else ""
         state += f", waiting for the GIL{holder}"
+    elif thread.waits_for and not thread.waits_for.mutex:
+        state += f", waiting for thread {thread.waits_for.owner} to end"
     return state
 
 
@@ -83,8 +87,11 @@ def own_frames(thread: Thread) -> list[Frame]:
 
 
 def _kept(frames: Sequence[Frame], crashed: bool, show_all: bool) -> list[bool]:
-    """Of the interpreter's frames, only those that it crashed in are worth their lines."""
-    kept = [show_all or frame.role != "interpreter" for frame in frames]
+    """Of the interpreter's frames, only those that it crashed or gave up in are shown."""
+    kept = [
+        show_all or frame.role != "interpreter" or "Py_FatalError" in (frame.function or "")
+        for frame in frames
+    ]
     below = [i for i, frame in enumerate(frames) if frame.role != "handler"] if crashed else []
     for index in below:
         function = frames[index].function or ""
@@ -128,34 +135,27 @@ def _merge(thread: Thread, python: Sequence[PythonFrame], writer: FrameWriter) -
             yield from map(_python_entry, unplaced)
 
 
-def _cycle_at(keys: list[int], start: int) -> tuple[int, int]:
-    """The length and the turns of the shortest cycle worth folding that starts here."""
-    for length in range(1, min(CYCLE_MAX, (len(keys) - start) // TURNS_LEAST) + 1):
-        if keys[start + length] != keys[start]:
-            continue
-        cycle, turns = keys[start : start + length], 1
-        while keys[start + turns * length : start + (turns + 1) * length] == cycle:
-            turns += 1
-        if turns >= TURNS_LEAST and turns * length >= FOLDED_LEAST:
-            return length, turns
-    return 1, 1
-
-
-def fold(entries: Sequence[Entry]) -> list[Entry]:
-    """List each recursion once; then again, for a recursion that has others inside it."""
+def _fold_once(entries: list[Entry]) -> list[Entry]:
+    """Each distinct entry becomes a letter, so that a regular expression can find the cycles."""
     ids: dict[Hashable, int] = {}
-    keys = [ids.setdefault(entry.key, len(ids)) for entry in entries]
+    numbers = [ids.setdefault(entry.key, len(ids)) for entry in entries]
+    if len(entries) - len(ids) < REPEATS_LEAST or len(ids) > sys.maxunicode:
+        return entries
     folded: list[Entry] = []
-    start = 0
-    while start < len(entries):
-        length, turns = _cycle_at(keys, start) if len(ids) < len(keys) else (1, 1)
-        cycle = entries[start : start + length]
-        folded += cycle
-        if turns > 1:
-            frames = sum(entry.frames for entry in cycle)
-            folded.append(_note(repetition(frames, turns), frames * (turns - 1)))
-        start += length * turns
-    return fold(folded) if len(folded) < len(entries) else folded
+    done = 0
+    for match in re.finditer(CYCLE, "".join(map(chr, numbers))):
+        length = len(match[match.lastindex or 0])
+        turns, end = len(match[0]) // length, match.start() + length
+        frames = sum(entry.frames for entry in entries[match.start() : end])
+        folded += [*entries[done:end], _note(repetition(frames, turns), frames * (turns - 1))]
+        done = match.end()
+    return folded + entries[done:]
+
+
+def fold(entries: list[Entry]) -> list[Entry]:
+    """List each recursion once, and then each one that has others inside it."""
+    once = _fold_once(entries)
+    return _fold_once(once) if len(once) < len(entries) else once
 
 
 def stack_lines(thread: Thread, writer: FrameWriter) -> Iterator[str]:

@@ -1,0 +1,39 @@
+"""Python processes, beside pystack with native frames on."""
+
+import importlib.metadata
+from pathlib import Path
+
+from harness import PROGRAMS, empty_cache, measure, show
+
+from support.cores import crash
+from workloads.report import UNPACK, compress
+
+PYTHON = "/usr/bin/python3"
+EXPECT = "settle_accounts"
+
+
+def compare(title: str, folder: Path, threads: int, heap_mb: int) -> None:
+    if not (folder / "core.zst").exists():
+        compress(crash(folder, PYTHON, PROGRAMS / "python_service.py", threads, heap_mb))
+    ours = [
+        measure("gdbext report, cold", "gdbext report core.zst", folder, EXPECT, empty_cache),
+        measure("gdbext report, warm", "gdbext report core.zst", folder, EXPECT),
+        measure("zstd -t, which only decodes", "zstd -qt core.zst", folder),
+    ]
+    name = f"pystack {importlib.metadata.version('pystack')} --native"
+    pystack = f"pystack core --native unpacked {PYTHON}"
+    show(f"{title}, from .zst", ours, [measure(name, f"{UNPACK} {pystack}", folder, EXPECT)])
+    ours = [
+        measure("gdbext report, cold", "gdbext report unpacked", folder, EXPECT, empty_cache),
+        measure("gdbext report, warm", "gdbext report unpacked", folder, EXPECT),
+    ]
+    show(f"{title}, from a plain core", ours, [measure(name, pystack, folder, EXPECT)])
+    (folder / "unpacked").unlink()
+
+
+def bench_python(folder: Path) -> None:
+    compare("Python, 4 threads", folder, 3, 0)
+
+
+def bench_python_heap(folder: Path) -> None:
+    compare("Python, 200 threads and a 1 GB heap", folder, 199, 1024)
