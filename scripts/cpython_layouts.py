@@ -223,7 +223,16 @@ def measure(minor: int, free_threaded: int, include: Path) -> Column:
     with tempfile.TemporaryDirectory() as folder:
         probe = f"{folder}/probe"
         search = [f"-I{include}", f"-I{include}/internal", f"-I{include}/internal/mimalloc"]
-        command = ["cc", "-w", *search, *["-DPy_GIL_DISABLED"] * free_threaded, "-xc", "-", "-o", probe]
+        command = [
+            "cc",
+            "-w",
+            *search,
+            *["-DPy_GIL_DISABLED"] * free_threaded,
+            "-xc",
+            "-",
+            "-o",
+            probe,
+        ]
         subprocess.run(command, input=source, text=True, check=True)
         values = subprocess.check_output([probe], text=True).split()
     return Column(minor, free_threaded, values[: len(FIELDS)], values[len(FIELDS) :])

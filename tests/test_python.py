@@ -127,7 +127,9 @@ def test_random_lines_and_values(core_of, build):
         inner, hold = named(result, name).python.frames[:2]
         assert {each.name: each.value for each in hold.variables if each.argument} == values
         assert [each[:2] for each in hold.variables if not each.argument] == [("inner", "function")]
-        assert [(each.name, each.value) for each in inner.variables] == [("shared", values["shared"])]
+        assert [(each.name, each.value) for each in inner.variables] == [
+            ("shared", values["shared"])
+        ]
     much = {each.name: each.value for each in named(result, "much").python.frames[0].variables}
     assert much == {
         "long": repr("x" * 200) + "... (1000000 in all)",
@@ -250,7 +252,8 @@ def deadlocked(tmp_path, shop):
 
 
 @pytest.mark.parametrize(
-    ("build", "function"), [("3.8", "lock_ledger"), (DEBIAN, "join_auditor"), ("3.15", "lock_ledger")]
+    ("build", "function"),
+    [("3.8", "lock_ledger"), (DEBIAN, "join_auditor"), ("3.15", "lock_ledger")],
 )
 def test_deadlock_on_the_gil_live_and_in_a_core(deadlocked, tmp_path, build, function):
     pid = deadlocked(build, function)
@@ -293,7 +296,10 @@ def test_fingerprints_split_callers_and_join_an_extensions_bug(core_of, tmp_path
 
 
 def test_runaway_recursion_through_an_extension(core_of):
-    cores = [core_of(DEBIAN, "bugs.py", "overflow", "3"), core_of("3.9", "bugs.py", "overflow", "0")]
+    cores = [
+        core_of(DEBIAN, "bugs.py", "overflow", "3"),
+        core_of("3.9", "bugs.py", "overflow", "0"),
+    ]
     for result in map(api.report, cores):
         assert result.crash.kind == "stack-overflow"
         assert result.fingerprint.inputs[2:] == ("frame bugs.py:walk", "frame shop.c:visit")
@@ -339,7 +345,9 @@ def test_after_crash_load(core_of):
 
 def test_a_live_crash_with_variables(shop):
     argv = command("3.12", "bugs.py", "collect")
-    text = gdb("run", "echo REPORT\\n", "crash-report --full", arguments=("--args", *argv), env=shop)
+    text = gdb(
+        "run", "echo REPORT\\n", "crash-report --full", arguments=("--args", *argv), env=shop
+    )
     text = text.stdout.partition("REPORT\n")[2]
     assert listed(text)[0] == "refuse"
     assert listed(text)[-2:] == ["collect", "<module>"]

@@ -4,9 +4,9 @@ import importlib.metadata
 from pathlib import Path
 
 from harness import PROGRAMS, empty_cache, measure, show
+from workloads.report import UNPACK, compress
 
 from support.cores import crash
-from workloads.report import UNPACK, compress
 
 PYTHON = "/usr/bin/python3"
 EXPECT = "settle_accounts"

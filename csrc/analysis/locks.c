@@ -25,7 +25,8 @@ static bool is_locking_mutex(const Frames *frames)
 static bool is_join(const Map *by_tid, uint64_t futex, uint32_t expected)
 {
     const ThreadReport *other = map_get(by_tid, expected);
-    return other && futex - other->thread->thread_pointer + PTHREAD_SIZE_MAX < 2 * (uint64_t)PTHREAD_SIZE_MAX;
+    return other && futex - other->thread->thread_pointer + PTHREAD_SIZE_MAX <
+                        2 * (uint64_t)PTHREAD_SIZE_MAX;
 }
 
 static void find_wait(Dump *dump, const Map *by_tid, ThreadReport *report)
@@ -40,8 +41,7 @@ static void find_wait(Dump *dump, const Map *by_tid, ThreadReport *report)
     bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
     uint32_t expected = (uint32_t)values[arch->syscall_arguments[2]];
     /* Joins are everywhere, and are worth a mention only while they keep the GIL from others. */
-    if (waits && report->python && report->python->holds_gil &&
-        is_join(by_tid, mutex, expected)) {
+    if (waits && report->python && report->python->holds_gil && is_join(by_tid, mutex, expected)) {
         report->mutex_owner = (int)expected;
         return;
     }

@@ -56,7 +56,8 @@ Role python_role(const Frame *frame, const Noise *noise)
     renamed.source.function = name.bytes;
     Role role = role_of(&renamed, noise);
     bool from_distribution = starts_with(file, "/usr/lib/") || starts_with(file, "/usr/lib64/");
-    return role == ROLE_USER && from_distribution && strstr(file, "-packages/") ? ROLE_SHARED : role;
+    return role == ROLE_USER && from_distribution && strstr(file, "-packages/") ? ROLE_SHARED
+                                                                                : role;
 }
 
 bool in_python_installation(const Frame *frame)
@@ -112,8 +113,8 @@ static void mark_embedded(Frames *frames, const char *module)
 {
     bool program_has_lines = false;
     VEC_EACH (frame, frames) {
-        program_has_lines |= same_text(frame->module, module) && frame->source.file &&
-                             claim_on(frame) == PROGRAMS;
+        program_has_lines |=
+            same_text(frame->module, module) && frame->source.file && claim_on(frame) == PROGRAMS;
     }
     Frame *run = frames->items;
     bool calls_interpreter = false;

@@ -37,9 +37,10 @@ static PyObject *variables_object(const PythonFrame *frame)
     AUTO_DECREF PyObject *list = PyList_New(0);
     for (size_t i = 0; i < frame->variable_count; i++) {
         const PythonVariable *variable = &frame->variables[i];
-        if (!append_new(list, model_object("Variable", "(NNNN)", name_object(variable->name),
-                                           name_object(variable->type), name_object(variable->value),
-                                           PyBool_FromLong(variable->is_argument))))
+        if (!append_new(list,
+                        model_object("Variable", "(NNNN)", name_object(variable->name),
+                                     name_object(variable->type), name_object(variable->value),
+                                     PyBool_FromLong(variable->is_argument))))
             return NULL;
     }
     return list ? PyList_AsTuple(list) : NULL;
@@ -61,8 +62,12 @@ static PyObject *code_object(Builder *builder, const PythonFrame *python)
 
 static PyObject *frame_object(Builder *builder, const PythonFrame *frame, Position position)
 {
-    uint64_t words[] = {frame->code,     frame->line,   (uint64_t)frame->interpreter,
-                        (uint64_t)position.index, position.turn, (uintptr_t)frame->variables};
+    uint64_t words[] = {frame->code,
+                        frame->line,
+                        (uint64_t)frame->interpreter,
+                        (uint64_t)position.index,
+                        position.turn,
+                        (uintptr_t)frame->variables};
     AUTO_DECREF PyObject *key = PyBytes_FromStringAndSize((const char *)words, sizeof words);
     PyObject *known = key ? PyDict_GetItem(builder->by_place, key) : NULL;
     PyObject *code = key && !known ? code_object(builder, frame) : NULL;
@@ -71,9 +76,9 @@ static PyObject *frame_object(Builder *builder, const PythonFrame *frame, Positi
         return known;
     AUTO_DECREF PyObject *made = model_object(
         "PythonFrame", "(OONLONIN)", PyTuple_GetItem(code, 0), PyTuple_GetItem(code, 1),
-        number_if(frame->line, frame->line), (long long)frame->interpreter, PyTuple_GetItem(code, 2),
-        number_if(position.index != UNPLACED, position.index), position.turn,
-        variables_object(frame));
+        number_if(frame->line, frame->line), (long long)frame->interpreter,
+        PyTuple_GetItem(code, 2), number_if(position.index != UNPLACED, position.index),
+        position.turn, variables_object(frame));
     return made && PyDict_SetItem(builder->by_place, key, made) == 0 ? TAKE(made) : NULL;
 }
 

@@ -82,7 +82,8 @@ static bool read_lines(Heap *heap, Code *code)
                                          : decode_locations)(&table, code->first_line, &runs)))
         return false;
     code->line_count = runs.count;
-    code->lines = runs.count ? arena_copy(&heap->arena, runs.items, runs.count * sizeof(LineRun)) : NULL;
+    code->lines =
+        runs.count ? arena_copy(&heap->arena, runs.items, runs.count * sizeof(LineRun)) : NULL;
     return heap_check(heap, code->lines || !runs.count);
 }
 
@@ -109,7 +110,8 @@ bool code_line(const Code *code, int64_t offset, uint32_t *line)
     /* Cython and pyexpat make up code objects with no table. */
     if (offset < 0 || !code->line_count)
         return offset >= -2;
-    const LineRun *before = floor_by_key(code->lines, code->line_count, sizeof(LineRun), (uint64_t)offset);
+    const LineRun *before =
+        floor_by_key(code->lines, code->line_count, sizeof(LineRun), (uint64_t)offset);
     const LineRun *run = before ? before + 1 : code->lines;
     if (run == code->lines + code->line_count)
         return false;

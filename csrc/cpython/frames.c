@@ -93,7 +93,8 @@ static void place_by_anchors(Process *process, const Module *interpreter, const 
     VEC_EACH (frame, frames) {
         ptrdiff_t index = physical_at(stack, first, frame->anchor);
         if (index == UNPLACED ||
-            dump_module_at(process->dump, frame_address(&stack->frames.items[index])) != interpreter)
+            dump_module_at(process->dump, frame_address(&stack->frames.items[index])) !=
+                interpreter)
             return;
         frame->physical = index;
         first = (size_t)index;

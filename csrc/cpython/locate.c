@@ -87,7 +87,10 @@ static void take_version_number(PythonWhereabouts *found, uint64_t number)
     int length = snprintf(found->version, sizeof found->version, "3.%u.%u", minor, micro);
     if (level != RELEASE_FINAL)
         snprintf(found->version + length, sizeof found->version - (size_t)length, "%s%u",
-                 found->is_final ? "rc" : level == 0xb ? "b" : "a", (unsigned)number & 0xf);
+                 found->is_final ? "rc"
+                 : level == 0xb  ? "b"
+                                 : "a",
+                 (unsigned)number & 0xf);
 }
 
 static void take_version_text(PythonWhereabouts *found, Dump *dump)

@@ -4,11 +4,11 @@
 #include "unwind/stack.h"
 
 typedef struct {
-    const Module *module;  /* NULL if the process holds no CPython */
-    uint64_t runtime;      /* the address of _PyRuntime, or 0 */
-    unsigned minor;        /* 0 if unknown */
-    char version[24]; /* empty if unknown */
-    bool is_final;         /* before its first release candidate, a version's layout still changes */
+    const Module *module; /* NULL if the process holds no CPython */
+    uint64_t runtime;     /* the address of _PyRuntime, or 0 */
+    unsigned minor;       /* 0 if unknown */
+    char version[24];     /* empty if unknown */
+    bool is_final;        /* before its first release candidate, a version's layout still changes */
     bool free_threaded;
 } PythonWhereabouts;
 

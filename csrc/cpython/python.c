@@ -12,8 +12,8 @@ typedef struct {
     Heap *heap;
     Progress *progress;
     ThreadStates states;
-    Map seen;          /* interpreters, thread states and frames */
-    Object modules;    /* the main interpreter's sys.modules */
+    Map seen;       /* interpreters, thread states and frames */
+    Object modules; /* the main interpreter's sys.modules */
     bool lists_damaged;
 } Walk;
 
@@ -40,7 +40,10 @@ static bool find_layout(Python *python, Process *process)
     if (process->dump->arch->word != 8)
         warn(python, "No Python frames: %s is a 32-bit build. Try gdb's py-bt.", name);
     else if (!where->runtime && !process_binary(process, where->module)->code)
-        warn(python, "No Python frames: they need the file %s. Name its folder with --symbols, or use --sysroot.", name);
+        warn(python,
+             "No Python frames: they need the file %s. Name its folder with --symbols, or use "
+             "--sysroot.",
+             name);
     else if (!where->runtime || !where->is_final ||
              !layout_for(where->minor, where->free_threaded, layout))
         warn(python,
@@ -160,7 +163,8 @@ static void gather_threads(Walk *walk, const Stack *stacks)
             first_damaged = process->dump->threads.items[i].tid;
     }
     if (damaged)
-        warn(python, "The Python frames of thread %d%s end early: the rest is damaged or not in the dump.",
+        warn(python,
+             "The Python frames of thread %d%s end early: the rest is damaged or not in the dump.",
              first_damaged, damaged > 1 ? " and others" : "");
     if (homeless)
         warn(python, "%zu Python stack%s left out, for want of a thread in the dump that runs %s.",
@@ -229,8 +233,9 @@ bool python_read(Python *python, Process *process, const Stack *stacks, Error *e
         read_interpreters(&walk);
     python->is_unreadable = !is_known || walk.lists_damaged;
     if (walk.lists_damaged)
-        warn(python, "Python frames are missing: the interpreter's list of threads is damaged or not "
-                     "in the dump.");
+        warn(python,
+             "Python frames are missing: the interpreter's list of threads is damaged or not "
+             "in the dump.");
     if (python->interpreters.count) {
         if (!VEC_RESERVE(&python->threads, dump->threads.count) ||
             !match_states(dump, stacks, python->interpreters.count > 1, &walk.states))

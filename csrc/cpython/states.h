@@ -4,10 +4,10 @@
 #include "cpython/python.h"
 
 typedef struct {
-    uint64_t depth;  /* an address on the C stack near its innermost frame, or else 0 */
+    uint64_t depth; /* an address on the C stack near its innermost frame, or else 0 */
     uint64_t address;
-    uint64_t ident;  /* a pthread_t, as threading.get_ident() gives */
-    uint64_t tid;    /* 0 before 3.11 */
+    uint64_t ident;   /* a pthread_t, as threading.get_ident() gives */
+    uint64_t tid;     /* 0 before 3.11 */
     ptrdiff_t thread; /* an index into the dump's threads, or UNPLACED */
     PythonFrames frames;
     bool is_damaged;

@@ -5,7 +5,6 @@
 enum { FRAMES_MAX = 256, VARIABLES_MAX = 100 };
 enum { CO_OPTIMIZED = 1, CO_VARARGS = 4, CO_VARKEYWORDS = 8 };
 
-
 typedef struct {
     PythonVariable items[VARIABLES_MAX];
     size_t count;
@@ -76,7 +75,8 @@ static void read_variables(Heap *heap, PythonFrame *frame)
         read_namespace(heap, field_word(heap, frame->address, PY_FRAME_NAMESPACE), &found);
     /* One more, so that no variables differ from none asked for. */
     PythonVariable *copy = arena_alloc(&heap->arena, (found.count + 1) * sizeof *copy);
-    if (!heap_check(heap, copy != NULL))
+    heap_check(heap, copy != NULL);
+    if (!copy)
         return;
     frame->variables = memcpy(copy, found.items, found.count * sizeof *copy);
     frame->variable_count = found.count;

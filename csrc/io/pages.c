@@ -133,10 +133,9 @@ static const uint8_t *kept_page(const Pages *pages, uint64_t offset)
 
 static void keep_zeros(Pages *pages, uint64_t offset, size_t size)
 {
-    Range *last = pages->zeros.count ? VEC_LAST(&pages->zeros) : NULL;
-    if (last && last->end == offset)
-        last->end += size;
-    else if (!last || last->end < offset)
+    if (pages->zeros.count && VEC_LAST(&pages->zeros)->end == offset)
+        VEC_LAST(&pages->zeros)->end += size;
+    else if (!pages->zeros.count || VEC_LAST(&pages->zeros)->end < offset)
         (void)VEC_PUSH(&pages->zeros, (Range){offset, offset + size});
     else
         for (size_t at = 0; at < size; at += PAGE)
@@ -146,11 +145,11 @@ static void keep_zeros(Pages *pages, uint64_t offset, size_t size)
 static int64_t *budget_for(Wish *wishes, size_t count, uint64_t offset)
 {
     for (Wish *wish = wishes; wish < wishes + count; wish++) {
-        const Range *ranges = wish->ranges->items;
-        while (wish->next < wish->ranges->count && ranges[wish->next].end <= offset)
+        const Ranges *ranges = wish->ranges;
+        while (wish->next < ranges->count && ranges->items[wish->next].end <= offset)
             wish->next++;
-        if (wish->next < wish->ranges->count &&
-            ranges[wish->next].start<offset + PAGE && * wish->budget> 0)
+        bool wished = wish->next < ranges->count && ranges->items[wish->next].start < offset + PAGE;
+        if (wished && *wish->budget > 0)
             return wish->budget;
     }
     return NULL;

@@ -175,7 +175,9 @@ def stack_lines(thread: Thread, writer: FrameWriter) -> Iterator[str]:
         count = sum(entry.frames for entry in entries[middle])
         entries[middle] = [_note(f"{plural(count, 'more frame')} (--all shows them)")]
     rows = [
-        writer.adopt(as_frame(entry.python), _origin(entry.python)) if entry.python else entry.native
+        writer.adopt(as_frame(entry.python), _origin(entry.python))
+        if entry.python
+        else entry.native
         for entry in entries
     ]
     widths = writer.widths(filter(None, rows))

@@ -3,7 +3,8 @@
 
 #include <string>
 
-namespace game {
+namespace game
+{
 
 PyObject *spawn(PyObject *, PyObject *)
 {
