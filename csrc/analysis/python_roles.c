@@ -80,8 +80,8 @@ static bool is_cpython_source(const char *file)
 /* In a stripped program, the Python frame before it is all that shows the eval loop. */
 static bool runs_bytecode(const Frames *frames, const Frame *frame)
 {
-    return is_eval_loop(frame->source.function) ||
-           (frame > frames->items && stands_for_python(frame - 1) && !stands_for_python(frame));
+    return frame->source.function ? is_eval_loop(frame->source.function)
+                                  : frame > frames->items && stands_for_python(frame - 1);
 }
 
 typedef enum { PROGRAMS, INTERPRETERS, EITHERS } Claim;
