@@ -361,6 +361,10 @@ def test_a_large_heap_from_a_stream_with_and_without_room(core_of, tmp_path):
     run("zstd", "-q1", core, "-o", tmp_path / "core.zst")
     for room in tmp_path, tmp_path / "absent":
         assert report(tmp_path / "core.zst", env={"TMPDIR": room})["threads"] == expected
+    with api.Session() as session:  # the blocks in `heap` are not among the pages that are kept
+        plain, packed = (session.report(each, full=True) for each in (core, tmp_path / "core.zst"))
+    assert plain.threads == packed.threads
+    assert "(7340032 in all)" in plain.threads[0].python.frames[1].variables[0].value
     limited = f"ulimit -f 20000; gdbext report --format json {tmp_path}/core.zst"
     assert json.loads(run("sh", "-c", limited).stdout)["threads"] == expected
     (tmp_path / "core.zst").unlink()

@@ -1,4 +1,4 @@
-"""python_service.py THREADS HEAP_MB: a service that crashes in ctypes.
+"""python_service.py THREADS HEAP_MB objects|buffers: a service that crashes in ctypes.
 
 Threads start and modules load while the heap grows, so what a report needs lies all over it.
 """
@@ -35,15 +35,19 @@ def orders(numbers):
     ]
 
 
+def image(numbers):
+    return numbers.randbytes(1 << 20).translate(b"abcd" * 64)
+
+
 def settle_accounts(ledger):
     ctypes.string_at(len(ledger) and 0)
 
 
-def main(threads, heap_mb):
+def main(threads, heap_mb, make):
     numbers, jobs, ledger = random.Random(1), queue.Queue(), [[]]
     for index in range(threads):
         while resident_mb() < heap_mb * (index + 1) / threads:
-            ledger.append(orders(numbers))
+            ledger.append(make(numbers))
         importlib.import_module(MODULES[index * len(MODULES) // threads])
         kind, handlers = index * 20 // threads, {}
         exec(compile(HANDLER.format(kind), f"handlers_{kind}.py", "exec"), handlers)
@@ -53,4 +57,4 @@ def main(threads, heap_mb):
     settle_accounts(ledger)
 
 
-main(*map(int, sys.argv[1:]))
+main(int(sys.argv[1]), int(sys.argv[2]), {"objects": orders, "buffers": image}[sys.argv[3]])

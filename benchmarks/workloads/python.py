@@ -12,9 +12,9 @@ PYTHON = "/usr/bin/python3"
 EXPECT = "settle_accounts"
 
 
-def compare(title: str, folder: Path, threads: int, heap_mb: int) -> None:
+def compare(title: str, folder: Path, threads: int, heap_mb: int, filling: str = "objects") -> None:
     if not (folder / "core.zst").exists():
-        compress(crash(folder, PYTHON, PROGRAMS / "python_service.py", threads, heap_mb))
+        compress(crash(folder, PYTHON, PROGRAMS / "python_service.py", threads, heap_mb, filling))
     ours = [
         measure("gdbext report, cold", "gdbext report core.zst", folder, EXPECT, empty_cache),
         measure("gdbext report, warm", "gdbext report core.zst", folder, EXPECT),
@@ -36,4 +36,8 @@ def bench_python(folder: Path) -> None:
 
 
 def bench_python_heap(folder: Path) -> None:
-    compare("Python, 200 threads and a 1 GB heap", folder, 199, 1024)
+    compare("Python, 200 threads and 1 GB of small objects", folder, 199, 1024)
+
+
+def bench_python_buffers(folder: Path) -> None:
+    compare("Python, 200 threads and 1 GB of buffers", folder, 199, 1024, "buffers")

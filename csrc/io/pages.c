@@ -21,7 +21,9 @@ enum {
     MISS_BUDGET = 32 << 20,
     /* How often a stream may be decoded again when there is no room to unpack it. */
     PASSES_MAX = 8,
+    POINTERS_LEAST = 8,
 };
+static const uint64_t POINTER_MIN = 1 << 22, POINTER_END = (uint64_t)1 << 48;
 
 typedef struct {
     uint64_t number;
@@ -50,7 +52,7 @@ struct Pages {
     bool ended, cannot_unpack;
     bool scattered; /* the first pass keeps everything, in memory and then in `spill` */
     Spill *spill;
-    bool lacks_kept; /* the file that `spill` has left does not have the pages kept before it */
+    Ranges unspilled; /* what the file that `spill` has left does not have */
     Error fault;
     Arena arena;
     Map kept;
@@ -68,6 +70,7 @@ static size_t read_descriptor(void *pages, uint64_t offset, void *buffer, size_t
 
 static void read_directly(Pages *pages, int fd)
 {
+    close_descriptor_at(&pages->fd);
     pages->fd = fd;
     pages->source = read_descriptor;
     pages->context = pages;
@@ -111,6 +114,7 @@ void pages_close(Pages *pages)
     arena_free(&pages->arena);
     map_free(&pages->kept);
     VEC_FREE(&pages->zeros);
+    VEC_FREE(&pages->unspilled);
     free(pages);
 }
 
@@ -179,16 +183,47 @@ static size_t next_chunk(Pages *pages, uint8_t *chunk)
 static void end_spill(Pages *pages)
 {
     int fd = spill_finish(TAKE(pages->spill), pages->size, &(Error){0});
-    pages->lacks_kept = fd >= 0;
     if (fd >= 0)
         read_directly(pages, fd);
 }
 
-static uint8_t *room_for_chunk(Pages *pages)
+static bool leave_unspilled(Pages *pages, uint64_t start, uint64_t end)
+{
+    if (!pages->unspilled.count || VEC_LAST(&pages->unspilled)->end != start)
+        return VEC_PUSH(&pages->unspilled, (Range){start, end});
+    VEC_LAST(&pages->unspilled)->end = end;
+    return true;
+}
+
+/* Buffers, text and arrays of numbers are much of a large heap, and chases seldom lead there. */
+static bool is_bulk_data(const uint8_t *chunk)
+{
+    unsigned pointers = 0;
+    for (const uint8_t *page = chunk; page < chunk + CHUNK && pointers < POINTERS_LEAST;
+         page += PAGE) {
+        for (size_t at = 0; at < PAGE; at += 8) {
+            uint64_t word;
+            memcpy(&word, page + at, sizeof word);
+            pointers += word - POINTER_MIN < POINTER_END;
+        }
+    }
+    return pointers < POINTERS_LEAST;
+}
+
+static void spill_chunk(Pages *pages, const uint8_t *chunk, uint64_t start, size_t size)
+{
+    if (all_zero(chunk, size) ||
+        (is_bulk_data(chunk) && leave_unspilled(pages, start, start + size)))
+        return;
+    if (!spill_submit(pages->spill, start, size))
+        end_spill(pages);
+}
+
+static uint8_t *room_for_chunk(Pages *pages, uint64_t start)
 {
     if (pages->scattered && pages->spare_budget < CHUNK) {
         pages->scattered = false;
-        pages->spill = spill_open(&(Error){0});
+        pages->spill = leave_unspilled(pages, 0, start) ? spill_open(&(Error){0}) : NULL;
     }
     return pages->spill ? spill_buffer(pages->spill) : pages->chunk;
 }
@@ -203,7 +238,7 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
             stream_mark(pages->stream);
             pages->next_mark = start + max_u64(pages->expected_size / MARKS, MARK_SPACING_MIN);
         }
-        uint8_t *chunk = room_for_chunk(pages);
+        uint8_t *chunk = room_for_chunk(pages, start);
         got = next_chunk(pages, chunk);
         if (!first_visit)
             pages->decoded_again += got;
@@ -222,8 +257,8 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
                 fail_memory(&pages->fault);
             *budget -= PAGE;
         }
-        if (pages->spill && !spill_submit(pages->spill, start, got))
-            end_spill(pages);
+        if (pages->spill)
+            spill_chunk(pages, chunk, start, got);
     }
 }
 
@@ -272,25 +307,14 @@ static bool unpack(Pages *pages, uint64_t end, Error *error)
         return false;
     }
     read_directly(pages, take_descriptor(&fd));
-    return true;
-}
-
-static bool write_kept(Pages *pages, Error *error)
-{
-    MAP_EACH (slot, &pages->kept) {
-        uint64_t offset = slot->key * PAGE;
-        if (!write_sparse(pages->fd, offset, slot->value, min_u64(PAGE, pages->size - offset)))
-            return fail_scratch_write(error);
-    }
-    pages->lacks_kept = false;
+    pages->unspilled.count = 0;
     return true;
 }
 
 int pages_unpack(Pages *pages, Error *error)
 {
-    if (pages->lacks_kept && !write_kept(pages, error))
-        return -1;
-    if (!pages->source && !unpack(pages, pages->ended ? pages->size : UINT64_MAX, error))
+    if ((!pages->source || pages->unspilled.count) &&
+        !unpack(pages, pages->ended ? pages->size : UINT64_MAX, error))
         return -1;
     int fd = fcntl(pages->fd, F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
@@ -338,18 +362,24 @@ static const uint8_t *cached_page(Pages *pages, uint64_t number, size_t *size)
     return page->bytes;
 }
 
+static bool in_source(const Pages *pages, uint64_t offset)
+{
+    const Range *gap = VEC_FLOOR(&pages->unspilled, offset);
+    return pages->source && !(gap && offset < gap->end);
+}
+
 /* `*size` is how much of the page there is. */
 static const uint8_t *find_page(Pages *pages, uint64_t offset, size_t *size)
 {
     if (pages->ended && offset >= pages->size)
         return NULL;
     const uint8_t *page = kept_page(pages, offset);
-    if (!page && !pages->source) {
+    if (!page && !in_source(pages, offset)) {
         fetch_missing(pages, offset);
         page = kept_page(pages, offset);
     }
     if (!page)
-        return pages->source ? cached_page(pages, offset / PAGE, size) : NULL;
+        return in_source(pages, offset) ? cached_page(pages, offset / PAGE, size) : NULL;
     *size = min_u64(PAGE, pages->size - offset / PAGE * PAGE);
     return page;
 }

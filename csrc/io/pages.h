@@ -20,7 +20,7 @@ void pages_close(Pages *pages);
 size_t pages_read(Pages *pages, uint64_t offset, void *buffer, size_t size);
 
 /* Call before pages_load if pointers will be chased all over the dump. What does not fit in memory
- * then goes to the scratch file during the first pass. */
+ * and holds pointers then goes to the scratch file during the first pass. */
 void pages_expect_scattered_reads(Pages *pages);
 /* Decodes the rest of a stream that should hold `size` bytes. Keeps all of `needed`, and of
  * `likely` as much as fits a budget; both are sorted and merged. */
