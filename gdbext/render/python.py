@@ -94,8 +94,9 @@ def _kept(frames: Sequence[Frame], crashed: bool, show_all: bool) -> list[bool]:
     ]
     below = [i for i, frame in enumerate(frames) if frame.role != "handler"] if crashed else []
     for index in below:
-        function = frames[index].function or ""
-        if frames[index].role != "interpreter" or function.startswith("_PyEval_EvalFrame"):
+        frame = frames[index]
+        runs_python = (frame.function or "").startswith("_PyEval_EvalFrame")
+        if frame.role != "interpreter" or runs_python or frame.repeat > 1:
             break
         kept[index] = True
     return kept
