@@ -295,6 +295,17 @@ def test_fingerprints_split_callers_and_join_an_extensions_bug(core_of, tmp_path
     assert len(set(ids)) == len(bugs)
 
 
+def test_owners_of_python_files(core_of, tmp_path):
+    (tmp_path / "CODEOWNERS").write_text("*.py @scripts\n*.c @native\n")
+    cores = [core_of(DEBIAN, "bugs.py", way) for way in ("give_up", "checkout", "refund")]
+    options = ("--format", "json", "--fail-on", "none", "--owners", tmp_path / "CODEOWNERS")
+    groups = json.loads(gdbext("triage", *options, *cores).stdout)["groups"]
+    assert sorted((each["count"], *each["owners"]) for each in groups) == [
+        (1, "@scripts"),
+        (2, "@native"),
+    ]
+
+
 def test_runaway_recursion_through_an_extension(core_of):
     cores = [
         core_of(DEBIAN, "bugs.py", "overflow", "3"),
