@@ -34,6 +34,7 @@ def report(
     source: _Path | LiveProcess,
     with_environment: bool,
     all_modules: bool,
+    python_variables: bool,
     progress: _Progress,
     /,
 ) -> Report | bytes:

@@ -7,6 +7,7 @@ from typing import Any, Iterable, Iterator, Mapping, Union
 from gdbext import _native
 from gdbext.model import Fingerprint, Frame, Module, Report, Thread
 from gdbext.noise import Noise, for_engine
+from gdbext.python_frames import merged_frames
 
 AnyFrame = Union[Frame, Mapping[str, Any]]
 
@@ -51,7 +52,7 @@ def deciding_threads(report: Report) -> list[Thread]:
 
 def stack_of(thread: Thread) -> tuple[Frame, ...]:
     """The frames that fingerprints, known lists and owners go by."""
-    return thread.frames
+    return merged_frames(thread)
 
 
 def _with_roles(thread: Thread, roles: Iterator[str]) -> Thread:

@@ -53,6 +53,44 @@ class Call(NamedTuple):
     open: bool
 
 
+class PythonFrame(NamedTuple):
+    function: str
+    file: str
+    line: int | None
+    interpreter: int
+    role: str
+    native: int | None
+    turn: int = 0
+    variables: tuple[Variable, ...] | None = None
+
+
+class PythonException(NamedTuple):
+    type: str
+    message: str | None
+
+
+class PythonThread(NamedTuple):
+    holds_gil: bool
+    name: str | None
+    frames: tuple[PythonFrame, ...]
+    waits_for_gil: bool
+    raising: PythonException | None = None
+    handling: PythonException | None = None
+
+
+class Interpreter(NamedTuple):
+    id: int
+    gil: str
+    gil_holder: int | None
+    collecting: bool
+
+
+class PythonRuntime(NamedTuple):
+    version: str
+    free_threaded: bool
+    interpreters: tuple[Interpreter, ...]
+
+
 class Thread(NamedTuple):
     tid: int
     crashed: bool
@@ -60,6 +98,7 @@ class Thread(NamedTuple):
     frames: tuple[Frame, ...]
     waits_for: Wait | None = None
     last_calls: tuple[Call, ...] = ()
+    python: PythonThread | None = None
 
     def guilty_index(self) -> int:
         """The index of the frame to look at first: the innermost in the program's own code."""
@@ -141,6 +180,7 @@ class Report(NamedTuple):
     warnings: tuple[str, ...]
     threads: tuple[Thread, ...]
     modules: tuple[Module, ...]
+    python: PythonRuntime | None = None
 
     def module_of(self, frame: Frame) -> Module | None:
         start = hex(int(frame.pc, 16) - int(frame.offset, 16)) if frame.offset else None

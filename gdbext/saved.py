@@ -9,6 +9,7 @@ from typing import Any, Callable, TypeVar, cast
 
 from gdbext.errors import Error
 from gdbext.model import SCHEMA, Report
+from gdbext.python_frames import without_python_variables
 
 Record = TypeVar("Record")
 Decoder = Callable[[Any], Any]
@@ -91,7 +92,7 @@ def report_from(
             thread._replace(frames=tuple(frame._replace(variables=None) for frame in thread.frames))
             for thread in report.threads
         )
-        report = report._replace(threads=tuple(threads))
+        report = report._replace(threads=tuple(map(without_python_variables, threads)))
     return report
 
 

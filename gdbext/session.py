@@ -75,11 +75,12 @@ class Session:
         *,
         env: bool = False,
         all_modules: bool = False,
+        full: bool = False,
         progress: Progress = None,
     ) -> Report | bytes:
         """Like `report`, but a file of saved JSON comes back as it is."""
         with self.lock:
-            report = _native.report(self.native, dump, env, all_modules, progress)
+            report = _native.report(self.native, dump, env, all_modules, full, progress)
         if isinstance(report, bytes) or isinstance(dump, LiveProcess):
             return report
         return report._replace(process=report.process._replace(systemd=core_attributes(dump)))
@@ -90,10 +91,14 @@ class Session:
         *,
         env: bool = False,
         all_modules: bool = False,
+        full: bool = False,
         progress: Progress = None,
     ) -> Report:
-        """`all_modules` downloads the files of modules that are on no stack too."""
-        report = self.read(dump, env=env, all_modules=all_modules, progress=progress)
+        """`all_modules` downloads the files of modules that are on no stack too.
+
+        `full` adds the variables of Python frames.
+        """
+        report = self.read(dump, env=env, all_modules=all_modules, full=full, progress=progress)
         if not isinstance(report, bytes):
             return report
         from gdbext.saved import load_report

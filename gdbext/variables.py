@@ -89,7 +89,7 @@ def report_with_variables(session: Session, dump: str, env: bool, progress: Prog
         return with_variables(report, (), "only cores have them")
     try:
         report = session.report(
-            f"/proc/self/fd/{core}", env=env, all_modules=True, progress=progress
+            f"/proc/self/fd/{core}", env=env, all_modules=True, full=True, progress=progress
         )
         report = report._replace(process=report.process._replace(systemd=core_attributes(dump)))
         return _ask_gdb(report, core)

@@ -6,6 +6,7 @@
 
 #include "analysis/fatal_log.h"
 #include "analysis/plain_name.h"
+#include "analysis/python_roles.h"
 
 enum {
     SHARED_FRAMES_MAX = 8,
@@ -289,6 +290,8 @@ bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fi
 {
     Chooser chooser = {arena};
     AUTO_FREE Text detail = {0}, hashed = {0}, title = {0};
+    for (size_t i = 0; i < evidence->stack_count; i++)
+        chooser.failed |= !prepare_python_frames(&evidence->stacks[i], evidence->noise, arena);
     for (size_t i = 0; i < evidence->stack_count; i++)
         refine_roles(&evidence->stacks[i], evidence->kind, evidence->noise);
     bool is_set = choose_frames(&chooser, evidence), in_main = false;

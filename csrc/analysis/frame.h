@@ -5,9 +5,10 @@
 
 typedef enum {
     ROLE_USER,
-    ROLE_SHARED,    /* code that many callers use, so its caller belongs to the bug's identity */
-    ROLE_MACHINERY, /* libc, the C++ runtime, allocators, assert helpers */
-    ROLE_HANDLER,   /* a crash handler, which ran only after the fault */
+    ROLE_SHARED,      /* code that many callers use, so its caller belongs to the bug's identity */
+    ROLE_MACHINERY,   /* libc, the C++ runtime, allocators, assert helpers */
+    ROLE_HANDLER,     /* a crash handler, which ran only after the fault */
+    ROLE_INTERPRETER, /* CPython, whose place Python frames take */
 } Role;
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include "analysis/completeness.h"
 #include "analysis/frames.h"
 #include "analysis/locks.h"
+#include "analysis/python_threads.h"
 #include "analysis/traced_calls.h"
 #include "unwind/unwinder.h"
 
@@ -96,14 +97,16 @@ bool report_build(Report *report, Dump *dump, Session *session, const Noise *noi
     *report = (Report){0};
     if (!process_open(&report->process, dump, session, progress, error) ||
         !list_threads(report, error) || !find_frames(report, noise, error) ||
-        !find_last_calls(report, error))
+        !find_last_calls(report, error) || !find_python(report, error))
         return false;
     find_lock_waits(report);
     find_deadlock(report);
     find_cause(report);
     judge_completeness(report);
-    return find_fingerprint(report, noise, error) &&
-           (!progress->cancelled || fail_cancelled(error));
+    judge_python(report);
+    bool found = merge_python_frames(report, error) && find_fingerprint(report, noise, error);
+    unmerge_python_frames(report);
+    return found && (!progress->cancelled || fail_cancelled(error));
 }
 
 void report_gather_files(Report *report)
@@ -131,6 +134,7 @@ void report_free(Report *report)
     VEC_FREE(&report->fingerprint.inputs);
     rings_close(&report->rings);
     trace_free(&report->last_calls);
+    python_free(&report->python);
     process_close(&report->process);
     arena_free(&report->arena);
 }

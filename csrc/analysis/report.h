@@ -4,6 +4,7 @@
 
 #include "analysis/fingerprint.h"
 #include "analysis/roles.h"
+#include "cpython/python.h"
 #include "trace/rings.h"
 
 typedef struct {
@@ -12,6 +13,8 @@ typedef struct {
     Frames frames;
     uint64_t mutex;  /* the one that it waits for, or 0 */
     int mutex_owner; /* a tid, or 0 */
+    bool waits_for_gil;
+    const PythonThread *python; /* NULL if it has no Python state */
 } ThreadReport;
 
 typedef struct {
@@ -31,6 +34,7 @@ typedef struct {
     VEC(size_t) deadlock;      /* indices of threads that each wait for the next */
     Rings rings;
     Trace last_calls; /* of the first thread */
+    Python python;
     Cause cause;
     Fingerprint fingerprint;
     bool complete;

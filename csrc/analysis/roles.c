@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "analysis/plain_name.h"
+#include "analysis/python_roles.h"
 
 /* These lists decide fingerprints: changing one needs a new FINGERPRINT_VERSION. */
 
@@ -225,7 +226,7 @@ static bool is_machinery(const Frame *frame, const char *name)
 
 bool in_system_library(const Frame *frame)
 {
-    return matches(RUNTIME_MODULES, frame->module, 0) ||
+    return matches(RUNTIME_MODULES, frame->module, 0) || in_python_installation(frame) ||
            matches(SYSTEM_LIBRARIES, frame->module_path, FNM_PATHNAME);
 }
 
@@ -314,7 +315,7 @@ void refine_roles(Frames *frames, Kind kind, const Noise *noise)
 
 const char *role_name(Role role)
 {
-    return (const char *[]){"user", "shared", "machinery", "handler"}[role];
+    return (const char *[]){"user", "shared", "machinery", "handler", "interpreter"}[role];
 }
 
 void noise_free(Noise *noise)

@@ -1,4 +1,4 @@
-#include "binding/session.h"
+#include "binding/python_objects.h"
 
 enum { SAVED_REPORT_MAX = 1 << 30 };
 
@@ -44,9 +44,9 @@ static PyObject *report(PyObject *module, PyObject *arguments)
 {
     OpenSession *open;
     PyObject *source, *callback;
-    int with_environment, all_modules;
-    if (!PyArg_ParseTuple(arguments, "O&OppO", session_argument, &open, &source, &with_environment,
-                          &all_modules, &callback))
+    int with_environment, all_modules, full;
+    if (!PyArg_ParseTuple(arguments, "O&OpppO", session_argument, &open, &source, &with_environment,
+                          &all_modules, &full, &callback))
         return NULL;
     Progress progress = progress_for(callback);
     CLEANUP(close_dump_at) Dump *dump = open_source(source, &progress);
@@ -56,11 +56,14 @@ static PyObject *report(PyObject *module, PyObject *arguments)
     Error error = {0};
     PyThreadState *state = PyEval_SaveThread();
     bool built = report_build(&result, dump, &open->session, &open->noise, &progress, &error);
+    built = built && (!full || python_read_variables(&result.python, &error));
     if (built && all_modules)
         report_gather_files(&result);
     PyEval_RestoreThread(state);
-    return built && !PyErr_Occurred() ? report_object(&result, with_environment, all_modules)
-                                      : raise_error(&error);
+    if (!built || PyErr_Occurred())
+        return raise_error(&error);
+    return with_python(report_object(&result, with_environment, all_modules), &result,
+                       &open->noise);
 }
 
 static PyObject *unpack(PyObject *module, PyObject *arguments)

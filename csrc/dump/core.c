@@ -150,6 +150,11 @@ static bool load_memory(Dump *dump, const Ranges *notes, Error *error)
     }
     if (!ok || !ranges_merge(&needed) || !ranges_merge(&likely))
         return fail_memory(error);
+    bool runs_python = false;
+    VEC_EACH (mapping, &dump->mappings)
+        runs_python |= strstr(mapping->path, "python3") != NULL;
+    if (runs_python)
+        pages_expect_scattered_reads(dump->pages);
     pages_load(dump->pages, dump->expected_size, &needed, &likely);
     return true;
 }

@@ -67,7 +67,7 @@ def run(args: Namespace, host: Host) -> Status:
 
             report = report_with_variables(session, args.dump, args.env, progress)
         else:
-            report = session.report(dump, env=args.env, progress=progress)
+            report = session.report(dump, env=args.env, full=args.full, progress=progress)
             if args.full:
                 report = host.add_variables(report)
         if args.format == "json":

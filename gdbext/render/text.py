@@ -6,6 +6,14 @@ from typing import Iterator, NamedTuple, Sequence
 
 from gdbext.model import Module, Report, Thread
 from gdbext.render.frames import FrameWriter, common_folder
+from gdbext.render.python import (
+    gil_state,
+    own_frames,
+    runtime_summary,
+    shape_of,
+    stack_lines,
+    thread_names,
+)
 from gdbext.render.terminal import Palette, printable, table
 
 WHY_STOPPED = {
@@ -59,6 +67,8 @@ def _summary(report: Report, paint: Palette) -> Iterator[str]:
     yield printable(f"  bug {fingerprint.id}{weak}: {fingerprint.title}")
     if crash.deadlock and crash.kind != "deadlock":
         yield f"  threads {_ranges(crash.deadlock)} were deadlocked as well"
+    if report.python:
+        yield printable(f"  {runtime_summary(report.python)}")
     on_stack = {frame.module for frame in report.threads[0].frames}
     packages = (package_label(module) for module in report.modules if module.name in on_stack)
     for label in dict.fromkeys(filter(None, packages)):
@@ -76,7 +86,8 @@ def _heading(threads: Sequence[Thread]) -> str:
         )
     else:
         heading = f"Thread {first.tid}" + (" (crashed)" if first.crashed else "")
-    if first.waits_for:
+    heading += thread_names(threads) + gil_state(first)
+    if first.waits_for and (first.waits_for.mutex or not first.python):
         lock = f"mutex {first.waits_for.mutex}" if first.waits_for.mutex else "a lock"
         heading += f", waiting for {lock}, which thread {first.waits_for.owner} holds"
     return heading
@@ -97,13 +108,13 @@ def _report_lines(
     yield from _summary(report, paint)
     groups: dict[Thread, list[Thread]] = {}
     for thread in report.threads:
-        groups.setdefault(thread._replace(tid=0), []).append(thread)
-    source_root = common_folder(frame for shape in groups for frame in shape.frames)
+        groups.setdefault(shape_of(thread), []).append(thread)
+    source_root = common_folder(frame for shape in groups for frame in own_frames(shape))
     writer = FrameWriter(paint, source_root, show_all)
     for shape, threads in groups.items():
         yield ""
         yield paint.heading(_heading(threads))
-        yield from writer.lines(shape.frames, shape.crashed)
+        yield from stack_lines(shape, writer)
         if shape.stop in WHY_STOPPED:
             yield writer.note(WHY_STOPPED[shape.stop])
         if excerpt and threads[0] is report.threads[0]:
