@@ -9,7 +9,7 @@
 #include "io/files.h"
 
 /* Raise it whenever the same debug file would give other answers, or they are encoded otherwise. */
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 enum { FILE_MAX = 32 << 20, FOLDER_MAX = 256 << 20, FILES_MAX = 4096 };
 
 typedef struct {

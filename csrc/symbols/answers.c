@@ -13,11 +13,22 @@ static const char *decode_string(Reader *record)
     return text && *text ? text : NULL;
 }
 
-void encode_frame(Text *record, const char *function, const char *file, uint32_t line)
+Location *location_create(uint32_t count, Arena *arena)
 {
-    encode_string(record, function);
-    encode_string(record, file);
-    text_append(record, &line, sizeof line);
+    Location *location = arena_alloc(arena, sizeof *location + count * sizeof(SourceFrame));
+    if (location)
+        location->count = count;
+    return location;
+}
+
+void encode_location(Text *record, const Location *location)
+{
+    for (uint32_t i = 0; i < location->count; i++) {
+        const SourceFrame *frame = &location->frames[i];
+        encode_string(record, frame->function);
+        encode_string(record, frame->file);
+        text_append(record, &frame->line, sizeof frame->line);
+    }
 }
 
 static SourceFrame decode_frame(Reader *record)
@@ -34,11 +45,9 @@ const Location *decode_location(Reader record, Arena *arena)
     uint32_t count = 0;
     for (; reader_left(&counter) && !counter.failed; count++)
         decode_frame(&counter);
-    Location *location = count && !counter.failed
-                             ? arena_alloc(arena, sizeof *location + count * sizeof(SourceFrame))
-                             : NULL;
-    while (location && location->count < count)
-        location->frames[location->count++] = decode_frame(&record);
+    Location *location = count && !counter.failed ? location_create(count, arena) : NULL;
+    for (uint32_t i = 0; location && i < count; i++)
+        location->frames[i] = decode_frame(&record);
     return location;
 }
 

@@ -1,5 +1,5 @@
 /* What debug information says about an offset, and the bytes that carry it to the cache and back.
- * A cold and a warm run both read their answers from those bytes. */
+ */
 #pragma once
 
 #include "base/arena.h"
@@ -29,7 +29,9 @@ typedef struct {
     TailCall calls[];
 } TailCalls;
 
-void encode_frame(Text *record, const char *function, const char *file, uint32_t line);
+/* Its frames are zeroed. NULL when memory runs out. */
+Location *location_create(uint32_t count, Arena *arena);
+void encode_location(Text *record, const Location *location);
 /* Its strings point into the record. NULL if that is empty or damaged. */
 const Location *decode_location(Reader record, Arena *arena);
 

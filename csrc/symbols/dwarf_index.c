@@ -3,36 +3,41 @@
 #include <dwarf.h>
 
 #include "base/map.h"
-#include "symbols/demangle.h"
 #include "symbols/dwarf_names.h"
 #include "symbols/dwarf_sections.h"
+#include "symbols/line_table.h"
 
 enum { NESTING_MAX = 512, OVERLAPS_MAX = 8 };
 
 /* An address range, and the index of what it belongs to. */
 typedef struct {
     uint64_t start, end;
-    size_t owner;
+    uint32_t owner;
+    uint32_t enclosing; /* among a function's: the span that it starts in, counted from 1 */
 } Span;
 typedef VEC(Span) Spans;
 
 typedef struct {
     Dwarf_Die die;
-    size_t caller; /* the function itself is scope 0 */
+    size_t caller;         /* the function itself is scope 0 */
+    const char *name;      /* this and the rest are read when first needed */
+    const char *call_file; /* may be NULL */
+    uint32_t call_line;
 } Scope;
 
 typedef struct {
     Dwarf_Die die;
     bool indexed;
     VEC(Scope) scopes;
-    Spans spans; /* callers before what they inline */
+    Spans spans;
     VEC(TailCall) tail_calls;
 } Function;
 
 typedef struct {
     Dwarf_Die die;  /* has the line table */
     Dwarf_Die body; /* has the functions: the same entry, unless the unit is split */
-    bool is_skeleton, link_tried, indexed;
+    bool is_skeleton, link_tried, indexed, lines_read;
+    LineTable lines;
     VEC(Function) functions;
     Spans spans;
 } Unit;
@@ -43,7 +48,9 @@ struct DwarfIndex {
     uint64_t link_base, first_code;
     VEC(Unit) units;
     Spans spans;
+    LineSections line_sections;
     Map names; /* by the address of the entry that holds the name */
+    Lineage lineage;
     Arena arena;
 };
 
@@ -53,7 +60,7 @@ static void add_spans(const DwarfIndex *index, Dwarf_Die *die, size_t owner, Spa
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
         /* Linkers leave what they discard at address 0, where it would cover real code. */
         if (start >= index->first_code && start < end)
-            (void)VEC_PUSH(spans, (Span){start, end, owner});
+            (void)VEC_PUSH(spans, (Span){start, end, (uint32_t)owner});
     }
 }
 
@@ -94,6 +101,7 @@ DwarfIndex *dwarf_index_open(ElfFile *file, ElfFile *shared)
     index->lacks_shared = !index->shared && elf_file_section(file, ".gnu_debugaltlink");
     index->link_base = file->link_base;
     index->first_code = first_code_address(file);
+    index->line_sections = line_sections_of(file, index->first_code);
     uint8_t type;
     Dwarf_Die die;
     for (Dwarf_CU *at = NULL;
@@ -119,10 +127,12 @@ void dwarf_index_close(DwarfIndex *index)
         }
         VEC_FREE(&unit->functions);
         VEC_FREE(&unit->spans);
+        line_table_free(&unit->lines);
     }
     VEC_FREE(&index->units);
     VEC_FREE(&index->spans);
     map_free(&index->names);
+    lineage_free(&index->lineage);
     arena_free(&index->arena);
     dwarf_end(index->dwarf);
     dwarf_end(index->shared);
@@ -148,28 +158,57 @@ void dwarf_index_link(DwarfIndex *index, uint64_t offset, SplitUnitFinder *find,
     }
 }
 
+/* A walk over an entry's children. libdw finds a sibling by reading all descendants, unless the
+ * compiler left a link, so a walk that has been through them says where they ended. */
+typedef struct {
+    Dwarf_Die die;
+    int tag; /* DW_TAG_invalid at the end */
+} Walk;
+
+static Walk first_child(Dwarf_Die *parent, int depth)
+{
+    Walk walk = {0};
+    if (depth <= NESTING_MAX && dwarf_child(parent, &walk.die) == 0)
+        walk.tag = dwarf_tag(&walk.die);
+    else
+        walk.die.addr = NULL;
+    return walk;
+}
+
+/* `children_end` is where a finished walk over the present entry's children stands, or NULL. */
+static void next_child(Walk *walk, char *children_end)
+{
+    Dwarf_Die next = {.addr = children_end ? children_end + 1 : NULL, .cu = walk->die.cu};
+    int outcome = children_end ? 0 : dwarf_siblingof(&walk->die, &next);
+    walk->tag = outcome == 0 ? dwarf_tag(&next) : DW_TAG_invalid;
+    walk->die = outcome < 0 ? (Dwarf_Die){0} : next;
+}
+
 /* `in_types`: C++ compilers define methods outside their classes, but for a function's local ones,
  * and classes make up most of a unit. */
-static void collect_functions(const DwarfIndex *index, Unit *unit, Dwarf_Die *parent, bool in_types,
-                              int depth)
+static char *collect_functions(const DwarfIndex *index, Unit *unit, Dwarf_Die *parent,
+                               bool in_types, int depth)
 {
-    Dwarf_Die die;
-    if (depth > NESTING_MAX || dwarf_child(parent, &die) != 0)
-        return;
-    do {
-        int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_subprogram && !dwarf_hasattr(&die, DW_AT_declaration)) {
+    Walk walk = first_child(parent, depth);
+    while (walk.tag != DW_TAG_invalid) {
+        int tag = walk.tag;
+        bool defines = tag == DW_TAG_subprogram && !dwarf_hasattr(&walk.die, DW_AT_declaration);
+        if (defines) {
             size_t before = unit->spans.count;
-            add_spans(index, &die, unit->functions.count, &unit->spans);
-            if (unit->spans.count > before && !VEC_PUSH(&unit->functions, (Function){.die = die}))
+            add_spans(index, &walk.die, unit->functions.count, &unit->spans);
+            if (unit->spans.count > before &&
+                !VEC_PUSH(&unit->functions, (Function){.die = walk.die}))
                 unit->spans.count = before;
         }
         bool is_type = tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
                        tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type;
-        if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-            tag == DW_TAG_lexical_block || (is_type && in_types))
-            collect_functions(index, unit, &die, in_types || tag == DW_TAG_subprogram, depth + 1);
-    } while (dwarf_siblingof(&die, &die) == 0);
+        bool descends = defines || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+                        tag == DW_TAG_lexical_block || (is_type && in_types);
+        next_child(&walk, descends ? collect_functions(index, unit, &walk.die, in_types || defines,
+                                                       depth + 1)
+                                   : NULL);
+    }
+    return walk.die.addr;
 }
 
 static bool flag(Dwarf_Die *die, unsigned name)
@@ -192,25 +231,51 @@ static void add_tail_call(const DwarfIndex *index, Function *function, Dwarf_Die
         (void)VEC_PUSH(&function->tail_calls, (TailCall){address - index->link_base, !at_end});
 }
 
-static void collect_scopes(const DwarfIndex *index, Function *function, Dwarf_Die *parent,
-                           size_t caller, int depth)
+static char *collect_scopes(const DwarfIndex *index, Function *function, Dwarf_Die *parent,
+                            size_t caller, int depth)
 {
-    Dwarf_Die die;
-    if (depth > NESTING_MAX || dwarf_child(parent, &die) != 0)
-        return;
-    do {
-        int tag = dwarf_tag(&die);
+    Walk walk = first_child(parent, depth);
+    while (walk.tag != DW_TAG_invalid) {
+        int tag = walk.tag;
         size_t scope = function->scopes.count;
-        if (tag == DW_TAG_inlined_subroutine && VEC_PUSH(&function->scopes, (Scope){die, caller})) {
-            add_spans(index, &die, scope, &function->spans);
-            collect_scopes(index, function, &die, scope, depth + 1);
+        char *end = NULL;
+        if (tag == DW_TAG_inlined_subroutine &&
+            VEC_PUSH(&function->scopes, (Scope){walk.die, caller})) {
+            add_spans(index, &walk.die, scope, &function->spans);
+            end = collect_scopes(index, function, &walk.die, scope, depth + 1);
         } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
                    tag == DW_TAG_catch_block) {
-            collect_scopes(index, function, &die, caller, depth + 1);
+            end = collect_scopes(index, function, &walk.die, caller, depth + 1);
         } else if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) {
-            add_tail_call(index, function, &die);
+            add_tail_call(index, function, &walk.die);
         }
-    } while (dwarf_siblingof(&die, &die) == 0);
+        next_child(&walk, end);
+    }
+    return walk.die.addr;
+}
+
+static void nest_spans(Spans *spans)
+{
+    if (!VEC_SORT(spans))
+        spans->count = 0;
+    for (uint32_t i = 0; i < spans->count; i++) {
+        uint32_t open = i;
+        while (open && spans->items[open - 1].end <= spans->items[i].start)
+            open = spans->items[open - 1].enclosing;
+        spans->items[i].enclosing = open;
+    }
+}
+
+/* Callers come before what they inline, so it has the highest index. */
+static size_t innermost_scope(const Function *function, uint64_t address)
+{
+    size_t innermost = 0;
+    for (const Span *span = VEC_FLOOR(&function->spans, address); span;
+         span = span->enclosing ? &function->spans.items[span->enclosing - 1] : NULL) {
+        if (address < span->end)
+            innermost = max_u64(innermost, span->owner);
+    }
+    return innermost;
 }
 
 static Function *function_at(DwarfIndex *index, Unit *unit, uint64_t address)
@@ -232,6 +297,7 @@ static Function *function_at(DwarfIndex *index, Unit *unit, uint64_t address)
             return NULL;
         function->indexed = true;
         collect_scopes(index, function, &function->die, 0, 0);
+        nest_spans(&function->spans);
     }
     return function;
 }
@@ -247,29 +313,11 @@ static const char *scope_name(DwarfIndex *index, Scope *scope, const char *symbo
     const char *name = map_get(&index->names, key);
     if (!name) {
         AUTO_FREE Text text = {0};
-        dwarf_function_name(&scope->die, symbol, &text);
-        if (!text.size && symbol)
-            demangle(symbol, &text);
+        dwarf_function_name(&index->lineage, &scope->die, symbol, &text);
         if ((name = arena_strdup(&index->arena, text_string(&text))))
             map_put(&index->names, key, name);
     }
-    return name;
-}
-
-static void append_frame(Text *record, Unit *unit, const char *function, const char *file,
-                         uint64_t line)
-{
-    Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
-    AUTO_FREE Text path = {0};
-    if (file && file[0] != '/' && folder && folder[0] == '/') {
-        text_add(&path, folder);
-        text_add(&path, ends_with(folder, "/") ? "" : "/");
-    }
-    while (file && starts_with(file, "./"))
-        file += 2;
-    text_add(&path, file ? file : "");
-    encode_frame(record, function, path.bytes, (uint32_t)line);
+    return name && *name ? name : NULL;
 }
 
 static uint64_t number(Dwarf_Die *die, unsigned name, uint64_t otherwise)
@@ -279,42 +327,52 @@ static uint64_t number(Dwarf_Die *die, unsigned name, uint64_t otherwise)
     return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
 }
 
-bool dwarf_index_frames(DwarfIndex *index, uint64_t offset, const char *symbol, Text *record)
+static LineTable *lines_of(const DwarfIndex *index, Unit *unit)
+{
+    Dwarf_Attribute folder;
+    if (!unit->lines_read)
+        line_table_read(&unit->lines, &index->line_sections,
+                        number(&unit->die, DW_AT_stmt_list, UINT64_MAX),
+                        dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &folder)));
+    unit->lines_read = true;
+    return &unit->lines;
+}
+
+bool dwarf_index_frames(DwarfIndex *index, uint64_t offset, const char *symbol, Location **location)
 {
     Unit *unit = unit_at(index, offset);
+    *location = NULL;
     if (!unit)
         return true;
     uint64_t address = offset + index->link_base;
-    Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
-    const char *file = row ? dwarf_linesrc(row, NULL, NULL) : NULL;
-    int row_line = 0;
-    dwarf_lineno(row, &row_line);
-    uint64_t line = (uint32_t)row_line;
-
     Function *function = function_at(index, unit, address);
-    if (!function) {
-        AUTO_FREE Text name = {0};
-        if (symbol)
-            demangle(symbol, &name);
-        /* Without the split unit, the line may be that of something inlined here. */
-        append_frame(record, unit, name.bytes, file, line);
+    size_t innermost = function ? innermost_scope(function, address) : 0;
+    uint32_t count = 1;
+    for (size_t at = innermost; at; at = function->scopes.items[at].caller)
+        count++;
+    if (!(*location = location_create(count, &index->arena)))
+        return false;
+
+    SourceFrame *frame = (*location)->frames;
+    LineTable *lines = lines_of(index, unit);
+    const LineRow *row = line_table_row(lines, address);
+    if (row)
+        *frame = (SourceFrame){NULL, line_table_path(lines, row->file, &index->arena), row->line};
+    /* Without the split unit, the line may be that of something inlined here. */
+    if (!function)
         return !unit->is_skeleton;
-    }
-    size_t innermost = 0;
-    VEC_EACH (span, &function->spans) {
-        if (span->start <= address && address < span->end)
-            innermost = span->owner;
-    }
-    Dwarf_Files *files = NULL;
-    if (innermost)
-        dwarf_getsrcfiles(&unit->die, &files, NULL);
     Scope *scopes = function->scopes.items;
     for (Scope *scope = &scopes[innermost]; scope != scopes; scope = &scopes[scope->caller]) {
-        append_frame(record, unit, scope_name(index, scope, NULL), file, line);
-        file = dwarf_filesrc(files, number(&scope->die, DW_AT_call_file, SIZE_MAX), NULL, NULL);
-        line = number(&scope->die, DW_AT_call_line, 0);
+        if (!scope->name) {
+            scope->name = scope_name(index, scope, NULL);
+            scope->call_file = line_table_path(
+                lines, number(&scope->die, DW_AT_call_file, UINT64_MAX), &index->arena);
+            scope->call_line = (uint32_t)number(&scope->die, DW_AT_call_line, 0);
+        }
+        frame->function = scope->name;
+        *++frame = (SourceFrame){NULL, scope->call_file, scope->call_line};
     }
-    append_frame(record, unit, scope_name(index, scopes, symbol), file, line);
+    frame->function = scope_name(index, scopes, symbol);
     return !index->lacks_shared;
 }
 

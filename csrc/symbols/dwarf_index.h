@@ -19,7 +19,12 @@ void dwarf_index_close(DwarfIndex *index);
 /* Calls `find` if the unit at `offset` is a skeleton, once for each unit. */
 void dwarf_index_link(DwarfIndex *index, uint64_t offset, SplitUnitFinder *find, void *context);
 
-/* These append an answer (answers.h), or nothing. They return false if part of the debug
- * information is missing, so that a later run might know better. */
-bool dwarf_index_frames(DwarfIndex *index, uint64_t offset, const char *symbol, Text *record);
+/* These return false if part of the debug information is missing, so that a later run might know
+ * better. */
+
+/* `*location` lives as long as the index, and is NULL if no unit covers the offset. Its outermost
+ * function is NULL if only the symbol can name it. */
+bool dwarf_index_frames(DwarfIndex *index, uint64_t offset, const char *symbol,
+                        Location **location);
+/* Appends an answer (answers.h), or nothing. */
 bool dwarf_index_tail_calls(DwarfIndex *index, uint64_t offset, Text *record);

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "base/vec.h"
 #include "symbols/demangle.h"
 
 enum { LINKS_MAX = 16, NESTING_MAX = 64 };
@@ -34,25 +35,53 @@ static Dwarf_Die declaration_of(Dwarf_Die die)
     return die;
 }
 
-/* DWARF has no links to parents: an entry is under the last child that starts at or before it. */
-static bool child_towards(Dwarf_Die *parent, const Dwarf_Die *target, Dwarf_Die *child)
+void lineage_free(Lineage *lineage)
 {
-    if (dwarf_child(parent, child) != 0)
-        return false;
-    for (Dwarf_Die next; dwarf_siblingof(child, &next) == 0 && next.addr <= target->addr;)
-        *child = next;
-    return true;
+    MAP_EACH (slot, &lineage->children) {
+        VEC_FREE((Addresses *)slot->value);
+        free(slot->value);
+    }
+    map_free(&lineage->children);
 }
 
-static void append_name(Dwarf_Die *function, const char *symbol, Text *name, int depth);
+static Dwarf_Die entry_at(const Dwarf_Die *relative, uint64_t address)
+{
+    return (Dwarf_Die){.addr = (void *)(uintptr_t)address, .cu = relative->cu};
+}
 
-static void append_scopes(Dwarf_Die *declaration, Text *name, int depth)
+/* An entry is under the last child that starts at or before it. */
+static bool child_towards(Lineage *lineage, Dwarf_Die *parent, const Dwarf_Die *target,
+                          Dwarf_Die *child)
+{
+    uint64_t key = (uintptr_t)parent->addr, wanted = (uintptr_t)target->addr;
+    Addresses *seen = map_get(&lineage->children, key);
+    if (!seen && (!(seen = calloc(1, sizeof *seen)) || !map_put(&lineage->children, key, seen))) {
+        free(seen);
+        return false;
+    }
+    if (!seen->count &&
+        (dwarf_child(parent, child) != 0 || !VEC_PUSH(seen, (uintptr_t)child->addr)))
+        return false;
+    for (*child = entry_at(parent, *VEC_LAST(seen)); *VEC_LAST(seen) < wanted;) {
+        bool more = dwarf_siblingof(child, child) == 0;
+        if (!VEC_PUSH(seen, more ? (uintptr_t)child->addr : UINT64_MAX))
+            return false;
+    }
+    const uint64_t *found = VEC_FLOOR(seen, wanted);
+    *child = entry_at(parent, found ? *found : 0);
+    return found != NULL;
+}
+
+static void append_name(Lineage *lineage, Dwarf_Die *function, const char *symbol, Text *name,
+                        int depth);
+
+static void append_scopes(Lineage *lineage, Dwarf_Die *declaration, Text *name, int depth)
 {
     Dwarf_Die scope, child;
     if (!dwarf_diecu(declaration, &scope, NULL, NULL) || dwarf_unit_is_c(&scope))
         return;
     size_t start = name->size;
-    for (int i = 0; i < NESTING_MAX && child_towards(&scope, declaration, &child) &&
+    for (int i = 0; i < NESTING_MAX && child_towards(lineage, &scope, declaration, &child) &&
                     child.addr < declaration->addr;
          i++) {
         scope = child;
@@ -60,7 +89,7 @@ static void append_scopes(Dwarf_Die *declaration, Text *name, int depth)
         const char *own = dwarf_diename(&scope);
         if (tag == DW_TAG_subprogram) {
             text_truncate(name, start);
-            append_name(&scope, NULL, name, depth + 1);
+            append_name(lineage, &scope, NULL, name, depth + 1);
         } else if (tag == DW_TAG_namespace) {
             text_add(name, own ? own : "(anonymous namespace)");
         } else if (tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
@@ -74,7 +103,8 @@ static void append_scopes(Dwarf_Die *declaration, Text *name, int depth)
     }
 }
 
-static void append_name(Dwarf_Die *function, const char *symbol, Text *name, int depth)
+static void append_name(Lineage *lineage, Dwarf_Die *function, const char *symbol, Text *name,
+                        int depth)
 {
     const char *linkage = string_attribute(function, DW_AT_linkage_name)
                               ?: string_attribute(function, DW_AT_MIPS_linkage_name);
@@ -87,12 +117,12 @@ static void append_name(Dwarf_Die *function, const char *symbol, Text *name, int
     } else if (own) {
         Dwarf_Die declaration = declaration_of(*function);
         if (depth < LINKS_MAX)
-            append_scopes(&declaration, name, depth);
+            append_scopes(lineage, &declaration, name, depth);
         text_add(name, own);
     }
 }
 
-void dwarf_function_name(Dwarf_Die *function, const char *symbol, Text *name)
+void dwarf_function_name(Lineage *lineage, Dwarf_Die *function, const char *symbol, Text *name)
 {
-    append_name(function, symbol, name, 0);
+    append_name(lineage, function, symbol, name, 0);
 }

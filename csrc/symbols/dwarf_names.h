@@ -2,11 +2,20 @@
 
 #include <elfutils/libdw.h>
 
+#include "base/map.h"
 #include "base/text.h"
+
+/* DWARF has no links to parents, so they are found from above. This keeps the children that each
+ * scope has been seen to have. Zeroed, it is empty. */
+typedef struct {
+    Map children;
+} Lineage;
+
+void lineage_free(Lineage *lineage);
 
 /* Appends the demangled, qualified name of a function or an inlined call, if it has one. `symbol`
  * is the ELF symbol at its code, or NULL. */
-void dwarf_function_name(Dwarf_Die *function, const char *symbol, Text *name);
+void dwarf_function_name(Lineage *lineage, Dwarf_Die *function, const char *symbol, Text *name);
 
 /* C has no scopes to qualify a name with, or to find functions in. */
 bool dwarf_unit_is_c(Dwarf_Die *unit);

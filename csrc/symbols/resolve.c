@@ -6,6 +6,9 @@
 
 typedef enum { ASK_FRAMES, ASK_TAIL_CALLS } Question;
 
+/* The answers of a larger batch would push those of all crashes out of the cache. */
+enum { CACHED_BATCH_MAX = 20000 };
+
 /* The offsets of one build that have no answer yet. */
 typedef struct {
     uint64_t order; /* largest debug file first */
@@ -43,27 +46,47 @@ static void store_answer(Binary *binary, Question question, uint64_t offset, Rea
     map_put(&binary->answers, key_of(question, offset), answer);
 }
 
-static void compute_answer(Binary *binary, Question question, uint64_t offset)
+/* Neighbouring offsets mostly share their symbol. */
+typedef struct {
+    const Symbol *symbol;
+    const char *name;
+} LastName;
+
+static const char *name_of(Binary *binary, const Symbol *symbol, LastName *last)
+{
+    if (symbol != last->symbol) {
+        AUTO_FREE Text name = {0};
+        demangle(symbol->name, &name);
+        *last = (LastName){symbol, arena_strdup(&binary->arena, name.bytes)};
+    }
+    return last->name;
+}
+
+static void compute_frames(Binary *binary, uint64_t offset, bool to_cache, LastName *last)
+{
+    const Symbol *symbol = binary_function_at(binary, offset);
+    Location *location = NULL;
+    bool lasting = binary->dwarf && dwarf_index_frames(binary->dwarf, offset,
+                                                       symbol ? symbol->name : NULL, &location);
+    if (symbol && !location)
+        location = location_create(1, &binary->arena);
+    if (symbol && location && !location->frames[location->count - 1].function)
+        location->frames[location->count - 1].function = name_of(binary, symbol, last);
+    const Location *answer = location ?: unknown_location();
+    map_put(&binary->answers, key_of(ASK_FRAMES, offset), answer);
+    if (lasting && to_cache) {
+        AUTO_FREE Text record = {0};
+        encode_location(&record, answer);
+        address_cache_put(&binary->cache, key_of(ASK_FRAMES, offset), &record);
+    }
+}
+
+static void compute_tail_calls(Binary *binary, uint64_t offset)
 {
     AUTO_FREE Text record = {0};
-    bool lasting = false;
-    if (question == ASK_FRAMES) {
-        const Symbol *symbol = binary_function_at(binary, offset);
-        if (binary->dwarf)
-            lasting =
-                dwarf_index_frames(binary->dwarf, offset, symbol ? symbol->name : NULL, &record);
-        if (!record.size && symbol) {
-            AUTO_FREE Text name = {0};
-            demangle(symbol->name, &name);
-            encode_frame(&record, name.bytes, NULL, 0);
-        }
-    } else if (binary->dwarf) {
-        lasting = dwarf_index_tail_calls(binary->dwarf, offset, &record);
-    }
-    if (lasting)
-        address_cache_put(&binary->cache, key_of(question, offset), &record);
-    store_answer(binary, question, offset,
-                 reader_over(arena_copy(&binary->arena, record.bytes, record.size), record.size));
+    if (binary->dwarf && dwarf_index_tail_calls(binary->dwarf, offset, &record))
+        address_cache_put(&binary->cache, key_of(ASK_TAIL_CALLS, offset), &record);
+    store_answer(binary, ASK_TAIL_CALLS, offset, reader_over(record.bytes, record.size));
 }
 
 /* Leaves in the batch, sorted, only what the cache does not answer. */
@@ -106,8 +129,13 @@ static void open_dwarf(void *batches, size_t index)
 static void compute_answers(void *batches, size_t index)
 {
     const Batch *batch = (Batch *)batches + index;
-    VEC_EACH (offset, &batch->offsets)
-        compute_answer(batch->binary, batch->question, *offset);
+    LastName last = {0};
+    VEC_EACH (offset, &batch->offsets) {
+        if (batch->question == ASK_FRAMES)
+            compute_frames(batch->binary, *offset, batch->offsets.count <= CACHED_BATCH_MAX, &last);
+        else
+            compute_tail_calls(batch->binary, *offset);
+    }
     address_cache_flush(&batch->binary->cache);
 }
 
