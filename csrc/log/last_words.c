@@ -1,0 +1,84 @@
+/* What a program and its runtimes print just before a trace. */
+#include <signal.h>
+
+#include "base/text.h"
+#include "log/formats.h"
+
+enum {
+    NEAR = 3,         /* lines; any further back may be about something else */
+    FATAL_REACH = 32, /* a CHECK's message can have many lines */
+};
+
+static bool is_from_glibc(const char *text)
+{
+    static const char *const phrases[] = {
+        " detected ***",     "malloc(): ",        "free(): ",
+        "realloc(): ",       "_chunk(): ",        "malloc_consolidate(): ",
+        "double free or co", "corrupted size vs", "corrupted double-linked list",
+    };
+    for (size_t i = 0; i < COUNT_OF(phrases); i++) {
+        if (strstr(text, phrases[i]))
+            return true;
+    }
+    return (strstr(text, "ssertion `") || strstr(text, "ssertion '")) &&
+           ends_with(text, " failed.");
+}
+
+/* A handler of the program's own says which signal it caught in words of its own. */
+static int signal_mentioned(const char *text)
+{
+    int number = 0;
+    for (const char *at = text; !number && (at = after(at, "SIG"));)
+        number = signal_named(at);
+    if (!number && strcasestr(text, "segmentation fault"))
+        return SIGSEGV;
+    const char *word = number ? NULL : strcasestr(text, "signal");
+    if (word) {
+        word += strlen("signal");
+        number = (int)strtol(word + strspn(word, " :=("), NULL, 10);
+    }
+    bool is_fatal = number == SIGSEGV || number == SIGABRT || number == SIGBUS ||
+                    number == SIGILL || number == SIGFPE || number == SIGTRAP;
+    return is_fatal ? number : 0;
+}
+
+static void read_near_line(LogTrace *trace, const char *text)
+{
+    const char *type = after(text, "terminate called after throwing an instance of '");
+    const char *what = after(text, "  what():  ");
+    if (type && !trace->terminated)
+        trace->exception = arena_strndup(&trace->arena, type, strlen(type) - ends_with(type, "'"));
+    else if (what && !trace->terminated)
+        trace->what = arena_strdup(&trace->arena, what);
+    else if (is_from_glibc(text) && !trace->abort_message)
+        trace->abort_message = arena_strdup(&trace->arena, text);
+    else if (!trace->signal && (trace->format == LOG_BACKTRACE || trace->format == LOG_MARKUP))
+        trace->signal = signal_mentioned(text);
+    trace->terminated |= type || strstr(text, "terminate called without an active exception");
+}
+
+void read_last_words(LogTrace *trace, const char *before, size_t size, size_t prefix)
+{
+    AUTO_FREE Line *line = malloc(sizeof *line);
+    const char *end = before + size;
+    for (int distance = 0; line && end > before && distance < FATAL_REACH;) {
+        const char *previous = memrchr(before, '\n', (size_t)(end - 1 - before));
+        const char *start = previous ? previous + 1 : before;
+        line_clean(line, start, (size_t)(end - start));
+        end = start;
+        const char *text = line->text, *body = text + strnlen(text, prefix);
+        const char *fatal = trace->format == LOG_GLOG ? fatal_message(text) : NULL;
+        if (!*text || strstr(text, "{{{") || line_writer(line, body) != trace->writer)
+            continue;
+        if (fatal) {
+            trace->verdict = arena_strdup(&trace->arena, fatal);
+            trace->signal = SIGABRT;
+        }
+        if (fatal || strstr(text, "  @ ") || strstr(text, ")[0x")) /* an earlier trace */
+            break;
+        /* Prefixes may differ in length, so cut one only between words. */
+        bool cuts = body > text && *body && (body[-1] == ' ' || body[-1] == '"');
+        if (distance++ < NEAR)
+            read_near_line(trace, cuts && is_from_glibc(body) ? body : text);
+    }
+}

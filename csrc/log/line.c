@@ -1,0 +1,206 @@
+#include "log/line.h"
+
+#include <ctype.h>
+#include <signal.h>
+
+#include "base/map.h"
+#include "base/text.h"
+
+static const char JSON_START[] = "{\"log\":\"", JSON_END[] = "\",\"stream\":\"";
+
+static int digit_value(char c)
+{
+    if (c >= '0' && c <= '9')
+        return c - '0';
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
+}
+
+static bool has_suffix(const char *start, const char *end, const char *suffix)
+{
+    size_t size = strlen(suffix);
+    return (size_t)(end - start) >= size && memcmp(end - size, suffix, size) == 0;
+}
+
+static const char *end_of_text(Line *line)
+{
+    const char *raw = line->raw, *end = raw + line->raw_size;
+    bool opens =
+        line->raw_size > strlen(JSON_START) && !memcmp(raw, JSON_START, strlen(JSON_START));
+    const char *closing = opens ? memmem(raw, line->raw_size, JSON_END, strlen(JSON_END)) : NULL;
+    line->in_json = closing != NULL;
+    if (closing) {
+        for (end = closing; has_suffix(raw, end, "\\n") || has_suffix(raw, end, "\\r");)
+            end -= 2;
+    }
+    while (end > raw && (end[-1] == '\n' || end[-1] == '\r'))
+        end--;
+    return end;
+}
+
+static char next_char(const char **at, const char *end, bool in_json)
+{
+    const char *from = *at;
+    if (!in_json || *from != '\\' || end - from < 2)
+        return *(*at)++;
+    if (from[1] == 'u' && end - from >= 6 && from[2] == '0' && from[3] == '0') {
+        *at += 6;
+        return (char)(digit_value(from[4]) * 16 + digit_value(from[5]));
+    }
+    *at += 2;
+    return (char)(from[1] == 't' ? '\t' : from[1]);
+}
+
+void line_clean(Line *line, const char *raw, size_t size)
+{
+    line->raw = raw;
+    line->raw_size = size;
+    const char *end = end_of_text(line);
+    line->text_end = (size_t)(end - raw);
+    char *out = line->text;
+    enum { PLAIN, ESCAPED, IN_SEQUENCE } state = PLAIN;
+    for (const char *at = raw; at < end;) {
+        char c = next_char(&at, end, line->in_json);
+        if (state == IN_SEQUENCE)
+            state = c >= '@' ? PLAIN : IN_SEQUENCE;
+        else if (state == ESCAPED)
+            state = c == '[' || c == '(' ? IN_SEQUENCE : PLAIN;
+        else if (c == '\x1b')
+            state = ESCAPED;
+        else if (c == '\t')
+            *out++ = ' ';
+        else if ((unsigned char)c >= ' ')
+            *out++ = c;
+    }
+    *out = '\0';
+    /* The mark may also be in a prefix, but there no address comes before it. */
+    char *address = strstr(line->text, "0x") ?: strstr(line->text, " ip");
+    char *answer = address ? strstr(address, ANSWER_MARK) : NULL;
+    line->answered = answer != NULL;
+    for (out = answer ?: out; out > line->text && out[-1] == ' ';)
+        out--;
+    *out = '\0';
+}
+
+uint64_t line_writer(const Line *line, const char *body)
+{
+    const char *text = line->text;
+    uint64_t pid;
+    for (const char *at = text; (at = memchr(at, '[', (size_t)(body - at)));) {
+        at++;
+        if (take_decimal(&at, &pid) && starts_with(at, "]:") && at < body) /* syslog */
+            return pid;
+        if (at > body)
+            break;
+    }
+    size_t length = strcspn(text, " :|");
+    const char *bar = skip_spaces(text + length); /* docker compose */
+    return isalpha((unsigned char)*text) && *bar == '|' && bar < body ? hash_bytes(0, text, length)
+                                                                      : 0;
+}
+
+bool take_word(const char **at, const char *word)
+{
+    bool found = starts_with(*at, word);
+    *at += found ? strlen(word) : 0;
+    return found;
+}
+
+static bool take_digits(const char **at, const char *from, int base, int most, uint64_t *value)
+{
+    uint64_t number = 0;
+    int count = 0;
+    for (int digit; (digit = digit_value(from[count])) >= 0 && digit < base; count++) {
+        if (count == most)
+            return false;
+        number = number * (uint64_t)base + (uint64_t)digit;
+    }
+    if (count) {
+        *value = number;
+        *at = from + count;
+    }
+    return count > 0;
+}
+
+bool take_hex(const char **at, uint64_t *value)
+{
+    const char *from = *at;
+    return take_digits(at, from + (from[0] == '0' && (from[1] | 0x20) == 'x' ? 2 : 0), 16, 16,
+                       value);
+}
+
+bool take_decimal(const char **at, uint64_t *value)
+{
+    return take_digits(at, *at, 10, 19, value);
+}
+
+const BuildId *take_build_id(const char **at, Arena *arena)
+{
+    char hex[BUILD_ID_HEX_SIZE] = "";
+    size_t length = strspn(*at, "0123456789abcdefABCDEF");
+    BuildId id;
+    if (length >= sizeof hex || !build_id_parse(memcpy(hex, *at, length), &id))
+        return NULL;
+    *at += length;
+    return arena_copy(arena, &id, sizeof id);
+}
+
+const char *skip_spaces(const char *at)
+{
+    return at + strspn(at, " ");
+}
+
+const char *after(const char *text, const char *word)
+{
+    const char *found = strstr(text, word);
+    return found ? found + strlen(word) : NULL;
+}
+
+bool hex_after(const char *text, const char *word, uint64_t *value)
+{
+    const char *at = after(text, word);
+    return at && take_hex(&at, value);
+}
+
+bool int_after(const char *text, const char *word, int *value)
+{
+    const char *at = after(text, word);
+    bool negative = at && take_word(&at, "-");
+    uint64_t number;
+    if (!at || !take_decimal(&at, &number) || number > INT32_MAX)
+        return false;
+    *value = negative ? -(int)number : (int)number;
+    return true;
+}
+
+int signal_named(const char *text)
+{
+    static const struct {
+        const char *name;
+        int number;
+    } signals[] = {{"SEGV", SIGSEGV}, {"ABRT", SIGABRT}, {"BUS", SIGBUS},  {"ILL", SIGILL},
+                   {"FPE", SIGFPE},   {"TRAP", SIGTRAP}, {"TERM", SIGTERM}};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        const char *at = text;
+        if (take_word(&at, signals[i].name) && !isalnum((unsigned char)*at))
+            return signals[i].number;
+    }
+    return 0;
+}
+
+const char *read_module_suffix(const char *start, const char *end, LogFrame *frame, Arena *arena)
+{
+    const char *plus = memrchr(start, '+', (size_t)(end - start)), *at = plus;
+    uint64_t offset;
+    if (!plus || !take_word(&at, "+0x") || !take_hex(&at, &offset) || *at != ')' || at + 1 != end)
+        return NULL;
+    const char *open = plus;
+    for (int depth = 1; depth; depth += (*open == ')') - (*open == '(')) {
+        if (open == start)
+            return NULL;
+        open--;
+    }
+    frame->module = arena_strndup(arena, open + 1, (size_t)(plus - open - 1));
+    frame->offset = offset;
+    frame->base = frame->module ? FROM_LINK_ZERO : FROM_NOWHERE;
+    return open;
+}

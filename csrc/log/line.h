@@ -1,0 +1,45 @@
+/* One line of a log, without what only dresses it: colours, line breaks and Docker's JSON. */
+#pragma once
+
+#include "log/trace.h"
+
+enum { LOG_LINE_MAX = 32 << 10 };
+
+/* What `gdbext symbolize` puts before its additions. */
+#define ANSWER_MARK " => "
+#define INLINED_MARK "(inlined by) "
+
+typedef struct {
+    const char *raw;
+    size_t raw_size;
+    size_t text_end; /* within `raw` */
+    bool in_json, answered;
+    char text[LOG_LINE_MAX + 1];
+} Line;
+
+/* `size` counts the line break, and is at most LOG_LINE_MAX. */
+void line_clean(Line *line, const char *raw, size_t size);
+/* What the prefix of a line, which ends at `body`, says of who wrote it; 0 if nothing. */
+uint64_t line_writer(const Line *line, const char *body);
+
+static inline bool starts_like_utf16(const void *bytes, size_t size)
+{
+    return size > 1 && memcmp(bytes, "\xff\xfe", 2) == 0;
+}
+
+/* These move `*at` past what they read, or return false and leave it. */
+bool take_word(const char **at, const char *word);
+bool take_hex(const char **at, uint64_t *value); /* with or without 0x */
+bool take_decimal(const char **at, uint64_t *value);
+const BuildId *take_build_id(const char **at, Arena *arena);
+
+const char *skip_spaces(const char *at);
+/* What follows the first `word` in the text, or NULL. */
+const char *after(const char *text, const char *word);
+/* The number after `word`; `*value` is left alone if there is none. */
+bool hex_after(const char *text, const char *word, uint64_t *value);
+bool int_after(const char *text, const char *word, int *value);
+/* The number of a fatal signal whose name, without SIG, starts the text; or 0. */
+int signal_named(const char *text);
+/* Reads the "(MODULE+0xOFFSET)" that ends at `end`. Returns where it starts, or NULL. */
+const char *read_module_suffix(const char *start, const char *end, LogFrame *frame, Arena *arena);

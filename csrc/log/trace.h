@@ -1,0 +1,100 @@
+/* A stack trace as a log has it, whoever printed it. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+#include "io/elf_headers.h"
+
+typedef enum {
+    LOG_HANDLER,
+    LOG_GLOG, /* and Abseil */
+    LOG_BACKTRACE,
+    LOG_SANITIZER,
+    LOG_MARKUP,
+    LOG_KERNEL,
+} LogFormat;
+
+typedef enum {
+    ADDRESS_RETURN,
+    ADDRESS_EXACT,
+    ADDRESS_TRAMPOLINE, /* the kernel's way back from a signal handler */
+    ADDRESS_UNSURE,     /* any of these */
+} AddressKind;
+
+/* What a frame's offset counts from. */
+typedef enum {
+    FROM_NOWHERE,
+    FROM_MODULE_START,
+    FROM_LINK_ZERO, /* it is an address in the ELF file */
+    FROM_FILE_START,
+    FROM_CODE_MAPPING,
+    FROM_SYMBOL, /* the one in `name` */
+} OffsetBase;
+
+/* Where a line's text ends, so that more can be put there. */
+typedef struct {
+    uint64_t end;       /* counted from the start of the log; 0 if nothing is to be added */
+    const char *prefix; /* the timestamp and the like */
+    const char *tail;   /* the rest of the line, with its line break */
+    bool in_json;
+} LineEnd;
+
+/* What is unknown is NULL or 0. */
+typedef struct {
+    uint64_t address, offset;
+    AddressKind kind;
+    OffsetBase base;
+    const char *module;
+    const BuildId *build_id;
+    const char *name, *file;
+    uint32_t line;
+    uint64_t skipped, cycle; /* so many frames follow that go on repeating the last `cycle` */
+    bool by_frame_pointer;
+    bool aside; /* not on the crashed stack: a signal handler's, or where memory was allocated */
+    LineEnd text;
+} LogFrame;
+
+enum { CODE_BYTES_MAX = 64 };
+
+typedef struct {
+    Arena arena;
+    LogFormat format;
+    uint64_t writer; /* tells apart processes that write to one log */
+    uint64_t start, end;
+    VEC(LogFrame) frames;
+    unsigned lines_since;
+    bool is_cut; /* its outer frames are known to be missing */
+    bool lacks_addresses;
+    bool from_signal_handler; /* whose own frames come first */
+    bool past_first_stack;
+
+    int signal, code, pid, tid, sender;
+    bool has_code, has_address, is_overflow;
+    uint64_t address, pc, sp;
+    Range stack;
+    const char *program, *arch, *access;
+    const char *abort_message; /* glibc's */
+    const char *verdict;       /* a failed CHECK, or a sanitizer's finding */
+    const char *exception, *what;
+    bool terminated; /* std::terminate has said so */
+
+    /* From the kernel: the mapping that pc is in, and the bytes around it. */
+    Range mapping;
+    uint8_t bytes[CODE_BYTES_MAX], bytes_count, bytes_before;
+} LogTrace;
+
+void log_trace_destroy(LogTrace *trace);
+
+static inline void destroy_log_trace_at(LogTrace **trace)
+{
+    log_trace_destroy(*trace);
+}
+
+/* A sanitizer that has symbols lists inlined calls as frames with one address. */
+bool is_inlined(const LogTrace *trace, const LogFrame *frame);
+
+/* An address within the instruction that a frame is at. */
+static inline uint64_t log_frame_address(const LogFrame *frame)
+{
+    return frame->address - (frame->kind == ADDRESS_RETURN);
+}
