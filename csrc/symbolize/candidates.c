@@ -1,0 +1,134 @@
+#include "symbolize/candidates.h"
+
+#include <fcntl.h>
+
+#include "io/files.h"
+
+enum { LINKED_MAX = 512 };
+
+Binary *binary_at_path(Session *session, const char *path)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = open_regular(AT_FDCWD, path, &status);
+    Module module = {.name = base_name(path), .path = path};
+    return fd >= 0 && build_id_read(fd, &module.build_id) ? session_binary(session, &module, NULL)
+                                                          : NULL;
+}
+
+bool is_library_name(const char *name)
+{
+    return ends_with(name, ".so") || strstr(base_name(name), ".so.") || strstr(name, "vdso");
+}
+
+bool is_system_library(const char *path)
+{
+    return is_library_name(path) &&
+           (starts_with(path, "/lib") || starts_with(path, "/usr/lib") || strstr(path, "vdso"));
+}
+
+static bool is_file(const char *path)
+{
+    struct stat status;
+    return path && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static bool add_file(Strings *paths, const char *path)
+{
+    return is_file(path) && VEC_PUSH(paths, path);
+}
+
+void list_named_files(const Session *session, Strings *paths)
+{
+    VEC_EACH (path, &session->options.folders)
+        add_file(paths, *path);
+}
+
+bool list_folder_files(Session *session, Strings *paths)
+{
+    size_t count, before = paths->count;
+    folder_index_find(&session->index, &session->options.folders, 0, &count);
+    VEC_EACH (entry, &session->index.entries) {
+        bool is_object = ends_with(entry->path, ".o") || ends_with(entry->path, ".dwo");
+        if (!is_object && entry->key == index_key_of_name(base_name(entry->path)))
+            (void)VEC_PUSH(paths, entry->path);
+    }
+    bool within_limit = paths->count - before <= LISTED_FILES_MAX;
+    paths->count = within_limit ? paths->count : before;
+    return within_limit;
+}
+
+/* There may be one for each architecture. */
+static void add_system_libraries(const SymbolOptions *options, const char *name, Arena *arena,
+                                 Strings *paths)
+{
+    static const char *const folders[] = {"usr/lib/x86_64-linux-gnu",
+                                          "usr/lib/aarch64-linux-gnu",
+                                          "usr/lib/i386-linux-gnu",
+                                          "lib/x86_64-linux-gnu",
+                                          "lib/aarch64-linux-gnu",
+                                          "usr/lib64",
+                                          "usr/lib",
+                                          "lib"};
+    for (size_t i = 0; i < COUNT_OF(folders) && (options->sysroot || options->use_recorded_paths);
+         i++)
+        add_file(paths, arena_printf(arena, "%s/%s/%s", options->sysroot ?: "", folders[i], name));
+}
+
+void list_namesakes(Session *session, const char *module, const char *folder, Arena *arena,
+                    Strings *paths)
+{
+    const SymbolOptions *options = &session->options;
+    size_t count;
+    const IndexEntry *entries = folder_index_find(&session->index, &options->folders,
+                                                  index_key_of_name(base_name(module)), &count);
+    for (size_t i = 0; i < count; i++)
+        add_file(paths, entries[i].path);
+    if (options->sysroot && *module == '/')
+        add_file(paths, arena_printf(arena, "%s%s", options->sysroot, module));
+    if (options->use_recorded_paths)
+        add_file(paths, module);
+    if (options->use_recorded_paths && folder && *module != '/')
+        add_file(paths, arena_printf(arena, "%s/%s", folder, module));
+    if (!strchr(module, '/'))
+        add_system_libraries(options, module, arena, paths);
+}
+
+static bool add_from_run_path(const ElfFile *file, const char *run_path, const char *name,
+                              Arena *arena, Strings *paths)
+{
+    int origin = (int)(base_name(file->path) - file->path);
+    char *rest = arena_printf(arena, "%s:$ORIGIN", run_path);
+    for (char *folder; rest && (folder = strsep(&rest, ":"));) {
+        bool is_relative = starts_with(folder, "$ORIGIN");
+        const char *path = is_relative ? arena_printf(arena, "%.*s.%s/%s", origin, file->path,
+                                                      folder + strlen("$ORIGIN"), name)
+                                       : arena_printf(arena, "%s/%s", folder, name);
+        if (*folder && add_file(paths, path))
+            return true;
+    }
+    return false;
+}
+
+void list_linked_libraries(const Binary *binary, Arena *arena, Strings *paths)
+{
+    const ElfFile *file = binary->code;
+    if (!file || !file->path)
+        return;
+    Elf_Data *entries = elf_getdata(elf_file_section(file, ".dynamic"), NULL);
+    AUTO_VEC Strings names = {0};
+    const char *run_path = "";
+    GElf_Dyn entry;
+    for (int i = 0; i < LINKED_MAX && gelf_getdyn(entries, i, &entry); i++) {
+        Reader strings = elf_file_content(file, ".dynstr");
+        reader_seek(&strings, entry.d_un.d_val);
+        const char *text = read_string(&strings);
+        if (text && entry.d_tag == DT_NEEDED)
+            (void)VEC_PUSH(&names, text);
+        else if (text && (entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH))
+            run_path = text;
+    }
+    VEC_EACH (name, &names) {
+        if (!add_from_run_path(file, run_path, *name, arena, paths))
+            add_system_libraries(&binary->session->options, *name, arena, paths);
+    }
+}
