@@ -205,7 +205,8 @@ static bool add_thread(Report *report)
         return false;
     Stack *stack = report->stacks.items;
     Thread thread = {trace->tid, {stack->frames.items[0].pc}, .syscall = -1};
-    register_set(&thread.registers, dump->arch->sp, trace->sp);
+    if (trace->sp)
+        register_set(&thread.registers, dump->arch->sp, trace->sp);
     dump->pid = trace->pid;
     dump->signal =
         (Signal){trace->signal, trace->has_code, trace->code, trace->sender, trace->address};
