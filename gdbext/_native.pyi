@@ -71,3 +71,29 @@ def calls(
 
 def trace_header() -> bytes:
     """The content of an empty trace file."""
+
+def symbolize(
+    session: _Session,
+    source: int,
+    output: int,
+    folder: str | None,
+    executable: _Path | None,
+    build_id: str | None,
+    lists_addresses: bool,
+    note: Callable[[str], None],
+    /,
+) -> bool:
+    """Filter one descriptor into another; return whether no frame was left without a name.
+
+    A list of addresses, declared or evident, is looked up in `build_id` or else `executable`.
+    """
+
+def locate(
+    session: _Session,
+    executable: _Path | None,
+    build_id: str | None,
+    addresses: list[int],
+    progress: _Progress,
+    /,
+) -> list[list[tuple[str | None, str | None, int]]]:
+    """Each address's function, file and line, innermost first."""

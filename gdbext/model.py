@@ -7,6 +7,7 @@ it has that value. Addresses are hex strings, and what is unknown is None.
 from __future__ import annotations
 
 import os
+import re
 from typing import NamedTuple
 
 SCHEMA = 1
@@ -102,11 +103,17 @@ class Thread(NamedTuple):
 
     def guilty_index(self) -> int:
         """The index of the frame to look at first: the innermost in the program's own code."""
-        for role in ("user", "shared"):
-            for index, frame in enumerate(self.frames):
-                if frame.role == role and frame.module:
-                    return index
-        return 0
+        kept = [
+            i
+            for i, frame in enumerate(self.frames)
+            if frame.role in ("user", "shared") and frame.module
+        ]
+        for index in kept:
+            frame = self.frames[index]
+            # Shared code is the program's own too, unless it came with the system.
+            if frame.role == "user" or re.match(r"/(?!usr/(include|lib|src)/)", frame.file or ""):
+                return index
+        return kept[0] if kept else 0
 
 
 class SplitUnit(NamedTuple):

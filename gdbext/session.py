@@ -41,7 +41,7 @@ class Session:
     ) -> None:
         if isinstance(symbols, (str, os.PathLike)):
             symbols = [symbols]
-        self.symbols = [_existing(folder, "--symbols") for folder in symbols]
+        self.symbols = [_existing(folder, "--symbols or --exe") for folder in symbols]
         self.sysroot = _existing(sysroot, "--sysroot") if sysroot else None
         self.offline = offline
         self.noise = noise

@@ -7,6 +7,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import pexpect
 import pytest
 
 from gdbext.paths import LOADER
@@ -237,14 +238,17 @@ def test_second_load_leaves_nothing_and_settings_come_back(shop, corpus, any_gdb
 
 def test_load_asks_before_killing_a_process(corpus, any_gdb):
     case = corpus("plain-o0")
-    script = (
-        f"run\ncrash-load {case.zst}\nn\ninfo inferiors\ncrash-load {case.zst}\ny\ninfo inferiors\n"
-    )
-    ours, theirs = pty.openpty()
-    os.write(ours, f"{script}quit\n".encode())
-    text = run(any_gdb, "-nx", "-q", "-x", LOADER, case.folder / "app", stdin=theirs).stdout
-    assert "Kill process" in text
-    assert re.findall(r"\((native|core)\)", text) == ["native", "core"]
+    command = ["-nx", "-q", "-x", LOADER, "-ex", "run", str(case.folder / "app")]
+    with pexpect.spawn(any_gdb, command, env={**os.environ, "TERM": "dumb"}, timeout=20) as session:
+        for answer, connection in (("n", "(native)"), ("y", "(core)")):
+            for prompt, line in (
+                ("(gdb) ", f"crash-load {case.zst}"),
+                ("(y or n) ", answer),
+                ("(gdb) ", "info inferiors"),
+            ):
+                session.expect_exact(prompt)
+                session.sendline(line)
+            assert session.expect_exact([connection, "(gdb) "]) == 0
 
 
 def test_load_finds_split_dwarf_that_has_moved(tmp_path, any_gdb):

@@ -53,7 +53,7 @@ static void judge_crashed_stack(Report *report)
         report->complete = false;
         generated += !frame->module;
     }
-    if (generated)
+    if (generated && !report->process.dump->log)
         report_warn(report, "Thread %d has frames in generated code, which has no names.",
                     crashed->thread->tid);
 }
@@ -76,7 +76,7 @@ static void judge_module(Report *report, const Module *module, bool is_system, b
     append_list(&tried, &binary->tried);
     append_list(&lacking, &binary->lacking);
     const char *name = text_string(&identity), *places = tried.size ? tried.bytes : "nothing";
-    if (!binary->match && !module->image && !module->build_id.size)
+    if (!binary->match && !module->image && !module->build_id.size && !report->process.dump->log)
         report_warn(
             report,
             "The dump lacks the ELF header of %s, so no file can be verified. Vouch for one with "

@@ -4,6 +4,7 @@
 #include "analysis/completeness.h"
 #include "analysis/frames.h"
 #include "analysis/locks.h"
+#include "analysis/logged.h"
 #include "analysis/python_threads.h"
 #include "analysis/traced_calls.h"
 #include "unwind/unwinder.h"
@@ -51,7 +52,7 @@ static bool find_frames(Report *report, const Noise *noise, Error *error)
 {
     Process *process = &report->process;
     CLEANUP(unwinder_free) Unwinder unwinder = unwinder_for(process);
-    for (size_t i = 0; i < report->stacks.count; i++) {
+    for (size_t i = 0; i < report->stacks.count && !process->dump->log; i++) {
         if (!unwind_thread(&unwinder, &process->dump->threads.items[i], &report->stacks.items[i],
                            error))
             return false;
@@ -83,7 +84,7 @@ static bool find_fingerprint(Report *report, const Noise *noise, Error *error)
     }
     Evidence evidence = {report->cause.kind,
                          report->cause.message,
-                         dump->executable ? dump->executable->name : dump->command,
+                         dump->executable && dump->executable->path ? dump->executable->name : NULL,
                          stacks.items,
                          stacks.count,
                          noise};
@@ -95,14 +96,20 @@ bool report_build(Report *report, Dump *dump, Session *session, const Noise *noi
                   Progress *progress, Error *error)
 {
     *report = (Report){0};
-    if (!process_open(&report->process, dump, session, progress, error) ||
-        !list_threads(report, error) || !find_frames(report, noise, error) ||
-        !find_last_calls(report, error) || !find_python(report, error))
+    bool opened = dump->log ? open_logged(report, dump, session, progress, error)
+                            : process_open(&report->process, dump, session, progress, error) &&
+                                  list_threads(report, error);
+    if (!opened || !find_frames(report, noise, error) || !find_last_calls(report, error) ||
+        !find_python(report, error))
         return false;
+    if (dump->log)
+        add_logged_names(report, noise);
     find_lock_waits(report);
     find_deadlock(report);
     find_cause(report);
     judge_completeness(report);
+    if (dump->log)
+        amend_from_log(report);
     judge_python(report);
     bool found = merge_python_frames(report, error) && find_fingerprint(report, noise, error);
     unmerge_python_frames(report);

@@ -17,6 +17,7 @@ void dump_close(Dump *dump)
 {
     if (!dump)
         return;
+    log_trace_destroy(dump->log);
     pages_close(dump->pages);
     input_close(&dump->input);
     VEC_FREE(&dump->threads);

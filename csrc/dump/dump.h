@@ -5,6 +5,7 @@
 #include "dump/arch.h"
 #include "io/elf_headers.h"
 #include "io/pages.h"
+#include "log/trace.h"
 
 enum { DUMP_PAGE = 4096 };
 
@@ -58,6 +59,8 @@ typedef struct {
     const char *command;  /* the kernel's short name for the process */
     const char *folder;   /* where the dump lies, or NULL */
     bool is_saved_report; /* JSON: nothing but `pages` is filled in */
+    LogTrace *log;        /* a crash log: the first crash in it */
+    size_t later_crashes;
     Signal signal;
     bool by_debugger;      /* so the signal may be only the debugger's way to stop it */
     VEC(Thread) threads;   /* the one that got the signal is first */

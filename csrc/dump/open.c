@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "dump/apport.h"
 #include "dump/core.h"
+#include "dump/crash_log.h"
 #include "format/trace_file.h"
 #include "io/codec.h"
 
@@ -56,7 +57,7 @@ bool dump_recognise(Dump *dump, Error *error)
     if (dump_is_trace(dump))
         return FAIL(error, ERROR_NOT_A_DUMP, "is a trace, not a dump; read it with `gdbext calls`");
     dump->is_saved_report = starts_like_report(dump->pages);
-    return dump->is_saved_report || core_read(dump, error);
+    return dump->is_saved_report || core_read(dump, error) || crash_log_read(dump, error);
 }
 
 Dump *dump_open(const char *path, Progress *progress, Error *error)

@@ -64,6 +64,9 @@ static bool better_alias(const Symbol *a, const Symbol *b)
 {
     if (a->sized != b->sized)
         return a->sized;
+    /* A sanitizer's stand-in for a libc function must not pass for the program's own code. */
+    if (!strstr(a->name, "__interceptor_") != !strstr(b->name, "__interceptor_"))
+        return strstr(a->name, "__interceptor_");
     if ((a->binding == STB_LOCAL) != (b->binding == STB_LOCAL))
         return b->binding == STB_LOCAL;
     size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");

@@ -11,6 +11,7 @@ COMMANDS = {
     "modules": ("crash-modules", "Show each module's build ID and where its symbols are."),
     "triage": ("crash-triage", "Group many dumps by bug, tell new from known, and name owners."),
     "calls": ("crash-calls", "Show the last calls in a dump, or the profile of a traced run."),
+    "symbolize": ("", "Add functions, files and lines to the stack traces in a log."),
     "symbols": ("", "Publish, strip, verify and prune the symbols of builds."),
     "run": ("", "Run a program with the crash handler preloaded."),
     "install": ("", "Make gdb load gdbext at start-up."),

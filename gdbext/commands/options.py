@@ -17,8 +17,9 @@ def add_dump(parser: ArgumentParser) -> None:
         "dump",
         metavar="DUMP",
         nargs="?",
-        help="a core (plain, zstd, lz4, xz or gzip), an apport file or a saved JSON report; "
-        "- for standard input; in gdb, leave it out for the loaded core or stopped process",
+        help="a core (plain, zstd, lz4, xz or gzip), an apport file, a minidump, a crash log "
+        "or a saved JSON report; - for standard input; in gdb, leave it out for the loaded core "
+        "or stopped process",
     )
 
 
@@ -29,6 +30,13 @@ def add_symbol_options(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         help="a symbol store, a .build-id tree or any folder of unstripped files; repeatable",
+    )
+    parser.add_argument(
+        "--exe",
+        metavar="FILE",
+        action="append",
+        dest="symbols",
+        help="the program or a library, for a log that has no build IDs; repeatable",
     )
     parser.add_argument("--sysroot", metavar="DIR", help="a copy of the crashed machine's files")
     parser.add_argument("--offline", action="store_true", help="ask no debuginfod server")
