@@ -34,7 +34,7 @@ static size_t scan(Scanner *scanner, uint8_t *block, size_t size)
         uint8_t byte = block[i];
         if (FIELD[scanner->matched]) {
             scanner->matched =
-                byte == FIELD[scanner->matched] ? scanner->matched + 1 : byte == '\n';
+                byte == (uint8_t)FIELD[scanner->matched] ? scanner->matched + 1 : byte == '\n';
         } else if (scanner->at_line_start) {
             scanner->finished = byte != ' ';
             scanner->at_line_start = false;

@@ -78,7 +78,7 @@ Dwarf_Frame *binary_frame_at(Binary *binary, uint64_t offset)
         binary->eh_frame_opened = true;
         binary->eh_frame = dwarf_getcfi_elf(binary->code->elf);
     }
-    Dwarf_Frame *frame = frame_in(binary->eh_frame, binary->code, offset);
+    Dwarf_Frame *frame = binary->code ? frame_in(binary->eh_frame, binary->code, offset) : NULL;
     ElfFile *file = (ElfFile *)binary_names_file(binary);
     if (frame || !file)
         return frame;

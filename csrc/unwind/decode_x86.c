@@ -87,7 +87,9 @@ static char read_opcode(Reader *code, Fields *fields)
     byte = !kind && map == 1 ? next : (unsigned)read_uint(code, 1);
     fields->opcode = kind + map * MAP_0F + byte;
     char shape = shape_in_map(map, byte);
-    return kind && shape == '!' ? (char)'m' : shape;
+    if (kind && shape == '!')
+        return 'm';
+    return shape;
 }
 
 static void read_modrm(Reader *code, Fields *fields)

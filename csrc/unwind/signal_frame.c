@@ -2,7 +2,9 @@
 
 #include <signal.h>
 
-enum { SIGINFO_SIZE = 128, CONTEXT_SIZE = 33 * 8, NONE = -1 };
+#include "io/files.h"
+
+enum { SIGINFO_SIZE = 128, SIGINFO_USED = 48, CONTEXT_SIZE = 33 * 8, NONE = -1 };
 enum { X86_64_CONTEXT = 40, X86_64_SEGMENTS = 18 * 8, X86_64_FPSTATE = 23 * 8 };
 
 struct Trampoline {
@@ -90,12 +92,13 @@ bool read_interruption(Process *process, const Trampoline *trampoline, uint64_t 
     else if (!in_syscall)
         found->last_fault = (Signal){0, true, SEGV_MAPERR, .address = dump_word(dump, context - 8)};
 
-    /* Without SA_SIGINFO the kernel leaves whatever the stack held. */
+    /* Without SA_SIGINFO the kernel leaves whatever the stack held. With it, it clears the rest. */
     Signal signal;
     size_t size = trampoline->siginfo == NONE
                       ? 0
                       : dump_read(dump, sp + (uint64_t)trampoline->siginfo, bytes, SIGINFO_SIZE);
-    if (parse_siginfo(arch, reader_over(bytes, size), &signal) && signal.number > 0 &&
+    if (size == SIGINFO_SIZE && all_zero(bytes + SIGINFO_USED, size - SIGINFO_USED) &&
+        parse_siginfo(arch, reader_over(bytes, size), &signal) && signal.number > 0 &&
         signal.number < NSIG && signal.code >= SI_TKILL && signal.code <= SI_KERNEL &&
         (signal.code > 0 ? !in_syscall : signal.sender > 0))
         found->signal = signal;

@@ -1,6 +1,6 @@
 #include "unwind/step.h"
 
-#include "unwind/code_walk.h"
+#include "unwind/return_walk.h"
 
 static bool starts_function(Process *process, uint64_t pc)
 {
@@ -68,26 +68,33 @@ static bool is_return_address(Unwinder *unwinder, uint64_t pc)
                              (site->rules && cfi_is_signal_frame(site->rules)));
 }
 
-static Step step_by_code(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
+/* 0 if no symbol says. */
+static uint64_t entry_of_function(Process *process, uint64_t address)
 {
-    Process *process = unwinder->process;
-    uint64_t pc = frame->registers.pc;
     Range function;
-    const char *name = process_function_at(process, pc - !frame->exact, &function);
+    const char *name = process_function_at(process, address, &function);
     const char *cold = name ? strstr(name, ".cold") : NULL;
     AUTO_FREE char *hot = cold ? strndup(name, (size_t)(cold - name)) : NULL;
     if (hot)
-        function.start =
-            process_symbol(process, dump_module_at(process->dump, function.start), hot);
-    if (!name || !function.start)
-        return STEP_UNKNOWN;
-    const Walk *walk = walk_code(unwinder, function.start, pc, frame->exact, false);
-    *caller = (Cursor){.trust = TRUST_SCAN};
-    if (walk->reach != REACHED ||
-        !step_by_shape(process->dump, &walk->shape, &frame->registers, &caller->registers))
-        return STEP_UNKNOWN;
-    if (walk->shape.fp_known)
-        caller->trust = TRUST_FRAME_POINTER;
+        return process_symbol(process, dump_module_at(process->dump, function.start), hot);
+    return name ? function.start : 0;
+}
+
+static Step step_by_code(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
+{
+    Dump *dump = unwinder->process->dump;
+    uint64_t pc = frame->registers.pc,
+             entry = entry_of_function(unwinder->process, pc - !frame->exact);
+    const FrameShape *shape =
+        entry ? &walk_code(unwinder, entry, pc, frame->exact, false)->shape : NULL;
+    *caller = (Cursor){0};
+    if (!shape || !step_by_shape(dump, shape, &frame->registers, &caller->registers)) {
+        /* Generated code need not return the way it came. */
+        shape = dump_module_at(dump, pc) ? shape_by_return(unwinder, pc, frame->exact) : NULL;
+        if (!shape || !step_by_shape(dump, shape, &frame->registers, &caller->registers))
+            return STEP_UNKNOWN;
+    }
+    caller->trust = shape->fp_known ? TRUST_FRAME_POINTER : TRUST_SCAN;
     bool holds = site_at(unwinder, caller->registers.pc, false)->is_planted ||
                  check_link(unwinder, frame, caller->registers.pc) != LINK_REFUTED;
     return holds ? STEP_DONE : STEP_SMASHED;

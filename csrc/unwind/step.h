@@ -1,5 +1,5 @@
 /* From a frame to its caller, by what is known for certain: call-frame information, the kernel's
- * signal frames, and the code of a function whose entry is known. */
+ * signal frames, and a function's own machine code. */
 #pragma once
 
 #include "unwind/cfi.h"

@@ -22,6 +22,7 @@ void unwinder_free(Unwinder *unwinder)
 {
     map_free(&unwinder->sites);
     map_free(&unwinder->walks);
+    map_free(&unwinder->returns);
     map_free(&unwinder->tail_chains);
     arena_free(&unwinder->arena);
 }
@@ -68,47 +69,71 @@ static void note_smashed(Stack *stack)
         stack->smashed = (ptrdiff_t)stack->frames.count - 1;
 }
 
+typedef enum { FOUND, STACK_ENDS, NOT_FOUND } Outcome;
+
+/* `*caller` holds what stands where the return address should be. */
+static Outcome recover_from_smash(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
+                                  Stack *stack)
+{
+    Dump *dump = unwinder->process->dump;
+    const Cursor odd = *caller;
+    uint64_t sp = cursor_sp(unwinder, frame), odd_sp = cursor_sp(unwinder, &odd);
+    bool is_null = !odd.registers.pc,
+         has_rules = site_at(unwinder, frame->registers.pc, frame->exact)->rules;
+    /* Some runtimes push addresses that no call precedes, or end a stack with a null. */
+    if (has_rules
+            ? site_at(unwinder, odd.registers.pc, false)->is_code && chain_holds(unwinder, &odd)
+            : recover_caller(unwinder, frame, caller))
+        return FOUND;
+    bool above = dump->arch->link < 0 && odd_sp > sp &&
+                 dump_stack_at(dump, odd_sp) == dump_stack_at(dump, sp);
+    bool found = recover_across_gap(unwinder, frame, above ? odd_sp : sp, is_null, caller);
+    Range function;
+    bool sure = has_rules || process_function_at(unwinder->process,
+                                                 frame->registers.pc - !frame->exact, &function);
+    if (sure && (found || !is_null))
+        note_smashed(stack);
+    return found ? FOUND : is_null && sure ? STACK_ENDS : NOT_FOUND;
+}
+
+static Outcome recover_without_rules(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
+                                     Stack *stack)
+{
+    Dump *dump = unwinder->process->dump;
+    if (is_past_main(unwinder->process, stack))
+        return STACK_ENDS;
+    if (recover_caller(unwinder, frame, caller))
+        return FOUND;
+    if (site_at(unwinder, frame->registers.pc, frame->exact)->is_code)
+        return is_at_musl_thread_top(dump, VEC_LAST(&stack->frames)) ? STACK_ENDS : NOT_FOUND;
+    if (returned_into_nowhere(dump, frame))
+        note_smashed(stack);
+    return recover_across_gap(unwinder, frame, cursor_sp(unwinder, frame), false, caller)
+               ? FOUND
+               : NOT_FOUND;
+}
+
 /* For when step_exactly has no caller. Sets why the stack stops if there is none either. */
 static bool recover(Unwinder *unwinder, Step step, const Cursor *frame, Cursor *caller,
                     Stack *stack)
 {
-    Dump *dump = unwinder->process->dump;
     uint64_t sp = cursor_sp(unwinder, frame);
-    const Site *site = site_at(unwinder, frame->registers.pc, frame->exact);
-    stack->stop = STOP_OUTERMOST;
-    if (step == STEP_OUTERMOST || begins_thread(unwinder, frame))
-        return false;
-    if (step == STEP_SMASHED) {
-        /* Some runtimes end a stack with a null, or push addresses that no call precedes. */
-        Cursor odd = *caller;
-        if (site_at(unwinder, odd.registers.pc, false)->is_code && chain_holds(unwinder, &odd))
-            return true;
-        if (!site->rules && recover_caller(unwinder, frame, caller))
-            return true;
-        uint64_t odd_sp = cursor_sp(unwinder, &odd);
-        uint64_t start =
-            dump->arch->link < 0 && dump_stack_at(dump, odd_sp) == dump_stack_at(dump, sp)
-                ? max_u64(sp, odd_sp)
-                : sp;
-        bool found = recover_across_gap(unwinder, frame, start, !odd.registers.pc, caller);
-        if (found || odd.registers.pc)
-            note_smashed(stack);
-        if (found || !odd.registers.pc)
-            return found;
-    } else if (step == STEP_UNKNOWN && is_past_main(unwinder->process, stack)) {
-        return false;
-    } else if (step == STEP_UNKNOWN && recover_caller(unwinder, frame, caller)) {
-        return true;
-    } else if (step == STEP_UNKNOWN && is_at_musl_thread_top(dump, VEC_LAST(&stack->frames))) {
-        return false;
-    } else if (!site->is_code || (step == STEP_MEMORY_MISSING && !stack_is_missing(dump, sp))) {
-        if (site->is_code || returned_into_nowhere(dump, frame))
-            note_smashed(stack);
-        if (recover_across_gap(unwinder, frame, sp, false, caller))
-            return true;
+    bool is_cut = stack_is_missing(unwinder->process->dump, sp);
+    Outcome outcome = NOT_FOUND;
+    if (step == STEP_OUTERMOST || begins_thread(unwinder, frame)) {
+        outcome = STACK_ENDS;
+    } else if (step == STEP_SMASHED) {
+        outcome = recover_from_smash(unwinder, frame, caller, stack);
+    } else if (step == STEP_UNKNOWN) {
+        outcome = recover_without_rules(unwinder, frame, caller, stack);
+    } else if (!is_cut) { /* the rules led off a whole stack, so a saved register is garbage */
+        note_smashed(stack);
+        outcome = recover_across_gap(unwinder, frame, sp, false, caller) ? FOUND : NOT_FOUND;
     }
-    stack->stop = stack_is_missing(dump, sp) ? STOP_MEMORY_MISSING : STOP_NO_CALLER;
-    return false;
+    stack->stop = outcome == STACK_ENDS ? STOP_OUTERMOST
+                  : is_cut              ? STOP_MEMORY_MISSING
+                                        : STOP_NO_CALLER;
+    return outcome == FOUND;
 }
 
 bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error *error)

@@ -7,7 +7,7 @@
 typedef struct {
     Process *process;
     Arena arena;
-    Map sites, walks, tail_chains;
+    Map sites, walks, returns, tail_chains;
     int64_t instruction_budget, scan_budget, frame_budget;
 } Unwinder;
 

@@ -1,0 +1,121 @@
+#include "unwind/return_walk.h"
+
+#include "unwind/instruction.h"
+
+enum { WALK_MAX = 8000 };
+
+/* Where the caller's value of a register is. */
+typedef struct {
+    bool settled, on_stack;
+    int64_t at;
+} Whereabouts;
+
+/* Offsets count up from the frame's sp or, once the code has fallen back on it, from its fp. */
+typedef struct {
+    uint64_t address;
+    bool from_fp, sp_lost, fp_set, called;
+    int64_t sp, fp, sp_at_call;
+    Whereabouts callers_fp, link;
+} Path;
+
+typedef VEC(Path) Paths;
+
+static void note_fate(Whereabouts *whereabouts, RegisterFate fate, int64_t at, bool usable)
+{
+    /* Saved before it is restored: it is still in its register. */
+    if (!whereabouts->settled && fate != KEPT)
+        *whereabouts = (Whereabouts){true, fate == RESTORED && usable, at};
+}
+
+static void apply(const Arch *arch, Path *path, const Instruction *instruction)
+{
+    int64_t before = path->sp;
+    if (instruction->effect == SP_MOVES) {
+        path->sp += instruction->amount;
+    } else if (instruction->effect == FP_FROM_SP && path->callers_fp.settled) {
+        path->fp = path->sp + instruction->amount;
+        path->fp_set = !path->sp_lost;
+    } else if (instruction->effect == SP_FROM_FP) {
+        path->sp_lost = path->callers_fp.settled && !path->fp_set;
+        path->from_fp |= !path->fp_set;
+        path->sp = (path->fp_set ? path->fp : 0) + instruction->amount;
+    } else if (instruction->effect == SP_LOST) {
+        path->sp_lost = true;
+    }
+    int64_t fp_at = arch->link < 0 ? path->sp - arch->word : before + instruction->fp_offset;
+    note_fate(&path->callers_fp, instruction->fp, fp_at, !path->sp_lost);
+    note_fate(&path->link, instruction->link, before + instruction->link_offset, !path->sp_lost);
+}
+
+/* A call that never returns is followed by the next function, whose return undoes nothing. */
+static bool is_own_return(const Arch *arch, const Path *path)
+{
+    if (path->sp_lost || path->sp < 0)
+        return false;
+    if (!path->called || path->from_fp)
+        return true;
+    return arch->link < 0 ? path->sp > path->sp_at_call : path->link.settled;
+}
+
+/* Runs on from one address until control leaves. True at a return. */
+static bool follow(Unwinder *unwinder, Path *path, Paths *queue, Map *visited)
+{
+    const Arch *arch = unwinder->process->dump->arch;
+    while (!map_get(visited, path->address) && visited->count < WALK_MAX &&
+           unwinder->instruction_budget-- > 0 && map_put(visited, path->address, path)) {
+        Instruction instruction = instruction_at(unwinder->process, path->address);
+        Transfer transfer = instruction.transfer;
+        if (transfer == RETURNS)
+            return is_own_return(arch, path);
+        apply(arch, path, &instruction);
+        path->address += instruction.length;
+        if (transfer == CALLS && !path->called) {
+            path->called = true;
+            path->sp_at_call = path->sp;
+        }
+        Path other = *path;
+        other.address = instruction.target;
+        if ((transfer == JUMPS || transfer == BRANCHES) && other.address)
+            (void)VEC_PUSH(queue, other);
+        /* A tail call through the GOT leaves the stack as a return would find it. */
+        if (transfer == JUMPS && instruction.slot)
+            return is_own_return(arch, path);
+        if (transfer != GOES_ON && transfer != CALLS && transfer != BRANCHES)
+            break;
+    }
+    return false;
+}
+
+static FrameShape walk(Unwinder *unwinder, uint64_t pc, bool exact)
+{
+    AUTO_VEC Paths queue = {0};
+    CLEANUP(map_free) Map visited = {0};
+    (void)VEC_PUSH(&queue, (Path){pc, .called = !exact});
+    for (size_t next = 0; next < queue.count; next++) {
+        Path path = queue.items[next];
+        if (follow(unwinder, &path, &queue, &visited))
+            return (FrameShape){
+                .sp_known = !path.from_fp,
+                .fp_known = path.from_fp,
+                .fp_saved = path.callers_fp.on_stack,
+                .link_saved = path.link.on_stack,
+                .sp = path.sp,
+                .fp = path.sp,
+                .saved_fp = path.sp - path.callers_fp.at,
+                .saved_link = path.link.on_stack ? path.sp - path.link.at : 0,
+            };
+    }
+    return (FrameShape){0};
+}
+
+const FrameShape *shape_by_return(Unwinder *unwinder, uint64_t pc, bool exact)
+{
+    static const FrameShape unknown;
+    uint64_t key = hash_word(pc, exact);
+    const FrameShape *shape = map_get(&unwinder->returns, key);
+    if (shape)
+        return shape;
+    FrameShape fresh = walk(unwinder, pc, exact);
+    shape = arena_copy(&unwinder->arena, &fresh, sizeof fresh);
+    return shape && map_put(&unwinder->returns, key, shape) ? shape : &unknown;
+}
