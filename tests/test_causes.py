@@ -79,7 +79,7 @@ def test_message_stays_text_on_a_terminal(core_of):
     ],
 )
 def test_fault(core_of, how, kind, message):
-    found = report(core_of("faults.c", how, handled_signals=int("handler" in how)))
+    found = report(core_of("faults.c", how))
     assert (found["crash"]["signal"], found["crash"]["kind"]) == ("SIGSEGV", kind)
     assert message in found["crash"]["message"]
     assert "main" in functions(found["threads"][0])

@@ -15,18 +15,23 @@ def kernel_writes_cores():
     )
 
 
-def start(
-    folder, *argv, stack_kib=8192, env=None, through_gdb=False, handled_signals=0, emulator=()
-):
+def start(folder, *argv, stack_kib=8192, env=None, through_gdb=False, emulator=()):
     """Start a program in `folder` such that its crash leaves a core there; see `collect`."""
     limits = f"ulimit -s {stack_kib}; ulimit -c $(ulimit -Hc)"
     if emulator:  # it writes the core itself
         argv = (*emulator, *argv)
-    elif through_gdb or not kernel_writes_cores():
-        passed_on = ["continue"] * handled_signals
-        commands = ("handle SIGUSR1 nostop", "run", *passed_on, "generate-core-file core")
-        script = [word for command in commands for word in ("-ex", command)]
-        argv = ("gdb", "-nx", "-batch", *script, "--args", *argv)
+    elif through_gdb:
+        argv = ("gdb", "-nx", "-batch", "-ex", "run", "-ex", "gcore core", "--args", *argv)
+    elif not kernel_writes_cores():
+        argv = (
+            "gdb",
+            "-nx",
+            "-batch",
+            "-x",
+            Path(__file__).with_name("write_core.py"),
+            "--args",
+            *argv,
+        )
     with open(folder / "output.txt", "wb") as log:
         return subprocess.Popen(
             ["sh", "-ec", f'{limits}; exec "$@"', "sh", *map(str, argv)],

@@ -98,7 +98,6 @@ class Case:
             *self.spec.get("run", ["./app"]),
             stack_kib=self.spec.get("stack_kib", 8192),
             through_gdb=snapshot,
-            handled_signals=self.spec.get("handled_signals", 0),
             emulator=emulator,
         )
         if "when_asleep" in self.spec:
