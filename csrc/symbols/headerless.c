@@ -40,12 +40,12 @@ bool same_extent(const ElfFile *file, const Module *module)
     return span_of(file, 0).end == module->end - module->start;
 }
 
-BuildId text_hash_of(const ElfFile *file)
+bool same_text_hash(const ElfFile *file, const BuildId *id)
 {
     enum { HASH_SIZE = 16, HASHED = 4096 };
+    if (file->build_id.size || id->size != HASH_SIZE)
+        return false;
     Reader text = elf_file_content(file, ".text");
-    if (file->build_id.size || !text.size)
-        return (BuildId){0};
     /* Breakpad reads whole blocks, and so a little past a short section's end. */
     size_t size = min_u64(text.size + -text.size % HASH_SIZE, HASHED);
     Reader whole = file->bytes;
@@ -53,7 +53,7 @@ BuildId text_hash_of(const ElfFile *file)
     BuildId hash = {HASH_SIZE};
     for (size_t i = 0; i < size; i++)
         hash.bytes[i % HASH_SIZE] ^= (uint8_t)read_uint(&whole, 1);
-    return hash;
+    return build_id_equal(&hash, id);
 }
 
 const char *const *library_folders(const Arch *arch)

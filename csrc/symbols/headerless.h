@@ -7,7 +7,7 @@
 void fit_module_to_file(Dump *dump, Module *module, const Binary *binary);
 /* Whether the file takes up exactly the room that Crashpad recorded. */
 bool same_extent(const ElfFile *file, const Module *module);
-/* Breakpad's stand-in for the build ID of a file that has none; empty if it has one. */
-BuildId text_hash_of(const ElfFile *file);
+/* Whether `id` is what Breakpad makes up for this file, having found no build ID in it. */
+bool same_text_hash(const ElfFile *file, const BuildId *id);
 /* Where a loader looks for a soname, whatever the distribution. Ends in NULL. */
 const char *const *library_folders(const Arch *arch);
