@@ -9,6 +9,8 @@ import signal
 import struct
 
 import pytest
+from test_corpus import QEMU
+from test_engine import c_test  # noqa: F401
 
 from gdbext import _native
 from gdbext.session import Session
@@ -18,8 +20,6 @@ from support.elfcore import NT_PRSTATUS, Core
 from support.minidump import EXCEPTION, MEMORY, MODULES, SYSTEM, THREADS, Minidump
 from support.servers import debuginfod
 from support.tools import functions, gdbext, report, run, shell
-from test_corpus import QEMU
-from test_engine import c_test  # noqa: F401
 
 LINKED_IN = ("i386-assert", "musl-abort", "static-lto")
 # They handle the signal themselves, or are about what happens to a core or to files afterwards.
@@ -193,7 +193,7 @@ def test_another_build_is_not_used(tmp_path, crash, flags):
 
 
 def as_breakpad(dump):
-    """The /proc streams but stat, no pid of its own, si_code, and 32 KiB of stack from sp's page."""
+    """No stat or pid stream, an si_code, and 32 KiB of stack from the page of sp."""
     file = Minidump(dump)
     del file.streams[minidump.PROC_STAT], file.streams[minidump.MISCELLANY], file.streams[MEMORY]
     file.put("IQQ", file.offset(EXCEPTION) + 12, 1, 0, 0x18)
