@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.corpus import Case  # noqa: E402
+from support.sanitized import c_program  # noqa: E402
 from support.tools import conda_prefix  # noqa: E402
 
 
@@ -26,13 +27,23 @@ def private_caches(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(home / "downloads"))
 
 
+def shared_folder(tmp_path_factory, name):
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
     """corpus(NAME) is that case, built once for all tests, which must leave it as it is."""
-    base = tmp_path_factory.getbasetemp()
-    shared = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "corpus"
-    shared.mkdir(exist_ok=True)
-    return lambda name: Case(name, shared / name)
+    return lambda name: Case(name, shared_folder(tmp_path_factory, "corpus") / name)
+
+
+@pytest.fixture(scope="session")
+def c_test(tmp_path_factory):
+    """c_test(NAME) is the program of tests/c/NAME.c."""
+    return lambda name: c_program(shared_folder(tmp_path_factory, "engine"), name)
 
 
 @pytest.fixture(scope="session", params=["system", "newest"])

@@ -1,47 +1,14 @@
 """The engine without Python, under AddressSanitizer and UndefinedBehaviorSanitizer."""
 
-import os
 import random
 import re
 import struct
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support.corpus import NAMES
 from support.elfcore import Core
-from support.tools import ROOT, run, shell
-
-FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", f"-I{ROOT}/csrc", "-g1", "-pthread"]
-FLAGS += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-LIBRARIES = ["-ldw", "-lelf", "-lzstd", "-llz4", "-llzma", "-ldeflate", "-lz", "-lmd", "-liberty"]
-
-
-@pytest.fixture(scope="module")
-def c_test(tmp_path_factory):
-    """c_test(NAME) is the program of tests/c/NAME.c."""
-    folder = tmp_path_factory.mktemp("engine")
-    sources = [
-        file
-        for file in ROOT.glob("csrc/*/*.c")
-        if file.parent.name not in ("binding", "fetcher", "runtime")
-    ]
-    objects = [folder / f"{file.parent.name}-{file.stem}.o" for file in sources]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(
-            pool.map(
-                lambda pair: run("gcc", *FLAGS, "-c", pair[0], "-o", pair[1]), zip(sources, objects)
-            )
-        )
-
-    def link(name):
-        if not (folder / name).exists():
-            run(
-                "gcc", *FLAGS, ROOT / f"tests/c/{name}.c", *objects, *LIBRARIES, "-o", folder / name
-            )
-        return folder / name
-
-    return link
+from support.tools import run, shell
 
 
 def test_containers(c_test):

@@ -10,7 +10,6 @@ import struct
 
 import pytest
 from test_corpus import QEMU
-from test_engine import c_test  # noqa: F401
 
 from gdbext import _native
 from gdbext.session import Session
@@ -318,7 +317,7 @@ def test_truncated_stack_is_reported_as_such(corpus, crash, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["uncaught-exception", "assert-first", "breakpad"])
-def test_damaged_ones_are_clean(c_test, corpus, crash, from_lldb, tmp_path, name):  # noqa: F811
+def test_damaged_ones_are_clean(c_test, corpus, crash, from_lldb, tmp_path, name):
     file = as_breakpad(from_lldb) if name == "breakpad" else Minidump(crash(corpus(name)))
     image = file.write(tmp_path / "whole").read_bytes()
     places = [(32, 0), (12 * len(file.streams), file.get("I", 12)[0]), *file.streams.values()]

@@ -1,6 +1,7 @@
 /* Signals that the process raised itself: what the runtime's frames and last words say. */
 #include <signal.h>
 
+#include "analysis/call_arguments.h"
 #include "analysis/cause.h"
 #include "analysis/exception.h"
 #include "analysis/fatal_log.h"
@@ -116,6 +117,8 @@ void explain_abort(Report *report)
     const Module *libc = find_libc(report->process.dump);
     cause->kind = kind_by_frames(&crashed->frames);
     cause->message = libc ? abort_message(report, libc) : NULL;
+    if (!cause->message && report->process.dump->is_minidump)
+        cause->message = message_from_calls(&report->process, crashed, &report->arena);
     if (cause->message) {
         Kind by_message = kind_of_abort_message(cause->message);
         if (by_message != KIND_ABORT || cause->kind == KIND_UNCAUGHT_EXCEPTION)
@@ -132,6 +135,8 @@ void explain_abort(Report *report)
         bool searched_all;
         cause->message =
             describe_exception(&report->process, crashed, &report->arena, &searched_all);
+        if (!cause->message && report->process.dump->is_minidump)
+            cause->message = thrown_type_from_calls(&report->process, crashed, &report->arena);
         if (!cause->message && searched_all) {
             cause->kind = KIND_ABORT;
             cause->message =

@@ -141,6 +141,9 @@ void judge_completeness(Report *report)
 {
     report->complete = true;
     judge_dump(report);
+    if (report->process.dump->is_minidump && !report->process.dump->modules.count)
+        report_warn(report, "The minidump lists no modules, as Crashpad's do for a static program. "
+                            "Link it dynamically, or collect its cores.");
     judge_crashed_stack(report);
     judge_modules(report);
 }

@@ -174,7 +174,8 @@ const char *describe_exception(Process *process, const ThreadReport *thread, Are
                                frame->source.function);
     if (!object && (throws || !thread_pointer))
         object = search_stack(dump, thread);
-    *searched_all = !object && !throws && thread_pointer && !dump_is_truncated(dump);
+    *searched_all =
+        !object && !throws && thread_pointer && !dump_is_truncated(dump) && !dump->is_minidump;
     HeaderLayout layout = layout_for(dump->arch);
     uint64_t type = object ? dump_word(dump, object - layout.object_after - layout.type_before) : 0;
     Types types = {process, arena, BASES_MAX};

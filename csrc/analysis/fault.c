@@ -18,6 +18,10 @@ static const char *describe_address(Report *report, uint64_t address)
         place = "in the null page";
     else if (dump->arch->machine == EM_X86_64 && (uint64_t)sign_extend(address, 48) != address)
         place = "non-canonical, so it never was a pointer";
+    else if (dump->lacks_map)
+        place = report->cause.signal.number == SIGSEGV && report->cause.signal.code == SEGV_MAPERR
+                    ? place
+                    : "not accessible in this way";
     else if (report->cause.signal.number == SIGBUS && mapping)
         place = "past the end of the file";
     else if (segment && !segment->flags)
@@ -42,8 +46,9 @@ static bool overflows_stack(const Report *report)
     uint64_t caller_sp =
         cause->frame + 1 < frames->frames.count ? frames->frames.items[cause->frame + 1].sp : sp;
     const Segment *stack = dump_stack_at(dump, max_u64(caller_sp, sp));
-    if (!stack)
-        return false;
+    if (!stack) /* Crashpad saves no stack once sp has left it */
+        return dump->lacks_map && cause->has_address && address >= NULL_REACH &&
+               address - sp + DUMP_PAGE < STACK_REACH;
     if (!cause->has_address)
         return sp < stack->start + (cause->signal.has_details ? 0 : DUMP_PAGE / 4);
     return address < stack->start && address >= NULL_REACH && address + STACK_REACH >= sp;

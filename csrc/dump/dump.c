@@ -2,6 +2,8 @@
 
 /* A frame larger than this is not taken for a stack overflow. */
 static const uint64_t OVERFLOW_REACH = (uint64_t)1 << 30;
+/* Without the map, what lies further up may be the stack of another thread. */
+static const uint64_t UNMAPPED_REACH = 64 << 10;
 
 Dump *dump_create(Error *error)
 {
@@ -50,10 +52,11 @@ const Segment *dump_stack_at(const Dump *dump, uint64_t sp)
 {
     const Segment *floor = VEC_FLOOR(&dump->segments, sp);
     size_t first = floor ? (size_t)(floor - dump->segments.items) + (sp >= floor->end) : 0;
+    uint64_t reach = dump->lacks_map ? UNMAPPED_REACH : OVERFLOW_REACH;
     for (size_t i = first; i < dump->segments.count && i < first + 2; i++) {
         const Segment *segment = &dump->segments.items[i];
         if (segment->flags & PF_W)
-            return segment->start <= sp || segment->start - sp < OVERFLOW_REACH ? segment : NULL;
+            return segment->start <= sp || segment->start - sp < reach ? segment : NULL;
     }
     return NULL;
 }

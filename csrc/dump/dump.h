@@ -61,6 +61,8 @@ typedef struct {
     bool is_saved_report; /* JSON: nothing but `pages` is filled in */
     LogTrace *log;        /* a crash log: the first crash in it */
     size_t later_crashes;
+    bool is_minidump; /* it has no ELF headers, and little memory but the stacks */
+    bool lacks_map;   /* memory outside the segments and modules may have been mapped too */
     Signal signal;
     bool by_debugger;      /* so the signal may be only the debugger's way to stop it */
     VEC(Thread) threads;   /* the one that got the signal is first */
@@ -69,7 +71,8 @@ typedef struct {
     VEC(Module) modules;
     const Module *executable; /* may be NULL */
     Reader auxv;
-    uint64_t expected_size; /* 0 if it is not a file */
+    Reader arguments, environment; /* NUL-separated, if the dump has them apart from memory */
+    uint64_t expected_size;        /* 0 if it is not a file */
     Input input;
     Pages *pages;
 } Dump;

@@ -9,7 +9,7 @@ enum { NOTES_READ_MAX = 16 << 10, HEADERS_MAX = 16 << 10, VDSO_MAX = 1 << 20 };
 
 static const char DELETED[] = " (deleted)";
 
-static void set_path(Dump *dump, Module *module, const char *path)
+void module_set_path(Dump *dump, Module *module, const char *path)
 {
     size_t length = strlen(path) - (ends_with(path, DELETED) ? strlen(DELETED) : 0);
     module->path = arena_strndup(&dump->arena, path, length);
@@ -105,7 +105,7 @@ static bool add_mapped_files(Dump *dump)
         const Mapping *last = dump_mapping_at(dump, last_load);
         if (last_load > mapping->start && (!last || last == mapping))
             continue;
-        set_path(dump, &module, mapping->path);
+        module_set_path(dump, &module, mapping->path);
         if (!add_module(dump, &module, has_header ? DUMP_PAGE : 0))
             return false;
         covered = module.end;
@@ -160,7 +160,7 @@ static bool apply_link_map(Dump *dump, const Module *executable)
         module->loader_path = entry->path;
         module->dynamic = entry->dynamic;
         if (!module->path)
-            set_path(dump, module, entry->path);
+            module_set_path(dump, module, entry->path);
     }
     return true;
 }
@@ -175,7 +175,7 @@ bool find_modules(Dump *dump, Error *error)
     if (executable && !executable->path) {
         const char *path = dump_string(dump, dump_auxv(dump, AT_EXECFN), PATH_MAX);
         if (path || dump->command)
-            set_path(dump, executable, path ? path : dump->command);
+            module_set_path(dump, executable, path ? path : dump->command);
     }
     if (executable && !apply_link_map(dump, executable))
         return fail_memory(error);

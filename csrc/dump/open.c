@@ -6,6 +6,7 @@
 #include "dump/apport.h"
 #include "dump/core.h"
 #include "dump/crash_log.h"
+#include "dump/minidump.h"
 #include "format/trace_file.h"
 #include "io/codec.h"
 
@@ -56,6 +57,8 @@ bool dump_recognise(Dump *dump, Error *error)
 {
     if (dump_is_trace(dump))
         return FAIL(error, ERROR_NOT_A_DUMP, "is a trace, not a dump; read it with `gdbext calls`");
+    if (is_minidump(dump->pages))
+        return minidump_read(dump, error);
     dump->is_saved_report = starts_like_report(dump->pages);
     return dump->is_saved_report || core_read(dump, error) || crash_log_read(dump, error);
 }
@@ -70,8 +73,14 @@ int dump_unpack(const char *path, Progress *progress, Error *error)
 {
     CLEANUP(close_dump_at) Dump *dump = dump_create(error);
     Elf64_Ehdr header;
-    if (!dump || !open_content(dump, path, progress, error) ||
-        !core_read_header(dump, &header, error))
+    if (!dump || !open_content(dump, path, progress, error))
+        return -1;
+    if (is_minidump(dump->pages)) {
+        error_set(error, ERROR_NOT_A_DUMP,
+                  "is a minidump, and gdb loads only cores; read it with `gdbext report`");
+        return -1;
+    }
+    if (!core_read_header(dump, &header, error))
         return -1;
     bool is_copy = dump->input.is_pipe || codec_for(dump->input.head, dump->input.head_size);
     int fd = pages_unpack(dump->pages, error);

@@ -35,8 +35,18 @@ static void read_list(Dump *dump, uint64_t at, Strings *list)
     }
 }
 
+static void split_list(Reader block, Strings *list)
+{
+    for (const char *text; (text = read_string(&block)) && VEC_PUSH(list, text);) {
+    }
+}
+
 void read_start_up(Dump *dump, Strings *arguments, Strings *environment)
 {
+    split_list(dump->arguments, arguments);
+    split_list(dump->environment, environment);
+    if (arguments->count || environment->count)
+        return;
     uint64_t argc = find_argc(dump), word = dump->arch->word;
     if (!argc)
         return;

@@ -1,5 +1,7 @@
 #include "symbols/match.h"
 
+#include "symbols/headerless.h"
+
 static bool same_first_page(const ElfFile *file, const Module *module)
 {
     size_t size = min_u64(module->image_size, file->bytes.size);
@@ -55,12 +57,17 @@ static bool older_than_dump(const ElfFile *file, const Dump *dump)
 
 Match match_file(const ElfFile *file, const Module *module, Dump *dump, bool vouched)
 {
+    if (dump && dump->is_minidump && same_text_hash(file, &module->build_id))
+        return same_layout(file, module, dump) ? MATCH_LAYOUT : MATCH_NONE;
     if (module->build_id.size)
         return build_id_equal(&file->build_id, &module->build_id) ? MATCH_BUILD_ID : MATCH_NONE;
     if (module->image)
         return same_first_page(file, module) ? MATCH_FIRST_PAGE : MATCH_NONE;
     if (!dump)
         return MATCH_NAME;
+    if (dump->lacks_map)
+        return vouched && !file->build_id.size && same_extent(file, module) ? MATCH_LAYOUT
+                                                                            : MATCH_NONE;
     /* A rebuild can keep the layout, so that alone is not enough. qemu, whose cores list no files,
      * never writes headers; there the file's age has to do. */
     bool credible = vouched || (!dump->mappings.count && older_than_dump(file, dump));

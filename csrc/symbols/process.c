@@ -1,6 +1,7 @@
 #include "symbols/process.h"
 
 #include "symbols/companions.h"
+#include "symbols/headerless.h"
 
 enum { PREFETCH_SCAN = 64 << 10 };
 
@@ -16,6 +17,7 @@ bool process_open(Process *process, Dump *dump, Session *session, Progress *prog
             return fail_cancelled(error);
         if (!(process->binaries[i] = session_binary(session, &dump->modules.items[i], dump)))
             return fail_memory(error);
+        fit_module_to_file(dump, &dump->modules.items[i], process->binaries[i]);
     }
     return true;
 }
@@ -63,6 +65,7 @@ Binary *process_binary_with_code(Process *process, const Module *module)
     binary_settle(binary, ARTIFACT_EXECUTABLE, process->progress);
     if (!binary->code) /* an unstripped file may be served as debug information only */
         binary_settle(binary, ARTIFACT_DEBUGINFO, process->progress);
+    fit_module_to_file(process->dump, (Module *)module, binary);
     return binary;
 }
 

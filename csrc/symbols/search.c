@@ -4,6 +4,7 @@
 #include <libdeflate.h>
 #include <stdio.h>
 
+#include "symbols/headerless.h"
 #include "symbols/match.h"
 
 typedef struct {
@@ -158,10 +159,30 @@ bool offer_indexed_paths(Session *session, uint64_t key, PathTaker *take, void *
     return false;
 }
 
+/* Crashpad records a library by its soname, or else by the path that dlopen was given. */
+static void try_library_folders(Search *search, const char *root)
+{
+    const char *name = search->module->name;
+    const Module *program = search->dump->executable;
+    for (const char *const *folder = library_folders(search->dump->arch); *folder; folder++)
+        offer_path(take_quietly, search, "%s%s/%s", root, *folder, name);
+    if (!program || !program->path)
+        return;
+    int length = (int)(base_name(program->path) - program->path);
+    offer_path(take_quietly, search, "%s%.*s%s", root, length, program->path, name);
+    offer_path(take_quietly, search, "%s%.*s../lib/%s", root, length, program->path, name);
+}
+
 static void try_recorded_paths(Search *search)
 {
     const SymbolOptions *options = &search->binary->session->options;
     const Module *module = search->module;
+    bool by_soname =
+        search->dump && search->dump->is_minidump && (!module->path || module->path[0] != '/');
+    if (by_soname && options->sysroot)
+        try_library_folders(search, options->sysroot);
+    if (by_soname && options->use_recorded_paths)
+        try_library_folders(search, "");
     if (!module->path)
         return;
     if (options->sysroot) {

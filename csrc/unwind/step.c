@@ -1,6 +1,7 @@
 #include "unwind/step.h"
 
 #include "unwind/return_walk.h"
+#include "unwind/vsyscall.h"
 
 static bool starts_function(Process *process, uint64_t pc)
 {
@@ -135,6 +136,11 @@ Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
     }
     if (site->is_planted)
         return STEP_OUTERMOST;
+    Registers outside;
+    if (frame->exact && step_out_of_vsyscall(process, &frame->registers, &outside)) {
+        *caller = (Cursor){outside, TRUST_SCAN};
+        return STEP_DONE;
+    }
     Step step = site->rules ? step_by_rules(unwinder, site->rules, frame, caller) : STEP_UNKNOWN;
     if (step == STEP_DONE || step == STEP_OUTERMOST || !site->is_code)
         return step;

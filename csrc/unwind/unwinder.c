@@ -51,7 +51,7 @@ static bool stack_is_missing(Dump *dump, uint64_t sp)
 {
     const Segment *stack = dump_stack_at(dump, sp);
     uint8_t byte;
-    return stack && !dump_read(dump, stack->end - 1, &byte, 1);
+    return stack ? !dump_read(dump, stack->end - 1, &byte, 1) : dump->lacks_map;
 }
 
 static bool returned_into_nowhere(Dump *dump, const Cursor *frame)
@@ -61,6 +61,14 @@ static bool returned_into_nowhere(Dump *dump, const Cursor *frame)
     uint64_t popped = arch->link >= 0 ? registers->value[arch->link]
                                       : dump_word(dump, registers->value[arch->sp] - arch->word);
     return frame->exact && (popped & dump->code_mask) == (registers->pc & dump->code_mask);
+}
+
+/* Without the map, anything among the modules that is no part of one may be. */
+static bool may_be_generated_code(const Dump *dump, uint64_t pc)
+{
+    return dump->lacks_map && dump->modules.count && pc > dump->modules.items[0].start &&
+           pc < dump_auxv(dump, AT_RANDOM) && !dump_module_at(dump, pc) &&
+           !dump_segment_at(dump, pc);
 }
 
 static void note_smashed(Stack *stack)
@@ -91,7 +99,7 @@ static Outcome recover_from_smash(Unwinder *unwinder, const Cursor *frame, Curso
     Range function;
     bool sure = has_rules || process_function_at(unwinder->process,
                                                  frame->registers.pc - !frame->exact, &function);
-    if (sure && (found || !is_null))
+    if (sure && (found || !is_null) && !may_be_generated_code(dump, odd.registers.pc))
         note_smashed(stack);
     return found ? FOUND : is_null && sure ? STACK_ENDS : NOT_FOUND;
 }
