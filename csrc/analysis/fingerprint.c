@@ -276,6 +276,21 @@ static bool is_guessed(const Evidence *evidence, const Frame *frame)
     return true;
 }
 
+/* Any thread of a deadlock may be listed first, so one is picked by its places. */
+static void append_places(Text *text, const Evidence *evidence)
+{
+    size_t start = text->size;
+    for (size_t i = 0; i < evidence->stack_count; i++) {
+        AUTO_FREE Text places = {0};
+        append_top_places(&places, &evidence->stacks[i]);
+        if (!i ||
+            strcmp(text_string(&places), text_string(text) + min_u64(start, text->size)) < 0) {
+            text_truncate(text, start);
+            text_add(text, text_string(&places));
+        }
+    }
+}
+
 static bool split_lines(const Text *text, Arena *arena, Strings *lines)
 {
     char *rest = arena_strdup(arena, text_string(text));
@@ -322,7 +337,7 @@ bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fi
 
     if (!fingerprint->generic) {
         text_truncate(&hashed, cause_size);
-        append_top_places(&hashed, &evidence->stacks[0]);
+        append_places(&hashed, evidence);
     }
     hash_text(&hashed, fingerprint->exact);
     VEC_FREE(&chooser.chosen);

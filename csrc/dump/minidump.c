@@ -222,13 +222,3 @@ bool minidump_read(Dump *dump, Error *error)
     *error = *fault;
     return false;
 }
-
-Range minidump_start_up_text(const Dump *dump)
-{
-    enum { RANDOM_SIZE = 16 };
-    uint64_t random = dump_auxv(dump, AT_RANDOM), program = dump_auxv(dump, AT_EXECFN);
-    const Segment *stack = random ? dump_segment_at(dump, random) : NULL;
-    uint64_t end = max_u64(program, stack ? stack->end : 0);
-    return random && random + RANDOM_SIZE < end ? (Range){random + RANDOM_SIZE, end}
-                                                : (Range){0, 0};
-}

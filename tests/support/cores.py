@@ -27,6 +27,7 @@ def start(folder, *argv, stack_kib=8192, env=None, through_gdb=False, emulator=(
             "gdb",
             "-nx",
             "-batch",
+            "-readnever",
             "-x",
             Path(__file__).with_name("write_core.py"),
             "--args",
