@@ -192,20 +192,21 @@ static void put_process_info(Output *out, const void *subject)
 static void put_mapped_files(Output *out, const void *subject)
 {
     const SlimCore *core = out->core;
-    const SlimMapping *end = core->mappings + core->mapping_count;
+    const SlimMapping *files = core->files ? core->files : core->mappings;
+    const SlimMapping *end = files + (core->files ? core->file_count : core->mapping_count);
     size_t count = 0;
-    for (const SlimMapping *mapping = core->mappings; mapping < end; mapping++)
+    for (const SlimMapping *mapping = files; mapping < end; mapping++)
         count += mapping->path != NULL;
     put_word(out, count);
     put_word(out, core->page_size);
-    for (const SlimMapping *mapping = core->mappings; mapping < end; mapping++) {
+    for (const SlimMapping *mapping = files; mapping < end; mapping++) {
         if (!mapping->path)
             continue;
         put_word(out, mapping->start);
         put_word(out, mapping->end);
         put_word(out, mapping->file_offset / core->page_size);
     }
-    for (const SlimMapping *mapping = core->mappings; mapping < end; mapping++)
+    for (const SlimMapping *mapping = files; mapping < end; mapping++)
         if (mapping->path)
             put(out, mapping->path, strlen(mapping->path) + 1);
 }

@@ -57,6 +57,8 @@ typedef struct {
 
     const SlimMapping *mappings; /* sorted, and none overlaps another */
     size_t mapping_count;
+    const SlimMapping *files; /* NULL unless mapped files are listed apart from `mappings` */
+    size_t file_count;
     SlimRanges *kept;        /* all readable; what lies in no mapping is dropped */
     const SlimRange *blanks; /* written as zeros where they are kept */
     size_t blank_count;

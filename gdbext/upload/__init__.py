@@ -1,0 +1,1 @@
+"""Sending dumps from the machine that crashed to a collector."""

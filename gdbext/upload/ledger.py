@@ -1,0 +1,114 @@
+"""What has been sent to one collector, kept across runs."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import sqlite3
+import time
+from typing import Iterator
+
+from gdbext import paths
+from gdbext.errors import Error
+from gdbext.upload.client import LONGEST_WAIT_S
+from gdbext.upload.folders import Found
+
+VERSION = 1
+# A folder may be only unmounted, so a file that is gone is remembered for this long.
+REMEMBERED_S = 90 * 24 * 3600
+SCHEMA = f"""
+    BEGIN;
+    CREATE TABLE files (
+        path BLOB PRIMARY KEY, size INTEGER, modified_ns INTEGER,
+        settled INTEGER, attempts INTEGER, digest BLOB, noted REAL
+    );
+    CREATE INDEX by_digest ON files (digest);
+    CREATE TABLE pause (until REAL);
+    INSERT INTO pause VALUES (0);
+    PRAGMA user_version = {VERSION};
+    COMMIT;
+"""
+
+
+def default_folder() -> str:
+    return os.path.join(paths.xdg_folder("XDG_STATE_HOME", "~/.local/state"), "gdbext")
+
+
+class Ledger:
+    """A file is known by its path, size and time: one that changes is a new dump."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def attempts(self, file: Found) -> int | None:
+        """How often sending it has begun; None if it needs no more."""
+        row = self._database.execute(
+            "SELECT settled, attempts FROM files WHERE path = ? AND size = ? AND modified_ns = ?",
+            (os.fsencode(file.path), file.size, file.modified_ns),
+        ).fetchone()
+        return 0 if not row else None if row[0] else int(row[1])
+
+    def _note(self, file: Found, settled: bool, attempts: int, digest: bytes | None) -> None:
+        self._database.execute(
+            "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (os.fsencode(file.path), *file[1:], settled, attempts, digest, time.time()),
+        )
+
+    def begin(self, file: Found) -> None:
+        self._note(file, False, (self.attempts(file) or 0) + 1, None)
+
+    def settle(self, file: Found, digest: bytes | None = None) -> None:
+        """`digest` is that of what the collector has stored, if it took the file."""
+        self._note(file, True, 0, digest)
+
+    def has_sent(self, digest: bytes) -> bool:
+        query = "SELECT 1 FROM files WHERE digest = ?"
+        return bool(self._database.execute(query, (digest,)).fetchone())
+
+    def pause_left(self) -> float:
+        left = float(self._database.execute("SELECT until FROM pause").fetchone()[0]) - time.time()
+        return left if 0 < left <= LONGEST_WAIT_S else 0  # else the clock was set back
+
+    def pause(self, seconds: float) -> None:
+        self._database.execute("UPDATE pause SET until = ?", (time.time() + seconds,))
+
+    def forget_vanished(self) -> None:
+        query = "SELECT path FROM files WHERE noted < ?"
+        old = self._database.execute(query, (time.time() - REMEMBERED_S,)).fetchall()
+        with self._database:
+            self._database.execute("BEGIN")
+            self._database.executemany(
+                "DELETE FROM files WHERE path = ?", (r for r in old if not os.path.lexists(r[0]))
+            )
+
+
+@contextlib.contextmanager
+def open_ledger(folder: str, url: str) -> Iterator[Ledger]:
+    """Waits for any other run that sends to this URL."""
+    stem = os.path.join(folder, f"upload-{hashlib.sha256(url.encode()).hexdigest()[:16]}")
+    with contextlib.ExitStack() as stack:
+        try:
+            os.makedirs(folder, 0o700, exist_ok=True)
+            fcntl.flock(stack.enter_context(open(f"{stem}.lock", "w")), fcntl.LOCK_EX)
+        except OSError as error:
+            raise Error(
+                f"cannot record what is sent in {folder}: {error.strerror}; "
+                "name another folder with --state"
+            ) from None
+        try:
+            database = sqlite3.connect(f"{stem}.sqlite", isolation_level=None)
+            stack.callback(database.close)
+            (version,) = database.execute("PRAGMA user_version").fetchone()
+            if not version:
+                database.executescript(SCHEMA)
+            elif version != VERSION:
+                raise Error(f"{stem}.sqlite is from a newer gdbext; update this one")
+            yield Ledger(database)
+        except sqlite3.OperationalError as error:
+            raise Error(f"{stem}.sqlite: {error}; check its disk and permissions") from None
+        except sqlite3.DatabaseError as error:
+            raise Error(
+                f"{stem}.sqlite: {error}; remove it, and the collector will count no dump twice"
+            ) from None

@@ -1,0 +1,135 @@
+"""One run of the uploader."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+from typing import IO, Callable, Iterable, Iterator
+
+from gdbext import _native
+from gdbext.errors import Error, NotADump
+from gdbext.session import Session
+from gdbext.upload.client import Collector, Postponed, Refused
+from gdbext.upload.folders import Found, is_open_for_writing
+from gdbext.upload.ledger import Ledger
+
+
+def _digest(body: IO[bytes]) -> bytes:
+    digest = hashlib.sha256()
+    body.seek(0)
+    for block in iter(functools.partial(body.read, 1 << 20), b""):
+        digest.update(block)
+    return digest.digest()
+
+
+class Sender:
+    """Slims each dump with `session`, or sends it as it is if there is none.
+
+    `sent(path, id)` and `say(message)` tell the user; `failures` counts dumps that need attention.
+    A fault of the collector's as a whole is raised.
+    """
+
+    def __init__(
+        self,
+        collector: Collector,
+        session: Session | None,
+        *,
+        env: bool,
+        version: str | None,
+        sent: Callable[[str, str], None],
+        say: Callable[[str], None],
+    ) -> None:
+        self._collector, self._session, self._env, self._version = collector, session, env, version
+        self._sent, self._say = sent, say
+        self.failures = 0
+
+    def complain(self, error: Error) -> None:
+        self.failures += 1
+        self._say(str(error))
+
+    @contextlib.contextmanager
+    def _body(self, path: str) -> Iterator[tuple[IO[bytes], bool]]:
+        """What to send, and whether the dump's file was whole."""
+        if self._session:
+            with tempfile.TemporaryFile() as slim:
+                yield slim, self._session.slim(path, slim.fileno(), env=self._env)
+        elif path != "-" and (os.path.isfile(path) or not os.path.exists(path)):
+            whole = _native.is_whole_dump(path)
+            with open(path, "rb") as file:
+                yield file, whole
+        else:  # a pipe, which has no length to announce
+            with contextlib.ExitStack() as stack:
+                copy = stack.enter_context(tempfile.NamedTemporaryFile())
+                pipe = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+                shutil.copyfileobj(pipe, copy)
+                copy.flush()
+                yield copy, _native.is_whole_dump(copy.name)
+
+    def _send(self, path: str, body: IO[bytes]) -> None:
+        name = "" if path == "-" else os.path.basename(path)
+        self._sent(path, self._collector.send(body, name, self._version))
+
+    def send_named(self, path: str) -> None:
+        with contextlib.ExitStack() as stack:
+            try:
+                body, _ = stack.enter_context(self._body(path))
+            except Error as error:
+                self.complain(error)
+                return
+            try:
+                self._send(path, body)
+            except Refused as error:
+                self.complain(Error(f"{path}: {error}"))
+
+    def _leave(self, file: Found) -> None:
+        self._say(f"{file.path} may still be being written; left for the next run")
+
+    def _send_found(self, file: Found, ledger: Ledger) -> None:
+        if is_open_for_writing(file.path):
+            self._leave(file)
+            return
+        ledger.begin(file)
+        with contextlib.ExitStack() as stack:
+            try:
+                body, whole = stack.enter_context(self._body(file.path))
+            except NotADump:
+                ledger.settle(file)
+                return
+            except Error as error:
+                # The cause may be a full disk or a lack of rights, so it is tried again.
+                if file.has_changed() or (file.is_recent() and os.access(file.path, os.R_OK)):
+                    self._leave(file)
+                else:
+                    self.complain(error)
+                return
+            if file.has_changed() or (not whole and file.is_recent()):
+                self._leave(file)
+                return
+            digest = _digest(body)
+            try:
+                if not ledger.has_sent(digest):  # else it was renamed, copied or touched
+                    self._send(file.path, body)
+                ledger.settle(file, digest)
+            except Refused as error:
+                self.complain(Error(f"{file.path}: {error}; name the file to try again"))
+                ledger.settle(file)
+
+    def send_new(self, files: Iterable[Found], ledger: Ledger) -> None:
+        """Oldest first; but one that has failed before goes last, so that it blocks no other."""
+        counted = ((ledger.attempts(file), file) for file in set(files))
+        waiting = sorted((n, file.modified_ns, file) for n, file in counted if n is not None)
+        pause = ledger.pause_left()
+        if waiting and pause:
+            raise Postponed(f"{self._collector.name} has asked for {pause:.0f} s more of rest")
+        try:
+            for _, _, file in waiting:
+                self._send_found(file, ledger)
+        except Postponed as postponed:
+            ledger.pause(postponed.seconds)
+            raise
+        ledger.forget_vanished()
