@@ -117,7 +117,7 @@ def test_aarch64_without_its_libraries(tmp_path, name):
 
     qemu = ("qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", AARCH64_ROOT)
     case = Case(name, tmp_path / "case", edit, qemu)
-    small = slim(case.core, tmp_path / "slim", sysroot=AARCH64_ROOT)
+    small = slim(case.core, case.folder / "slim", sysroot=AARCH64_ROOT)
     full = analyse(case.core, sysroot=AARCH64_ROOT)
     assert analyse(small, sysroot=AARCH64_ROOT) == full
     elsewhere = analyse(small)

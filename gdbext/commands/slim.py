@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import stat
 import tempfile
 from argparse import ArgumentParser, Namespace
 from typing import Iterator
@@ -68,6 +69,10 @@ def run(args: Namespace, host: Host) -> Status:
         output = stack.enter_context(_open_output(args.output))
         progress = stack.enter_context(host.progress())
         whole = session.slim(args.dump, output, env=args.env, progress=progress)
+        if args.output != "-" and args.dump != "-" and stat.S_ISREG(os.fstat(output).st_mode):
+            # A program that is newer than its dump is not trusted without a build ID.
+            dumped = os.stat(args.dump)
+            os.utime(output, ns=(dumped.st_atime_ns, dumped.st_mtime_ns))
     if not whole:
         host.say(f"gdbext slim: {args.dump} is cut short; the slim core has what could be read")
     return Status.DONE

@@ -22,9 +22,9 @@ SCHEMA = f"""
     BEGIN;
     CREATE TABLE files (
         path BLOB PRIMARY KEY, size INTEGER, modified_ns INTEGER,
-        settled INTEGER, attempts INTEGER, digest BLOB, noted REAL
+        settled INTEGER, attempts INTEGER, noted REAL
     );
-    CREATE INDEX by_digest ON files (digest);
+    CREATE TABLE sent (digest BLOB PRIMARY KEY, noted REAL);
     CREATE TABLE pause (until REAL);
     INSERT INTO pause VALUES (0);
     PRAGMA user_version = {VERSION};
@@ -50,21 +50,23 @@ class Ledger:
         ).fetchone()
         return 0 if not row else None if row[0] else int(row[1])
 
-    def _note(self, file: Found, settled: bool, attempts: int, digest: bytes | None) -> None:
+    def _note(self, file: Found, settled: bool, attempts: int) -> None:
         self._database.execute(
-            "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (os.fsencode(file.path), *file[1:], settled, attempts, digest, time.time()),
+            "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)",
+            (os.fsencode(file.path), *file[1:], settled, attempts, time.time()),
         )
 
     def begin(self, file: Found) -> None:
-        self._note(file, False, (self.attempts(file) or 0) + 1, None)
+        self._note(file, False, (self.attempts(file) or 0) + 1)
 
     def settle(self, file: Found, digest: bytes | None = None) -> None:
         """`digest` is that of what the collector has stored, if it took the file."""
-        self._note(file, True, 0, digest)
+        if digest:
+            self._database.execute("REPLACE INTO sent VALUES (?, ?)", (digest, time.time()))
+        self._note(file, True, 0)
 
     def has_sent(self, digest: bytes) -> bool:
-        query = "SELECT 1 FROM files WHERE digest = ?"
+        query = "SELECT 1 FROM sent WHERE digest = ?"
         return bool(self._database.execute(query, (digest,)).fetchone())
 
     def pause_left(self) -> float:
@@ -75,10 +77,11 @@ class Ledger:
         self._database.execute("UPDATE pause SET until = ?", (time.time() + seconds,))
 
     def forget_vanished(self) -> None:
-        query = "SELECT path FROM files WHERE noted < ?"
-        old = self._database.execute(query, (time.time() - REMEMBERED_S,)).fetchall()
+        limit = (time.time() - REMEMBERED_S,)
+        old = self._database.execute("SELECT path FROM files WHERE noted < ?", limit).fetchall()
         with self._database:
             self._database.execute("BEGIN")
+            self._database.execute("DELETE FROM sent WHERE noted < ?", limit)
             self._database.executemany(
                 "DELETE FROM files WHERE path = ?", (r for r in old if not os.path.lexists(r[0]))
             )
