@@ -1,4 +1,4 @@
-"""A slim core gives the full core's report, on this machine and on others, and holds little else."""
+"""A slim core gives the full core's report, here and on other machines, and holds little else."""
 
 import os
 import random
@@ -76,7 +76,9 @@ def test_plain_gdb_has_the_same_backtraces(corpus, tmp_path, name):
     case = corpus(name)
 
     def backtraces(core):
-        done = run("gdb", "-nx", "-batch", "-ex", "thread apply all bt", "app", core, cwd=case.folder)
+        done = run(
+            "gdb", "-nx", "-batch", "-ex", "thread apply all bt", "app", core, cwd=case.folder
+        )
         return gdb_frames(done.stdout), done.stderr
 
     frames, complaints = backtraces(unpacked(slim(case.core, tmp_path / "slim")))
@@ -113,7 +115,9 @@ def test_customer_has_only_the_stripped_program(tmp_path, name, flags):
 @pytest.mark.parametrize("name", ["uncaught-exception", "altstack-reraise", "assert-first"])
 def test_aarch64_without_its_libraries(tmp_path, name):
     def edit(command):
-        return re.sub(r"^(gcc|g\+\+) ", r"aarch64-linux-gnu-\1 -mbranch-protection=standard ", command)
+        return re.sub(
+            r"^(gcc|g\+\+) ", r"aarch64-linux-gnu-\1 -mbranch-protection=standard ", command
+        )
 
     qemu = ("qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", AARCH64_ROOT)
     case = Case(name, tmp_path / "case", edit, qemu)
@@ -212,7 +216,9 @@ def test_real_file_beats_what_is_carried_which_serves_no_other_dump(foreign, tmp
     (tmp_path / "forged").write_bytes(forged)
     with Session() as session:
         alone = session.report(folder / "core")
-        assert "forge" in [f.function for f in session.report(tmp_path / "forged").threads[0].frames]
+        assert "forge" in [
+            f.function for f in session.report(tmp_path / "forged").threads[0].frames
+        ]
         assert session.report(folder / "slim").threads == full.threads
         assert session.report(folder / "core") == alone
     found = analyse(tmp_path / "forged", folder / "moved")

@@ -39,7 +39,9 @@ def collector():
             body = self.rfile.read(int(self.headers["Content-Length"]))
             address = urlsplit(self.path)
             query = {k: v[0] for k, v in parse_qs(address.query, errors="surrogateescape").items()}
-            request = SimpleNamespace(path=address.path, query=query, headers=self.headers, body=body)
+            request = SimpleNamespace(
+                path=address.path, query=query, headers=self.headers, body=body
+            )
             seen.requests.append(request)
             reply = seen.script.pop(0) if seen.script else None
             if callable(reply):

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from harness import empty_cache, measure, show
+from workloads.report import build_service
 
 from support.tools import report, run
-from workloads.report import build_service
 
 
 def compare(title: str, folder: Path) -> None:

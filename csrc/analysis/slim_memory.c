@@ -48,7 +48,8 @@ static uint64_t find_random_bytes(Dump *dump, const Thread *thread)
         return 0;
     uint64_t top = stored_end(stack) / word * word;
     for (uint64_t at = top; at > max_u64(sp, stack->start) && top - at < START_UP_MAX; at -= word) {
-        uint64_t target = dump_peek_word(dump, at - word) == AT_RANDOM ? dump_peek_word(dump, at) : 0;
+        uint64_t target =
+            dump_peek_word(dump, at - word) == AT_RANDOM ? dump_peek_word(dump, at) : 0;
         if (target > at && target - at < AUXV_SIZE_MAX)
             return target;
     }
@@ -134,7 +135,8 @@ static uint64_t dynamic_value(Dump *dump, const Module *module, uint64_t tag)
 {
     uint64_t word = dump->arch->word;
     for (uint64_t at = module->dynamic, found;
-         at && at - module->dynamic < DYNAMIC_MAX && (found = dump_word(dump, at)); at += 2 * word) {
+         at && at - module->dynamic < DYNAMIC_MAX && (found = dump_word(dump, at));
+         at += 2 * word) {
         uint64_t value = dump_word(dump, at + word);
         if (found == tag)
             return value;
@@ -155,7 +157,8 @@ static void keep_offset_table(Dump *dump, const Module *module)
                     dynamic_value(dump, module, DT_PLTRELSZ) /
                         (dynamic_value(dump, module, DT_PLTREL) == DT_RELA ? 3 : 2);
     if (table && size <= OFFSET_TABLE_MAX)
-        keep(dump, table < module->start ? module->start + table : table, size); /* musl's is relative */
+        keep(dump, table < module->start ? module->start + table : table,
+             size); /* musl's is relative */
 }
 
 static bool keep_offset_tables(Report *report)

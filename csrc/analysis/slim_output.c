@@ -154,13 +154,15 @@ static bool describe_memory(Output *output, SlimCore *core)
     VEC_EACH (segment, &dump->segments) {
         /* Where segments overlap, dump_read goes by the later one. */
         uint64_t end = segment < VEC_LAST(&dump->segments) ? segment[1].start : UINT64_MAX;
-        *mappings++ = (SlimMapping){segment->start, min_u64(segment->end, end), .flags = segment->flags};
+        *mappings++ =
+            (SlimMapping){segment->start, min_u64(segment->end, end), .flags = segment->flags};
     }
     core->mapping_count = dump->segments.count;
     core->files = mappings;
     core->file_count = dump->mappings.count;
     VEC_EACH (mapping, &dump->mappings)
-        *mappings++ = (SlimMapping){mapping->start, mapping->end, mapping->file_offset, mapping->path};
+        *mappings++ =
+            (SlimMapping){mapping->start, mapping->end, mapping->file_offset, mapping->path};
     return true;
 }
 

@@ -46,7 +46,8 @@ static PyObject *slim(PyObject *module, PyObject *arguments)
 static Dump *open_argument(PyObject *argument, Progress *progress)
 {
     AUTO_DECREF PyObject *path = NULL;
-    return PyUnicode_FSConverter(argument, (void *)&path) ? open_process_dump(path, progress) : NULL;
+    return PyUnicode_FSConverter(argument, (void *)&path) ? open_process_dump(path, progress)
+                                                          : NULL;
 }
 
 static PyObject *is_whole_dump(PyObject *module, PyObject *path)

@@ -5,7 +5,9 @@ enum { USER_CODE_SEGMENT = 0x33 };
 
 size_t core_registers_size(const Arch *arch)
 {
-    return (size_t)arch->word * (arch->machine == EM_X86_64 ? 27 : arch->machine == EM_386 ? 17 : 34);
+    return (size_t)arch->word * (arch->machine == EM_X86_64 ? 27
+                                 : arch->machine == EM_386  ? 17
+                                                            : 34);
 }
 
 static void put(const Arch *arch, uint8_t *block, size_t slot, uint64_t value)

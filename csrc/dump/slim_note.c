@@ -47,9 +47,9 @@ void slim_note_write(const Dump *dump, const Text *stand_ins, Text *note)
     put_number(note, dump->modules.count);
     VEC_EACH (module, &dump->modules) {
         uint64_t flags = (module == dump->executable) * IS_EXECUTABLE | module->is_vdso * IS_VDSO;
-        const uint64_t numbers[] = {flags,           module->start,      module->end,
-                                    module->code.start, module->code.end, module->dynamic,
-                                    module->image_size};
+        const uint64_t numbers[] = {
+            flags,           module->start,     module->end, module->code.start, module->code.end,
+            module->dynamic, module->image_size};
         text_append(note, numbers, sizeof numbers);
         put_block(note, module->build_id.bytes, module->build_id.size);
         put_string(note, module->name);
@@ -130,8 +130,8 @@ bool slim_note_read(Dump *dump, Error *error)
         Module module;
         if (take_module(&note, &module) & IS_EXECUTABLE)
             executable = i;
-        note.failed |= (vdsos += module.is_vdso) > 1 ||
-                       (i && module.start < VEC_LAST(&dump->modules)->start);
+        note.failed |=
+            (vdsos += module.is_vdso) > 1 || (i && module.start < VEC_LAST(&dump->modules)->start);
         if (!note.failed && (!load_image(dump, &module) || !VEC_PUSH(&dump->modules, module)))
             return fail_memory(error);
     }

@@ -35,8 +35,12 @@ static uint32_t add_string(StandIn *stand_in, const char *text)
 
 static void add_symbol(StandIn *stand_in, const char *name, int type, Range extent)
 {
-    GElf_Sym symbol = {add_string(stand_in, name), GELF_ST_INFO(STB_GLOBAL, type), STV_DEFAULT, TEXT,
-                       stand_in->binary->code->link_base + extent.start, extent.end - extent.start};
+    GElf_Sym symbol = {add_string(stand_in, name),
+                       GELF_ST_INFO(STB_GLOBAL, type),
+                       STV_DEFAULT,
+                       TEXT,
+                       stand_in->binary->code->link_base + extent.start,
+                       extent.end - extent.start};
     stand_in->failed |= !VEC_PUSH(&stand_in->symbols, symbol);
 }
 
@@ -97,15 +101,11 @@ static void add_code(StandIn *stand_in, Ranges *code)
 
 static void encode_answer(const MapSlot *slot, Text *record)
 {
-    if (question_of_key(slot->key) == ASK_TAIL_CALLS) {
-        const TailCalls *calls = slot->value;
+    const TailCalls *calls = slot->value;
+    if (question_of_key(slot->key) == ASK_TAIL_CALLS)
         encode_tail_calls(record, calls->complete, calls->calls, calls->count);
-        return;
-    }
-    const Location *location = slot->value;
-    for (const SourceFrame *frame = location->frames; frame < location->frames + location->count;
-         frame++)
-        encode_frame(record, frame->function, frame->file, frame->line);
+    else
+        encode_location(record, slot->value);
 }
 
 static void add_answers(StandIn *stand_in, const Binary *names)
@@ -159,8 +159,9 @@ static GElf_Shdr text_header(const ElfFile *file)
 static bool write_sections(StandIn *stand_in, Elf *elf)
 {
     static const char *const names[SECTION_COUNT] = {
-        "",          ".text",        ".note.gnu.build-id", ".gdbext.code", ".eh_frame",
-        ".debug_frame", STAND_IN_ANSWERS, ".symtab",       ".strtab"};
+        "",          ".text",        ".note.gnu.build-id", ".gdbext.code",
+        ".eh_frame", ".debug_frame", STAND_IN_ANSWERS,     ".symtab",
+        ".strtab"};
     const ElfFile *file = stand_in->binary->code;
     GElf_Shdr eh_frame = {0};
     gelf_getshdr(elf_file_section(file, ".eh_frame"), &eh_frame);
@@ -225,7 +226,8 @@ static bool write_image(StandIn *stand_in, Text *image)
     bool written = elf && write_elf(stand_in, elf);
     elf_end(elf);
     uint8_t block[DUMP_PAGE];
-    for (size_t got; written && !image->failed && (got = read_at(fd, image->size, block, sizeof block));)
+    for (size_t got;
+         written && !image->failed && (got = read_at(fd, image->size, block, sizeof block));)
         text_append(image, block, got);
     return written && !image->failed;
 }

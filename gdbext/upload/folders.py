@@ -67,7 +67,9 @@ def is_open_for_writing(path: str) -> bool:
         fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
     except OSError as error:
         # NFS refuses a lease for other reasons too, so an old file gets the benefit of the doubt.
-        return isinstance(error, BlockingIOError) and Found.at(path, os.fstat(descriptor)).is_recent()
+        return (
+            isinstance(error, BlockingIOError) and Found.at(path, os.fstat(descriptor)).is_recent()
+        )
     finally:
         os.close(descriptor)
     return False
