@@ -112,6 +112,16 @@ def test_customer_has_only_the_stripped_program(tmp_path, name, flags):
     assert case.truth.get("message", "") in (found.crash.message or "")
 
 
+@pytest.mark.parametrize("link", ["-lglog", "-l:libglog.a -l:libgflags.a -lunwind"])
+def test_failed_check_of_a_stripped_program(tmp_path, link):
+    source = PROGRAMS / "triage" / "checks.cc"
+    shell(f"mkdir store; g++ -g -O2 {source} {link} -o store/app; strip store/app -o app", tmp_path)
+    core = crash(tmp_path, "./app", 1)
+    found = analyse(slim(core, tmp_path / "slim"), tmp_path / "store")
+    assert found == analyse(core, tmp_path / "store")
+    assert found.crash.message.startswith("Check failed: seats != 1")
+
+
 @pytest.mark.parametrize("name", ["uncaught-exception", "altstack-reraise", "assert-first"])
 def test_aarch64_without_its_libraries(tmp_path, name):
     def edit(command):

@@ -5,9 +5,8 @@ void read_log_add(ReadLog *log, uint64_t address, uint64_t size)
     if (!log || log->failed || address + size <= address)
         return;
     Ranges *ranges = &log->ranges;
-    Range *last = ranges->count ? VEC_LAST(ranges) : NULL;
-    if (last && address >= last->start && address <= last->end) {
-        last->end = max_u64(last->end, address + size);
+    if (ranges->count && address >= VEC_LAST(ranges)->start && address <= VEC_LAST(ranges)->end) {
+        VEC_LAST(ranges)->end = max_u64(VEC_LAST(ranges)->end, address + size);
         return;
     }
     /* The same words are read over and over, so merge before growing. */
