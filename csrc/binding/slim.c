@@ -6,11 +6,11 @@
 static Dump *open_process_dump(PyObject *encoded_path, Progress *progress)
 {
     CLEANUP(close_dump_at) Dump *dump = open_source(encoded_path, progress);
-    if (!dump || dump->segments.count)
+    if (!dump || (!dump->log && !dump->is_saved_report))
         return TAKE(dump);
     Error error;
     error_set(&error, ERROR_NOT_A_DUMP,
-              "holds no memory of a process, as a log or a saved report does not; name a core or a "
+              "is a log or a saved report, which holds no memory; name a core or a "
               "minidump");
     raise_about(PyBytes_AsString(encoded_path), &error);
     return NULL;
