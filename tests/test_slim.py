@@ -14,7 +14,7 @@ import pytest
 import gdbext as api
 from gdbext.errors import Error
 from gdbext.session import Session
-from support import tracing
+from support import crashpad, minidump, pythons, tracing
 from support.cores import crash
 from support.corpus import AARCH64_ROOT, NAMES, Case
 from support.elfcore import Core
@@ -23,6 +23,7 @@ from support.tools import PROGRAMS, functions, gdb, gdbext, report, run, shell
 HEAP_SECRET = b"HEAPSEC."
 API_KEY = "sk-live-4f9a1c77e0b3d2a65c88"
 PASSWORD = "--password=correct-horse-battery"
+SECRETS = (HEAP_SECRET, API_KEY.encode(), PASSWORD.encode())
 SLIM_NOTE = struct.unpack("<I", b"slim")[0]
 
 
@@ -149,18 +150,21 @@ def crash_with_secrets(folder, program, how, **env):
     return crash(folder, program, how, PASSWORD, env={"API_KEY": API_KEY, **env})
 
 
+def check_no_secret_in(small):
+    content = unpacked(small).read_bytes()
+    pieces = [secret[i : i + 8] for secret in SECRETS for i in range(len(secret) - 7)]
+    assert not [piece for piece in pieces if piece in content]
+    process = api.report(small, env=True).process
+    assert not any(process.environment) and not any(process.command_line)
+
+
 @pytest.mark.parametrize("how", ["fault", "throw", "assert", "coroutine", "smashed-coroutine"])
 def test_no_secret_travels(tmp_path, program, how):
     core = crash_with_secrets(tmp_path, program, how)
     small = slim(core, tmp_path / "slim")
     assert analyse(small) == analyse(core)
-    before, after = core.read_bytes(), unpacked(small).read_bytes()
-    for secret in (HEAP_SECRET, API_KEY.encode(), PASSWORD.encode()):
-        assert secret in before
-        pieces = [secret[i : i + 8] for i in range(len(secret) - 7)]
-        assert not [piece for piece in pieces if piece in after]
-    process = api.report(small, env=True).process
-    assert not any(process.environment) and not any(process.command_line)
+    assert all(secret in core.read_bytes() for secret in SECRETS)
+    check_no_secret_in(small)
 
 
 def test_env_keeps_the_environment_and_command_line(tmp_path, program):
@@ -287,6 +291,21 @@ def test_calls_of_every_thread_travel(tmp_path):
     assert report(small) == report(core)
 
 
+@pytest.mark.parametrize("build", [pythons.DEBIAN, "3.9", "3.12", "3.14t"])
+def test_python_frames_travel_and_variables_do_not(tmp_path, build):
+    core = pythons.crash_script(tmp_path, build, PROGRAMS / "slim" / "secrets.py", env={"API_KEY": API_KEY})
+    small, full = slim(core, tmp_path / "slim"), analyse(core)
+    assert analyse(small) == full
+    assert [frame.function for frame in full.threads[0].python.frames][-2:] == ["pay", "<module>"]
+    elsewhere = analyse(small, recorded_paths=False)
+    assert [thread.python for thread in elsewhere.threads] == [t.python for t in full.threads]
+    assert elsewhere.fingerprint.id == full.fingerprint.id
+    assert HEAP_SECRET in core.read_bytes()
+    check_no_secret_in(small)
+    assert small.stat().st_size < 200_000
+    core.unlink()
+
+
 def test_core_of_the_crash_handler(tmp_path, program):
     environment = {"GDBEXT_DUMP_DIR": tmp_path / "dumps", "API_KEY": API_KEY}
     gdbext("run", "--", program, "throw", env=environment, cwd=tmp_path, status=None)
@@ -294,6 +313,26 @@ def test_core_of_the_crash_handler(tmp_path, program):
     found = analyse(slim(core, tmp_path / "slim"))
     assert found == analyse(core)
     assert "sku 7731" in found.crash.message
+
+
+@pytest.mark.parametrize("how", ["fault", "throw", "assert", "smashed-coroutine", "by lldb"])
+def test_minidump(tmp_path, program, how):
+    if how == "by lldb":
+        dump = minidump.by_lldb(tmp_path, program, "fault", PASSWORD, env=[f"API_KEY={API_KEY}"])
+    else:
+        dump = crashpad.crash(tmp_path / "db", program, how, PASSWORD, env={"API_KEY": API_KEY})
+    small, full = slim(dump, tmp_path / "slim"), analyse(dump)
+    assert analyse(small) == full
+    assert analyse(slim(small, tmp_path / "again")) == full
+    elsewhere = analyse(small, program, recorded_paths=False)
+    assert (elsewhere.crash, elsewhere.fingerprint) == (full.crash, full.fingerprint)
+    assert (HEAP_SECRET if "coroutine" in how else API_KEY.encode()) in dump.read_bytes()
+    check_no_secret_in(small)
+    with_env = slim(dump, tmp_path / "with-env", env=True)
+    assert api.report(with_env, env=True).process == api.report(dump, env=True).process
+    if how != "smashed-coroutine":
+        assert " main (" in gdb("bt", arguments=(program, unpacked(small))).stdout
+        assert " pause ()" in gdb(f"crash-load {small}", "thread apply all bt").stdout.replace("__libc_", "")
 
 
 def test_command(corpus, tmp_path):

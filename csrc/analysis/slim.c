@@ -8,7 +8,17 @@
 static bool is_system_library(const Module *module)
 {
     return module && !module->is_vdso &&
-           in_system_library(&(Frame){.module = module->name, .module_path = module->path});
+           in_system_library(&(Frame){.module = module->name, .module_path = module->path ?: module->found_path});
+}
+
+/* Crashpad names a library without its folder, and only this machine knows which that is. */
+static void note_found_paths(Process *process)
+{
+    VEC_EACH (module, &process->dump->modules) {
+        const ElfFile *file = process_binary(process, module)->code;
+        if (!module->path && !module->found_path && file)
+            module->found_path = arena_strdup(&process->dump->arena, file->path);
+    }
 }
 
 static bool has_guesses(const Report *report)
@@ -44,20 +54,40 @@ static void look_up_possible_frames(Process *process, const Ranges *stacks)
     }
 }
 
-static bool write_note(Process *process, Text *note)
+enum { HAS_INTERPRETER_FRAME = 1, HAS_OTHER_FRAME = 2 };
+
+/* Some libraries, such as the libffi of a Python installation, show only by their frames' roles. */
+static void mark_modules(const Report *report, uint8_t *marks)
 {
+    const Dump *dump = report->process.dump;
+    VEC_EACH (thread, &report->threads) {
+        VEC_EACH (frame, &thread->frames) {
+            const Module *module = dump_module_at(dump, frame->pc - frame->offset);
+            if (!frame->module || !module || module->is_vdso || module == dump->executable)
+                continue;
+            marks[module - dump->modules.items] |=
+                frame->role == ROLE_INTERPRETER ? HAS_INTERPRETER_FRAME : HAS_OTHER_FRAME;
+        }
+    }
+}
+
+static bool write_note(Report *report, bool with_environment, Text *note)
+{
+    Process *process = &report->process;
     const Dump *dump = process->dump;
+    AUTO_FREE uint8_t *marks = calloc(dump->modules.count + 1, 1);
     AUTO_FREE Text *stand_ins = calloc(dump->modules.count + 1, sizeof *stand_ins);
-    if (!stand_ins)
+    if (!stand_ins || !marks)
         return false;
+    mark_modules(report, marks);
     bool ok = true;
     for (size_t i = 0; i < dump->modules.count && ok; i++) {
         const Module *module = &dump->modules.items[i];
-        if (is_system_library(module))
+        if (is_system_library(module) || marks[i] == HAS_INTERPRETER_FRAME)
             ok = stand_in_write(process_stand_in(process, module) ?: process->binaries[i],
                                 process_binary(process, module), &stand_ins[i]);
     }
-    slim_note_write(dump, stand_ins, note);
+    slim_note_write(dump, stand_ins, with_environment, note);
     for (size_t i = 0; i < dump->modules.count; i++)
         free(stand_ins[i].bytes);
     return ok && !note->failed;
@@ -69,11 +99,12 @@ static bool examine(Dump *dump, Session *session, bool with_environment, SlimMem
     CLEANUP(report_free) Report report = {0};
     if (!report_build(&report, dump, session, &(Noise){0}, progress, error))
         return false;
+    note_found_paths(&report.process);
     if (!slim_memory_choose(memory, &report, with_environment))
         return fail_memory(error);
     if (has_guesses(&report))
         look_up_possible_frames(&report.process, &memory->stacks.ranges);
-    if (!read_log_finish(&memory->copied) || !write_note(&report.process, note))
+    if (!read_log_finish(&memory->copied) || !write_note(&report, with_environment, note))
         return fail_memory(error);
     return !progress->cancelled || fail_cancelled(error);
 }

@@ -33,36 +33,9 @@ static void keep(Dump *dump, uint64_t address, uint64_t size)
     read_log_add(dump->copied, address, size);
 }
 
-static uint64_t stored_end(const Segment *segment)
-{
-    return segment->start + segment->stored;
-}
-
-/* For a dump without a copy of the auxiliary vector. On the stack, it ends just below the bytes
- * that its AT_RANDOM entry points at. */
-static uint64_t find_random_bytes(Dump *dump, const Thread *thread)
-{
-    uint64_t word = dump->arch->word, sp = thread->registers.value[dump->arch->sp];
-    const Segment *stack = dump_stack_at(dump, sp);
-    if (!stack)
-        return 0;
-    uint64_t top = stored_end(stack) / word * word;
-    for (uint64_t at = top; at > max_u64(sp, stack->start) && top - at < START_UP_MAX; at -= word) {
-        uint64_t target =
-            dump_peek_word(dump, at - word) == AT_RANDOM ? dump_peek_word(dump, at) : 0;
-        if (target > at && target - at < AUXV_SIZE_MAX)
-            return target;
-    }
-    return 0;
-}
-
 static Range find_start_up(Dump *dump)
 {
     uint64_t start = dump_auxv(dump, AT_RANDOM);
-    VEC_EACH (thread, &dump->threads) {
-        if (!start && (!dump->pid || thread->tid == dump->pid))
-            start = find_random_bytes(dump, thread);
-    }
     const Segment *segment = start ? dump_segment_at(dump, start) : NULL;
     return segment ? (Range){start, segment->end} : (Range){0};
 }
@@ -294,12 +267,16 @@ bool slim_memory_choose(SlimMemory *memory, Report *report, bool with_environmen
         read_unnamed_last_words(report);
     if (with_environment)
         keep_start_up(memory, dump);
+    if (dump->is_minidump && !make_link_map(&report->process, memory->made))
+        return false;
     return keep_modules(dump) && keep_offset_tables(report) && read_log_finish(&memory->copied) &&
            read_log_finish(&memory->zeroed) && read_log_finish(&memory->stacks);
 }
 
 void slim_memory_free(SlimMemory *memory)
 {
+    for (size_t i = 0; i < MADE_PARTS; i++)
+        free(memory->made[i].bytes.bytes);
     VEC_FREE(&memory->copied.ranges);
     VEC_FREE(&memory->zeroed.ranges);
     VEC_FREE(&memory->stacks.ranges);

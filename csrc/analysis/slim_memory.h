@@ -2,12 +2,14 @@
 #pragma once
 
 #include "analysis/report.h"
+#include "analysis/slim_link_map.h"
 
 typedef struct {
     ReadLog copied; /* dump->copied, while the report is built */
     ReadLog zeroed; /* present as zeros, unless it is copied too; dump->passed_over */
     ReadLog stacks; /* the copied parts that are stacks */
     Range start_up; /* the random bytes, command line and environment above the main stack */
+    MadeMemory made[MADE_PARTS];
 } SlimMemory;
 
 /* Adds to what the report has read: what gdb reads for `bt`, what `crash-calls` reads, and what a

@@ -64,6 +64,14 @@ static bool read_memory(void *context, uint64_t address, void *buffer, size_t si
             return FAIL(output->error, ERROR_DAMAGED,
                         "changed or became unreadable while it was read; try again");
     }
+    for (size_t i = 0; i < MADE_PARTS; i++) {
+        const MadeMemory *made = &output->memory->made[i];
+        uint64_t from = max_u64(address, made->place.start);
+        uint64_t to = min_u64(address + size, made->place.start + made->bytes.size);
+        if (from < to)
+            memcpy(copy + (from - address), made->bytes.bytes + (from - made->place.start),
+                   to - from);
+    }
     if (output->secrets)
         hide_secrets(output, address, copy, size);
     return true;
@@ -99,6 +107,12 @@ static bool learn_secrets(Output *output)
     Range strings = output->memory->start_up;
     if (!(output->secrets = calloc(1, sizeof *output->secrets)))
         return false;
+    const Reader *apart[] = {&output->dump->arguments, &output->dump->environment};
+    for (size_t i = 0; i < COUNT_OF(apart); i++) {
+        Reader text = *apart[i];
+        for (size_t at = 0; at + 8 <= text.size; at++)
+            text_pieces_add(output->secrets, read_uint_at(&text, at, 8));
+    }
     uint64_t piece;
     for (uint64_t at = strings.start + AT_RANDOM_SIZE;
          at < strings.end && at - strings.start < START_UP_MAX &&
@@ -133,37 +147,55 @@ static bool list_kept(const Output *output, Ranges *kept)
                 return false;
         }
     }
+    for (size_t i = 0; i < MADE_PARTS; i++) {
+        const MadeMemory *made = &output->memory->made[i];
+        if (made->bytes.size &&
+            !VEC_PUSH(kept, (Range){made->place.start, made->place.start + made->bytes.size}))
+            return false;
+    }
+    return true;
+}
+
+static bool list_segments(const Output *output, SlimMapping *segments, size_t *count)
+{
+    const Dump *dump = output->dump;
+    *count = 0;
+    VEC_EACH (segment, &dump->segments)
+        segments[(*count)++] = (SlimMapping){segment->start, segment->end, .flags = segment->flags};
+    for (size_t i = 0; i < MADE_PARTS; i++) {
+        Range place = output->memory->made[i].place;
+        if (place.end && !dump_segment_at(dump, place.start))
+            segments[(*count)++] = (SlimMapping){place.start, place.end, .flags = PF_R};
+    }
+    if (!sort_by_key(segments, *count, sizeof *segments))
+        return false;
+    /* Where segments overlap, dump_read goes by the later one. */
+    for (size_t i = 1; i < *count; i++)
+        segments[i - 1].end = min_u64(segments[i - 1].end, segments[i].start);
     return true;
 }
 
 static bool describe_memory(Output *output, SlimCore *core)
 {
     const Dump *dump = output->dump;
+    Arena *arena = &output->arena;
     AUTO_VEC Ranges kept = {0};
     if (!list_kept(output, &kept))
         return false;
-    SlimRange *ranges = arena_alloc(&output->arena, (kept.count + 1) * sizeof *ranges);
-    SlimMapping *mappings = arena_alloc(
-        &output->arena, (dump->segments.count + dump->mappings.count + 1) * sizeof *mappings);
-    if (!ranges || !mappings)
+    SlimRange *ranges = arena_alloc(arena, (kept.count + 1) * sizeof *ranges);
+    SlimMapping *files = arena_alloc(arena, (dump->mappings.count + 1) * sizeof *files);
+    SlimMapping *segments = arena_alloc(arena, (dump->segments.count + MADE_PARTS) * sizeof *files);
+    if (!ranges || !files || !segments)
         return false;
     *core->kept = (SlimRanges){ranges, kept.count, kept.count};
     VEC_EACH (range, &kept)
         *ranges++ = (SlimRange){range->start, range->end};
-    core->mappings = mappings;
-    VEC_EACH (segment, &dump->segments) {
-        /* Where segments overlap, dump_read goes by the later one. */
-        uint64_t end = segment < VEC_LAST(&dump->segments) ? segment[1].start : UINT64_MAX;
-        *mappings++ =
-            (SlimMapping){segment->start, min_u64(segment->end, end), .flags = segment->flags};
-    }
-    core->mapping_count = dump->segments.count;
-    core->files = mappings;
+    core->files = files;
     core->file_count = dump->mappings.count;
-    VEC_EACH (mapping, &dump->mappings)
-        *mappings++ =
-            (SlimMapping){mapping->start, mapping->end, mapping->file_offset, mapping->path};
-    return true;
+    VEC_EACH (file, &dump->mappings)
+        *files++ = (SlimMapping){file->start, file->end, file->file_offset, file->path};
+    core->mappings = segments;
+    return list_segments(output, segments, &core->mapping_count);
 }
 
 /* Puts a copy in front of `*notes`. */

@@ -65,8 +65,9 @@ static PyObject *stand_ins(PyObject *module, PyObject *path)
     if (!list)
         return NULL;
     VEC_EACH (each, &dump->modules) {
-        if (!append_new(list, PyBytes_FromStringAndSize((const char *)each->stand_in.bytes,
-                                                        (Py_ssize_t)each->stand_in.size)))
+        PyObject *image = PyBytes_FromStringAndSize((const char *)each->stand_in.bytes,
+                                                    (Py_ssize_t)each->stand_in.size);
+        if (!append_new(list, Py_BuildValue("(NN)", image, path_object(each->found_path))))
             return NULL;
     }
     return TAKE(list);

@@ -1,6 +1,6 @@
 #include "dump/slim_note.h"
 
-enum { BY_DEBUGGER = 1, LACKS_DATA = 2 };
+enum { BY_DEBUGGER = 1, LACKS_DATA = 2, FROM_MINIDUMP = 4, LACKS_MAP = 8 };
 enum { IS_EXECUTABLE = 1, IS_VDSO = 2 };
 enum { MODULES_MAX = 1 << 16, VDSO_MAX = 1 << 20 };
 
@@ -36,14 +36,16 @@ static void put_string(Text *note, const char *text)
     put_block(note, text, text ? strlen(text) + 1 : 0);
 }
 
-void slim_note_write(const Dump *dump, const Text *stand_ins, Text *note)
+void slim_note_write(const Dump *dump, const Text *stand_ins, bool with_environment, Text *note)
 {
     Shortfall shortfall = dump_shortfall(dump);
     put_number(note, SLIM_NOTE_VERSION);
-    put_number(note, dump->by_debugger * BY_DEBUGGER | shortfall.lacks_data * LACKS_DATA);
+    put_number(note, dump->by_debugger * BY_DEBUGGER | shortfall.lacks_data * LACKS_DATA | dump->is_minidump * FROM_MINIDUMP | dump->lacks_map * LACKS_MAP);
     put_number(note, shortfall.size);
     put_number(note, shortfall.expected_size);
     put_string(note, shortfall.fault);
+    put_block(note, dump->arguments.bytes, with_environment ? dump->arguments.size : 0);
+    put_block(note, dump->environment.bytes, with_environment ? dump->environment.size : 0);
     put_number(note, dump->modules.count);
     VEC_EACH (module, &dump->modules) {
         uint64_t flags = (module == dump->executable) * IS_EXECUTABLE | module->is_vdso * IS_VDSO;
@@ -55,6 +57,7 @@ void slim_note_write(const Dump *dump, const Text *stand_ins, Text *note)
         put_string(note, module->name);
         put_string(note, module->path);
         put_string(note, module->loader_path);
+        put_string(note, module->found_path);
         put_string(note, module->package);
         const Text *stand_in = &stand_ins[module - dump->modules.items];
         put_block(note, stand_in->bytes, stand_in->size);
@@ -94,6 +97,7 @@ static uint64_t take_module(Reader *note, Module *module)
     module->name = take_string(note);
     module->path = take_string(note);
     module->loader_path = take_string(note);
+    module->found_path = take_string(note);
     module->package = take_string(note);
     module->stand_in = take_block(note);
     note->failed |= !module->name || module->image_size > (module->is_vdso ? VDSO_MAX : DUMP_PAGE);
@@ -119,9 +123,13 @@ bool slim_note_read(Dump *dump, Error *error)
                     "is a slim core of version %llu, and this gdbext reads version %d; update it",
                     (unsigned long long)version, SLIM_NOTE_VERSION);
     dump->by_debugger = flags & BY_DEBUGGER;
+    dump->is_minidump = flags & FROM_MINIDUMP;
+    dump->lacks_map = flags & LACKS_MAP;
     dump->inherited = (Shortfall){.lacks_data = flags & LACKS_DATA, .size = take_number(&note)};
     dump->inherited.expected_size = take_number(&note);
     dump->inherited.fault = take_string(&note);
+    dump->arguments = take_block(&note);
+    dump->environment = take_block(&note);
     uint64_t count = take_number(&note), executable = UINT64_MAX, vdsos = 0;
     if (count > MODULES_MAX)
         return FAIL(error, ERROR_DAMAGED, "lists over %d modules, the limit; try gdb itself",
