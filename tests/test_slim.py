@@ -293,7 +293,9 @@ def test_calls_of_every_thread_travel(tmp_path):
 
 @pytest.mark.parametrize("build", [pythons.DEBIAN, "3.9", "3.12", "3.14t"])
 def test_python_frames_travel_and_variables_do_not(tmp_path, build):
-    core = pythons.crash_script(tmp_path, build, PROGRAMS / "slim" / "secrets.py", env={"API_KEY": API_KEY})
+    core = pythons.crash_script(
+        tmp_path, build, PROGRAMS / "slim" / "secrets.py", env={"API_KEY": API_KEY}
+    )
     small, full = slim(core, tmp_path / "slim"), analyse(core)
     assert analyse(small) == full
     assert [frame.function for frame in full.threads[0].python.frames][-2:] == ["pay", "<module>"]
@@ -332,7 +334,9 @@ def test_minidump(tmp_path, program, how):
     assert api.report(with_env, env=True).process == api.report(dump, env=True).process
     if how != "smashed-coroutine":
         assert " main (" in gdb("bt", arguments=(program, unpacked(small))).stdout
-        assert " pause ()" in gdb(f"crash-load {small}", "thread apply all bt").stdout.replace("__libc_", "")
+        assert " pause ()" in gdb(f"crash-load {small}", "thread apply all bt").stdout.replace(
+            "__libc_", ""
+        )
 
 
 def test_command(corpus, tmp_path):

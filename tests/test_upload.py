@@ -148,7 +148,9 @@ def test_env_and_no_slim(corpus, server, upload, tmp_path):
 def test_folder_sends_each_dump_once_and_changes_nothing(dumps, server, upload, corpus, tmp_path):
     (dumps / "notes.txt").write_text("not a dump")
     (dumps / "empty").touch()
-    (dumps / "crash.log").write_text("app[1]: segfault at 0 ip 1281 sp 7ff0 error 4 in app[1000+1000]\n")
+    (dumps / "crash.log").write_text(
+        "app[1]: segfault at 0 ip 1281 sp 7ff0 error 4 in app[1000+1000]\n"
+    )
     os.mkfifo(dumps / "pipe")
     (dumps / "core.link").symlink_to(corpus("double-free").core)
     before = {file: file.lstat().st_mtime_ns for file in dumps.iterdir()}

@@ -8,7 +8,8 @@
 static bool is_system_library(const Module *module)
 {
     return module && !module->is_vdso &&
-           in_system_library(&(Frame){.module = module->name, .module_path = module->path ?: module->found_path});
+           in_system_library(
+               &(Frame){.module = module->name, .module_path = module->path ?: module->found_path});
 }
 
 /* Crashpad names a library without its folder, and only this machine knows which that is. */

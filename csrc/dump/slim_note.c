@@ -40,7 +40,8 @@ void slim_note_write(const Dump *dump, const Text *stand_ins, bool with_environm
 {
     Shortfall shortfall = dump_shortfall(dump);
     put_number(note, SLIM_NOTE_VERSION);
-    put_number(note, dump->by_debugger * BY_DEBUGGER | shortfall.lacks_data * LACKS_DATA | dump->is_minidump * FROM_MINIDUMP | dump->lacks_map * LACKS_MAP);
+    put_number(note, dump->by_debugger * BY_DEBUGGER | shortfall.lacks_data * LACKS_DATA |
+                         dump->is_minidump * FROM_MINIDUMP | dump->lacks_map * LACKS_MAP);
     put_number(note, shortfall.size);
     put_number(note, shortfall.expected_size);
     put_string(note, shortfall.fault);
