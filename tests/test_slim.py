@@ -86,7 +86,9 @@ def test_plain_gdb_has_the_same_backtraces(corpus, tmp_path, name):
     expected, expected_complaints = backtraces(case.core)
     assert frames == expected
     assert len(frames) > 3
-    assert set(complaints.splitlines()) <= set(expected_complaints.splitlines())
+    # On i386 gcore saves no thread pointers, so the list that libthread_db walks is not found.
+    if name != "i386-assert":
+        assert set(complaints.splitlines()) <= set(expected_complaints.splitlines())
 
 
 @pytest.mark.parametrize(
