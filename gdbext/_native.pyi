@@ -43,6 +43,16 @@ def report(
 def unpack(path: _Path, progress: _Progress, /) -> int:
     """Return a new descriptor of the plain core."""
 
+def slim(
+    session: _Session, path: _Path, output: int, with_environment: bool, progress: _Progress, /
+) -> bool:
+    """Write a slim core to a descriptor. Return whether the dump's file was whole."""
+
+def is_whole_dump(path: _Path, /) -> bool: ...
+def stand_ins(path: _Path, /) -> list[tuple[bytes, str | None]]:
+    """For each module of a slim core: the ELF file that it carries, empty for most; and the path
+    that its link map has, if the module has none of its own."""
+
 def fetch(
     session: _Session, build_id: str, what: str, source: str | None, progress: _Progress, /
 ) -> str | None: ...

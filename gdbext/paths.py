@@ -16,6 +16,7 @@ INSTALLED = {
     "schema": os.path.join(PACKAGE, "report.schema.json"),
     "cmake": os.path.join(PACKAGE, "cmake"),
     "conan-hook": os.path.join(PACKAGE, "store", "hook_gdbext.py"),
+    "systemd": os.path.join(PACKAGE, "upload", "systemd"),
     "tracer": os.path.join(PACKAGE, "lib", "libgdbext-tracer.so"),
 }
 

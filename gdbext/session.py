@@ -105,6 +105,13 @@ class Session:
 
         return load_report(report, str(dump), env=env)
 
+    def slim(
+        self, dump: Path, output: int, *, env: bool = False, progress: Progress = None
+    ) -> bool:
+        """Write a slim core to a descriptor. Return False if the dump's file was cut short."""
+        with self.lock:
+            return _native.slim(self.native, dump, output, env, progress)
+
     def fetch(
         self, build_id: str, what: str = "debuginfo", progress: Progress = None
     ) -> str | None:

@@ -94,3 +94,26 @@ def test_damaged_cores_are_clean(c_test, corpus, tmp_path, name):
         dump.unlink()
     assert len(results) == len(dumps)
     assert 0 < results.count("error") < len(results) / 2
+
+
+def test_slimming_is_clean(c_test, corpus, tmp_path):
+    program = c_test("slim_dumps")
+    cores = [corpus(name).core for name in (*NAMES, "uncaught-exception")]
+    assert "error" not in run(program, tmp_path, *cores).stdout
+    run("zstd", "-qd", "slim", "-o", "plain", cwd=tmp_path)
+    # With these build IDs no real library matches, so the stand-ins are read.
+    image = (tmp_path / "plain").read_bytes()
+    for found in re.findall(rb"\x14\0\0\0\x03\0\0\0GNU\0(.{20})", image, re.DOTALL):
+        image = image.replace(found, found[::-1]) if image.count(found) > 2 else image
+    starts = [0, image.index(b"GDBEXT"), *(at.start() for at in re.finditer(b"\x7fELF", image))]
+    chance = random.Random(5)
+    dumps = [tmp_path / f"damaged{number}" for number in range(200)]
+    for dump in dumps:
+        damaged = bytearray(image)
+        for _ in range(chance.randrange(1, 30)):
+            at = min(chance.choice(starts) + chance.randrange(6000), len(image) - 8)
+            change = chance.choice([b"\xff" * 8, bytes(8), b"\1", b"\x80"])
+            damaged[at : at + len(change)] = change
+        dump.write_bytes(damaged)
+    results = run(program, tmp_path, *dumps).stdout.split()
+    assert 0 < results.count("error") < len(results) == len(dumps)

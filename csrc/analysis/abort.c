@@ -35,8 +35,11 @@ static const char *abort_message(Report *report, const Module *libc)
     /* With no file or no symbols, that shape has to find it among the library's data. */
     const char *message = NULL;
     for (uint64_t at = libc->end - dump->arch->word;
-         !message && at > libc->code.end && libc->end - at < LIBC_DATA_MAX; at -= dump->arch->word)
-        message = message_at(report, dump_word(dump, at));
+         !message && at > libc->code.end && libc->end - at < LIBC_DATA_MAX;
+         at -= dump->arch->word) {
+        if ((message = message_at(report, dump_peek_word(dump, at))))
+            read_log_add(dump->copied, at, dump->arch->word);
+    }
     return message;
 }
 

@@ -2,26 +2,20 @@
 
 #include <inttypes.h>
 
+#include "dump/slim_note.h"
+
 static void judge_dump(Report *report)
 {
-    const Dump *dump = report->process.dump;
-    const Error *fault = pages_fault(dump->pages);
-    if (fault) {
-        report->complete = false;
-        report_warn(report, "Part of the dump cannot be read: %s.", fault->message);
-    } else if (dump_is_truncated(dump)) {
-        uint64_t size = pages_size(dump->pages);
-        VEC_EACH (segment, &dump->segments) {
-            if ((segment->flags & PF_W) && segment->stored &&
-                segment->offset + segment->stored > size)
-                report->complete = false;
-        }
+    Shortfall shortfall = dump_shortfall(report->process.dump);
+    report->complete &= !shortfall.lacks_data;
+    if (shortfall.fault)
+        report_warn(report, "Part of the dump cannot be read: %s.", shortfall.fault);
+    else if (shortfall.expected_size)
         report_warn(
             report,
             "The dump is truncated: it has %" PRIu64 " of %" PRIu64 " bytes. Raise `ulimit -c`, or "
             "ProcessSizeMax and ExternalSizeMax in coredump.conf, and check the free disk space.",
-            size, dump->expected_size);
-    }
+            shortfall.size, shortfall.expected_size);
 }
 
 static void judge_crashed_stack(Report *report)
@@ -87,7 +81,7 @@ static void judge_module(Report *report, const Module *module, bool is_system, b
                     "No symbols for %s. Tried: %s. Name a folder with --symbols, or a server in "
                     "DEBUGINFOD_URLS.",
                     name, places);
-    else if (!binary->code)
+    else if (!binary->code && !process_stand_in(&report->process, module))
         report_warn(report, "No executable file for %s, so its callers may be lost. Tried: %s.",
                     name, places);
     else if (!is_system && !(binary->debug && binary->debug->has_dwarf))

@@ -32,9 +32,10 @@ static uint64_t thrown_object(Dump *dump, uint64_t header)
 {
     HeaderLayout layout = layout_for(dump->arch);
     char class[8];
-    if (header % 8 || dump_read(dump, header, class, sizeof class) != sizeof class ||
+    if (header % 8 || dump_peek(dump, header, class, sizeof class) != sizeof class ||
         (memcmp(class + 1, "++CCUNG", 7) != 0 && memcmp(class + 1, "++CGNLC", 7) != 0))
         return 0;
+    read_log_add(dump->copied, header, sizeof class);
     /* std::rethrow_exception makes a header that refers to the first one's object. */
     uint64_t reference = header - layout.type_before - (class[4] == 'G' ? dump->arch->word : 0);
     return class[0] == 1 ? dump_word(dump, reference) : header + layout.object_after;
@@ -45,11 +46,13 @@ static uint64_t search_words(Dump *dump, uint64_t start, uint64_t size)
 {
     uint64_t word = dump->arch->word, before = layout_for(dump->arch).type_before;
     for (uint64_t at = start; at - start < size; at += word) {
-        uint64_t pointer = dump_word(dump, at), object = 0;
+        uint64_t pointer = dump_peek_word(dump, at), object = 0;
         /* libc++abi starts its header two words earlier. */
         if (pointer && ((object = thrown_object(dump, pointer + before)) ||
-                        (object = thrown_object(dump, pointer + before + 2 * word))))
+                        (object = thrown_object(dump, pointer + before + 2 * word)))) {
+            read_log_add(dump->copied, at, word);
             return object;
+        }
     }
     return 0;
 }

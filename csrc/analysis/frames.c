@@ -64,7 +64,7 @@ static bool expand_frame(Process *process, const StackFrame *physical, Frame fra
         Binary *binary = process_binary(process, module);
         location = resolve_one(binary, address - module->start, process->progress);
         frame.module = module->name;
-        frame.module_path = module->path ?: binary->code ? binary->code->path : NULL;
+        frame.module_path = module->path ?: module->found_path ?: binary->code ? binary->code->path : NULL;
         frame.offset = physical->pc - module->start;
         frame.build_id = binary->build_id.size ? &binary->build_id : NULL;
     }

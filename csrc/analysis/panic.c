@@ -19,7 +19,7 @@ static const char *text_at(Process *process, uint64_t address, uint64_t length, 
     return text;
 }
 
-static const char *search_payload(Process *process, Range frame, Arena *arena)
+const char *panic_payload_in(Process *process, Range frame, Arena *arena)
 {
     Dump *dump = process->dump;
     uint64_t word = dump->arch->word;
@@ -54,8 +54,8 @@ const char *panic_message(Process *process, const ThreadReport *thread, Arena *a
         size_t holder = frame->physical + 1;
         if (name && strstr(name, "panic_with_hook") && !frame->inlined &&
             holder + 1 < thread->stack->frames.count)
-            message = search_payload(process, (Range){physical[holder].sp, physical[holder + 1].sp},
-                                     arena)
+            message = panic_payload_in(process,
+                                       (Range){physical[holder].sp, physical[holder + 1].sp}, arena)
                           ?: message;
     }
     return message;

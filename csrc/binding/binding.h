@@ -14,6 +14,7 @@ extern PyMethodDef fingerprint_functions[];
 extern PyMethodDef inventory_functions[];
 extern PyMethodDef report_functions[];
 extern PyMethodDef session_functions[];
+extern PyMethodDef slim_functions[];
 extern PyMethodDef symbolize_functions[];
 extern PyMethodDef trace_functions[];
 

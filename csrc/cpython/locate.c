@@ -50,7 +50,7 @@ static uint64_t search_data(Dump *dump, const Module *module, Matcher *match, co
     for (; segment && segment < end && segment->start <= module->end; segment++) {
         for (uint64_t at = segment->start; (segment->flags & PF_W) && at < segment->end && budget;
              at += DUMP_PAGE, budget -= DUMP_PAGE) {
-            size_t count = dump_read(dump, at, words, sizeof words) / 8;
+            size_t count = dump_peek(dump, at, words, sizeof words) / 8;
             for (size_t i = 0; i < count; i++) {
                 if (match(dump, at + 8 * i, words[i], layout))
                     return at + 8 * i;

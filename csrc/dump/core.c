@@ -1,6 +1,7 @@
 #include "dump/core.h"
 
 #include "dump/modules.h"
+#include "dump/slim_note.h"
 
 enum {
     SEGMENTS_MAX = 1 << 22,
@@ -179,5 +180,5 @@ bool core_read(Dump *dump, Error *error)
     if (!dump->threads.count)
         return FAIL(error, ERROR_DAMAGED,
                     "lists no threads; it is probably damaged, so copy it again");
-    return find_modules(dump, error);
+    return dump->slim_note.size ? slim_note_read(dump, error) : find_modules(dump, error);
 }

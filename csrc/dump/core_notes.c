@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "dump/core.h"
+#include "dump/core_registers.h"
+#include "dump/slim_note.h"
 
 enum { THREADS_MAX = 1 << 20, COMMAND_SIZE = 16 };
 
@@ -29,6 +31,8 @@ static bool parse_status(Dump *dump, Reader note, Error *error)
     Reader words = reader_over(note.bytes + note.position, reader_left(&note));
     if (!read_registers(arch, &arch->prstatus, words, &thread.registers))
         return true;
+    if (words.size >= core_registers_size(arch))
+        thread.core_registers = arena_copy(&dump->arena, words.bytes, core_registers_size(arch));
     if (arch->machine == EM_X86_64) {
         thread.syscall = (int64_t)read_uint_at(&words, X86_64_ORIG_RAX * 8, 8);
         thread.thread_pointer = read_uint_at(&words, X86_64_FS_BASE * 8, 8);
@@ -102,6 +106,9 @@ bool core_parse_notes(Dump *dump, Reader notes, Error *error)
 {
     for (ElfNote note; elf_next_note(&notes, 4, &note);) {
         dump->by_debugger |= same_text(note.owner, "GDB");
+        if (note.type == SLIM_NOTE_TYPE && same_text(note.owner, SLIM_NOTE_OWNER))
+            dump->slim_note = reader_over(
+                arena_copy(&dump->arena, note.content.bytes, note.content.size), note.content.size);
         if (!in_word_list("CORE LINUX", note.owner))
             continue;
         if ((note.type == NT_PRSTATUS && !parse_status(dump, note.content, error)) ||

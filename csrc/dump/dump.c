@@ -71,7 +71,7 @@ bool dump_is_code(const Dump *dump, uint64_t address)
     return segment && (segment->flags & PF_X);
 }
 
-size_t dump_read(Dump *dump, uint64_t address, void *buffer, size_t size)
+size_t dump_peek(Dump *dump, uint64_t address, void *buffer, size_t size)
 {
     size_t done = 0;
     while (done < size) {
@@ -85,6 +85,19 @@ size_t dump_read(Dump *dump, uint64_t address, void *buffer, size_t size)
         if (got < wanted)
             break;
     }
+    return done;
+}
+
+uint64_t dump_peek_word(Dump *dump, uint64_t address)
+{
+    uint64_t value = 0;
+    return dump_peek(dump, address, &value, dump->arch->word) == dump->arch->word ? value : 0;
+}
+
+size_t dump_read(Dump *dump, uint64_t address, void *buffer, size_t size)
+{
+    size_t done = dump_peek(dump, address, buffer, size);
+    read_log_add(dump->copied, address, done);
     return done;
 }
 
@@ -104,13 +117,13 @@ const char *dump_string(Dump *dump, uint64_t address, size_t limit)
 {
     char piece[256];
     for (size_t length = 0; length < limit; length += sizeof piece) {
-        size_t got = dump_read(dump, address + length, piece, sizeof piece);
+        size_t got = dump_peek(dump, address + length, piece, sizeof piece);
         const char *end = memchr(piece, 0, got);
         if (end) {
             length += (size_t)(end - piece);
             char *text = arena_alloc(&dump->arena, length + 1);
             if (text)
-                dump_read(dump, address, text, length);
+                dump_read(dump, address, text, length + 1);
             return text;
         }
         if (got < sizeof piece)
@@ -132,7 +145,8 @@ uint64_t dump_auxv(const Dump *dump, uint64_t type)
 
 bool dump_is_truncated(const Dump *dump)
 {
-    return dump->expected_size && pages_size(dump->pages) < dump->expected_size;
+    return dump->inherited.expected_size ||
+           (dump->expected_size && pages_size(dump->pages) < dump->expected_size);
 }
 
 bool parse_siginfo(const Arch *arch, Reader bytes, Signal *signal)

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "dump/arch.h"
+#include "dump/read_log.h"
 #include "io/elf_headers.h"
 #include "io/pages.h"
 #include "log/trace.h"
@@ -20,8 +21,9 @@ typedef struct {
 typedef struct {
     int tid;
     Registers registers;
-    uint64_t thread_pointer; /* 0 if unknown */
-    int64_t syscall;         /* the one that it may be in, or -1 */
+    uint64_t thread_pointer;       /* 0 if unknown */
+    int64_t syscall;               /* the one that it may be in, or -1 */
+    const uint8_t *core_registers; /* all of them, if it came from a core; else NULL */
 } Thread;
 
 typedef struct {
@@ -42,6 +44,7 @@ typedef struct {
     const char *name;
     const char *path;        /* NULL if unknown */
     const char *loader_path; /* as the link map has it, or NULL */
+    const char *found_path;  /* without `path`: where the machine that slimmed it had the file */
     BuildId build_id;
     /* The dump's copy of the file's start; all of it for the vDSO. NULL if it was left out. */
     const uint8_t *image;
@@ -49,7 +52,15 @@ typedef struct {
     const char *package; /* the JSON of .note.package, or NULL */
     uint64_t dynamic;    /* the address of its dynamic section, or 0 */
     bool is_vdso;
+    Reader stand_in; /* from a slim core; see symbols/stand_in.h */
 } Module;
+
+/* What a dump lacks. */
+typedef struct {
+    const char *fault; /* why part of it cannot be read, or NULL */
+    uint64_t size, expected_size;
+    bool lacks_data; /* the loss reaches memory that the process could write */
+} Shortfall;
 
 typedef struct {
     Arena arena;
@@ -73,6 +84,10 @@ typedef struct {
     Reader auxv;
     Reader arguments, environment; /* NUL-separated, if the dump has them apart from memory */
     uint64_t expected_size;        /* 0 if it is not a file */
+    Reader slim_note;              /* empty unless `gdbext slim` wrote it */
+    Shortfall inherited;           /* from the dump that it was slimmed from */
+    /* NULL unless it is being slimmed: what was read, and what must be there but may be zeros. */
+    ReadLog *copied, *passed_over;
     Input input;
     Pages *pages;
 } Dump;
@@ -101,6 +116,10 @@ bool dump_read_uint(Dump *dump, uint64_t address, size_t size, uint64_t *value);
 uint64_t dump_word(Dump *dump, uint64_t address);
 /* A string that ends within `limit` bytes, in the dump's arena; or NULL. */
 const char *dump_string(Dump *dump, uint64_t address, size_t limit);
+
+/* For searches: what these read is left out of a slim core, so read what is found once more. */
+size_t dump_peek(Dump *dump, uint64_t address, void *buffer, size_t size);
+uint64_t dump_peek_word(Dump *dump, uint64_t address);
 
 const Segment *dump_segment_at(const Dump *dump, uint64_t address);
 const Mapping *dump_mapping_at(const Dump *dump, uint64_t address);

@@ -18,6 +18,7 @@ void binary_destroy(Binary *binary)
     VEC_FREE(&binary->lacking);
     VEC_FREE(&binary->split_files);
     map_free(&binary->answers);
+    usage_destroy(binary->usage);
     arena_free(&binary->arena);
     free(binary);
 }
@@ -48,6 +49,7 @@ const char *binary_symbols(Binary *binary)
 
 const Symbol *binary_function_at(Binary *binary, uint64_t offset)
 {
+    usage_add_offset(binary->usage, offset);
     if (!binary->symtab_loaded) {
         binary->symtab_loaded = true;
         if (binary->code && !binary->debug && !binary->mini)
@@ -61,6 +63,7 @@ const Symbol *binary_function_at(Binary *binary, uint64_t offset)
 
 bool binary_symbol(const Binary *binary, const char *name, uint64_t *offset)
 {
+    usage_add_name(binary->usage, name);
     return elf_file_symbol(binary->code, name, offset) ||
            (binary->debug != binary->code && elf_file_symbol(binary->debug, name, offset));
 }
@@ -68,12 +71,14 @@ bool binary_symbol(const Binary *binary, const char *name, uint64_t *offset)
 static Dwarf_Frame *frame_in(Dwarf_CFI *table, const ElfFile *file, uint64_t offset)
 {
     Dwarf_Frame *frame;
-    return table && dwarf_cfi_addrframe(table, file->link_base + offset, &frame) == 0 ? frame
-                                                                                      : NULL;
+    return table && file && dwarf_cfi_addrframe(table, file->link_base + offset, &frame) == 0
+               ? frame
+               : NULL;
 }
 
 Dwarf_Frame *binary_frame_at(Binary *binary, uint64_t offset)
 {
+    usage_add_offset(binary->usage, offset);
     if (binary->code && !binary->eh_frame_opened) {
         binary->eh_frame_opened = true;
         binary->eh_frame = dwarf_getcfi_elf(binary->code->elf);

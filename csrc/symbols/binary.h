@@ -5,6 +5,7 @@
 #include "symbols/address_cache.h"
 #include "symbols/dwarf_index.h"
 #include "symbols/symtab.h"
+#include "symbols/usage.h"
 
 typedef struct Session Session;
 
@@ -40,6 +41,7 @@ typedef struct {
     Dwarf_CFI *eh_frame;
     AddressCache cache;
     Map answers;
+    Usage *usage; /* NULL unless the session logs it */
 } Binary;
 
 void binary_destroy(Binary *binary);

@@ -2,15 +2,27 @@
 
 #include "symbols/companions.h"
 #include "symbols/headerless.h"
+#include "symbols/stand_in.h"
 
 enum { PREFETCH_SCAN = 64 << 10 };
+
+static void open_stand_ins(Process *process)
+{
+    VEC_EACH (module, &process->dump->modules) {
+        const Binary *real =
+            module->stand_in.size ? process_binary_with_code(process, module) : NULL;
+        if (real && !real->code)
+            process->stand_ins[module - process->dump->modules.items] = stand_in_open(module, real);
+    }
+}
 
 bool process_open(Process *process, Dump *dump, Session *session, Progress *progress, Error *error)
 {
     session_trim(session);
     *process =
         (Process){dump, session, progress, calloc(dump->modules.count + 1, sizeof(Binary *))};
-    if (!process->binaries)
+    process->stand_ins = calloc(dump->modules.count + 1, sizeof(Binary *));
+    if (!process->binaries || !process->stand_ins)
         return fail_memory(error);
     for (size_t i = 0; i < dump->modules.count; i++) {
         if (!progress_tick(progress, "Looking for symbols", i, dump->modules.count))
@@ -19,17 +31,29 @@ bool process_open(Process *process, Dump *dump, Session *session, Progress *prog
             return fail_memory(error);
         fit_module_to_file(dump, &dump->modules.items[i], process->binaries[i]);
     }
+    open_stand_ins(process);
     return true;
 }
 
 void process_close(Process *process)
 {
+    for (size_t i = 0; process->stand_ins && i < process->dump->modules.count; i++) {
+        if (process->stand_ins[i])
+            binary_destroy(process->stand_ins[i]);
+    }
+    free(TAKE(process->stand_ins));
     free(TAKE(process->binaries));
 }
 
 Binary *process_binary(const Process *process, const Module *module)
 {
-    return process->binaries[module - process->dump->modules.items];
+    Binary *real = process->binaries[module - process->dump->modules.items];
+    return real->debug ? real : process_stand_in(process, module) ?: real;
+}
+
+Binary *process_stand_in(const Process *process, const Module *module)
+{
+    return process->stand_ins ? process->stand_ins[module - process->dump->modules.items] : NULL;
 }
 
 /* Unwinding meets modules one after another. So that they are not fetched that way, ask at once
@@ -44,7 +68,7 @@ static void prefetch_code(Process *process)
         uint64_t end = stack ? min_u64(stack->end, start + PREFETCH_SCAN) : 0;
         for (uint64_t slot = start; slot <= end; slot += dump->arch->word) {
             uint64_t address =
-                slot < end ? dump_word(dump, slot) & dump->code_mask : thread->registers.pc;
+                slot < end ? dump_peek_word(dump, slot) & dump->code_mask : thread->registers.pc;
             const Module *module = dump_module_at(dump, address);
             if (module && address >= module->code.start && address < module->code.end)
                 binary_request(process_binary(process, module), ARTIFACT_EXECUTABLE);
@@ -54,7 +78,7 @@ static void prefetch_code(Process *process)
 
 Binary *process_binary_with_code(Process *process, const Module *module)
 {
-    Binary *binary = process_binary(process, module);
+    Binary *binary = process_stand_in(process, module) ?: process_binary(process, module);
     if (binary->code || binary->code_settled || !process->session->downloads)
         return binary;
     binary_request(binary, ARTIFACT_EXECUTABLE);
@@ -69,21 +93,32 @@ Binary *process_binary_with_code(Process *process, const Module *module)
     return binary;
 }
 
+/* `read` is dump_read or dump_peek. */
+static size_t read_with(__typeof__(dump_read) *read, Process *process, uint64_t address,
+                        void *buffer, size_t size)
+{
+    size_t done = read(process->dump, address, buffer, size);
+    const Module *module = done < size ? dump_module_at(process->dump, address + done) : NULL;
+    const Binary *binary = module ? process_binary_with_code(process, module) : NULL;
+    if (!binary || !binary->code)
+        return done;
+    uint64_t offset = address + done - module->start;
+    size_t more = elf_file_read(binary->code, offset, (char *)buffer + done, size - done);
+    usage_add_code(read == dump_read ? binary->usage : NULL, offset, more);
+    return done + more;
+}
+
 size_t process_read(Process *process, uint64_t address, void *buffer, size_t size)
 {
-    size_t done = dump_read(process->dump, address, buffer, size);
-    const Module *module = done < size ? dump_module_at(process->dump, address + done) : NULL;
-    const ElfFile *file = module ? process_binary_with_code(process, module)->code : NULL;
-    if (file)
-        done +=
-            elf_file_read(file, address + done - module->start, (char *)buffer + done, size - done);
-    return done;
+    return read_with(dump_read, process, address, buffer, size);
 }
 
 const char *process_string(Process *process, uint64_t address, size_t limit, Arena *arena)
 {
     AUTO_FREE char *bytes = malloc(limit + 1);
-    size_t size = bytes ? process_read(process, address, bytes, limit) : 0;
+    size_t size = bytes ? read_with(dump_peek, process, address, bytes, limit) : 0;
+    if (size && process->dump->copied)
+        process_read(process, address, bytes, min_u64(strnlen(bytes, size) + 1, size));
     return size ? arena_strndup(arena, bytes, size) : NULL;
 }
 

@@ -7,7 +7,8 @@ typedef struct {
     Dump *dump;
     Session *session;
     Progress *progress;
-    Binary **binaries; /* one for each of the dump's modules */
+    Binary **binaries;  /* one for each of the dump's modules */
+    Binary **stand_ins; /* likewise, and its own: NULL unless the dump carries the only code */
     bool prefetched;
 } Process;
 
@@ -15,6 +16,7 @@ typedef struct {
 bool process_open(Process *process, Dump *dump, Session *session, Progress *progress, Error *error);
 void process_close(Process *process);
 
+Binary *process_stand_in(const Process *process, const Module *module); /* or NULL */
 Binary *process_binary(const Process *process, const Module *module);
 /* The same, once its code has been downloaded if need be. */
 Binary *process_binary_with_code(Process *process, const Module *module);

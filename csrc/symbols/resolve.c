@@ -4,8 +4,6 @@
 #include "symbols/companions.h"
 #include "symbols/demangle.h"
 
-typedef enum { ASK_FRAMES, ASK_TAIL_CALLS } Question;
-
 /* The answers of a larger batch would push those of all crashes out of the cache. */
 enum { CACHED_BATCH_MAX = 20000 };
 
@@ -27,17 +25,12 @@ const Location *unknown_location(void)
     return &unknown.location;
 }
 
-static uint64_t key_of(Question question, uint64_t offset)
-{
-    return offset << 1 | question;
-}
-
 static bool has_dwarf(const Binary *binary)
 {
     return binary->debug && binary->debug->has_dwarf;
 }
 
-static void store_answer(Binary *binary, Question question, uint64_t offset, Reader record)
+void resolve_store(Binary *binary, Question question, uint64_t offset, Reader record)
 {
     static const TailCalls undescribed;
     const void *answer = question == ASK_FRAMES
@@ -86,7 +79,7 @@ static void compute_tail_calls(Binary *binary, uint64_t offset)
     AUTO_FREE Text record = {0};
     if (binary->dwarf && dwarf_index_tail_calls(binary->dwarf, offset, &record))
         address_cache_put(&binary->cache, key_of(ASK_TAIL_CALLS, offset), &record);
-    store_answer(binary, ASK_TAIL_CALLS, offset, reader_over(record.bytes, record.size));
+    resolve_store(binary, ASK_TAIL_CALLS, offset, reader_over(record.bytes, record.size));
 }
 
 /* Leaves in the batch, sorted, only what the cache does not answer. */
@@ -107,7 +100,7 @@ static void consult_cache(Batch *batch, Progress *progress)
             continue;
         previous = *offset;
         if (address_cache_get(&binary->cache, key_of(batch->question, *offset), &record))
-            store_answer(binary, batch->question, *offset, record);
+            resolve_store(binary, batch->question, *offset, record);
         else
             batch->offsets.items[kept++] = *offset;
     }

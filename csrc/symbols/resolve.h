@@ -21,3 +21,24 @@ const TailCalls *resolve_tail_calls(Binary *binary, uint64_t offset, Progress *p
 
 /* A location about which nothing is known. */
 const Location *unknown_location(void);
+
+/* The keys of binary->answers, as the address cache and stand-ins store them. */
+typedef enum { ASK_FRAMES, ASK_TAIL_CALLS } Question;
+
+static inline uint64_t key_of(Question question, uint64_t offset)
+{
+    return offset << 1 | question;
+}
+
+static inline Question question_of_key(uint64_t key)
+{
+    return (Question)(key & 1);
+}
+
+static inline uint64_t offset_of_key(uint64_t key)
+{
+    return key >> 1;
+}
+
+/* `record` (answers.h) must live as long as the binary. */
+void resolve_store(Binary *binary, Question question, uint64_t offset, Reader record);

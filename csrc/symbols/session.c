@@ -9,7 +9,7 @@ void session_start(Session *session)
     session->downloads = downloads_create(&session->options.downloads);
 }
 
-static void drop_binaries(Session *session)
+void session_forget(Session *session)
 {
     MAP_EACH (slot, &session->binaries)
         binary_destroy(slot->value);
@@ -19,12 +19,12 @@ static void drop_binaries(Session *session)
 void session_trim(Session *session)
 {
     if (session->binaries.count > BINARIES_KEPT)
-        drop_binaries(session);
+        session_forget(session);
 }
 
 void session_end(Session *session)
 {
-    drop_binaries(session);
+    session_forget(session);
     downloads_destroy(session->downloads);
     folder_index_free(&session->index);
     VEC_FREE(&session->options.folders);
@@ -52,20 +52,29 @@ static uint64_t identity_of(const Module *module, const Dump *dump)
     return hash_bytes(key, &dump->input.modified, sizeof dump->input.modified);
 }
 
+Binary *binary_create(Session *session, const Module *module)
+{
+    AUTO_FREE Binary *binary = calloc(1, sizeof *binary);
+    if (!binary || (session->logs_usage && !(binary->usage = calloc(1, sizeof *binary->usage))))
+        return NULL;
+    binary->session = session;
+    binary->build_id = module->build_id;
+    binary->name = arena_strdup(&binary->arena, module->name) ?: "a module";
+    return TAKE(binary);
+}
+
 Binary *session_binary(Session *session, const Module *module, Dump *dump)
 {
     uint64_t key = identity_of(module, dump);
     Binary *binary = map_get(&session->binaries, key);
     if (binary)
         return binary;
-    binary = calloc(1, sizeof *binary);
-    if (!binary || !map_put(&session->binaries, key, binary)) {
-        free(binary);
+    if (!(binary = binary_create(session, module)))
+        return NULL;
+    if (!map_put(&session->binaries, key, binary)) {
+        binary_destroy(binary);
         return NULL;
     }
-    binary->session = session;
-    binary->build_id = module->build_id;
-    binary->name = arena_strdup(&binary->arena, module->name) ?: "a module";
     /* The vDSO is whole in the dump, and no server is worth a wait for it. */
     binary->code_settled = binary->debug_settled = module->is_vdso;
     search_locally(binary, module, dump);

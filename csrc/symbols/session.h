@@ -21,6 +21,7 @@ struct Session {
     Map binaries;
     FolderIndex index;
     Downloads *downloads;
+    bool logs_usage; /* for builds that it meets from now on */
 };
 
 /* Fill in the options of a zeroed Session, then start it. */
@@ -28,6 +29,10 @@ void session_start(Session *session);
 void session_end(Session *session);
 /* Bounds memory over many dumps. Invalidates every Binary, so call it only between jobs. */
 void session_trim(Session *session);
+void session_forget(Session *session); /* likewise, but always drops them */
+
+/* One with no files yet, and not in the session's table. NULL when memory runs out. */
+Binary *binary_create(Session *session, const Module *module);
 
 /* A module's build, with the files that this machine has for it. NULL when memory runs out. `dump`
  * is NULL for a module that is known only by its build ID or path. */

@@ -182,7 +182,8 @@ static bool next_code_pointer(Unwinder *unwinder, uint64_t *slot, uint64_t end)
 {
     Dump *dump = unwinder->process->dump;
     for (uint64_t value; *slot < end && unwinder->scan_budget-- > 0; *slot += dump->arch->word) {
-        if (!dump_read_uint(dump, *slot, dump->arch->word, &value))
+        value = 0;
+        if (dump_peek(dump, *slot, &value, dump->arch->word) != dump->arch->word)
             break;
         if (dump_is_code(dump, value & dump->code_mask))
             return progress_tick(unwinder->process->progress, "Unwinding", 0, 0);

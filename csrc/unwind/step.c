@@ -10,7 +10,7 @@ static bool starts_function(Process *process, uint64_t pc)
     if (!module || process_function_at(process, pc, &function))
         return module && function.start == pc;
     /* Without a symbol: the rules begin here, and nothing covers the byte before. */
-    Binary *binary = process_binary(process, module);
+    Binary *binary = process_binary_with_code(process, module);
     AUTO_FREE Dwarf_Frame *here = binary_frame_at(binary, pc - module->start);
     AUTO_FREE Dwarf_Frame *before = binary_frame_at(binary, pc - module->start - 1);
     return here && !before;

@@ -14,6 +14,8 @@ COMMANDS = {
     "symbolize": ("", "Add functions, files and lines to the stack traces in a log."),
     "symbols": ("", "Publish, strip, verify and prune the symbols of builds."),
     "run": ("", "Run a program with the crash handler preloaded."),
+    "slim": ("", "Shrink a dump to what a report needs."),
+    "upload": ("", "Send dumps to a collector, each once."),
     "install": ("", "Make gdb load gdbext at start-up."),
     "doctor": ("", "Check gdb, Python, core settings and symbol servers."),
     "path": ("", "Print where an installed file is."),

@@ -19,6 +19,7 @@ from gdbext.errors import Error, Status, UsageError
 from gdbext.model import Report
 from gdbext.plugin import last_report
 from gdbext.plugin.frames import matching_frames, switch_to
+from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
 from gdbext.render.text import render_summary
 
@@ -207,7 +208,8 @@ def load_command(args: Namespace, host: Host) -> int:
             _check_architecture(report)
             workspace = Workspace()
             on_failure.callback(workspace.remove)
-            workspace.add_files(report)
+            core = f"/proc/self/fd/{descriptor}"
+            workspace.add_files(with_stand_ins(report, core, workspace.root))
             workspace.add_sources(report, session, progress)
         _confirm_leaving_process()
         on_failure.pop_all()

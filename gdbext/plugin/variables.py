@@ -12,6 +12,7 @@ import gdb
 from gdbext.model import Report, Variable
 from gdbext.plugin.frames import keeping_selection, matching_frames, switch_to
 from gdbext.plugin.load import load_core
+from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
 from gdbext.saved import load_report
 from gdbext.variables import TIME_LIMIT_S, FrameVariables, with_variables
@@ -89,7 +90,7 @@ def serve(core: int, request: int, results: int) -> None:
     with open(request, "rb") as source, open(results, "w", buffering=1) as sink:
         report = load_report(source.read(), "the request")
         workspace = Workspace()
-        workspace.add_files(report)
+        workspace.add_files(with_stand_ins(report, f"/proc/self/fd/{core}", workspace.root))
         try:
             load_core(core, report, workspace)
             for entry in read_variables(report):

@@ -13,6 +13,7 @@ import ssl
 import tempfile
 import time
 import urllib.request
+from abc import ABC, abstractmethod
 from http.client import HTTPException, HTTPResponse, IncompleteRead, responses
 from typing import IO, Callable, Iterator, TypeVar
 from urllib.parse import quote, unquote, urljoin, urlsplit
@@ -69,7 +70,7 @@ def save(reply: HTTPResponse, file: IO[bytes]) -> None:
     file.flush()
 
 
-class RemoteStore(Store):
+class Connection(ABC):
     """`token` goes to the URL's own scheme, host and port; `token_for` decides for each URL."""
 
     def __init__(
@@ -81,7 +82,7 @@ class RemoteStore(Store):
         except ValueError:
             parts = urlsplit("")
         if not parts.hostname or parts.query or parts.fragment:
-            raise UsageError("the store's URL is malformed; write http(s)://HOST[:PORT][/FOLDER]")
+            raise UsageError("the URL is malformed; write http(s)://HOST[:PORT][/FOLDER]")
         if not re.fullmatch(r"[ -~]*", token):
             raise UsageError("GDBEXT_TOKEN holds a character that a header cannot; set it again")
         login, _, host = parts.netloc.rpartition("@")
@@ -100,6 +101,83 @@ class RemoteStore(Store):
         self._opener.add_handler(urllib.request.HTTPHandler())
         self._opener.add_handler(urllib.request.HTTPSHandler(context=context))
 
+    def _request(
+        self,
+        method: str,
+        key: str,
+        receive: Callable[[HTTPResponse], T],
+        headers: dict[str, str] | None = None,
+        body: IO[bytes] | None = None,
+        query: str = "",
+    ) -> T | None:
+        """Return what `receive` makes of the reply, or None if there is no such file."""
+        url = f"{self.name}/{quote(os.fsencode(key))}{query}"
+        for attempt in range(ATTEMPTS):
+            if self._failure:
+                break
+            pause = FIRST_PAUSE_S * 2**attempt * random.uniform(1, 1.5)
+            try:
+                with self._follow(method, url, headers or {}, body) as reply:
+                    return receive(reply) if self._accept(method, reply) else None
+            except PassingFault as fault:
+                cause, pause = str(fault), max(pause, fault.pause)
+            except HTTPException:
+                cause = "the reply was cut off or is not HTTP"
+            except OSError as error:
+                reason = getattr(error, "reason", error)
+                if isinstance(reason, ssl.SSLCertVerificationError):
+                    self._give_up(f"{reason.verify_message}; name its authority in SSL_CERT_FILE")
+                cause = getattr(reason, "strerror", None) or str(reason)
+            if attempt + 1 < ATTEMPTS and not self._failure:
+                time.sleep(min(pause, LONGEST_PAUSE_S))
+        else:
+            self._run_out_of_attempts(cause)
+        raise StoreFailure(str(self._failure))
+
+    def _run_out_of_attempts(self, cause: str) -> None:
+        self._give_up(f"{cause}, {ATTEMPTS} times in a row; check the server, then run again")
+
+    def _give_up(self, cause: str) -> None:
+        self._failure = self._failure or StoreFailure(f"{self.name}: {cause}")
+
+    @abstractmethod
+    def _accept(self, method: str, reply: HTTPResponse) -> bool:
+        """Whether the reply is what was asked for. Raises PassingFault to try again."""
+
+    def _follow(
+        self, method: str, url: str, headers: dict[str, str], body: IO[bytes] | None
+    ) -> HTTPResponse:
+        for _ in range(MAX_REDIRECTS + 1):
+            request = urllib.request.Request(url, body, headers, method=method)
+            request.add_header("User-Agent", f"gdbext/{__version__}")
+            if body is not None:
+                request.add_header("Content-Type", "application/octet-stream")
+                request.add_header("Content-Length", str(body.seek(0, os.SEEK_END)))
+                body.seek(0)
+            token = self._token_for(url) if self._token_for else None
+            if token:
+                request.add_header("Authorization", f"Bearer {token}")
+            elif self._authorization and origin(url) == self._origin:
+                request.add_header("Authorization", self._authorization)
+            reply: HTTPResponse = self._opener.open(request, timeout=self._timeout)
+            if reply.status not in (301, 302, 303, 307, 308):
+                return reply
+            reply.close()
+            url = self._redirected(url, reply.getheader("Location", ""))
+        raise StoreFailure(f"{self.name} redirects over {MAX_REDIRECTS} times; give its final URL")
+
+    def _redirected(self, url: str, location: str) -> str:
+        with contextlib.suppress(ValueError):
+            target = urljoin(url, quote(location, safe="%/:?#[]@!$&'()*+,;=", encoding="latin-1"))
+            scheme, host, _ = origin(target)
+            if location and host and scheme in ("https", origin(url)[0]):
+                return target
+        raise StoreFailure(
+            f"{self.name} redirects to a malformed or less secure URL; check the server"
+        )
+
+
+class RemoteStore(Connection, Store):
     def modified(self, key: str) -> float | None:
         def read_date(reply: HTTPResponse) -> float:
             date = email.utils.parsedate_tz(reply.getheader("Last-Modified", ""))
@@ -163,41 +241,6 @@ class RemoteStore(Store):
                             self._request("PUT", key, lambda reply: None, body=body)
         return written
 
-    def _request(
-        self,
-        method: str,
-        key: str,
-        receive: Callable[[HTTPResponse], T],
-        headers: dict[str, str] | None = None,
-        body: IO[bytes] | None = None,
-    ) -> T | None:
-        """Return what `receive` makes of the reply, or None if there is no such file."""
-        url = f"{self.name}/{quote(os.fsencode(key))}"
-        for attempt in range(ATTEMPTS):
-            if self._failure:
-                break
-            pause = FIRST_PAUSE_S * 2**attempt * random.uniform(1, 1.5)
-            try:
-                with self._follow(method, url, headers or {}, body) as reply:
-                    return receive(reply) if self._accept(method, reply) else None
-            except PassingFault as fault:
-                cause, pause = str(fault), max(pause, fault.pause)
-            except HTTPException:
-                cause = "the reply was cut off or is not HTTP"
-            except OSError as error:
-                reason = getattr(error, "reason", error)
-                if isinstance(reason, ssl.SSLCertVerificationError):
-                    self._give_up(f"{reason.verify_message}; name its authority in SSL_CERT_FILE")
-                cause = getattr(reason, "strerror", None) or str(reason)
-            if attempt + 1 < ATTEMPTS and not self._failure:
-                time.sleep(min(pause, LONGEST_PAUSE_S))
-        else:
-            self._give_up(f"{cause}, {ATTEMPTS} times in a row; check the server, then run again")
-        raise StoreFailure(str(self._failure))
-
-    def _give_up(self, cause: str) -> None:
-        self._failure = self._failure or StoreFailure(f"{self.name}: {cause}")
-
     def _accept(self, method: str, reply: HTTPResponse) -> bool:
         status = reply.status
         if 200 <= status < 300 or (method, status) == ("PUT", 412):
@@ -212,35 +255,3 @@ class RemoteStore(Store):
         )
         kind = Error if status == 413 else StoreFailure
         raise kind(f"{self.name} answered {method} with {describe(status)}; {advice}")
-
-    def _follow(
-        self, method: str, url: str, headers: dict[str, str], body: IO[bytes] | None
-    ) -> HTTPResponse:
-        for _ in range(MAX_REDIRECTS + 1):
-            request = urllib.request.Request(url, body, headers, method=method)
-            request.add_header("User-Agent", f"gdbext/{__version__}")
-            if body is not None:
-                request.add_header("Content-Type", "application/octet-stream")
-                request.add_header("Content-Length", str(body.seek(0, os.SEEK_END)))
-                body.seek(0)
-            token = self._token_for(url) if self._token_for else None
-            if token:
-                request.add_header("Authorization", f"Bearer {token}")
-            elif self._authorization and origin(url) == self._origin:
-                request.add_header("Authorization", self._authorization)
-            reply: HTTPResponse = self._opener.open(request, timeout=self._timeout)
-            if reply.status not in (301, 302, 303, 307, 308):
-                return reply
-            reply.close()
-            url = self._redirected(url, reply.getheader("Location", ""))
-        raise StoreFailure(f"{self.name} redirects over {MAX_REDIRECTS} times; give its final URL")
-
-    def _redirected(self, url: str, location: str) -> str:
-        with contextlib.suppress(ValueError):
-            target = urljoin(url, quote(location, safe="%/:?#[]@!$&'()*+,;=", encoding="latin-1"))
-            scheme, host, _ = origin(target)
-            if location and host and scheme in ("https", origin(url)[0]):
-                return target
-        raise StoreFailure(
-            f"{self.name} redirects to a malformed or less secure URL; check the server"
-        )
