@@ -46,7 +46,8 @@ def c_test(tmp_path_factory):
     return lambda name: c_program(shared_folder(tmp_path_factory, "engine"), name)
 
 
-@pytest.fixture(scope="session", params=["system", "newest"])
+@pytest.fixture(scope="session", params=["system", "oldest", "newest"])
 def any_gdb(request):
-    """Debian's gdb, then conda-forge's, which embeds another Python."""
-    return "gdb" if request.param == "system" else str(conda_prefix("gdb", "gdb") / "bin" / "gdb")
+    """Debian's gdb, then two of conda-forge's, which embed other Pythons."""
+    package = {"oldest": "gdb=12", "newest": "gdb"}.get(request.param)
+    return str(conda_prefix(package.replace("=", "-"), package) / "bin/gdb") if package else "gdb"
