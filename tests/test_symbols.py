@@ -76,6 +76,8 @@ def test_sysroot(tmp_path):
         "clang other.o main.o -o app; llvm-dwp other.dwo main.dwo -o symbols/all.dwp; rm *.dwo",
         "gcc -g -O2 main.c -o app; gcc -g -O2 -fno-plt main.c -o twin; dwz -m common app twin;"
         "mv common symbols/moved",
+        "gcc -g -O2 main.c -o app; gcc -g -O2 -fno-plt main.c -o twin; dwz -5 -m common app twin;"
+        "mv common symbols",
     ],
 )
 def test_forms_of_debug_information(tmp_path, build):

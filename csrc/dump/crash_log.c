@@ -97,6 +97,7 @@ bool crash_log_read(Dump *dump, Error *error)
     if (error->code != ERROR_NOT_A_DUMP)
         return false;
     Search search = {dump};
+    dump->input.last_pass = true;
     CLEANUP(close_stream_at) Stream *stream = stream_open(&dump->input, error);
     CLEANUP(destroy_scanner_at) Scanner *scanner = scanner_create(consider, &search);
     if (!stream || !scanner)

@@ -36,6 +36,10 @@ static bool receive(Input *input, uint8_t *buffer, size_t size, size_t *got, Err
 
 static void spool(Input *input, const uint8_t *bytes, size_t size)
 {
+    if (input->last_pass) {
+        input->size += size;
+        return;
+    }
     if (!input->spool_error.code && input->spool < 0)
         input->spool = open_scratch(&input->spool_error);
     if (!input->spool_error.code && (!write_sparse(input->spool, input->size, bytes, size) ||

@@ -33,10 +33,8 @@ void find_shared_file(Binary *binary, Progress *progress)
 {
     Session *session = binary->session;
     SharedSearch search = {binary};
-    Reader link = elf_file_content(binary->debug, ".gnu_debugaltlink");
-    const char *name = read_string(&link);
-    if (binary->shared || !name ||
-        !build_id_set(&search.id, link.bytes + link.position, reader_left(&link)))
+    const char *name = elf_file_shared_link(binary->debug, &search.id);
+    if (binary->shared || !name)
         return;
     AUTO_FREE char *own_path = realpath(binary->debug->path, NULL);
     int length = own_path && name[0] != '/' ? (int)(base_name(own_path) - own_path) : 0;
@@ -44,7 +42,8 @@ void find_shared_file(Binary *binary, Progress *progress)
     if (offer_path(take_shared, &search, "%.*s%s", length, own_path ? own_path : "", name) ||
         (sysroot && offer_path(take_shared, &search, "%s%s", sysroot, name)) ||
         offer_paths_by_id(session, &search.id, take_shared, &search) ||
-        offer_indexed_paths(session, index_key_of_id(&search.id), take_shared, &search))
+        offer_indexed_paths(session, index_key_of_id(&search.id), take_shared, &search) ||
+        offer_indexed_paths(session, index_key_of_name(base_name(name)), take_shared, &search))
         return;
     Download *download =
         download_start(session->downloads, &search.id, ARTIFACT_DEBUGINFO, NULL, file_has_build_id);

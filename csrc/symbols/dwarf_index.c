@@ -98,7 +98,7 @@ DwarfIndex *dwarf_index_open(ElfFile *file, ElfFile *shared)
         return NULL;
     if (shared && (index->shared = dwarf_open(shared, DWARF_FOR_NAMES)))
         dwarf_setalt(index->dwarf, index->shared);
-    index->lacks_shared = !index->shared && elf_file_section(file, ".gnu_debugaltlink");
+    index->lacks_shared = !index->shared && elf_file_shared_link(file, &(BuildId){0});
     index->link_base = file->link_base;
     index->first_code = first_code_address(file);
     index->line_sections = line_sections_of(file, index->first_code);
@@ -304,11 +304,8 @@ static Function *function_at(DwarfIndex *index, Unit *unit, uint64_t address)
 
 static const char *scope_name(DwarfIndex *index, Scope *scope, const char *symbol)
 {
-    Dwarf_Attribute link;
     Dwarf_Die origin;
-    bool shares_name =
-        !symbol &&
-        dwarf_formref_die(dwarf_attr(&scope->die, DW_AT_abstract_origin, &link), &origin);
+    bool shares_name = !symbol && dwarf_follow(&scope->die, DW_AT_abstract_origin, &origin);
     uint64_t key = (uintptr_t)(shares_name ? origin.addr : scope->die.addr);
     const char *name = map_get(&index->names, key);
     if (!name) {

@@ -8,10 +8,41 @@
 
 enum { LINKS_MAX = 16, NESTING_MAX = 64 };
 
-static const char *string_attribute(Dwarf_Die *die, unsigned name)
+bool dwarf_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *target)
+{
+    Dwarf_Attribute link;
+    if (!dwarf_attr(die, name, &link))
+        return false;
+    if (link.form != DW_FORM_ref_sup4)
+        return link.form != DW_FORM_ref_sup8 && dwarf_formref_die(&link, target);
+    /* libdw 0.188 would look this up in the wrong file. Read as a plain number, the offset is
+     * still checked against the unit's end. */
+    Dwarf *shared = dwarf_getalt(dwarf_cu_getdwarf(link.cu));
+    Dwarf_Word offset;
+    link.form = DW_FORM_data4;
+    link.code = DW_AT_const_value;
+    return shared && dwarf_formudata(&link, &offset) == 0 && dwarf_offdie(shared, offset, target);
+}
+
+static bool follow_to_declaration(Dwarf_Die *die)
+{
+    Dwarf_Die next;
+    bool found = dwarf_follow(die, DW_AT_abstract_origin, &next) ||
+                 dwarf_follow(die, DW_AT_specification, &next);
+    if (found)
+        *die = next;
+    return found;
+}
+
+static const char *string_attribute(const Dwarf_Die *start, unsigned name)
 {
     Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+    Dwarf_Die die = *start;
+    for (int i = 0; !dwarf_attr(&die, name, &attribute); i++) {
+        if (i == LINKS_MAX || !follow_to_declaration(&die))
+            return NULL;
+    }
+    return dwarf_formstring(&attribute);
 }
 
 bool dwarf_unit_is_c(Dwarf_Die *unit)
@@ -24,13 +55,7 @@ bool dwarf_unit_is_c(Dwarf_Die *unit)
 /* The entry that stands within the function's namespace or class. */
 static Dwarf_Die declaration_of(Dwarf_Die die)
 {
-    Dwarf_Attribute link;
-    Dwarf_Die next;
-    for (int i = 0; i < LINKS_MAX; i++, die = next) {
-        if ((!dwarf_attr(&die, DW_AT_abstract_origin, &link) &&
-             !dwarf_attr(&die, DW_AT_specification, &link)) ||
-            !dwarf_formref_die(&link, &next))
-            break;
+    for (int i = 0; i < LINKS_MAX && follow_to_declaration(&die); i++) {
     }
     return die;
 }
@@ -86,7 +111,7 @@ static void append_scopes(Lineage *lineage, Dwarf_Die *declaration, Text *name, 
          i++) {
         scope = child;
         int tag = dwarf_tag(&scope);
-        const char *own = dwarf_diename(&scope);
+        const char *own = string_attribute(&scope, DW_AT_name);
         if (tag == DW_TAG_subprogram) {
             text_truncate(name, start);
             append_name(lineage, &scope, NULL, name, depth + 1);

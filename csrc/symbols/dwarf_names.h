@@ -17,5 +17,8 @@ void lineage_free(Lineage *lineage);
  * is the ELF symbol at its code, or NULL. */
 void dwarf_function_name(Lineage *lineage, Dwarf_Die *function, const char *symbol, Text *name);
 
+/* Follows a reference, also into the shared file of `dwz --dwarf-5`. */
+bool dwarf_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *target);
+
 /* C has no scopes to qualify a name with, or to find functions in. */
 bool dwarf_unit_is_c(Dwarf_Die *unit);

@@ -56,6 +56,27 @@ Reader elf_file_content(const ElfFile *file, const char *name)
     return data && data->d_buf ? reader_over(data->d_buf, data->d_size) : reader_over(NULL, 0);
 }
 
+/* In DWARF 5's form of the link, both files hold a checksum in place of a build ID. */
+static const char *read_supplement(const ElfFile *file, bool of_shared_file, BuildId *id)
+{
+    Reader link = elf_file_content(file, ".debug_sup");
+    bool is_shared_file = read_uint_at(&link, 2, 1);
+    const char *path = read_string(&link);
+    size_t size = read_uint(&link, 1);
+    const uint8_t *checksum = read_bytes(&link, size);
+    return checksum && is_shared_file == of_shared_file && build_id_set(id, checksum, size) ? path
+                                                                                            : NULL;
+}
+
+const char *elf_file_shared_link(const ElfFile *file, BuildId *id)
+{
+    Reader link = elf_file_content(file, ".gnu_debugaltlink");
+    const char *path = read_string(&link);
+    if (!path)
+        return read_supplement(file, false, id);
+    return build_id_set(id, link.bytes + link.position, reader_left(&link)) ? path : NULL;
+}
+
 static bool survey(ElfFile *file)
 {
     GElf_Ehdr header;
@@ -68,6 +89,8 @@ static bool survey(ElfFile *file)
     ssize_t id_size = dwelf_elf_gnu_build_id(file->elf, &id);
     if (id_size > 0)
         build_id_set(&file->build_id, id, (size_t)id_size);
+    else
+        read_supplement(file, true, &file->build_id);
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
         if (segment.p_type == PT_LOAD && !VEC_PUSH(&file->loads, segment))
