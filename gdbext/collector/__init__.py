@@ -1,0 +1,1 @@
+"""The collector: receives, analyses, groups and assigns crashes. It needs `gdbext[collector]`."""

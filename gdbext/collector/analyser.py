@@ -1,0 +1,144 @@
+"""Reads dumps in a process of its own, which has limits and holds no file of the collector's."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import hashlib
+import os
+import pickle
+import resource
+import select
+import time
+from typing import Iterable, NamedTuple, Union
+
+from gdbext.collector.settings import Settings
+from gdbext.collector.site import Site
+from gdbext.evidence import deciding_threads
+from gdbext.model import Module, Report
+from gdbext.render.text import package_label
+from gdbext.session import Session
+from gdbext.triage.examine import Wanted, examine
+from gdbext.triage.model import Group
+from gdbext.triage.workers import Heartbeat, Lost, Worker
+
+# A session never forgets a build, nor that a server lacked one.
+LIFETIME_S = 600
+
+
+class Analysis(NamedTuple):
+    group: Group
+    builds: tuple[str, ...]  # the build IDs of the program's own modules on the stack
+    lacking: dict[str, str]  # a module's name, by build ID
+    stack: str  # with symbols lacking: the same for crashes that they will show to be one bug
+    version: str
+
+
+class Unreadable(NamedTuple):
+    reason: str
+
+
+Outcome = Union[Analysis, Unreadable, Lost]
+
+
+def _analysis(group: Group) -> Analysis:
+    report: Report = group.example
+    frames = [frame for thread in deciding_threads(report) for frame in thread.frames]
+    by_name = {module.name: module for module in report.modules if module.build_id}
+    own: dict[str, Module] = {}
+    lacking = {}
+    for name, is_own in {(frame.module, frame.role == "user"): None for frame in frames}:
+        module = by_name.get(name or "")
+        if module and module.build_id:
+            if is_own:
+                own[module.build_id] = module
+            if module.symbols != "dwarf" and (is_own or not report.complete):
+                lacking[module.build_id] = module.name
+    stack = ""
+    if lacking:
+        places = [(frame.module, frame.offset or frame.function) for frame in frames]
+        builds = sorted(module.build_id or "" for module in report.modules)
+        stack = hashlib.sha256(ascii((group.id, builds, places)).encode()).hexdigest()[:32]
+    version = next(filter(None, map(package_label, own.values())), "")
+    return Analysis(group, tuple(own), lacking, stack, version)
+
+
+def open_session(site: Site, settings: Settings) -> Session:
+    """It sees the store and the servers in DEBUGINFOD_URLS, and nothing else of this machine."""
+    # A server that lacked a build a moment ago may have it now.
+    for path in glob.glob(f"{glob.escape(site.cache)}/downloads/*/*"):
+        with contextlib.suppress(OSError):
+            if not os.path.getsize(path):
+                os.unlink(path)
+    folder = site.store.folder
+    return Session([folder], noise=settings.noise, recorded_paths=False, system_debug=folder)
+
+
+def _open_descriptors() -> list[int]:
+    listed = os.listdir("/proc/self/fd")
+    return [int(name) for name in listed if os.path.lexists(f"/proc/self/fd/{name}")]
+
+
+class Analyser:
+    """The process is kept from dump to dump, so each build's symbols are parsed once."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._dump = os.memfd_create("dump")
+        self._worker: Worker[Outcome] | None = None
+        self._basis: object = None
+        self._expires = 0.0
+
+    def _start(self, settings: Settings) -> Worker[Outcome]:
+        session: Session | None = None
+
+        def job(path: str, _heartbeat: Heartbeat) -> Outcome:
+            nonlocal session
+            if not session:
+                # Not RLIMIT_AS, which would count symbol files that are merely mapped.
+                resource.setrlimit(resource.RLIMIT_DATA, (settings.max_memory,) * 2)
+                resource.setrlimit(resource.RLIMIT_FSIZE, (settings.max_unpacked,) * 2)
+                session = open_session(self._site, settings)
+            found = examine(session, path, Wanted(), None)
+            if found and found.groups:
+                return _analysis(found.groups[0])
+            return Unreadable(found.failed[0].error if found else "holds no crash")
+
+        others = [fd for fd in _open_descriptors() if fd > 2 and fd != self._dump]
+        return Worker(job, [f"/proc/self/fd/{self._dump}"], others)
+
+    def _stop(self) -> str:
+        worker, self._worker = self._worker, None
+        return worker.stop() if worker else ""
+
+    def _await(self, worker: Worker[Outcome], timeout_s: float) -> Outcome:
+        deadline = time.monotonic() + timeout_s
+        poller = select.poll()
+        poller.register(worker.replies, select.POLLIN)
+        try:
+            while poller.poll(max(deadline - time.monotonic(), 0) * 1000):
+                if reply := worker.receive():
+                    outcome: Outcome = pickle.loads(reply)
+                    return outcome
+        except EOFError:
+            return Lost(f"ended the process that read it ({self._stop()}); check --max-memory")
+        return Lost(f"took over {timeout_s:g} s to read; raise --timeout")
+
+    def analyse(self, content: Iterable[bytes], settings: Settings, symbols: str) -> Outcome:
+        """`symbols` changes whenever some arrive."""
+        if self._basis != (settings, symbols) or time.monotonic() > self._expires:
+            self._stop()
+        if not self._worker:
+            self._worker = self._start(settings)
+            self._basis, self._expires = (settings, symbols), time.monotonic() + LIFETIME_S
+        try:
+            with open(self._dump, "wb", closefd=False) as file:
+                file.seek(0)
+                file.writelines(content)
+            self._worker.assign(0)
+            outcome = self._await(self._worker, settings.timeout_s)
+        finally:
+            os.ftruncate(self._dump, 0)
+        if isinstance(outcome, Lost):
+            self._stop()
+        return outcome

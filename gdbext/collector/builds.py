@@ -1,0 +1,50 @@
+"""Which builds are newer, and which lack symbols."""
+
+from __future__ import annotations
+
+import re
+import time
+from typing import Sequence
+
+from gdbext.collector.database import Transaction, markers
+from gdbext.collector.site import share, shared
+
+VERSION = re.compile(r"(?:^|[@ ]|[a-z][-_/])v?(\d{1,18}(?:\.\d{1,18})*)([-~+._].*|(?<=\.\d)\w*)?$")
+PRERELEASE = re.compile(r"~|[-._]?(a|b|alpha|beta|rc|pre|dev)(?![a-z])")
+COMMIT = re.compile(r"[0-9a-f]{7,40}")
+
+
+def version_order(version: str) -> str:
+    """Text that sorts as versions do; empty for one without an order, such as a commit's hash."""
+    version = version.lower()
+    found = VERSION.search(version)
+    if not found or (COMMIT.fullmatch(version) and not version.isdecimal()):
+        return ""
+    release, rest = re.sub(r"(\.0+)+$", "", found[1]), (found[2] or "").partition("+")[0]
+    text = release + ("!" if PRERELEASE.match(rest) else "#") + rest
+    return re.sub(r"\d+", lambda number: number[0].zfill(18), text)
+
+
+def first_seen(db: Transaction, builds: Sequence[str], now: float) -> float:
+    """When the newest of these builds was first published or seen in a crash."""
+    known = dict(
+        db.rows(f"SELECT id, first_seen FROM builds WHERE id IN {markers(builds)}", *builds)
+    )
+    for build in builds:
+        if build not in known:
+            db.run("INSERT INTO builds VALUES (?, ?)", build, now)
+    return float(max((known.get(build, now) for build in builds), default=0))
+
+
+def symbols_arrived(db: Transaction, build: str) -> list[str]:
+    """Returns the dumps that are now to be analysed again."""
+    now = time.time()
+    first_seen(db, [build], now)
+    share(db, "symbols", str(int(shared(db, "symbols")) + 1))
+    db.run("UPDATE lacks SET tried = ? WHERE build = ?", now, build)
+    return db.column(
+        "UPDATE dumps SET queued = ?, attempts = 0 WHERE id IN (SELECT id FROM crashes "
+        "WHERE stack <> '' AND stack IN (SELECT stack FROM lacks WHERE build = ?)) RETURNING id",
+        now,
+        build,
+    )

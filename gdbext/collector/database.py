@@ -1,0 +1,214 @@
+"""SQLite or PostgreSQL behind one interface. Statements are in the SQL that both speak."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import fcntl
+import os
+import sqlite3
+import zlib
+from typing import Any, Iterable, Iterator, Sequence
+
+import sqlalchemy
+
+from gdbext.errors import Error, UsageError
+from gdbext.store.folder import flush
+
+Row = Any
+MIGRATIONS = os.path.join(os.path.dirname(__file__), "migrations")
+CONNECTIONS = 32
+SQLITE_OLDEST = (3, 35)
+PRAGMAS = ("journal_mode = WAL", "synchronous = NORMAL", "journal_size_limit = 67108864")
+# PostgreSQL's advisory locks are named by two numbers.
+MIGRATION_LOCK, JOB_LOCKS = 0x67646200, 0x67646201
+
+
+class Unavailable(Error):
+    """The database cannot be used now. Nothing of the transaction was kept."""
+
+
+class Full(Unavailable):
+    """There is no room on the disk."""
+
+
+def is_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class Transaction:
+    """Runs statements, which mark their parameters with `?`."""
+
+    def __init__(self, cursor: Any, marker: str) -> None:
+        self._cursor, self._marker = cursor, marker
+
+    def run(self, sql: str, *values: object) -> int:
+        """Returns how many rows were changed."""
+        self._cursor.execute(sql.replace("?", self._marker), values)
+        return int(self._cursor.rowcount)
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        self._cursor.executemany(sql.replace("?", self._marker), rows)
+
+    def rows(self, sql: str, *values: object) -> list[Row]:
+        self.run(sql, *values)
+        return list(self._cursor.fetchall())
+
+    def row(self, sql: str, *values: object) -> Row:
+        return next(iter(self.rows(sql, *values)), None)
+
+    def column(self, sql: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *values)]
+
+    def value(self, sql: str, *values: object) -> Any:
+        return next(iter(self.column(sql, *values)), None)
+
+
+def markers(values: Sequence[object]) -> str:
+    """For `IN`. An empty list matches nothing."""
+    return f"({', '.join('?' * len(values)) or 'NULL'})"
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    # Only a new file takes this up, and setting it would wait for other writers.
+    if not connection.execute("PRAGMA page_count").fetchone()[0]:
+        connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+    for pragma in PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+class Database:
+    """`url` names a PostgreSQL database; without one, it is a file in `folder`."""
+
+    def __init__(self, folder: str, url: str | None) -> None:
+        self.url = url
+        self._file = os.path.join(folder, "collector.db")
+        self._faults: tuple[type[Exception], ...] = (sqlalchemy.exc.SQLAlchemyError,)
+        pool = {"pool_size": CONNECTIONS, "max_overflow": CONNECTIONS, "pool_use_lifo": True}
+        if url:
+            import psycopg
+
+            if not url.startswith(("postgresql://", "postgres://")):
+                raise UsageError("write the database as postgresql://USER@HOST/NAME")
+            self._faults += (psycopg.OperationalError, psycopg.ProgrammingError)
+            self.engine = sqlalchemy.create_engine(
+                "postgresql+psycopg://", creator=lambda: psycopg.connect(url), **pool
+            )
+        else:
+            if sqlite3.sqlite_version_info < SQLITE_OLDEST:
+                raise Error("this Python's SQLite is older than 3.35; use another, or --database")
+            self._faults += (sqlite3.OperationalError,)
+            self.engine = sqlalchemy.create_engine(
+                sqlalchemy.URL.create("sqlite", database=self._file),
+                connect_args={"isolation_level": None, "timeout": 30},
+                **pool,
+            )
+            sqlalchemy.event.listen(self.engine, "connect", _configure_sqlite)
+
+    @contextlib.contextmanager
+    def _connected(self) -> Iterator[Transaction]:
+        try:
+            with contextlib.closing(self.engine.raw_connection()) as connection:
+                yield Transaction(connection.cursor(), "%s" if self.url else "?")
+                connection.commit()
+        except self._faults as error:
+            cause = " ".join(str(getattr(error, "orig", error)).split())
+            if "disk is full" in cause or "No space left" in cause:
+                raise Full("the database's disk is full; free some space") from error
+            if self.url:  # After a restart of the server, every pooled connection is dead.
+                self.engine.dispose()
+            raise Unavailable(f"the database failed: {cause}; check it") from error
+
+    @contextlib.contextmanager
+    def _only_writer(self) -> Iterator[None]:
+        """SQLite's own writers poll for their turn; these are woken."""
+        fd = os.open(f"{self._file}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(fd, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(fd)
+
+    def reading(self) -> contextlib.AbstractContextManager[Transaction]:
+        return self._connected()
+
+    @contextlib.contextmanager
+    def snapshot(self) -> Iterator[Transaction]:
+        """For reads that must agree with each other."""
+        with self._connected() as transaction:
+            transaction.run(
+                "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ" if self.url else "BEGIN"
+            )
+            yield transaction
+
+    @contextlib.contextmanager
+    def writing(self, durable: bool = True) -> Iterator[Transaction]:
+        """What is not `durable` may be undone by a power cut, but only as a whole."""
+        if self.url:
+            with self._connected() as transaction:
+                yield transaction
+            return
+        with self._only_writer(), self._connected() as transaction:
+            transaction.run("BEGIN IMMEDIATE")
+            yield transaction
+        if durable:
+            # Outside the lock, so that one flush serves many uploads. Without a log, all is
+            # in the database proper, which SQLite flushes itself.
+            with contextlib.suppress(FileNotFoundError):
+                flush(f"{self._file}-wal")
+
+    @contextlib.contextmanager
+    def ledger(self, durable: bool = True) -> Iterator[Transaction]:
+        """A transaction that may change bugs and their counts. One runs at a time."""
+        with self.writing(durable) as transaction:
+            if self.url:
+                transaction.run("SELECT 1 FROM shared WHERE name = 'symbols' FOR UPDATE")
+            yield transaction
+
+    @contextlib.contextmanager
+    def claim(self, job: str) -> Iterator[bool]:
+        """Yields whether this process now has the job to itself. A claim ends with its process."""
+        number = zlib.crc32(job.encode()) >> 1
+        if self.url:
+            with self._connected() as transaction:
+                yield transaction.value("SELECT pg_try_advisory_xact_lock(?, ?)", JOB_LOCKS, number)
+            return
+        fd = os.open(f"{self._file}.jobs", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            try:
+                fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, number)
+                claimed = True
+            except (BlockingIOError, PermissionError):
+                claimed = False
+            yield claimed
+        finally:
+            os.close(fd)
+
+    def give_back_space(self) -> None:
+        if not self.url:
+            with self._only_writer(), contextlib.closing(self.engine.raw_connection()) as raw:
+                raw.executescript("PRAGMA incremental_vacuum(65536)")
+
+    @contextlib.contextmanager
+    def changing_schema(self) -> Iterator[sqlalchemy.Connection]:
+        alone = contextlib.nullcontext() if self.url else self._only_writer()
+        begin = f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK}, 0)" if self.url else "BEGIN"
+        try:
+            with alone, self.engine.begin() as connection:
+                connection.exec_driver_sql(begin)
+                yield connection
+        except (*self._faults, sqlite3.DatabaseError) as error:
+            cause = " ".join(str(getattr(error, "orig", error)).split())
+            raise Unavailable(f"cannot open the database: {cause}; check it") from None
+
+    def migrate(self) -> None:
+        from alembic import command, config, util
+
+        settings = config.Config()
+        settings.set_main_option("script_location", MIGRATIONS.replace("%", "%%"))
+        with self.changing_schema() as connection:
+            settings.attributes["connection"] = connection
+            try:
+                command.upgrade(settings, "head")
+            except util.CommandError:
+                raise Error("the database is of a later gdbext; upgrade this one") from None

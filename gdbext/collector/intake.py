@@ -1,0 +1,114 @@
+"""The checks on an upload: its size, its size unpacked, and whether it looks like a dump.
+
+Only the analyser, in its own process, parses one.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gzip
+import hashlib
+import lzma
+import re
+import zlib
+from typing import IO, Any, Callable, Iterator, NamedTuple
+
+import lz4.frame
+import zstandard
+
+from gdbext.collector.settings import MIB, Settings
+
+BLOCK = 256 << 10
+DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError, RuntimeError)
+CORE = re.compile(rb"\x7fELF.{12}(\x04\0|\0\x04)", re.DOTALL)
+LOG_MARKS = (
+    b"gdbext/1[",
+    b"*** SIG",
+    b"*** Check failure",
+    b"Sanitizer",
+    b"{{{bt:",
+    b"segfault at",
+)
+
+
+class Refused(Exception):
+    """An HTTP status, and a message for the sender."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Dump(NamedTuple):
+    file: IO[bytes]
+    id: str
+    size: int
+    suffix: str
+
+
+def unzstd(file: IO[bytes]) -> Any:
+    decoder = zstandard.ZstdDecompressor(max_window_size=1 << 30)
+    return decoder.stream_reader(file, read_across_frames=True, closefd=False)
+
+
+PACKINGS: dict[bytes, tuple[str, Callable[[IO[bytes]], Any]]] = {
+    b"\x28\xb5\x2f\xfd": (".zst", unzstd),
+    b"\x50\x2a\x4d\x18": (".zst", unzstd),
+    b"\x04\x22\x4d\x18": (".lz4", lz4.frame.open),
+    b"\xfd7zX": (".xz", lzma.open),
+    b"\x1f\x8b": (".gz", gzip.open),
+}
+
+
+def too_large(what: str, limit: int, option: str = "") -> Refused:
+    advice = f"; send a slim core, or raise the collector's {option}" if option else ""
+    return Refused(413, f"{what} is larger than {limit / MIB:,g} MiB{advice}")
+
+
+def blocks(file: IO[bytes], limit: int, refusal: Refused) -> Iterator[bytes]:
+    # read1 hands over what a stream that is cut off still holds.
+    read = getattr(file, "read1", file.read)
+    while block := read(BLOCK):
+        limit -= len(block)
+        if limit < 0:
+            raise refusal
+        yield block
+
+
+def _kind(content: Iterator[bytes]) -> str | None:
+    """The suffix for a file of this kind. A dump that is cut short still counts."""
+    head, kind = b"", None
+    with contextlib.suppress(*DAMAGE):
+        for block in content:
+            if kind:
+                continue
+            head = head[-32:] + block
+            if CORE.match(head):
+                kind = ".core"
+            elif head.startswith(b"MDMP") and len(head) >= 32:
+                kind = ".dmp"
+            elif head.startswith(b"ProblemType:"):
+                kind = ".crash"
+            elif head.startswith(b"\x7fELF"):
+                return None
+            elif any(mark in head for mark in LOG_MARKS):
+                kind = ".log"
+    return kind
+
+
+def check(file: IO[bytes], settings: Settings) -> Dump:
+    file.seek(0)
+    digest = hashlib.sha256()
+    refusal = too_large("the dump", settings.max_upload, "--max-upload")
+    for block in blocks(file, settings.max_upload, refusal):
+        digest.update(block)
+    size = file.tell()
+    file.seek(0)
+    magic = file.read(4)
+    file.seek(0)
+    packing, unpack = PACKINGS.get(magic) or PACKINGS.get(magic[:2]) or ("", lambda file: file)
+    refusal = too_large("the dump, unpacked,", settings.max_unpacked, "--max-unpacked")
+    kind = _kind(blocks(unpack(file), settings.max_unpacked, refusal))
+    if not kind:
+        raise Refused(415, "this is no core, minidump, apport file or crash log; send one of those")
+    return Dump(file, digest.hexdigest()[:32], size, kind + packing)

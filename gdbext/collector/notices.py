@@ -1,0 +1,173 @@
+"""Tells owners of new and returning bugs, by webhook and by mail.
+
+A notice is written with the crash that causes it, and removed once every destination has taken it.
+"""
+
+from __future__ import annotations
+
+import email.policy
+import email.utils
+import hashlib
+import html
+import json
+import logging
+import os
+import smtplib
+import ssl
+import time
+import urllib.request
+from email.message import EmailMessage
+from http.client import HTTPException
+from typing import NamedTuple, Sequence
+from urllib.parse import unquote, urlsplit
+
+from gdbext.collector.database import Database, Transaction
+from gdbext.collector.settings import EVERYONE, Settings
+from gdbext.collector.site import settings_in
+from gdbext.render.text import render_report
+from gdbext.saved import load_report
+
+log = logging.getLogger("gdbext.collector")
+
+# Without symbols a bug has no owner, and is likely to turn into another one when they come.
+HOLD_S = 900
+TIMEOUT_S = 15
+FIRST_PAUSE_S, LONGEST_PAUSE_S = 2, 3600
+ATTEMPTS = 80
+REPORT_LINES = 40
+HEADINGS = {"new": "New bug", "regressed": "Bug is back"}
+
+
+class Notice(NamedTuple):
+    id: str
+    event: str
+    version: str
+    bug: str
+    title: str
+    program: str
+    owners: list[str]
+    crashes: int
+    url: str
+
+    @property
+    def summary(self) -> str:
+        where = " ".join(filter(None, (self.program, self.version))) or "a program"
+        return f"{HEADINGS[self.event]} in {where}: {self.title}"
+
+
+def add(db: Transaction, bug: str, event: str, turn: int, version: str, hold: bool = False) -> str:
+    id = f"{bug}-{turn}"
+    sql = "INSERT INTO notices (id, bug, event, version, due) VALUES (?, ?, ?, ?, ?)"
+    db.run(f"{sql} ON CONFLICT DO NOTHING", id, bug, event, version, time.time() + hold * HOLD_S)
+    return id
+
+
+def release(db: Transaction, bug: str, lacks_symbols: bool) -> str | None:
+    """Makes a bug's first notice due, unless symbols may still name its owner."""
+    if lacks_symbols and not db.value("SELECT owners FROM bugs WHERE id = ?", bug):
+        return None
+    sql = "UPDATE notices SET due = 0 WHERE id = ? AND attempts = 0 RETURNING id"
+    id: str | None = db.value(sql, f"{bug}-0")
+    return id
+
+
+def due(db: Transaction) -> list[str]:
+    return db.column("SELECT id FROM notices WHERE due <= ? LIMIT 1000", time.time())
+
+
+def _routed(routes: Sequence[tuple[str, str]], owners: Sequence[str]) -> list[str]:
+    """Each owner's own destinations, and the general ones for an owner without any."""
+    found = []
+    for owner in owners:
+        own = [place for whose, place in routes if whose.lower() == owner.lower()]
+        found += own or [place for whose, place in routes if whose == EVERYONE]
+    return list(dict.fromkeys(found))
+
+
+def _post(url: str, notice: Notice) -> None:
+    # Chat services show `text`, and take <...> in it for links and mentions.
+    text = f"{html.escape(notice.summary, quote=False)} {' '.join(notice.owners)} {notice.url}"
+    body = json.dumps({"schema": 1, **notice._asdict(), "text": text}).encode()
+    headers = {"Content-Type": "application/json", "Idempotency-Key": notice.id}
+    # With no handler for redirects, a notice goes only where it was configured to.
+    opener = urllib.request.OpenerDirector()
+    opener.add_handler(urllib.request.ProxyHandler())
+    opener.add_handler(urllib.request.HTTPHandler())
+    opener.add_handler(urllib.request.HTTPSHandler())
+    with opener.open(urllib.request.Request(url, body, headers), timeout=TIMEOUT_S) as reply:
+        if not 200 <= reply.status < 300:
+            raise OSError(f"it answered {reply.status}")
+
+
+def _mail(address: str, notice: Notice, report: str, settings: Settings) -> None:
+    message = EmailMessage(email.policy.SMTP)
+    message["From"], message["To"] = settings.mail_from, address
+    # A mail reader would decode what looks like an encoded word.
+    message["Subject"] = notice.summary[:200].replace("=?", "= ?")
+    message["Date"] = email.utils.formatdate()
+    message["Message-ID"] = f"<{notice.id}@gdbext.invalid>"
+    message["Auto-Submitted"] = "auto-generated"
+    lines = render_report(load_report(report.encode(), notice.bug)).splitlines()[:REPORT_LINES]
+    owners = f"Owners: {' '.join(notice.owners) or 'none'}"
+    message.set_content("\n".join([notice.summary, owners, notice.url, "", *lines]))
+
+    server, context = urlsplit(settings.smtp), ssl.create_default_context()
+    host = server.hostname or ""
+    with (
+        smtplib.SMTP_SSL(host, server.port or 465, timeout=TIMEOUT_S, context=context)
+        if server.scheme == "smtps"
+        else smtplib.SMTP(host, server.port or 25, timeout=TIMEOUT_S)
+    ) as smtp:
+        if server.username:
+            if server.scheme != "smtps":
+                smtp.starttls(context=context)
+            smtp.login(unquote(server.username), os.environ.get("GDBEXT_SMTP_PASSWORD", ""))
+        smtp.send_message(message)
+
+
+def deliver(database: Database, id: str) -> None:
+    """The caller has the claim on it."""
+    with database.reading() as db:
+        settings = settings_in(db)
+        row = db.row(
+            "SELECT event, version, bugs.id, title, program, owners, count, report, delivered, "
+            "attempts FROM notices JOIN bugs ON bugs.id = notices.bug "
+            "JOIN examples ON examples.bug = bugs.id WHERE notices.id = ? AND due <= ?",
+            id,
+            time.time(),
+        )
+    if not row:
+        return
+    event, version, bug, title, program, owners, count, report, delivered, attempts = row
+    link = f"{settings.url}/bugs/{bug}"
+    notice = Notice(id, event, version, bug, title, program, owners.split(), count, link)
+    whose = notice.owners or [EVERYONE]
+    hooks = _routed(settings.webhooks, whose)
+    direct = [(owner, owner) for owner in notice.owners if not owner.startswith("@")]
+    addresses = _routed([*settings.addresses, *direct], whose) if settings.smtp else []
+    failed = False
+    for place in (*hooks, *addresses):
+        mark = hashlib.sha256(place.encode()).hexdigest()[:16]
+        if mark in delivered:
+            continue
+        # While this cannot be written, neither could the delivery, and it would be repeated.
+        with database.writing() as db:
+            db.run("UPDATE notices SET attempts = ? WHERE id = ?", attempts + 1, id)
+        try:
+            if place in hooks:
+                _post(place, notice)
+            else:
+                _mail(place, notice, report, settings)
+        except (OSError, HTTPException, ValueError) as error:
+            name = urlsplit(place).hostname if place in hooks else place  # the path is a secret
+            log.warning("cannot tell %s of the bug %s: %s", name, bug, error)
+            failed = True
+            continue
+        with database.writing() as db:
+            db.run("UPDATE notices SET delivered = delivered || ? WHERE id = ?", f"{mark} ", id)
+    with database.writing() as db:
+        if failed and attempts + 1 < ATTEMPTS:
+            pause = min(FIRST_PAUSE_S * 2**attempts, LONGEST_PAUSE_S)
+            db.run("UPDATE notices SET due = ? WHERE id = ?", time.time() + pause, id)
+        else:
+            db.run("DELETE FROM notices WHERE id = ?", id)

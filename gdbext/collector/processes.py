@@ -1,0 +1,131 @@
+"""Runs the web server (gunicorn) and the workers (Huey's consumer), and restarts one that dies."""
+
+from __future__ import annotations
+
+import ctypes
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import tempfile
+import time
+from multiprocessing.connection import wait
+from typing import Any, Callable, Sequence
+
+from gunicorn.app.base import BaseApplication
+from huey.consumer import Consumer, Scheduler
+
+from gdbext.collector.site import Site
+from gdbext.collector.tasks import PERIOD_S, Tasks
+from gdbext.errors import Error
+
+log = logging.getLogger("gdbext.collector")
+
+PR_SET_PDEATHSIG = 1
+THREADS = 32
+GRACE_S = 10
+
+
+def _tie_children_to_parents() -> None:
+    """However a process ends, none that it forked lives on to hold the port or a claim."""
+    prctl, parent = ctypes.CDLL(None).prctl, 0
+
+    def remember() -> None:
+        nonlocal parent
+        parent = os.getpid()
+
+    def tie() -> None:
+        prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
+        if os.getppid() != parent:
+            os._exit(1)
+
+    os.register_at_fork(before=remember, after_in_child=tie)
+
+
+def prepare(site: Site) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    tempfile.tempdir = os.environ["TMPDIR"] = site.scratch
+    os.environ["XDG_CACHE_HOME"] = site.cache
+    os.environ["DEBUGINFOD_CACHE_PATH"] = os.path.join(site.cache, "downloads")
+    _tie_children_to_parents()
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        cause = os.strerror(error.errno) if getattr(error, "errno", 0) > 0 else error
+        raise Error(f"cannot listen on {host}:{port}: {cause}; correct --host or --port") from None
+
+
+class WebServer(BaseApplication):  # type: ignore[misc]
+    def __init__(self, app: object, listener: socket.socket, **options: object) -> None:
+        self._app = app
+        self._options = {
+            "bind": f"fd://{os.dup(listener.fileno())}",
+            # One process, so that the rate limit is exact. It does little but wait for the disk.
+            "workers": 1,
+            "worker_class": "gthread",
+            "threads": THREADS,
+            "graceful_timeout": GRACE_S / 2,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+            **options,
+        }
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> object:
+        return self._app
+
+
+class _Scheduler(Scheduler):  # type: ignore[misc]
+    periodic_task_seconds = PERIOD_S
+
+
+class _Consumer(Consumer):  # type: ignore[misc]
+    scheduler_class = _Scheduler
+
+
+def work(tasks: Tasks, jobs: int) -> None:
+    _Consumer(
+        tasks.huey,
+        workers=jobs,
+        worker_type="process",
+        initial_delay=0.005,
+        max_delay=0.1,
+        health_check_interval=1,
+    ).run()
+
+
+def supervise(site: Site, services: Sequence[Callable[[], None]]) -> None:
+    """Returns after SIGTERM or SIGINT."""
+    site.database.engine.dispose()  # No connection may cross a fork.
+
+    def start(service: Callable[[], None]) -> Any:
+        process = multiprocessing.get_context("fork").Process(target=service)
+        process.start()
+        return process
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    running = [start(service) for service in services]
+    try:
+        while True:
+            wait([process.sentinel for process in running])
+            time.sleep(0.5)
+            for number, process in enumerate(running):
+                if not process.is_alive():
+                    log.warning("a process ended with status %s; restarting it", process.exitcode)
+                    running[number] = start(services[number])
+    except (KeyboardInterrupt, SystemExit):
+        for process in running:
+            process.terminate()
+        for process in running:
+            process.join(GRACE_S)
+            process.kill()

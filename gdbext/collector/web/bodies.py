@@ -1,0 +1,52 @@
+"""A request's body, decoded and within its limit."""
+
+from __future__ import annotations
+
+import gzip
+import tempfile
+from typing import IO, Any, Callable
+
+from flask import request
+
+from gdbext.collector import intake
+from gdbext.collector.intake import Refused
+from gdbext.collector.settings import MIB
+from gdbext.collector.web.context import context
+
+DECODERS: dict[str, Callable[[IO[bytes]], Any]] = {
+    "identity": lambda stream: stream,
+    "gzip": gzip.open,
+    "x-gzip": gzip.open,
+    "zstd": intake.unzstd,
+}
+
+
+def spool() -> IO[bytes]:
+    return tempfile.SpooledTemporaryFile(4 * MIB)
+
+
+def receive(file: IO[bytes], limit: int, option: str = "") -> int:
+    """Writes the body to `file`, rewinds that, and returns the size."""
+    refusal = intake.too_large("the upload", limit, option)
+    if (request.content_length or 0) > limit:
+        raise refusal
+    context().need_room(request.content_length or 0)
+    decode = DECODERS.get(request.headers.get("Content-Encoding", "identity").lower())
+    if not decode:
+        raise Refused(415, "this Content-Encoding is not understood; use gzip, zstd or none")
+    request.max_content_length = limit + 1
+    stream = request.stream
+    try:
+        for block in intake.blocks(decode(stream), limit, refusal):
+            file.write(block)
+    except intake.DAMAGE:
+        raise Refused(400, "the body is not in its Content-Encoding; send it again") from None
+    except OSError as error:
+        if error.errno and not isinstance(error, ConnectionError):
+            raise
+        raise Refused(408, "the body was cut off; send it again") from None
+    if stream.tell() < (request.content_length or 0):
+        raise Refused(408, "the body was cut off; send it again")
+    size = file.tell()
+    file.seek(0)
+    return size

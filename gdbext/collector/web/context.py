@@ -1,0 +1,56 @@
+"""What a request's handler works with."""
+
+from __future__ import annotations
+
+import shutil
+import threading
+import time
+from typing import Hashable, cast
+
+from flask import current_app
+from prometheus_client import CollectorRegistry, Counter
+
+from gdbext.collector.database import Full
+from gdbext.collector.settings import MIB, Settings
+from gdbext.collector.tasks import Tasks
+
+# Analysis is what frees space, and needs some itself.
+RESERVE = 16 * MIB
+SENDERS_MAX = 100_000
+
+
+class RateLimit:
+    """So many a minute for each sender."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._lock = limit, threading.Lock()
+        self._counts: dict[Hashable, int] = {}
+        self._ends = 0.0
+
+    def wait_s(self, sender: Hashable) -> int:
+        """Counts a request. Returns 0 if it may go ahead."""
+        with self._lock:
+            now = time.monotonic()
+            if now >= self._ends or len(self._counts) > SENDERS_MAX:
+                self._counts, self._ends = {}, now + 60
+            self._counts[sender] = self._counts.get(sender, 0) + 1
+            return int(self._ends - now) + 1 if self._counts[sender] > self._limit else 0
+
+
+class Context:
+    def __init__(self, tasks: Tasks, settings: Settings) -> None:
+        self.tasks, self.settings = tasks, settings
+        self.site, self.database = tasks.site, tasks.database
+        self.rate = RateLimit(settings.rate)
+        self.registry = CollectorRegistry()
+        self.uploads = Counter("gdbext_uploads", "Uploads.", ["result"], registry=self.registry)
+        self.refusals = Counter("gdbext_refusals", "Errors.", ["status"], registry=self.registry)
+
+    def need_room(self, size: int) -> None:
+        # The bytes pass through a temporary file or SQLite's log on their way.
+        if shutil.disk_usage(self.site.folder).free < 2 * size + RESERVE:
+            raise Full("the collector's disk is full; free some space")
+
+
+def context() -> Context:
+    return cast(Context, current_app.extensions["gdbext"])

@@ -1,0 +1,72 @@
+"""The symbol store over HTTP: the debuginfod protocol to read, and PUT to publish."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+
+from flask import Blueprint, request, send_file
+from flask.typing import ResponseReturnValue
+
+from gdbext.collector.intake import Refused
+from gdbext.collector.settings import GIB, MIB
+from gdbext.collector.web import bodies
+from gdbext.collector.web.access import needs
+from gdbext.collector.web.context import context
+from gdbext.store import inventory
+from gdbext.store.base import BUILD_ID, key
+from gdbext.store.inventory import ElfFile
+from gdbext.store.sources import plain
+
+routes = Blueprint("symbols", __name__)
+PLACE = "/buildid/<build>/<path:name>"
+BY_BUILD_ID = ("debuginfo", "executable")
+NAME = re.compile(r"debuginfo|executable|dwp|(units|sources|labels/[^/\0]+)\.json|source/[^\0]+")
+ELF_MAX, OTHER_MAX = 32 * GIB, 64 * MIB
+PATH_MAX, NAME_MAX = 3000, 255
+
+
+def _key(build: str, name: str) -> str:
+    if name.startswith("source/"):
+        name = "source" + plain(name[len("source") :])
+    parts = os.fsencode(name).split(b"/")
+    fits = sum(map(len, parts)) + len(parts) < PATH_MAX and max(map(len, parts)) <= NAME_MAX
+    if not (BUILD_ID.fullmatch(build.lower()) and NAME.fullmatch(name) and fits):
+        raise Refused(404, "a symbol store has no such file")
+    return key(build.lower(), name)
+
+
+@routes.get(PLACE, merge_slashes=False)
+@needs("symbols")
+def download(build: str, name: str) -> ResponseReturnValue:
+    path = context().site.store.path(_key(build, name))
+    if not os.path.isfile(path):
+        raise Refused(404, "this has not been published; run `gdbext symbols publish`")
+    reply = send_file(path, "application/octet-stream", as_attachment=True, download_name=build)
+    reply.headers["X-Debuginfod-Size"] = str(os.path.getsize(path))
+    return reply
+
+
+@routes.put(PLACE, merge_slashes=False)
+@needs("publish")
+def publish(build: str, name: str) -> ResponseReturnValue:
+    place, build, here = _key(build, name), build.lower(), context()
+    only_first = request.headers.get("If-None-Match") == "*"
+    with tempfile.NamedTemporaryFile() as file:
+        bodies.receive(file, ELF_MAX if name in (*BY_BUILD_ID, "dwp") else OTHER_MAX)
+        new = inventory.inspect(file.name) if name in BY_BUILD_ID else None
+        if new and (new.defect or new.build_id != build):
+            raise Refused(400, "this is no whole ELF file with that build ID; publish it again")
+
+        def replaces(there: ElfFile) -> bool:
+            is_fuller = not new or bool(there.defect) or new.richness >= there.richness
+            return is_fuller and not only_first
+
+        try:
+            written = here.site.store.put([place], file.name, replaces)
+        except (FileExistsError, IsADirectoryError, NotADirectoryError):
+            raise Refused(409, "a file and a folder cannot share this name") from None
+    if new:
+        here.tasks.symbols_arrived(build)
+    return "", 201 if written else 412 if only_first else 200

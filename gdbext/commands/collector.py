@@ -1,0 +1,183 @@
+"""Receive, analyse, group and assign crashes from the field.
+
+`serve` runs all of it on one machine. It takes `gdbext upload`, Crashpad and sentry-native, and is
+the symbol server too. Everything but /health needs a token, which `token` makes.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any, Callable
+from urllib.parse import unquote, urlsplit
+
+from gdbext.collector.settings import EVERYONE, MIB, Settings
+from gdbext.commands.host import Host
+from gdbext.errors import Error, Status
+
+ROLES = ("upload", "publish", "read", "admin")
+DEFAULTS = Settings()
+ADDRESS = re.compile(r"[^@\s=,<>]+@[^@\s=,<>]+")
+
+
+def size(text: str) -> int:
+    found = re.fullmatch(r"([1-9]\d{0,12}) ?([kmgt]?)(?:i?b)?", text.lower())
+    if not found:
+        raise ArgumentTypeError("write a size, such as 500M or 20G")
+    return min(int(found[1]) << 10 * " kmgt".index(found[2] or " "), sys.maxsize)
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= 1_000_000):
+            raise ArgumentTypeError(f"write a whole number from {least} to 1000000")
+        return int(text)
+
+    return number
+
+
+def url_of(*schemes: str) -> Callable[[str], str]:
+    def url(text: str) -> str:
+        parts = urlsplit(text)
+        if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
+            raise ArgumentTypeError(f"write {' or '.join(f'{each}://HOST' for each in schemes)}")
+        if parts.password:
+            raise ArgumentTypeError("leave out the password; SMTP's goes in GDBEXT_SMTP_PASSWORD")
+        return text
+
+    return url
+
+
+def address(text: str) -> str:
+    if not ADDRESS.fullmatch(text):
+        raise ArgumentTypeError("write one email address")
+    return text
+
+
+def route_to(destination: Callable[[str], str]) -> Callable[[str], tuple[str, str]]:
+    def route(text: str) -> tuple[str, str]:
+        found = re.fullmatch(r"([^=:]*@[^=:]+)=(.*)", text)
+        return (found[1], destination(found[2])) if found else (EVERYONE, destination(text))
+
+    return route
+
+
+def declare_site(parser: ArgumentParser) -> None:
+    parser.add_argument("--data", metavar="DIR", required=True, help="the collector's folder")
+    parser.add_argument(
+        "--database",
+        metavar="URL",
+        help="postgresql://USER@HOST/NAME; default: GDBEXT_DATABASE, else SQLite in DIR",
+    )
+
+
+def declare_worker(parser: ArgumentParser) -> None:
+    declare_site(parser)
+    parser.add_argument(
+        "--jobs",
+        metavar="N",
+        type=at_least(0),
+        default=max(len(os.sched_getaffinity(0)), 2),
+        help="dumps analysed at a time; default: %(default)s",
+    )
+
+
+def declare_serve(parser: ArgumentParser) -> None:
+    declare_worker(parser)
+    add: Callable[..., Any] = parser.add_argument
+    add("--port", metavar="N", type=at_least(0), default=8420, help="default: %(default)s")
+    add("--host", metavar="ADDRESS", default="127.0.0.1", help="default: %(default)s")
+    add("--url", type=url_of("http", "https"), help="the address that people use, for links")
+    add("--tls-cert", metavar="FILE", help="serve HTTPS with this certificate chain")
+    add("--tls-key", metavar="FILE", help="its key, if that is in another file")
+    add("--behind-proxy", action="store_true", help="trust one proxy's X-Forwarded-* headers")
+    add("--owners", metavar="FILE", help="a CODEOWNERS file; default: DIR/CODEOWNERS")
+    add("--config", metavar="FILE", help="noise rules for fingerprints; default: DIR/gdbext.ini")
+
+    add = parser.add_argument_group("notices").add_argument
+    for option, name, value, check, meaning in (
+        ("--webhook", "webhooks", "URL", url_of("http", "https"), "post JSON there"),
+        ("--mail", "addresses", "ADDRESS", address, "send mail there"),
+    ):
+        add(
+            option,
+            dest=name,
+            metavar=f"[OWNER=]{value}",
+            type=route_to(check),
+            action="append",
+            default=[],
+            help=f"{meaning}, for this owner or for all without their own; repeatable",
+        )
+    add("--smtp", metavar="URL", type=url_of("smtp", "smtps"), help="smtp[s]://[USER@]HOST[:PORT]")
+    add("--mail-from", metavar="ADDRESS", type=address, help="default: gdbext@ this machine")
+
+    add = parser.add_argument_group("limits").add_argument
+    for option, name, meaning in (
+        ("--keep", "keep", "dumps kept for each bug"),
+        ("--rate", "rate", "uploads a minute, for each token and address"),
+        ("--timeout", "timeout_s", "seconds to analyse one dump"),
+        ("--max-upload", "max_upload", "of one upload"),
+        ("--max-unpacked", "max_unpacked", "of one dump, decompressed"),
+        ("--max-stored", "max_stored", "of all dumps kept"),
+        ("--max-memory", "max_memory", "of the process that analyses a dump"),
+    ):
+        default, is_size = getattr(DEFAULTS, name), name.startswith("max")
+        add(
+            option,
+            dest=name,
+            metavar="SIZE" if is_size else "N",
+            type=size if is_size else at_least(1),
+            default=default,
+            help=f"{meaning}; default: {f'{default // MIB}M' if is_size else default}",
+        )
+
+
+def declare_token(parser: ArgumentParser) -> None:
+    declare_site(parser)
+    job = parser.add_mutually_exclusive_group(required=True)
+    job.add_argument("--role", choices=ROLES, help="print a new token")
+    job.add_argument("--list", action="store_true", help="list the tokens' ids")
+    job.add_argument("--revoke", metavar="ID", help="end a token, given by its id or by itself")
+    parser.add_argument("--name", default="", help="whose the new token is")
+
+
+ACTIONS = {
+    "serve": (declare_serve, "Take uploads, analyse them, and serve the pages and symbols."),
+    "worker": (declare_worker, "Analyse dumps for a collector that runs elsewhere."),
+    "token": (declare_token, "Make, list and revoke tokens."),
+}
+
+
+def declare(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    for name, (declare_action, summary) in ACTIONS.items():
+        declare_action(actions.add_parser(name, help=summary, description=summary))
+
+
+def install_command() -> str:
+    """It names the folder or wheel that this gdbext came from, never a package of that name."""
+    from importlib import metadata
+
+    try:
+        origin = json.loads(metadata.distribution("gdbext").read_text("direct_url.json") or "{}")
+    except metadata.PackageNotFoundError:
+        origin = {}
+    parts = urlsplit(origin.get("url", ""))
+    project = unquote(parts.path) if parts.scheme == "file" else "/PATH/TO/gdbext"
+    return shlex.join([sys.executable, "-m", "pip", "install", f"{project}[collector]"])
+
+
+def run(args: Namespace, host: Host) -> Status:
+    try:
+        from gdbext.collector.actions import BY_NAME
+
+        BY_NAME[args.action](args, host)
+    except ModuleNotFoundError as error:
+        raise Error(
+            f"the collector's extra is not installed ({error}); run: {install_command()}"
+        ) from None
+    return Status.DONE
