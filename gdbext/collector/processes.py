@@ -70,7 +70,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "workers": 1,
             "worker_class": "gthread",
             "threads": THREADS,
-            "graceful_timeout": GRACE_S / 2,
+            "graceful_timeout": GRACE_S // 2,
             "loglevel": "warning",
             "control_socket_disable": True,
             **options,

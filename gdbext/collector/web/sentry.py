@@ -11,6 +11,7 @@ from werkzeug.datastructures import FileStorage
 
 from gdbext.collector.intake import BLOCK, Refused
 from gdbext.collector.settings import MIB
+from gdbext.collector.web.native_event import as_log
 
 MINIDUMP_PART = "upload_file_minidump"
 VERSION_FIELDS = ("sentry[release]", "release", "version", "ver", "_version")
@@ -58,21 +59,22 @@ def _payload(body: IO[bytes], length: object) -> Iterator[bytes]:
         yield block
 
 
-def read_envelope(body: IO[bytes], minidump: IO[bytes]) -> tuple[str, str]:
-    """Copies out the minidump, if there is one. Returns the event's id and release."""
-    event_id, release = _header(body.readline(EVENT_MAX)).get("event_id"), ""
-    for _ in range(2 * ITEMS_MAX + 1):
-        line = body.readline(EVENT_MAX)
-        if not line:
-            return event_id if isinstance(event_id, str) else "", release
+def read_envelope(body: IO[bytes], dump: IO[bytes]) -> tuple[str, str]:
+    """Writes the crash to `dump`, if there is one. Returns the event's id and release."""
+    event_id, event, items = _header(body.readline(EVENT_MAX)).get("event_id"), b"", 0
+    while line := body.readline(EVENT_MAX):
+        items += 1
+        if items > 2 * ITEMS_MAX:  # Each may end in a line break.
+            raise Refused(413, f"the envelope has over {ITEMS_MAX:,} items")
         if not line.strip():
             continue
-        item, event = _header(line), b""
-        is_minidump = item.get("attachment_type") == "event.minidump" and not minidump.tell()
+        item = _header(line)
+        is_minidump = item.get("attachment_type") == "event.minidump" and not dump.tell()
         for block in _payload(body, item.get("length")):
             if is_minidump:
-                minidump.write(block)
+                dump.write(block)
             elif item.get("type") == "event" and len(event) < EVENT_MAX:
                 event += block
-        release = release or _release(event, json.loads)
-    raise Refused(413, f"the envelope has over {ITEMS_MAX:,} items")
+    if not dump.tell():
+        dump.write(as_log(event))
+    return event_id if isinstance(event_id, str) else "", _release(event, json.loads)

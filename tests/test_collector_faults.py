@@ -1,0 +1,154 @@
+"""Nothing that the collector acknowledges is lost or counted twice."""
+
+import contextlib
+import http.client
+import os
+import random
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+
+import pytest
+import zstandard
+
+from support.collector import Collector, Service, Shop, descendants, postgresql, system_libc
+from support.servers import http_server, wait_until
+from support.tools import run
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    return Shop(tmp_path_factory.mktemp("shop"))
+
+
+def counts(collector):
+    groups = collector.groups()
+    assert collector.crashes("failed") == 0
+    assert collector.crashes("grouped") == sum(group["count"] for group in groups)
+    return sorted(group["count"] for group in groups)
+
+
+def test_kill_9_under_load(shop, tmp_path):
+    dumps = [shop.core(bug) for bug in ("total", "total", "pay") * 100]
+    acknowledged, chance = [], random.Random(4)
+
+    def send_until_acknowledged(dump):
+        def is_taken():
+            with contextlib.suppress(OSError, http.client.HTTPException):
+                return collector.send(dump).status in (200, 201)
+
+        wait_until(is_taken, "an acknowledgement")
+        acknowledged.append(dump)
+        time.sleep(0.02)
+
+    with Collector(tmp_path / "data") as collector, ThreadPoolExecutor(4) as pool:
+        collector.publish(shop.program, system_libc())
+        sent = pool.map(send_until_acknowledged, dumps)
+        for goal in range(30, 300, 30):
+            wait_until(lambda goal=goal: len(acknowledged) >= goal, "uploads")
+            if goal % 120:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(chance.choice(descendants(collector.process.pid)), signal.SIGKILL)
+            else:
+                collector.kill()
+                collector.start()
+        list(sent)
+        collector.kill()
+        collector.start()
+        assert counts(collector) == [100, 200]
+        assert {reply.status for reply in collector.send_all(dumps)} == {200}
+        assert counts(collector) == [100, 200]
+
+
+def test_a_full_disk(shop, tmp_path):
+    data = tmp_path / "data"
+    data.mkdir()
+    # A small file system that only the collector's own mount namespace has.
+    script = f'mount -t tmpfs -o size=32m none {data} && exec "$@"'
+    prefix = ("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh")
+    with Collector(data, prefix=prefix) as collector:
+        inside = ("nsenter", "--preserve-credentials", "-U", "-m", "-t", collector.process.pid)
+        token = run(*inside, "gdbext", "collector", "token", "--data", data, "--role", "admin")
+        collector.tokens = dict.fromkeys(("upload", "publish", "read"), token.stdout.strip())
+        collector.publish(shop.program)
+        collector.upload(shop.core("total"))
+        filler = Path(f"/proc/{collector.process.pid}/root{data}/filler")
+
+        # The disk fills after the check for room, while this body is on its way.
+        large = zstandard.decompress(shop.core("total")) + bytes(3 << 20)
+
+        def body():
+            yield large[:1000]
+            time.sleep(0.3)
+            with pytest.raises(OSError, match="No space"):
+                filler.write_bytes(bytes(32 << 20))
+            yield large[1000:]
+
+        taken = collector.send_all([shop.core("total") for _ in range(40)])
+        assert {reply.status for reply in taken} == {201}
+        assert collector.send(body()).status == 507
+        refused = collector.send(small := shop.core("total"))
+        assert (refused.status, refused.headers["Retry-After"]) == (507, "30")
+        assert collector.ask("GET", "/health", None).status == 507
+        assert "cart_total" in collector.get("/").text
+        filler.unlink()
+        assert collector.send(large).status == collector.send(small).status == 201
+        assert counts(collector) == [43]
+
+
+def test_postgresql_with_two_workers_and_one_killed_mid_job(shop, tmp_path):
+    asked, release = threading.Event(), threading.Event()
+
+    class Stalling(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.set()
+            release.wait(60)
+
+    with contextlib.ExitStack() as stack:
+        database = stack.enter_context(postgresql())
+        options = ("--jobs", 0, "--owners", shop.codeowners, "--keep", 2)
+        collector = stack.enter_context(Collector(tmp_path / "web", *options, database=database))
+        collector.publish(shop.program, system_libc())
+
+        def worker(name, server):
+            """With a folder of its own, it has only the database and the server."""
+            env = {
+                "GDBEXT_DATABASE": database,
+                "DEBUGINFOD_URLS": server,
+                "GDBEXT_READ_TOKENS": f"{collector.url}={collector.tokens['read']}",
+            }
+            return stack.enter_context(Service("worker", tmp_path / name, "--jobs", 2, env=env))
+
+        doomed = worker("doomed", stack.enter_context(http_server(Stalling)))
+        stack.callback(release.set)
+        first = collector.send(shop.core("total")).json["id"]
+        assert asked.wait(60)
+        collector.send(shop.core("total"))
+        worker("survivor", collector.url)
+        dumps = [shop.core(bug) for bug in ("total", "pay") * 30]
+        assert len({reply.json["id"] for reply in collector.send_all(dumps + dumps)}) == 60
+        wait_until(lambda: collector.crashes("grouped") >= 60, "the second worker")
+        assert collector.get(f"/api/crashes/{first}").json["state"] == "waiting"
+        doomed.kill()
+        assert counts(collector) == [30, 32]
+
+        late = Shop(tmp_path / "late", "-O0 -Dship=deliver")
+        collector.send_all([late.core("ship") for _ in range(5)])
+        assert counts(collector) == [5, 30, 32]
+        assert "shop" in collector.get("/symbols").text
+        collector.publish(late.program)
+        assert [group["count"] for group in collector.groups("q=DELIVER")] == [5]
+
+        (cart,) = collector.groups("owner=@org/cart")
+        assert len(cart["dumps"]) == 2
+        assert collector.get(f"/{cart['dumps'][0]}").body.startswith(b"\x28\xb5")
+        collector.form(f"/bugs/{cart['id']}/resolve")
+        collector.form(f"/bugs/{cart['id']}/assign", "owners=@ana")
+        assert "cart_total" not in collector.get("/?q=%25").text + collector.get("/").text
+        assert "cart_total" in collector.get("/?state=resolved&owner=@ana&sort=recent").text
+        assert "cart.c:8" in collector.get(f"/bugs/{cart['id']}").text
+        assert collector.upload(b"\x7fELF\2\1\1" + bytes(9) + b"\4\0")["state"] == "failed"
+        assert "Analyse these" in collector.ask("GET", "/failed").text

@@ -1,0 +1,132 @@
+"""The collector's pages, in Chromium."""
+
+import os
+import shlex
+
+import pytest
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
+
+from support.browser import open_page
+from support.collector import Collector, Shop, system_libc
+from support.servers import wait_until
+from support.tools import run
+
+MARKUP = "<img src=x>'\"</td>"
+
+
+@pytest.fixture(scope="module")
+def collector(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pages")
+    shop, unpublished = Shop(folder / "shop"), Shop(folder / "other", "-O1")
+    with Collector(folder / "data", "--owners", shop.codeowners) as collector:
+        collector.publish(shop.program, system_libc())
+        collector.upload(unpublished.core("total"), "3.0")
+        for bug, count, version in (("total", 5, "1.0"), ("pay", 3, "1.1"), ("add", 2, MARKUP)):
+            for _ in range(count):
+                collector.upload(shop.core(bug), version.replace(" ", "%20"))
+        yield collector
+
+
+def find(page, selector):
+    return page.find_elements(By.CSS_SELECTOR, selector)
+
+
+def texts(page, selector):
+    return [element.text for element in find(page, selector)]
+
+
+def follow(page, selector):
+    page.execute_script("window.left = true")
+    find(page, selector)[0].click()
+    arrived = "return !window.left && document.readyState == 'complete'"
+    wait_until(lambda: page.execute_script(arrived), "the next page")
+
+
+def look(page, name):
+    """TEST_SCREENSHOTS=FOLDER keeps a picture of each page."""
+    assert page.execute_script("return document.body.scrollWidth <= innerWidth")
+    if "TEST_SCREENSHOTS" in os.environ:
+        page.save_screenshot(f"{os.environ['TEST_SCREENSHOTS']}/{name}.png")
+
+
+def test_from_the_list_of_bugs_to_gdb(collector, tmp_path):
+    (tmp_path / "blank.html").touch()
+    with open_page(tmp_path / "blank.html") as page:
+        page.get(f"{collector.url}/?sort=count")
+        find(page, "[name=token]")[0].send_keys(collector.tokens["admin"])
+        follow(page, "#login")
+        assert texts(page, "td.count") == ["5", "3", "2", "1"]
+        assert find(page, ".plot")[0].accessible_name == "11 crashes in 90 days"
+        assert find(page, ".plot rect")[0].size["height"] > 10
+        look(page, "bugs")
+        follow(page, "th:nth-child(5) a")
+        assert texts(page, "td.count") == ["2", "3", "5", "1"]
+
+        def counts(q="", **choices):
+            page.get(collector.url)
+            find(page, "[name=q]")[0].send_keys(q)
+            for name, value in choices.items():
+                Select(find(page, f"[name={name}]")[0]).select_by_visible_text(value)
+            follow(page, "#filter")
+            return texts(page, "td.count")
+
+        assert counts("CART.c total") == ["5"]
+        assert counts(owner="@org/cart") == ["5", "2"]
+        assert counts(version=MARKUP) == ["2"]
+        follow(page, "a.title")
+        assert "<b>|`x`_[y](z)" in texts(page, "#message")[0]
+        assert not find(page, "img, main b:not(figcaption b)")
+        assert "cart.c:13" in texts(page, "pre")[0]
+        find(page, "[name=owners]")[0].send_keys("@ana, bo@example.com")
+        follow(page, "#assign")
+        assert texts(page, "#owners") == ["@ana bo@example.com (assigned)"]
+        follow(page, "#resolve")
+        look(page, "bug")
+
+        command = shlex.split(texts(page, ".command")[0])
+        folder = {"behavior": "allow", "downloadPath": str(tmp_path)}
+        page.execute_cdp_cmd("Browser.setDownloadBehavior", folder)
+        find(page, "#dumps a")[0].click()
+        wait_until((tmp_path / command[-1]).exists, "the download")
+        read = f"{collector.url}={collector.tokens['read']}"
+        servers = {"DEBUGINFOD_URLS": collector.url, "GDBEXT_READ_TOKENS": read}
+        opened = run(*command, "--batch", "--ex", "bt", cwd=tmp_path, env=servers)
+        assert "cart_add (items=11)" in opened.stdout
+
+        follow(page, "#assign")
+        assert "@org/cart" in texts(page, "#owners")[0]
+        assert counts(state="resolved") == ["2"]
+        follow(page, "nav a:nth-of-type(2)")
+        assert texts(page, "#builds td:nth-child(3)") == ["3.0"]
+        look(page, "symbols")
+        follow(page, "#logout")
+        page.get(collector.url)
+        assert texts(page, "h1") == ["Log in"]
+
+
+def test_forms_need_their_key(collector):
+    kind = {"Content-Type": "application/x-www-form-urlencoded"}
+
+    def post(path, body, cookie, **headers):
+        return collector.ask("POST", path, None, body, {**kind, "Cookie": cookie, **headers})
+
+    def key_in(reply):
+        return "csrf=" + reply.text.partition('name="csrf" value="')[2].partition('"')[0]
+
+    form = collector.ask("GET", "/login", None)
+    visitor, token = form.headers["Set-Cookie"].split(";")[0], collector.tokens["admin"]
+    assert post("/login", f"token={token}", visitor).status == 403
+    upload = f"{key_in(form)}&token={collector.tokens['upload']}"
+    assert post("/login", upload, visitor).status == 401
+    login = post("/login?next=//elsewhere.invalid", f"{key_in(form)}&token={token}", visitor)
+    assert login.headers["Location"] == "/"
+    assert "HttpOnly" in login.headers["Set-Cookie"]
+    cookie = login.headers["Set-Cookie"].split(";")[0]
+
+    key = key_in(collector.ask("GET", "/", None, headers={"Cookie": cookie}))
+    path = f"/bugs/{collector.groups()[0]['id']}/reopen"
+    assert post(path, "", cookie).status == post(path, key_in(form), cookie).status == 403
+    assert post(path, key, cookie, **{"Sec-Fetch-Site": "same-site"}).status == 403
+    assert post(path, key, cookie).status == post("/logout", key, cookie).status == 303
+    assert post(path, key, cookie).status == 401
