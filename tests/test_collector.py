@@ -138,7 +138,7 @@ def test_only_a_newer_build_brings_a_resolved_bug_back(collector, shop, inbox, t
 
 
 def test_crashes_are_analysed_again_when_their_symbols_arrive(collector, inbox, tmp_path):
-    late = Shop(tmp_path, "-O0 -Dship=deliver")
+    late = Shop(tmp_path, "-O0 -Dcomplain=deliver")
     # The dumps name this file, which has all the symbols. It must not be opened.
     late.shipped.write_bytes(late.program.read_bytes())
     ids = [reply.json["id"] for reply in collector.send_all([late.core("ship") for _ in range(9)])]
@@ -206,12 +206,12 @@ sentry_sdk.flush(30)
 
 
 def test_a_sentry_sdk_sends_envelopes(collector, shop, tmp_path):
-    dump = crashpad.crash(tmp_path / "db", shop.shipped, "ship")
+    dump = crashpad.crash(tmp_path / "db", shop.shipped, "add")
     dsn = collector.url.replace("//", f"//{collector.tokens['upload']}@") + "/1"
     run(sys.executable, "-c", SDK, dsn, dump, env={"no_proxy": "*"})
     assert collector.metrics()['gdbext_uploads_total{result="no-dump"}'] == 1
     (found,) = collector.groups("version=shop@8.0")
-    assert "ship" in found["title"]
+    assert "cart_add" in found["title"]
 
 
 def test_a_native_event_without_a_minidump_is_a_crash_too(collector, shop, tmp_path):
@@ -237,7 +237,9 @@ def test_a_native_event_without_a_minidump_is_a_crash_too(collector, shop, tmp_p
     }
     envelope = f'{{}}\n{{"type":"event"}}\n{json.dumps(event)}'.encode()
     assert collector.ask("POST", "/api/1/envelope/", "upload", envelope).status == 200
-    assert [each["id"] for each in collector.groups("version=9.0")] == [collector.upload(core)["bug"]]
+    assert [each["id"] for each in collector.groups("version=9.0")] == [
+        collector.upload(core)["bug"]
+    ]
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lzma.compress, lz4.frame.compress])
@@ -265,7 +267,9 @@ def test_bad_uploads_are_refused_or_listed(collector, shop):
     assert fate["id"] in collector.get("/failed").text
     collector.form("/failed/retry")
     assert collector.fate(fate["id"]) == fate
-    assert {"path": fate["dump"], "error": fate["error"]} in collector.get("/api/groups").json["failed"]
+    assert {"path": fate["dump"], "error": fate["error"]} in collector.get("/api/groups").json[
+        "failed"
+    ]
     assert collector.crashes("failed") == 1
 
 
@@ -277,7 +281,10 @@ def test_damaged_requests_never_fail_the_server(collector):
     for path, body in (("envelope", envelope), ("minidump", form)) * 60:
         at = chance.randrange(len(body))
         damaged = body[:at] + chance.choice((b"", b"\n", b"-", b"[", b"\xff")) + body[at + 2 :]
-        assert collector.ask("POST", f"/api/1/{path}/", "upload", damaged, kind).status in (200, 400)
+        assert collector.ask("POST", f"/api/1/{path}/", "upload", damaged, kind).status in (
+            200,
+            400,
+        )
     for query in ("q=%00%ff'%25", "owner=%22", "page=0", "page=999999999", "version=%3Cb%3E"):
         assert "<b><" not in collector.get(f"/?{query}").text
     for path in ("/?sort=1;", "/?page=-1", "/api/groups?limit=x"):
@@ -325,6 +332,7 @@ def test_the_rate_the_time_and_the_disk_are_bounded(shop, tmp_path):
         servers = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{silent.getsockname()[1]}"}
         with Collector(tmp_path / "data", *options, env=servers) as collector:
             assert "took over 1 s" in collector.upload(shop.core("total"))["error"]
+            silent.close()
             collector.publish(shop.program, system_libc())
             assert collector.upload(shop.core("total"))["state"] == "grouped"
             last, refused = (collector.send(shop.core("total")) for _ in range(2))
@@ -353,7 +361,6 @@ def test_a_missing_extra_is_named_with_the_projects_path(tmp_path):
 
 def test_versions_sort_as_people_expect():
     versions = ["0.9", "1.0a1", "1.0-rc2", "v1", "1.0-2", "1.0-10", "shop@1.2", "app-1.10", "20"]
-    assert sorted(versions[::-1], key=version_order)[2:] == versions[2:]
-    assert all(version_order("0.9") < version_order(each) < version_order("1") for each in versions[1:3])
+    assert sorted(versions[::-1], key=version_order) == versions
     assert version_order("1.2.0+abc") == version_order("1.2")
     assert not any(map(version_order, ("", "9f2c41d", "nightly", "shop@9f2c41d")))

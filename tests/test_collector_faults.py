@@ -67,7 +67,7 @@ def test_a_full_disk(shop, tmp_path):
     data = tmp_path / "data"
     data.mkdir()
     # A small file system that only the collector's own mount namespace has.
-    script = f'mount -t tmpfs -o size=32m none {data} && exec "$@"'
+    script = f'mount -t tmpfs -o size=48m none {data} && exec "$@"'
     prefix = ("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh")
     with Collector(data, prefix=prefix) as collector:
         inside = ("nsenter", "--preserve-credentials", "-U", "-m", "-t", collector.process.pid)
@@ -77,26 +77,25 @@ def test_a_full_disk(shop, tmp_path):
         collector.upload(shop.core("total"))
         filler = Path(f"/proc/{collector.process.pid}/root{data}/filler")
 
-        # The disk fills after the check for room, while this body is on its way.
-        large = zstandard.decompress(shop.core("total")) + bytes(3 << 20)
-
-        def body():
-            yield large[:1000]
+        def while_filling(dump):
+            """The disk fills after the check for room, while the body is on its way."""
+            yield dump[:1000]
             time.sleep(0.3)
             with pytest.raises(OSError, match="No space"):
-                filler.write_bytes(bytes(32 << 20))
-            yield large[1000:]
+                filler.write_bytes(bytes(48 << 20))
+            yield dump[1000:]
 
-        taken = collector.send_all([shop.core("total") for _ in range(40)])
-        assert {reply.status for reply in taken} == {201}
-        assert collector.send(body()).status == 507
-        refused = collector.send(small := shop.core("total"))
-        assert (refused.status, refused.headers["Retry-After"]) == (507, "30")
-        assert collector.ask("GET", "/health", None).status == 507
-        assert "cart_total" in collector.get("/").text
-        filler.unlink()
-        assert collector.send(large).status == collector.send(small).status == 201
-        assert counts(collector) == [43]
+        # The first fails in the database, and the second already in a temporary file.
+        for size in (3 << 20, 9 << 19):
+            dump = zstandard.decompress(shop.core("total")) + bytes(size)
+            assert collector.send(while_filling(dump)).status == 507
+            refused = collector.send(small := shop.core("total"))
+            assert (refused.status, refused.headers["Retry-After"]) == (507, "30")
+            assert collector.ask("GET", "/health", None).status == 507
+            assert "cart_total" in collector.get("/").text
+            filler.unlink()
+            assert collector.send(dump).status == collector.send(small).status == 201
+        assert counts(collector) == [5]
 
 
 def test_postgresql_with_two_workers_and_one_killed_mid_job(shop, tmp_path):
@@ -135,7 +134,7 @@ def test_postgresql_with_two_workers_and_one_killed_mid_job(shop, tmp_path):
         doomed.kill()
         assert counts(collector) == [30, 32]
 
-        late = Shop(tmp_path / "late", "-O0 -Dship=deliver")
+        late = Shop(tmp_path / "late", "-O0 -Dcomplain=deliver")
         collector.send_all([late.core("ship") for _ in range(5)])
         assert counts(collector) == [5, 30, 32]
         assert "shop" in collector.get("/symbols").text

@@ -81,13 +81,18 @@ def bench_collector(folder: Path) -> None:
     for number in range(PEERS_CORES):
         (folder / "cores" / f"core.{cores[number][0]}.{number}.zst").write_bytes(dumps[number])
     peers = []
-    for name, command in PEERS.items():
+    for peer, command in PEERS.items():
         (folder / "each").write_text(
             "build=${1#*.}; program=app${build%%.*}; core=unpacked.$$\n"
             f"unzstd -q $1 -o $core; {command}; rm $core\n"
         )
         loop = f"ls cores/* | xargs -n 1 -P {jobs} sh each"
-        timing = measure(f"xargs, unzstd and {name}", loop, folder, "withdraw")
+        # It needs whole pages, so in a slim core it finds no caller. It is still the one to beat.
+        is_short = peer.startswith("eu-stack")
+        name = peer + ", which stops at the first frame" * is_short
+        timing = measure(
+            f"xargs, unzstd and {name}", loop, folder, "#0" if is_short else "withdraw"
+        )
         timing.seconds *= CORES / PEERS_CORES
         peers.append(timing)
     title = f"{CORES:,} slim cores, upload to grouped (peers: scaled up from {PEERS_CORES})"

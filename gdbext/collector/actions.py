@@ -80,8 +80,8 @@ def serve(args: Namespace, host: Host) -> None:
         listener.close()
         processes.work(tasks, args.jobs)
 
-    host.say(f"Listening on {url}")
-    processes.supervise(site, [web, work] if args.jobs else [web])
+    services = [web, work] if args.jobs else [web]
+    processes.supervise(site, services, lambda: host.say(f"Listening on {url}"))
 
 
 def worker(args: Namespace, host: Host) -> None:
@@ -93,8 +93,8 @@ def worker(args: Namespace, host: Host) -> None:
     site = _site(args)
     processes.prepare(site)
     tasks = Tasks(site)
-    host.say(f"Analysing up to {args.jobs} dumps at a time")
-    processes.supervise(site, [lambda: processes.work(tasks, args.jobs)])
+    ready = f"Analysing up to {args.jobs} dumps at a time"
+    processes.supervise(site, [lambda: processes.work(tasks, args.jobs)], lambda: host.say(ready))
 
 
 def token(args: Namespace, host: Host) -> None:

@@ -52,7 +52,9 @@ def _analysis(group: Group) -> Analysis:
         if module and module.build_id:
             if is_own:
                 own[module.build_id] = module
-            if module.symbols != "dwarf" and (is_own or not report.complete):
+            # A system library is wanted only for its unwind rules.
+            is_absent = not (module.matched_by or report.complete)
+            if module.symbols != "dwarf" if is_own else is_absent:
                 lacking[module.build_id] = module.name
     stack = ""
     if lacking:

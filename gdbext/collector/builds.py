@@ -21,7 +21,7 @@ def version_order(version: str) -> str:
     if not found or (COMMIT.fullmatch(version) and not version.isdecimal()):
         return ""
     release, rest = re.sub(r"(\.0+)+$", "", found[1]), (found[2] or "").partition("+")[0]
-    text = release + ("!" if PRERELEASE.match(rest) else "#") + rest
+    text = release + ("!" if PRERELEASE.match(rest) else "#") + rest.lstrip("-~._")
     return re.sub(r"\d+", lambda number: number[0].zfill(18), text)
 
 

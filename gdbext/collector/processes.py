@@ -8,10 +8,7 @@ import multiprocessing
 import os
 import signal
 import socket
-import sys
 import tempfile
-import time
-from multiprocessing.connection import wait
 from typing import Any, Callable, Sequence
 
 from gunicorn.app.base import BaseApplication
@@ -23,9 +20,12 @@ from gdbext.errors import Error
 
 log = logging.getLogger("gdbext.collector")
 
+Service = Callable[[], None]
+
 PR_SET_PDEATHSIG = 1
 THREADS = 32
 GRACE_S = 10
+STOPS = (signal.SIGTERM, signal.SIGINT)
 
 
 def _tie_children_to_parents() -> None:
@@ -104,28 +104,29 @@ def work(tasks: Tasks, jobs: int) -> None:
     ).run()
 
 
-def supervise(site: Site, services: Sequence[Callable[[], None]]) -> None:
+def supervise(site: Site, services: Sequence[Service], started: Callable[[], None]) -> None:
     """Returns after SIGTERM or SIGINT."""
     site.database.engine.dispose()  # No connection may cross a fork.
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
 
-    def start(service: Callable[[], None]) -> Any:
-        process = multiprocessing.get_context("fork").Process(target=service)
+    def start(service: Service) -> Any:
+        def run() -> None:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPS)
+            service()
+
+        process = multiprocessing.get_context("fork").Process(target=run)
         process.start()
         return process
 
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     running = [start(service) for service in services]
-    try:
-        while True:
-            wait([process.sentinel for process in running])
-            time.sleep(0.5)
-            for number, process in enumerate(running):
-                if not process.is_alive():
-                    log.warning("a process ended with status %s; restarting it", process.exitcode)
-                    running[number] = start(services[number])
-    except (KeyboardInterrupt, SystemExit):
-        for process in running:
-            process.terminate()
-        for process in running:
-            process.join(GRACE_S)
-            process.kill()
+    started()
+    while not signal.sigtimedwait(STOPS, 0.5):
+        for number, process in enumerate(running):
+            if not process.is_alive():
+                log.warning("a process ended with status %s; restarting it", process.exitcode)
+                running[number] = start(services[number])
+    for process in running:
+        process.terminate()
+    for process in running:
+        process.join(GRACE_S)
+        process.kill()

@@ -65,7 +65,9 @@ class Service:
     def start(self):
         with open(self.log, "wb") as log:
             command, quiet = list(map(str, self.command)), subprocess.DEVNULL
-            self.process = subprocess.Popen(command, env=self.env, stdin=quiet, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                command, env=self.env, stdin=quiet, stdout=log, stderr=log
+            )
 
         def is_ready():
             assert self.process.poll() is None, self.log.read_text()
@@ -122,7 +124,9 @@ class Collector(Service):
         assert self.ask("POST", path, body=body, headers=kind).status == 303
 
     def send(self, dump, version="", **options):
-        return self.ask("POST", f"/api/dumps?name=core&version={version}", "upload", dump, **options)
+        return self.ask(
+            "POST", f"/api/dumps?name=core&version={version}", "upload", dump, **options
+        )
 
     def upload(self, dump, version=""):
         """Returns what became of it."""
