@@ -20,6 +20,7 @@ from gdbext import build_id
 from gdbext.collector.builds import version_order
 from support import crashpad
 from support.collector import Collector, Service, Shop, system_libc
+from support.cores import crash
 from support.servers import free_port, http_server, wait_until
 from support.shop import triage
 from support.tools import ROOT, gdb, gdbext, report, run
@@ -342,6 +343,53 @@ def test_the_rate_the_time_and_the_disk_are_bounded(shop, tmp_path):
             assert collector.groups()[0]["count"] == 2
 
 
+def test_symbols_may_arrive_in_the_folder_and_owners_may_change(shop, tmp_path):
+    with Collector(tmp_path / "data") as collector:
+        core = zstandard.decompress(shop.core("total"))
+        collector.upload(zstandard.compress(core + bytes(40 << 20)))
+        gdbext("symbols", "publish", shop.program, "--to", collector.data / "symbols")
+        wait_until(lambda: collector.groups("q=cart_total&owner=nobody"), "the second analysis")
+        collector.kill()
+        (collector.data / "CODEOWNERS").write_bytes(b"\xef\xbb\xbf*.c @new\r\n")
+        collector.start()
+        assert [each["owners"] for each in collector.groups()] == [["@new"]]
+
+
+def test_gdbext_upload_over_tls(shop, tmp_path):
+    pem, subject = (
+        tmp_path / "site.pem",
+        ("-subj", "/CN=x", "-addext", "subjectAltName=IP:127.0.0.1"),
+    )
+    run(
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "ed25519",
+        "-nodes",
+        *subject,
+        "-keyout",
+        pem,
+        "-out",
+        pem,
+    )
+    core = crash(tmp_path, shop.shipped, "add")
+    with Collector(tmp_path / "data", "--tls-cert", pem) as collector:
+        url = collector.url.replace("http", "https")
+        env = {"SSL_CERT_FILE": pem, "GDBEXT_TOKEN": collector.tokens["admin"]}
+        # No libc is published: the slim core brings what it takes to get through abort().
+        gdbext("symbols", "publish", shop.program, "--to", url, env=env)
+        gdbext("upload", url, core, env=env)
+        gdbext("upload", url, core, env=env)
+        collector.kill()
+        del collector.command[-2:]
+        collector.start()
+        (found,) = collector.groups()
+        assert (found["count"], found["title"][-11:]) == (1, "in cart_add")
+        assert found["example"]["complete"]
+        assert not collector.metrics()["gdbext_builds_lacking_symbols"]
+
+
 def test_it_listens_on_loopback_and_stops_cleanly(collector, tmp_path):
     listening = run("cat", "/proc/net/tcp").stdout
     assert f"0100007F:{collector.port:04X} 00000000:0000 0A" in listening
@@ -361,6 +409,6 @@ def test_a_missing_extra_is_named_with_the_projects_path(tmp_path):
 
 def test_versions_sort_as_people_expect():
     versions = ["0.9", "1.0a1", "1.0-rc2", "v1", "1.0-2", "1.0-10", "shop@1.2", "app-1.10", "20"]
-    assert sorted(versions[::-1], key=version_order) == versions
+    assert sorted(set(map(version_order, versions))) == list(map(version_order, versions))
     assert version_order("1.2.0+abc") == version_order("1.2")
     assert not any(map(version_order, ("", "9f2c41d", "nightly", "shop@9f2c41d")))

@@ -67,7 +67,7 @@ def test_a_full_disk(shop, tmp_path):
     data = tmp_path / "data"
     data.mkdir()
     # A small file system that only the collector's own mount namespace has.
-    script = f'mount -t tmpfs -o size=48m none {data} && exec "$@"'
+    script = f'mount -t tmpfs -o size=80m none {data} && exec "$@"'
     prefix = ("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh")
     with Collector(data, prefix=prefix) as collector:
         inside = ("nsenter", "--preserve-credentials", "-U", "-m", "-t", collector.process.pid)
@@ -82,7 +82,7 @@ def test_a_full_disk(shop, tmp_path):
             yield dump[:1000]
             time.sleep(0.3)
             with pytest.raises(OSError, match="No space"):
-                filler.write_bytes(bytes(48 << 20))
+                filler.write_bytes(bytes(80 << 20))
             yield dump[1000:]
 
         # The first fails in the database, and the second already in a temporary file.

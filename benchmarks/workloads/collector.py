@@ -10,14 +10,15 @@ import time
 from pathlib import Path
 
 from harness import Timing, measure, show
+from workloads.triage import BUILDS, COMMON, PEERS, RARE
 
 from gdbext.collector.ledger import TOTAL, day_of
 from support.collector import Collector, descendants, slim_core, system_libc, variant
 from support.tools import PROGRAMS, run
-from workloads.triage import BUILDS, COMMON, PEERS, RARE
 
 CORES = 1000
-PEERS_CORES = 100
+SENDERS = 16
+PEERS_CORES = 50
 LONE_CRASHES = 15
 CRASHES, BUGS, DAYS, VERSIONS, OWNERS = 1_000_000, 10_000, 90, 40, 50
 
@@ -52,7 +53,7 @@ def memory_mb(collector: Collector) -> float:
 def upload_to_grouped(collector: Collector, dumps: list[bytes]) -> float:
     goal = collector.crashes("grouped") + len(dumps)
     started = time.perf_counter()
-    assert all(reply.status == 201 for reply in collector.send_all(dumps))
+    assert all(reply.status == 201 for reply in collector.send_all(dumps, SENDERS))
     while collector.crashes("grouped") < goal:
         assert not collector.crashes("failed")
         time.sleep(0.02)
@@ -95,8 +96,8 @@ def bench_collector(folder: Path) -> None:
         )
         timing.seconds *= CORES / PEERS_CORES
         peers.append(timing)
-    title = f"{CORES:,} slim cores, upload to grouped (peers: scaled up from {PEERS_CORES})"
-    show(title, ours, peers)
+    title = f"{CORES:,} slim cores from {SENDERS} senders, upload to grouped"
+    show(f"{title} (peers: scaled up from {PEERS_CORES})", ours, peers)
     print(
         f"\nA lone crash is on the page after {statistics.median(waits):.3f} s "
         f"(median of {LONE_CRASHES}; at most {max(waits):.3f} s)."
@@ -127,7 +128,7 @@ def fill(collector: Collector) -> None:
         sql = "INSERT INTO examples SELECT ?, member, sample, report, files FROM examples"
         db.run_many(f"{sql} WHERE bug = ?", [(id, real) for id in ids])
         db.run_many(
-            "INSERT INTO dumps (id, received, size, suffix, bug, member) VALUES (?, ?, 0, '', ?, ?)",
+            "INSERT INTO dumps (id, received, bug, member) VALUES (?, ?, ?, ?)",
             [(f"{n:032x}", now, bug, member) for n, bug in enumerate(chosen[: 5 * BUGS])],
         )
         db.run("DELETE FROM tallies")

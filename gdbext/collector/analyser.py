@@ -32,6 +32,7 @@ class Analysis(NamedTuple):
     lacking: dict[str, str]  # a module's name, by build ID
     stack: str  # with symbols lacking: the same for crashes that they will show to be one bug
     version: str
+    searched: float  # symbols that came after this time may have been missed
 
 
 class Unreadable(NamedTuple):
@@ -41,7 +42,7 @@ class Unreadable(NamedTuple):
 Outcome = Union[Analysis, Unreadable, Lost]
 
 
-def _analysis(group: Group) -> Analysis:
+def _analysis(group: Group, searched: float) -> Analysis:
     report: Report = group.example
     frames = [frame for thread in deciding_threads(report) for frame in thread.frames]
     by_name = {module.name: module for module in report.modules if module.build_id}
@@ -62,7 +63,7 @@ def _analysis(group: Group) -> Analysis:
         builds = sorted(module.build_id or "" for module in report.modules)
         stack = hashlib.sha256(ascii((group.id, builds, places)).encode()).hexdigest()[:32]
     version = next(filter(None, map(package_label, own.values())), "")
-    return Analysis(group, tuple(own), lacking, stack, version)
+    return Analysis(group, tuple(own), lacking, stack, version, searched)
 
 
 def open_session(site: Site, settings: Settings) -> Session:
@@ -93,6 +94,7 @@ class Analyser:
 
     def _start(self, settings: Settings) -> Worker[Outcome]:
         session: Session | None = None
+        started = time.time()
 
         def job(path: str, _heartbeat: Heartbeat) -> Outcome:
             nonlocal session
@@ -103,7 +105,7 @@ class Analyser:
                 session = open_session(self._site, settings)
             found = examine(session, path, Wanted(), None)
             if found and found.groups:
-                return _analysis(found.groups[0])
+                return _analysis(found.groups[0], started)
             return Unreadable(found.failed[0].error if found else "holds no crash")
 
         others = [fd for fd in _open_descriptors() if fd > 2 and fd != self._dump]

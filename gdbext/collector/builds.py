@@ -41,6 +41,12 @@ def symbols_arrived(db: Transaction, build: str) -> list[str]:
     now = time.time()
     first_seen(db, [build], now)
     share(db, "symbols", str(int(shared(db, "symbols")) + 1))
+    # Without a dump to read again, nothing else would ever take these off the list.
+    db.run(
+        "DELETE FROM lacks WHERE build = ? AND NOT EXISTS (SELECT 1 FROM crashes JOIN dumps "
+        "USING (id) WHERE crashes.stack <> '' AND crashes.stack = lacks.stack)",
+        build,
+    )
     db.run("UPDATE lacks SET tried = ? WHERE build = ?", now, build)
     return db.column(
         "UPDATE dumps SET queued = ?, attempts = 0 WHERE id IN (SELECT id FROM crashes "

@@ -13,13 +13,17 @@ from typing import Any, Iterable, Iterator, Sequence
 import sqlalchemy
 
 from gdbext.errors import Error, UsageError
-from gdbext.store.folder import flush
 
 Row = Any
 MIGRATIONS = os.path.join(os.path.dirname(__file__), "migrations")
 CONNECTIONS = 32
 SQLITE_OLDEST = (3, 35)
-PRAGMAS = ("journal_mode = WAL", "synchronous = NORMAL", "journal_size_limit = 67108864")
+PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = NORMAL",
+    "wal_autocheckpoint = 4096",
+    "journal_size_limit = 67108864",
+)
 # PostgreSQL's advisory locks are named by two numbers.
 MIGRATION_LOCK, JOB_LOCKS = 0x67646200, 0x67646201
 
@@ -152,10 +156,13 @@ class Database:
             transaction.run("BEGIN IMMEDIATE")
             yield transaction
         if durable:
-            # Outside the lock, so that one flush serves many uploads. Without a log, all is
-            # in the database proper, which SQLite flushes itself.
-            with contextlib.suppress(FileNotFoundError):
-                flush(f"{self._file}-wal")
+            self._flush_log()
+
+    def _flush_log(self) -> None:
+        """What `synchronous = FULL` does, but outside the lock: one flush serves many uploads."""
+        # Without a log, all is in the database proper, which SQLite flushes itself.
+        with contextlib.suppress(FileNotFoundError), open(f"{self._file}-wal", "rb", 0) as log:
+            os.fdatasync(log)
 
     @contextlib.contextmanager
     def ledger(self, durable: bool = True) -> Iterator[Transaction]:
@@ -197,7 +204,7 @@ class Database:
             with alone, self.engine.begin() as connection:
                 connection.exec_driver_sql(begin)
                 yield connection
-        except (*self._faults, sqlite3.DatabaseError) as error:
+        except self._faults as error:
             cause = " ".join(str(getattr(error, "orig", error)).split())
             raise Unavailable(f"cannot open the database: {cause}; check it") from None
 

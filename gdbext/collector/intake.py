@@ -10,25 +10,25 @@ import gzip
 import hashlib
 import lzma
 import re
+import threading
 import zlib
 from typing import IO, Any, Callable, Iterator, NamedTuple
 
-import lz4.frame
+import lz4.frame  # type: ignore[import-untyped]
 import zstandard
 
 from gdbext.collector.settings import MIB, Settings
 
-BLOCK = 256 << 10
+BLOCK = 64 << 10
 DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError, RuntimeError)
 CORE = re.compile(rb"\x7fELF.{12}(\x04\0|\0\x04)", re.DOTALL)
 LOG_MARKS = (
-    b"gdbext/1[",
-    b"*** SIG",
-    b"*** Check failure",
-    b"Sanitizer",
-    b"{{{bt:",
-    b"segfault at",
+    *(b"gdbext/1[", b"*** SIG", b"*** Check failure", b"Sanitizer", b"{{{bt:", b")[0x"),
+    *(b"segfault at", b"traps: "),
 )
+# A decoder's memory grows with its output, so only a few at a time may go far.
+LIGHT_SIZE, HEAVY_WAIT_S = 16 * MIB, 20
+HEAVY_TURNS = threading.Semaphore(2)
 
 
 class Refused(Exception):
@@ -46,8 +46,8 @@ class Dump(NamedTuple):
     suffix: str
 
 
-def unzstd(file: IO[bytes]) -> Any:
-    decoder = zstandard.ZstdDecompressor(max_window_size=1 << 30)
+def unzstd(file: IO[bytes], window: int = 1 << 31) -> Any:
+    decoder = zstandard.ZstdDecompressor(max_window_size=window)
     return decoder.stream_reader(file, read_across_frames=True, closefd=False)
 
 
@@ -73,6 +73,23 @@ def blocks(file: IO[bytes], limit: int, refusal: Refused) -> Iterator[bytes]:
         if limit < 0:
             raise refusal
         yield block
+
+
+def _in_turn(content: Iterator[bytes]) -> Iterator[bytes]:
+    size = 0
+    for block in content:
+        yield block
+        size += len(block)
+        if size > LIGHT_SIZE:
+            break
+    else:
+        return
+    if not HEAVY_TURNS.acquire(timeout=HEAVY_WAIT_S):
+        raise Refused(503, "the collector is busy with other large dumps; try later")
+    try:
+        yield from content
+    finally:
+        HEAVY_TURNS.release()
 
 
 def _kind(content: Iterator[bytes]) -> str | None:
@@ -108,7 +125,7 @@ def check(file: IO[bytes], settings: Settings) -> Dump:
     file.seek(0)
     packing, unpack = PACKINGS.get(magic) or PACKINGS.get(magic[:2]) or ("", lambda file: file)
     refusal = too_large("the dump, unpacked,", settings.max_unpacked, "--max-unpacked")
-    kind = _kind(blocks(unpack(file), settings.max_unpacked, refusal))
+    kind = _kind(_in_turn(blocks(unpack(file), settings.max_unpacked, refusal)))
     if not kind:
         raise Refused(415, "this is no core, minidump, apport file or crash log; send one of those")
     return Dump(file, digest.hexdigest()[:32], size, kind + packing)

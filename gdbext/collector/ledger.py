@@ -21,6 +21,7 @@ from gdbext.triage.owners import source_files
 
 TOTAL = ""
 TEXT_MAX = 1000
+KEY_MAX = 2000  # PostgreSQL indexes nothing much longer
 SEARCHED_FRAMES = 12
 
 
@@ -106,7 +107,7 @@ def _set_example(db: Transaction, id: str, analysis: Analysis, quality: int, mem
         "UPDATE bugs SET title = ?, program = ?, search = ?, example = ?, quality = ?, "
         "owners = CASE assigned WHEN 0 THEN ? ELSE owners END WHERE id = ?",
         *(clean(group.title), clean(report.process.name or ""), search, id, quality),
-        *(clean(owners.of_files(db, files)), group.id),
+        *(owners.of_files(db, files), group.id),
     )
     db.run("DELETE FROM examples WHERE bug = ?", group.id)
     documents = (member, to_json(group.sample), to_json(report), json.dumps(files))
@@ -119,15 +120,8 @@ def _note_lacks(db: Transaction, crash: Crash, analysis: Analysis, count: int) -
         db.run(
             "INSERT INTO lacks VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (stack, build) DO UPDATE "
             "SET count = lacks.count + excluded.count, last_seen = excluded.last_seen",
-            *(
-                analysis.stack,
-                build,
-                clean(name),
-                crash.version,
-                count,
-                crash.received,
-                time.time(),
-            ),
+            *(analysis.stack, build, clean(name), crash.version, count),
+            *(crash.received, analysis.searched),
         )
     return bool(analysis.stack) and not db.value(
         "SELECT 1 FROM dumps CROSS JOIN crashes WHERE dumps.bug = ? AND pinned = 1 "
@@ -148,9 +142,8 @@ def _count(db: Transaction, crashes: Sequence[Crash], analysis: Analysis, bug: _
     id = analysis.group.id
     _tally(db, [id] if crashes[0].bug else [id, TOTAL], crashes, 1)
     path = json.dumps([name[:200] for name in analysis.group.call_paths[0].functions])
-    _add_tallies(
-        db, [(id, "path", path[: 2 * TEXT_MAX], len(crashes))] * (len(path) < 2 * TEXT_MAX)
-    )
+    if len(path) < KEY_MAX:
+        _add_tallies(db, [(id, "path", path, len(crashes))])
     first, last = (pick(crash.received for crash in crashes) for pick in (min, max))
     order, version = max((builds.version_order(each.version), each.version) for each in crashes)
     build = builds.first_seen(db, analysis.builds, first)

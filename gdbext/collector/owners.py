@@ -9,6 +9,7 @@ from typing import Iterable
 
 from gdbext.collector.database import Transaction
 from gdbext.collector.site import share, shared
+from gdbext.render.terminal import printable
 from gdbext.text_file import read_text
 from gdbext.triage.codeowners import CodeOwners
 from gdbext.triage.owners import Owners
@@ -21,14 +22,14 @@ def _parse(saved: str) -> Owners:
 
 
 def of_files(db: Transaction, files: Iterable[str]) -> str:
-    return " ".join(_parse(shared(db, "owners")).of_files(files))
+    return printable(" ".join(_parse(shared(db, "owners")).of_files(files)))
 
 
 def _by_rules(db: Transaction, only: str = "", *values: str) -> None:
     rules = _parse(shared(db, "owners"))
     sql = f"SELECT id, files FROM bugs JOIN examples ON bug = id WHERE assigned = 0 {only}"
     found = db.rows(sql, *values)
-    owners = ((" ".join(rules.of_files(json.loads(files))), id) for id, files in found)
+    owners = ((printable(" ".join(rules.of_files(json.loads(files)))), id) for id, files in found)
     db.run_many("UPDATE bugs SET owners = ? WHERE id = ?", owners)
 
 

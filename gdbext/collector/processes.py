@@ -11,12 +11,13 @@ import socket
 import tempfile
 from typing import Any, Callable, Sequence
 
-from gunicorn.app.base import BaseApplication
-from huey.consumer import Consumer, Scheduler
+from gunicorn.app.base import BaseApplication  # type: ignore[import-untyped]
+from huey.consumer import Consumer, Scheduler  # type: ignore[import-untyped]
 
 from gdbext.collector.site import Site
 from gdbext.collector.tasks import PERIOD_S, Tasks
 from gdbext.errors import Error
+from gdbext.symbol_servers import servers
 
 log = logging.getLogger("gdbext.collector")
 
@@ -45,6 +46,7 @@ def _tie_children_to_parents() -> None:
 
 
 def prepare(site: Site) -> None:
+    servers()  # A mistake in their variables would otherwise fail every dump.
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     tempfile.tempdir = os.environ["TMPDIR"] = site.scratch
     os.environ["XDG_CACHE_HOME"] = site.cache
@@ -57,7 +59,7 @@ def listen(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
-        cause = os.strerror(error.errno) if getattr(error, "errno", 0) > 0 else error
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
         raise Error(f"cannot listen on {host}:{port}: {cause}; correct --host or --port") from None
 
 

@@ -14,7 +14,7 @@ import os
 import time
 from typing import Any, Callable, Iterable
 
-import huey
+import huey  # type: ignore[import-untyped]
 
 from gdbext.collector import builds, dumps, ledger, notices
 from gdbext.collector.analyser import Analyser, Analysis, open_session
@@ -32,7 +32,7 @@ ATTEMPTS = 3
 OVERDUE_S = 900
 REQUEUED_AT_ONCE = 5000
 SERVERS_ASKED_EVERY_S = 600
-BUILDS_ASKED_FOR = 100
+BUILDS_ASKED_FOR, ASKING_S = 100, 60
 URGENT = 1
 
 
@@ -137,7 +137,7 @@ class Tasks:
 
     def _lacking(self) -> list[tuple[str, float]]:
         with self.database.reading() as db:
-            sql = "SELECT build, MAX(tried) FROM lacks GROUP BY build ORDER BY MAX(last_seen) DESC"
+            sql = "SELECT build, MIN(tried) FROM lacks GROUP BY build ORDER BY MAX(last_seen) DESC"
             return db.rows(sql)
 
     def tidy(self) -> None:
@@ -155,8 +155,11 @@ class Tasks:
             return
         with self.database.reading() as db:
             settings = settings_in(db)
+        deadline = time.monotonic() + ASKING_S
         with open_session(self.site, settings) as session:
             for build, tried in self._lacking()[:BUILDS_ASKED_FOR]:
+                if time.monotonic() > deadline:
+                    return
                 path = session.fetch(build)
                 if path and os.stat(path).st_ctime > tried:
                     self.symbols_arrived(build)

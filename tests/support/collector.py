@@ -1,4 +1,4 @@
-"""A real collector, PostgreSQL and crashes for tests and benchmarks, all on the loopback address."""
+"""A real collector, PostgreSQL and crashes for tests and benchmarks, all on this machine."""
 
 import contextlib
 import http.client

@@ -7,6 +7,7 @@ import tempfile
 from typing import IO, Any, Callable
 
 from flask import request
+from werkzeug.exceptions import ClientDisconnected
 
 from gdbext.collector import intake
 from gdbext.collector.intake import Refused
@@ -17,7 +18,7 @@ DECODERS: dict[str, Callable[[IO[bytes]], Any]] = {
     "identity": lambda stream: stream,
     "gzip": gzip.open,
     "x-gzip": gzip.open,
-    "zstd": intake.unzstd,
+    "zstd": lambda stream: intake.unzstd(stream, window=128 * MIB),
 }
 
 
@@ -39,13 +40,13 @@ def receive(file: IO[bytes], limit: int, option: str = "") -> int:
     try:
         for block in intake.blocks(decode(stream), limit, refusal):
             file.write(block)
+        is_whole = stream.tell() >= (request.content_length or 0)
     except intake.DAMAGE:
         raise Refused(400, "the body is not in its Content-Encoding; send it again") from None
-    except OSError as error:
-        if error.errno and not isinstance(error, ConnectionError):
-            raise
-        raise Refused(408, "the body was cut off; send it again") from None
-    if stream.tell() < (request.content_length or 0):
+    except ClientDisconnected:
+        is_whole = False
+    # Not a 400, on which a sender would give the dump up.
+    if not is_whole:
         raise Refused(408, "the body was cut off; send it again")
     size = file.tell()
     file.seek(0)

@@ -15,7 +15,7 @@ from gdbext.collector.settings import MIB, Settings
 from gdbext.collector.tasks import Tasks
 
 # Analysis is what frees space, and needs some itself.
-RESERVE = 16 * MIB
+RESERVE = 32 * MIB
 SENDERS_MAX = 100_000
 
 

@@ -6,7 +6,7 @@ import contextlib
 import json
 from typing import IO, Any, Callable, Iterator, Mapping
 
-import msgpack
+import msgpack  # type: ignore[import-untyped]
 from werkzeug.datastructures import FileStorage
 
 from gdbext.collector.intake import BLOCK, Refused
