@@ -6,6 +6,7 @@ import gzip
 import json
 import lzma
 import random
+import re
 import socket
 import sys
 from http.server import BaseHTTPRequestHandler
@@ -19,7 +20,7 @@ from aiosmtpd.controller import Controller
 from gdbext import build_id
 from gdbext.collector.builds import version_order
 from support import crashpad
-from support.collector import Collector, Service, Shop, system_libc
+from support.collector import Collector, Service, Shop, descendants, system_libc
 from support.cores import crash
 from support.servers import free_port, http_server, wait_until
 from support.shop import triage
@@ -327,15 +328,18 @@ def test_tokens_are_hashed_and_can_be_revoked(collector):
     assert collector.ask("GET", "/", secret).status == 401
 
 
-def test_the_rate_the_time_and_the_disk_are_bounded(shop, tmp_path):
-    options = ("--rate", 3, "--timeout", 1, "--max-stored", "1K", "--jobs", 1)
+def test_rate_time_memory_and_disk_are_bounded(shop, tmp_path):
+    options = ("--rate", 3, "--timeout", 1, "--max-stored", "1K", "--max-memory", "300M")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         servers = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{silent.getsockname()[1]}"}
-        with Collector(tmp_path / "data", *options, env=servers) as collector:
+        with Collector(tmp_path / "data", "--jobs", 1, *options, env=servers) as collector:
             assert "took over 1 s" in collector.upload(shop.core("total"))["error"]
             silent.close()
             collector.publish(shop.program, system_libc())
             assert collector.upload(shop.core("total"))["state"] == "grouped"
+            pids = descendants(collector.process.pid)
+            limits = run("cat", *(f"/proc/{pid}/limits" for pid in pids)).stdout
+            assert len(re.findall(rf"Max data size +{300 << 20} ", limits)) == 1
             last, refused = (collector.send(shop.core("total")) for _ in range(2))
             assert (last.status, refused.status) == (201, 429)
             assert 0 < int(refused.headers["Retry-After"]) <= 61
