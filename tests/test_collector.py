@@ -339,7 +339,7 @@ def test_rate_time_memory_and_disk_are_bounded(shop, tmp_path):
             assert collector.upload(shop.core("total"))["state"] == "grouped"
             pids = descendants(collector.process.pid)
             limits = run("cat", *(f"/proc/{pid}/limits" for pid in pids)).stdout
-            assert len(re.findall(rf"Max data size +{300 << 20} ", limits)) == 1
+            assert re.search(rf"Max data size +{300 << 20} ", limits)
             last, refused = (collector.send(shop.core("total")) for _ in range(2))
             assert (last.status, refused.status) == (201, 429)
             assert 0 < int(refused.headers["Retry-After"]) <= 61

@@ -88,7 +88,7 @@ def bench_collector(folder: Path) -> None:
             f"unzstd -q $1 -o $core; {command}; rm $core\n"
         )
         loop = f"ls cores/* | xargs -n 1 -P {jobs} sh each"
-        # It needs whole pages, so in a slim core it finds no caller. It is still the one to beat.
+        # In a slim core it finds no caller, so its time is less than the whole job's would be.
         is_short = peer.startswith("eu-stack")
         name = peer + ", which stops at the first frame" * is_short
         timing = measure(

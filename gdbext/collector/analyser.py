@@ -48,13 +48,14 @@ def _analysis(group: Group, searched: float) -> Analysis:
     by_name = {module.name: module for module in report.modules if module.build_id}
     own: dict[str, Module] = {}
     lacking = {}
+    is_sure = report.complete and all(frame.trust != "scan" for frame in frames)
     for name, is_own in {(frame.module, frame.role == "user"): None for frame in frames}:
         module = by_name.get(name or "")
         if module and module.build_id:
             if is_own:
                 own[module.build_id] = module
             # A system library is wanted only for its unwind rules.
-            is_absent = not (module.matched_by or report.complete)
+            is_absent = not (module.matched_by or is_sure)
             if module.symbols != "dwarf" if is_own else is_absent:
                 lacking[module.build_id] = module.name
     stack = ""
