@@ -69,10 +69,11 @@ def _analysis(group: Group, searched: float) -> Analysis:
 
 def open_session(site: Site, settings: Settings) -> Session:
     """It sees the store and the servers in DEBUGINFOD_URLS, and nothing else of this machine."""
-    # A server that lacked a build a moment ago may have it now.
+    # A server that lacked a build a moment ago may have it now. An empty file marks such a miss,
+    # unless it has a suffix: then it is another process's download that has just begun.
     for path in glob.glob(f"{glob.escape(site.cache)}/downloads/*/*"):
         with contextlib.suppress(OSError):
-            if not os.path.getsize(path):
+            if "." not in os.path.basename(path) and not os.path.getsize(path):
                 os.unlink(path)
     folder = site.store.folder
     return Session([folder], noise=settings.noise, recorded_paths=False, system_debug=folder)

@@ -160,6 +160,6 @@ class Tasks:
             for build, tried in self._lacking()[:BUILDS_ASKED_FOR]:
                 if time.monotonic() > deadline:
                     return
-                path = session.fetch(build)
+                path = session.fetch(build) or session.fetch(build, "executable")
                 if path and os.stat(path).st_ctime > tried:
                     self.symbols_arrived(build)
