@@ -37,7 +37,7 @@ test: install test-tools
 
 lint: | $(VENV)
 	.ci/apt-install clang-format clang-tidy
-	$(PIP) ruff mypy types-gdb
+	$(PIP) ruff mypy types-gdb -r tests/needs/collector.pip
 	clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

@@ -38,6 +38,7 @@ class Session:
         offline: bool = False,
         noise: Noise = NO_NOISE,
         recorded_paths: bool = True,
+        system_debug: str = "/usr/lib/debug",
     ) -> None:
         if isinstance(symbols, (str, os.PathLike)):
             symbols = [symbols]
@@ -50,7 +51,7 @@ class Session:
         self.native = _native.open_session(
             folders=self.symbols,
             sysroot=self.sysroot and self.sysroot.rstrip("/"),
-            system_debug="/usr/lib/debug",
+            system_debug=system_debug,
             address_cache=paths.address_cache(),
             use_recorded_paths=recorded_paths,
             fetcher=paths.FETCHER,

@@ -16,6 +16,7 @@ COMMANDS = {
     "run": ("", "Run a program with the crash handler preloaded."),
     "slim": ("", "Shrink a dump to what a report needs."),
     "upload": ("", "Send dumps to a collector, each once."),
+    "collector": ("", "Receive, analyse, group and assign crashes from the field."),
     "install": ("", "Make gdb load gdbext at start-up."),
     "doctor": ("", "Check gdb, Python, core settings and symbol servers."),
     "path": ("", "Print where an installed file is."),

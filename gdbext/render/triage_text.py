@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Iterator, NamedTuple
 
+from gdbext.model import Report
 from gdbext.render.terminal import Palette, plural, printable
 from gdbext.render.text import render_report
 from gdbext.triage.model import Group, Triage
@@ -49,7 +50,11 @@ def new_first(triage: Triage) -> list[Group]:
 
 def sections(group: Group, colour: bool = False) -> list[Section]:
     """The example as `gdbext report` shows it, without its summary. The crashed thread is first."""
-    paragraphs = render_report(group.example._replace(warnings=(), complete=True), colour)
+    return report_sections(group.example, colour)
+
+
+def report_sections(report: Report, colour: bool = False) -> list[Section]:
+    paragraphs = render_report(report._replace(warnings=(), complete=True), colour)
     paragraphs = paragraphs.replace(" (--all shows them)", "")
     split = (paragraph.split("\n") for paragraph in paragraphs.rstrip("\n").split("\n\n")[1:])
     return [Section(heading, lines) for heading, *lines in split]

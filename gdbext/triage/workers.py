@@ -75,7 +75,7 @@ def _serve(job: Job[Result], files: Sequence[str], requests: int, replies: int) 
             send(pickle.dumps(result, pickle.HIGHEST_PROTOCOL))
 
 
-class _Worker(Generic[Result]):
+class Worker(Generic[Result]):
     def __init__(self, job: Job[Result], files: Sequence[str], others: Sequence[int]) -> None:
         their_requests, self.requests = os.pipe()
         self.replies, their_replies = os.pipe()
@@ -153,10 +153,10 @@ def run_each(
 ) -> Generator[tuple[str, Result | Lost], None, None]:
     """Yields (file, result) in any order. `timeout_s` is how long a job may show no progress."""
     waiting = deque(range(len(files)))
-    workers: dict[int, _Worker[Result]] = {}
+    workers: dict[int, Worker[Result]] = {}
     poller = select.poll()
 
-    def retire(worker: _Worker[Result]) -> str:
+    def retire(worker: Worker[Result]) -> str:
         poller.unregister(worker.replies)
         return workers.pop(worker.replies).stop()
 
@@ -165,7 +165,7 @@ def run_each(
             while waiting and len(workers) < jobs:
                 inherited = [each for other in workers.values() for each in other.descriptors]
                 try:
-                    worker = _Worker(job, files, inherited)
+                    worker = Worker(job, files, inherited)
                 except OSError:
                     if not workers:
                         raise
