@@ -84,7 +84,11 @@ def _check_gdb() -> Iterator[Finding]:
 
 def _check_init_file() -> Iterator[Finding]:
     path = gdbinit.in_use()
-    content = gdbinit.read(path)
+    try:
+        content = gdbinit.read(path)
+    except OSError as error:
+        yield Finding(Verdict.BROKEN, f"{path}: {error.strerror}.", "Make it a readable file.")
+        return
     if gdbinit.block() in content:
         yield Finding(Verdict.FINE, f"{path} loads gdbext.")
     elif gdbinit.OURS.search(content):

@@ -32,6 +32,7 @@ def core_of(tmp_path_factory):
     [
         ("literal", "Literal: a literal"),
         ("second-base", "Second: in the second base"),
+        ("virtual-base", "Shared: in a virtual base"),
         ("c-string", "char const*: plain text"),
         ("int", "int"),
         ("library", "std::out_of_range: vector::_M_range_check"),
@@ -58,6 +59,21 @@ def test_message_is_found_in_the_middle_of_a_compressed_heap(core_of):
     run("zstd", "-q1", "--rm", core)
     found = report(f"{core}.zst", env={"TMPDIR": "/nonexistent"})
     assert found["crash"]["message"].startswith("std::runtime_error: deep in the heap")
+
+
+def test_a_terminate_handler_is_no_part_of_the_bug(core_of):
+    found = report(core_of("exceptions.cc", "own-handler"))
+    assert found["fingerprint"]["title"] == "runtime_error in main"
+
+
+def test_an_assert_in_a_signal_handler_is_that_handlers(core_of):
+    found = report(core_of("faults.c", "assert-in-handler"))
+    assert found["fingerprint"]["title"] == "assertion `number == SIGHUP` in on_reload"
+
+
+def test_the_message_of_a_survived_assert_is_not_the_cause(core_of):
+    cause = report(core_of("faults.c", "survived-assert"))["crash"]
+    assert (cause["kind"], cause["message"]) == ("abort", None)
 
 
 def test_message_stays_text_on_a_terminal(core_of):

@@ -168,6 +168,15 @@ def test_a_wrong_checksum_is_noticed(case, tmp_path):
     assert "zstd data is damaged" in found["warnings"][0]
 
 
+def test_a_result_never_replaces_an_input(case, tmp_path):
+    shutil.copy(case.zst, tmp_path)
+    gdbext("triage", "core.zst", "--known", "known", "--update-known", cwd=tmp_path)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    for command in ("report core.zst -o ./core.zst", "triage core.zst --known known -o known"):
+        assert "is an input too" in gdbext(*command.split(), cwd=tmp_path, status=2).stderr
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
 def test_full_disk(case, tmp_path):
     def no_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))

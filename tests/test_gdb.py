@@ -129,6 +129,35 @@ def test_a_program_that_exits_by_itself(any_gdb, program, status):
     assert f"exited by itself with status {status}" in done.stdout
 
 
+def test_a_signal_that_does_not_kill_is_no_crash(tmp_path, any_gdb):
+    source = "#include <signal.h>\nint main() { signal(SIGPIPE, SIG_IGN); raise(SIGPIPE); }"
+    run("gcc", "-xc", "-", "-o", tmp_path / "app", input=source)
+    done = gdb(
+        "run",
+        "crash-report --fail-on crash",
+        program=any_gdb,
+        arguments=[tmp_path / "app"],
+        status=1,
+    )
+    assert "handle SIGPIPE nostop" in done.stderr
+
+
+def test_live_report_after_main_has_exited_in_the_c_locale(tmp_path, any_gdb):
+    source = """#include <pthread.h>
+        void *late(void *first) { pthread_join((pthread_t)first, 0); return *(void **)8; }
+        int main() { pthread_t t; pthread_create(&t, 0, late, (void *)pthread_self());
+            pthread_exit(0); }"""
+    run("gcc", "-g", "-pthread", "-xc", "-", "-o", tmp_path / "prög", input=source)
+    commands = ("run", f"crash-report --fail-on crash -o {tmp_path}/bericht-ü")
+    gdb(*commands, program=any_gdb, arguments=[tmp_path / "prög"], env={"LC_ALL": "C"}, status=4)
+    assert "null-dereference in late" in (tmp_path / "bericht-ü").read_text("utf-8")
+
+
+def test_a_report_that_cannot_be_written_fails_the_job(corpus, any_gdb):
+    command = f"{any_gdb} -nx -batch -x {LOADER} -ex 'crash-report core.zst' > /dev/full"
+    assert "cannot write" in shell(command, corpus("plain-o0").folder, status=1).stderr
+
+
 def test_attached_hung_process_is_reported_and_lives_on(corpus, tmp_path):
     # Lets gdb attach even where only parents may.
     allow = """#include <sys/prctl.h>

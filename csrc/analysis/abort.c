@@ -108,10 +108,42 @@ static Kind kind_by_frames(const Frames *frames)
     return kind;
 }
 
+/* A terminate handler or a panic hook is the same for every bug that ends in it. */
+static void mark_last_resort(Frames *frames)
+{
+    VEC_EACH (runtime, frames) {
+        const char *name = runtime->source.function;
+        if (!same_text(name, "std::terminate()") &&
+            !same_text(name, "__cxxabiv1::__terminate(void (*)())") &&
+            !(name && ends_with(name, "panic_with_hook")))
+            continue;
+        for (Frame *frame = frames->items; frame < runtime; frame++) {
+            if (frame->role != ROLE_MACHINERY)
+                frame->role = ROLE_HANDLER;
+        }
+        return;
+    }
+}
+
+/* Then glibc's message, if there is one, is left from a failure that the program survived. */
+static bool called_abort_itself(const Frames *frames)
+{
+    const Frame *outermost = NULL;
+    VEC_EACH (frame, frames) {
+        if (frame->role == ROLE_HANDLER)
+            continue;
+        if (frame->role != ROLE_MACHINERY || (outermost && frame->module != outermost->module))
+            return outermost &&
+                   in_word_list("abort raise gsignal kill", outermost->source.function);
+        outermost = frame;
+    }
+    return false;
+}
+
 void explain_abort(Report *report)
 {
     Cause *cause = &report->cause;
-    const ThreadReport *crashed = &report->threads.items[0];
+    ThreadReport *crashed = &report->threads.items[0];
     if (cause->signal.number != SIGABRT) {
         cause->kind = cause->signal.number == SIGTRAP ? KIND_TRAP : KIND_KILLED;
         cause->message = "raised by the process itself";
@@ -119,7 +151,9 @@ void explain_abort(Report *report)
     }
     const Module *libc = find_libc(report->process.dump);
     cause->kind = kind_by_frames(&crashed->frames);
-    cause->message = libc ? abort_message(report, libc) : NULL;
+    cause->message =
+        libc && !called_abort_itself(&crashed->frames) ? abort_message(report, libc) : NULL;
+    mark_last_resort(&crashed->frames);
     if (!cause->message && report->process.dump->is_minidump)
         cause->message = message_from_calls(&report->process, crashed, &report->arena);
     if (cause->message) {

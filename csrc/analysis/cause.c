@@ -45,17 +45,22 @@ bool is_snapshot(Process *process)
                               dump->signal.sender == dump->pid);
 }
 
-static bool is_raising(const Frames *frames, size_t physical)
+static bool is_within(const Frames *frames, size_t physical, const char *functions)
 {
     VEC_EACH (frame, frames) {
         if (frame->physical < physical)
             continue;
         if (frame->role != ROLE_MACHINERY || frame->is_trampoline)
             break;
-        if (in_word_list("raise gsignal abort pthread_kill kill tgkill", frame->source.function))
+        if (in_word_list(functions, frame->source.function))
             return true;
     }
     return false;
+}
+
+static bool is_raising(const Frames *frames, size_t physical)
+{
+    return is_within(frames, physical, "raise gsignal abort pthread_kill kill tgkill");
 }
 
 static bool raised_by_itself(const Report *report)
@@ -86,8 +91,13 @@ static Signal fatal_signal_of(const Report *report, const Interruption *interrup
         return is_fault_signal(given.number) || given.number == SIGABRT || given.number == last
                    ? given
                    : (Signal){0};
-    if (is_raising(&report->threads.items[0].frames, frame))
-        return last == SIGABRT ? (Signal){SIGABRT} : (Signal){0};
+    const Frames *frames = &report->threads.items[0].frames;
+    if (is_raising(frames, frame)) {
+        unsigned third = report->process.dump->arch->syscall_arguments[2]; /* tgkill's signal */
+        bool aborts =
+            is_within(frames, frame, "abort") || interruption->registers.value[third] == SIGABRT;
+        return last == SIGABRT && aborts ? (Signal){SIGABRT} : (Signal){0};
+    }
     if (!fault.has_details)
         return fault;
     /* The processor's state does not tell these apart. */

@@ -97,27 +97,26 @@ static const char *type_name(Types *types, uint64_t type)
     return process_string(types->process, name & (UINT64_MAX >> 1), TEXT_MAX, types->arena) ?: "";
 }
 
-/* Finds a base class by its mangled name, and adds its place in the object to `*offset`. */
-static bool find_base(Types *types, uint64_t type, const char *names, uint64_t *offset)
+/* The part of `object` that is a base class with one of these mangled names, or 0. */
+static uint64_t find_base(Types *types, uint64_t type, const char *names, uint64_t object)
 {
     Process *process = types->process;
-    uint64_t word = process->dump->arch->word;
+    uint64_t word = process->dump->arch->word, found = 0;
     if (--types->budget <= 0 || in_word_list(names, type_name(types, type)))
-        return types->budget > 0;
+        return types->budget > 0 ? object : 0;
     const char *sort = type_name(types, word_at(process, word_at(process, type) - word));
     if (strstr(sort, "__si_class_type_info"))
-        return find_base(types, word_at(process, type + 2 * word), names, offset);
+        return find_base(types, word_at(process, type + 2 * word), names, object);
     uint64_t count =
         strstr(sort, "__vmi_class_type_info") ? (uint32_t)word_at(process, type + 2 * word + 4) : 0;
-    for (uint64_t i = 0; i < count && i < BASES_MAX; i++) {
+    for (uint64_t i = 0; !found && i < count && i < BASES_MAX; i++) {
         uint64_t entry = type + 2 * word + 8 + i * 2 * word, flags = word_at(process, entry + word);
-        bool is_virtual = flags & 1;
-        if (!is_virtual && find_base(types, word_at(process, entry), names, offset)) {
-            *offset += flags >> 8;
-            return true;
-        }
+        uint64_t offset = (uint64_t)(sign_extend(flags, 8 * (unsigned)word) >> 8);
+        if (flags & 1) /* a virtual base's offset is in the vtable */
+            offset = word_at(process, word_at(process, object) + offset);
+        found = find_base(types, word_at(process, entry), names, object + offset);
     }
-    return false;
+    return found;
 }
 
 /* Most what() methods return a literal or a member, which shows in their first instructions. */
@@ -153,15 +152,12 @@ static uint64_t find_text(Types *types, uint64_t type, uint64_t object)
 {
     Dump *dump = types->process->dump;
     const char *name = type_name(types, type);
-    uint64_t offset = 0;
     if (in_word_list("PKc Pc", name) || starts_with(name, "NSt7__cxx1112basic_stringIc"))
         return dump_word(dump, object);
-    uint64_t text = find_base(types, type, "St9exception", &offset)
-                        ? simple_what(types->process, object + offset)
-                        : 0;
-    offset = 0;
-    if (!text && find_base(types, type, "St13runtime_error St11logic_error", &offset))
-        text = dump_word(dump, object + offset + dump->arch->word);
+    uint64_t base = find_base(types, type, "St9exception", object);
+    uint64_t text = base ? simple_what(types->process, base) : 0;
+    if (!text && (base = find_base(types, type, "St13runtime_error St11logic_error", object)))
+        text = dump_word(dump, base + dump->arch->word);
     return text;
 }
 

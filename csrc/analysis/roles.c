@@ -96,6 +96,7 @@ static const char *const RUNTIME_FUNCTIONS[] = {
 
 static const char *const RUNTIME_FILES[] = {
     "*/include/c++/*",
+    "*/include/*-linux-*/c++/*",
     "/usr/include/bits/*",
     "/usr/include/*-linux-*/bits/*",
     "/usr/include/stdlib.h",

@@ -81,7 +81,16 @@ static PyObject *unpack(PyObject *module, PyObject *arguments)
     return fd < 0 ? raise_about(path, &error) : PyLong_FromLong(fd);
 }
 
+/* gdb prints through stdio, and says nothing when that fails. */
+static PyObject *take_stdout_error(PyObject *module, PyObject *unused)
+{
+    bool failed = ferror(stdout);
+    clearerr(stdout);
+    return PyBool_FromLong(failed);
+}
+
 PyMethodDef report_functions[] = {
+    {"take_stdout_error", take_stdout_error, METH_NOARGS, NULL},
     {"report", report, METH_VARARGS, NULL},
     {"unpack", unpack, METH_VARARGS, NULL},
     {0},

@@ -8,6 +8,7 @@
 #define ZSTD_STATIC_LINKING_ONLY /* for the custom allocator */
 #include <zstd.h>
 
+#include "base/arena.h"
 #include "base/cleanup.h"
 
 enum { WINDOW_LOG_MAX = 31, SAVED_STATE_MAX = 16 << 20 };
@@ -91,6 +92,7 @@ static void *zstd_save(void *decoder)
     char *saved = total <= SAVED_STATE_MAX ? malloc(total) : NULL;
     if (!saved)
         return NULL;
+    populate(saved, total);
     char *end = mempcpy(saved, zstd, sizeof *zstd);
     for (size_t i = 0; i < COUNT_OF(zstd->blocks); i++) {
         if (zstd->blocks[i].bytes)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
 from typing import Any, NoReturn, Sequence
 
 from gdbext.commands.host import Host
@@ -41,9 +42,31 @@ def parser_for(name: str, called_as: str) -> Parser:
     return parser
 
 
+def _protect_inputs(args: argparse.Namespace) -> None:
+    """No command may write its result over a file that another of its arguments names."""
+    given = {name: value for name, value in vars(args).items() if name != "format"}
+    outputs = [
+        given.pop("output", None),
+        *(file for option, file in given.pop("outputs", ()) if option == "output"),
+    ]
+    words = [
+        word for value in given.values() for word in (value if isinstance(value, list) else [value])
+    ]
+    for output in outputs:
+        if not output or not os.path.isfile(output):
+            continue
+        for word in words:
+            path = "/dev/stdin" if word == "-" else word
+            if isinstance(path, str) and os.path.isfile(path) and os.path.samefile(path, output):
+                raise UsageError(
+                    f"{output} is an input too, and would be lost; name another with -o"
+                )
+
+
 def dispatch(name: str, called_as: str, arguments: Sequence[str], host: Host) -> int:
     try:
         args = parser_for(name, called_as).parse_args(arguments)
+        _protect_inputs(args)
         return int(args.run(args, host))
     except HelpRequested as request:
         host.write(str(request))

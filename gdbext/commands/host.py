@@ -58,6 +58,8 @@ class Host:
 
     def write(self, text: str) -> None:
         """Write a result to standard output."""
+        if sys.stdout is None:
+            raise Error("standard output is closed; name a file with -o")
         sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
         sys.stdout.buffer.flush()
 

@@ -27,13 +27,6 @@ def declare(parser: ArgumentParser) -> None:
     options.add_symbol_options(parser)
 
 
-def _is_the_dump(output: str, dump: str) -> bool:
-    try:
-        return os.path.samestat(os.stat(output), os.fstat(0) if dump == "-" else os.stat(dump))
-    except OSError:
-        return False
-
-
 @contextlib.contextmanager
 def _open_output(path: str) -> Iterator[int]:
     """A file is private, and appears only once it is whole."""
@@ -62,8 +55,6 @@ def _open_output(path: str) -> Iterator[int]:
 
 
 def run(args: Namespace, host: Host) -> Status:
-    if args.output != "-" and _is_the_dump(args.output, args.dump):
-        raise UsageError(f"{args.output} is the dump itself; name another file with -o")
     with contextlib.ExitStack() as stack:
         session = stack.enter_context(options.open_session(args))
         output = stack.enter_context(_open_output(args.output))

@@ -24,6 +24,9 @@ class Stub(gdb.Command):
 
 
 def register() -> None:
+    # In the C locale, as on many CI machines, gdb could not hand over a path that is not ASCII.
+    if gdb.host_charset() == "ANSI_X3.4-1968":
+        gdb.execute("set host-charset UTF-8")
     for name, (gdb_name, summary) in COMMANDS.items():
         if gdb_name:
             Stub(name, gdb_name, summary)

@@ -6,7 +6,9 @@ from argparse import Namespace
 
 import gdb
 
+from gdbext import _native
 from gdbext.commands.host import Host
+from gdbext.errors import Error
 from gdbext.live import LiveProcess
 from gdbext.model import Report
 from gdbext.plugin import last_report
@@ -19,6 +21,8 @@ class GdbHost(Host):
     def write(self, text: str) -> None:
         gdb.write(text.encode("utf-8", "backslashreplace").decode())
         gdb.flush()
+        if _native.take_stdout_error():
+            raise Error("cannot write to standard output; check the disk, or name a file with -o")
 
     def say(self, message: str) -> None:
         gdb.write(printable(message) + "\n", gdb.STDERR)

@@ -16,7 +16,9 @@ def invoke(name: str, gdb_name: str, argument: str) -> None:
     host = GdbHost()
     status: int = Status.ERROR
     try:
-        arguments = [os.path.expanduser(word) for word in gdb.string_to_argv(argument)]
+        # gdb's charset need not be the one that its Python uses for file names.
+        words = (word.encode(gdb.host_charset()) for word in gdb.string_to_argv(argument))
+        arguments = [os.path.expanduser(os.fsdecode(word)) for word in words]
         status = dispatch(name, gdb_name, arguments, host)
     finally:
         # Also after Ctrl-C or SIGTERM, which gdb would otherwise count as success.

@@ -45,7 +45,8 @@ def _in_folder(folder: str) -> Iterator[None]:
     try:
         yield
     finally:
-        quietly(f"cd {before}")
+        os.chdir(before)
+        quietly(f"cd {before if before.isprintable() else '/proc/self/cwd'}")
 
 
 class LoadedCore:
@@ -132,7 +133,8 @@ def _register_cxx_printers() -> None:
 
 
 def _select_guilty_frame(report: Report) -> None:
-    thread = report.threads[0]
+    cycle = report.crash.deadlock if report.crash.kind == "deadlock" else ()
+    thread = next((each for each in report.threads if each.tid in cycle), report.threads[0])
     if switch_to(thread.tid):
         guilty = thread.guilty_index()
         for index, frame in matching_frames(thread.frames, guilty + 1):

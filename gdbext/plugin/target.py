@@ -15,11 +15,14 @@ import gdb
 from gdbext.commands.host import ProcessExited
 from gdbext.errors import Error, UsageError
 from gdbext.live import LiveProcess, LiveThread, Region
+from gdbext.plugin.batch import is_batch
 from gdbext.plugin.frames import keeping_selection
 from gdbext.plugin.load import LoadedCore
 
 # How a debugger stops a thread, as opposed to what kills one.
 STOPPING_SIGNALS = (0, signal.SIGSTOP, signal.SIGTRAP, signal.SIGINT)
+FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
+HARMLESS_SIGNALS = (signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH)
 EXTRA_FILES_MAX = 64
 
 
@@ -42,6 +45,10 @@ PROCESSORS = {
     "i386": Processor(3, 4, "eax ecx edx ebx esp ebp esi edi", "gs_base", "orig_eax"),
     "aarch64": Processor(183, 8, " ".join(f"x{n}" for n in range(31)) + " sp", "tpidr", "x8"),
 }
+
+
+def _signal_name(number: int) -> str:
+    return next((known.name for known in signal.Signals if known == number), f"SIG{number}")
 
 
 def _register(frame: gdb.Frame, name: str, word_size: int) -> int:
@@ -76,8 +83,9 @@ def _describe_thread(thread: gdb.InferiorThread, processor: Processor) -> tuple[
     return described, _siginfo(processor.word_size)
 
 
-def _proc_file(inferior: gdb.Inferior, name: str) -> bytes:
-    path = f"/proc/{inferior.pid}/{name}"
+def _proc_file(inferior: gdb.Inferior, tid: int, name: str) -> bytes:
+    """By a thread, since the main one may have exited."""
+    path = f"/proc/{inferior.pid}/task/{tid}/{name}"
     with contextlib.ExitStack() as stack:
         if inferior.connection and inferior.connection.type != "native":
             copy = stack.enter_context(tempfile.NamedTemporaryFile())
@@ -97,6 +105,14 @@ def _regions(maps: bytes) -> list[Region]:
     return regions
 
 
+def _would_survive(number: int, status: bytes) -> bool:
+    """gdb also stops on signals that are ignored or handled. A handled fault still counts."""
+    if number in STOPPING_SIGNALS or number in FAULTS:
+        return False
+    masks = re.findall(rb"^Sig(?:Cgt|Ign):\s*(\w+)", status, re.MULTILINE)
+    return number in HARMLESS_SIGNALS or any(int(mask, 16) >> (number - 1) & 1 for mask in masks)
+
+
 def _live_process(inferior: gdb.Inferior) -> LiveProcess:
     if any(thread.is_running() for thread in inferior.threads()):
         raise Error("the process is running; stop all of it first, with `interrupt -a`")
@@ -106,8 +122,20 @@ def _live_process(inferior: gdb.Inferior) -> LiveProcess:
     selected = gdb.selected_thread()
     with keeping_selection():
         ordered = sorted(inferior.threads(), key=lambda thread: thread != selected)
-        threads = [_describe_thread(thread, processor) for thread in ordered]
+        threads = []
+        for thread in ordered:
+            with contextlib.suppress(gdb.error):  # one that has exited has no registers
+                threads.append(_describe_thread(thread, processor))
     threads.sort(key=lambda thread: thread[1][0] in STOPPING_SIGNALS)
+    tid, siginfo = threads[0][0].tid, threads[0][1]
+    if _would_survive(siginfo[0], _proc_file(inferior, tid, "status")):
+        if is_batch():  # the run is unfinished, so it must not pass
+            name = _signal_name(siginfo[0])
+            raise Error(
+                f"the program has only stopped on {name}, which does not kill it; "
+                f"add -ex 'handle {name} nostop noprint' before `run`"
+            )
+        siginfo = bytes(len(siginfo))
 
     def read_memory(address: int, size: int) -> bytes:
         try:
@@ -119,10 +147,10 @@ def _live_process(inferior: gdb.Inferior) -> LiveProcess:
         processor.machine,
         processor.word_size,
         inferior.pid,
-        threads[0][1],
-        _proc_file(inferior, "auxv"),
+        siginfo,
+        _proc_file(inferior, tid, "auxv"),
         [thread for thread, _ in threads],
-        _regions(_proc_file(inferior, "maps")),
+        _regions(_proc_file(inferior, tid, "maps")),
         read_memory,
     )
 
@@ -142,8 +170,7 @@ def _no_process() -> Error:
     if status is not None:
         return ProcessExited(int(status), None)
     if number is not None:
-        names = {known.value: known.name for known in signal.Signals}
-        return ProcessExited(None, names.get(int(number), f"signal {number}"))
+        return ProcessExited(None, _signal_name(int(number)))
     return UsageError("gdb has no core or process; name a dump, or `run` the program first")
 
 
@@ -155,7 +182,10 @@ def current_target() -> tuple[str | LiveProcess, list[str]]:
     loaded = LoadedCore.current
     if loaded and loaded.connection == inferior.connection_num:
         return loaded.path, [loaded.workspace.root, loaded.workspace.debug_folder]
-    files = [objfile.filename for objfile in gdb.objfiles() if objfile.filename]
+    files = []
+    for objfile in gdb.objfiles():
+        with contextlib.suppress(UnicodeError):  # the process names its files too
+            files.append(objfile.filename or "")
     files = list(filter(os.path.isfile, files))[:EXTRA_FILES_MAX]
     try:
         return _core_path() if inferior.connection.type == "core" else _live_process(

@@ -11,7 +11,8 @@ from gdbext.errors import Error
 from gdbext.triage.model import Failure
 
 DUMP_NAME = re.compile(
-    r"core(\..*)?|\.partial\..*|.*\.(core|dmp|mdmp)(\.(zst|lz4|xz|gz))?", re.I | re.S
+    r"core(\..*)?|\.partial\..*|.*\.(core|dmp|mdmp)(\.(zst|lz4|xz|gz|bz2|lzo|zip|7z|\d+))?",
+    re.I | re.S,
 )
 # core.c and its like are in every other build tree.
 OTHER_SUFFIX = re.compile(

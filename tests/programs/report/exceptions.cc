@@ -23,6 +23,12 @@ struct Second : Tagged, std::runtime_error {
     }
 };
 
+struct Shared : Tagged, virtual std::runtime_error {
+    Shared() : std::runtime_error("in a virtual base")
+    {
+    }
+};
+
 void fill_heap()
 {
     for (int i = 0; i < 2000; i++)
@@ -36,6 +42,8 @@ int main(int, char **argv)
         throw Literal();
     if (how == "second-base")
         throw Second();
+    if (how == "virtual-base")
+        throw Shared();
     if (how == "c-string")
         throw "plain text";
     if (how == "int")

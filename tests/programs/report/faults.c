@@ -1,4 +1,6 @@
 /* Dies in the way that its argument names. */
+#include <assert.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +10,18 @@ static void reraise(int number)
 {
     signal(number, SIG_DFL);
     raise(number);
+}
+
+static sigjmp_buf recovery;
+
+static void recover(int number)
+{
+    siglongjmp(recovery, 1);
+}
+
+static void on_reload(int number)
+{
+    assert(number == SIGHUP);
 }
 
 static void give_up(int number)
@@ -43,6 +57,17 @@ int main(int argc, char **argv)
         signal(SIGSEGV, reraise);
     if (strcmp(how, "aborting-handler") == 0)
         signal(SIGSEGV, give_up);
+    if (strcmp(how, "assert-in-handler") == 0) {
+        signal(SIGUSR1, on_reload);
+        raise(SIGUSR1);
+    }
+    if (strcmp(how, "survived-assert") == 0) {
+        signal(SIGABRT, recover);
+        if (!sigsetjmp(recovery, 1))
+            on_reload(0);
+        signal(SIGABRT, SIG_DFL);
+        abort();
+    }
     if (strcmp(how, "vdso") == 0)
         return clock_getres(CLOCK_MONOTONIC, (struct timespec *)8);
     if (strcmp(how, "irregular-recursion") == 0)
