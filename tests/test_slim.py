@@ -358,7 +358,7 @@ def test_failure_leaves_all_files_as_they_were(corpus, tmp_path):
     (tmp_path / "link").symlink_to(core)
     gdbext("report", "--format", "json", core, "-o", tmp_path / "saved.json")
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
-    assert "the dump itself" in gdbext("slim", core, "-o", tmp_path / "link", status=2).stderr
+    assert "is an input too" in gdbext("slim", core, "-o", tmp_path / "link", status=2).stderr
     assert "no memory" in gdbext("slim", tmp_path / "saved.json", "-o", output, status=1).stderr
     assert "not a core" in gdbext("slim", "/bin/sh", "-o", output, status=1).stderr
     assert "cannot write" in gdbext("slim", core, "-o", tmp_path / "no" / "x", status=1).stderr
