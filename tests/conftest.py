@@ -1,6 +1,7 @@
 """Tests run against the installed package, each with its own caches and no symbol server."""
 
 import os
+import signal
 import sys
 
 import pytest
@@ -13,6 +14,8 @@ from support.tools import conda_prefix  # noqa: E402
 
 
 def pytest_configure():
+    # A background job has SIGINT ignored, which the programs under test would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in list(os.environ):
         if name.startswith(("DEBUGINFOD_", "GDBEXT_")):
             del os.environ[name]

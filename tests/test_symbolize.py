@@ -318,7 +318,7 @@ def test_control_characters_in_names_stay_text(tmp_path):
 def test_mistakes_get_one_message(tmp_path):
     (tmp_path / "app.log").write_text("text\n")
     for arguments, status, words in (
-        (["app.log", "-o", "app.log"], 2, "would destroy the log"),
+        (["app.log", "-o", "app.log"], 2, "would be lost"),
         (["missing.log"], 1, "No such file"),
         (["app.log", "--exe", "app.log"], 1, "not an ELF file"),
         (["0x1234"], 2, "--exe FILE or a --build-id"),

@@ -34,7 +34,9 @@ function(gdbext_symbols)
     if(NOT type MATCHES "^(EXECUTABLE|SHARED_LIBRARY|MODULE_LIBRARY)$")
       continue()
     endif()
-    target_link_options(${target} PRIVATE -g "LINKER:--build-id=sha1")
+    target_link_options(${target} PRIVATE -g)
+    # Among the libraries, which every version of CMake puts after the project's own flags.
+    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES "-Wl,--build-id=sha1")
     # install(CODE) expands generator expressions only under a policy that is the project's to set.
     set(name_file "${CMAKE_BINARY_DIR}/CMakeFiles/gdbext/${target}")
     file(GENERATE OUTPUT "${name_file}.$<UPPER_CASE:$<CONFIG>>"

@@ -79,7 +79,7 @@ def _open_output(output: str | None, source: IO[bytes]) -> IO[bytes]:
     if output is None or output == "-":
         return open(1, "wb", closefd=False)
     if os.path.isfile(output) and os.path.samestat(os.stat(output), os.fstat(source.fileno())):
-        raise UsageError(f"writing to {output} would destroy the log; name another file with -o")
+        raise UsageError(f"{output} is on standard input, and would be lost; name another with -o")
     return open(output, "wb")
 
 

@@ -120,7 +120,7 @@ class FrameWriter:
     def widths(self, frames: Iterable[Frame]) -> tuple[int, int]:
         cells = list(map(self.cells, frames))
         return (
-            min(max((len(name) for name, _, _ in cells), default=0), NAME_COLUMN_MAX),
+            max((len(name) for name, _, _ in cells if len(name) <= NAME_COLUMN_MAX), default=0),
             min(max((len(place) for _, place, _ in cells), default=0), PLACE_COLUMN_MAX),
         )
 

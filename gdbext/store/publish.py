@@ -20,6 +20,8 @@ from gdbext.store.folder import FolderStore
 from gdbext.store.inventory import ElfFile, Unit
 from gdbext.store.sources import SourceRules, detours, is_under, own_sources, plain
 
+RACES_OUTLASTED = 4
+
 
 class Options(NamedTuple):
     labels: Sequence[str] = ()
@@ -143,11 +145,15 @@ class Publisher:
         written = self.store.put(keys, file.path, replaces)
         if not written and self.options.compare and self._has_decayed(keys[0], file):
             written = self.store.put(keys, file.path, lambda there: there.size == file.size)
-        if written:
-            self.added[build.id] = build
-            for there in map(self.store.peek, keys):
-                if there is None or replaces(there):
-                    raise Error(f"is not in {self.store.name} after being sent; check the store")
+        if not written:
+            return
+        self.added[build.id] = build
+        # A server that ignores conditions lets a job with a poorer copy write just after this one.
+        for _ in range(RACES_OUTLASTED):
+            if all(there and not replaces(there) for there in map(self.store.peek, keys)):
+                return
+            self.store.put(keys, file.path, replaces)
+        raise Error(f"is not in {self.store.name} after being sent; check the store")
 
     def _has_decayed(self, key: str, file: ElfFile) -> bool:
         """Whether the stored file looks like this one, but holds other bytes."""

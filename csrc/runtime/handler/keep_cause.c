@@ -80,6 +80,7 @@ static void keep_panic(Keeper *keeper)
     Crash *crash = keeper->crash;
     unwind_begin(&crash->unwinder, &crash->maps, crash->crashed.context);
     bool calls_hook = false;
+    uintptr_t aborting = 0;
     Frame frame;
     for (int depth = 0; depth < PANIC_DEPTH && unwind_next(&crash->unwinder, &frame); depth++) {
         if (calls_hook)
@@ -89,7 +90,11 @@ static void keep_panic(Keeper *keeper)
         const char *name =
             module ? module_function_at(module, frame_address(&frame), &start) : NULL;
         calls_hook = name && strstr(name, "panic_with_hook");
+        aborting = name && strstr(name, "panic_abort") ? frame.sp : 0;
     }
+    /* Some builds of that crate have no unwind tables. The message is then just above it. */
+    if (aborting)
+        keep_strings_of_frame(keeper, aborting, aborting + LARGEST_PANIC_FRAME);
 }
 
 void keep_cause(Keeper *keeper)
