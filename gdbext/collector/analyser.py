@@ -26,6 +26,13 @@ from gdbext.triage.workers import Heartbeat, Lost, Worker
 LIFETIME_S = 600
 
 
+def _lower_limit(which: int, most: int) -> None:
+    """The collector may have been started under a lower one, which it cannot raise."""
+    present = resource.getrlimit(which)[0]
+    limit = most if present == resource.RLIM_INFINITY else min(most, present)
+    resource.setrlimit(which, (limit, limit))
+
+
 class Analysis(NamedTuple):
     group: Group
     builds: tuple[str, ...]  # the build IDs of the program's own modules on the stack
@@ -102,8 +109,8 @@ class Analyser:
             nonlocal session
             if not session:
                 # Not RLIMIT_AS, which would count symbol files that are merely mapped.
-                resource.setrlimit(resource.RLIMIT_DATA, (settings.max_memory,) * 2)
-                resource.setrlimit(resource.RLIMIT_FSIZE, (settings.max_unpacked,) * 2)
+                _lower_limit(resource.RLIMIT_DATA, settings.max_memory)
+                _lower_limit(resource.RLIMIT_FSIZE, settings.max_unpacked)
                 session = open_session(self._site, settings)
             found = examine(session, path, Wanted(), None)
             if found and found.groups:
