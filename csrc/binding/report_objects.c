@@ -119,7 +119,7 @@ static PyObject *module_object(const Module *module, Binary *binary, bool with_c
     static const Strings nothing;
     char hex[BUILD_ID_HEX_SIZE];
     const ElfFile *names = binary_names_file(binary);
-    bool satisfied = binary->code && binary->debug && binary->debug->has_dwarf;
+    bool satisfied = binary_has_all_files(binary);
     PyObject *files = files_object(binary, with_companions);
     if (!files)
         return NULL;

@@ -30,6 +30,11 @@ void binary_files_changed(Binary *binary)
     dwarf_end(TAKE(binary->debug_frame));
 }
 
+bool binary_has_all_files(const Binary *binary)
+{
+    return binary->code && binary->debug && binary->debug->has_dwarf;
+}
+
 const ElfFile *binary_names_file(const Binary *binary)
 {
     return binary->debug ? binary->debug : binary->code;

@@ -46,6 +46,8 @@ typedef struct {
 
 void binary_destroy(Binary *binary);
 
+/* Whether it has both its code and its DWARF, so that no further file is needed. */
+bool binary_has_all_files(const Binary *binary);
 /* "dwarf", "symtab" or "none". */
 const char *binary_symbols(Binary *binary);
 /* The file that names come from, or NULL. */

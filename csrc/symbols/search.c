@@ -36,11 +36,6 @@ bool file_has_build_id(const char *path, const BuildId *id)
     return file && build_id_equal(&file->build_id, id);
 }
 
-static bool satisfied(const Binary *binary)
-{
-    return binary->code && binary->debug && binary->debug->has_dwarf;
-}
-
 static void adopt(Binary *binary, ElfFile *file)
 {
     bool better_names = binary->debug ? file->has_dwarf && !binary->debug->has_dwarf
@@ -91,17 +86,17 @@ static const char *consider(Search *search, const char *path)
 static bool take_quietly(void *context, const char *path)
 {
     Search *search = context;
-    if (!satisfied(search->binary))
+    if (!binary_has_all_files(search->binary))
         consider(search, path);
-    return satisfied(search->binary);
+    return binary_has_all_files(search->binary);
 }
 
 static bool take_and_note(void *context, const char *path)
 {
     Search *search = context;
-    if (!satisfied(search->binary))
+    if (!binary_has_all_files(search->binary))
         note_tried(search->binary, path, consider(search, path));
-    return satisfied(search->binary);
+    return binary_has_all_files(search->binary);
 }
 
 bool offer_path(PathTaker *take, void *context, const char *format, ...)
@@ -204,7 +199,7 @@ static void try_recorded_paths(Search *search)
 static void try_debuglink(Search *search)
 {
     Binary *binary = search->binary;
-    if (satisfied(binary) || !binary->code || !binary->code->path)
+    if (binary_has_all_files(binary) || !binary->code || !binary->code->path)
         return;
     Reader link = elf_file_content(binary->code, ".gnu_debuglink");
     const char *name = read_string(&link), *path = binary->code->path;
@@ -217,7 +212,7 @@ static void try_debuglink(Search *search)
     offer_path(take_quietly, search, "%.*s.debug/%s", length, path, name);
     offer_path(take_quietly, search, "%s%.*s%s", binary->session->options.system_debug, length,
                path, name);
-    if (search->by_checksum && !satisfied(binary))
+    if (search->by_checksum && !binary_has_all_files(binary))
         offer_indexed_paths(binary->session, index_key_of_name(name), take_quietly, search);
     search->by_checksum = false;
 }
@@ -226,7 +221,7 @@ static void try_heaps(Search *search)
 {
     const Module *module = search->module;
     Session *session = search->binary->session;
-    if (satisfied(search->binary))
+    if (binary_has_all_files(search->binary))
         return;
     search->vouched = true;
     if (module->build_id.size || module->image) {
@@ -273,7 +268,7 @@ void search_locally(Binary *binary, const Module *module, Dump *dump)
     Module identified = *module;
     identified.build_id = binary->build_id;
     search.module = &identified;
-    if (!satisfied(binary) && identified.build_id.size) {
+    if (!binary_has_all_files(binary) && identified.build_id.size) {
         offer_paths_by_id(session, &identified.build_id, take_quietly, &search);
         note_tried(binary, session->options.system_debug, NULL);
     }
@@ -282,7 +277,7 @@ void search_locally(Binary *binary, const Module *module, Dump *dump)
         try_heaps(&search);
         try_debuglink(&search);
     }
-    if (!satisfied(binary))
+    if (!binary_has_all_files(binary))
         evict_useless_downloads(binary);
 }
 
