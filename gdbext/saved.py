@@ -8,13 +8,14 @@ import sys
 from typing import Any, Callable, TypeVar, cast
 
 from gdbext.errors import Error
-from gdbext.model import SCHEMA, Report
+from gdbext.model import SCHEMA, Frame, Report, Thread
 from gdbext.python_frames import without_python_variables
 
 Record = TypeVar("Record")
 Decoder = Callable[[Any], Any]
 PLAIN_TYPES = {"str": str, "int": int, "bool": bool}
 ADDRESS_FIELDS = ("pc", "offset", "start", "end")
+FRAMES_REMEMBERED = 4096
 
 
 def _expect(kind: type, value: Any) -> Any:
@@ -29,7 +30,8 @@ def _decoder(annotation: str, module: str) -> Decoder:
         present = _decoder(annotation[: -len(" | None")], module)
         return lambda value: None if value is None else present(value)
     if annotation.startswith("tuple["):
-        item = _decoder(annotation[len("tuple[") : -len(", ...]")], module)
+        name = annotation[len("tuple[") : -len(", ...]")]
+        item = _shared_frame if name == "Frame" else _decoder(name, module)
         return lambda value: tuple(map(item, _expect(list, value)))
     if annotation.startswith("dict[str, "):
         entry = _decoder(annotation[len("dict[str, ") : -1], module)
@@ -62,6 +64,24 @@ def from_json(record: Callable[..., Record], value: Any) -> Record:
     return record(**fields)
 
 
+@functools.lru_cache(maxsize=FRAMES_REMEMBERED)
+def _frame_of(members: tuple[tuple[str, Any], ...]) -> Frame:
+    return from_json(Frame, dict(members))
+
+
+def _shared_frame(value: Any) -> Frame:
+    """Thousands of threads share a few frames, so each is checked and built once."""
+    try:
+        return _frame_of(tuple(_expect(dict, value).items()))
+    except TypeError:  # it holds a list
+        return from_json(Frame, value)
+
+
+def _without_variables(thread: Thread) -> Thread:
+    frames = [f if f.variables is None else f._replace(variables=None) for f in thread.frames]
+    return without_python_variables(thread._replace(frames=tuple(frames)))
+
+
 def parse_saved(content: bytes, name: str) -> dict[str, Any]:
     """Parse a saved document of any kind, and check that this version can read it."""
     try:
@@ -88,11 +108,7 @@ def report_from(
             process=report.process._replace(command_line=None, environment=None)
         )
     if not full:
-        threads = (
-            thread._replace(frames=tuple(frame._replace(variables=None) for frame in thread.frames))
-            for thread in report.threads
-        )
-        report = report._replace(threads=tuple(map(without_python_variables, threads)))
+        report = report._replace(threads=tuple(map(_without_variables, report.threads)))
     return report
 
 

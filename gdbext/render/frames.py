@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from typing import Iterable, Iterator, Sequence
+from typing import Iterable, Sequence
 
 from gdbext.model import Frame
 from gdbext.render.terminal import Palette, plural, printable
@@ -41,12 +41,20 @@ def frame_name(frame: Frame) -> str:
     return frame.function or (f"{frame.module}+{frame.offset}" if frame.module else frame.pc)
 
 
+def _cycles(frames: Sequence[Frame]) -> list[tuple[int, Frame]]:
+    """Where each cycle ends, and its first frame."""
+    return [
+        (min(index + frame.cycle, len(frames)), frame)
+        for index, frame in enumerate(frames)
+        if frame.cycle > 0
+    ]
+
+
 def frame_numbers(frames: Sequence[Frame]) -> list[int]:
     """Each frame's number, then their count. As in gdb, every turn of a cycle counts."""
     steps = [0] + [1] * len(frames)
-    for index, frame in enumerate(frames):
-        if frame.cycle > 0:
-            steps[min(index + frame.cycle, len(frames))] += frame.cycle * (frame.repeat - 1)
+    for end, first in _cycles(frames):
+        steps[end] += first.cycle * (first.repeat - 1)
     return list(itertools.accumulate(steps))
 
 
@@ -72,7 +80,8 @@ class FrameWriter:
         self.source_root = source_root
         self.show_all = show_all
         self._cells: dict[int, tuple[str, str, str]] = {}
-        self._lines: dict[tuple[int, int, int], str] = {}
+        self._widths: dict[int, tuple[int, int]] = {}
+        self._rows: dict[tuple[int, ...], dict[int, str]] = {}
         self._adopted: dict[tuple[Frame, str], Frame] = {}
 
     def place(self, file: str | None, line: int | None) -> str:
@@ -106,29 +115,37 @@ class FrameWriter:
         return "      " + self.paint.faint(text)
 
     def _row(self, frame: Frame, name_width: int, place_width: int) -> str:
-        key = (id(frame), name_width, place_width)
-        row = self._lines.get(key)
-        if row is None:
-            name, place, rest = self.cells(frame)
-            row = self._lines[key] = (
-                f"{self.paint.function(name)}{' ' * (name_width - len(name))}   "
-                f"{self.paint.file(place)}{' ' * (place_width - len(place))}   "
-                f"{self.paint.faint(rest)}"
-            ).rstrip()
-        return row
-
-    def widths(self, frames: Iterable[Frame]) -> tuple[int, int]:
-        cells = list(map(self.cells, frames))
-        return (
-            max((len(name) for name, _, _ in cells if len(name) <= NAME_COLUMN_MAX), default=0),
-            min(max((len(place) for _, place, _ in cells), default=0), PLACE_COLUMN_MAX),
-        )
-
-    def frame_lines(self, label: str, frame: Frame, widths: tuple[int, int]) -> Iterator[str]:
-        yield f"  {label} {self._row(frame, *widths)}"
+        name, place, rest = self.cells(frame)
+        row = (
+            f"{self.paint.function(name)}{' ' * (name_width - len(name))}   "
+            f"{self.paint.file(place)}{' ' * (place_width - len(place))}   "
+            f"{self.paint.faint(rest)}"
+        ).rstrip()
         for variable in frame.variables or ():
             value = "<unreadable>" if variable.value is None else variable.value
-            yield printable(f"          {variable.name} = {value}")
+            row += "\n" + printable(f"          {variable.name} = {value}")
+        return row
+
+    def _measure(self, frame: Frame) -> tuple[int, int]:
+        name, place, _ = self.cells(frame)
+        widths = (
+            len(name) if len(name) <= NAME_COLUMN_MAX else 0,
+            min(len(place), PLACE_COLUMN_MAX),
+        )
+        self._widths[id(frame)] = widths
+        return widths
+
+    def rows(self, frames: Sequence[Frame]) -> list[str]:
+        """The frames in aligned columns, each with its variables below it."""
+        # Thousands of threads share a few frames, so each is measured and laid out once.
+        keys = list(map(id, frames))
+        needed = {self._widths.get(key) or self._measure(frame) for key, frame in zip(keys, frames)}
+        widths = tuple(map(max, zip((0, 0), *needed)))
+        rows = self._rows.setdefault(widths, {})
+        return [
+            rows.get(key) or rows.setdefault(key, self._row(frame, *widths))
+            for key, frame in zip(keys, frames)
+        ]
 
     def leading_machinery(self, frames: Sequence[Frame], crashed: bool) -> tuple[int, str]:
         """How many frames at the top are left out, and what stands in their place."""
@@ -154,28 +171,22 @@ class FrameWriter:
             hidden[start] = (end, f"{plural(end - start, 'more frame')} (--all shows them)")
         return hidden
 
-    def lines(self, frames: Sequence[Frame], crashed: bool) -> Iterator[str]:
+    def lines(self, frames: Sequence[Frame], crashed: bool) -> list[str]:
         hidden = self._hidden(frames, crashed)
-        shown = list(range(len(frames)))
-        for start, (end, _) in sorted(hidden.items(), reverse=True):
-            del shown[start:end]
-        widths = self.widths(frames[index] for index in shown)
         numbers = frame_numbers(frames)
-        number_width = max(len(str(numbers[-1] - 1)), 2)
-        cycle_ends = {
-            min(index + frame.cycle, len(frames)) - 1: frame
-            for index, frame in enumerate(frames)
-            if frame.cycle
+        width = max(len(str(numbers[-1] - 1)), 2)
+        shown, shown_frames = list(range(len(frames))), list(frames)
+        for start, (end, _) in sorted(hidden.items(), reverse=True):
+            del shown[start:end], shown_frames[start:end]
+        lines = {
+            index: f"  #{str(numbers[index]).ljust(width)} {row}"
+            for index, row in zip(shown, self.rows(shown_frames))
         }
-
-        if 0 in hidden:
-            yield self.note(hidden[0][1])
-        for index in shown:
-            frame = frames[index]
-            if frame.after_gap:
-                yield self.note("frames are missing here")
-            yield from self.frame_lines(f"#{numbers[index]:<{number_width}}", frame, widths)
-            if index in cycle_ends:
-                yield self.note(repetition(cycle_ends[index].cycle, cycle_ends[index].repeat))
-            if index + 1 in hidden:
-                yield self.note(hidden[index + 1][1])
+        for index in [index for index in shown if frames[index].after_gap]:
+            lines[index] = f"{self.note('frames are missing here')}\n{lines[index]}"
+        notes = [(end, repetition(first.cycle, first.repeat)) for end, first in _cycles(frames)]
+        for before, note in notes + [(start, note) for start, (_, note) in hidden.items()]:
+            if before - 1 in lines:
+                lines[before - 1] += "\n" + self.note(note)
+        leading = [self.note(hidden[0][1])] if 0 in hidden else []
+        return [*leading, *lines.values()]

@@ -181,12 +181,12 @@ def stack_lines(thread: Thread, writer: FrameWriter) -> Iterator[str]:
         else entry.native
         for entry in entries
     ]
-    widths = writer.widths(filter(None, rows))
+    aligned = iter(writer.rows(list(filter(None, rows))))
     number_width = max(len(str(max(entry.number for entry in entries))), 2) + 1
     for entry, frame in zip(entries, rows):
         if frame:
             label = "py" if entry.python else f"#{entry.number}"
-            yield from writer.frame_lines(label.ljust(number_width), frame, widths)
+            yield f"  {label.ljust(number_width)} {next(aligned)}"
         else:
             yield writer.note(entry.note)
 

@@ -114,7 +114,8 @@ def _report_lines(
     for shape, threads in groups.items():
         yield ""
         yield paint.heading(_heading(threads))
-        yield from stack_lines(shape, writer)
+        if stack := "\n".join(stack_lines(shape, writer)):
+            yield stack
         if shape.stop in WHY_STOPPED:
             yield writer.note(WHY_STOPPED[shape.stop])
         if excerpt and threads[0] is report.threads[0]:
@@ -142,7 +143,7 @@ def _report_lines(
 def render_report(
     report: Report, colour: bool = False, show_all: bool = False, excerpt: Excerpt | None = None
 ) -> str:
-    return "\n".join(_report_lines(report, Palette(colour), show_all, excerpt)) + "\n"
+    return "\n".join([*_report_lines(report, Palette(colour), show_all, excerpt), ""])
 
 
 def render_summary(report: Report, colour: bool = False) -> str:
