@@ -53,6 +53,7 @@ class Workspace:
         self.debug_folder = self.root + "/.gdbext/debug"
         self.source_folders = [self.root + "/.gdbext/source"]
         self.executable: str | None = None
+        self._folders: set[str] = set()
         os.makedirs(self.program_folder)
         os.makedirs(self.debug_folder)
 
@@ -69,7 +70,9 @@ class Workspace:
         with contextlib.suppress(OSError):
             # Step by step, since gdb will follow the name as it is, through any "..".
             for part in name.split("/"):
-                os.makedirs(place, exist_ok=True)
+                if place not in self._folders:
+                    os.makedirs(place, exist_ok=True)
+                    self._folders.add(place)
                 place = os.path.normpath(f"{place}/{part}")
                 if not f"{place}/".startswith(self.root + "/"):
                     return None
