@@ -13,12 +13,8 @@ from gdbext.model import Frame
 LOOK_AHEAD = 64
 
 
-def switch_to(tid: int) -> bool:
-    for thread in gdb.selected_inferior().threads():
-        if thread.ptid[1] == tid:
-            thread.switch()
-            return True
-    return False
+def threads_by_tid() -> dict[int, gdb.InferiorThread]:
+    return {thread.ptid[1]: thread for thread in gdb.selected_inferior().threads()}
 
 
 @contextlib.contextmanager

@@ -18,7 +18,7 @@ from gdbext.debugger import quote, unpack_core
 from gdbext.errors import Error, Status, UsageError
 from gdbext.model import Report
 from gdbext.plugin import last_report
-from gdbext.plugin.frames import matching_frames, switch_to
+from gdbext.plugin.frames import matching_frames, threads_by_tid
 from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
 from gdbext.render.text import render_summary
@@ -135,7 +135,8 @@ def _register_cxx_printers() -> None:
 def _select_guilty_frame(report: Report) -> None:
     cycle = report.crash.deadlock if report.crash.kind == "deadlock" else ()
     thread = next((each for each in report.threads if each.tid in cycle), report.threads[0])
-    if switch_to(thread.tid):
+    if in_gdb := threads_by_tid().get(thread.tid):
+        in_gdb.switch()
         guilty = thread.guilty_index()
         for index, frame in matching_frames(thread.frames, guilty + 1):
             if index == guilty:

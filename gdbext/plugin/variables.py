@@ -10,7 +10,7 @@ from typing import Iterator
 import gdb
 
 from gdbext.model import Report, Variable
-from gdbext.plugin.frames import keeping_selection, matching_frames, switch_to
+from gdbext.plugin.frames import keeping_selection, matching_frames, threads_by_tid
 from gdbext.plugin.load import load_core
 from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
@@ -50,13 +50,15 @@ def _variable(frame: gdb.Frame, symbol: gdb.Symbol) -> Variable:
 def read_variables(report: Report) -> Iterator[FrameVariables]:
     """Raises TimeoutError if the time runs out."""
     deadline = time.monotonic() + TIME_LIMIT_S
+    in_gdb = threads_by_tid()
     for thread in report.threads:
         own = [
             i for i, frame in enumerate(thread.frames) if frame.line and frame.role != "machinery"
         ]
         del own[FRAMES_MAX:]
-        if not own or not switch_to(thread.tid):
+        if not own or thread.tid not in in_gdb:
             continue
+        in_gdb[thread.tid].switch()
         for index, frame in sorted(
             matching_frames(thread.frames, own[-1] + 1), key=lambda pair: pair[0]
         ):
