@@ -14,12 +14,17 @@ void session_forget(Session *session)
     MAP_EACH (slot, &session->binaries)
         binary_destroy(slot->value);
     map_free(&session->binaries);
+    session->count_before_job = 0;
 }
 
 void session_trim(Session *session)
 {
-    if (session->binaries.count > BINARIES_KEPT)
+    /* A program with a thousand libraries must not lose them all after each dump. */
+    size_t count = session->binaries.count;
+    session->largest_job = max_u64(session->largest_job, count - session->count_before_job);
+    if (count > BINARIES_KEPT + session->largest_job)
         session_forget(session);
+    session->count_before_job = session->binaries.count;
 }
 
 void session_end(Session *session)

@@ -19,6 +19,7 @@ struct Session {
     Arena arena; /* for the options' strings */
     SymbolOptions options;
     Map binaries;
+    size_t count_before_job, largest_job; /* in binaries */
     FolderIndex index;
     Downloads *downloads;
     bool logs_usage; /* for builds that it meets from now on */
