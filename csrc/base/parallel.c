@@ -1,6 +1,5 @@
 #include "base/parallel.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -15,6 +14,16 @@ typedef struct {
     size_t count;
     atomic_size_t next;
 } Batch;
+
+bool start_thread(pthread_t *thread, void *(*run)(void *argument), void *argument)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(thread, NULL, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
 
 static void *drain(void *argument)
 {
@@ -32,13 +41,8 @@ void parallel_for(size_t count, void (*work)(void *context, size_t index), void 
     cpu_set_t cores;
     if (count > 1 && sched_getaffinity(0, sizeof cores, &cores) == 0) {
         size_t wanted = min_u64(min_u64(count, (size_t)CPU_COUNT(&cores)), MAX_THREADS) - 1;
-        /* gdb expects its signals on the main thread. */
-        sigset_t all, before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
-        while (started < wanted && pthread_create(&threads[started], NULL, drain, &batch) == 0)
+        while (started < wanted && start_thread(&threads[started], drain, &batch))
             started++;
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
     }
     drain(&batch);
     while (started)

@@ -1,6 +1,11 @@
 #pragma once
 
+#include <pthread.h>
+#include <stdbool.h>
 #include <stddef.h>
+
+/* The thread has all signals blocked, since gdb expects them on its main thread. */
+bool start_thread(pthread_t *thread, void *(*run)(void *argument), void *argument);
 
 /* Calls work(context, index) for each index below `count`, on all usable cores, and waits.
  * Indices start in order, so put the longest jobs first. */

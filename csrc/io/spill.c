@@ -1,10 +1,9 @@
 #include "io/spill.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 
 #include "base/cleanup.h"
+#include "base/parallel.h"
 
 enum { SLOTS = 32, WAKE_AT = 8 /* waking the writer for each chunk would slow the decoder */ };
 
@@ -65,12 +64,7 @@ Spill *spill_open(Error *error)
         return NULL;
     pthread_mutex_init(&spill->lock, NULL);
     pthread_cond_init(&spill->changed, NULL);
-    /* gdb expects its signals on the main thread. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    spill->has_writer = pthread_create(&spill->writer, NULL, write_all, spill) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    spill->has_writer = start_thread(&spill->writer, write_all, spill);
     return TAKE(spill);
 }
 
