@@ -1,5 +1,3 @@
-import sys
+from gdbext.shell import run_and_exit
 
-from gdbext.shell import main
-
-sys.exit(main())
+run_and_exit()

@@ -32,15 +32,17 @@ def main() -> int:
     if name not in COMMANDS:
         if name:
             host.say(f"gdbext: there is no command {name!r}")
-        sys.stderr.write(overview())
+        print(overview(), end="", file=sys.stderr, flush=True)
         return Status.USAGE
     try:
         status = dispatch(name, f"gdbext {name}", arguments, host)
     except KeyboardInterrupt:
         host.say(f"gdbext {name}: interrupted")
         status = Status.ERROR
-    # Results are flushed as they are written. After a failed write, Python would try again at
-    # exit and print a second error.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    gc.freeze()  # nor is there any point in it at exit
     return status
+
+
+def run_and_exit() -> None:
+    """All output is flushed as it is written, so Python's own shutdown would only cost time, and
+    after a failed write would try again and print a second error."""
+    os._exit(main())
