@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import fcntl
+import itertools
 import os
 import sqlite3
 import zlib
@@ -53,6 +54,14 @@ class Transaction:
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self._cursor.executemany(sql.replace("?", self._marker), rows)
+
+    def insert(self, table: str, rows: Sequence[Sequence[object]], more: str = "") -> list[Row]:
+        """A few rows in one statement. Returns what `more` may ask for with RETURNING."""
+        if not rows:
+            return []
+        sql = f"INSERT INTO {table} VALUES {', '.join(map(markers, rows))} {more}"
+        self.run(sql, *itertools.chain(*rows))
+        return list(self._cursor.fetchall()) if self._cursor.description else []
 
     def rows(self, sql: str, *values: object) -> list[Row]:
         self.run(sql, *values)

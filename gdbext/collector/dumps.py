@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import time
-from typing import Iterator, Sequence
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from gdbext.collector.database import Database, Transaction
 from gdbext.collector.intake import Dump
@@ -14,18 +14,33 @@ FAILED_KEPT = 100
 EVICTED_AT_ONCE = 1000
 
 
-def add(db: Transaction, dump: Dump, name: str, version: str) -> bool:
-    """False if these bytes have come before."""
-    now = time.time()
-    sql = "INSERT INTO crashes (id, received, name, version) VALUES (?, ?, ?, ?)"
-    if not db.run(f"{sql} ON CONFLICT DO NOTHING", dump.id, now, name, version):
-        return False
-    sql = "INSERT INTO dumps (id, received, queued, size, suffix) VALUES (?, ?, ?, ?, ?)"
-    db.run(sql, dump.id, now, now, dump.size, dump.suffix)
-    dump.file.seek(0)
-    for number, chunk in enumerate(iter(lambda: dump.file.read(MIB), b"")):
-        db.run("INSERT INTO chunks VALUES (?, ?, ?)", dump.id, number, chunk)
-    return True
+class Arrival(NamedTuple):
+    dump: Dump
+    name: str
+    version: str
+
+
+def _chunks(dumps: Iterable[Dump]) -> Iterator[tuple[str, int, bytes]]:
+    for dump in dumps:
+        dump.file.seek(0)
+        for number in range(-(-dump.size // MIB)):
+            yield dump.id, number, dump.file.read(MIB)
+
+
+def add(db: Transaction, arrivals: Sequence[Arrival]) -> list[bool]:
+    """Says of each whether its bytes are new."""
+    now, first = time.time(), {each.dump.id: each for each in reversed(arrivals)}
+    # In one order, or two servers that are sent the same dumps could wait for each other.
+    rows = [(id, now, first[id].name, first[id].version) for id in sorted(first)]
+    table = "crashes (id, received, name, version)"
+    new = {id: first[id] for (id,) in db.insert(table, rows, "ON CONFLICT DO NOTHING RETURNING id")}
+    dumps = [each.dump for each in new.values()]
+    held = [(dump.id, now, now, dump.size, dump.suffix) for dump in dumps]
+    db.insert("dumps (id, received, queued, size, suffix)", held)
+    chunks = _chunks(dumps)
+    while some := list(itertools.islice(chunks, len(dumps))):
+        db.insert("chunks", some)
+    return [new.get(each.dump.id) is each for each in arrivals]
 
 
 def content(database: Database, id: str) -> Iterator[bytes]:
@@ -39,9 +54,8 @@ def content(database: Database, id: str) -> Iterator[bytes]:
 
 
 def remove(db: Transaction, ids: Sequence[str]) -> None:
-    for id in ids:
-        db.run("DELETE FROM chunks WHERE dump = ?", id)
-        db.run("DELETE FROM dumps WHERE id = ?", id)
+    db.run_many("DELETE FROM chunks WHERE dump = ?", [(id,) for id in ids])
+    db.run_many("DELETE FROM dumps WHERE id = ?", [(id,) for id in ids])
 
 
 def trim(db: Transaction, bug: str, keep: int, example: str = "") -> None:

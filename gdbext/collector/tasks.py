@@ -12,12 +12,13 @@ import glob
 import logging
 import os
 import time
-from typing import Any, Callable, Iterable
+from collections import deque
+from typing import Any, Callable, Iterable, Sequence
 
 import huey  # type: ignore[import-untyped]
 
 from gdbext.collector import builds, dumps, ledger, notices
-from gdbext.collector.analyser import Analyser, Analysis, open_session
+from gdbext.collector.analyser import Analyser, Analysis, Outcome, open_session
 from gdbext.collector.database import Unavailable
 from gdbext.collector.site import Site, settings_in, shared
 from gdbext.store.base import key
@@ -28,6 +29,7 @@ log = logging.getLogger("gdbext.collector")
 
 PERIOD_S = 2
 ATTEMPTS = 3
+GATHERING_S = 0.02
 # While the queue never runs empty, only its age shows that a task was lost.
 OVERDUE_S = 900
 REQUEUED_AT_ONCE = 5000
@@ -49,11 +51,22 @@ def _open_queue(site: Site) -> Any:
     return huey.SqliteHuey("gdbext", filename=file, fsync=False, results=False)
 
 
+def _put_off_on_failure(job: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(job)
+    def run(*arguments: str) -> None:
+        try:
+            job(*arguments)
+        except (Unavailable, OSError) as error:
+            log.warning("%s is put off, and will be tried again: %s", job.__name__, error)
+
+    return run
+
+
 class Tasks:
     def __init__(self, site: Site) -> None:
         self.site, self.database = site, site.database
         self.huey = _open_queue(site)
-        self._analyse = self._task(self.analyse, self.huey.task())
+        self._analyse = self.huey.task()(_put_off_on_failure(self.analyse))
         self._notify = self._task(self.notify, self.huey.task(priority=URGENT))
         for job, period_s, priority in (
             (self.recover, PERIOD_S, URGENT),
@@ -65,57 +78,81 @@ class Tasks:
 
     def _task(self, job: Callable[..., None], register: Callable[..., Any]) -> Any:
         @functools.wraps(job)
-        def run(*arguments: str) -> None:
-            try:
-                with self.database.claim(" ".join((job.__name__, *arguments))) as claimed:
-                    if claimed:
-                        job(*arguments)
-            except (Unavailable, OSError) as error:
-                log.warning("%s is put off: %s", job.__name__, error)
+        def run_alone(*arguments: str) -> None:
+            with self.database.claim(" ".join((job.__name__, *arguments))) as claimed:
+                if claimed:
+                    job(*arguments)
 
-        return register(run)
+        return register(_put_off_on_failure(run_alone))
 
     @functools.cached_property
     def _analyser(self) -> Analyser:
         """First used after the fork, so each worker process has its own."""
         return Analyser(self.site)
 
-    def queue(self, ids: Iterable[str]) -> None:
+    def queue_together(self, ids: Sequence[str]) -> None:
         """The dumps are already marked as queued, so `recover` makes up for any failure here."""
         try:
-            for id in ids:
-                self._analyse(id)
+            if ids:
+                self._analyse(*ids)
         except Exception as error:
             log.warning("cannot reach the queue: %s", error)
+
+    def queue(self, ids: Iterable[str]) -> None:
+        for id in ids:
+            self.queue_together([id])
 
     def symbols_arrived(self, build: str) -> None:
         with self.database.ledger() as db:
             ids = builds.symbols_arrived(db, build)
         self.queue(ids)
 
-    def analyse(self, id: str) -> None:
-        while True:
+    def analyse(self, *ids: str) -> None:
+        """Dumps that are read quickly are entered together."""
+        waiting = deque(ids)
+        while waiting:
             with self.database.reading() as db:
-                if not ledger.queued(db, id):
-                    return
                 settings, symbols = settings_in(db), shared(db, "symbols")
-            outcome = self._analyser.analyse(dumps.content(self.database, id), settings, symbols)
-            with self.database.ledger(durable=False) as db:
-                crash = ledger.queued(db, id)
-                if not crash:
-                    return
+            outcomes: dict[str, Outcome] = {}
+            deadline = time.monotonic() + GATHERING_S
+            while waiting and time.monotonic() < deadline:
+                id = waiting.popleft()
+                if outcome := self._read(id, settings, symbols):
+                    outcomes[id] = outcome
+            if outcomes:
+                waiting += self._enter(outcomes, settings, symbols)
+
+    def _read(self, id: str, settings: Settings, symbols: str) -> Outcome | None:
+        """None if another worker is reading it, or has entered it."""
+        with self.database.claim(f"analyse {id}") as claimed:
+            with self.database.reading() as db:
+                if not (claimed and ledger.queued(db, id)):
+                    return None
+            return self._analyser.analyse(dumps.content(self.database, id), settings, symbols)
+
+    def _enter(self, outcomes: dict[str, Outcome], settings: Settings, symbols: str) -> list[str]:
+        """Returns the dumps that must be read again."""
+        again, due = [], []
+        with self.database.ledger(durable=False) as db:
+            have_symbols_come = shared(db, "symbols") != symbols
+            for id, outcome in outcomes.items():
+                if not (crash := ledger.queued(db, id)):
+                    continue
                 if isinstance(outcome, Analysis):
-                    if outcome.lacking and shared(db, "symbols") != symbols:
-                        continue  # They may have come while it was read.
-                    notice = ledger.enter(db, crash, outcome, settings.keep)
-                    break
+                    if outcome.lacking and have_symbols_come:
+                        again.append(id)
+                    else:
+                        due.append(ledger.enter(db, crash, outcome, settings.keep))
+                    continue
                 # A process may die through no fault of the dump.
                 sql = "UPDATE dumps SET attempts = attempts + 1 WHERE id = ? RETURNING attempts"
-                if not isinstance(outcome, Lost) or db.value(sql, id) >= ATTEMPTS:
+                if isinstance(outcome, Lost) and db.value(sql, id) < ATTEMPTS:
+                    again.append(id)
+                else:
                     ledger.enter_failure(db, crash, outcome.reason)
-                    return
-        if notice:
+        for notice in filter(None, due):
             self._notify(notice)
+        return again
 
     def notify(self, id: str) -> None:
         notices.deliver(self.database, id)

@@ -10,6 +10,7 @@ from typing import Hashable, cast
 from flask import current_app
 from prometheus_client import CollectorRegistry, Counter
 
+from gdbext.collector.arrivals import Arrivals
 from gdbext.collector.database import Full
 from gdbext.collector.settings import MIB, Settings
 from gdbext.collector.tasks import Tasks
@@ -41,6 +42,7 @@ class Context:
     def __init__(self, tasks: Tasks, settings: Settings) -> None:
         self.tasks, self.settings = tasks, settings
         self.site, self.database = tasks.site, tasks.database
+        self.arrivals = Arrivals(tasks)
         self.rate = RateLimit(settings.rate)
         self.registry = CollectorRegistry()
         self.uploads = Counter("gdbext_uploads", "Uploads.", ["result"], registry=self.registry)

@@ -67,6 +67,7 @@ def publish(build: str, name: str) -> ResponseReturnValue:
             written = here.site.store.put([place], file.name, replaces)
         except (FileExistsError, IsADirectoryError, NotADirectoryError):
             raise Refused(409, "a file and a folder cannot share this name") from None
+    here.site.store.settle()
     if new:
         here.tasks.symbols_arrived(build)
     return "", 201 if written else 412 if only_first else 200

@@ -10,7 +10,8 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import TooManyRequests
 from werkzeug.formparser import FormDataParser
 
-from gdbext.collector import dumps, intake
+from gdbext.collector import intake
+from gdbext.collector.dumps import Arrival
 from gdbext.collector.intake import Refused
 from gdbext.collector.ledger import clean
 from gdbext.collector.web import bodies, sentry
@@ -32,10 +33,8 @@ def _store(file: IO[bytes], name: str, version: str) -> tuple[str, bool]:
     here = context()
     dump = intake.check(file, here.settings)
     version = version or request.args.get("version", "")
-    with here.database.writing() as db:
-        is_new = dumps.add(db, dump, clean(name, LABEL_MAX), clean(version.strip(), LABEL_MAX))
-    if is_new:
-        here.tasks.queue([dump.id])
+    arrival = Arrival(dump, clean(name, LABEL_MAX), clean(version.strip(), LABEL_MAX))
+    is_new = here.arrivals.store(arrival)
     here.uploads.labels("stored" if is_new else "repeated").inc()
     return dump.id, is_new
 
