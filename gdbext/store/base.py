@@ -26,6 +26,7 @@ class Store(ABC):
     """Files by key: a path below the store's top, with `/` between its parts."""
 
     name: str  # for messages; holds no secret
+    puts_atomically = False  # whether no other job can write between `put`'s check and its write
 
     @abstractmethod
     def modified(self, key: str) -> float | None:
@@ -40,8 +41,12 @@ class Store(ABC):
         """Yield the path of the whole file, or None if it is absent."""
 
     @abstractmethod
-    def write(self, key: str, content: bytes) -> None:
-        """Create or replace a small file in one step."""
+    def write(self, key: str, content: bytes, expendable: bool = False) -> None:
+        """Create or replace a small file in one step. A power cut may empty an `expendable` one."""
+
+    @abstractmethod
+    def settle(self) -> None:
+        """Have all that is written so far survive a power cut."""
 
     @abstractmethod
     def put(self, keys: list[str], path: str, replaces: Callable[[ElfFile], bool]) -> bool:
@@ -51,7 +56,7 @@ class Store(ABC):
         """
 
     def write_record(self, key: str, **fields: Any) -> None:
-        self.write(key, json.dumps({"schema": SCHEMA, **fields}).encode() + b"\n")
+        self.write(key, json.dumps({"schema": SCHEMA, **fields}).encode() + b"\n", expendable=True)
 
     def read_record(self, key: str) -> dict[str, Any]:
         """Empty if the record is absent or damaged: publishing writes it anew."""

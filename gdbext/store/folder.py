@@ -1,4 +1,7 @@
-"""A store in a folder. A file is written and flushed under another name, then renamed."""
+"""A store in a folder. A file is written and flushed under another name, then renamed.
+
+So a power cut leaves no file half written. It may undo the renames since the last `settle`.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ import contextlib
 import fcntl
 import os
 import shutil
+import threading
 from typing import Callable, ContextManager, Iterator
 
 from gdbext.errors import Error
@@ -31,9 +35,13 @@ def remove_if_there(path: str) -> None:
 
 
 class FolderStore(Store):
+    puts_atomically = True
+
     def __init__(self, folder: str) -> None:
         self.name = folder.rstrip("/") or "/"
         self.folder = os.path.abspath(folder)
+        self._unsettled: set[str] = set()
+        self._settling = threading.Lock()
 
     def path(self, key: str) -> str:
         return os.path.join(self.folder, key)
@@ -55,12 +63,19 @@ class FolderStore(Store):
     def fetch(self, key: str) -> ContextManager[str | None]:
         return contextlib.nullcontext(None if self.modified(key) is None else self.path(key))
 
-    def write(self, key: str, content: bytes) -> None:
+    def write(self, key: str, content: bytes, expendable: bool = False) -> None:
         with self._staging() as staged:
-            with open(staged, "wb") as file:
+            with open(staged[0], "wb") as file:
                 file.write(content)
-            flush(staged)
+            if not expendable:
+                flush(staged[0])
             self._move_in(staged, key)
+
+    def settle(self) -> None:
+        with self._settling:  # another thread may have taken this one's folders
+            while self._unsettled:
+                with contextlib.suppress(FileNotFoundError):  # pruned meanwhile
+                    flush(self._unsettled.pop())
 
     def put(self, keys: list[str], path: str, replaces: Callable[[ElfFile], bool]) -> bool:
         def is_wanted(key: str) -> bool:
@@ -70,8 +85,7 @@ class FolderStore(Store):
         keys = list(filter(is_wanted, keys))
         if not keys:
             return False
-        with contextlib.ExitStack() as stack:
-            copies = [stack.enter_context(self._staging()) for _ in keys]
+        with self._staging(len(keys)) as copies:
             # Never a link to the original, which the next build may rewrite in place.
             shutil.copyfile(path, copies[0])
             for twin in copies[1:]:
@@ -79,15 +93,14 @@ class FolderStore(Store):
                     os.link(copies[0], twin)
                 except OSError:
                     shutil.copyfile(copies[0], twin)
-            for copy in copies:
-                flush(copy)
+                    flush(twin)
+            flush(copies[0])
             # Another job may have stored a better file while this one was being copied.
             with self.locked(".publish.lock"):
-                moves = [(copy, key) for copy, key in zip(copies, keys) if is_wanted(key)]
-                for copy, key in moves:
-                    self._move_in(copy, key, durably=False)
-            flush(os.path.dirname(self.path(keys[0])))
-        return bool(moves)
+                keys = list(filter(is_wanted, keys))
+                for key in keys:
+                    self._move_in(copies, key)
+        return bool(keys)
 
     @contextlib.contextmanager
     def locked(self, name: str) -> Iterator[None]:
@@ -100,29 +113,41 @@ class FolderStore(Store):
             os.close(fd)
 
     @contextlib.contextmanager
-    def _staging(self) -> Iterator[str]:
+    def _staging(self, count: int = 1) -> Iterator[list[str]]:
+        """Yields names to write under. What `_move_in` has not taken from them is removed."""
         try:
-            self._make_folder(self.path(INCOMING))
+            if not os.path.isdir(self.path(INCOMING)):
+                self._make_folder(self.path(INCOMING))
         except OSError as error:
             raise StoreFailure(
                 f"cannot write to {self.name}: {error.strerror}; name a writable folder with --to"
             ) from None
-        staged = self.path(f"{INCOMING}/{os.urandom(12).hex()}")
+        stem = self.path(f"{INCOMING}/{os.urandom(12).hex()}")
+        staged = [f"{stem}{number}" for number in range(count)]
         try:
             yield staged
         finally:
-            remove_if_there(staged)
+            for path in staged:
+                remove_if_there(path)
 
-    def _move_in(self, staged: str, key: str, durably: bool = True) -> None:
+    def _move_in(self, staged: list[str], key: str) -> None:
+        """Takes the last of `staged`."""
         folder = os.path.dirname(self.path(key))
-        self._make_folder(folder)
-        os.replace(staged, self.path(key))
-        if durably:
-            flush(folder)
+        try:
+            os.replace(staged[-1], self.path(key))
+        except FileNotFoundError:
+            self._make_folder(folder)
+            os.replace(staged[-1], self.path(key))
+        staged.pop()
+        self._unsettled.add(folder)
 
     def _make_folder(self, folder: str) -> None:
-        if os.path.isdir(folder):
-            return
-        self._make_folder(os.path.dirname(folder))
-        os.makedirs(folder, exist_ok=True)
-        flush(os.path.dirname(folder))
+        try:
+            os.mkdir(folder)
+        except FileNotFoundError:
+            self._make_folder(os.path.dirname(folder))
+            os.makedirs(folder, exist_ok=True)
+        except FileExistsError:
+            if not os.path.isdir(folder):
+                raise
+        self._unsettled.add(os.path.dirname(folder))

@@ -96,7 +96,10 @@ class Publisher:
         # A dwz file goes in with the programs that use it, and lives as long as they do.
         shared = {file.dwz_id for build in self.builds for file in build.files}
         self.builds = [build for build in self.builds if build.id not in shared]
-        return self._findings + for_each(self.builds, self._publish, lambda b: b.path, tick)
+        try:
+            return self._findings + for_each(self.builds, self._publish, lambda b: b.path, tick)
+        finally:
+            self.store.settle()
 
     def _publish(self, build: Build) -> list[Finding]:
         best = build.files[0]
@@ -148,6 +151,8 @@ class Publisher:
         if not written:
             return
         self.added[build.id] = build
+        if self.store.puts_atomically:
+            return
         # A server that ignores conditions lets a job with a poorer copy write just after this one.
         for _ in range(RACES_OUTLASTED):
             if all(there and not replaces(there) for there in map(self.store.peek, keys)):
@@ -253,5 +258,6 @@ class Publisher:
                 self.added[build.id] = build
         for folder in detours(sources):
             self.store.write(key(build.id, f"source{folder.rstrip('/')}/.keep"), b"")
+        self.store.settle()  # or the record could outlast the files
         self.store.write_record(record, chosen_by=choice)
         return []

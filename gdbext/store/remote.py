@@ -222,8 +222,11 @@ class RemoteStore(Connection, Store):
 
             yield self._request("GET", key, keep)
 
-    def write(self, key: str, content: bytes) -> None:
+    def write(self, key: str, content: bytes, expendable: bool = False) -> None:
         self._request("PUT", key, lambda reply: None, body=io.BytesIO(content))
+
+    def settle(self) -> None:
+        """That is up to the server, before it answers."""
 
     def put(self, keys: list[str], path: str, replaces: Callable[[ElfFile], bool]) -> bool:
         written = False
