@@ -15,7 +15,7 @@ from support.handler import (
     only_dump,
     preloaded,
 )
-from support.tools import gdbext, run
+from support.tools import gdbext, report, run
 
 
 @pytest.fixture(scope="module")
@@ -139,6 +139,19 @@ def test_a_jvm_keeps_running(tmp_path, order):
         library = build(tmp_path, "installer.c", "-shared", "-fPIC", *SHARED)
         done = run(*java, library, cwd=tmp_path)
     assert (done.stdout, done.stderr) == ("caught 10\n", "")
+
+
+def test_a_jvms_crash_gives_its_own_file_and_our_report(tmp_path):
+    run("javac", "-J-XX:TieredStopAtLevel=1", "-d", tmp_path, SOURCES / "Faults.java")
+    library = build(tmp_path, "crash_on_load.c", "-shared", "-fPIC")
+    java = ("java", "-XX:-UsePerfData", "-cp", tmp_path, "Faults", library)
+    env = {"GDBEXT_DUMP_DIR": tmp_path / "dumps"}
+    only_crash(preloaded(*java, dies_of=SIGABRT, env=env, cwd=tmp_path))
+    (hs_err,) = tmp_path.glob("hs_err_pid*.log")
+    assert "t_on_load" in hs_err.read_text()
+    found = report(only_dump(tmp_path / "dumps"))
+    assert found["crash"]["signal"] == "SIGSEGV"
+    assert found["fingerprint"]["title"] == "null-dereference in t_on_load"
 
 
 @pytest.mark.parametrize(

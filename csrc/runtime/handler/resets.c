@@ -1,6 +1,8 @@
 #include "runtime/handler/resets.h"
 
 #include <dlfcn.h>
+#include <link.h>
+#include <string.h>
 
 #include "runtime/handler/system.h"
 
@@ -73,6 +75,26 @@ static void run_one_shot(int signal, siginfo_t *info, void *context)
     one_shots[signal].sa_sigaction(signal, info, context);
 }
 
+static const char *module_path_at(void *address)
+{
+#ifdef DLFO_STRUCT_HAS_EH_DBASE /* glibc 2.35 and later can answer without the loader's lock */
+    struct dl_find_object found;
+    return _dl_find_object(address, &found) == 0 ? found.dlfo_link_map->l_name : "";
+#else
+    Dl_info found;
+    return dladdr(address, &found) && found.dli_fname ? found.dli_fname : "";
+#endif
+}
+
+/* A JVM that finds a handler passes real crashes to it, and writes no hs_err file. One that finds
+ * none writes the file and aborts, which this handler then reports. */
+static void hide_from_jvm(int signal, struct sigaction *old, void *caller)
+{
+    if (old->sa_handler == heirs[signal]->sa_handler &&
+        strstr(module_path_at(caller), "/libjvm.so"))
+        *old = (struct sigaction){.sa_handler = SIG_DFL};
+}
+
 EXPORTED int sigaction(int signal, const struct sigaction *action, struct sigaction *old)
 {
     const struct sigaction *heir = heir_of(signal);
@@ -91,6 +113,8 @@ EXPORTED int sigaction(int signal, const struct sigaction *action, struct sigact
     int result = resets_sigaction(signal, action, old);
     if (result == 0 && old && old->sa_sigaction == run_one_shot)
         *old = one_shot_so_far;
+    if (result == 0 && old)
+        hide_from_jvm(signal, old, __builtin_return_address(0));
     return result;
 }
 
