@@ -10,7 +10,7 @@ from signal import SIGABRT, SIGSEGV
 
 import pytest
 
-from support import cores
+from support import cores, logs
 from support.handler import (
     LIBRARY,
     NO_REPORT,
@@ -24,7 +24,7 @@ from support.handler import (
     preloaded,
     without_core,
 )
-from support.tools import functions, report, run
+from support.tools import functions, gdbext, report, run
 
 WITH_REPORT = {"GDBEXT_REPORT_TIMEOUT": "25"}
 
@@ -45,6 +45,20 @@ def crashes(programs):
 def dump_of(folder, *argv, env=None):
     done = preloaded(*argv, dies_of=SIGSEGV, env={"GDBEXT_DUMP_DIR": folder, **(env or {})})
     return Path(only_crash(done).text["dump"])
+
+
+@pytest.mark.parametrize("variant", ["glog", "glog-0.7", "abseil-2024"])
+def test_a_failed_check_has_the_message_and_id_of_its_full_core(tmp_path, variant):
+    program = logs.build(tmp_path, variant)
+    env = {"LD_PRELOAD": LIBRARY, "GDBEXT_DUMP_DIR": str(tmp_path / "dumps"), **NO_REPORT}
+    core = cores.crash(tmp_path, logs.stripped(program), "check", env=env)
+    dump, again = only_dump(tmp_path / "dumps"), tmp_path / "again"
+    gdbext("slim", dump, "-o", again)
+    full, *slim = (report(each, "--symbols", program) for each in (core, dump, again))
+    assert re.match(r"Check failed: sku > 100 +unknown sku$", full["crash"]["message"])
+    for found in slim:
+        assert found["crash"]["message"] == full["crash"]["message"]
+        assert found["fingerprint"] == full["fingerprint"]
 
 
 def test_gdb_shows_every_thread(crashes, tmp_path):

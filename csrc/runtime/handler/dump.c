@@ -10,7 +10,7 @@
 enum { LAST_AUXV_TYPE = 51, NAME_ATTEMPTS = 100, LONGEST_NAME = 64, MEMFD_CLOEXEC = 1 };
 
 typedef struct {
-    Redactor *redactor;
+    Crash *crash;
     int fd;
 } Transfer;
 
@@ -20,7 +20,8 @@ static bool read_memory(void *context, uint64_t address, void *buffer, size_t si
         errno = EFAULT;
         return false;
     }
-    redact(((Transfer *)context)->redactor, address, buffer, size);
+    Crash *crash = ((Transfer *)context)->crash;
+    redact(&crash->redactor, &crash->maps, address, buffer, size);
     return true;
 }
 
@@ -88,7 +89,7 @@ static bool write_core(Crash *crash, int fd)
         .blank_count = 2,
         .read = read_memory,
         .write = write_file,
-        .context = &(Transfer){&crash->redactor, fd},
+        .context = &(Transfer){crash, fd},
         .buffer = crash->buffer,
         .buffer_size = sizeof crash->buffer,
     };

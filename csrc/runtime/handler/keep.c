@@ -50,7 +50,9 @@ static void keep_stack_part(Keeper *keeper, uintptr_t low, uintptr_t high, size_
     uint64_t end = (high > start ? high : start) + (uint64_t)margin;
     if (end > stack->end)
         end = stack->end;
-    keep(keeper, start, end - start < LARGEST_STACK ? end - start : LARGEST_STACK);
+    SlimRange part = {start, end - start < LARGEST_STACK ? end : start + LARGEST_STACK};
+    keep_range(keeper, part);
+    redactor_add_stack(&keeper->crash->redactor, &keeper->crash->maps, part);
 }
 
 /* The frames tell where a stack ends. Its mapping may not: a coroutine's is the heap. */

@@ -1,4 +1,5 @@
 /* The memory from which the engine reads why a process aborted. */
+#include "format/fatal_line.h"
 #include "runtime/handler/keep.h"
 #include "runtime/handler/memory.h"
 
@@ -8,8 +9,10 @@ enum {
     EXCEPTION_HEADER_SIZE = WORD == 8 ? 128 : 96,
     LARGEST_EXCEPTION = 512,
     KEPT_TYPES = 64,
-    PANIC_DEPTH = 32,
+    ABORT_DEPTH = 32,
     LARGEST_PANIC_FRAME = 1024,
+    LOGGING_STACK = 32 << 10,
+    LOG_BUFFERS = 1024,
 };
 
 /* Type information is constant, but the file's copy lacks its relocations. */
@@ -82,7 +85,7 @@ static void keep_panic(Keeper *keeper)
     bool calls_hook = false;
     uintptr_t aborting = 0;
     Frame frame;
-    for (int depth = 0; depth < PANIC_DEPTH && unwind_next(&crash->unwinder, &frame); depth++) {
+    for (int depth = 0; depth < ABORT_DEPTH && unwind_next(&crash->unwinder, &frame); depth++) {
         if (calls_hook)
             keep_strings_of_frame(keeper, frame.sp, crash->unwinder.frame.sp);
         Module *module = maps_module(&crash->maps, frame_address(&frame));
@@ -97,6 +100,35 @@ static void keep_panic(Keeper *keeper)
         keep_strings_of_frame(keeper, aborting, aborting + LARGEST_PANIC_FRAME);
 }
 
+/* Another handler, perhaps on a stack of its own, may have raised the signal again. */
+static uintptr_t first_signals_sp(Crash *crash)
+{
+    unwind_begin(&crash->unwinder, &crash->maps, crash->crashed.context);
+    uintptr_t sp = 0;
+    Frame frame;
+    for (int depth = 0; depth < ABORT_DEPTH && unwind_next(&crash->unwinder, &frame); depth++)
+        sp = frame.exact ? frame.sp : sp;
+    return sp;
+}
+
+/* A LogMessage on the stack points to a buffer with the line. In a stripped program no name tells
+ * which frame has it, so each pointer near the top is tried. */
+static void keep_fatal_line(Keeper *keeper)
+{
+    Crash *crash = keeper->crash;
+    uintptr_t sp = first_signals_sp(crash) & -WORD;
+    uintptr_t end = sp + memory_extent(sp, LOGGING_STACK);
+    for (uintptr_t slot = sp, tried = 0; slot < end && tried < LOG_BUFFERS; slot += WORD) {
+        uintptr_t buffer = memory_word(slot);
+        if ((buffer >= sp && buffer < end) || !maps_allow(&crash->maps, buffer, PF_W))
+            continue;
+        tried++;
+        FatalLine line;
+        if (fatal_line_find((const char *)buffer, memory_extent(buffer, FATAL_LINE_REACH), &line))
+            keep(keeper, buffer + line.start, line.end + 1 - line.start);
+    }
+}
+
 void keep_cause(Keeper *keeper)
 {
     const Cause *cause = &keeper->crash->cause;
@@ -105,6 +137,8 @@ void keep_cause(Keeper *keeper)
     keep_string(keeper, cause->abort_text);
     if (cause->exception_header)
         keep_exception(keeper, cause);
-    if (keeper->crash->info->si_signo == SIGABRT)
-        keep_panic(keeper);
+    if (keeper->crash->info->si_signo != SIGABRT)
+        return;
+    keep_panic(keeper);
+    keep_fatal_line(keeper);
 }

@@ -11,6 +11,21 @@ static uint64_t piece_at(uintptr_t address)
     return piece;
 }
 
+static SlimRange *stack_around(Redactor *redactor, const Maps *maps, uintptr_t address)
+{
+    const SlimMapping *mapping = maps_mapping(maps, address);
+    return mapping ? &redactor->stacks[mapping - maps->mappings] : NULL;
+}
+
+void redactor_add_stack(Redactor *redactor, const Maps *maps, SlimRange stack)
+{
+    SlimRange *known = stack_around(redactor, maps, stack.start);
+    if (known && (!known->end || stack.start < known->start))
+        known->start = stack.start;
+    if (known && stack.end > known->end)
+        known->end = stack.end;
+}
+
 void redactor_prepare(Redactor *redactor, const Maps *maps)
 {
     uintptr_t random = getauxval(AT_RANDOM), path = getauxval(AT_EXECFN);
@@ -19,18 +34,19 @@ void redactor_prepare(Redactor *redactor, const Maps *maps)
         return;
     redactor->blanks[0] = (SlimRange){random, path};
     redactor->blanks[1] = (SlimRange){path + memory_string_length(path, PATH_MAX), stack->end};
-    redactor->searched = (SlimRange){stack->start, random};
+    *stack_around(redactor, maps, random) = (SlimRange){stack->start, random};
     for (uintptr_t at = random + AT_RANDOM_SIZE; at < stack->end; at++)
         if (!text_pieces_add(&redactor->pieces, piece_at(at)))
             break;
 }
 
-void redact(Redactor *redactor, uintptr_t address, uint8_t *copy, size_t size)
+void redact(Redactor *redactor, const Maps *maps, uintptr_t address, uint8_t *copy, size_t size)
 {
-    if (address < redactor->searched.start)
+    const SlimRange *stack = stack_around(redactor, maps, address);
+    if (!stack)
         return;
-    for (uintptr_t at = address & -sizeof(uint64_t);
-         at < address + size && at < redactor->searched.end; at += sizeof(uint64_t)) {
+    for (uintptr_t at = (address > stack->start ? address : stack->start) & -sizeof(uint64_t);
+         at < address + size && at < stack->end; at += sizeof(uint64_t)) {
         uint64_t piece = piece_at(at);
         if (!text_pieces_has(&redactor->pieces, piece))
             continue;
