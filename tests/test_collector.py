@@ -1,69 +1,35 @@
 """A real collector: uploads, grouping, owners, symbols, notices, retention and limits."""
 
-import email
-import email.policy
 import gzip
 import json
 import lzma
 import random
 import re
 import socket
+import ssl
 import sys
-from http.server import BaseHTTPRequestHandler
 
 import lz4.frame
 import msgpack
 import pytest
 import zstandard
-from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
 
 from gdbext import build_id
 from gdbext.collector.builds import version_order
 from support import crashpad
 from support.collector import Collector, Service, Shop, descendants, system_libc
 from support.cores import crash
-from support.servers import free_port, http_server, wait_until
+from support.inbox import open_inbox
+from support.servers import wait_until
 from support.shop import triage
 from support.tools import ROOT, gdb, gdbext, report, run
 
 
-class Inbox:
-    """What a real HTTP server and a real SMTP server were sent."""
-
-    def __init__(self):
-        self.posts, self.mails, self.refusals = [], [], 0
-
-    def handler(inbox):
-        class Hook(BaseHTTPRequestHandler):
-            def do_POST(self):
-                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                refused = inbox.refusals > 0
-                inbox.refusals -= refused
-                if not refused:
-                    inbox.posts.append({**body, "path": self.path})
-                self.send_response(500 if refused else 204)
-                self.end_headers()
-
-        return Hook
-
-    async def handle_DATA(self, server, session, envelope):
-        self.mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
-        return "250 OK"
-
-    def about(self, bug):
-        posts = [(post["event"], post["path"]) for post in self.posts if post["bug"] == bug]
-        return posts, [mail["To"] for mail in self.mails if bug in mail.get_content()]
-
-
 @pytest.fixture(scope="module")
 def inbox():
-    inbox = Inbox()
-    smtp = Controller(inbox, "127.0.0.1", free_port())
-    smtp.start()
-    with http_server(inbox.handler()) as inbox.url:
-        inbox.smtp = f"smtp://127.0.0.1:{smtp.port}"
+    with open_inbox() as inbox:
         yield inbox
-    smtp.stop()
 
 
 @pytest.fixture(scope="module")
@@ -359,24 +325,86 @@ def test_symbols_may_arrive_in_the_folder_and_owners_may_change(shop, tmp_path):
         assert [each["owners"] for each in collector.groups()] == [["@new"]]
 
 
-def test_gdbext_upload_over_tls(shop, tmp_path):
-    pem, subject = (
-        tmp_path / "site.pem",
-        ("-subj", "/CN=x", "-addext", "subjectAltName=IP:127.0.0.1"),
-    )
-    run(
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "ed25519",
-        "-nodes",
-        *subject,
-        "-keyout",
-        pem,
-        "-out",
-        pem,
-    )
+@pytest.fixture(scope="module")
+def pem(tmp_path_factory):
+    """A certificate for the loopback address, with its key."""
+    file = tmp_path_factory.mktemp("tls") / "site.pem"
+    subject = ("-subj", "/CN=x", "-addext", "subjectAltName=IP:127.0.0.1")
+    key = ("-newkey", "ed25519", "-nodes", "-keyout", file)
+    run("openssl", "req", "-x509", *key, *subject, "-out", file)
+    return file
+
+
+@pytest.mark.filterwarnings("ignore:Requiring AUTH", "ignore:Session.login_data")
+@pytest.mark.parametrize(
+    ("scheme", "fault", "complaint"),
+    [
+        ("smtps", None, None),
+        ("smtp", None, None),
+        ("smtp", "password", "check the user in --smtp and GDBEXT_SMTP_PASSWORD"),
+        ("smtp", "certificate", "name its authority in SSL_CERT_FILE"),
+        ("smtp", "no TLS", "a login needs TLS"),
+    ],
+)
+def test_smtp_logs_in_and_only_over_tls(shop, pem, tmp_path, scheme, fault, complaint):
+    logins, password = [], "pass wörd"
+
+    def check(server, session, envelope, mechanism, given):
+        logins.append((given.login.decode(), given.password.decode()))
+        return AuthResult(success=logins[-1][1] == password, handled=False)
+
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(pem)
+    server = {"authenticator": check, "auth_required": True, "auth_require_tls": False}
+    if fault != "no TLS":
+        server["ssl_context" if scheme == "smtps" else "tls_context"] = tls
+    env = {"GDBEXT_SMTP_PASSWORD": "wrong" if fault == "password" else password}
+    if fault != "certificate":
+        env["SSL_CERT_FILE"] = str(pem)
+    with open_inbox(**server) as inbox:
+        url = inbox.smtp.replace("smtp://", f"{scheme}://crashes%40example.com@")
+        options = ("--smtp", url, "--mail", "all@example.com", "--jobs", 1)
+        with Collector(tmp_path / "data", *options, env=env) as collector:
+            collector.publish(shop.program)
+            collector.upload(shop.core("total"))
+            wait_until(lambda: inbox.mails or "cannot tell" in collector.log.read_text(), "mail")
+    if fault:
+        assert complaint in collector.log.read_text()
+        assert (inbox.mails, bool(logins)) == ([], fault == "password")
+    else:
+        assert logins == [("crashes@example.com", password)], collector.log.read_text()
+        assert "cart_total" in inbox.mails[0]["Subject"]
+
+
+def test_forwarded_headers_count_only_behind_a_proxy(collector, shop, tmp_path):
+    forwarded = {"Proto": "https", "Host": "example.com", "Prefix": "/crashes"}
+    headers = {f"X-Forwarded-{name}": value for name, value in forwarded.items()}
+    headers["Accept"] = "text/html"
+
+    def login_page(site):
+        place = site.ask("GET", "/failed", None, headers=headers).headers["Location"]
+        cookie = site.ask("GET", "/login", None, headers=headers).headers["Set-Cookie"]
+        return place, "Secure" in cookie
+
+    assert login_page(collector)[0] == "/login?next=/failed"
+    with Collector(tmp_path / "data", "--behind-proxy", "--rate", 1, "--jobs", 1) as proxied:
+        assert login_page(proxied) == ("/crashes/login?next=/failed", True)
+        # The proxy appends the address that it saw. What comes before is the sender's own claim.
+        senders = ("192.0.2.1", "192.0.2.2", "192.0.2.9, 192.0.2.1")
+        replies = [
+            proxied.send(shop.core("total"), headers={"X-Forwarded-For": sender})
+            for sender in senders
+        ]
+        assert [reply.status for reply in replies] == [201, 201, 429]
+        (found,) = proxied.groups()
+        for path in ("/", f"/bugs/{found['id']}", "/symbols", "/failed"):
+            page = proxied.ask("GET", path, headers=headers).text
+            links = re.findall(r'(?:href|action|src)="(/[^"]*)', page)
+            assert links and all(link.startswith("/crashes/") for link in links), links
+            assert "127.0.0.1" not in page
+
+
+def test_gdbext_upload_over_tls(shop, pem, tmp_path):
     core = crash(tmp_path, shop.shipped, "add")
     with Collector(tmp_path / "data", "--tls-cert", pem) as collector:
         url = collector.url.replace("http", "https")

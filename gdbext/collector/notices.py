@@ -5,6 +5,7 @@ A notice is written with the crash that causes it, and removed once every destin
 
 from __future__ import annotations
 
+import base64
 import email.policy
 import email.utils
 import hashlib
@@ -19,6 +20,7 @@ import urllib.request
 from email.message import EmailMessage
 from http.client import HTTPException
 from typing import NamedTuple, Sequence
+from urllib.error import URLError
 from urllib.parse import unquote, urlsplit
 
 from gdbext.collector.database import Database, Transaction
@@ -35,6 +37,7 @@ TIMEOUT_S = 15
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 2, 3600
 ATTEMPTS = 80
 REPORT_LINES = 40
+AUTHENTICATED = 235
 HEADINGS = {"new": "New bug", "regressed": "Bug is back"}
 
 
@@ -99,6 +102,18 @@ def _post(url: str, notice: Notice) -> None:
             raise OSError(f"it answered {reply.status}")
 
 
+def _log_in(smtp: smtplib.SMTP, user: str, password: str) -> None:
+    if (user + password).isascii():
+        smtp.login(user, password)
+        return
+    # smtplib takes only ASCII, though the mechanism PLAIN is defined on UTF-8.
+    smtp.ehlo_or_helo_if_needed()
+    secret = base64.b64encode(os.fsencode(f"\0{user}\0{password}")).decode()
+    status, reply = smtp.docmd("AUTH", f"PLAIN {secret}")
+    if status != AUTHENTICATED:
+        raise smtplib.SMTPAuthenticationError(status, reply)
+
+
 def _mail(address: str, notice: Notice, report: str, settings: Settings) -> None:
     message = EmailMessage(email.policy.SMTP)
     message["From"], message["To"] = settings.mail_from, address
@@ -121,8 +136,19 @@ def _mail(address: str, notice: Notice, report: str, settings: Settings) -> None
         if server.username:
             if server.scheme != "smtps":
                 smtp.starttls(context=context)
-            smtp.login(unquote(server.username), os.environ.get("GDBEXT_SMTP_PASSWORD", ""))
+            _log_in(smtp, unquote(server.username), os.environ.get("GDBEXT_SMTP_PASSWORD", ""))
         smtp.send_message(message)
+
+
+def _advice(error: Exception, is_hook: bool) -> str:
+    cause = error.reason if isinstance(error, URLError) else error
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return "if the server's certificate is private, name its authority in SSL_CERT_FILE"
+    if isinstance(error, smtplib.SMTPAuthenticationError):
+        return "check the user in --smtp and GDBEXT_SMTP_PASSWORD"
+    if isinstance(error, smtplib.SMTPNotSupportedError):
+        return "a login needs TLS, so try smtps:// or another port in --smtp, or leave out the user"
+    return "check --webhook" if is_hook else "check --smtp, --mail and --mail-from"
 
 
 def deliver(database: Database, id: str) -> None:
@@ -160,7 +186,8 @@ def deliver(database: Database, id: str) -> None:
                 _mail(place, notice, report, settings)
         except (OSError, HTTPException, ValueError) as error:
             name = urlsplit(place).hostname if place in hooks else place  # the path is a secret
-            log.warning("cannot tell %s of the bug %s: %s", name, bug, error)
+            advice = _advice(error, place in hooks)
+            log.warning("cannot tell %s of the bug %s: %s; %s", name, bug, error, advice)
             failed = True
             continue
         with database.writing() as db:

@@ -20,6 +20,7 @@ import huey  # type: ignore[import-untyped]
 from gdbext.collector import builds, dumps, ledger, notices
 from gdbext.collector.analyser import Analyser, Analysis, Outcome, open_session
 from gdbext.collector.database import Unavailable
+from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site, settings_in, shared
 from gdbext.store.base import key
 from gdbext.symbol_servers import servers
