@@ -47,7 +47,7 @@ def test_cmake_targets(tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(f"""
 cmake_minimum_required(VERSION 3.13)
 project(app C)
-include("{PACKAGE}/cmake/gdbext-handler.cmake")
+find_package(gdbext REQUIRED PATHS "{PACKAGE}/cmake")
 add_compile_definitions(LINKED _GNU_SOURCE)
 foreach(target handler handler_static)
   add_executable(with_${{target}} "{SOURCES}/crashes.c")

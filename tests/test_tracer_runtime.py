@@ -274,7 +274,7 @@ def test_pkg_config_and_cmake(tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.16)
         project(known C)
-        include({package}/cmake/gdbext-tracer.cmake)
+        find_package(gdbext REQUIRED PATHS {package}/cmake)
         foreach(library tracer tracer_static)
           add_executable(by_${{library}} {SOURCES}/known.c)
           target_link_libraries(by_${{library}} gdbext::${{library}})
