@@ -157,10 +157,10 @@ def test_a_relative_folder_is_the_one_at_the_start(tmp_path):
 
 def test_a_dump_that_cannot_be_saved_is_said_and_leaves_no_file(crashes, tmp_path):
     done = preloaded(crashes, "small-files", dies_of=SIGSEGV, env={"GDBEXT_DUMP_DIR": tmp_path})
-    assert only_crash(done).text["note"].endswith(f"{tmp_path}: over the file size limit")
+    assert f"{tmp_path}: over the file size limit; " in only_crash(done).text["note"]
     assert list(tmp_path.iterdir()) == []
     done = preloaded(crashes, "null", dies_of=SIGSEGV, env={"GDBEXT_DUMP_DIR": crashes})
-    assert only_crash(done).text["note"].endswith(f"{crashes}: not a folder")
+    assert f"{crashes}: not a folder; " in only_crash(done).text["note"]
 
 
 def essence(result):

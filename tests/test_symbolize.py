@@ -319,7 +319,9 @@ def test_mistakes_get_one_message(tmp_path):
     (tmp_path / "app.log").write_text("text\n")
     for arguments, status, words in (
         (["app.log", "-o", "app.log"], 2, "would be lost"),
-        (["missing.log"], 1, "No such file"),
+        (["missing.log"], 1, "No such file or directory; name a log"),
+        (["/bin/sh"], 1, "not a log"),
+        (["app.log", "-o", "no/where"], 1, "name another place with -o"),
         (["app.log", "--exe", "app.log"], 1, "not an ELF file"),
         (["0x1234"], 2, "--exe FILE or a --build-id"),
         (["--build-id", "abc", "0x1"], 2, "even number of hex digits"),
@@ -330,6 +332,8 @@ def test_mistakes_get_one_message(tmp_path):
         message = gdbext("symbolize", *arguments, status=status, cwd=tmp_path).stderr
         assert words in message
         assert message.count("\n") == 1
+    with open(tmp_path / "app.log") as log:
+        gdbext("symbolize", "-o", tmp_path / "app.log", stdin=log, status=2)
     assert (tmp_path / "app.log").read_text() == "text\n"
     assert symbolize("").stdout == ""
     assert b"UTF-16" in symbolize("text".encode("utf-16")).stderr

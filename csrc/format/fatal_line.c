@@ -1,7 +1,5 @@
 #include "format/fatal_line.h"
 
-#include <string.h>
-
 enum { PLACE_MAX = 1024 };
 
 /* Past the date, the time and the thread, or NULL. */
@@ -30,7 +28,10 @@ static const char *skip_to(const char *at, const char *end, char stop, size_t li
 bool fatal_line_find(const char *bytes, size_t size, FatalLine *line)
 {
     const char *end = bytes + size;
-    for (const char *start = bytes; (start = memchr(start, 'F', (size_t)(end - start))); start++) {
+    /* Not memchr: a sanitizer intercepts it, and would take a search of the heap for a bug. */
+    for (const char *start = bytes; start < end; start++) {
+        if (*start != 'F')
+            continue;
         const char *at = skip_numbers(start + 1, end);
         at = at ? skip_to(at, end, ']', PLACE_MAX) : end;
         if (end - at < 2 || at[0] != ']' || at[1] != ' ')

@@ -266,6 +266,10 @@ bool filter_log(Placer *placer, const AddressSpace *space, int input, int output
     size_t got;
     if (!source_read(&filter.source, first, SCANNER_PIECE, &got, error))
         return false;
+    if (got > 4 && (memcmp(first, ELFMAG, 4) == 0 || memcmp(first, "MDMP\x93", 5) == 0))
+        return FAIL(error, ERROR_NOT_A_DUMP,
+                    "this is a program or a dump, not a log; name a program with --exe, "
+                    "or give a dump to `gdbext report`");
     if (starts_like_utf16(first, got))
         placer_note(placer, "The log is UTF-16 text; convert it with `iconv -f utf-16`.");
     bool lists_addresses = space->is_expected || (space->executable && is_address_list(first, got));

@@ -83,7 +83,10 @@ static void check_named_builds(Job *job, const LogFrame *frame)
         const Binary *binary = binary_at_path(job->placer->session, *path);
         if (binary && same_text(binary->name, base_name(frame->module)) &&
             !build_id_equal(&binary->build_id, frame->build_id))
-            placer_note(job->placer, "%s does not fit the log: its build ID is %s, not %s.", *path,
+            placer_note(job->placer,
+                        "%s does not fit the log: its build ID is %s, not %s. Name the very build "
+                        "that ran with --exe.",
+                        *path,
                         binary->build_id.size ? build_id_hex(&binary->build_id, other) : "missing",
                         build_id_hex(frame->build_id, hex));
     }
@@ -318,7 +321,7 @@ static bool place_bare_addresses(Job *job)
         if (!list_folder_files(placer->session, &listed) && !any_named)
             placer_note(placer,
                         "--symbols holds over %d files, too many to try on a log without "
-                        "build IDs.",
+                        "build IDs. Name the program with --exe.",
                         LISTED_FILES_MAX);
         place_by_search(job, &listed, FILE_LISTED, &others);
     }

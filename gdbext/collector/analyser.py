@@ -115,7 +115,9 @@ class Analyser:
             found = examine(session, path, Wanted(), None)
             if found and found.groups:
                 return _analysis(found.groups[0], started)
-            return Unreadable(found.failed[0].error if found else "holds no crash")
+            return Unreadable(
+                found.failed[0].error if found else "holds no crash; send a dump of one"
+            )
 
         others = [fd for fd in _open_descriptors() if fd > 2 and fd != self._dump]
         return Worker(job, [f"/proc/self/fd/{self._dump}"], others)

@@ -97,6 +97,11 @@ class Database:
         self.url = url
         self._file = os.path.join(folder, "collector.db")
         self._faults: tuple[type[Exception], ...] = (sqlalchemy.exc.SQLAlchemyError,)
+        self._advice = (
+            "check the server, and --database or GDBEXT_DATABASE"
+            if url
+            else f"check {self._file} and its disk, or restore it from a backup"
+        )
         pool = {"pool_size": CONNECTIONS, "max_overflow": CONNECTIONS, "pool_use_lifo": True}
         if url:
             import psycopg
@@ -130,7 +135,7 @@ class Database:
                 raise Full("the database's disk is full; free some space") from error
             if self.url:  # After a restart of the server, every pooled connection is dead.
                 self.engine.dispose()
-            raise Unavailable(f"the database failed: {cause}; check it") from error
+            raise Unavailable(f"the database failed: {cause}; {self._advice}") from error
 
     @contextlib.contextmanager
     def _only_writer(self) -> Iterator[None]:
@@ -215,7 +220,7 @@ class Database:
                 yield connection
         except self._faults as error:
             cause = " ".join(str(getattr(error, "orig", error)).split())
-            raise Unavailable(f"cannot open the database: {cause}; check it") from None
+            raise Unavailable(f"cannot open the database: {cause}; {self._advice}") from None
 
     def migrate(self) -> None:
         from alembic import command, config, util

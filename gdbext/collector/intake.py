@@ -61,7 +61,11 @@ PACKINGS: dict[bytes, tuple[str, Callable[[IO[bytes]], Any]]] = {
 
 
 def too_large(what: str, limit: int, option: str = "") -> Refused:
-    advice = f"; send a slim core, or raise the collector's {option}" if option else ""
+    advice = (
+        f"; send a slim core, or raise the collector's {option}"
+        if option
+        else "; that limit is fixed, so leave it out"
+    )
     return Refused(413, f"{what} is larger than {limit / MIB:,g} MiB{advice}")
 
 

@@ -58,8 +58,8 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family, backlog=2048)
-    except (OSError, OverflowError) as error:
-        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+    except OSError as error:
+        cause = str(error.strerror or error).partition(" (while")[0]
         raise Error(f"cannot listen on {host}:{port}: {cause}; correct --host or --port") from None
 
 

@@ -22,6 +22,7 @@ from gdbext.collector.analyser import Analyser, Analysis, Outcome, open_session
 from gdbext.collector.database import Unavailable
 from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site, settings_in, shared
+from gdbext.explain import explain
 from gdbext.store.base import key
 from gdbext.symbol_servers import servers
 from gdbext.triage.workers import Lost
@@ -58,7 +59,7 @@ def _put_off_on_failure(job: Callable[..., None]) -> Callable[..., None]:
         try:
             job(*arguments)
         except (Unavailable, OSError) as error:
-            log.warning("%s is put off, and will be tried again: %s", job.__name__, error)
+            log.warning("%s is put off, and will be tried again: %s", job.__name__, explain(error))
 
     return run
 
@@ -97,7 +98,9 @@ class Tasks:
             if ids:
                 self._analyse(*ids)
         except Exception as error:
-            log.warning("cannot reach the queue: %s", error)
+            log.warning(
+                "cannot reach the queue: %s; the dumps are safe, but check the database", error
+            )
 
     def queue(self, ids: Iterable[str]) -> None:
         for id in ids:

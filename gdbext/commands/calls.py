@@ -6,10 +6,11 @@ call tree, time by function, callers, recursion and stack use.
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 
 from gdbext.commands import options
 from gdbext.commands.host import Host
+from gdbext.commands.numbers import whole_number
 from gdbext.errors import Status
 from gdbext.render import calls_graphs, calls_json
 from gdbext.render.calls_text import duration, render_profile
@@ -20,12 +21,6 @@ from gdbext.trace.read import Filter, read_calls
 
 FORMATS = ("text", "json", "chrome", "folded", "dot", "flame")
 DEFAULT_TOP = {"text": 40, "dot": 100}
-
-
-def count(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and int(text) < 1 << 31):
-        raise ArgumentTypeError(f"{text!r} is not a whole number from 0 to {(1 << 31) - 1}")
-    return int(text)
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -41,7 +36,7 @@ def declare(parser: ArgumentParser) -> None:
     options.add_fail_on(parser, "none")
     parser.add_argument(
         "--top",
-        type=count,
+        type=whole_number(0),
         metavar="N",
         help="rows of each part of the text (40), or functions in a dot graph (100); 0 for all",
     )
@@ -57,7 +52,9 @@ def declare(parser: ArgumentParser) -> None:
         ("--module", "only the functions of these executables and libraries"),
     ):
         filters.add_argument(option, action="append", default=[], metavar="PATTERN", help=purpose)
-    filters.add_argument("--depth", type=count, default=0, metavar="N", help="only N levels")
+    filters.add_argument(
+        "--depth", type=whole_number(0), default=0, metavar="N", help="only N levels"
+    )
 
 
 def limits_of_format(calls: Calls, name: str) -> list[str]:
@@ -100,6 +97,8 @@ def run(args: Namespace, host: Host) -> Status:
             progress=progress,
         )
     calls.warnings.extend(limits_of_format(calls, args.format))
+    if (args.function or args.exclude or args.module) and not calls.tree:
+        host.say("No call passes the filters. Run without them to see the names.")
     top = DEFAULT_TOP.get(args.format) if args.top is None else args.top or None
     host.deliver(render(calls, args.format, top, Palette(host.colour(args.output))), args.output)
     if args.format not in ("text", "json"):

@@ -17,9 +17,11 @@ from urllib.parse import unquote, urlsplit
 
 from gdbext.collector.settings import EVERYONE, MIB, Settings
 from gdbext.commands.host import Host
+from gdbext.commands.numbers import whole_number
 from gdbext.errors import Error, Status
 
 ROLES = ("upload", "publish", "read", "admin")
+MOST = 1_000_000
 DEFAULTS = Settings()
 ADDRESS = re.compile(r"[^@\s=,<>]+@[^@\s=,<>]+")
 
@@ -31,20 +33,16 @@ def size(text: str) -> int:
     return min(int(found[1]) << 10 * " kmgt".index(found[2] or " "), sys.maxsize)
 
 
-def at_least(least: int) -> Callable[[str], int]:
-    def number(text: str) -> int:
-        if not (text.isdecimal() and least <= int(text) <= 1_000_000):
-            raise ArgumentTypeError(f"write a whole number from {least} to 1000000")
-        return int(text)
-
-    return number
-
-
 def url_of(*schemes: str) -> Callable[[str], str]:
     def url(text: str) -> str:
-        parts = urlsplit(text)
-        if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
-            raise ArgumentTypeError(f"write {' or '.join(f'{each}://HOST' for each in schemes)}")
+        try:
+            parts = urlsplit(text)
+            is_sound = parts.scheme in schemes and parts.hostname and parts.port != 0
+        except ValueError:
+            is_sound = False
+        if not is_sound:
+            forms = " or ".join(f"{each}://HOST[:PORT]" for each in schemes)
+            raise ArgumentTypeError(f"write {forms}")
         if parts.password:
             raise ArgumentTypeError("leave out the password; SMTP's goes in GDBEXT_SMTP_PASSWORD")
         return text
@@ -80,7 +78,7 @@ def declare_worker(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--jobs",
         metavar="N",
-        type=at_least(0),
+        type=whole_number(0, MOST),
         default=max(len(os.sched_getaffinity(0)), 2),
         help="dumps analysed at a time; default: %(default)s",
     )
@@ -89,7 +87,13 @@ def declare_worker(parser: ArgumentParser) -> None:
 def declare_serve(parser: ArgumentParser) -> None:
     declare_worker(parser)
     add: Callable[..., Any] = parser.add_argument
-    add("--port", metavar="N", type=at_least(0), default=8420, help="default: %(default)s")
+    add(
+        "--port",
+        metavar="N",
+        type=whole_number(0, 65535),
+        default=8420,
+        help="default: %(default)s",
+    )
     add("--host", metavar="ADDRESS", default="127.0.0.1", help="default: %(default)s")
     add("--url", type=url_of("http", "https"), help="the address that people use, for links")
     add("--tls-cert", metavar="FILE", help="serve HTTPS with this certificate chain")
@@ -130,7 +134,7 @@ def declare_serve(parser: ArgumentParser) -> None:
             option,
             dest=name,
             metavar="SIZE" if is_size else "N",
-            type=size if is_size else at_least(1),
+            type=size if is_size else whole_number(1, MOST),
             default=default,
             help=f"{meaning}; default: {f'{default // MIB}M' if is_size else default}",
         )
@@ -173,7 +177,7 @@ def install_command() -> str:
 
 def run(args: Namespace, host: Host) -> Status:
     try:
-        from gdbext.collector.actions import BY_NAME
+        from gdbext.commands.collector_actions import BY_NAME
 
         BY_NAME[args.action](args, host)
     except ModuleNotFoundError as error:

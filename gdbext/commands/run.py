@@ -19,6 +19,7 @@ from argparse import REMAINDER, ArgumentParser, Namespace
 from typing import NoReturn
 
 from gdbext.commands.host import Host
+from gdbext.commands.numbers import whole_number
 from gdbext.errors import Error, UsageError
 from gdbext.paths import INSTALLED
 from gdbext.trace.record import start_trace
@@ -37,7 +38,7 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument("--sigterm", action="store_true", help="report SIGTERM too")
     parser.add_argument(
         "--report-timeout",
-        type=int,
+        type=whole_number(0, LONGEST_REPORT_S),
         metavar="SECONDS",
         help="time allowed for the report with files and lines (default 10; 0 for no report)",
     )
@@ -93,8 +94,6 @@ def handler_variables(args: Namespace) -> dict[str, str]:
     if args.sigterm:
         variables["GDBEXT_SIGTERM"] = "1"
     if args.report_timeout is not None:
-        if not 0 <= args.report_timeout <= LONGEST_REPORT_S:
-            raise UsageError(f"--report-timeout takes 0 to {LONGEST_REPORT_S} seconds")
         variables["GDBEXT_REPORT_TIMEOUT"] = str(args.report_timeout)
     if os.path.basename(sys.argv[0]) == "gdbext" and "GDBEXT_REPORTER" not in os.environ:
         variables["GDBEXT_REPORTER"] = os.path.abspath(sys.argv[0])

@@ -37,6 +37,7 @@ def declare(parser: ArgumentParser) -> None:
         "inputs",
         metavar="LOG | ADDRESS",
         nargs="*",
+        default=["-"],
         help="a log, plain or compressed (default: standard input), or hexadecimal addresses",
     )
     parser.add_argument("--build-id", metavar="ID", type=_build_id, help="the offsets' module")
@@ -70,17 +71,22 @@ def _open_input(log: str, addresses: Sequence[str]) -> Iterator[IO[bytes]]:
             listing.write("\n".join([*addresses, ""]).encode())
             listing.seek(0)
             yield listing
-    else:
-        with open(0 if log == "-" else log, "rb", closefd=log != "-") as file:
-            yield file
+        return
+    with contextlib.ExitStack() as stack:
+        try:
+            file = stack.enter_context(open(0 if log == "-" else log, "rb", closefd=log != "-"))
+        except OSError as error:
+            name = "standard input" if log == "-" else log
+            raise Error(f"cannot read {name}: {error.strerror}; name a log file") from None
+        yield file
 
 
-def _open_output(output: str | None, source: IO[bytes]) -> IO[bytes]:
-    if output is None or output == "-":
-        return open(1, "wb", closefd=False)
-    if os.path.isfile(output) and os.path.samestat(os.stat(output), os.fstat(source.fileno())):
-        raise UsageError(f"{output} is on standard input, and would be lost; name another with -o")
-    return open(output, "wb")
+def _open_output(output: str | None) -> IO[bytes]:
+    try:
+        return open(1, "wb", closefd=False) if output in (None, "-") else open(output or "", "wb")
+    except OSError as error:
+        place = output or "the result"
+        raise Error(f"cannot write {place}: {error.strerror}; name another place with -o") from None
 
 
 def _write_json(
@@ -128,7 +134,7 @@ def run(args: Namespace, host: Host) -> Status:
             complete = _write_json(session, args, host, executable, listed)
         else:
             folder = None if log == "-" else os.path.dirname(os.path.abspath(log))
-            with _open_output(args.output, source) as output:
+            with _open_output(args.output) as output:
                 complete = _native.symbolize(
                     session.native,
                     source.fileno(),

@@ -58,7 +58,7 @@ class Auditor:
         try:
             units = inventory.split_ids(inventory.units_of(debug))
         except Error as error:
-            return f"the stored file is damaged: {error}"
+            return f"the stored file is damaged ({error}); publish the unstripped file again"
         advice = "publish the unstripped file again, with --look-in"
         if debug.dwz_id and not self._has_part(debug.dwz_id):
             return f"its dwz file (build ID {debug.dwz_id}) is in no store; {advice}"

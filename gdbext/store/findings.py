@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Callable, NamedTuple, Sequence, TypeVar
 
 from gdbext.errors import Error, Status
+from gdbext.explain import explain
 from gdbext.store.base import StoreFailure
 
 T = TypeVar("T")
@@ -19,12 +20,6 @@ class Finding(NamedTuple):
     path: str
     message: str
     status: Status = Status.INCOMPLETE  # DONE for a mere remark
-
-
-def cause_of(error: Error | OSError) -> str:
-    if isinstance(error, Error):
-        return str(error)
-    return f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error)
 
 
 def for_each(
@@ -41,7 +36,7 @@ def for_each(
         except StoreFailure:
             raise
         except (Error, OSError) as error:
-            return [Finding(path_of(item), cause_of(error), Status.ERROR)]
+            return [Finding(path_of(item), explain(error), Status.ERROR)]
 
     findings: list[Finding] = []
     with ThreadPoolExecutor(WORKERS) as pool:

@@ -57,7 +57,7 @@ class FolderStore(Store):
             return None
         file = inventory.inspect(self.path(key))
         if file.content == inventory.UNREADABLE:
-            raise Error(f"{file.path} {file.defect}; check the store's permissions")
+            raise Error(f"{file.path} {file.defect}")
         return file
 
     def fetch(self, key: str) -> ContextManager[str | None]:

@@ -24,9 +24,9 @@ from gdbext.store.remote import (
 )
 
 REFUSALS = {
-    400: "it takes this for no dump",
-    413: "the dump is over its size limit",
-    415: "it takes this for no dump",
+    400: "it takes this for no dump; check the file with `gdbext report`",
+    413: "the dump is over its size limit; leave out any --no-slim, or raise its --max-upload",
+    415: "it takes this for no dump; check the file with `gdbext report`",
 }
 LONGEST_WAIT_S = 24 * 3600
 REPLY_MAX = 1 << 16

@@ -116,7 +116,7 @@ class Sender:
                     self._send(file.path, body)
                 ledger.settle(file, digest)
             except Refused as error:
-                self.complain(Error(f"{file.path}: {error}; name the file to try again"))
+                self.complain(Error(f"{file.path}: {error}, then name the file to try again"))
                 ledger.settle(file)
 
     def send_new(self, files: Iterable[Found], ledger: Ledger) -> None:

@@ -40,6 +40,7 @@ static void stop_other_threads(Crash *crash)
         line_add_number(line, "threads that did not answer, and are not in the core: ", missing);
     else
         line_add(line, "/proc does not list the threads, so the core has only the crashed one");
+    line_add(line, "; the kernel's core has them all");
     printer_end(&crash->printer);
 }
 
@@ -51,7 +52,8 @@ static void dump_and_report(Crash *crash)
     if (!saving && !reporting)
         return;
     if (!crash->maps.from_kernel) {
-        printer_note(&crash->printer, "no dump or report, for want of /proc/self/maps", NULL, 0);
+        printer_note(&crash->printer, "no dump or report, for want of /proc/self/maps", NULL, 0,
+                     "mount /proc, or run `gdbext symbolize` on these lines");
         return;
     }
     stop_other_threads(crash);
@@ -74,8 +76,9 @@ static void work(Crash *crash)
         cause_find(&crash->maps, crash->crashed.thread_pointer, &crash->cause);
         printer_open(&crash->printer, crash->pid);
         print_crash(crash);
-        if (crash->settings->complaint)
-            printer_note(&crash->printer, crash->settings->complaint, NULL, 0);
+        const Complaint *complaint = &crash->settings->complaint;
+        if (complaint->cause)
+            printer_note(&crash->printer, complaint->cause, NULL, 0, complaint->advice);
         dump_and_report(crash);
     }
     for (size_t i = 0; i < crash->maps.module_count; i++)

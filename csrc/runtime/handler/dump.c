@@ -62,7 +62,8 @@ static bool write_core(Crash *crash, int fd)
 {
     SlimRanges kept = {.items = crash->kept, .capacity = MAX_KEPT_RANGES};
     if (!keep_choose(crash, &kept))
-        printer_note(&crash->printer, "too many threads: the core lacks some stacks", NULL, 0);
+        printer_note(&crash->printer, "too many threads: the core lacks some stacks", NULL, 0,
+                     "the kernel's core has them all");
     redactor_prepare(&crash->redactor, &crash->maps);
     uintptr_t auxv[2 * (LAST_AUXV_TYPE + 1)];
     SlimNote auxv_note = {NULL, "CORE", NT_AUXV, auxv, list_auxv(auxv)};
@@ -155,7 +156,7 @@ int save_dump(Crash *crash)
         return fd;
     }
     printer_note(&crash->printer, "cannot save a dump in GDBEXT_DUMP_DIR, ",
-                 crash->settings->dump_folder, errno);
+                 crash->settings->dump_folder, errno, "name a writable folder with room");
     if (fd >= 0) {
         system_close(fd);
         syscall(SYS_unlinkat, AT_FDCWD, partial, 0);
@@ -168,7 +169,8 @@ int dump_in_memory(Crash *crash)
     int fd = (int)syscall(SYS_memfd_create, "gdbext-core", MEMFD_CLOEXEC);
     if (fd >= 0 && write_core(crash, fd))
         return fd;
-    printer_note(&crash->printer, "cannot make a core for the report", NULL, errno);
+    printer_note(&crash->printer, "cannot make a core for the report", NULL, errno,
+                 "run `gdbext symbolize` on these lines");
     if (fd >= 0)
         system_close(fd);
     return -1;

@@ -152,7 +152,8 @@ static const char *describe(int error)
     }
 }
 
-void printer_note(Printer *printer, const char *message, const char *subject, int error)
+void printer_note(Printer *printer, const char *message, const char *subject, int error,
+                  const char *advice)
 {
     Line *line = printer_begin(printer, "note ");
     line_add(line, message);
@@ -164,5 +165,7 @@ void printer_note(Printer *printer, const char *message, const char *subject, in
     } else if (error) {
         line_add_number(line, ": errno ", error);
     }
+    line_add(line, "; ");
+    line_add(line, advice);
     printer_end(printer);
 }

@@ -38,4 +38,5 @@ void printer_open(Printer *printer, int pid);
 Line *printer_begin(Printer *printer, const char *kind);
 void printer_end(Printer *printer);
 /* `subject` may be NULL, and `error` 0. */
-void printer_note(Printer *printer, const char *message, const char *subject, int error);
+void printer_note(Printer *printer, const char *message, const char *subject, int error,
+                  const char *advice);

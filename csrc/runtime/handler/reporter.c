@@ -109,12 +109,13 @@ void run_reporter(Crash *crash, int core)
                                 CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
     if (reporter < 0 || launch.error)
         printer_note(&crash->printer, "cannot run ", crash->reporter_path.text,
-                     reporter < 0 ? errno : launch.error);
+                     reporter < 0 ? errno : launch.error,
+                     "correct GDBEXT_REPORTER, or run `gdbext symbolize` on these lines");
     int64_t limit_ms = crash->settings->report_limit_s * INT64_C(1000);
     if (reporter < 0 || system_wait_child(reporter, system_now_ms() + limit_ms))
         return;
     syscall(SYS_kill, -reporter, SIGKILL);
     system_wait_child(reporter, system_now_ms() + KILL_LIMIT_MS);
-    printer_note(&crash->printer, "the report ran out of time; GDBEXT_REPORT_TIMEOUT gives it more",
-                 NULL, 0);
+    printer_note(&crash->printer, "the report ran out of time", NULL, 0,
+                 "GDBEXT_REPORT_TIMEOUT gives it more");
 }

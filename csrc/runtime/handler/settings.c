@@ -40,11 +40,13 @@ static bool is_on(const char *value)
 
 void settings_read(Settings *settings)
 {
-    settings->complaint = NULL;
+    settings->complaint = (Complaint){0};
     if (!copy_absolute(settings->dump_folder, variable("GDBEXT_DUMP_DIR")))
-        settings->complaint = "GDBEXT_DUMP_DIR is too long; no dump is saved";
+        settings->complaint =
+            (Complaint){"GDBEXT_DUMP_DIR is too long, so no dump is saved", "shorten it"};
     if (!copy_absolute(settings->reporter, variable("GDBEXT_REPORTER")))
-        settings->complaint = "GDBEXT_REPORTER is too long, and is ignored";
+        settings->complaint =
+            (Complaint){"GDBEXT_REPORTER is too long, and is ignored", "shorten it"};
     settings->sigterm = is_on(variable("GDBEXT_SIGTERM"));
 
     settings->report_limit_s = getauxval(AT_SECURE) ? 0 : DEFAULT_REPORT_S;
@@ -52,7 +54,8 @@ void settings_read(Settings *settings)
     char *rest;
     unsigned long seconds = strtoul(limit, &rest, 10);
     if (*rest || seconds > LONGEST_REPORT_S)
-        settings->complaint = "GDBEXT_REPORT_TIMEOUT is ignored; give it 0 to 3600 whole seconds";
+        settings->complaint =
+            (Complaint){"GDBEXT_REPORT_TIMEOUT is ignored", "give it 0 to 3600 whole seconds"};
     else if (*limit)
         settings->report_limit_s = (int)seconds;
 }

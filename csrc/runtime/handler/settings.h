@@ -5,11 +5,15 @@
 #include <stdbool.h>
 
 typedef struct {
+    const char *cause, *advice;
+} Complaint;
+
+typedef struct {
     char dump_folder[PATH_MAX]; /* empty for no dumps */
     char reporter[PATH_MAX];    /* empty to search for it */
     int report_limit_s;         /* 0 for no report */
     bool sigterm;
-    const char *complaint; /* about a variable that could not be used, or NULL */
+    Complaint complaint; /* about a variable that could not be used, or NULL */
 } Settings;
 
 void settings_read(Settings *settings);

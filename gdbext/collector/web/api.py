@@ -26,14 +26,14 @@ def requested_filter(state: str) -> Filter:
     wanted = Filter(state=state)._replace(**{name: text for name, text in given.items() if text})
     for name, choices in (("state", queries.STATES), ("sort", queries.ORDERS)):
         if getattr(wanted, name) not in choices:
-            raise Refused(400, f"`{name}` is one of {', '.join(choices)}")
+            raise Refused(400, f"set `{name}` to one of {', '.join(choices)}")
     return wanted
 
 
 def requested_number(name: str, default: int) -> int:
     text = request.args.get(name, str(default))
     if not (text.isdecimal() and len(text) < 10):
-        raise Refused(400, f"`{name}` is a whole number")
+        raise Refused(400, f"set `{name}` to a whole number")
     return int(text)
 
 
@@ -58,7 +58,7 @@ def crash(id: str) -> ResponseReturnValue:
             id,
         )
     if not row:
-        raise Refused(404, "no upload has this id")
+        raise Refused(404, "no upload has this id; use the one that the upload was answered with")
     bug, error, version, queued = row
     return {
         "id": id,

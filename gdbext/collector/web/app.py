@@ -13,6 +13,7 @@ from gdbext.collector.intake import Refused
 from gdbext.collector.web import access, api, pages, symbols, uploads
 from gdbext.collector.web.context import Context, context
 from gdbext.errors import Error
+from gdbext.explain import explain
 
 log = logging.getLogger("gdbext.collector")
 
@@ -47,7 +48,7 @@ def _failure(error: Exception) -> Response:
         status, message = error.code or 500, error.description or ""
         headers = {name: value for name, value in error.get_headers() if name != "Content-Type"}
     else:
-        log.warning("cannot answer %s: %s", request.endpoint, error)
+        log.warning("cannot answer %s: %s", request.endpoint, explain(error))
         full = isinstance(error, Full) or (isinstance(error, OSError) and is_full(error))
         status = 507 if full else 503
         message = f"the collector's {'disk is full' if full else 'storage failed'}; try later"

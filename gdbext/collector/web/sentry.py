@@ -40,7 +40,9 @@ def _header(line: bytes) -> dict[str, Any]:
     with contextlib.suppress(ValueError, RecursionError):
         if isinstance(header := json.loads(line), dict):
             return header
-    raise Refused(400, "the envelope has a header that is no JSON object of at most 1 MiB")
+    raise Refused(
+        400, "the envelope has a header that is no JSON object of at most 1 MiB; correct it"
+    )
 
 
 def _payload(body: IO[bytes], length: object) -> Iterator[bytes]:
@@ -50,7 +52,7 @@ def _payload(body: IO[bytes], length: object) -> Iterator[bytes]:
         yield block[:-1]
         return
     if not isinstance(length, int) or length < 0:
-        raise Refused(400, "the envelope has an item whose length is no size")
+        raise Refused(400, "the envelope has an item whose length is no size; correct it")
     while length:
         block = body.read(min(length, BLOCK))
         if not block:
@@ -65,7 +67,7 @@ def read_envelope(body: IO[bytes], dump: IO[bytes]) -> tuple[str, str]:
     while line := body.readline(EVENT_MAX):
         items += 1
         if items > 2 * ITEMS_MAX:  # Each may end in a line break.
-            raise Refused(413, f"the envelope has over {ITEMS_MAX:,} items")
+            raise Refused(413, f"the envelope has over {ITEMS_MAX:,} items; send fewer")
         if not line.strip():
             continue
         item = _header(line)

@@ -33,7 +33,9 @@ def _key(build: str, name: str) -> str:
     parts = os.fsencode(name).split(b"/")
     fits = sum(map(len, parts)) + len(parts) < PATH_MAX and max(map(len, parts)) <= NAME_MAX
     if not (BUILD_ID.fullmatch(build.lower()) and NAME.fullmatch(name) and fits):
-        raise Refused(404, "a symbol store has no such file")
+        raise Refused(
+            404, "a symbol store has no such file; ask for buildid/ID/debuginfo or executable"
+        )
     return key(build.lower(), name)
 
 
@@ -66,7 +68,9 @@ def publish(build: str, name: str) -> ResponseReturnValue:
         try:
             written = here.site.store.put([place], file.name, replaces)
         except (FileExistsError, IsADirectoryError, NotADirectoryError):
-            raise Refused(409, "a file and a folder cannot share this name") from None
+            raise Refused(
+                409, "a file and a folder cannot share this name; rename one of the sources"
+            ) from None
     here.site.store.settle()
     if new:
         here.tasks.symbols_arrived(build)

@@ -43,7 +43,8 @@ def _check_tls(args: Namespace) -> None:
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(args.tls_cert, args.tls_key)
     except OSError as error:
         raise Error(
-            f"cannot use the certificate: {error}; check --tls-cert and --tls-key"
+            f"cannot use the certificate: {error.strerror}; "
+            "give --tls-cert and --tls-key files in PEM form that belong together"
         ) from None
 
 
@@ -68,7 +69,7 @@ def serve(args: Namespace, host: Host) -> None:
     with site.database.ledger() as db:
         share(db, "settings", settings.encode())
         for line, reason in owners.adopt(db, codeowners):
-            host.say(f"{codeowners}:{line}: skipped: {reason}")
+            host.say(f"{codeowners}:{line}: skipped: {reason}; correct or remove the line")
     tasks = Tasks(site)
     application = app.create(context.Context(tasks, settings), args.behind_proxy)
 
