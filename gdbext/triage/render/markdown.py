@@ -7,8 +7,8 @@ import re
 from typing import Iterable, Iterator
 
 from gdbext.render.terminal import printable
-from gdbext.render.triage_text import facts, headline, new_first, top_of_stack
 from gdbext.triage.model import Group, Triage
+from gdbext.triage.render.text import facts, headline, new_first, top_of_stack
 
 # Three parts have this many bytes each; GitHub drops a summary of more than 1 MiB.
 PART_SIZE_MAX = 300_000

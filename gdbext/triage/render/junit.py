@@ -5,8 +5,8 @@ from __future__ import annotations
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from gdbext.render.terminal import plural, printable
-from gdbext.render.triage_text import facts, new_first, top_of_stack
 from gdbext.triage.model import Group, Triage
+from gdbext.triage.render.text import facts, new_first, top_of_stack
 
 DUMPS_SHOWN = 20
 STACK_LINES_SHOWN = 64

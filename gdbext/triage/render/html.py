@@ -9,8 +9,8 @@ import os
 from typing import Iterable
 
 from gdbext.render.terminal import plural, printable
-from gdbext.render.triage_text import facts, headline, sections
 from gdbext.triage.model import Group, Triage
+from gdbext.triage.render.text import facts, headline, sections
 
 
 def _asset(name: str) -> str:

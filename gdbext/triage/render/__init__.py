@@ -1,0 +1,1 @@
+"""A triage as text, JUnit XML, Markdown and HTML."""
