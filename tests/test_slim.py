@@ -91,6 +91,16 @@ def test_plain_gdb_has_the_same_backtraces(corpus, tmp_path, name):
         assert set(complaints.splitlines()) <= set(expected_complaints.splitlines())
 
 
+@pytest.mark.parametrize("name", ["uncaught-exception", "non-pie-thread"])
+def test_eu_stack_has_the_same_backtraces(corpus, tmp_path, name):
+    case = corpus(name)
+
+    def backtraces(core):
+        return run("eu-stack", "-qe", "app", "--core", core, cwd=case.folder).stdout
+
+    assert backtraces(unpacked(slim(case.core, tmp_path / "slim"))) == backtraces(case.core)
+
+
 @pytest.mark.parametrize(
     ("name", "flags"),
     [
