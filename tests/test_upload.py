@@ -21,7 +21,7 @@ import pytest
 
 from gdbext.commands.dispatch import dispatch
 from gdbext.commands.host import Host
-from gdbext.store import remote
+from gdbext.store import connection
 from support.servers import free_port, http_server, wait_until
 from support.tools import gdbext, report, run
 
@@ -81,7 +81,7 @@ def settings(tmp_path, monkeypatch):
 @pytest.fixture
 def pauses(monkeypatch):
     asked = []
-    monkeypatch.setattr(remote, "time", SimpleNamespace(sleep=asked.append))
+    monkeypatch.setattr(connection, "time", SimpleNamespace(sleep=asked.append))
     return asked
 
 

@@ -14,7 +14,7 @@ from urllib.parse import urlencode
 
 from gdbext.errors import Error
 from gdbext.store.base import StoreFailure
-from gdbext.store.remote import (
+from gdbext.store.connection import (
     ATTEMPTS,
     LONGEST_PAUSE_S,
     Connection,

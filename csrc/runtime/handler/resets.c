@@ -19,12 +19,19 @@ extern SetAction __sigaction __attribute__((weak));
 
 static _Atomic(SetAction *) next_sigaction;
 static _Atomic(SetHandler *) next_signal;
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+/* Unlike dladdr, it takes no lock. It is looked up so that the library loads before glibc 2.35. */
+static _Atomic(void *) find_object;
+#endif
 
 /* dlsym is not for signal handlers, but another library's constructor may come first. */
 __attribute__((constructor)) static void find_next_functions(void)
 {
     if (next_sigaction)
         return;
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+    find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
+#endif
     next_signal = (SetHandler *)dlsym(RTLD_NEXT, "signal");
     SetAction *found = (SetAction *)dlsym(RTLD_NEXT, "sigaction");
     next_sigaction = found ? found : __sigaction;
@@ -77,13 +84,14 @@ static void run_one_shot(int signal, siginfo_t *info, void *context)
 
 static const char *module_path_at(void *address)
 {
-#ifdef DLFO_STRUCT_HAS_EH_DBASE /* glibc 2.35 and later can answer without the loader's lock */
-    struct dl_find_object found;
-    return _dl_find_object(address, &found) == 0 ? found.dlfo_link_map->l_name : "";
-#else
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+    __typeof__(_dl_find_object) *find = find_object;
+    struct dl_find_object object;
+    if (find)
+        return find(address, &object) == 0 ? object.dlfo_link_map->l_name : "";
+#endif
     Dl_info found;
     return dladdr(address, &found) && found.dli_fname ? found.dli_fname : "";
-#endif
 }
 
 /* A JVM that finds a handler passes real crashes to it, and writes no hs_err file. One that finds

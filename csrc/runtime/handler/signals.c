@@ -6,12 +6,11 @@
 #include "runtime/handler/memory.h"
 #include "runtime/handler/resets.h"
 #include "runtime/handler/system.h"
+#include "runtime/handler/turn.h"
 
 static const int CRASH_SIGNALS[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
 
 enum {
-    /* After a report, the process has this long to die before another crash is reported. */
-    AFTERMATH_MS = 2000,
     /* A fault that a handler leaves as it is, so many times in a row, will recur for ever. */
     MAX_FUTILE_RETRIES = 1000,
     LAYERS = 3,
@@ -28,55 +27,6 @@ typedef struct {
  * layer 0 there is no handler. */
 static Previous previous_handlers[LAYERS][SIGTERM + 1];
 static Settings settings;
-
-/* Whose turn it is to report. No thread waits for it longer than a report may take. */
-static struct {
-    atomic_int tid;
-    atomic_uint ends_ms; /* 0 while the report is being made */
-    uintptr_t frame;     /* of the handler that made it, until that returns */
-} turn;
-
-static bool turn_has_ended(void)
-{
-    unsigned ends_ms = turn.ends_ms;
-    return ends_ms && (unsigned)system_now_ms() - ends_ms <= INT_MAX - AFTERMATH_MS;
-}
-
-static void start_aftermath(void)
-{
-    turn.ends_ms = ((unsigned)system_now_ms() + AFTERMATH_MS) | 1;
-}
-
-/* False if this signal only follows from one that the thread has reported: the previous handler has
- * called abort, say. */
-static bool take_turn(uintptr_t frame)
-{
-    int self = system_tid();
-    if (turn.tid == self && frame < turn.frame && !turn_has_ended())
-        return false;
-    for (;; system_sleep_ms(1)) {
-        int holder = turn.tid;
-        /* After a fork, the holder may be a thread of the parent. */
-        bool vacant = !holder || holder == self || turn_has_ended() ||
-                      syscall(SYS_tgkill, system_pid(), holder, 0) != 0;
-        /* Of those who saw the turn end, only the one who starts the next may go on. */
-        unsigned ends_ms = turn.ends_ms;
-        if (vacant && (!ends_ms || atomic_compare_exchange_strong(&turn.ends_ms, &ends_ms, 0)) &&
-            atomic_compare_exchange_strong(&turn.tid, &holder, self))
-            break;
-    }
-    turn.frame = frame;
-    return true;
-}
-
-static void give_up_turn(void)
-{
-    int self = system_tid();
-    if (turn.tid == self) {
-        turn.ends_ms = 0;
-        atomic_compare_exchange_strong(&turn.tid, &self, 0);
-    }
-}
 
 typedef struct {
     int signal;
@@ -99,10 +49,10 @@ static void allow_only_stopping(void)
 static bool report_once(const Delivery *delivery, uintptr_t previous_handler)
 {
     allow_only_stopping();
-    if (!take_turn(delivery->frame))
+    if (!turn_take(delivery->frame))
         return true;
     bool reported = crash_report(&settings, delivery->info, delivery->context, previous_handler);
-    start_aftermath();
+    turn_start_aftermath();
     return reported;
 }
 
@@ -136,7 +86,7 @@ static void die(const Delivery *delivery)
     } else {
         threads_resume();
     }
-    turn.frame = UINTPTR_MAX;
+    turn_leave_handler();
     system_action(delivery->signal, &(KernelAction){0}, NULL);
     if (system_pid() == 1 && delivery->signal == SIGTRAP && is_fault(delivery->info))
         arch_repeat_trap(delivery->context);
@@ -215,10 +165,10 @@ static void previous_after_report(const Delivery *delivery)
     if (outcome == IGNORED) {
         die(delivery);
     } else if (outcome == PASSED_ON) {
-        turn.frame = UINTPTR_MAX;
+        turn_leave_handler();
     } else {
         delivery->previous->goes_first = is_fault(delivery->info);
-        give_up_turn();
+        turn_give_up();
     }
 }
 
@@ -253,7 +203,7 @@ static void handle(Delivery *delivery)
         }
         threads_resume();
         previous->goes_first = true;
-        give_up_turn();
+        turn_give_up();
     }
     previous_then_report(delivery);
 }
