@@ -81,6 +81,15 @@ def test_a_bug_is_counted_owned_and_announced_once(collector, shop, inbox, tmp_p
     assert "cart_total" in inbox.mails[0]["Subject"]
 
 
+def test_the_same_bytes_sent_at_once_are_new_once(collector, shop):
+    dumps = [shop.core("preview") for _ in range(10)]
+    replies = collector.send_all([dump for dump in dumps for _ in range(8)], senders=8)
+    new = [reply.json["id"] for reply in replies if reply.status == 201]
+    assert len(new) == len(set(new)) == 10
+    assert {reply.status for reply in replies} == {200, 201}
+    assert {collector.fate(id)["state"] for id in new} == {"grouped"}
+
+
 def test_only_a_newer_build_brings_a_resolved_bug_back(collector, shop, inbox, tmp_path):
     older, newer = Shop(tmp_path / "older", "-O0 -fno-ident"), Shop(tmp_path / "newer", "-O0 -g3")
     collector.publish(older.program)
