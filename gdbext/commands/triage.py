@@ -8,22 +8,23 @@ from __future__ import annotations
 
 import importlib
 import os
-from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentParser, Namespace
 from typing import Any, Sequence
 
 from gdbext.commands import options
 from gdbext.commands.host import Host
+from gdbext.commands.numbers import whole_number
 from gdbext.errors import Error, Status, UsageError
 from gdbext.evidence import refingerprint
 from gdbext.noise import Noise
 from gdbext.render.json import to_json
 from gdbext.render.terminal import plural
-from gdbext.render.triage_text import headline, render_text
 from gdbext.triage.examine import Wanted
 from gdbext.triage.inputs import find_inputs
 from gdbext.triage.known import KnownList
 from gdbext.triage.model import Triage
 from gdbext.triage.owners import Owners
+from gdbext.triage.render.text import headline, render_text
 from gdbext.triage.run import Limits, add_variables, group_inputs, label
 from gdbext.triage.sample import fingerprint_of_sample
 
@@ -36,12 +37,6 @@ class _InOrder(Action):
 
     def __call__(self, parser: Any, args: Namespace, value: Any, option: Any = None) -> None:
         args.outputs = [*args.outputs, (self.dest, value)]
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -70,11 +65,15 @@ def declare(parser: ArgumentParser) -> None:
     )
     options.add_fail_on(parser, "new,incomplete")
     parser.add_argument(
-        "-j", "--jobs", type=_positive, metavar="N", help="dumps at a time; default: one per core"
+        "-j",
+        "--jobs",
+        type=whole_number(1),
+        metavar="N",
+        help="dumps at a time; default: one per core",
     )
     parser.add_argument(
         "--timeout",
-        type=_positive,
+        type=whole_number(1),
         metavar="SECONDS",
         default=60,
         help="give up on a dump after so long without progress; default: %(default)s",
@@ -111,7 +110,7 @@ def _render(triage: Triage, form: str, colour: bool) -> str:
         return to_json(triage)
     if form == "text":
         return render_text(triage, colour)
-    return str(importlib.import_module(f"gdbext.render.triage_{form}").render(triage))
+    return str(importlib.import_module(f"gdbext.triage.render.{form}").render(triage))
 
 
 def _deliver(triage: Triage, destinations: dict[str, str], host: Host) -> None:
@@ -146,7 +145,7 @@ def run(args: Namespace, host: Host) -> Status:
     inputs = find_inputs(args.paths, skipped=destinations)
     owners = Owners.from_file(args.owners) if args.owners else None
     for number, reason in owners.rules.skipped if owners else ():
-        host.say(f"{args.owners}:{number}: skipped, since {reason}")
+        host.say(f"{args.owners}:{number}: skipped, since {reason}; correct or remove it")
     limits = Limits(args.jobs or len(os.sched_getaffinity(0)), args.timeout)
     wanted = Wanted(args.env, args.full)
     with options.open_session(args) as session, host.progress() as progress:
