@@ -88,12 +88,7 @@ def bench_collector(folder: Path) -> None:
             f"unzstd -q $1 -o $core; {command}; rm $core\n"
         )
         loop = f"ls cores/* | xargs -n 1 -P {jobs} sh each"
-        # In a slim core it finds no caller, so its time is less than the whole job's would be.
-        is_short = peer.startswith("eu-stack")
-        name = peer + ", which stops at the first frame" * is_short
-        timing = measure(
-            f"xargs, unzstd and {name}", loop, folder, "#0" if is_short else "withdraw"
-        )
+        timing = measure(f"xargs, unzstd and {peer}", loop, folder, "withdraw")
         timing.seconds *= CORES / PEERS_CORES
         peers.append(timing)
     title = f"{CORES:,} slim cores from {SENDERS} senders, upload to grouped"

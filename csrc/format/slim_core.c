@@ -236,8 +236,7 @@ static void visit_part(Output *out, PutSegment *visit, const SlimMapping *mappin
                                  .p_flags = mapping->flags,
                                  .p_vaddr = start,
                                  .p_filesz = kept_end - start,
-                                 .p_memsz = end - start,
-                                 .p_align = 1});
+                                 .p_memsz = end - start});
 }
 
 /* The segments cover every mapping. Each begins with bytes that are kept, if any, and goes on over
@@ -280,7 +279,10 @@ static void put_segment_header(Output *out, const Elf64_Phdr *segment)
     put_word(out, segment->p_memsz);
     if (!wide)
         put_uint(out, segment->p_flags, 4);
-    put_word(out, segment->p_align);
+    /* elfutils rounds each segment's start down to the least alignment above 1 that any of them
+     * claims, or else to a page, and then reads the wrong bytes. */
+    bool is_even = (segment->p_vaddr | out->next_offset) % 2 == 0;
+    put_word(out, greatest(segment->p_align, is_even ? 2 : 1));
     out->next_offset += segment->p_filesz;
 }
 
