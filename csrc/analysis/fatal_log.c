@@ -1,27 +1,27 @@
-/* Both libraries format a line in a buffer that their LogMessage points to. Its layout changes
- * between releases, so the line is found by its shape: `F0102 08:59:27.804265 103 a.cc:7] text`. */
+/* Both libraries format a line in a buffer that their LogMessage points to. */
 #include "analysis/fatal_log.h"
 
-#include <ctype.h>
-#include <stdio.h>
+#include "format/fatal_line.h"
 
-enum { STACK_SEARCHED = 8 << 10, BUFFER_SEARCHED = 32 << 10, BUFFERS_MAX = 64, MESSAGE_MAX = 4096 };
+enum { STACK_SEARCHED = 8 << 10, BUFFERS_MAX = 64 };
 
-/* `bytes` is a copy of the memory at `address`, with a NUL after `size`. */
-static const char *find_line(Dump *dump, uint64_t address, const char *bytes, size_t size,
-                             Arena *arena)
+/* A slim core has the line, but not what lies between it and the buffer's start. */
+static const char *line_in_buffer(Dump *dump, const Segment *part, uint64_t buffer, char *bytes,
+                                  Arena *arena)
 {
-    for (const char *at = bytes; (at = memchr(at, 'F', size - (size_t)(at - bytes))); at++) {
-        int prefix = 0;
-        if (isdigit((unsigned char)at[1]))
-            (void)sscanf(at, "F%*[0-9] %*[0-9]:%*[0-9]:%*[0-9.] %*[0-9] %*[^]\n]]%n", &prefix);
-        if (prefix && at[prefix] == ' ') {
-            const char *text = at + prefix + 1;
-            size_t length = min_u64(strcspn(text, "\n"), MESSAGE_MAX), before = at - bytes;
-            read_log_add(dump->passed_over, address, before);
-            read_log_add(dump->copied, address + before, prefix + length + 2);
-            return arena_strndup(arena, text, length);
+    uint64_t end = buffer + FATAL_LINE_REACH;
+    for (; part <= VEC_LAST(&dump->segments) && part->start < end; part++) {
+        uint64_t address = max_u64(buffer, part->start);
+        size_t size = dump_peek(dump, address, bytes, min_u64(end - address, FATAL_LINE_REACH));
+        FatalLine line;
+        if (fatal_line_find(bytes, size, &line)) {
+            read_log_add(dump->passed_over, address, line.start);
+            read_log_add(dump->copied, address + line.start,
+                         min_u64(line.end + 1, size) - line.start);
+            return arena_strndup(arena, bytes + line.text, line.end - line.text);
         }
+        if (address + size == end)
+            break;
     }
     return NULL;
 }
@@ -50,7 +50,7 @@ const char *fatal_line_above(Process *process, uint64_t sp, Arena *arena)
 {
     Dump *dump = process->dump;
     const Segment *stack = sp ? dump_segment_at(dump, sp) : NULL;
-    AUTO_FREE char *bytes = stack ? malloc(BUFFER_SEARCHED + 1) : NULL;
+    AUTO_FREE char *bytes = stack ? malloc(FATAL_LINE_REACH) : NULL;
     const char *message = NULL;
     size_t searched = 0;
     for (uint64_t at = sp; bytes && !message && at - sp < STACK_SEARCHED && searched < BUFFERS_MAX;
@@ -59,9 +59,7 @@ const char *fatal_line_above(Process *process, uint64_t sp, Arena *arena)
         const Segment *target = dump_segment_at(dump, pointer);
         if (!target || target == stack || !(target->flags & PF_W))
             continue;
-        size_t size = dump_peek(dump, pointer, bytes, BUFFER_SEARCHED);
-        bytes[size] = '\0';
-        message = find_line(dump, pointer, bytes, size, arena);
+        message = line_in_buffer(dump, target, pointer, bytes, arena);
         searched++;
     }
     return message;
