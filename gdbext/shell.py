@@ -8,7 +8,7 @@ import sys
 
 from gdbext import __version__
 from gdbext.commands import COMMANDS
-from gdbext.errors import Status
+from gdbext.errors import Error, Status
 
 # A report takes milliseconds, so collecting garbage during start-up would show.
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -27,7 +27,13 @@ def main() -> int:
     host = Host()
     name, *arguments = sys.argv[1:] or [""]
     if name in ("-h", "--help", "--version"):
-        host.write(f"gdbext {__version__}\n" if name == "--version" else overview())
+        try:
+            host.write(f"gdbext {__version__}\n" if name == "--version" else overview())
+        except (Error, OSError) as error:
+            from gdbext.explain import explain
+
+            host.say(f"gdbext: {explain(error)}")
+            return Status.ERROR
         return Status.DONE
     if name not in COMMANDS:
         if name:

@@ -27,6 +27,18 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(formatter_class=HelpFormatter, allow_abbrev=False, **options)
 
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
+        """Options may stand among a list of paths. argparse allows that only with no subparsers."""
+        parsed, rest = super().parse_known_args(args, namespace)
+        lists = [a for a in self._actions if a.nargs in ("*", "+") and not a.option_strings]
+        end = rest.index("--") if "--" in rest else len(rest)
+        if rest and lists and all(word == "-" or not word.startswith("-") for word in rest[:end]):
+            given = getattr(parsed, lists[0].dest)
+            given = [] if given is lists[0].default else given
+            setattr(parsed, lists[0].dest, given + rest[:end] + rest[end + 1 :])
+            rest = []
+        return parsed, rest
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see `{self.prog} --help`")
 
@@ -65,18 +77,20 @@ def _protect_inputs(args: argparse.Namespace) -> None:
 
 def dispatch(name: str, called_as: str, arguments: Sequence[str], host: Host) -> int:
     try:
-        args = parser_for(name, called_as).parse_args(arguments)
+        try:
+            args = parser_for(name, called_as).parse_args(arguments)
+        except HelpRequested as request:
+            host.write(str(request))
+            return Status.DONE
         _protect_inputs(args)
         return int(args.run(args, host))
-    except HelpRequested as request:
-        host.write(str(request))
-        return Status.DONE
     except Error as error:
         host.fail(f"{called_as}: {error}")
         return error.status
     except BrokenPipeError:
         return Status.ERROR
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        host.fail(f"{called_as}: {place}{error.strerror or error}")
+        from gdbext.explain import explain
+
+        host.fail(f"{called_as}: {explain(error)}")
         return Status.ERROR

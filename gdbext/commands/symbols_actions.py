@@ -66,7 +66,8 @@ def publish_tree(args: Namespace, host: Host) -> tuple[Publisher, list[ElfFile],
     with ticking(host, "publishing") as tick:
         findings = publisher.run(tick)
     if not publisher.builds and not findings:
-        findings = [Finding(path, "holds no executable or shared library") for path in args.paths]
+        nothing = "holds no executable or shared library; name the build's output"
+        findings = [Finding(path, nothing) for path in args.paths]
     failed = {finding.path for finding in findings if finding.status == Status.ERROR}
     stored = [build for build in publisher.builds if build.path not in failed]
     added = [build for build in stored if build.id in publisher.added]

@@ -170,7 +170,9 @@ def load_core(
         LoadedCore.current.load(report, ask_servers)
     except gdb.error as error:
         _clear_gdb()
-        raise Error(f"gdb cannot load this core: {error}") from None
+        raise Error(
+            f"gdb cannot load this core ({error}); crash-report may still read it"
+        ) from None
     finally:
         quietly(f"set confirm {confirm}")
 

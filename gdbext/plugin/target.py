@@ -192,4 +192,6 @@ def current_target() -> tuple[str | LiveProcess, list[str]]:
             inferior
         ), files
     except gdb.error as error:
-        raise Error(f"gdb cannot describe the process: {error}") from None
+        raise Error(
+            f"gdb cannot describe the process ({error}); stop it, or report on its gcore"
+        ) from None

@@ -54,7 +54,7 @@ class ElfFile(NamedTuple):
     @property
     def defect(self) -> str | None:
         if self.content == UNREADABLE:
-            return f"cannot be read: {os.strerror(self.errno)}"
+            return f"cannot be read: {os.strerror(self.errno)}; check its permissions"
         if self.content == DAMAGED:
             return "is a damaged or cut-off ELF file; build or copy it again"
         return None

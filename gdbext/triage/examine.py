@@ -141,7 +141,11 @@ def _examine_saved(content: bytes, path: str, wanted: Wanted, noise: Noise) -> T
             return _saved_triage(document, path, wanted)
         if "exited" in document:
             signal = document["exited"]["signal"]
-            return failure(path, f"tells of a {signal}, but has no stack") if signal else None
+            return (
+                failure(path, f"tells of a {signal}, but has no stack; triage its core")
+                if signal
+                else None
+            )
         return Triage(SCHEMA, (group_of(_saved_report(document, path, wanted, noise), path),), ())
     except (ValueError, TypeError, KeyError) as error:
         raise Error(f"is not a result of gdbext ({error}); save it again") from None

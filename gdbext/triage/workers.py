@@ -184,7 +184,8 @@ def run_each(
                 try:
                     reply = worker.receive() if worker.replies in ready else None
                 except EOFError:
-                    yield file, Lost(f"ended the process that read it ({retire(worker)})")
+                    death = f"ended the process that read it ({retire(worker)})"
+                    yield file, Lost(f"{death}; try `gdbext report` on it")
                     continue
                 if reply:
                     if waiting:
