@@ -6,10 +6,10 @@ import configparser
 import re
 
 from gdbext.errors import Error
-from gdbext.noise import Noise, Patterns, for_engine
-from gdbext.text_file import lines_of, read_text
+from gdbext.text_file import for_engine, lines_of, read_text
 
 SECTIONS = ("noise", "shared")
+KEYS = ("functions", "files", "modules")
 # Spaces part names, except in `operator new`; paths may hold spaces.
 NAME = re.compile(r"[^\s,]*\boperator \w+[^\s,]*|[^\s,]+")
 PATH = re.compile(r"[^\s,][^,\n]*")
@@ -30,9 +30,9 @@ def _file(pattern: str) -> str:
     return pattern + "*" if pattern.endswith("/") else pattern
 
 
-def _patterns(section: configparser.SectionProxy) -> Patterns:
+def _patterns(section: configparser.SectionProxy) -> tuple[tuple[str, ...], ...]:
     for key in section:
-        if key not in Patterns._fields:
+        if key not in KEYS:
             raise ValueError(
                 f"[{section.name}] has the unknown key {key!r}; use functions, files or modules, "
                 "and indent the further lines of a list"
@@ -44,7 +44,7 @@ def _patterns(section: configparser.SectionProxy) -> Patterns:
             for entry in shape.findall(for_engine(section.get(key)) or "")
         ]
 
-    return Patterns(
+    return (
         tuple(map(_function, entries("functions", NAME))),
         tuple(map(_file, entries("files", PATH))),
         tuple(entries("modules", NAME)),
@@ -57,11 +57,12 @@ def _aligned(line: str) -> str:
     return line.lstrip() if is_key else line
 
 
-def read_config(path: str) -> Noise:
+def read_config(path: str) -> list[tuple[tuple[str, ...], ...]]:
+    """For each of SECTIONS, the patterns of each of KEYS."""
     parser = configparser.ConfigParser(
         interpolation=None, inline_comment_prefixes=("#", ";"), default_section=""
     )
-    found: dict[str, Patterns] = {}
+    found = {}
     try:
         parser.read_file(map(_aligned, lines_of(read_text(path, "--config"))), path)
         for title in parser.sections():
@@ -76,4 +77,4 @@ def read_config(path: str) -> Noise:
         raise Error(f"{reason}; write [noise] or [shared], then lines of `key = list`") from None
     except ValueError as error:
         raise Error(f"{path}: {error}") from None
-    return Noise(*(found.get(name, Patterns()) for name in SECTIONS))
+    return [found.get(name, ((),) * len(KEYS)) for name in SECTIONS]

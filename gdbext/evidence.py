@@ -6,8 +6,9 @@ from typing import Any, Iterable, Iterator, Mapping, Union
 
 from gdbext import _native
 from gdbext.model import Fingerprint, Frame, Module, Report, Thread
-from gdbext.noise import Noise, for_engine
+from gdbext.noise import Noise
 from gdbext.python_frames import merged_frames
+from gdbext.text_file import for_engine
 
 AnyFrame = Union[Frame, Mapping[str, Any]]
 

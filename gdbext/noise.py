@@ -27,11 +27,6 @@ class Noise(NamedTuple):
 NO_NOISE = Noise()
 
 
-def for_engine(text: str | None) -> str | None:
-    """The engine is handed text in the locale's encoding, but must get UTF-8 in any locale."""
-    return text and os.fsdecode(text.encode("utf-8", "surrogateescape"))
-
-
 def find_config() -> str | None:
     """The nearest gdbext.ini, from the current folder up to the root of its repository."""
     try:
@@ -52,4 +47,4 @@ def load_noise(path: str | os.PathLike[str] | None = None) -> Noise:
         return NO_NOISE
     from gdbext.config import read_config
 
-    return read_config(os.fspath(path))
+    return Noise(*map(Patterns._make, read_config(os.fspath(path))))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from gdbext.errors import Error
 
 SIZE_MAX = 64 << 20
@@ -23,3 +25,8 @@ def read_text(path: str, option: str) -> str:
 
 def lines_of(text: str) -> list[str]:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def for_engine(text: str | None) -> str | None:
+    """The engine is handed text in the locale's encoding, but must get UTF-8 in any locale."""
+    return text and os.fsdecode(text.encode("utf-8", "surrogateescape"))
