@@ -1,6 +1,7 @@
 #include "unwind/recover.h"
 
 #include "unwind/code_walk.h"
+#include "unwind/return_walk.h"
 
 enum {
     SCAN_WORDS = 32 << 10,
@@ -8,6 +9,8 @@ enum {
     CHAIN_LEAST = 2,    /* for one that runs into code without rules */
     START_UP_LINKS = 3, /* libc calls main and a thread's function through pointers */
     ENTRY_SIZE = 64,
+    TRACE_LEAST = 3,
+    REALIGNMENT_MAX = 256,
 };
 
 typedef enum { CHAIN_BROKEN, CHAIN_UNKNOWN, CHAIN_HOLDS, CHAIN_PROVEN } Chain;
@@ -137,7 +140,11 @@ static bool try_slot(Unwinder *unwinder, const Cursor *frame, uint64_t slot, Lin
     Dump *dump = unwinder->process->dump;
     uint64_t return_address = dump_word(dump, slot) & dump->code_mask;
     Link link = check_link(unwinder, frame, return_address);
-    if (link < least)
+    /* To realign its stack, gcc copies a return address to beside the saved frame pointer. */
+    bool is_copied = frame->trust == TRUST_FRAME_POINTER && trust == TRUST_SCAN &&
+                     return_address == frame->registers.pc &&
+                     slot - cursor_sp(unwinder, frame) < REALIGNMENT_MAX;
+    if (link < least || is_copied)
         return false;
     Agreement shape = link == LINK_PROVEN ? step_from_entry(unwinder, frame, return_address, caller)
                                           : SHAPE_UNKNOWN;
@@ -177,6 +184,49 @@ static bool try_fresh_call(Unwinder *unwinder, const Cursor *frame, Cursor *call
     return follow_chain(unwinder, *caller) >= (nothing_ran ? CHAIN_UNKNOWN : CHAIN_HOLDS);
 }
 
+static bool step_by_return(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
+{
+    Dump *dump = unwinder->process->dump;
+    const FrameShape *shape = shape_by_return(unwinder, frame->registers.pc, frame->exact);
+    *caller = (Cursor){.trust = shape->fp_known ? TRUST_FRAME_POINTER : TRUST_SCAN};
+    return step_by_shape(dump, shape, &frame->registers, &caller->registers) &&
+           cursor_sp(unwinder, caller) > cursor_sp(unwinder, frame) &&
+           site_at(unwinder, caller->registers.pc, false)->call.transfer == CALLS &&
+           check_link(unwinder, frame, caller->registers.pc) != LINK_REFUTED;
+}
+
+/* Generated code need not return the way it came, so where its epilogue leads has to hold too. */
+static bool try_own_return(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
+{
+    const Dump *dump = unwinder->process->dump;
+    Cursor next;
+    if (dump_module_at(dump, frame->registers.pc) || !step_by_return(unwinder, frame, caller))
+        return false;
+    return dump_module_at(dump, caller->registers.pc) ? chain_holds(unwinder, caller)
+                                                      : step_by_return(unwinder, caller, &next);
+}
+
+static bool holds_return_address(Unwinder *unwinder, uint64_t slot)
+{
+    Dump *dump = unwinder->process->dump;
+    uint64_t value = dump_peek_word(dump, slot) & dump->code_mask;
+    bool holds = site_at(unwinder, value, false)->call.transfer == CALLS;
+    if (holds)
+        read_log_add(dump->copied, slot, dump->arch->word);
+    return holds;
+}
+
+/* Crash handlers keep backtrace()'s result on the stack. Frames are never packed that tightly. */
+static bool is_in_saved_trace(Unwinder *unwinder, uint64_t slot)
+{
+    uint64_t word = unwinder->process->dump->arch->word, before = 0, after = 0;
+    while (before < TRACE_LEAST - 1 && holds_return_address(unwinder, slot - (before + 1) * word))
+        before++;
+    while (after < TRACE_LEAST - 1 && holds_return_address(unwinder, slot + (after + 1) * word))
+        after++;
+    return before + 1 + after >= TRACE_LEAST;
+}
+
 /* Moves `*slot` on to the next word before `end` that points into code. */
 static bool next_code_pointer(Unwinder *unwinder, uint64_t *slot, uint64_t end)
 {
@@ -185,7 +235,7 @@ static bool next_code_pointer(Unwinder *unwinder, uint64_t *slot, uint64_t end)
         value = 0;
         if (dump_peek(dump, *slot, &value, dump->arch->word) != dump->arch->word)
             break;
-        if (dump_is_code(dump, value & dump->code_mask))
+        if (dump_is_code(dump, value & dump->code_mask) && !is_in_saved_trace(unwinder, *slot))
             return progress_tick(unwinder->process->progress, "Unwinding", 0, 0);
     }
     return false;
@@ -226,13 +276,23 @@ static bool has_rival(Unwinder *unwinder, const Cursor *candidate)
     return false;
 }
 
+/* Such a frame cannot be verified, and so cannot be ruled out either. */
+static bool may_be_generated_caller(Unwinder *unwinder, const Cursor *frame, uint64_t slot)
+{
+    Dump *dump = unwinder->process->dump;
+    uint64_t address = dump_word(dump, slot) & dump->code_mask;
+    return !dump_module_at(dump, address) && check_link(unwinder, frame, address) >= LINK_POSSIBLE;
+}
+
 static bool scan(Unwinder *unwinder, const Cursor *frame, Range range, Link least, Cursor *caller)
 {
     bool passed_over = false;
     for (uint64_t slot = range.start; next_code_pointer(unwinder, &slot, range.end);
          slot += unwinder->process->dump->arch->word) {
-        if (!try_slot(unwinder, frame, slot, least, TRUST_SCAN, caller))
+        if (!try_slot(unwinder, frame, slot, least, TRUST_SCAN, caller)) {
+            passed_over |= least < LINK_PROVEN && may_be_generated_caller(unwinder, frame, slot);
             continue;
+        }
         caller->after_gap = passed_over;
         if (check_link(unwinder, frame, caller->registers.pc) == LINK_PROVEN ||
             !has_rival(unwinder, caller))
@@ -262,6 +322,8 @@ bool recover_caller(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
             *caller = by_fp;
         return true;
     }
+    if (try_own_return(unwinder, frame, caller))
+        return true;
     if (!scan(unwinder, frame, range, LINK_POSSIBLE, caller))
         return false;
     /* In code that cannot be read there may be any number of frames. */

@@ -35,6 +35,7 @@ const Site *site_at(Unwinder *unwinder, uint64_t pc, bool exact)
     site->call = exact || site->trampoline ? nowhere.call : transfer_before(process, pc, CALLS);
     site->is_planted = !exact && !site->trampoline && site->call.transfer == UNDECODABLE &&
                        starts_function(process, pc);
+    site->go = go_function_at(process, pc, exact);
     return site;
 }
 
@@ -101,10 +102,11 @@ static Step step_by_code(Unwinder *unwinder, const Cursor *frame, Cursor *caller
     return holds ? STEP_DONE : STEP_SMASHED;
 }
 
-static Step step_by_rules(Unwinder *unwinder, const FrameRules *rules, const Cursor *frame,
-                          Cursor *caller)
+static Step step_by_rules(Unwinder *unwinder, const Site *site, const Cursor *frame, Cursor *caller)
 {
-    *caller = (Cursor){.trust = TRUST_CFI, .exact = cfi_is_signal_frame(rules)};
+    const FrameRules *rules = site->rules;
+    *caller = (Cursor){.trust = TRUST_CFI,
+                       .exact = cfi_is_signal_frame(rules) || site->go == GO_INJECTED};
     Dump *dump = unwinder->process->dump;
     switch (cfi_step(dump, rules, &frame->registers, &caller->registers)) {
     case CFI_DONE:
@@ -134,14 +136,16 @@ Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
         *caller = (Cursor){interruption->registers, TRUST_CONTEXT, .exact = true};
         return STEP_INTERRUPTED;
     }
-    if (site->is_planted)
+    if (site->is_planted || site->go == GO_ABANDONS_STACK)
         return STEP_OUTERMOST;
+    if (site->go == GO_LEAVES_STACK)
+        return STEP_OTHER_STACK;
     Registers outside;
     if (frame->exact && step_out_of_vsyscall(process, &frame->registers, &outside)) {
         *caller = (Cursor){outside, TRUST_SCAN};
         return STEP_DONE;
     }
-    Step step = site->rules ? step_by_rules(unwinder, site->rules, frame, caller) : STEP_UNKNOWN;
+    Step step = site->rules ? step_by_rules(unwinder, site, frame, caller) : STEP_UNKNOWN;
     if (step == STEP_DONE || step == STEP_OUTERMOST || !site->is_code)
         return step;
     /* Hand-written rules can be wrong, and right ones can need a register that was overwritten. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "unwind/cfi.h"
+#include "unwind/go_runtime.h"
 #include "unwind/instruction.h"
 #include "unwind/signal_frame.h"
 #include "unwind/unwinder.h"
@@ -20,6 +21,7 @@ typedef struct {
     const Trampoline *trampoline;
     Instruction call; /* the one before a return address */
     bool is_planted;  /* a function's start, put on the stack as a return address by makecontext */
+    GoFunction go;
 } Site;
 
 const Site *site_at(Unwinder *unwinder, uint64_t pc, bool exact);
@@ -40,6 +42,7 @@ typedef enum {
     STEP_OUTERMOST,
     STEP_MEMORY_MISSING,
     STEP_SMASHED, /* the return address is no such thing; the caller's sp is set all the same */
+    STEP_OTHER_STACK, /* the caller is on one, and nothing says where */
     STEP_UNKNOWN,
 } Step;
 

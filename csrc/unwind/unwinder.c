@@ -6,6 +6,7 @@ enum {
     THREAD_FRAMES_MAX = 1 << 22,
     DUMP_FRAMES_MAX = 1 << 24,
     STACK_SWITCHES_MAX = 1024,
+    LOOP_FRAMES_MAX = 256,
     /* What all threads together may spend where there are no rules. */
     INSTRUCTION_BUDGET = 20 << 20,
     SCAN_BUDGET = 64 << 20,
@@ -130,6 +131,8 @@ static bool recover(Unwinder *unwinder, Step step, const Cursor *frame, Cursor *
     Outcome outcome = NOT_FOUND;
     if (step == STEP_OUTERMOST || begins_thread(unwinder, frame)) {
         outcome = STACK_ENDS;
+    } else if (step == STEP_OTHER_STACK) {
+        outcome = NOT_FOUND;
     } else if (step == STEP_SMASHED) {
         outcome = recover_from_smash(unwinder, frame, caller, stack);
     } else if (step == STEP_UNKNOWN) {
@@ -142,6 +145,17 @@ static bool recover(Unwinder *unwinder, Step step, const Cursor *frame, Cursor *
                   : is_cut              ? STOP_MEMORY_MISSING
                                         : STOP_NO_CALLER;
     return outcome == FOUND;
+}
+
+static bool was_passed(const Stack *stack, const Cursor *caller, uint64_t sp)
+{
+    for (size_t back = 0; back < stack->frames.count && back < LOOP_FRAMES_MAX; back++) {
+        const StackFrame *earlier = VEC_LAST(&stack->frames) - back;
+        if (earlier->sp == sp && earlier->pc == caller->registers.pc &&
+            (caller->exact || !earlier->exact))
+            return true;
+    }
+    return false;
 }
 
 bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error *error)
@@ -166,7 +180,7 @@ bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error
         if (stack->frames.count % 4096 == 1 && !progress_tick(process->progress, "Unwinding", 0, 0))
             return fail_cancelled(error);
         /* Registers that came from a guess can mislead even the right rules. */
-        if (step == STEP_DONE && guessed &&
+        if (step == STEP_DONE && guessed && !caller.exact &&
             !site_at(unwinder, caller.registers.pc, false)->is_planted &&
             check_link(unwinder, &frame, caller.registers.pc) == LINK_REFUTED)
             step = STEP_UNKNOWN;
@@ -176,7 +190,7 @@ bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error
             guessed = true;
         }
         uint64_t caller_sp = cursor_sp(unwinder, &caller);
-        if (caller_sp <= sp && ((caller_sp == sp && caller.registers.pc == pc && !frame.exact) ||
+        if (caller_sp <= sp && (was_passed(stack, &caller, caller_sp) ||
                                 ++switches > STACK_SWITCHES_MAX)) {
             stack->stop = STOP_LOOP;
             return true;

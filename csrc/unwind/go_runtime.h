@@ -1,0 +1,13 @@
+/* Functions of Go's runtime whose call-frame information does not tell the whole truth. */
+#pragma once
+
+#include "symbols/process.h"
+
+typedef enum {
+    GO_ORDINARY,
+    GO_INJECTED,       /* a signal handler faked its call: it "returns" to the instruction itself */
+    GO_LEAVES_STACK,   /* its callers are on a goroutine's stack, and it is on the thread's */
+    GO_ABANDONS_STACK, /* the same, but it never goes back */
+} GoFunction;
+
+GoFunction go_function_at(Process *process, uint64_t pc, bool exact);
