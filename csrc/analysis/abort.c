@@ -83,7 +83,7 @@ static Kind kind_by_frames(const Frames *frames)
         {"rust_panic __rustc::rust_panic rust_begin_unwind __rustc::rust_begin_unwind "
          "core::panicking::panic_fmt "
          "std::panicking::rust_panic_with_hook std::panicking::panic_with_hook "
-         "std::panicking::begin_panic",
+         "std::panicking::begin_panic runtime.fatalpanic",
          KIND_PANIC},
     };
     Kind kind = KIND_ABORT;
@@ -134,7 +134,7 @@ static bool called_abort_itself(const Frames *frames)
             continue;
         if (frame->role != ROLE_MACHINERY || (outermost && frame->module != outermost->module))
             return outermost &&
-                   in_word_list("abort raise gsignal kill", outermost->source.function);
+                   in_word_list("abort raise gsignal kill __kill", outermost->source.function);
         outermost = frame;
     }
     return false;

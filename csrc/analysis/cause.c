@@ -5,7 +5,7 @@
 
 #include "unwind/instruction.h"
 
-enum { DEADLOCK_SHOWN = 16 };
+enum { DEADLOCK_SHOWN = 16, SENDER_UNKNOWN = -1 };
 
 const char *signal_name(int number, char buffer[16])
 {
@@ -60,7 +60,9 @@ static bool is_within(const Frames *frames, size_t physical, const char *functio
 
 static bool is_raising(const Frames *frames, size_t physical)
 {
-    return is_within(frames, physical, "raise gsignal abort pthread_kill kill tgkill");
+    /* Some have another name in libc's debug information than in its symbol table. */
+    return is_within(frames, physical,
+                     "raise gsignal abort pthread_kill __pthread_kill kill __kill tgkill __tgkill");
 }
 
 static bool raised_by_itself(const Report *report)
@@ -106,6 +108,16 @@ static Signal fatal_signal_of(const Report *report, const Interruption *interrup
     return fault.number == last || last == SIGABRT ? fault : (Signal){0};
 }
 
+/* A handler that takes no siginfo leaves no record of a signal that was sent, so the one that it
+ * raises is taken to be the same. But not those with which code reports a failure of its own. */
+static Signal signal_passed_on(const Report *report, const Interruption *interruption)
+{
+    int last = report->cause.signal.number;
+    if (interruption->signal.number || last == SIGABRT || last == SIGTRAP)
+        return (Signal){0};
+    return (Signal){last, .has_details = true, .code = SI_USER, .sender = SENDER_UNKNOWN};
+}
+
 /* A crash handler ends by raising a signal, which is then all that the kernel records. */
 static void find_first_signal(Report *report)
 {
@@ -116,9 +128,11 @@ static void find_first_signal(Report *report)
     VEC_EACH (interruption, &stack->interruptions) {
         while (frame < stack->frames.count && !stack->frames.items[frame++].is_trampoline) {
         }
-        Signal first = raised_by_itself(report) && frame < stack->frames.count
-                           ? fatal_signal_of(report, interruption, frame)
-                           : (Signal){0};
+        if (!raised_by_itself(report) || frame == stack->frames.count)
+            break;
+        Signal first = fatal_signal_of(report, interruption, frame);
+        if (!first.number)
+            first = signal_passed_on(report, interruption);
         if (!first.number)
             break;
         *cause = (Cause){first, .frame = frame, .registers = &interruption->registers};
@@ -146,7 +160,12 @@ static void explain_kill(Report *report)
     Cause *cause = &report->cause;
     const Signal *signal = &cause->signal;
     cause->kind = KIND_KILLED;
-    if (signal->number == SIGXCPU || signal->number == SIGXFSZ)
+    /* The kernel sends SIGXFSZ in the name of the process itself. */
+    bool by_other = signal->has_details && signal->code == SI_USER && signal->sender &&
+                    signal->sender != report->process.dump->pid;
+    if (signal->sender == SENDER_UNKNOWN)
+        cause->message = "passed on by a signal handler, which left no record of the sender";
+    else if (!by_other && (signal->number == SIGXCPU || signal->number == SIGXFSZ))
         cause->message = signal->number == SIGXCPU ? "it ran out of its CPU time (ulimit -t)"
                                                    : "a file grew past its size limit (ulimit -f)";
     else if (signal->number == SIGSYS && signal->code > 0)

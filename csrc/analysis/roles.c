@@ -90,6 +90,9 @@ static const char *const RUNTIME_FUNCTIONS[] = {
     "rust_panic",
     "rust_begin_unwind",
     "panic_abort::*",
+    "runtime.*",
+    "runtime/internal/*",
+    "internal/runtime/*",
     "_start",
     NULL,
 };
