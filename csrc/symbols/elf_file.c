@@ -56,25 +56,45 @@ Reader elf_file_content(const ElfFile *file, const char *name)
     return data && data->d_buf ? reader_over(data->d_buf, data->d_size) : reader_over(NULL, 0);
 }
 
-/* In DWARF 5's form of the link, both files hold a checksum in place of a build ID. */
-static const char *read_supplement(const ElfFile *file, bool of_shared_file, BuildId *id)
+SharedLink shared_link_in(const char *section, Reader content)
 {
-    Reader link = elf_file_content(file, ".debug_sup");
-    bool is_shared_file = read_uint_at(&link, 2, 1);
-    const char *path = read_string(&link);
-    size_t size = read_uint(&link, 1);
-    const uint8_t *checksum = read_bytes(&link, size);
-    return checksum && is_shared_file == of_shared_file && build_id_set(id, checksum, size) ? path
-                                                                                            : NULL;
+    /* In DWARF 5's form of the link, both files hold a checksum in place of a build ID. */
+    bool is_supplement = same_text(section, ".debug_sup");
+    bool in_shared_file = is_supplement && read_uint_at(&content, 2, 1);
+    const char *path = read_string(&content);
+    size_t size = is_supplement ? read_uint(&content, 1) : reader_left(&content);
+    const uint8_t *id = read_bytes(&content, size);
+    SharedLink link = {0};
+    if (id && build_id_set(&link.id, id, size) && !in_shared_file)
+        link.path = path;
+    return link;
+}
+
+static SharedLink shared_link_of(const ElfFile *file)
+{
+    const char *section =
+        elf_file_section(file, ".gnu_debugaltlink") ? ".gnu_debugaltlink" : ".debug_sup";
+    return shared_link_in(section, elf_file_content(file, section));
 }
 
 const char *elf_file_shared_link(const ElfFile *file, BuildId *id)
 {
-    Reader link = elf_file_content(file, ".gnu_debugaltlink");
-    const char *path = read_string(&link);
-    if (!path)
-        return read_supplement(file, false, id);
-    return build_id_set(id, link.bytes + link.position, reader_left(&link)) ? path : NULL;
+    SharedLink link = shared_link_of(file);
+    *id = link.id;
+    return link.path;
+}
+
+static void read_own_id(ElfFile *file)
+{
+    const void *id;
+    ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
+    if (size > 0) {
+        build_id_set(&file->build_id, id, (size_t)size);
+        return;
+    }
+    SharedLink link = shared_link_of(file);
+    if (!link.path)
+        file->build_id = link.id;
 }
 
 static bool survey(ElfFile *file)
@@ -85,12 +105,7 @@ static bool survey(ElfFile *file)
     if (!file->bytes.bytes || !gelf_getehdr(file->elf, &header) ||
         header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize > file->bytes.size)
         return false;
-    const void *id;
-    ssize_t id_size = dwelf_elf_gnu_build_id(file->elf, &id);
-    if (id_size > 0)
-        build_id_set(&file->build_id, id, (size_t)id_size);
-    else
-        read_supplement(file, true, &file->build_id);
+    read_own_id(file);
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
         if (segment.p_type == PT_LOAD && !VEC_PUSH(&file->loads, segment))

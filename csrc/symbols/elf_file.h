@@ -38,6 +38,14 @@ Elf_Scn *elf_file_section(const ElfFile *file, const char *name); /* NULL if it 
 Reader elf_file_content(const ElfFile *file, const char *name);
 /* Reads what is loaded at an offset from the module's start, if it cannot change at run time. */
 size_t elf_file_read(const ElfFile *file, uint64_t offset, void *buffer, size_t size);
+
+typedef struct {
+    const char *path; /* NULL in the shared file itself */
+    BuildId id;       /* empty if the section is damaged */
+} SharedLink;
+
+/* Parses a .gnu_debugaltlink or .debug_sup section. */
+SharedLink shared_link_in(const char *section, Reader content);
 /* The path and ID of the file that dwz has moved part of the DWARF to, or NULL. */
 const char *elf_file_shared_link(const ElfFile *file, BuildId *id);
 /* The symbol file packed in .gnu_debugdata, or NULL. */

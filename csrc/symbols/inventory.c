@@ -9,6 +9,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "io/files.h"
+#include "symbols/elf_file.h"
 
 enum {
     BATCH = 4096,       /* files inspected between two chances to cancel */
@@ -28,9 +29,8 @@ static uint64_t end_of(uint64_t offset, uint64_t size)
     return size > UINT64_MAX - offset ? UINT64_MAX : offset + size;
 }
 
-static char *copy_string(Reader *reader)
+static char *copy_text(const char *text)
 {
-    const char *text = read_string(reader);
     return text ? strdup(text) : NULL;
 }
 
@@ -40,23 +40,13 @@ static void read_link(int fd, const char *name, const GElf_Shdr *section, Invent
     uint8_t bytes[PATH_MAX + 2 * BUILD_ID_MAX];
     Reader link = reader_over(
         bytes, read_at(fd, section->sh_offset, bytes, min_u64(section->sh_size, sizeof bytes)));
-    if (same_text(name, ".gnu_debuglink") && !entry->debuglink) {
-        entry->debuglink = copy_string(&link);
-    } else if (same_text(name, ".gnu_debugaltlink") && !entry->dwz_path) {
-        entry->dwz_path = copy_string(&link);
-        size_t size = reader_left(&link);
-        if (entry->dwz_path)
-            build_id_set(&entry->dwz_id, read_bytes(&link, size), size);
-    } else if (same_text(name, ".debug_sup") && !entry->dwz_path) {
-        /* DWARF 5's form of the same: both files hold a checksum in place of a build ID. */
-        bool is_the_shared_file = read_uint_at(&link, 2, 1);
-        AUTO_FREE char *path = copy_string(&link);
-        size_t size = read_uint(&link, 1);
-        const uint8_t *checksum = read_bytes(&link, size);
-        if (checksum)
-            build_id_set(is_the_shared_file ? &entry->id : &entry->dwz_id, checksum, size);
-        if (!is_the_shared_file)
-            entry->dwz_path = TAKE(path);
+    if (same_text(name, ".gnu_debuglink")) {
+        entry->debuglink = entry->debuglink ?: copy_text(read_string(&link));
+    } else if (!entry->dwz_path) {
+        SharedLink shared = shared_link_in(name, link);
+        entry->dwz_path = copy_text(shared.path);
+        if (shared.id.size)
+            *(shared.path ? &entry->dwz_id : &entry->id) = shared.id;
     }
 }
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "io/files.h"
 #include "symbols/dwarf_sections.h"
+#include "symbols/split_package.h"
 
 /* The sections that a unit needs, and their columns in a package's index; 0 is shared by all. */
 static const struct {
@@ -36,29 +37,21 @@ bool split_name_of(Dwarf_Die *skeleton, SplitName *name)
 }
 
 /* Narrows each part of a package to the share of one unit. */
-static bool select_from_package(Reader index, uint64_t id, Reader parts[PART_COUNT])
+static bool select_from_package(PackageIndex *index, uint64_t id, Reader parts[PART_COUNT])
 {
-    enum { HEADER = 16 };
-    uint64_t columns = read_uint_at(&index, 4, 4), units = read_uint(&index, 4);
-    uint64_t slots = read_uint(&index, 4), row = 0;
-    for (uint64_t slot = 0; slot < slots && !row && !index.failed; slot++) {
-        if (read_uint_at(&index, HEADER + slot * 8, 8) == id)
-            row = read_uint_at(&index, HEADER + slots * 8 + slot * 4, 4);
-    }
-    uint64_t table = HEADER + slots * 12;
-    for (uint64_t column = 0; row && column < columns && !index.failed; column++) {
-        uint64_t kind = read_uint_at(&index, table + column * 4, 4);
-        uint64_t start = read_uint_at(&index, table + (row * columns + column) * 4, 4);
-        uint64_t size = read_uint_at(&index, table + ((row + units) * columns + column) * 4, 4);
+    uint64_t row = 0, found = 0;
+    for (uint64_t slot = 0; slot < index->slots && (!row || found != id); slot++)
+        row = package_row(index, slot, &found);
+    if (!row || found != id)
+        return false;
+    for (uint64_t column = 0; column < index->columns; column++) {
+        uint64_t kind = package_column_kind(index, column);
         for (size_t i = 0; i < PART_COUNT; i++) {
-            if (PARTS[i].column != kind)
-                continue;
-            reader_seek(&parts[i], start);
-            const uint8_t *share = read_bytes(&parts[i], size);
-            parts[i] = reader_over(share, share ? size : 0);
+            if (PARTS[i].column == kind)
+                parts[i] = package_share(index, row, column, parts[i]);
         }
     }
-    return row && !index.failed;
+    return !index->table.failed;
 }
 
 static bool write_sections(int fd, const Reader parts[PART_COUNT])
@@ -129,10 +122,11 @@ static int extract_unit(const char *path, uint64_t id)
     if (!file || !elf_file_section(file, PARTS[0].name))
         return -1;
     inflate_sections(file, DWARF_FOR_NAMES);
-    Reader parts[PART_COUNT], index = elf_file_content(file, ".debug_cu_index");
+    PackageIndex index = package_index_of(file);
+    Reader parts[PART_COUNT];
     for (size_t i = 0; i < PART_COUNT; i++)
         parts[i] = last_content(file, PARTS[i].name);
-    if (index.size && !select_from_package(index, id, parts))
+    if (index.table.bytes && !select_from_package(&index, id, parts))
         return -1;
     AUTO_CLOSE int fd = memfd_create("split-unit", MFD_CLOEXEC);
     return fd >= 0 && write_sections(fd, parts) && first_unit_is(fd, id) ? take_descriptor(&fd)

@@ -14,6 +14,7 @@
 #include "base/reader.h"
 #include "base/text.h"
 #include "symbols/dwarf_sections.h"
+#include "symbols/split_package.h"
 
 typedef struct {
     const char *name;
@@ -24,12 +25,8 @@ typedef VEC(Piece) Pieces;
 typedef struct {
     ElfFile *source; /* NULL if it is not ELF */
     Pieces sections;
-    /* The rest is for a package: its index, which is in DWARF 5's section 7.3.5. */
-    Reader index;
-    uint64_t version, columns, rows, slots;
+    PackageIndex index;
 } SplitFile;
-
-enum { INDEX_HEADER_SIZE = 16 };
 
 static Reader section_named(const SplitFile *file, const char *name)
 {
@@ -57,41 +54,15 @@ static bool split_open(const char *path, SplitFile *file)
         GElf_Shdr header;
         const char *name = elf_section_name(file->source, at, &header);
         if (!starts_with(name, ".debug_") || header.sh_type == SHT_NOBITS ||
-            !(ends_with(name, ".dwo") || ends_with(name, "_cu_index")))
+            !ends_with(name, ".dwo"))
             continue;
         Elf_Data *data = elf_getdata(at, NULL);
         if (data && data->d_buf &&
             !VEC_PUSH(&file->sections, (Piece){name, reader_over(data->d_buf, data->d_size)}))
             return false;
     }
-    file->index = section_named(file, ".debug_cu_index");
-    file->version = read_uint(&file->index, 4);
-    file->columns = read_uint(&file->index, 4);
-    file->rows = read_uint(&file->index, 4);
-    file->slots = read_uint(&file->index, 4);
-    uint64_t size = file->index.size;
-    bool fits = file->slots <= size / 12 && file->rows && file->columns <= size / 8 / file->rows;
-    if (!fits || (file->version != 2 && file->version != 5))
-        file->slots = 0;
+    file->index = package_index_of(file->source);
     return true;
-}
-
-static uint64_t id_in_slot(SplitFile *file, uint64_t slot)
-{
-    return read_uint_at(&file->index, INDEX_HEADER_SIZE + 8 * slot, 8);
-}
-
-/* Rows count from 1; an empty slot has 0. */
-static uint64_t row_in_slot(SplitFile *file, uint64_t slot)
-{
-    return read_uint_at(&file->index, INDEX_HEADER_SIZE + 8 * file->slots + 4 * slot, 4);
-}
-
-/* Row 0 names the columns' sections, then come the rows of offsets, then those of sizes. */
-static uint64_t cell(SplitFile *file, uint64_t row, uint64_t column)
-{
-    uint64_t table = INDEX_HEADER_SIZE + 12 * file->slots;
-    return read_uint_at(&file->index, table + 4 * (row * file->columns + column), 4);
 }
 
 /* gcc puts each type unit in a section of the same name ahead of the one that matters, and libdw
@@ -131,10 +102,11 @@ static bool list_loose_units(ElfFile *source, Addresses *ids)
 bool split_export_list(const char *path, Addresses *ids, Error *error)
 {
     CLEANUP(split_close) SplitFile file = {0};
-    if (!split_open(path, &file) || (!file.index.bytes && !list_loose_units(file.source, ids)))
+    if (!split_open(path, &file) ||
+        (!file.index.table.bytes && !list_loose_units(file.source, ids)))
         return fail_memory(error);
-    for (uint64_t slot = 0; slot < file.slots; slot++) {
-        if (row_in_slot(&file, slot) && !VEC_PUSH(ids, id_in_slot(&file, slot)))
+    for (uint64_t slot = 0, id; slot < file.index.slots; slot++) {
+        if (package_row(&file.index, slot, &id) && !VEC_PUSH(ids, id))
             return fail_memory(error);
     }
     return true;
@@ -232,7 +204,7 @@ static bool cut_strings(const SplitFile *file, Reader table, Text *offsets, Text
 {
     Reader pool = section_named(file, ".debug_str.dwo");
     size_t word = 4;
-    if (file->version == 5) {
+    if (file->index.version == 5) {
         word = read_uint(&table, 4) == UINT32_MAX ? 8 : 4;
         reader_seek(&table, 2 * word);
         text_append(offsets, table.bytes, table.position);
@@ -248,23 +220,21 @@ static bool cut_strings(const SplitFile *file, Reader table, Text *offsets, Text
     return !table.failed;
 }
 
-static bool cut_unit(SplitFile *file, uint64_t slot, const char *folder, Error *error)
+static bool cut_unit(SplitFile *file, uint64_t row, uint64_t id, const char *folder, Error *error)
 {
     AUTO_VEC Pieces pieces = {0};
     AUTO_FREE Text offsets = {0};
     AUTO_FREE Text strings = {0};
-    uint64_t row = row_in_slot(file, slot);
-    bool sound = row <= file->rows;
-    for (uint64_t column = 0; sound && column < file->columns; column++) {
-        const char *name = section_of_column(file->version, cell(file, 0, column));
-        uint64_t size = cell(file, file->rows + row, column);
-        if (!name || !size)
+    PackageIndex *index = &file->index;
+    bool sound = true;
+    for (uint64_t column = 0; sound && column < index->columns; column++) {
+        const char *name = section_of_column(index->version, package_column_kind(index, column));
+        Reader part =
+            name ? package_share(index, row, column, section_named(file, name)) : (Reader){0};
+        sound = !part.failed;
+        if (!part.size)
             continue;
-        Reader whole = section_named(file, name);
-        reader_seek(&whole, cell(file, row, column));
-        Reader part = reader_over(read_bytes(&whole, size), size);
-        sound = !whole.failed;
-        if (sound && ends_with(name, "_offsets.dwo")) {
+        if (ends_with(name, "_offsets.dwo")) {
             sound = !offsets.size && cut_strings(file, part, &offsets, &strings);
             part = reader_over(offsets.bytes, offsets.size);
         }
@@ -274,9 +244,9 @@ static bool cut_unit(SplitFile *file, uint64_t slot, const char *folder, Error *
     Piece own_strings = {".debug_str.dwo", reader_over(strings.bytes, strings.size)};
     if (offsets.failed || strings.failed || !VEC_PUSH(&pieces, own_strings))
         return fail_memory(error);
-    if (!sound || file->index.failed)
+    if (!sound || index->table.failed)
         return FAIL(error, ERROR_DAMAGED, "the package's index is damaged; run llvm-dwp again");
-    return write_unit(file, id_in_slot(file, slot), &pieces, folder, error);
+    return write_unit(file, id, &pieces, folder, error);
 }
 
 bool split_export_write(const char *path, const Addresses *wanted, const char *folder, Error *error)
@@ -290,12 +260,12 @@ bool split_export_write(const char *path, const Addresses *wanted, const char *f
     VEC_EACH (id, wanted) {
         if (!map_put(&is_wanted, *id, id))
             return fail_memory(error);
-        if (!file.index.bytes && !write_unit(&file, *id, &file.sections, folder, error))
+        if (!file.index.table.bytes && !write_unit(&file, *id, &file.sections, folder, error))
             return false;
     }
-    for (uint64_t slot = 0; slot < file.slots; slot++) {
-        if (row_in_slot(&file, slot) && map_get(&is_wanted, id_in_slot(&file, slot)) &&
-            !cut_unit(&file, slot, folder, error))
+    for (uint64_t slot = 0, id; slot < file.index.slots; slot++) {
+        uint64_t row = package_row(&file.index, slot, &id);
+        if (row && map_get(&is_wanted, id) && !cut_unit(&file, row, id, folder, error))
             return false;
     }
     return true;
