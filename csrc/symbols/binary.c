@@ -32,7 +32,20 @@ void binary_files_changed(Binary *binary)
 
 bool binary_has_all_files(const Binary *binary)
 {
-    return binary->code && binary->debug && binary->debug->has_dwarf;
+    return binary->code && binary_has_dwarf(binary);
+}
+
+bool binary_has_dwarf(const Binary *binary)
+{
+    return binary->debug && binary->debug->has_dwarf;
+}
+
+void binary_open_dwarf(Binary *binary)
+{
+    if (binary_has_dwarf(binary) && !binary->dwarf_opened) {
+        binary->dwarf_opened = true;
+        binary->dwarf = dwarf_index_open(binary->debug, binary->shared);
+    }
 }
 
 const ElfFile *binary_names_file(const Binary *binary)
@@ -86,7 +99,7 @@ Dwarf_Frame *binary_frame_at(Binary *binary, uint64_t offset)
     usage_add_offset(binary->usage, offset);
     if (binary->code && !binary->eh_frame_opened) {
         binary->eh_frame_opened = true;
-        binary->eh_frame = dwarf_getcfi_elf(binary->code->elf);
+        binary->eh_frame = eh_frame_open(binary->code);
     }
     Dwarf_Frame *frame = binary->code ? frame_in(binary->eh_frame, binary->code, offset) : NULL;
     ElfFile *file = (ElfFile *)binary_names_file(binary);

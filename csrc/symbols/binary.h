@@ -48,6 +48,9 @@ void binary_destroy(Binary *binary);
 
 /* Whether it has both its code and its DWARF, so that no further file is needed. */
 bool binary_has_all_files(const Binary *binary);
+bool binary_has_dwarf(const Binary *binary);
+/* Sets binary->dwarf, at the first call with DWARF at hand. Find the dwz file first. */
+void binary_open_dwarf(Binary *binary);
 /* "dwarf", "symtab" or "none". */
 const char *binary_symbols(Binary *binary);
 /* The file that names come from, or NULL. */

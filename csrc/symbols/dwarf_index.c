@@ -47,7 +47,13 @@ struct DwarfIndex {
     bool lacks_shared;
     uint64_t link_base, first_code;
     VEC(Unit) units;
-    Spans spans;
+    Map unit_numbers; /* from 1, by the offset of the unit's entry */
+    /* .debug_aranges spares reading each unit's entry, but it may lack any unit: clang writes none.
+     */
+    Dwarf_Aranges *table;
+    Spans listed; /* their owners are rows of the table */
+    Spans spans;  /* of all units, once the table has had no answer */
+    bool surveyed;
     LineSections line_sections;
     Map names; /* by the address of the entry that holds the name */
     Lineage lineage;
@@ -91,6 +97,22 @@ static uint64_t first_code_address(const ElfFile *file)
     return first;
 }
 
+static void read_address_table(DwarfIndex *index)
+{
+    size_t count;
+    if (dwarf_getaranges(index->dwarf, &index->table, &count) != 0)
+        return;
+    for (size_t row = 0; row < count; row++) {
+        Dwarf_Addr start;
+        Dwarf_Word size;
+        if (dwarf_getarangeinfo(dwarf_onearange(index->table, row), &start, &size, NULL) == 0 &&
+            start >= index->first_code && start < start + size)
+            (void)VEC_PUSH(&index->listed, (Span){start, start + size, (uint32_t)row});
+    }
+    if (!VEC_SORT(&index->listed))
+        index->listed.count = 0;
+}
+
 DwarfIndex *dwarf_index_open(ElfFile *file, ElfFile *shared)
 {
     AUTO_FREE DwarfIndex *index = calloc(1, sizeof *index);
@@ -102,16 +124,7 @@ DwarfIndex *dwarf_index_open(ElfFile *file, ElfFile *shared)
     index->link_base = file->link_base;
     index->first_code = first_code_address(file);
     index->line_sections = line_sections_of(file, index->first_code);
-    uint8_t type;
-    Dwarf_Die die;
-    for (Dwarf_CU *at = NULL;
-         dwarf_get_units(index->dwarf, at, &at, NULL, &type, &die, NULL) == 0;) {
-        Unit unit = {.die = die, .body = die, .is_skeleton = type == DW_UT_skeleton};
-        if ((type == DW_UT_compile || unit.is_skeleton) && VEC_PUSH(&index->units, unit))
-            add_spans(index, &die, index->units.count - 1, &index->spans);
-    }
-    if (!VEC_SORT(&index->spans))
-        index->spans.count = 0;
+    read_address_table(index);
     return TAKE(index);
 }
 
@@ -130,6 +143,8 @@ void dwarf_index_close(DwarfIndex *index)
         line_table_free(&unit->lines);
     }
     VEC_FREE(&index->units);
+    map_free(&index->unit_numbers);
+    VEC_FREE(&index->listed);
     VEC_FREE(&index->spans);
     map_free(&index->names);
     lineage_free(&index->lineage);
@@ -139,9 +154,63 @@ void dwarf_index_close(DwarfIndex *index)
     free(index);
 }
 
+/* NULL unless it is a unit with code. The next call may move it. */
+static Unit *unit_for(DwarfIndex *index, Dwarf_Die *die)
+{
+    size_t number = (uintptr_t)map_get(&index->unit_numbers, dwarf_dieoffset(die));
+    uint8_t type;
+    if (number)
+        return &index->units.items[number - 1];
+    if (dwarf_cu_info(die->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) != 0 ||
+        (type != DW_UT_compile && type != DW_UT_skeleton))
+        return NULL;
+    Unit unit = {.die = *die, .body = *die, .is_skeleton = type == DW_UT_skeleton};
+    return VEC_PUSH(&index->units, unit) &&
+                   map_put(&index->unit_numbers, dwarf_dieoffset(die), (void *)index->units.count)
+               ? VEC_LAST(&index->units)
+               : NULL;
+}
+
+static Unit *listed_unit_at(DwarfIndex *index, uint64_t address)
+{
+    const Span *span = span_at(&index->listed, address);
+    if (!span)
+        return NULL;
+    /* libdw's sort may have shuffled the copies of an inline function. */
+    Dwarf_Off first = UINT64_MAX, offset;
+    for (const Span *copy = span; copy <= VEC_LAST(&index->listed) && copy->start == span->start;
+         copy++) {
+        if (address < copy->end && dwarf_getarangeinfo(dwarf_onearange(index->table, copy->owner),
+                                                       NULL, NULL, &offset) == 0)
+            first = min_u64(first, offset);
+    }
+    Dwarf_Die die;
+    return dwarf_offdie(index->dwarf, first, &die) ? unit_for(index, &die) : NULL;
+}
+
+static void survey_units(DwarfIndex *index)
+{
+    index->surveyed = true;
+    Dwarf_Die die;
+    for (Dwarf_CU *at = NULL;
+         dwarf_get_units(index->dwarf, at, &at, NULL, NULL, &die, NULL) == 0;) {
+        const Unit *unit = unit_for(index, &die);
+        if (unit)
+            add_spans(index, &die, (size_t)(unit - index->units.items), &index->spans);
+    }
+    if (!VEC_SORT(&index->spans))
+        index->spans.count = 0;
+}
+
 static Unit *unit_at(DwarfIndex *index, uint64_t offset)
 {
-    const Span *span = span_at(&index->spans, offset + index->link_base);
+    uint64_t address = offset + index->link_base;
+    Unit *unit = listed_unit_at(index, address);
+    if (unit)
+        return unit;
+    if (!index->surveyed)
+        survey_units(index);
+    const Span *span = span_at(&index->spans, address);
     return span ? &index->units.items[span->owner] : NULL;
 }
 

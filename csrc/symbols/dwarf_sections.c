@@ -48,7 +48,7 @@ static bool serves(const char *kind, DwarfPurpose purpose)
     return in_word_list(
         purpose == DWARF_FOR_UNWINDING
             ? "frame"
-            : "info abbrev line line_str str str_offsets addr ranges rnglists cu_index",
+            : "info abbrev aranges line line_str str str_offsets addr ranges rnglists cu_index",
         kind);
 }
 
@@ -171,4 +171,20 @@ Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose)
     VEC_EACH (entry, &hidden)
         gelf_update_shdr(entry->section, &entry->header);
     return dwarf;
+}
+
+Dwarf_CFI *eh_frame_open(ElfFile *file)
+{
+    /* libdw overlooks a search table that comes after .eh_frame, where gold puts it, and then
+     * reads every entry. Without the section it goes by the program headers, and finds both. */
+    Elf_Scn *frames = elf_file_section(file, ".eh_frame");
+    Elf_Scn *table = elf_file_section(file, ".eh_frame_hdr");
+    GElf_Shdr header;
+    Dwarf_CFI *found = NULL;
+    if (table && elf_ndxscn(table) > elf_ndxscn(frames) && gelf_getshdr(frames, &header)) {
+        gelf_update_shdr(frames, &(GElf_Shdr){0});
+        found = dwarf_getcfi_elf(file->elf);
+        gelf_update_shdr(frames, &header);
+    }
+    return found ?: dwarf_getcfi_elf(file->elf);
 }

@@ -17,3 +17,5 @@ typedef enum {
 void inflate_sections(ElfFile *file, DwarfPurpose purpose);
 /* NULL if the file has nothing for this purpose. End it with dwarf_end, before the file. */
 Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose);
+/* NULL if the file has no .eh_frame. End it with dwarf_cfi_end, before the file. */
+Dwarf_CFI *eh_frame_open(ElfFile *file);

@@ -25,11 +25,6 @@ const Location *unknown_location(void)
     return &unknown.location;
 }
 
-static bool has_dwarf(const Binary *binary)
-{
-    return binary->debug && binary->debug->has_dwarf;
-}
-
 void resolve_store(Binary *binary, Question question, uint64_t offset, Reader record)
 {
     static const TailCalls undescribed;
@@ -87,9 +82,9 @@ static void consult_cache(Batch *batch, Progress *progress)
 {
     Binary *binary = batch->binary;
     binary_settle(binary, ARTIFACT_DEBUGINFO, progress);
-    if (!has_dwarf(binary))
+    if (!binary_has_dwarf(binary))
         binary_settle(binary, ARTIFACT_EXECUTABLE, progress);
-    if (has_dwarf(binary) && !binary->cache.path)
+    if (binary_has_dwarf(binary) && !binary->cache.path)
         address_cache_open(&binary->cache, binary->session->options.address_cache, binary->debug);
     (void)VEC_SORT(&batch->offsets);
     size_t kept = 0;
@@ -105,18 +100,15 @@ static void consult_cache(Batch *batch, Progress *progress)
             batch->offsets.items[kept++] = *offset;
     }
     batch->offsets.count = kept;
-    batch->order = kept && has_dwarf(binary) ? ~(uint64_t)binary->debug->bytes.size : UINT64_MAX;
-    if (kept && has_dwarf(binary) && !binary->dwarf_opened)
+    batch->order =
+        kept && binary_has_dwarf(binary) ? ~(uint64_t)binary->debug->bytes.size : UINT64_MAX;
+    if (kept && binary_has_dwarf(binary) && !binary->dwarf_opened)
         find_shared_file(binary, progress);
 }
 
 static void open_dwarf(void *batches, size_t index)
 {
-    Binary *binary = ((Batch *)batches)[index].binary;
-    if (has_dwarf(binary) && !binary->dwarf_opened) {
-        binary->dwarf_opened = true;
-        binary->dwarf = dwarf_index_open(binary->debug, binary->shared);
-    }
+    binary_open_dwarf(((Batch *)batches)[index].binary);
 }
 
 static void compute_answers(void *batches, size_t index)
