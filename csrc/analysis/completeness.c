@@ -4,12 +4,16 @@
 
 #include "dump/slim_note.h"
 
+#define WHERE_ELSE "Name a folder with --symbols, or a server in DEBUGINFOD_URLS."
+
 static void judge_dump(Report *report)
 {
     Shortfall shortfall = dump_shortfall(report->process.dump);
     report->complete &= !shortfall.lacks_data;
     if (shortfall.fault)
-        report_warn(report, "Part of the dump cannot be read: %s.", shortfall.fault);
+        report_warn(report,
+                    "Part of the dump cannot be read: %s. Copy it again from where it was written.",
+                    shortfall.fault);
     else if (shortfall.expected_size)
         report_warn(
             report,
@@ -21,10 +25,12 @@ static void judge_dump(Report *report)
 static void judge_crashed_stack(Report *report)
 {
     static const char *const why[] = {
-        [STOP_MEMORY_MISSING] = "the dump lacks the rest of it",
-        [STOP_NO_CALLER] = "no caller could be verified",
-        [STOP_LOOP] = "its frames go round in a circle",
-        [STOP_FRAME_LIMIT] = "it is past the limit of frames",
+        [STOP_MEMORY_MISSING] = "the dump lacks the rest of it. A whole core would have it",
+        [STOP_NO_CALLER] = "no caller could be verified. Supply the files that `gdbext modules` "
+                           "lacks, or build with -fasynchronous-unwind-tables",
+        [STOP_LOOP] = "its frames go round in a circle. If it was overwritten, -fsanitize=address "
+                      "shows where",
+        [STOP_FRAME_LIMIT] = "it is past the limit of frames. Look for a recursion in those listed",
     };
     const ThreadReport *crashed = &report->threads.items[0];
     if (crashed->stack->stop != STOP_OUTERMOST) {
@@ -48,7 +54,9 @@ static void judge_crashed_stack(Report *report)
         generated += !frame->module;
     }
     if (generated && !report->process.dump->log)
-        report_warn(report, "Thread %d has frames in generated code, which has no names.",
+        report_warn(report,
+                    "Thread %d has frames in generated code, which has no names. Look for them in "
+                    "its runtime's own crash log.",
                     crashed->thread->tid);
 }
 
@@ -77,33 +85,46 @@ static void judge_module(Report *report, const Module *module, bool is_system, b
             "--symbols or --sysroot, and keep bit 4 of coredump_filter set. Tried: %s.",
             module->name, places);
     else if (!binary->code && !binary->debug ? !module->is_vdso : nameless && !is_system)
-        report_warn(report,
-                    "No symbols for %s. Tried: %s. Name a folder with --symbols, or a server in "
-                    "DEBUGINFOD_URLS.",
-                    name, places);
+        report_warn(report, "No symbols for %s. Tried: %s. " WHERE_ELSE, name, places);
     else if (!binary->code && !process_stand_in(&report->process, module))
-        report_warn(report, "No executable file for %s, so its callers may be lost. Tried: %s.",
-                    name, places);
-    else if (!is_system && !(binary->debug && binary->debug->has_dwarf))
         report_warn(report,
-                    "No debug information for %s, so it has no lines or inlined frames. Tried: %s.",
+                    "No executable file for %s, so its callers may be lost. Tried: %s. " WHERE_ELSE,
+                    name, places);
+    else if (!is_system && !binary_has_dwarf(binary))
+        report_warn(report,
+                    "No debug information for %s, so it has no lines or inlined frames. Tried: "
+                    "%s. " WHERE_ELSE,
                     name, places);
     if (lacking.size)
         report_warn(report,
                     "Part of the debug information of %s is in files that were not found: %s. "
-                    "Inlined frames "
-                    "may be missing; add those files to --symbols.",
+                    "Inlined frames may be missing; add those files to --symbols.",
                     module->name, lacking.bytes);
-    if (binary->match == MATCH_FIRST_PAGE && !module->is_vdso)
+}
+
+/* Whole distributions go without build IDs, so there is one warning for all the modules. */
+static void judge_matches(Report *report, const uint8_t *on_a_stack, Match match)
+{
+    const Dump *dump = report->process.dump;
+    AUTO_VEC Strings paths = {0};
+    VEC_EACH (module, &dump->modules) {
+        const Binary *binary = process_binary(&report->process, module);
+        const ElfFile *file = binary_names_file(binary);
+        if (on_a_stack[module - dump->modules.items] && binary->match == match && !module->is_vdso)
+            (void)VEC_PUSH(&paths, file && file->path ? file->path : module->name);
+    }
+    AUTO_FREE Text list = {0};
+    append_list(&list, &paths);
+    if (list.size && match == MATCH_FIRST_PAGE)
         report_warn(report,
-                    "%s has no build ID; %s was accepted because its first page equals the dump's. "
+                    "Accepted with no build ID, because the first page equals the dump's: %s. "
                     "Link with -Wl,--build-id.",
-                    module->name,
-                    binary_names_file(binary) ? binary_names_file(binary)->path : "a file");
-    else if (binary->match == MATCH_LAYOUT)
+                    list.bytes);
+    else if (list.size)
         report_warn(report,
-                    "The dump lacks the build ID of %s; %s was accepted because its layout fits.",
-                    module->name, binary->code ? binary->code->path : "a file");
+                    "Accepted because the layout fits, as the dump lacks the build ID: %s. Keep "
+                    "bit 4 of coredump_filter set.",
+                    list.bytes);
 }
 
 static void judge_modules(Report *report)
@@ -129,6 +150,8 @@ static void judge_modules(Report *report)
         if (marks[i])
             judge_module(report, &dump->modules.items[i], marks[i] & SYSTEM, marks[i] & NAMELESS);
     }
+    judge_matches(report, marks, MATCH_FIRST_PAGE);
+    judge_matches(report, marks, MATCH_LAYOUT);
 }
 
 void judge_completeness(Report *report)

@@ -95,7 +95,10 @@ static void warn_of_gaps(Report *report)
     VEC_EACH (frame, &report->threads.items[0].frames)
         unplaced += !frame->source.function && !frame->module && dump_is_code(dump, frame->pc);
     if (unplaced)
-        report_warn(report, "No file is known for %zu of the log's frames.", unplaced);
+        report_warn(report,
+                    "No file is known for %zu of the log's frames. Name the program and its "
+                    "libraries with --exe.",
+                    unplaced);
     if (dump->later_crashes) {
         report->complete = false;
         report_warn(report,
