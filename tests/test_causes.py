@@ -106,6 +106,25 @@ def test_fault(core_of, how, kind, message):
         assert found["threads"][0]["frames"][0]["module"] == "[vdso]"
 
 
+@pytest.mark.parametrize(
+    ("how", "message", "function"),
+    [
+        ("sent-to-plain-handler", "passed on by a signal handler", "await_signal"),
+        ("sent-cpu-limit", "sent by process", "await_signal"),
+        ("sent-to-itself", "raised by the process itself", "main"),
+    ],
+)
+def test_a_signal_that_was_sent(core_of, how, message, function):
+    found = report(core_of("faults.c", how))
+    assert found["crash"]["message"].startswith(message)
+    assert found["fingerprint"]["title"] == f"killed in {function}"
+
+
+def test_the_caller_of_a_bad_call_is_no_guess(core_of):
+    found = report(core_of("faults.c", "null-call"))["fingerprint"]
+    assert (found["title"], found["weak"]) == ("bad-call in main", False)
+
+
 def test_a_stack_that_does_not_fold_stays_short_in_text(core_of):
     text = gdbext("report", core_of("faults.c", "irregular-recursion")).stdout
     assert len(text.splitlines()) < 400

@@ -164,3 +164,27 @@ def test_many_reports_leak_no_descriptors(corpus):
     before = len(os.listdir("/proc/self/fd"))
     assert len({api.report(core) for _ in range(30)}) == 1
     assert len(os.listdir("/proc/self/fd")) == before
+
+
+def two_part_program(folder, second_compiler, *flags):
+    (folder / "main.c").write_text("int part(int *);\nint main(void) { return part(0) + 1; }\n")
+    (folder / "part.c").write_text("int part(int *p)\n{\n    return *p;\n}\n")
+    run(second_compiler, "-g", *flags, "part.c", "-o", "part", cwd=folder)
+
+
+def test_a_unit_that_the_address_table_lacks_is_found(tmp_path):
+    two_part_program(tmp_path, "clang", "-c")
+    run("gcc", "-g", "main.c", "part", "-o", "app", cwd=tmp_path)
+    assert run("readelf", "-wr", tmp_path / "app").stdout.count("Offset into .debug_info") == 1
+    frames = report(crash(tmp_path, "./app"))["threads"][0]["frames"]
+    assert [(frame["function"], frame["line"]) for frame in frames[:2]] == [
+        ("part", 3),
+        ("main", 2),
+    ]
+
+
+def test_modules_without_a_build_id_share_one_warning(tmp_path):
+    two_part_program(tmp_path, "gcc", "-shared", "-fPIC", "-Wl,--build-id=none")
+    run("gcc", "-g", "-Wl,--build-id=none", "main.c", "./part", "-o", "app", cwd=tmp_path)
+    [warning] = report(crash(tmp_path, "./app"))["warnings"]
+    assert f"{tmp_path}/app, {tmp_path}/part. Link with -Wl,--build-id." in warning

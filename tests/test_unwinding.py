@@ -2,14 +2,13 @@
 
 import re
 import shutil
-import struct
 
 import pytest
 
 from support.cores import crash
-from support.tools import report, run
+from support.stacks import hide_call_frame_information, physical_addresses
+from support.tools import PROGRAMS, functions, report, run
 
-PT_GNU_EH_FRAME = 0x6474E550
 # Works until a timer, set to its argument in nanoseconds, sends a signal that leaves a core.
 BUSY = """import ast, ctypes, json, os, re, signal, sys
 timer = ctypes.c_void_p()
@@ -22,25 +21,6 @@ while True:
     sorted(re.findall(r"\\w+", json.dumps(ast.dump(tree))), key=str.lower)
     compile(tree, "os", "exec")
 """
-
-
-def physical_addresses(thread):
-    frames = [f for f in thread["frames"] if not f["inlined"] and f["trust"] != "tail-call"]
-    addresses = []
-    while frames:
-        length = frames[0].get("cycle", 1)
-        addresses += [int(frame["pc"], 16) for frame in frames[:length]] * frames[0]["repeat"]
-        del frames[:length]
-    return addresses
-
-
-def hide_call_frame_information(program):
-    image = bytearray(program.read_bytes().replace(b".eh_frame", b".xx_frame"))
-    (table,), (count,) = struct.unpack_from("<Q", image, 32), struct.unpack_from("<H", image, 56)
-    for entry in range(table, table + 56 * count, 56):
-        if struct.unpack_from("<I", image, entry) == (PT_GNU_EH_FRAME,):
-            struct.pack_into("<I", image, entry, 0)
-    program.write_bytes(image)
 
 
 @pytest.mark.parametrize("milliseconds", [3, 8, 14, 21, 29, 38])
@@ -58,3 +38,40 @@ def test_agrees_with_eu_stack_and_invents_nothing_without_cfi(tmp_path, millisec
     assert "scan" in {frame["trust"] for frame in thread["frames"]}
     remaining = iter(truth)
     assert all(address in remaining for address in physical_addresses(thread))
+
+
+def odd_stack(folder, how, *flags):
+    source = PROGRAMS / "report" / "odd_stacks.c"
+    run("gcc", "-g", "-O2", "-fno-optimize-sibling-calls", *flags, source, "-o", folder / "app")
+    return crash(folder, "./app", how)
+
+
+def test_generated_code_is_followed_to_its_return(tmp_path):
+    thread = report(odd_stack(tmp_path, "generated"))["threads"][0]
+    assert functions(thread)[:5] == ["fault", None, None, None, "main"]
+    assert not any(frame.get("after_gap") for frame in thread["frames"])
+
+
+def test_generated_frames_that_cannot_be_verified_leave_a_gap(tmp_path):
+    frames = report(odd_stack(tmp_path, "generated-endless"))["threads"][0]["frames"]
+    assert [frame["function"] for frame in frames[:3]] == ["fault", None, "main"]
+    assert frames[2]["after_gap"]
+
+
+@pytest.mark.parametrize("how", ["saved-trace", "realigned"])
+def test_a_copy_of_a_return_address_is_no_frame(tmp_path, how):
+    core = odd_stack(tmp_path, how, "-s")
+    truth = physical_addresses(report(core)["threads"][0])
+    hide_call_frame_information(tmp_path / "app")
+    assert physical_addresses(report(core)["threads"][0]) == truth
+
+
+def test_a_circle_of_frames_is_listed_once(tmp_path):
+    thread = report(odd_stack(tmp_path, "circle"))["threads"][0]
+    assert thread["stop"] == "loop"
+    assert len(physical_addresses(thread)) < 10
+
+
+def test_rules_are_found_in_the_layout_of_gold(tmp_path):
+    frames = report(odd_stack(tmp_path, "realigned", "-fuse-ld=gold"))["threads"][0]["frames"]
+    assert {frame["trust"] for frame in frames[1:]} == {"cfi"}

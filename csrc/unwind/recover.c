@@ -11,6 +11,7 @@ enum {
     ENTRY_SIZE = 64,
     TRACE_LEAST = 3,
     REALIGNMENT_MAX = 256,
+    SAVED_REGISTERS_MAX = 6,
 };
 
 typedef enum { CHAIN_BROKEN, CHAIN_UNKNOWN, CHAIN_HOLDS, CHAIN_PROVEN } Chain;
@@ -80,13 +81,30 @@ static bool is_above_on_stack(const Dump *dump, uint64_t address, uint64_t sp)
     return stack && address >= sp && address < stack->end && address % dump->arch->word == 0;
 }
 
+/* To realign its stack, gcc copies the return address to beside the frame pointer, and saves the
+ * caller's sp among the registers below that. */
+static uint64_t sp_above_frame_record(Dump *dump, uint64_t slot)
+{
+    uint64_t word = dump->arch->word, above = slot + word, saved_fp = dump_word(dump, slot - word);
+    for (uint64_t i = 0; dump->arch->link < 0 && i < SAVED_REGISTERS_MAX; i++) {
+        uint64_t sp = dump_word(dump, slot - (2 + i) * word);
+        bool skips_frame = saved_fp > slot && saved_fp < sp; /* as in a recursion */
+        if (sp > above && sp - above <= REALIGNMENT_MAX && !skips_frame &&
+            dump_word(dump, sp - word) == dump_word(dump, slot))
+            return sp;
+    }
+    return above;
+}
+
 /* The caller that the return address in `slot` would make. Returns how well its chain holds. */
 static Chain assume_caller(Unwinder *unwinder, const Cursor *frame, uint64_t slot, Trust trust,
                            Cursor *caller)
 {
     Dump *dump = unwinder->process->dump;
     const Arch *arch = dump->arch;
-    uint64_t above = slot + arch->word, saved_fp = dump_word(dump, slot - arch->word);
+    uint64_t above =
+        trust == TRUST_FRAME_POINTER ? sp_above_frame_record(dump, slot) : slot + arch->word;
+    uint64_t saved_fp = dump_word(dump, slot - arch->word);
     uint64_t live_fp =
         register_known(&frame->registers, arch->fp) ? frame->registers.value[arch->fp] : 0;
     /* The caller's frame pointer is either saved beside the return address or still in its
@@ -140,11 +158,7 @@ static bool try_slot(Unwinder *unwinder, const Cursor *frame, uint64_t slot, Lin
     Dump *dump = unwinder->process->dump;
     uint64_t return_address = dump_word(dump, slot) & dump->code_mask;
     Link link = check_link(unwinder, frame, return_address);
-    /* To realign its stack, gcc copies a return address to beside the saved frame pointer. */
-    bool is_copied = frame->trust == TRUST_FRAME_POINTER && trust == TRUST_SCAN &&
-                     return_address == frame->registers.pc &&
-                     slot - cursor_sp(unwinder, frame) < REALIGNMENT_MAX;
-    if (link < least || is_copied)
+    if (link < least)
         return false;
     Agreement shape = link == LINK_PROVEN ? step_from_entry(unwinder, frame, return_address, caller)
                                           : SHAPE_UNKNOWN;

@@ -41,7 +41,7 @@ typedef enum {
     STEP_INTERRUPTED, /* done, across a signal frame */
     STEP_OUTERMOST,
     STEP_MEMORY_MISSING,
-    STEP_SMASHED, /* the return address is no such thing; the caller's sp is set all the same */
+    STEP_SMASHED,     /* the return address is no such thing; the caller's sp is set all the same */
     STEP_OTHER_STACK, /* the caller is on one, and nothing says where */
     STEP_UNKNOWN,
 } Step;

@@ -127,7 +127,7 @@ static bool recover(Unwinder *unwinder, Step step, const Cursor *frame, Cursor *
                     Stack *stack)
 {
     uint64_t sp = cursor_sp(unwinder, frame);
-    bool is_cut = stack_is_missing(unwinder->process->dump, sp);
+    bool is_cut = step != STEP_OTHER_STACK && stack_is_missing(unwinder->process->dump, sp);
     Outcome outcome = NOT_FOUND;
     if (step == STEP_OUTERMOST || begins_thread(unwinder, frame)) {
         outcome = STACK_ENDS;
@@ -190,8 +190,8 @@ bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error
             guessed = true;
         }
         uint64_t caller_sp = cursor_sp(unwinder, &caller);
-        if (caller_sp <= sp && (was_passed(stack, &caller, caller_sp) ||
-                                ++switches > STACK_SWITCHES_MAX)) {
+        if (caller_sp <= sp &&
+            (was_passed(stack, &caller, caller_sp) || ++switches > STACK_SWITCHES_MAX)) {
             stack->stop = STOP_LOOP;
             return true;
         }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 static void reraise(int number)
 {
@@ -45,6 +46,15 @@ __attribute__((noinline)) static void huge_frame(void)
     buffer[0] = 1;
 }
 
+__attribute__((noinline)) static void await_signal(int number)
+{
+    pid_t self = getpid();
+    if (fork() == 0)
+        _exit(kill(self, number));
+    for (;;)
+        pause();
+}
+
 int main(int argc, char **argv)
 {
     const char *how = argv[1];
@@ -68,6 +78,17 @@ int main(int argc, char **argv)
         signal(SIGABRT, SIG_DFL);
         abort();
     }
+    if (strcmp(how, "sent-to-plain-handler") == 0) {
+        sigaction(SIGSEGV, &(struct sigaction){.sa_handler = reraise, .sa_flags = SA_NODEFER},
+                  NULL);
+        await_signal(SIGSEGV);
+    }
+    if (strcmp(how, "sent-cpu-limit") == 0)
+        await_signal(SIGXCPU);
+    if (strcmp(how, "sent-to-itself") == 0)
+        kill(getpid(), SIGSEGV);
+    if (strcmp(how, "null-call") == 0)
+        ((void (*)(void))target)();
     if (strcmp(how, "vdso") == 0)
         return clock_getres(CLOCK_MONOTONIC, (struct timespec *)8);
     if (strcmp(how, "irregular-recursion") == 0)

@@ -1,0 +1,30 @@
+"""Go's runtime fakes calls, switches stacks, and ends every crash in the same abort."""
+
+import pytest
+
+from support.cores import crash
+from support.tools import PROGRAMS, functions, report, run
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("go")
+    env = {"GOCACHE": folder / "cache", "GOPROXY": "off"}
+    run("go", "build", "-o", folder / "app", PROGRAMS / "report" / "panics.go", env=env)
+    return folder / "app"
+
+
+@pytest.mark.parametrize(("how", "function", "line"), [("nil", "read", 13), ("index", "pick", 18)])
+def test_panic(program, tmp_path, how, function, line):
+    found = report(crash(tmp_path, program, how, env={"GOTRACEBACK": "crash", "GOMAXPROCS": "4"}))
+    assert found["fingerprint"]["title"] == f"panic in main.{function}"
+    assert found["complete"]
+    own = [frame for frame in found["threads"][0]["frames"] if frame["role"] == "user"]
+    assert [frame["function"] for frame in own] == [f"main.{function}", "main.main"]
+    assert (own[0]["line"], own[0]["trust"]) == (line, "cfi")
+
+    idle = [thread for thread in found["threads"] if "runtime.mcall" in functions(thread)]
+    assert idle
+    assert {(functions(thread)[-1], thread["stop"]) for thread in idle} == {
+        ("runtime.mcall", "outermost")
+    }
