@@ -23,8 +23,6 @@ def test_panic(program, tmp_path, how, function, line):
     assert [frame["function"] for frame in own] == [f"main.{function}", "main.main"]
     assert (own[0]["line"], own[0]["trust"]) == (line, "cfi")
 
-    idle = [thread for thread in found["threads"] if "runtime.mcall" in functions(thread)]
-    assert idle
-    assert {(functions(thread)[-1], thread["stop"]) for thread in idle} == {
-        ("runtime.mcall", "outermost")
-    }
+    for last in ("runtime.mcall", "runtime.clone"):
+        threads = [thread for thread in found["threads"] if last in functions(thread)]
+        assert {(functions(t)[-1], t["stop"]) for t in threads} == {(last, "outermost")}

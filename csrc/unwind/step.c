@@ -136,7 +136,7 @@ Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
         *caller = (Cursor){interruption->registers, TRUST_CONTEXT, .exact = true};
         return STEP_INTERRUPTED;
     }
-    if (site->is_planted || site->go == GO_ABANDONS_STACK)
+    if (site->is_planted || site->go == GO_OUTERMOST)
         return STEP_OUTERMOST;
     if (site->go == GO_LEAVES_STACK)
         return STEP_OTHER_STACK;
