@@ -38,7 +38,10 @@ def _demangled(names):
 def _bare(name):
     """Without what the two spell differently: spaces, and the standard library's abbreviations."""
     name = re.sub(
-        r" \[clone [^]]*\]|\.(cold|part|isra|constprop|lto_priv|localalias)\b.*|@.*", "", name
+        r" \[clone [^]]*\]|\.(cold|part|isra|constprop|lto_priv|localalias|llvm|abi0)\b.*|@.*"
+        r"|::h[0-9a-f]{16}\b",
+        "",
+        name,
     )
     return re.sub(
         r"std::basic_(\w*stream|string)<char, std::char_traits<char>(, std::allocator<char>)? >",
@@ -85,8 +88,15 @@ def compare(binary, addresses):
     """Returns {explanation: [(our answer, theirs), ...]}."""
     addresses = [hex(address) for address in addresses]
     printed = gdbext("symbolize", "--exe", binary, "--format=json", input="\n".join(addresses))
-    ours, theirs = json.loads(printed.stdout)["addresses"], _llvm_symbolizer(binary, addresses)
-    assert len(ours) == len(theirs) == len(addresses)
+    ours = json.loads(printed.stdout)["addresses"]
+    assert len(ours) == len(addresses)
+    return classify(binary, ours)
+
+
+def classify(binary, ours):
+    """The same for answers at hand, each with its `address` and `frames`."""
+    theirs = _llvm_symbolizer(binary, [answer["address"] for answer in ours])
+    assert len(ours) == len(theirs)
     names = _demangled({frame["FunctionName"] for frames in theirs for frame in frames})
     found = collections.defaultdict(list)
     for answer, frames in zip(ours, theirs):
@@ -95,13 +105,18 @@ def compare(binary, addresses):
         rank = max(ranks, key=RANKS.index) if len(own) == len(frames) else UNEXPLAINED
         found[rank].append((answer, frames))
 
-    # Another name counts as explained only if llvm-symbolizer finds ours in the source too.
+    # Another name counts as explained only if llvm-symbolizer finds ours in the source too, or
+    # both are symbols at one address.
     renamed = found.pop(ALIAS, [])
     short = _llvm_symbolizer(binary, [a["address"] for a, _ in renamed], "--functions=short")
+    starts = collections.defaultdict(set)
+    for start, _, name in function_symbols(binary) if renamed else ():
+        starts[name].add(start)
     for (answer, frames), in_source in zip(renamed, short):
         agree = all(
             _spelled_alike(own["function"], names[linked["FunctionName"]])
             or _spelled_alike(own["function"], source["FunctionName"])
+            or starts[own["function"]] & starts[linked["FunctionName"]]
             for own, linked, source in zip(answer["frames"], frames, in_source)
         )
         found[ALIAS if agree else UNEXPLAINED].append((answer, frames))
