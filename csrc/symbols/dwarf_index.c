@@ -48,8 +48,7 @@ struct DwarfIndex {
     uint64_t link_base, first_code;
     VEC(Unit) units;
     Map unit_numbers; /* from 1, by the offset of the unit's entry */
-    /* .debug_aranges spares reading each unit's entry, but it may lack any unit: clang writes none.
-     */
+    /* .debug_aranges spares reading each unit's entry, but may lack any, as it does clang's. */
     Dwarf_Aranges *table;
     Spans listed; /* their owners are rows of the table */
     Spans spans;  /* of all units, once the table has had no answer */
@@ -113,6 +112,34 @@ static void read_address_table(DwarfIndex *index)
         index->listed.count = 0;
 }
 
+/* Counted from 1. 0 unless it is a unit with code. */
+static size_t unit_number(DwarfIndex *index, Dwarf_Die *die)
+{
+    size_t number = (uintptr_t)map_get(&index->unit_numbers, dwarf_dieoffset(die));
+    uint8_t type;
+    if (number || dwarf_cu_info(die->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) != 0 ||
+        (type != DW_UT_compile && type != DW_UT_skeleton))
+        return number;
+    Unit unit = {.die = *die, .body = *die, .is_skeleton = type == DW_UT_skeleton};
+    bool added = VEC_PUSH(&index->units, unit) &&
+                 map_put(&index->unit_numbers, dwarf_dieoffset(die), (void *)index->units.count);
+    return added ? index->units.count : 0;
+}
+
+static void survey_units(DwarfIndex *index)
+{
+    index->surveyed = true;
+    Dwarf_Die die;
+    for (Dwarf_CU *at = NULL;
+         dwarf_get_units(index->dwarf, at, &at, NULL, NULL, &die, NULL) == 0;) {
+        size_t number = unit_number(index, &die);
+        if (number)
+            add_spans(index, &die, number - 1, &index->spans);
+    }
+    if (!VEC_SORT(&index->spans))
+        index->spans.count = 0;
+}
+
 DwarfIndex *dwarf_index_open(ElfFile *file, ElfFile *shared)
 {
     AUTO_FREE DwarfIndex *index = calloc(1, sizeof *index);
@@ -125,6 +152,8 @@ DwarfIndex *dwarf_index_open(ElfFile *file, ElfFile *shared)
     index->first_code = first_code_address(file);
     index->line_sections = line_sections_of(file, index->first_code);
     read_address_table(index);
+    if (!index->listed.count) /* now, while other files are being opened side by side */
+        survey_units(index);
     return TAKE(index);
 }
 
@@ -154,28 +183,12 @@ void dwarf_index_close(DwarfIndex *index)
     free(index);
 }
 
-/* NULL unless it is a unit with code. The next call may move it. */
-static Unit *unit_for(DwarfIndex *index, Dwarf_Die *die)
-{
-    size_t number = (uintptr_t)map_get(&index->unit_numbers, dwarf_dieoffset(die));
-    uint8_t type;
-    if (number)
-        return &index->units.items[number - 1];
-    if (dwarf_cu_info(die->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) != 0 ||
-        (type != DW_UT_compile && type != DW_UT_skeleton))
-        return NULL;
-    Unit unit = {.die = *die, .body = *die, .is_skeleton = type == DW_UT_skeleton};
-    return VEC_PUSH(&index->units, unit) &&
-                   map_put(&index->unit_numbers, dwarf_dieoffset(die), (void *)index->units.count)
-               ? VEC_LAST(&index->units)
-               : NULL;
-}
-
-static Unit *listed_unit_at(DwarfIndex *index, uint64_t address)
+/* As a number from unit_number. */
+static size_t listed_unit_at(DwarfIndex *index, uint64_t address)
 {
     const Span *span = span_at(&index->listed, address);
     if (!span)
-        return NULL;
+        return 0;
     /* libdw's sort may have shuffled the copies of an inline function. */
     Dwarf_Off first = UINT64_MAX, offset;
     for (const Span *copy = span; copy <= VEC_LAST(&index->listed) && copy->start == span->start;
@@ -185,29 +198,16 @@ static Unit *listed_unit_at(DwarfIndex *index, uint64_t address)
             first = min_u64(first, offset);
     }
     Dwarf_Die die;
-    return dwarf_offdie(index->dwarf, first, &die) ? unit_for(index, &die) : NULL;
+    return dwarf_offdie(index->dwarf, first, &die) ? unit_number(index, &die) : 0;
 }
 
-static void survey_units(DwarfIndex *index)
-{
-    index->surveyed = true;
-    Dwarf_Die die;
-    for (Dwarf_CU *at = NULL;
-         dwarf_get_units(index->dwarf, at, &at, NULL, NULL, &die, NULL) == 0;) {
-        const Unit *unit = unit_for(index, &die);
-        if (unit)
-            add_spans(index, &die, (size_t)(unit - index->units.items), &index->spans);
-    }
-    if (!VEC_SORT(&index->spans))
-        index->spans.count = 0;
-}
-
+/* The next call may move it. */
 static Unit *unit_at(DwarfIndex *index, uint64_t offset)
 {
     uint64_t address = offset + index->link_base;
-    Unit *unit = listed_unit_at(index, address);
-    if (unit)
-        return unit;
+    size_t number = listed_unit_at(index, address);
+    if (number)
+        return &index->units.items[number - 1];
     if (!index->surveyed)
         survey_units(index);
     const Span *span = span_at(&index->spans, address);
