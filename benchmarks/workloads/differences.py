@@ -16,6 +16,7 @@ from support.tools import conda_prefix, run
 
 UNEXPLAINED = "UNEXPLAINED"
 SAME = "the same"
+CONFIRMED = "gdb lacks it; eu-stack agrees with gdbext"
 SETTLED = "the newest gdb agrees with gdbext"
 
 
@@ -29,16 +30,19 @@ class Core:
     def __init__(self, place: Path, program: str, symbols: Path):
         self.place, self.program, self.symbols = place, program, symbols
 
+    def output_of(self, *argv) -> str:
+        run("zstd", "-qdf", "core.zst", "-o", "unpacked", cwd=self.place)
+        printed = run(*argv, cwd=self.place, status=None, timeout=600).stdout
+        (self.place / "unpacked").unlink()
+        return printed
+
     def ask(self, gdb, expression: str, *options):
         """The value of an expression over programs/gdb_frames.py."""
-        run("zstd", "-qdf", "core.zst", "-o", "unpacked", cwd=self.place)
         folders = f"set debug-file-directory {self.symbols}:/usr/lib/debug"
         script = ("-x", PROGRAMS / "gdb_frames.py")
         script += ("-ex", f"python import json; print('\\n' + json.dumps({expression}))")
         argv = (gdb, "-nx", "-batch", *options, "-iex", folders, self.program, "unpacked", *script)
-        printed = run(*argv, cwd=self.place, timeout=600).stdout
-        (self.place / "unpacked").unlink()
-        return json.loads(printed.splitlines()[-1])
+        return json.loads(self.output_of(*argv).splitlines()[-1])
 
     def stacks(self, newest: bool = False) -> dict:
         """Kept beside the core, since gdb may take a minute."""
@@ -47,6 +51,14 @@ class Core:
             gdb = conda_prefix("gdb", "gdb") / "bin/gdb" if newest else "gdb"
             kept.write_text(json.dumps(self.ask(gdb, "frames_by_thread()")))
         return {int(tid): grouped(frames) for tid, frames in json.loads(kept.read_text()).items()}
+
+    def found_by_eu_stack(self) -> dict:
+        """The pcs of each thread. Where there are no rules, it follows frame pointers."""
+        printed = self.output_of("eu-stack", "-qn2000", "-e", self.program, "--core", "unpacked")
+        return {
+            int(tid): {int(pc, 16) for pc in re.findall(r"0x\w+", frames)}
+            for tid, frames in re.findall(r"TID (\d+):\n((?:#.*\n)*)", printed)
+        }
 
     def transfers_before(self, addresses: list) -> dict:
         expression = f"[transfer_before(address) for address in {addresses}]"
@@ -196,11 +208,16 @@ def explain(report: dict, place: Path, symbols: Path):
     differing = [(a, b) for stack in pairs.values() for a, b in stack if not agree(a, b)]
     before = core.transfers_before(sorted({(a or b).pc for a, b in differing}))
     newest = core.stacks(newest=True) if differing else theirs
+    by_eu_stack = core.found_by_eu_stack()
     verdicts = verdicts_of_llvm(report, ours)
     for tid, stack in pairs.items():
         disputed = {(a or b).pc for a, b in align(ours[tid], newest[tid]) if not agree(a, b)}
         for (own, other), (found, shown) in zip(stack, explain_stack(stack, before, verdicts)):
-            settled = found != SAME and (own or other).pc not in disputed
-            yield f"gdb: {SETTLED if settled else found}", f"thread {tid}: {shown}"
+            if found != SAME and (own or other).pc not in disputed:
+                yield f"gdb: {SETTLED}", shown
+            elif not other and own.pc in by_eu_stack.get(tid, ()):
+                yield f"gdb: {CONFIRMED}", shown
+            else:
+                yield f"gdb: {found}", f"thread {tid}: {shown}"
             if own and own.pc in verdicts:
                 yield f"llvm-symbolizer: {verdicts[own.pc]}", describe(own)
