@@ -181,7 +181,8 @@ def test_the_text_has_one_stack_in_order(core_of, build):
 
 def test_a_crash_inside_the_interpreter_shows_where(core_of):
     result = api.report(core_of(DEBIAN, "bugs.py", "misuse"))
-    assert listed(render_report(result)) == ["PyObject_Repr", "misuse", "misuse", "<module>"]
+    # python3.11-dbg, where it is installed, adds what is inlined at the top.
+    assert listed(render_report(result))[-4:] == ["PyObject_Repr", "misuse", "misuse", "<module>"]
     assert result.fingerprint.inputs[-1] == "frame shop.c:misuse"
 
 
