@@ -164,10 +164,7 @@ void process_find_split_unit(Process *process, uint64_t address)
     /* Both compilers add this section when they split. */
     if (!binary || !binary->debug || !elf_file_section(binary->debug, ".debug_gnu_pubnames"))
         return;
-    if (!binary->dwarf_opened) {
-        binary->dwarf_opened = true;
-        binary->dwarf = dwarf_index_open(binary->debug, binary->shared);
-    }
+    binary_open_dwarf(binary);
     uint64_t offset = address - module->start;
     find_split_units(binary, &offset, 1, process->progress);
 }
