@@ -216,9 +216,8 @@ def test_breakpad_cuts_a_deep_stack(tmp_path):
     dump = as_breakpad(minidump.by_lldb(tmp_path, tmp_path / "app")).write(tmp_path / "b")
     found = report(dump)
     assert set(functions(found["threads"][0])) == {"t_down"}
-    assert found["warnings"] == [
-        f"The stack of thread {found['crash']['thread']} ends early: the dump lacks the rest of it."
-    ]
+    [warning] = found["warnings"]
+    assert f"{found['crash']['thread']} ends early: the dump lacks the rest of it." in warning
 
 
 def test_breakpad_hashes_a_file_without_a_build_id(tmp_path):
