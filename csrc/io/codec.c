@@ -7,9 +7,12 @@
 #include <zlib.h>
 #define ZSTD_STATIC_LINKING_ONLY /* for the custom allocator */
 #include <zstd.h>
+#include <zstd_errors.h>
 
-#include "base/arena.h"
 #include "base/cleanup.h"
+#include "base/huge_pages.h"
+#include "base/vec.h"
+#include "io/zstd_checksum.h"
 
 enum { WINDOW_LOG_MAX = 31, SAVED_STATE_MAX = 16 << 20 };
 
@@ -25,6 +28,7 @@ static void advance(Flow *flow, size_t read, size_t written)
  * that it allocates, so copying those back, to the same addresses, takes it back in time. */
 typedef struct {
     ZSTD_DStream *stream;
+    ZstdChecksum *checksum;
     struct {
         void *bytes;
         size_t size;
@@ -55,32 +59,40 @@ static void zstd_release(void *decoder, void *bytes)
     }
 }
 
+static void zstd_destroy(void *decoder)
+{
+    ZSTD_freeDStream(((Zstd *)decoder)->stream);
+    zstd_checksum_destroy(((Zstd *)decoder)->checksum);
+    free(decoder);
+}
+
 static void *zstd_create(void)
 {
-    AUTO_FREE Zstd *zstd = calloc(1, sizeof *zstd);
+    Zstd *zstd = calloc(1, sizeof *zstd);
     if (!zstd)
         return NULL;
     zstd->stream = ZSTD_createDStream_advanced((ZSTD_customMem){zstd_allocate, zstd_release, zstd});
-    if (!zstd->stream)
+    if (!zstd->stream || !(zstd->checksum = zstd_checksum_create())) {
+        zstd_destroy(zstd);
         return NULL;
+    }
+    ZSTD_DCtx_setParameter(zstd->stream, ZSTD_d_forceIgnoreChecksum, ZSTD_d_ignoreChecksum);
     ZSTD_DCtx_setParameter(zstd->stream, ZSTD_d_windowLogMax, WINDOW_LOG_MAX);
-    return TAKE(zstd);
+    return zstd;
 }
 
 static const char *zstd_step(void *decoder, Flow *flow)
 {
     ZSTD_inBuffer in = {flow->in, flow->in_size, 0};
     ZSTD_outBuffer out = {flow->out, flow->out_size, 0};
-    size_t result = ZSTD_decompressStream(((Zstd *)decoder)->stream, &out, &in);
+    Zstd *zstd = decoder;
+    size_t result = ZSTD_decompressStream(zstd->stream, &out, &in);
+    zstd_checksum_add(zstd->checksum, flow->in, in.pos, flow->out, out.pos);
+    if (result == 0 && !zstd_checksum_finish(zstd->checksum))
+        result = -(size_t)ZSTD_error_checksum_wrong;
     advance(flow, in.pos, out.pos);
     flow->at_frame_end = result == 0;
     return ZSTD_isError(result) ? ZSTD_getErrorName(result) : NULL;
-}
-
-static void zstd_destroy(void *decoder)
-{
-    ZSTD_freeDStream(((Zstd *)decoder)->stream);
-    free(decoder);
 }
 
 static void *zstd_save(void *decoder)
@@ -89,10 +101,9 @@ static void *zstd_save(void *decoder)
     size_t total = sizeof *zstd;
     for (size_t i = 0; i < COUNT_OF(zstd->blocks); i++)
         total += zstd->blocks[i].size;
-    char *saved = total <= SAVED_STATE_MAX ? malloc(total) : NULL;
+    char *saved = total <= SAVED_STATE_MAX ? allocate_huge(total) : NULL;
     if (!saved)
         return NULL;
-    populate(saved, total);
     char *end = mempcpy(saved, zstd, sizeof *zstd);
     for (size_t i = 0; i < COUNT_OF(zstd->blocks); i++) {
         if (zstd->blocks[i].bytes)
@@ -111,12 +122,14 @@ static bool zstd_restore(void *decoder, const void *saved)
         if (zstd->blocks[i].bytes)
             memcpy(zstd->blocks[i].bytes, next, zstd->blocks[i].size);
     }
+    zstd_checksum_jump(zstd->checksum, false);
     return true;
 }
 
 static void zstd_restart(void *decoder)
 {
     ZSTD_DCtx_reset(((Zstd *)decoder)->stream, ZSTD_reset_session_only);
+    zstd_checksum_jump(((Zstd *)decoder)->checksum, true);
 }
 
 static void *lz4_create(void)

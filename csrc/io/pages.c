@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/arena.h"
+#include "base/huge_pages.h"
 #include "base/map.h"
 #include "io/spill.h"
 
@@ -11,6 +12,7 @@ enum {
     PAGE = 4096,
     CHUNK = SPILL_CHUNK,
     CACHE_SLOTS = 1024,
+    SLABS_FROM = 768 << 10,
     MARKS = 8,
     MARK_SPACING_MIN = 64 << 20,
     NEEDED_BUDGET = 1 << 30,
@@ -55,6 +57,8 @@ struct Pages {
     Ranges unspilled; /* what the file that `spill` has left does not have */
     Error fault;
     Arena arena;
+    VEC(uint8_t *) slabs; /* hold the kept pages, once they are many */
+    size_t slab_room;
     Map kept;
     Ranges zeros;
     int64_t spare_budget, miss_budget;
@@ -112,6 +116,9 @@ void pages_close(Pages *pages)
     close_descriptor_at(&pages->fd);
     stream_close(pages->stream);
     arena_free(&pages->arena);
+    VEC_EACH (slab, &pages->slabs)
+        free(*slab);
+    VEC_FREE(&pages->slabs);
     map_free(&pages->kept);
     VEC_FREE(&pages->zeros);
     VEC_FREE(&pages->unspilled);
@@ -133,6 +140,22 @@ static const uint8_t *kept_page(const Pages *pages, uint64_t offset)
     const uint8_t *page = map_get(&pages->kept, offset / PAGE);
     const Range *zeros = page ? NULL : VEC_FLOOR(&pages->zeros, offset);
     return zeros && offset < zeros->end ? ZERO_PAGE : page;
+}
+
+static const void *copy_page(Pages *pages, const uint8_t *page)
+{
+    if (pages->kept.count < SLABS_FROM / PAGE)
+        return arena_copy(&pages->arena, page, PAGE);
+    if (!pages->slab_room) {
+        uint8_t *slab = allocate_huge(HUGE_PAGE);
+        if (!slab || !VEC_PUSH(&pages->slabs, slab)) {
+            free(slab);
+            return NULL;
+        }
+        pages->slab_room = HUGE_PAGE;
+    }
+    pages->slab_room -= PAGE;
+    return memcpy(*VEC_LAST(&pages->slabs) + pages->slab_room, page, PAGE);
 }
 
 static void keep_zeros(Pages *pages, uint64_t offset, size_t size)
@@ -252,7 +275,7 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
                 keep_zeros(pages, start + at, PAGE);
                 continue;
             }
-            const void *copy = arena_copy(&pages->arena, chunk + at, PAGE);
+            const void *copy = copy_page(pages, chunk + at);
             if (!copy || !map_put(&pages->kept, (start + at) / PAGE, copy))
                 fail_memory(&pages->fault);
             *budget -= PAGE;

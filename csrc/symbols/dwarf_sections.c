@@ -2,18 +2,13 @@
 
 #include <libdeflate.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <zstd.h>
 
+#include "base/huge_pages.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
-enum {
-    COMPRESS_ZSTD = 2,
-    HUGE_PAGE = 2 << 20,
-    PREFAULTED_FROM = 32 << 20,
-    DEFLATE_RATIO_MAX = 1032
-};
+enum { COMPRESS_ZSTD = 2, PREFAULTED_FROM = 32 << 20, DEFLATE_RATIO_MAX = 1032 };
 static const uint64_t SECTION_MAX = (uint64_t)16 << 30;
 
 typedef struct {
@@ -74,18 +69,6 @@ static bool plan(const ElfFile *file, Elf_Scn *section, const char *name, const 
     return job->size && job->size <= SECTION_MAX && !job->packed.failed;
 }
 
-static void *allocate_section(size_t size)
-{
-    if (size < HUGE_PAGE)
-        return malloc(size);
-    /* Faulting in small pages would take a third of the time. */
-    size += -size % HUGE_PAGE;
-    void *buffer = aligned_alloc(HUGE_PAGE, size);
-    if (buffer)
-        madvise(buffer, size, MADV_HUGEPAGE);
-    return buffer;
-}
-
 static void run_job(void *jobs, size_t index)
 {
     Job *job = (Job *)jobs + index;
@@ -137,7 +120,7 @@ void inflate_sections(ElfFile *file, DwarfPurpose purpose)
     }
     for (size_t i = 0, count = jobs.count; i < count; i++) {
         Job *job = &jobs.items[i];
-        job->buffer = allocate_section(job->size);
+        job->buffer = allocate_huge(job->size);
         /* One section dwarfs the rest, so another core can spare it the kernel's share. */
         if (job->buffer && job->size >= PREFAULTED_FROM)
             (void)VEC_PUSH(&jobs, (Job){job->order, .size = job->size, .buffer = job->buffer,

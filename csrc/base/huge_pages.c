@@ -1,0 +1,15 @@
+#include "base/huge_pages.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+void *allocate_huge(size_t size)
+{
+    void *buffer;
+    if (size < HUGE_PAGE)
+        return malloc(size);
+    if (posix_memalign(&buffer, HUGE_PAGE, size) != 0)
+        return NULL;
+    madvise(buffer, size - size % HUGE_PAGE, MADV_HUGEPAGE);
+    return buffer;
+}
