@@ -283,7 +283,7 @@ def test_entries_of_another_version_are_matched_by_their_frames(cores):
     known = Path("known")
     gdbext("triage", cores, "--known", known, "--update-known")
     older = re.sub(r"(?m)^[0-9a-f]{16}", lambda id: id[0][::-1] + " kept", known.read_text())
-    known.write_text(older.replace("rules 1", "rules 0"))
+    known.write_text(re.sub(r"rules \d+", "rules 0", older))
     assert {group["note"] for group in triage(cores, "--known", known, status=0)["groups"]} == {
         "kept"
     }

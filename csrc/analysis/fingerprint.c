@@ -315,7 +315,7 @@ bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fi
     *fingerprint = (Fingerprint){.title = arena_strdup(arena, title.bytes)};
     fingerprint->weak = fingerprint->generic = chooser.generic || !chooser.chosen.count;
 
-    text_printf(&hashed, "version %d\nclass %s\n", FINGERPRINT_VERSION,
+    text_printf(&hashed, "version %d\nclass %s\n", INPUTS_VERSION,
                 kind_class(failed_check(evidence) ? KIND_ASSERTION : evidence->kind));
     if (detail.size) {
         text_add(&hashed, "detail ");
