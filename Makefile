@@ -1,8 +1,12 @@
-# make demo | test | lint | bench. Each installs what it lacks; none changes a system setting.
+# make demo | test | wheel | lint | bench. Each installs what it lacks.
 PYTHON ?= /usr/bin/python3
 VENV := .venv
 BIN := $(abspath $(VENV))/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+READY := $(VENV)/ready
+# Some tests take gdbs, Pythons and libraries from conda-forge, and Debian 12 has no client for it.
+TEST_WITHOUT_CONDA ?= $(if $(shell command -v micromamba),,1)
+export TEST_WITHOUT_CONDA
 
 BUILD_PACKAGES := build-essential gdb python3-dev python3-venv zstd libelf-dev libdw-dev \
 	libdebuginfod-dev libzstd-dev liblz4-dev liblzma-dev libdeflate-dev zlib1g-dev libmd-dev \
@@ -14,28 +18,38 @@ TIDY_FILES = $(filter-out tests/programs/% benchmarks/programs/%,$(filter %.c,$(
 TIDY_FLAGS = -std=gnu11 -D_GNU_SOURCE -Icsrc -Igdbext/include \
 	-isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_paths()["include"])')
 
-.PHONY: install demo test test-tools lint bench clean
+.PHONY: install demo wheel test test-tools lint bench clean
 
-$(VENV):
+$(READY): pyproject.toml
 	.ci/apt-install $(BUILD_PACKAGES)
-	$(PYTHON) -m venv $@
-	$(PIP) --upgrade 'setuptools>=70.1'
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) --upgrade 'setuptools>=70.1' shtab
+	@touch $@
 
-install: | $(VENV)
+install: $(READY)
 	@rm -rf build/lib.*
 	$(PIP) --no-build-isolation --no-deps --force-reinstall .
 
 demo: install
 	PATH="$(BIN):$$PATH" docs/demo/run build/demo
 
-test-tools: | $(VENV)
-	.ci/apt-install $$(cat tests/needs/*.apt)
+# The wheel is built from the sdist, so nothing left over in this folder can get into it.
+wheel: $(READY)
+	$(PIP) -r tests/needs/packaging.pip
+	rm -rf build/packages dist
+	$(BIN)/python -m build --quiet --no-isolation --outdir build/packages
+	PATH="$(BIN):$$PATH" python scripts/bundle_wheel.py build/packages/*.whl dist
+	cp build/packages/*.tar.gz dist
+	@ls dist/*
+
+test-tools: $(READY)
+	.ci/apt-install $$(sed "s/GCC_VERSION/$$(gcc -dumpversion)/" tests/needs/*.apt)
 	$(PIP) $(addprefix -r ,$(wildcard tests/needs/*.pip))
 
 test: install test-tools
 	$(BIN)/pytest --quiet --numprocesses auto --dist loadfile $(TESTS)
 
-lint: | $(VENV)
+lint: $(READY)
 	.ci/apt-install clang-format clang-tidy
 	$(PIP) ruff mypy types-gdb -r tests/needs/collector.pip
 	clang-format --dry-run --Werror $(C_FILES)
@@ -50,4 +64,4 @@ bench: install test-tools
 	PATH="$(BIN):$$PATH" $(BIN)/python benchmarks/run.py $(WORKLOADS)
 
 clean:
-	rm -rf build $(VENV) gdbext.egg-info
+	rm -rf build dist $(VENV) gdbext.egg-info

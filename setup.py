@@ -1,10 +1,15 @@
-"""Builds the C parts: the extension module, the download helper and the runtime libraries."""
+"""Builds the C parts: the extension module, the download helper and the runtime libraries.
+
+It also generates the man page and the shells' completions.
+"""
 
 from __future__ import annotations
 
 import os
+import runpy
 import shlex
 import subprocess
+import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -58,7 +63,7 @@ def require_headers() -> None:
         command = [*COMPILER, *COMPILE_FLAGS, "-E", "-P", "-xc", "-"]
         missing = subprocess.check_output(command, input=probe, text=True).replace("'", "").split()
     except FileNotFoundError:
-        missing = ["build-essential"]
+        missing = ["build-essential", *DEBIAN_PACKAGE_OF_HEADER.values()]
     if missing:
         raise CompileError(
             "gdbext needs packages that are not installed. On Debian or Ubuntu, run:\n"
@@ -86,6 +91,15 @@ class BuildNative(build_ext):
         run(*COMPILER, "-o", libraries / "gdbext-fetch", *fetcher, *LINK_FLAGS, "-ldebuginfod")
         for folder in sorted(SOURCE.glob("runtime/*/")):
             self.build_runtime(folder, libraries / f"libgdbext-{folder.name}")
+        self.build_help(module.parent / "help")
+
+    def build_help(self, folder: Path) -> None:
+        """The files go into the package, for `gdbext install --shell`, and into PREFIX/share."""
+        run(sys.executable, "-B", "scripts/generate_help.py", folder)
+        places = runpy.run_path("gdbext/paths.py")["SHARE_FOLDERS"]
+        self.distribution.data_files = [
+            (f"share/{places[file.name]}", [str(file)]) for file in sorted(folder.iterdir())
+        ]
 
     def build_runtime(self, folder: Path, stem: Path) -> None:
         """Each folder of csrc/runtime is one library, shared and static, for users' programs."""

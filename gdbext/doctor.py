@@ -13,7 +13,7 @@ import urllib.parse
 import urllib.request
 from typing import Iterator, NamedTuple
 
-from gdbext import gdbinit, paths
+from gdbext import gdbinit, init_block, paths
 from gdbext.debugger import find_gdb
 from gdbext.errors import Error
 from gdbext.symbol_servers import servers
@@ -54,7 +54,7 @@ def _check_gdb() -> Iterator[Finding]:
         yield Finding(
             Verdict.BROKEN,
             "gdb was not found.",
-            "Install it (apt-get install gdb), or name one in GDBEXT_GDB.",
+            "Install it (sudo apt-get install gdb), or name one in GDBEXT_GDB.",
         )
         return
     version = re.search(r"(\d+)\.\d\S*$", _output(gdb, "--version").partition("\n")[0])
@@ -85,13 +85,13 @@ def _check_gdb() -> Iterator[Finding]:
 def _check_init_file() -> Iterator[Finding]:
     path = gdbinit.in_use()
     try:
-        content = gdbinit.read(path)
+        content = init_block.read(path)
     except OSError as error:
         yield Finding(Verdict.BROKEN, f"{path}: {error.strerror}.", "Make it a readable file.")
         return
-    if gdbinit.block() in content:
+    if gdbinit.loads_this_copy(content):
         yield Finding(Verdict.FINE, f"{path} loads gdbext.")
-    elif gdbinit.OURS.search(content):
+    elif init_block.OURS.search(content):
         yield Finding(
             Verdict.BROKEN, f"{path} does not load this copy of gdbext.", "Run `gdbext install`."
         )
@@ -214,7 +214,7 @@ def _check_downloads(offline: bool) -> Iterator[Finding]:
         yield Finding(
             Verdict.BROKEN,
             f"Downloads cannot start: {complaint}",
-            "Install libdebuginfod1, or build gdbext on this machine.",
+            "Install libdebuginfod (sudo apt-get install libdebuginfod1), or reinstall gdbext.",
         )
     yield from _check_folder(
         paths.download_cache(), "nothing can be downloaded", "DEBUGINFOD_CACHE_PATH"

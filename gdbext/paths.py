@@ -7,11 +7,21 @@ import os
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
 LOADER = os.path.join(PACKAGE, "plugin", "gdbext")
 FETCHER = os.path.join(PACKAGE, "lib", "gdbext-fetch")
+HELP = os.path.join(PACKAGE, "help")
+
+# Where, under a `share` folder, man and the shells look for each file of HELP.
+SHARE_FOLDERS = {
+    "gdbext.1": "man/man1",
+    "gdbext.bash": "bash-completion/completions",
+    "_gdbext": "zsh/site-functions",
+    "gdbext.fish": "fish/vendor_completions.d",
+}
 
 # What `gdbext path NAME` prints.
 INSTALLED = {
     "loader": LOADER,
     "handler": os.path.join(PACKAGE, "lib", "libgdbext-handler.so"),
+    "help": HELP,
     "pkgconfig": os.path.join(PACKAGE, "pkgconfig"),
     "schema": os.path.join(PACKAGE, "report.schema.json"),
     "cmake": os.path.join(PACKAGE, "cmake"),

@@ -30,6 +30,16 @@ def private_caches(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(home / "downloads"))
 
 
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    folder = tmp_path / "my home"
+    folder.mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "ZDOTDIR", "MANPATH"):
+        monkeypatch.delenv(name, raising=False)
+    return folder
+
+
 def shared_folder(tmp_path_factory, name):
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name

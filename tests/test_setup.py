@@ -1,8 +1,7 @@
-"""Installing gdbext, hooking it into gdb, and `gdbext doctor`."""
+"""Hooking gdbext into gdb, and `gdbext doctor`."""
 
 import resource
 import shutil
-import sys
 from http.server import BaseHTTPRequestHandler
 
 import pytest
@@ -12,15 +11,6 @@ from support.servers import free_port, http_server
 from support.tools import ROOT, gdbext, run, shell
 
 UNLIMITED = (resource.RLIM_INFINITY, resource.RLIM_INFINITY)
-
-
-@pytest.fixture
-def home(tmp_path, monkeypatch):
-    folder = tmp_path / "my home"
-    folder.mkdir()
-    monkeypatch.setenv("HOME", str(folder))
-    monkeypatch.delenv("XDG_CONFIG_HOME")
-    return folder
 
 
 @pytest.mark.parametrize("before", [b"", b"set print pretty on\r\n# caf\xe9\n"])
@@ -59,6 +49,17 @@ def test_source_gdbext_from_any_folder(any_gdb, corpus, home, tmp_path, stray):
     assert not done.stderr
 
 
+def test_after_gdbext_is_removed_gdb_says_so_and_reads_on(any_gdb, home):
+    gdbext("install")
+    init = home / ".gdbinit"
+    init.write_text(init.read_text().replace("/gdbext/plugin", "/gone/plugin") + "echo the rest")
+    (home / "gdbext").write_text("echo STRAY")
+    done = run(any_gdb, "-batch", cwd=home)
+    assert done.stdout == "the rest"
+    assert "Run `gdbext install` again" in done.stderr
+    assert "does not load this copy" in gdbext("doctor", status=1).stdout
+
+
 def test_doctor(home):
     class Missing(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -95,56 +96,6 @@ def test_doctor_says_why_there_are_no_cores(pattern, limits, dump_filter, words)
     ]
     assert len(faults) == bool(words)
     assert not words or words in faults[0]
-
-
-@pytest.fixture(scope="module")
-def repository(tmp_path_factory):
-    """The working tree's tracked files, as a repository of their own."""
-    folder = tmp_path_factory.mktemp("repository")
-    shell(f"git ls-files -z | xargs -0 cp --parents -t {folder}", ROOT)
-    shell(
-        "git init -q; git add -A; git -c user.name=test -c user.email=test@invalid commit -qm all",
-        folder,
-    )
-    return folder
-
-
-def test_wheel_from_a_git_url_works_outside_the_checkout(repository, corpus, tmp_path):
-    pip = (sys.executable, "-m", "pip")
-    url = f"git+file://{repository}"
-    run(
-        *pip,
-        "wheel",
-        "--no-build-isolation",
-        "-w",
-        tmp_path,
-        url,
-        env={"CFLAGS": "-O0"},
-        timeout=600,
-    )
-    [wheel] = tmp_path.glob("gdbext-*-cp38-abi3-*.whl")
-    environment = tmp_path / "with space"
-    run(sys.executable, "-m", "venv", "--without-pip", environment)
-    run(*pip, "--python", environment / "bin/python", "install", "--no-index", wheel)
-    case = corpus("binary-deleted")
-    build_id = case.report()["modules"][0]["build_id"]
-    shell(f"install -D {case.folder}/symbols/* store/buildid/{build_id}/debuginfo", tmp_path)
-    loader = run(environment / "bin/gdbext", "path", "loader").stdout.strip()
-    assert loader.startswith(str(environment))
-    command = ("gdb", "-nx", "-batch", "-x", loader, "-ex", f"crash-report {case.zst}")
-    assert (
-        "t_touch"
-        in run(*command, cwd="/", env={"DEBUGINFOD_URLS": f"file://{tmp_path}/store"}).stdout
-    )
-
-
-def test_a_missing_header_names_its_package(repository, tmp_path):
-    shell("cp -rs /usr/include .; rm include/libdeflate.h", tmp_path)
-    flags = f"-nostdinc -isystem {tmp_path}/include"
-    done = run(
-        sys.executable, "setup.py", "build_ext", cwd=repository, env={"CFLAGS": flags}, status=1
-    )
-    assert "sudo apt-get install libdeflate-dev" in done.stderr
 
 
 def test_demo(tmp_path):

@@ -2,13 +2,20 @@
 
 from argparse import ArgumentParser, Namespace
 
-from gdbext import gdbinit
+from gdbext import gdbinit, init_block, shell_help
 from gdbext.commands.host import Host
 from gdbext.errors import Status, UsageError
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument("--uninstall", action="store_true", help="take it out again")
+    parser.add_argument(
+        "--uninstall", action="store_true", help="take it out again, with what --shell added"
+    )
+    parser.add_argument(
+        "--shell",
+        action="store_true",
+        help="also set up `man gdbext`, and Tab completion in bash, zsh and fish",
+    )
     conan = parser.add_argument_group("Conan")
     conan.add_argument(
         "--conan", action="store_true", help="instead, make Conan publish each package's symbols"
@@ -30,12 +37,15 @@ def set_up_conan(args: Namespace) -> str:
 
 
 def run(args: Namespace, host: Host) -> Status:
+    if args.conan and args.shell:
+        raise UsageError("--conan sets up only Conan; run `gdbext install --shell` separately")
     if args.conan:
         host.write(set_up_conan(args) + "\n")
     elif args.to or args.skip_channel:
         raise UsageError("--to and --skip-channel are for the Conan hook; add --conan")
     elif args.uninstall:
-        changed = [path for path in gdbinit.candidates() if gdbinit.uninstall(path)]
+        changed = [path for path in gdbinit.candidates() if init_block.uninstall(path)]
+        changed += shell_help.uninstall()
         host.write(
             f"Removed gdbext from {', '.join(changed)}.\n"
             if changed
@@ -43,6 +53,9 @@ def run(args: Namespace, host: Host) -> Status:
         )
     else:
         path = gdbinit.in_use()
-        verb = "now loads" if gdbinit.install(path) else "already loads"
+        verb = "now loads" if init_block.install(path, gdbinit.block()) else "already loads"
         host.write(f"{path} {verb} gdbext. In gdb, try `help crash-report`.\n")
+        if args.shell:
+            host.write("".join(f"Set up {place}\n" for place in shell_help.install()))
+            host.write("In a new shell, try `man gdbext`, and Tab after `gdbext`.\n")
     return Status.DONE

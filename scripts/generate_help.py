@@ -1,0 +1,168 @@
+"""generate_help.py FOLDER: write the man page and the shells' completions there.
+
+The build runs this. Both come from the commands' argparse declarations.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import sys
+import textwrap
+import time
+from pathlib import Path
+from typing import Iterator
+from unittest import mock
+
+import shtab
+
+# Declaring options needs no engine, and the one being built may be for another machine.
+sys.modules["gdbext._native"] = mock.MagicMock()
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from gdbext import __version__
+from gdbext.commands import COMMANDS
+from gdbext.commands.dispatch import parser_for
+
+FOLDER_VALUES = {"DIR", "STORE"}
+FILE_VALUES = {"FILE", "PATH", "DUMP", "CORE", "LOG", "CODEOWNERS"}
+PROGRAM = {
+    "bash": "_gdbext_programs_and_files",
+    "zsh": "_gdbext_program",
+    "fish": "(__fish_complete_subcommand --fcs-skip=2)",
+}
+PREAMBLES = {
+    "bash": '_gdbext_programs_and_files() { compgen -cf -- "$1"; }',
+    "zsh": "_gdbext_program() { [[ $words[1] = -- ]] && shift words && (( CURRENT-- )); _normal }",
+}
+DESCRIPTION = """\
+gdbext finds a crash's symbols by build ID, shows every thread's frames, and says why the process
+died and which bug it is. Results go to standard output, and all else to standard error. A command
+that gdb has too takes the same options there."""
+ENVIRONMENT = {
+    "DEBUGINFOD_URLS": "The symbol servers to ask. The other DEBUGINFOD_ variables mean what they "
+    "mean in gdb.",
+    "GDBEXT_GDB": "The gdb to run, if it is not the one on PATH.",
+    "GDBEXT_READ_TOKENS": "Tokens for symbol servers, each bound to one URL prefix.",
+    "GDBEXT_TOKEN": "The token for the URL that is given to publish, strip or upload.",
+    "XDG_CACHE_HOME": "Where the caches are; by default ~/.cache.",
+}
+STATUSES = {
+    "0": "Done.",
+    "1": "An error.",
+    "2": "The command line is wrong.",
+    "3": "The result is incomplete, and --fail-on asks for that to count.",
+    "4": "There is a crash or a new bug, and --fail-on asks for that to count.",
+}
+
+
+def whole_parser() -> argparse.ArgumentParser:
+    """Every command under one parser, which `gdbext` itself never takes the time to build."""
+    parser = argparse.ArgumentParser(prog="gdbext", description=DESCRIPTION)
+    parser.add_argument("--version", action="version", help="print the version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, (_, summary) in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+        commands.choices[name] = parser_for(name, f"gdbext {name}")
+    return parser
+
+
+def family(parser: argparse.ArgumentParser) -> Iterator[argparse.ArgumentParser]:
+    yield parser
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for child in action.choices.values():
+                yield from family(child)
+
+
+def completion(shell: str) -> str:
+    parser = whole_parser()
+    for action in (action for each in family(parser) for action in each._actions):
+        value = re.split("[_ ]", str(action.metavar))[0]
+        if action.nargs == argparse.REMAINDER:
+            action.complete = PROGRAM
+        elif value in FOLDER_VALUES | FILE_VALUES:
+            action.complete = shtab.DIRECTORY if value in FOLDER_VALUES else shtab.FILE
+    script = shtab.complete(parser, shell, preamble=PREAMBLES.get(shell, ""))
+    # As shtab writes a list of paths for zsh, only the first is completed.
+    return re.sub(r'"\(\*\)::?', '"*:', script) if shell == "zsh" else script
+
+
+def escape(text: str) -> str:
+    text = text.replace("\\", r"\e").replace("-", r"\-").replace("'", r"\(aq")
+    return re.sub(r"^\.", r"\\&.", text.replace("`", r"\(ga"), flags=re.MULTILINE)
+
+
+def prose(text: str) -> str:
+    """As roff, with `code` in bold."""
+    return re.sub(r"\\\(ga(.*?)\\\(ga", r"\\fB\1\\fR", escape(text), flags=re.DOTALL)
+
+
+def paragraphs(text: str) -> Iterator[str]:
+    for paragraph in text.strip().split("\n\n"):
+        if paragraph.startswith(" "):  # an example or a table
+            yield f".IP\n.nf\n{escape(textwrap.dedent(paragraph))}\n.fi"
+        else:
+            yield f".PP\n{prose(paragraph)}"
+
+
+def definitions(meanings: dict[str, str]) -> Iterator[str]:
+    for term, meaning in meanings.items():
+        yield f".TP\n\\fB{escape(term)}\\fR\n{prose(meaning)}".rstrip()
+
+
+def describe(parser: argparse.ArgumentParser) -> Iterator[str]:
+    formatter = parser._get_formatter()
+    usage = parser.format_usage().partition(parser.prog)[2]
+    # A line may break between two options, but not within one.
+    words = re.findall(r"\[(?:[^][]|\[[^]]*\])*\]|\S+", usage)
+    synopsis = " ".join(escape(word).replace(" ", r"\ ") for word in words)
+    yield f'.SS "{parser.prog}"\n\\fB{parser.prog}\\fR {synopsis}'
+    yield from paragraphs(parser.description or "")
+    yield from definitions(
+        {
+            formatter._format_action_invocation(action): (
+                formatter._expand_help(action) if action.help else ""
+            )
+            for action in parser._actions
+            if action.help != argparse.SUPPRESS
+            and not isinstance(action, (argparse._HelpAction, argparse._SubParsersAction))
+        }
+    )
+
+
+def man_page() -> Iterator[str]:
+    built = time.gmtime(float(os.environ.get("SOURCE_DATE_EPOCH") or time.time()))
+    yield f'.TH GDBEXT 1 {time.strftime("%Y-%m-%d", built)} "gdbext {__version__}"\n.nh\n.ad l'
+    yield ".SH NAME\ngdbext \\- crash reports from core dumps, in gdb and in the shell"
+    yield ".SH SYNOPSIS\n.B gdbext\nCOMMAND [\\-\\-help] ...\n.br\n.B gdbext \\-\\-version"
+    yield f".SH DESCRIPTION\n{prose(DESCRIPTION)}"
+    yield from definitions(
+        {
+            name: summary + (f" In gdb: `{gdb_name}`." if gdb_name else "")
+            for name, (gdb_name, summary) in COMMANDS.items()
+        }
+    )
+    yield ".SH COMMANDS"
+    _, *commands = family(whole_parser())
+    for parser in commands:
+        yield from describe(parser)
+    yield ".SH ENVIRONMENT"
+    yield from definitions(ENVIRONMENT)
+    yield '.SH "EXIT STATUS"'
+    yield from definitions(STATUSES)
+    yield '.SH "SEE ALSO"\n.BR gdb (1),\n.BR core (5),\n.BR debuginfod (8)'
+    yield ".PP\nThe manual is in the docs folder of the source."
+
+
+def main(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "gdbext.1").write_text("\n".join(man_page()) + "\n")
+    for shell, name in (("bash", "gdbext.bash"), ("zsh", "_gdbext"), ("fish", "gdbext.fish")):
+        if shell in shtab.SUPPORTED_SHELLS:  # its last release for Python 3.8 lacks fish
+            (folder / name).write_text(completion(shell))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
