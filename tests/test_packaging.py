@@ -1,0 +1,154 @@
+"""Every way to install gdbext, each used from outside the checkout."""
+
+import os
+import re
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from support.tools import ROOT, run, shell
+
+PIP = (sys.executable, "-m", "pip")
+QUICKLY = {"CFLAGS": "-O0 -g0"}
+ON_EVERY_SYSTEM = re.compile(r"(libc|libz|ld-linux[\w-]*|linux-vdso)\.so")
+
+
+@pytest.fixture(scope="session")
+def repository(tmp_path_factory):
+    """The working tree's tracked files, as a repository of their own."""
+    folder = tmp_path_factory.mktemp("repository")
+    shell(f"git ls-files -z | xargs -0 cp --parents -t {folder}", ROOT)
+    shell(
+        "git init -q; git add -A; git -c user.name=test -c user.email=test@invalid commit -qm all",
+        folder,
+    )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def wheel(repository, tmp_path_factory):
+    """Built as `make wheel` does: first an sdist, then a wheel from that, then the bundle."""
+    folder = tmp_path_factory.mktemp("packages")
+    build = (sys.executable, "-m", "build", "--no-isolation", "--outdir", folder)
+    run(*build, repository, env=QUICKLY, timeout=600)
+    run(sys.executable, ROOT / "scripts/bundle_wheel.py", *folder.glob("*.whl"), folder / "dist")
+    [bundled] = folder.glob("dist/gdbext-*-cp38-abi3-manylinux_*.whl")
+    return bundled
+
+
+@pytest.fixture(scope="session")
+def from_wheel(wheel, tmp_path_factory):
+    """The `gdbext` command that pipx makes of the wheel."""
+    folder = tmp_path_factory.mktemp("pipx")
+    places = {f"PIPX_{name}": folder / name for name in ("HOME", "BIN_DIR", "MAN_DIR")}
+    run("pipx", "install", wheel, env=places, timeout=300)
+    return folder / "BIN_DIR/gdbext"
+
+
+def path_of(command, name):
+    return Path(run(command, "path", name).stdout.strip())
+
+
+def report_in_gdb(command, program, case, folder, env=None):
+    """The main job: a stripped program's core, whose symbols have to be downloaded."""
+    build_id = case.report()["modules"][0]["build_id"]
+    shell(f"install -D {case.folder}/symbols/* store/buildid/{build_id}/debuginfo", folder)
+    script = ("-x", path_of(command, "loader"), "-ex", f"crash-report {case.zst}")
+    env = {
+        "DEBUGINFOD_URLS": f"file://{folder}/store",
+        "XDG_CACHE_HOME": folder / "empty cache",
+        **(env or {}),
+    }
+    return run(program, "-nx", "-batch", *script, cwd="/", env=env)
+
+
+def test_the_wheel_and_gdb_keep_to_their_own_libraries(from_wheel, any_gdb, corpus, tmp_path):
+    trace = {"LD_BIND_NOW": 1, "LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": tmp_path / "bindings"}
+    done = report_in_gdb(from_wheel, any_gdb, corpus("binary-deleted"), tmp_path, trace)
+    assert "t_touch" in done.stdout
+
+    def is_ours(file):
+        return "/gdbext.libs/" in file or file.endswith("/gdbext/_native.abi3.so")
+
+    log = "".join(file.read_text() for file in tmp_path.glob("bindings.*"))
+    bindings = re.findall(r"binding file (.*) \[0\] to (.*) \[0\]: \w+ symbol `(\w+)'", log)
+    inside = {symbol for user, owner, symbol in bindings if is_ours(user) and is_ours(owner)}
+    assert {"gdbext_bundled_dwarf_begin_elf", "gdbext_bundled_lzma_code"} <= inside
+    crossing = [
+        (user, owner, symbol)
+        for user, owner, symbol in bindings
+        if is_ours(user) != is_ours(owner)
+        and not ON_EVERY_SYSTEM.match(os.path.basename(owner))
+        and not symbol.startswith(("Py", "_Py"))
+    ]
+    assert not crossing
+
+
+def test_the_wheel_needs_only_what_gdb_does(from_wheel):
+    package = path_of(from_wheel, "handler").parents[1]
+    for file in (package / "_native.abi3.so", *package.glob("lib/*.so")):
+        for line in run("ldd", file).stdout.splitlines():
+            assert "/gdbext.libs/" in line or ON_EVERY_SYSTEM.search(line), (file, line)
+    needed = run("patchelf", "--print-needed", package / "lib/gdbext-fetch").stdout.split()
+    assert [name for name in needed if not ON_EVERY_SYSTEM.match(name)] == ["libdebuginfod.so.1"]
+
+
+def test_the_wheels_handler_reports_a_crash(from_wheel):
+    done = run(from_wheel, "run", "--", "sh", "-c", "ulimit -c 0; kill -SEGV $$", status=-11)
+    assert "died of SIGSEGV" in done.stderr
+
+
+def test_without_libdebuginfod_reports_go_on_and_doctor_names_it(from_wheel, corpus, tmp_path):
+    environment = tmp_path / "copy"
+    shutil.copytree(path_of(from_wheel, "handler").parents[2], environment)
+    absent = ("--replace-needed", "libdebuginfod.so.1", "libdebuginfod.so.99")
+    run("patchelf", *absent, environment / "gdbext/lib/gdbext-fetch")
+    command = (sys.executable, "-m", "gdbext")
+    options = {"cwd": environment, "env": {"DEBUGINFOD_URLS": f"file://{tmp_path}"}}
+    text = run(*command, "report", corpus("binary-deleted").zst, **options).stdout
+    assert "SIGSEGV" in text
+    assert "run `gdbext doctor`" in text
+    assert "apt-get install libdebuginfod1" in run(*command, "doctor", status=1, **options).stdout
+
+
+def test_the_wheel_has_a_notice_for_each_library_and_the_manual_lists_it(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+    libraries = re.findall(r"^gdbext\.libs/(lib[a-z0-9]+)", "\n".join(names), re.MULTILINE)
+    notices = [os.path.basename(name) for name in names if "/licenses/bundled/" in name]
+    assert "libdw" in libraries
+    assert {"LGPL-3", "GPL-3", "README"} <= set(notices)
+    for library in (*libraries, "libiberty"):
+        assert any(re.fullmatch(rf"{library}.*\.copyright", name) for name in notices), library
+        assert library in (ROOT / "docs/licences.md").read_text()
+
+
+def test_from_a_git_url(repository, corpus, tmp_path):
+    environment = tmp_path / "with space"
+    url = f"git+file://{repository}"
+    run(sys.executable, "-m", "venv", "--without-pip", environment)
+    # With build isolation, as users have it, so that an undeclared build requirement shows.
+    run(*PIP, "--python", environment / "bin/python", "install", url, env=QUICKLY, timeout=600)
+    command = environment / "bin/gdbext"
+    assert environment in path_of(command, "loader").parents
+    assert "t_touch" in report_in_gdb(command, "gdb", corpus("binary-deleted"), tmp_path).stdout
+    found = run("man", "-w", "gdbext", env={"PATH": f"{environment}/bin:/usr/bin", "MANPATH": ""})
+    assert found.stdout.strip() == f"{environment}/share/man/man1/gdbext.1"
+
+
+def test_a_missing_header_names_its_package(repository, tmp_path):
+    shell("cp -rs /usr/include .; rm include/libdeflate.h", tmp_path)
+    flags = f"-nostdinc -isystem {tmp_path}/include"
+    done = run(
+        sys.executable, "setup.py", "build_ext", cwd=repository, env={"CFLAGS": flags}, status=1
+    )
+    assert "sudo apt-get install libdeflate-dev" in done.stderr
+
+
+def test_without_a_compiler_every_package_is_named_at_once(repository):
+    env = {"CC": "/nonexistent/cc"}
+    done = run(sys.executable, "setup.py", "build_ext", cwd=repository, env=env, status=1)
+    assert re.search("apt-get install build-essential .*libdw-dev", done.stderr)
