@@ -55,6 +55,10 @@ def gdb(*commands, program="gdb", arguments=(), **options):
 
 def conda_prefix(name, *packages):
     """Install packages from conda-forge, once per machine, and return their prefix."""
+    if os.environ.get("TEST_WITHOUT_CONDA"):
+        import pytest  # the benchmarks use this module too
+
+        pytest.skip("needs conda-forge's packages; put micromamba on PATH to run it")
     prefix = Path.home() / ".cache" / "gdbext-tests" / name
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with open(prefix.parent / f"{name}.lock", "w") as lock:
