@@ -4,20 +4,26 @@
  * headers. In a process of its own it can be given one server at a time, so a token goes to one
  * server and a dead server is known by name. It also keeps libcurl out of gdb, and removes a
  * half-written download even when gdb is killed. */
+#include <dirent.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/map.h"
+#include "base/parallel.h"
 #include "base/progress.h"
+#include "base/vec.h"
 #include "io/files.h"
 #include "symbols/fetch_protocol.h"
 
@@ -27,11 +33,24 @@ typedef struct {
     uint64_t patience_ms, progressed_at, reported_at;
     long received;
     bool stalled;
+    const FetchRequest *request;
+    int ended;         /* an event for the watchdog */
+    atomic_flag taken; /* by libdebuginfod's first sign of life or by the watchdog, never both */
+    bool library_is_alive;
 } Transfer;
+
+/* From here on the watchdog stays out. If it came first, it is replacing this process. */
+static void take_from_watchdog(Transfer *transfer)
+{
+    while (!transfer->library_is_alive && atomic_flag_test_and_set(&transfer->taken))
+        pause();
+    transfer->library_is_alive = true;
+}
 
 static int on_progress(debuginfod_client *client, long done, long total)
 {
     Transfer *transfer = debuginfod_get_user_data(client);
+    take_from_watchdog(transfer);
     uint64_t now = monotonic_ms();
     if (labs(done - transfer->received) >= LEAST_PROGRESS) {
         transfer->received = done;
@@ -105,6 +124,42 @@ static FetchReply explain_failure(int code, long status, const Transfer *transfe
     return reply;
 }
 
+static void remove_unfinished(const FetchRequest *request)
+{
+    char path[2 * PATH_MAX], pattern[32];
+    snprintf(path, sizeof path, "%s/%s", request->cache, request->build_id);
+    snprintf(pattern, sizeof pattern, "%s*.??????", artifact_name(request->artifact));
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    struct stat status;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (fnmatch(pattern, entry->d_name, 0) == 0 &&
+            fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && !status.st_size)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    }
+    closedir(folder);
+}
+
+/* Newer libdebuginfods call on_progress only once a server has answered, and until then cannot be
+ * cancelled. So this thread answers for a silent server, and starts the program afresh. */
+static void *watch_for_silence(void *argument)
+{
+    Transfer *transfer = argument;
+    struct pollfd events[] = {{STDIN_FILENO, 0, 0}, {transfer->ended, POLLIN, 0}};
+    poll(events, 2, transfer->patience_ms ? (int)min_u64(transfer->patience_ms, INT_MAX) : -1);
+    if (atomic_flag_test_and_set(&transfer->taken))
+        return NULL;
+    remove_unfinished(transfer->request);
+    transfer->stalled = true;
+    FetchReply reply = explain_failure(ETIME, 0, transfer, transfer->request);
+    if (send(STDIN_FILENO, &reply, sizeof reply, MSG_NOSIGNAL) > 0) {
+        close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+        execl("/proc/self/exe", "gdbext-fetch", NULL);
+    }
+    _exit(0);
+}
+
 static int find(debuginfod_client *client, const FetchRequest *request, char **path)
 {
     const unsigned char *id = (const unsigned char *)request->build_id;
@@ -119,7 +174,9 @@ static FetchReply fetch(debuginfod_client *client, const FetchRequest *request)
 {
     const char *timeout = getenv("DEBUGINFOD_TIMEOUT");
     long patience = timeout ? strtol(timeout, NULL, 10) : DEFAULT_PATIENCE_S;
-    Transfer transfer = {.patience_ms = patience > 0 ? (uint64_t)patience * 1000 : 0};
+    Transfer transfer = {.patience_ms = patience > 0 ? (uint64_t)patience * 1000 : 0,
+                         .request = request,
+                         .taken = ATOMIC_FLAG_INIT};
     if (!make_folders(request->cache))
         return explain_failure(errno == ENOENT ? EACCES : errno, 0, &transfer, request);
     setenv("DEBUGINFOD_URLS", request->server, 1);
@@ -138,7 +195,15 @@ static FetchReply fetch(debuginfod_client *client, const FetchRequest *request)
     transfer.progressed_at = monotonic_ms();
     forget_miss(request);
     AUTO_FREE char *path = NULL;
+    AUTO_CLOSE int ended = transfer.ended = eventfd(0, EFD_CLOEXEC);
+    pthread_t watchdog;
+    bool watched = ended >= 0 && start_thread(&watchdog, watch_for_silence, &transfer);
     AUTO_CLOSE int result = find(client, request, &path);
+    take_from_watchdog(&transfer);
+    if (watched) {
+        eventfd_write(ended, 1);
+        pthread_join(watchdog, NULL);
+    }
     forget_miss(request);
     if (result < 0)
         return explain_failure(-result, logged_status(log), &transfer, request);
@@ -156,6 +221,9 @@ int main(void)
     /* The engine decides when to stop. It closes the socket, and ends any wait with SIGUSR1. */
     signal(SIGINT, SIG_IGN);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = wake_up}, NULL);
+    sigset_t none; /* the watchdog's exec passes on its mask */
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     debuginfod_client *client = debuginfod_begin();
     if (!client) {
         perror("gdbext-fetch: libdebuginfod");
