@@ -146,4 +146,5 @@ setup(
     ],
     cmdclass={"build_ext": BuildNative},
     options={"bdist_wheel": {"py_limited_api": "cp38"}},
+    verbose=0,  # so that an error is not buried under a line for each file copied
 )

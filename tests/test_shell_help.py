@@ -19,7 +19,7 @@ COMPLETIONS = {
     "gdbext --v": "--version",
     "gdbext symbols pu": "publish",
     "gdbext report --all --sym": "--symbols",
-    "gdbext collector serve --max-up": "--max-upload",
+    "gdbext collector serve --max-st": "--max-stored",
     "gdbext triage --format ju": "junit",
     "gdbext path loa": "loader",
     "gdbext report core.": "core.zst",
