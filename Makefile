@@ -4,9 +4,6 @@ VENV := .venv
 BIN := $(abspath $(VENV))/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 READY := $(VENV)/ready
-# Some tests take gdbs, Pythons and libraries from conda-forge, and Debian 12 has no client for it.
-TEST_WITHOUT_CONDA ?= $(if $(shell command -v micromamba),,1)
-export TEST_WITHOUT_CONDA
 
 BUILD_PACKAGES := build-essential gdb python3-dev python3-venv zstd libelf-dev libdw-dev \
 	libdebuginfod-dev libzstd-dev liblz4-dev liblzma-dev libdeflate-dev zlib1g-dev libmd-dev \
@@ -46,7 +43,10 @@ test-tools: $(READY)
 	.ci/apt-install $$(sed "s/GCC_VERSION/$$(gcc -dumpversion)/" tests/needs/*.apt)
 	$(PIP) $(addprefix -r ,$(wildcard tests/needs/*.pip))
 
+# Some tests take gdbs, Pythons and libraries from conda-forge, for which Debian has no client.
+test: export TEST_WITHOUT_CONDA ?= $(if $(shell command -v micromamba),,1)
 test: install test-tools
+	@[ -z "$$TEST_WITHOUT_CONDA" ] || echo "Skipping the tests that need micromamba on PATH."
 	$(BIN)/pytest --quiet --numprocesses auto --dist loadfile $(TESTS)
 
 lint: $(READY)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.pythons import interpreter
 from support.tools import ROOT, run, shell
 
 PIP = (sys.executable, "-m", "pip")
@@ -137,6 +138,13 @@ def test_from_a_git_url(repository, corpus, tmp_path):
     assert "t_touch" in report_in_gdb(command, "gdb", corpus("binary-deleted"), tmp_path).stdout
     found = run("man", "-w", "gdbext", env={"PATH": f"{environment}/bin:/usr/bin", "MANPATH": ""})
     assert found.stdout.strip() == f"{environment}/share/man/man1/gdbext.1"
+
+
+def test_the_oldest_python_and_its_older_shtab_generate_the_help(tmp_path):
+    python = interpreter("3.8")
+    run(python, "-m", "pip", "install", "--target", tmp_path, "shtab")
+    run(python, "-B", ROOT / "scripts/generate_help.py", tmp_path, env={"PYTHONPATH": tmp_path})
+    assert "--symbols" in (tmp_path / "gdbext.bash").read_text()
 
 
 def test_a_missing_header_names_its_package(repository, tmp_path):

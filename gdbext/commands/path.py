@@ -8,7 +8,7 @@ from gdbext.paths import INSTALLED
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument("name", choices=INSTALLED)
+    parser.add_argument("name", choices=list(INSTALLED))
 
 
 def run(args: Namespace, host: Host) -> Status:

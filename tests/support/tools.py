@@ -7,6 +7,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 
@@ -56,8 +58,6 @@ def gdb(*commands, program="gdb", arguments=(), **options):
 def conda_prefix(name, *packages):
     """Install packages from conda-forge, once per machine, and return their prefix."""
     if os.environ.get("TEST_WITHOUT_CONDA"):
-        import pytest  # the benchmarks use this module too
-
         pytest.skip("needs conda-forge's packages; put micromamba on PATH to run it")
     prefix = Path.home() / ".cache" / "gdbext-tests" / name
     prefix.parent.mkdir(parents=True, exist_ok=True)
