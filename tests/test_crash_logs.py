@@ -47,7 +47,12 @@ def test_handler_log_is_as_good_as_the_core(built, tmp_path, how):
     if how != "overflow":  # which ends wherever the stack does
         assert from_log["fingerprint"] == from_core["fingerprint"]
         assert from_log["crash"]["message"] == from_core["crash"]["message"]
-        assert functions(from_log["threads"][0]) == functions(from_core["threads"][0])
+        # Where it ends in a jump, only the core's GOT shows that __assert_fail was called.
+        logged, dumped = (
+            [name for name in functions(each["threads"][0]) if name != "__assert_fail"]
+            for each in (from_log, from_core)
+        )
+        assert logged == dumped
 
 
 @pytest.mark.parametrize("variant", ["glog", "glog-0.7"])

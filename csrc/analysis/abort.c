@@ -75,7 +75,8 @@ static Kind kind_by_frames(const Frames *frames)
         const char *functions;
         Kind kind;
     } reasons[] = {
-        {"__assert_fail __assert_perror_fail std::__glibcxx_assert_fail", KIND_ASSERTION},
+        {"__assert_fail __assert_fail_base __assert_perror_fail std::__glibcxx_assert_fail",
+         KIND_ASSERTION},
         {"__stack_chk_fail __stack_chk_fail_local", KIND_STACK_SMASHED},
         {"malloc_printerr", KIND_HEAP_CORRUPTION},
         {"__cxa_pure_virtual __cxa_deleted_virtual __cxxabiv1::__cxa_pure_virtual",

@@ -124,6 +124,17 @@ static const char *describe_assertion(Process *process, const Constant *argument
                         arguments[2].value, function, expression);
 }
 
+/* Newer glibcs' __assert_fail ends in a jump, so the frame that the program's call leaves is
+ * __assert_fail_base's, which only libc's debug information names. */
+static bool stands_for_assert_fail(Process *process, const ThreadReport *thread, const Frame *frame,
+                                   const Constant *arguments, Arena *arena)
+{
+    const char *name = frame->source.function;
+    return (!name || starts_with(name, "__assert_fail_base")) &&
+           frame < VEC_LAST(&thread->frames) && frame[1].role != ROLE_MACHINERY &&
+           string_at(process, arguments[1], arena) && string_at(process, arguments[3], arena);
+}
+
 const char *message_from_calls(Process *process, const ThreadReport *thread, Arena *arena)
 {
     bool in_glibc = false;
@@ -140,7 +151,8 @@ const char *message_from_calls(Process *process, const ThreadReport *thread, Are
         Constant arguments[ARGUMENTS];
         if (!in_glibc || !arguments_of(process, thread, frame, arguments))
             continue;
-        if (same_text(name, "__assert_fail"))
+        if (same_text(name, "__assert_fail") ||
+            stands_for_assert_fail(process, thread, frame, arguments, arena))
             return describe_assertion(process, arguments, arena);
         /* Without libc's debug information, only its argument tells malloc_printerr. */
         const char *text = string_at(process, arguments[0], arena);

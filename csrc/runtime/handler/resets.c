@@ -14,8 +14,11 @@ static _Atomic(const struct sigaction *) heirs[SIGTERM + 1];
 static atomic_int giving_threads[SIGTERM + 1];
 static struct sigaction one_shots[SIGTERM + 1]; /* handlers that asked for SA_RESETHAND */
 
-/* A static program has no next definition to look up, but libc's has a second name. */
+/* A static program has no next definition to look up, but libc's has a second name. Naming
+ * sigignore, which calls it, brings it into the link. */
 extern SetAction __sigaction __attribute__((weak));
+extern int ignore_signal(int) __asm__("sigignore");
+static __attribute__((used)) void *const BRINGS_IN_SIGACTION = ignore_signal;
 
 static _Atomic(SetAction *) next_sigaction;
 static _Atomic(SetHandler *) next_signal;
@@ -116,6 +119,12 @@ EXPORTED int sigaction(int signal, const struct sigaction *action, struct sigact
         stand_in = one_shots[signal] = *action;
         stand_in.sa_sigaction = run_one_shot;
         stand_in.sa_flags = (int)(action->sa_flags & ~SA_RESETHAND) | SA_SIGINFO;
+        action = &stand_in;
+    }
+    /* Since glibc 2.41, abort() with SIGABRT blocked passes every handler by. */
+    if (action && action->sa_handler != heir->sa_handler) {
+        stand_in = *action;
+        sigdelset(&stand_in.sa_mask, SIGABRT);
         action = &stand_in;
     }
     int result = resets_sigaction(signal, action, old);
