@@ -328,6 +328,7 @@ def test_embedded_in_a_cxx_program(tmp_path, linking):
     if linking != "shared":
         archive = next(Path(config("--configdir").stdout.strip()).glob("libpython3.*[0-9].a"))
         libraries = ["-no-pie", archive, "-lm", "-lz", "-lexpat"]
+        libraries.append("-Wl,--warn-unresolved-symbols")  # Debian 13's archive lacks its SHA-2
     option = {"static without lines": "-g0", "stripped": "-s"}.get(linking, "-g")
     includes = config("--includes").stdout.split()
     run("g++", option, "-O1", *includes, SCRIPTS / "embed.cc", "-o", tmp_path / "game", *libraries)

@@ -33,8 +33,11 @@ static bool add_frame(Heap *heap, PythonFrame frame, int64_t owner, PythonFrames
 {
     frame.code = field_word(heap, frame.address, PY_FRAME_CODE) & ~(uint64_t)REFERENCE_TAG;
     const Code *code = code_at(heap, frame.code, field_word(heap, frame.address, PY_FRAME_GLOBALS));
+    /* From 3.13 the only code inside the interpreter's image is the shim behind an inlined
+     * __init__. It is constant, so a core need not hold it. */
     if (!code)
-        return false;
+        return heap->layout.of[PY_MINOR_VERSION] >= 13 &&
+               dump_module_at(heap->process->dump, frame.code);
     int64_t offset = bytecode_offset(heap, frame.address, frame.code);
     frame.function = code->function;
     frame.file = code->file;
