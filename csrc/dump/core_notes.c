@@ -44,6 +44,13 @@ static bool parse_status(Dump *dump, Reader note, Error *error)
     /* A signal that a handler raised again arrives as the call is about to restart. */
     if (thread.syscall == -1 && arch->machine != EM_AARCH64)
         thread.syscall = (int64_t)thread.registers.value[X86_AX];
+    /* Newer qemus list the threads in order, and give only the crashed one a signal. */
+    if (signal && dump->threads.count && !dump->signal.number) {
+        Thread crashed = thread;
+        thread = dump->threads.items[0];
+        dump->threads.items[0] = crashed;
+        dump->signal.number = signal;
+    }
     if (!dump->threads.count && !dump->signal.has_details)
         dump->signal.number = signal;
     if (dump->threads.count == THREADS_MAX)

@@ -39,6 +39,11 @@ const Trampoline *trampoline_at(Process *process, uint64_t pc)
 const Trampoline *trampoline_by_stack(Dump *dump, uint64_t sp)
 {
     enum { USER_CODE_SEGMENT = 0x33, FLAGS_MAX = 7, FPSTATE_REACH = 1024 };
+    enum { AARCH64_FIRST_RECORD = 592, FPSIMD_MAGIC = 0x46508001 };
+    if (dump->arch->machine == EM_AARCH64)
+        return (uint32_t)dump_word(dump, sp + AARCH64_FIRST_RECORD) == FPSIMD_MAGIC
+                   ? &TRAMPOLINES[COUNT_OF(TRAMPOLINES) - 1]
+                   : NULL;
     uint64_t context = sp + X86_64_CONTEXT;
     bool fits = dump->arch->machine == EM_X86_64 && dump_word(dump, sp) <= FLAGS_MAX &&
                 (uint16_t)dump_word(dump, context + X86_64_SEGMENTS) == USER_CODE_SEGMENT &&
