@@ -140,13 +140,14 @@ bool split_file_holds(const char *path, uint64_t id)
 }
 
 /* The string section that `text` lies in. */
-static Elf_Data *strings_holding(const ElfFile *file, const char *text)
+static Elf_Scn *strings_holding(const ElfFile *file, const char *text)
 {
     static const char *const names[] = {".debug_str", ".debug_line_str", ".zdebug_str"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        Elf_Data *data = elf_getdata(elf_file_section(file, names[i]), NULL);
+        Elf_Scn *section = elf_file_section(file, names[i]);
+        Elf_Data *data = elf_getdata(section, NULL);
         if (data && (uintptr_t)text - (uintptr_t)data->d_buf < data->d_size)
-            return data;
+            return section;
     }
     return NULL;
 }
@@ -160,16 +161,20 @@ bool split_link(ElfFile *owner, Dwarf_Die *skeleton, const char *path, Dwarf_Die
         return false;
     /* libdw takes the path from the skeleton's name and nowhere else. For this one call it is shown
      * a string section in which that name is our file's. */
-    Elf_Data *strings = strings_holding(owner, name.name);
-    Elf_Data real = strings ? *strings : (Elf_Data){0};
-    AUTO_FREE char *stand_in = strings ? calloc(1, real.d_size + PATH_ROOM) : NULL;
+    Elf_Scn *section = strings_holding(owner, name.name);
+    /* Which of the two views it reads depends on its version. */
+    Elf_Data *strings = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL);
+    Elf_Data real = strings ? *strings : (Elf_Data){0}, real_raw = raw ? *raw : real;
+    AUTO_FREE char *stand_in = strings && raw ? calloc(1, real.d_size + PATH_ROOM) : NULL;
     if (stand_in) {
         snprintf(stand_in + (name.name - (char *)real.d_buf), PATH_ROOM, "/proc/self/fd/%d", fd);
-        strings->d_buf = stand_in;
-        strings->d_size += PATH_ROOM;
+        raw->d_buf = strings->d_buf = stand_in;
+        raw->d_size = strings->d_size += PATH_ROOM;
     }
     bool linked = dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, split, NULL, NULL, NULL) == 0;
-    if (stand_in)
+    if (stand_in) {
         *strings = real;
+        *raw = real_raw;
+    }
     return linked && split->addr;
 }
