@@ -30,8 +30,10 @@ static const TraceTag *tag_at(const Parser *parser, size_t id)
 /* The index of what was made of a record of this kind, or NO_INDEX. */
 static uint32_t index_of(const Parser *parser, uint32_t id, TraceKind kind)
 {
-    bool known = id < parser->units && tag_at(parser, id)->kind == kind;
-    return known ? parser->indices[id] - 1 : NO_INDEX;
+    /* Written with ?:, gcc 14.2 reads the index whatever the test says. */
+    if (id >= parser->units || tag_at(parser, id)->kind != kind)
+        return NO_INDEX;
+    return parser->indices[id] - 1;
 }
 
 static uint64_t nanoseconds(const Parser *parser, uint64_t ticks)
