@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 
 import gdb
 
@@ -10,6 +11,8 @@ from gdbext.commands.dispatch import dispatch, parser_for
 from gdbext.errors import Status
 from gdbext.plugin.batch import record_status
 from gdbext.plugin.host import GdbHost
+
+GDB_MAJOR = int(re.findall(r"(\d+)\.\d", gdb.VERSION)[0])
 
 
 def invoke(name: str, gdb_name: str, argument: str) -> None:
@@ -27,6 +30,20 @@ def invoke(name: str, gdb_name: str, argument: str) -> None:
         raise gdb.GdbError(host.failure)
 
 
+def _files_starting(text: str) -> list[str]:
+    import glob
+
+    start = os.path.expanduser(text)
+    found = [
+        text + path[len(start) :] + "/" * os.path.isdir(path)
+        for path in glob.glob(glob.escape(start) + "*")
+    ]
+    # After a lone match gdb would type a space, so a folder comes with what it holds.
+    if len(found) == 1 and found[0].endswith("/") and not text.endswith("/"):
+        found += _files_starting(found[0])
+    return found
+
+
 def complete(name: str, text: str, word: str | None) -> object:
     *before, last = text.split(" ")
     actions = parser_for(name, name)._option_string_actions
@@ -35,6 +52,8 @@ def complete(name: str, text: str, word: str | None) -> object:
         candidates = list(actions)
     elif previous and previous.choices:
         candidates = list(previous.choices)
+    elif before and word is not None and GDB_MAJOR < 16:
+        candidates = _files_starting(last)  # these gdbs take all arguments for one file name
     else:
         return gdb.COMPLETE_FILENAME
     # gdb may take a dash for the start of a new word, and wants only that word completed.
