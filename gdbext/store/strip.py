@@ -74,6 +74,7 @@ def write_stripped(original: ElfFile, copy: str, spare: str, lock: int) -> None:
     before, now = os.fstat(lock), os.stat(copy)
     if (before.st_uid, before.st_gid) != (now.st_uid, now.st_gid):
         os.chown(copy, before.st_uid, before.st_gid)
+    os.chmod(copy, 0o600)  # only root may set the attributes of a read-only file
     # After the owner, whose change clears setuid bits and file capabilities.
     shutil.copystat(original.path, copy)
     flush(copy)
