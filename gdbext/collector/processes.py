@@ -45,9 +45,18 @@ def _tie_children_to_parents() -> None:
     os.register_at_fork(before=remember, after_in_child=tie)
 
 
+def _shorten_if_disk_is_full(record: logging.LogRecord) -> bool:
+    """The queue logs a traceback for each periodic task that it has no room for."""
+    if record.exc_info and "disk is full" in str(record.exc_info[1]):
+        record.msg, record.args = "the queue's disk is full; free some space", ()
+        record.exc_info = None
+    return True
+
+
 def prepare(site: Site) -> None:
     servers()  # A mistake in their variables would otherwise fail every dump.
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    logging.root.handlers[0].addFilter(_shorten_if_disk_is_full)
     tempfile.tempdir = os.environ["TMPDIR"] = site.scratch
     os.environ["XDG_CACHE_HOME"] = site.cache
     os.environ["DEBUGINFOD_CACHE_PATH"] = os.path.join(site.cache, "downloads")
