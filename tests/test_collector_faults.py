@@ -117,6 +117,7 @@ def test_postgresql_with_two_workers_and_one_killed_mid_job(shop, tmp_path):
             env = {
                 "GDBEXT_DATABASE": database,
                 "DEBUGINFOD_URLS": server,
+                "DEBUGINFOD_TIMEOUT": "60",
                 "GDBEXT_READ_TOKENS": f"{collector.url}={collector.tokens['read']}",
             }
             return stack.enter_context(Service("worker", tmp_path / name, "--jobs", 2, env=env))

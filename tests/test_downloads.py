@@ -150,6 +150,16 @@ def test_a_dead_server_is_given_up_after_one_wait(shipped):
     assert {request.path.rpartition("/")[2] for request in dead.requests} == {"executable"}
 
 
+def test_a_silent_server_is_asked_once_and_leaves_no_file(shipped):
+    """libdebuginfod by itself would try three times."""
+    with server(hanging) as dead:
+        found = shipped.report(env={"DEBUGINFOD_URLS": dead.url, "DEBUGINFOD_TIMEOUT": 2})
+    paths = [request.path for request in dead.requests]
+    assert len(paths) == len(set(paths)) > 0
+    assert "no answer in 2 s" in "".join(found["warnings"])
+    assert not downloaded_files()
+
+
 def test_a_token_or_password_goes_to_its_own_server_alone(shipped):
     with server(lambda request: (404, b"")) as public, server(serving(shipped)) as private:
         env = {

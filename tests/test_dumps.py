@@ -201,7 +201,9 @@ def test_a_fifo_at_a_librarys_path_does_not_hang(tmp_path, corpus):
 def test_systemd_attributes_and_package_note(tmp_path):
     note = '--package-metadata={"type":"deb","name":"orderd","version":"1.4-2"}'
     source = "int main() { *(volatile int *)0 = 1; }"
-    run("gcc", "-xc", "-", "-Xlinker", note, "-o", tmp_path / "app", input=source)
+    # Newer linkers otherwise put the note behind the code, which a core leaves out.
+    layout = "-Wl,-z,noseparate-code"
+    run("gcc", "-xc", "-", "-Xlinker", note, layout, "-o", tmp_path / "app", input=source)
     core = crash(tmp_path, "./app")
     os.setxattr(core, "user.coredump.hostname", b"web7")
     assert report(core)["process"]["systemd"] == {"hostname": "web7"}

@@ -80,7 +80,7 @@ def declare_worker(parser: ArgumentParser) -> None:
         metavar="N",
         type=whole_number(0, MOST),
         default=max(len(os.sched_getaffinity(0)), 2),
-        help="dumps analysed at a time; default: %(default)s",
+        help="dumps analysed at a time; default: one for each processor, and at least 2",
     )
 
 

@@ -59,7 +59,7 @@ def _command(variant):
 def build(root, variant):
     """root/VARIANT/shop, built once, with a stripped copy in root/VARIANT/stripped/."""
     program = root / "logs" / variant / "shop"
-    (program.parent / "stripped").mkdir(parents=True)
+    (program.parent / "stripped").mkdir(parents=True, exist_ok=True)
     run(*_command(variant), "-g", "-o", program)
     run("llvm-strip", program, "-o", stripped(program))
     return program
