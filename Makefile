@@ -7,7 +7,7 @@ READY := $(VENV)/ready
 
 BUILD_PACKAGES := build-essential gdb python3-dev python3-venv zstd libelf-dev libdw-dev \
 	libdebuginfod-dev libzstd-dev liblz4-dev liblzma-dev libdeflate-dev zlib1g-dev libmd-dev \
-	libiberty-dev
+	libiberty-dev libxxhash-dev
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cc')
 # Programs under tests/programs and benchmarks/programs crash on purpose, which is all that the
 # analyser would say of them.
@@ -17,7 +17,7 @@ TIDY_FLAGS = -std=gnu11 -D_GNU_SOURCE -Icsrc -Igdbext/include \
 
 .PHONY: install demo wheel test test-tools lint bench clean
 
-$(READY): pyproject.toml
+$(READY): pyproject.toml Makefile
 	.ci/apt-install $(BUILD_PACKAGES)
 	$(PYTHON) -m venv $(VENV)
 	$(PIP) --upgrade 'setuptools>=70.1' shtab

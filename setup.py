@@ -41,6 +41,7 @@ DEBIAN_PACKAGE_OF_HEADER = {
     "libdeflate.h": "libdeflate-dev",
     "zlib.h": "zlib1g-dev",
     "sha2.h": "libmd-dev",
+    "xxhash.h": "libxxhash-dev",
     "libiberty/demangle.h": "libiberty-dev",
 }
 
@@ -115,7 +116,7 @@ class BuildNative(build_ext):
         run("objcopy", "--localize-hidden", whole)
         run("ar", "rcs", static, whole)
         # Lazy binding would run the loader inside a signal handler.
-        options = f"-Wl,-z,now,-z,defs,-z,nodelete,-soname,{shared.name}"
+        options = f"-Wl,--gc-sections,-z,now,-z,defs,-z,nodelete,-soname,{shared.name}"
         run(*COMPILER, "-shared", "-pthread", "-o", shared, *objects, *LINK_FLAGS, options, "-ldl")
 
     def compile(self, files: list[Path]) -> list[Path]:

@@ -18,13 +18,13 @@ MULTIARCH = sysconfig.get_config_var("MULTIARCH")
 PREFIX = "gdbext_bundled_"
 # It comes with gdb, and the system keeps its curl, TLS library and certificates up to date.
 LEFT_TO_THE_SYSTEM = "libdebuginfod.so.1"
-LINKED_STATICALLY = ["libiberty-dev"]
+LINKED_STATICALLY = ["libiberty-dev", "libxxhash-dev"]
 NOTICE = f"""\
 This wheel holds code from the packages below. Each one's copyright file is in this folder, with
 the licence texts that it refers to. `apt-get source SOURCE=VERSION` gives its source.
 
-libiberty is linked into gdbext/_native.abi3.so. The others are in gdbext.libs, changed only by
-patchelf: each has a new soname and search path, and its symbols start with `{PREFIX}`.
+libiberty and xxHash are part of gdbext/_native.abi3.so. The others are in gdbext.libs, changed only
+by patchelf: each has a new soname and search path, and its symbols start with `{PREFIX}`.
 To use other versions of any of them, build gdbext from its source.
 
 PACKAGE SOURCE=VERSION
