@@ -36,6 +36,8 @@ def test_pkg_config_from_a_moved_installation(tmp_path, static):
     env = {"PKG_CONFIG_PATH": tmp_path / "moved/pkgconfig"}
     flags = run("pkg-config", "--cflags", "--libs", *static, "gdbext-handler", env=env).stdout
     assert PACKAGE not in flags
+    versions = run("pkg-config", "--modversion", "gdbext-handler", "gdbext-tracer", env=env).stdout
+    assert set(versions.split()) == {gdbext("--version").stdout.split()[1]}
     program = build(tmp_path, "crashes.c", "-DLINKED", *static, *flags.split())
     check_overflow_in_thread(program)
     crash = only_crash(launch(program, "assert", dies_of=SIGABRT))
