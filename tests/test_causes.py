@@ -9,6 +9,7 @@ from support.tools import PROGRAMS, functions, gdbext, report, run
 
 COMPILERS = {
     "exceptions.cc": ["g++", "-g", "-O2", "-pthread"],
+    "coroutines.cc": ["g++", "-g", "-std=c++20"],
     "faults.c": ["gcc", "-g", "-O2", "-fno-stack-clash-protection", "-fno-optimize-sibling-calls"],
     "panics.rs": ["/usr/bin/rustc", "-g", "-Cpanic=abort"],
 }
@@ -38,6 +39,7 @@ def core_of(tmp_path_factory):
         ("library", "std::out_of_range: vector::_M_range_check"),
         ("thread", "std::logic_error: in a thread"),
         ("rethrown", "std::range_error: stored"),
+        ("noexcept", "std::runtime_error: into noexcept"),
         ("own-handler", "std::runtime_error: past a handler"),
     ],
 )
@@ -64,6 +66,12 @@ def test_message_is_found_in_the_middle_of_a_compressed_heap(core_of):
 def test_a_terminate_handler_is_no_part_of_the_bug(core_of):
     found = report(core_of("exceptions.cc", "own-handler"))
     assert found["fingerprint"]["title"] == "runtime_error in main"
+
+
+@pytest.mark.parametrize("coroutine", ["pay", "ship"])
+def test_a_coroutines_exception_is_its_own_and_not_its_promises(core_of, coroutine):
+    title = report(core_of("coroutines.cc", coroutine))["fingerprint"]["title"]
+    assert title == f"runtime_error in Task::promise_type::unhandled_exception < {coroutine}"
 
 
 def test_an_assert_in_a_signal_handler_is_that_handlers(core_of):

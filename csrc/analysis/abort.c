@@ -95,7 +95,7 @@ static Kind kind_by_frames(const Frames *frames)
         plain_name(frame->source.function, &name);
         /* A terminate handler of the program's own stands between. */
         if (in_word_list("std::terminate __cxa_call_terminate __clang_call_terminate __cxa_throw "
-                         "__cxa_rethrow "
+                         "__cxa_rethrow __gxx_personality_v0 "
                          "__gnu_cxx::__verbose_terminate_handler",
                          name.bytes))
             kind = KIND_UNCAUGHT_EXCEPTION;
@@ -114,7 +114,7 @@ static void mark_last_resort(Frames *frames)
 {
     VEC_EACH (runtime, frames) {
         const char *name = runtime->source.function;
-        if (!same_text(name, "std::terminate()") &&
+        if (!in_word_list("std::terminate() __gxx_personality_v0", name) &&
             !same_text(name, "__cxxabiv1::__terminate(void (*)())") &&
             !(name && ends_with(name, "panic_with_hook")))
             continue;

@@ -262,6 +262,8 @@ static bool is_named_like_helper(const char *function)
 {
     AUTO_FREE Text name = {0}, words = {0};
     plain_name(function, &name);
+    if (ends_with(text_string(&name), "::unhandled_exception")) /* of a coroutine's promise */
+        return true;
     append_words(strrchr(text_string(&name), ':') ?: text_string(&name), &words);
     if (!words.size || words.failed)
         return false;

@@ -35,6 +35,19 @@ void fill_heap()
         asm volatile("" : : "r"(memset(malloc(50000), 1, 50000)) : "memory");
 }
 
+// The destructor makes the unwinder resume, so no throw is left on the stack.
+[[gnu::noinline]] void load()
+{
+    std::string buffer(100, 'x');
+    asm volatile("" : : "r"(buffer.data()) : "memory");
+    throw std::runtime_error("into noexcept");
+}
+
+[[gnu::noinline]] void tick() noexcept
+{
+    load();
+}
+
 int main(int, char **argv)
 {
     std::string how = argv[1];
@@ -54,6 +67,8 @@ int main(int, char **argv)
         std::thread([] { throw std::logic_error("in a thread"); }).join();
     if (how == "rethrown")
         std::rethrow_exception(std::make_exception_ptr(std::range_error("stored")));
+    if (how == "noexcept")
+        tick();
     if (how == "control")
         throw std::runtime_error("\x1b[2J\xff end");
     if (how == "own-handler") {
