@@ -218,6 +218,8 @@ def id_of(*functions, kind="bad-access", message=None, file="/src/a.cc", noise=N
         ("f()::{lambda(int)#2}::operator()(int) const", "f()::$_7::operator()() const"),
         ("A<B<int>, (char)62>::operator>>(int) &&", "A<void (*)(int)>::operator>>"),
         ("A::operator long() const", "A::operator long int"),
+        ("main.Cart.Get", "main.(*Cart).Get", "main.(*Cart[...]).Get"),
+        ("main.serve", "main.serve.func1.2"),
     ],
 )
 def test_spellings_of_one_name(spellings):

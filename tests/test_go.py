@@ -3,15 +3,27 @@
 import pytest
 
 from support.cores import crash
-from support.tools import PROGRAMS, functions, report, run
+from support.tools import PROGRAMS, functions, gdbext, report, run
+
+
+def build(folder, *options):
+    env = {"GOCACHE": folder / "cache", "GOPROXY": "off"}
+    run("go", "build", *options, "-o", folder / "app", PROGRAMS / "report" / "panics.go", env=env)
+    return folder / "app"
 
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("go")
-    env = {"GOCACHE": folder / "cache", "GOPROXY": "off"}
-    run("go", "build", "-o", folder / "app", PROGRAMS / "report" / "panics.go", env=env)
-    return folder / "app"
+    return build(tmp_path_factory.mktemp("go"))
+
+
+def test_a_stripped_program_finds_its_symbols(tmp_path):
+    program = build(tmp_path, f"-ldflags=-B=0x{'5a' * 20}")
+    gdbext("symbols", "strip", program, "--to", tmp_path / "store")
+    core = crash(tmp_path, program, "nil", env={"GOTRACEBACK": "crash"})
+    found = report(core, "--symbols", tmp_path / "store")
+    assert found["modules"][0]["build_id"] == "5a" * 20
+    assert found["fingerprint"]["title"] == "panic in main.read"
 
 
 @pytest.mark.parametrize(("how", "function", "line"), [("nil", "read", 13), ("index", "pick", 18)])

@@ -33,10 +33,11 @@ static bool is_conversion(const char *at)
            !starts_with(at, "operator delete") && !starts_with(at, "operator co_await");
 }
 
-/* `.cold`, `.isra.0`, `._omp_fn.1` and the like, which the compiler adds to a function's copies. */
+/* `.cold`, `.isra.0`, `._omp_fn.1` and the like, which the compiler adds to a function's copies.
+ * In Go, `main.serve.func1.2` is a closure of `main.serve`. */
 static bool is_clone_suffix(const char *at)
 {
-    const char *last = *at == '.' ? strrchr(at, '.') + 1 : NULL;
+    const char *last = *at == '.' && !strstr(at + 1, ".func") ? strrchr(at, '.') + 1 : NULL;
     return last && (same_text(last, "cold") || (*last && !last[strspn(last, "0123456789")]));
 }
 
@@ -105,6 +106,10 @@ void plain_name(const char *function, Text *name)
         } else if ((*at == '<' && starts_part) || (*at == '>' && impl_depth)) {
             impl_depth += *at == '<' ? 1 : -1;
             next = at + 1;
+        } else if (starts_with(at, ".(*")) { /* a Go method's receiver */
+            text_add(name, ".");
+            text_append(name, at + 3, strcspn(at + 3, "[)"));
+            next = skip_brackets(function, at + 1);
         } else if (strchr("<([", *at)) {
             next = skip_brackets(function, at);
         } else {

@@ -18,7 +18,8 @@ void module_set_path(Dump *dump, Module *module, const char *path)
 
 static void read_identity(Dump *dump, Module *module, uint64_t address, const Elf64_Phdr *segment)
 {
-    enum { NT_PACKAGE = 0xcafe1a7e };
+    enum { NT_PACKAGE = 0xcafe1a7e, ID_NOTE_MAX = 80 };
+    bool from_go = false;
     uint8_t bytes[NOTES_READ_MAX];
     Reader notes = reader_over(
         bytes, dump_read(dump, address, bytes, min_u64(segment->p_filesz, sizeof bytes)));
@@ -27,6 +28,15 @@ static void read_identity(Dump *dump, Module *module, uint64_t address, const El
             module->package =
                 arena_strndup(&dump->arena, (const char *)note.content.bytes, note.content.size);
         else if (!module->build_id.size)
+            build_id_from_note(&note, &module->build_id);
+        from_go |= same_text(note.owner, "Go");
+    }
+    /* Older Go linkers put the build ID's note just behind the segment. */
+    if (from_go && !module->build_id.size) {
+        ElfNote note;
+        notes =
+            reader_over(bytes, dump_read(dump, address + segment->p_filesz, bytes, ID_NOTE_MAX));
+        if (elf_next_note(&notes, segment->p_align, &note))
             build_id_from_note(&note, &module->build_id);
     }
 }
