@@ -73,7 +73,7 @@ void address_cache_put(AddressCache *cache, uint64_t key, const Text *record)
     text_append(&cache->pending, record->bytes, record->size);
 }
 
-static void remove_oldest(const char *folder)
+void address_cache_trim(const char *folder)
 {
     typedef struct {
         uint64_t age, size;
@@ -117,7 +117,7 @@ void address_cache_flush(AddressCache *cache)
     if (write(fd, pending.bytes, pending.size) != (ssize_t)pending.size)
         unlink(cache->path);
     else if (!before || before >> 20 != (before + pending.size) >> 20) /* at each new MiB */
-        remove_oldest(folder);
+        cache->has_grown = true;
 }
 
 void address_cache_close(AddressCache *cache)

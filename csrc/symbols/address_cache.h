@@ -14,6 +14,7 @@ typedef struct {
     uint8_t *loaded;
     Map records;
     Text pending;
+    bool has_grown; /* enough that the folder is due for trimming */
 } AddressCache;
 
 void address_cache_open(AddressCache *cache, const char *folder, const ElfFile *debug_file);
@@ -22,3 +23,5 @@ void address_cache_put(AddressCache *cache, uint64_t key, const Text *record);
 /* A cache that cannot be written only costs time, so failures pass in silence. */
 void address_cache_flush(AddressCache *cache);
 void address_cache_close(AddressCache *cache);
+/* Removes the oldest files that are beyond the folder's limits. It lists them all, so is slow. */
+void address_cache_trim(const char *folder);

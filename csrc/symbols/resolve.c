@@ -145,6 +145,14 @@ static void answer_batches(Batches *batches, Progress *progress)
         find_split_units(batch->binary, batch->offsets.items, batch->offsets.count, progress);
     if (progress_tick(progress, "Reading symbols", 0, 0))
         parallel_for(count, compute_answers, batches->items);
+    const char *grown = NULL;
+    VEC_EACH (batch, batches) {
+        if (batch->binary->cache.has_grown)
+            grown = batch->binary->session->options.address_cache;
+        batch->binary->cache.has_grown = false;
+    }
+    if (grown)
+        address_cache_trim(grown);
 }
 
 static void free_batches(Batches *batches)
