@@ -42,8 +42,7 @@ static void spool(Input *input, const uint8_t *bytes, size_t size)
     }
     if (!input->spool_error.code && input->spool < 0)
         input->spool = open_scratch(&input->spool_error);
-    if (!input->spool_error.code && (!write_sparse(input->spool, input->size, bytes, size) ||
-                                     ftruncate(input->spool, (off_t)(input->size + size)) != 0)) {
+    if (!input->spool_error.code && !write_sparse(input->spool, input->size, bytes, size)) {
         fail_scratch_write(&input->spool_error);
         close_descriptor_at(&input->spool);
     }
@@ -104,7 +103,11 @@ bool input_read(Input *input, uint64_t offset, uint8_t *buffer, size_t size, siz
             *error = input->spool_error;
             return false;
         }
-        *got += read_at(input->spool, offset + *got, buffer + *got, size - *got);
+        /* The file ends at the last bytes that were not zeros. */
+        size_t wanted = min_u64(size - *got, input->size - offset - *got);
+        memset(buffer + *got, 0, wanted);
+        read_at(input->spool, offset + *got, buffer + *got, wanted);
+        *got += wanted;
     }
     size_t fresh = 0;
     if (*got < size && offset + *got == input->size) {
