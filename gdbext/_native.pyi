@@ -4,7 +4,7 @@ from typing import Any, Callable, NewType, Sequence
 from typing_extensions import TypeAlias
 
 from gdbext.live import LiveProcess
-from gdbext.model import Fingerprint, Report
+from gdbext.model import Fingerprint, Module, Report
 from gdbext.noise import Noise
 
 _Path: TypeAlias = str | PathLike[str]
@@ -40,6 +40,11 @@ def report(
     /,
 ) -> Report | bytes:
     """Bytes are the content of a saved report."""
+
+def modules(
+    session: _Session, source: _Path | LiveProcess, progress: _Progress, /
+) -> tuple[Module, ...] | bytes:
+    """Those of `report` with all modules, without the cost of the rest."""
 
 def unpack(path: _Path, progress: _Progress, /) -> int:
     """Return a new descriptor of the plain core."""

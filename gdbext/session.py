@@ -9,7 +9,7 @@ from typing import Callable, Iterable, Optional, Union
 from gdbext import _native, paths
 from gdbext.errors import Error
 from gdbext.live import LiveProcess
-from gdbext.model import Report
+from gdbext.model import Module, Report
 from gdbext.noise import NO_NOISE, Noise
 from gdbext.symbol_servers import servers
 from gdbext.systemd import core_attributes
@@ -20,6 +20,8 @@ Progress = Optional[Callable[[str, int, int], None]]
 
 def _existing(path: Path, option: str) -> str:
     if not os.path.exists(path):
+        if os.fspath(path).startswith(("http://", "https://")):
+            raise Error(f"{option} takes no URL; name a server in DEBUGINFOD_URLS")
         raise Error(f"{os.fspath(path)} does not exist; correct {option} or leave it out")
     return os.path.abspath(path)
 
@@ -105,6 +107,16 @@ class Session:
         from gdbext.saved import load_report
 
         return load_report(report, str(dump), env=env)
+
+    def modules(self, dump: Path | LiveProcess, progress: Progress = None) -> tuple[Module, ...]:
+        """Those of a report with `all_modules`, but sooner, since no frame is named."""
+        with self.lock:
+            modules = _native.modules(self.native, dump, progress)
+        if not isinstance(modules, bytes):
+            return modules
+        from gdbext.saved import load_report
+
+        return load_report(modules, str(dump)).modules
 
     def slim(
         self, dump: Path, output: int, *, env: bool = False, progress: Progress = None

@@ -137,6 +137,28 @@ def test_damaged_cache_changes_nothing(corpus):
         assert report(core) == expected
 
 
+def test_modules_are_the_same_without_a_whole_report(tmp_path):
+    core = build_and_crash(tmp_path, "gcc -g -gsplit-dwarf -O2 -c main.c; gcc main.o -o app")
+    quick = gdbext("modules", "--format", "json", core).stdout
+    assert "main.dwo" in quick
+    assert (
+        quick == gdbext("modules", "--format", "json", "--fail-on", "crash", core, status=4).stdout
+    )
+
+
+def test_a_full_cache_loses_its_oldest_files(corpus):
+    cache = Path(os.environ["XDG_CACHE_HOME"], "gdbext/addresses")
+    cache.mkdir(parents=True)
+    for number in range(4200):
+        (cache / str(number)).touch()
+        os.utime(cache / str(number), (number, number))
+    report(corpus("inline-o2").zst)
+    left = set(os.listdir(cache))
+    assert len(left) == 4096
+    assert "4199" in left and "0" not in left
+    assert any(not name.isdecimal() for name in left)
+
+
 def test_source_is_shown_only_while_it_belongs_to_the_build(tmp_path):
     case = Case("plain-o0", tmp_path / "case")
     assert re.search(r"> +\d+ +customer->last_price = price", gdbext("report", case.zst).stdout)

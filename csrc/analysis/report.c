@@ -48,16 +48,30 @@ static bool list_threads(Report *report, Error *error)
     return true;
 }
 
+static bool open_threads(Report *report, Dump *dump, Session *session, Progress *progress,
+                         Error *error)
+{
+    *report = (Report){0};
+    return dump->log ? open_logged(report, dump, session, progress, error)
+                     : process_open(&report->process, dump, session, progress, error) &&
+                           list_threads(report, error);
+}
+
+static bool unwind_threads(Report *report, Unwinder *unwinder, Error *error)
+{
+    const Dump *dump = report->process.dump;
+    for (size_t i = 0; i < report->stacks.count && !dump->log; i++) {
+        if (!unwind_thread(unwinder, &dump->threads.items[i], &report->stacks.items[i], error))
+            return false;
+    }
+    return true;
+}
+
 static bool find_frames(Report *report, const Noise *noise, Error *error)
 {
     Process *process = &report->process;
     CLEANUP(unwinder_free) Unwinder unwinder = unwinder_for(process);
-    for (size_t i = 0; i < report->stacks.count && !process->dump->log; i++) {
-        if (!unwind_thread(&unwinder, &process->dump->threads.items[i], &report->stacks.items[i],
-                           error))
-            return false;
-    }
-    if (!mend_stacks(report, error) ||
+    if (!unwind_threads(report, &unwinder, error) || !mend_stacks(report, error) ||
         !resolve_stacks(process, report->stacks.items, report->stacks.count, error))
         return false;
     VEC_EACH (stack, &report->stacks) {
@@ -95,11 +109,8 @@ static bool find_fingerprint(Report *report, const Noise *noise, Error *error)
 bool report_build(Report *report, Dump *dump, Session *session, const Noise *noise,
                   Progress *progress, Error *error)
 {
-    *report = (Report){0};
-    bool opened = dump->log ? open_logged(report, dump, session, progress, error)
-                            : process_open(&report->process, dump, session, progress, error) &&
-                                  list_threads(report, error);
-    if (!opened || !find_frames(report, noise, error) || !find_last_calls(report, error) ||
+    if (!open_threads(report, dump, session, progress, error) ||
+        !find_frames(report, noise, error) || !find_last_calls(report, error) ||
         !find_python(report, error))
         return false;
     if (dump->log)
@@ -126,6 +137,19 @@ void report_gather_files(Report *report)
                 process_find_split_unit(&report->process, frame_address(frame));
         }
     }
+}
+
+bool report_only_files(Report *report, Dump *dump, Session *session, Progress *progress,
+                       Error *error)
+{
+    if (!open_threads(report, dump, session, progress, error))
+        return false;
+    /* The stacks say which units of a split build are needed. */
+    CLEANUP(unwinder_free) Unwinder unwinder = unwinder_for(&report->process);
+    if (!unwind_threads(report, &unwinder, error))
+        return false;
+    report_gather_files(report);
+    return !progress->cancelled || fail_cancelled(error);
 }
 
 void report_free(Report *report)

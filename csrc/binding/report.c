@@ -66,6 +66,24 @@ static PyObject *report(PyObject *module, PyObject *arguments)
                        &open->noise);
 }
 
+static PyObject *modules(PyObject *module, PyObject *arguments)
+{
+    OpenSession *open;
+    PyObject *source, *callback;
+    if (!PyArg_ParseTuple(arguments, "O&OO", session_argument, &open, &source, &callback))
+        return NULL;
+    Progress progress = progress_for(callback);
+    CLEANUP(close_dump_at) Dump *dump = open_source(source, &progress);
+    if (!dump || dump->is_saved_report)
+        return dump ? content_object(dump) : NULL;
+    CLEANUP(report_free) Report result = {0};
+    Error error = {0};
+    PyThreadState *state = PyEval_SaveThread();
+    bool found = report_only_files(&result, dump, &open->session, &progress, &error);
+    PyEval_RestoreThread(state);
+    return found && !PyErr_Occurred() ? modules_object(&result.process, true) : raise_error(&error);
+}
+
 static PyObject *unpack(PyObject *module, PyObject *arguments)
 {
     AUTO_DECREF PyObject *encoded = NULL;
@@ -92,6 +110,7 @@ static PyObject *take_stdout_error(PyObject *module, PyObject *unused)
 PyMethodDef report_functions[] = {
     {"take_stdout_error", take_stdout_error, METH_NOARGS, NULL},
     {"report", report, METH_VARARGS, NULL},
+    {"modules", modules, METH_VARARGS, NULL},
     {"unpack", unpack, METH_VARARGS, NULL},
     {0},
 };

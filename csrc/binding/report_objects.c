@@ -132,7 +132,7 @@ static PyObject *module_object(const Module *module, Binary *binary, bool with_c
         path_object(module->loader_path), text_object(module->package));
 }
 
-static PyObject *modules_object(const Process *process, bool with_companions)
+PyObject *modules_object(const Process *process, bool with_companions)
 {
     AUTO_DECREF PyObject *list = PyList_New(0);
     VEC_EACH (module, &process->dump->modules) {

@@ -24,4 +24,5 @@ PyObject *raise_about(const char *path, const Error *error);
 
 PyObject *last_calls_object(const Trace *trace);
 PyObject *fingerprint_object(const Fingerprint *fingerprint);
+PyObject *modules_object(const Process *process, bool with_companions);
 PyObject *report_object(Report *report, bool with_environment, bool with_companions);

@@ -109,7 +109,8 @@ static FetchReply explain_failure(int code, long status, const Transfer *transfe
                  "no answer in %d s; set DEBUGINFOD_TIMEOUT to wait longer",
                  (int)(transfer->patience_ms / 1000));
     } else if (status && status != 404) {
-        snprintf(reply.text, sizeof reply.text, "HTTP status %ld", status);
+        snprintf(reply.text, sizeof reply.text, "HTTP status %ld%s", status,
+                 status == 401 || status == 403 ? "; check its token in GDBEXT_READ_TOKENS" : "");
     } else if (code == ENOENT) {
         snprintf(reply.text, sizeof reply.text, "not found");
     } else if (code == EACCES || code == EROFS || code == ENOSPC || code == ENOTDIR) {

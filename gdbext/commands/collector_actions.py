@@ -99,6 +99,10 @@ def worker(args: Namespace, host: Host) -> None:
 
 
 def token(args: Namespace, host: Host) -> None:
+    if not os.path.isdir(args.data) and not (args.database or os.environ.get("GDBEXT_DATABASE")):
+        if not args.role:
+            raise Error(f"{args.data} does not exist; give the --data of `collector serve`")
+        host.say(f"Starting a new collector in {args.data}; give `collector serve` that --data.")
     with _site(args).database.writing() as db:
         if args.role:
             id, secret = tokens.create(db, args.role, printable(args.name))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
 import os
 from typing import Any, NoReturn, Sequence
@@ -54,8 +55,17 @@ def parser_for(name: str, called_as: str) -> Parser:
     return parser
 
 
+def _may_be_dump(path: str, own_magic: bytes | None) -> bool:
+    """`own_magic` starts the command's results, unless they are text."""
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        head = file.read(4096)
+        is_own = own_magic is not None and head.startswith(own_magic)
+        return not is_own and (b"\0" in head or head.startswith(b"ProblemType:"))
+    return False
+
+
 def _protect_inputs(args: argparse.Namespace) -> None:
-    """No command may write its result over a file that another of its arguments names."""
+    """No result replaces a file that another argument names, nor a dump, as after `-o core.*`."""
     given = {name: value for name, value in vars(args).items() if name != "format"}
     outputs = [
         given.pop("output", None),
@@ -73,6 +83,8 @@ def _protect_inputs(args: argparse.Namespace) -> None:
                 raise UsageError(
                     f"{output} is an input too, and would be lost; name another with -o"
                 )
+        if _may_be_dump(output, given.get("output_magic")):
+            raise UsageError(f"{output} may be a dump; remove it first, or name another with -o")
 
 
 def dispatch(name: str, called_as: str, arguments: Sequence[str], host: Host) -> int:

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from gdbext.commands import options
 from gdbext.commands.host import Host
 from gdbext.errors import Status
+from gdbext.model import SCHEMA
 from gdbext.render.json import to_json
 from gdbext.render.text import render_modules
 
@@ -19,12 +20,13 @@ def declare(parser: ArgumentParser) -> None:
 def run(args: Namespace, host: Host) -> Status:
     dump, extra_symbols = host.target(args.dump)
     with options.open_session(args, extra_symbols) as session, host.progress() as progress:
-        report = session.report(dump, all_modules=True, progress=progress)
+        if args.fail_on == {"none"}:
+            modules, status = session.modules(dump, progress), Status.DONE
+        else:
+            report = session.report(dump, all_modules=True, progress=progress)
+            modules, status = report.modules, options.status_of_report(args.fail_on, report)
     if args.format == "json":
-        host.deliver(to_json({"schema": report.schema, "modules": report.modules}), args.output)
+        host.deliver(to_json({"schema": SCHEMA, "modules": modules}), args.output)
     else:
-        host.deliver(render_modules(report.modules), args.output)
-    crashed = report.crash.kind != "snapshot"
-    return options.status_for(
-        args.fail_on, crash=crashed, new=crashed, incomplete=not report.complete
-    )
+        host.deliver(render_modules(modules), args.output)
+    return status

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import AbstractSet, Sequence
 
 from gdbext.errors import Status
+from gdbext.model import Report
 from gdbext.noise import load_noise
 from gdbext.session import Session
 
@@ -83,3 +84,8 @@ def status_for(fail_on: AbstractSet[str], *, crash: bool, new: bool, incomplete:
     if (crash and "crash" in fail_on) or (new and "new" in fail_on):
         return Status.CRASH
     return Status.INCOMPLETE if incomplete and "incomplete" in fail_on else Status.DONE
+
+
+def status_of_report(fail_on: AbstractSet[str], report: Report) -> Status:
+    crashed = report.crash.kind != "snapshot"
+    return status_for(fail_on, crash=crashed, new=crashed, incomplete=not report.complete)

@@ -28,6 +28,7 @@ def declare(parser: ArgumentParser) -> None:
     )
     options.add_symbol_options(parser)
     options.add_output_options(parser)
+    parser.set_defaults(format=None)
     parser.add_argument("--all", action="store_true", help="hide no frames in the text")
     parser.add_argument("--full", action="store_true", help="add arguments and local variables")
     parser.add_argument("--env", action="store_true", help="add the environment and command line")
@@ -49,6 +50,8 @@ def _report_exit(exited: ProcessExited, args: Namespace, host: Host) -> Status:
 
 
 def run(args: Namespace, host: Host) -> Status:
+    if not args.format and (args.output or "").lower().endswith(".json"):
+        args.format = "json"
     with contextlib.ExitStack() as stack:
         if args.latest is not None:
             if args.dump:
@@ -82,7 +85,4 @@ def run(args: Namespace, host: Host) -> Status:
             text = render_report(report, host.colour(args.output), args.all, excerpt)
         host.reported(args)
     host.deliver(text, args.output)
-    crashed = report.crash.kind != "snapshot"
-    return options.status_for(
-        args.fail_on, crash=crashed, new=crashed, incomplete=not report.complete
-    )
+    return options.status_of_report(args.fail_on, report)

@@ -25,6 +25,7 @@ def declare(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--env", action="store_true", help="keep the environment and command line")
     options.add_symbol_options(parser)
+    parser.set_defaults(output_magic=b"\x28\xb5\x2f\xfd")  # zstd's
 
 
 @contextlib.contextmanager

@@ -1,7 +1,7 @@
 """Send dumps to a collector, slimmed, with the token in GDBEXT_TOKEN.
 
-Of a folder, each finished dump is sent once, however often this runs. A file that is named is
-always sent. No dump is ever changed or deleted.
+Of a folder, each finished dump is sent once, however often this runs. A core or minidump that is
+named is always sent. No dump is ever changed or deleted.
 
 Exit status: 0 if all is sent, 3 if the collector cannot take dumps now, 1 if something needs you.
 """
