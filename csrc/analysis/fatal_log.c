@@ -15,7 +15,6 @@ static const char *line_in_buffer(Dump *dump, const Segment *part, uint64_t buff
         size_t size = dump_peek(dump, address, bytes, min_u64(end - address, FATAL_LINE_REACH));
         FatalLine line;
         if (fatal_line_find(bytes, size, &line)) {
-            read_log_add(dump->passed_over, address, line.start);
             read_log_add(dump->copied, address + line.start,
                          min_u64(line.end + 1, size) - line.start);
             return arena_strndup(arena, bytes + line.text, line.end - line.text);

@@ -119,9 +119,8 @@ bool slim_dump(Dump *dump, Session *session, bool with_environment, int fd, Prog
     session_forget(session);
     session->logs_usage = true;
     dump->copied = &memory.copied;
-    dump->passed_over = &memory.zeroed;
     bool examined = examine(dump, session, with_environment, &memory, &note, progress, error);
-    dump->copied = dump->passed_over = NULL;
+    dump->copied = NULL;
     session->logs_usage = false;
     session_forget(session);
     return examined && slim_output(dump, &memory, &note, with_environment, fd, error);

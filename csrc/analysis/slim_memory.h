@@ -6,7 +6,7 @@
 
 typedef struct {
     ReadLog copied; /* dump->copied, while the report is built */
-    ReadLog zeroed; /* present as zeros, unless it is copied too; dump->passed_over */
+    ReadLog zeroed; /* present as zeros, unless it is copied too */
     ReadLog stacks; /* the copied parts that are stacks */
     Range start_up; /* the random bytes, command line and environment above the main stack */
     MadeMemory made[MADE_PARTS];

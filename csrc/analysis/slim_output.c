@@ -88,9 +88,9 @@ static bool compress(Output *output, ZSTD_inBuffer plain, ZSTD_EndDirective dire
         for (size_t done = 0; done < packed.pos;) {
             ssize_t written = write(output->fd, block + done, packed.pos - done);
             if (written < 0 && errno != EINTR)
-                return FAIL(output->error, ERROR_SYSTEM,
-                            "its slim core cannot be written: %m; free some space or write it "
-                            "elsewhere");
+                return FAIL(output->error, ERROR_SYSTEM, "its slim core cannot be written: %m; %s",
+                            errno == EPIPE ? "check the command that reads it"
+                                           : "free some space or write it elsewhere");
             done += written > 0 ? (size_t)written : 0;
         }
     }

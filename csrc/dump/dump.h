@@ -86,8 +86,7 @@ typedef struct {
     uint64_t expected_size;        /* 0 if it is not a file */
     Reader slim_note;              /* empty unless `gdbext slim` wrote it */
     Shortfall inherited;           /* from the dump that it was slimmed from */
-    /* NULL unless it is being slimmed: what was read, and what must be there but may be zeros. */
-    ReadLog *copied, *passed_over;
+    ReadLog *copied;               /* what was read; NULL unless it is being slimmed */
     Input input;
     Pages *pages;
 } Dump;
