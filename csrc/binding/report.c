@@ -5,8 +5,10 @@ enum { SAVED_REPORT_MAX = 1 << 30 };
 PyObject *raise_about(const char *path, const Error *error)
 {
     Error named;
-    error_set(&named, error->code, "%.200s: %s", same_text(path, "-") ? "standard input" : path,
-              error->message);
+    const char *name = same_text(path, "-")                  ? "standard input"
+                       : starts_with(path, "/proc/self/fd/") ? "the dump" /* our own copy */
+                                                             : path;
+    error_set(&named, error->code, "%.200s: %s", name, error->message);
     return raise_error(&named);
 }
 
@@ -40,48 +42,63 @@ static PyObject *content_object(Dump *dump)
                             : PyBytes_FromStringAndSize(content.bytes, (Py_ssize_t)content.size);
 }
 
-static PyObject *report(PyObject *module, PyObject *arguments)
-{
+typedef struct {
     OpenSession *open;
     PyObject *source, *callback;
     int with_environment, all_modules, full;
-    if (!PyArg_ParseTuple(arguments, "O&OpppO", session_argument, &open, &source, &with_environment,
-                          &all_modules, &full, &callback))
-        return NULL;
-    Progress progress = progress_for(callback);
-    CLEANUP(close_dump_at) Dump *dump = open_source(source, &progress);
+    bool only_modules;
+} Request;
+
+static bool build(Report *result, Dump *dump, const Request *request, Progress *progress,
+                  Error *error)
+{
+    Session *session = &request->open->session;
+    if (request->only_modules)
+        return report_only_files(result, dump, session, progress, error);
+    if (!report_build(result, dump, session, &request->open->noise, progress, error) ||
+        (request->full && !python_read_variables(&result->python, error)))
+        return false;
+    if (request->all_modules)
+        report_gather_files(result);
+    return true;
+}
+
+static PyObject *answer(const Request *request)
+{
+    Progress progress = progress_for(request->callback);
+    CLEANUP(close_dump_at) Dump *dump = open_source(request->source, &progress);
     if (!dump || dump->is_saved_report)
         return dump ? content_object(dump) : NULL;
     CLEANUP(report_free) Report result = {0};
     Error error = {0};
     PyThreadState *state = PyEval_SaveThread();
-    bool built = report_build(&result, dump, &open->session, &open->noise, &progress, &error);
-    built = built && (!full || python_read_variables(&result.python, &error));
-    if (built && all_modules)
-        report_gather_files(&result);
+    bool built = build(&result, dump, request, &progress, &error);
     PyEval_RestoreThread(state);
     if (!built || PyErr_Occurred())
         return raise_error(&error);
-    return with_python(report_object(&result, with_environment, all_modules), &result,
-                       &open->noise);
+    if (request->only_modules)
+        return modules_object(&result.process, true);
+    return with_python(report_object(&result, request->with_environment, request->all_modules),
+                       &result, &request->open->noise);
+}
+
+static PyObject *report(PyObject *module, PyObject *arguments)
+{
+    Request request = {0};
+    return PyArg_ParseTuple(arguments, "O&OpppO", session_argument, &request.open, &request.source,
+                            &request.with_environment, &request.all_modules, &request.full,
+                            &request.callback)
+               ? answer(&request)
+               : NULL;
 }
 
 static PyObject *modules(PyObject *module, PyObject *arguments)
 {
-    OpenSession *open;
-    PyObject *source, *callback;
-    if (!PyArg_ParseTuple(arguments, "O&OO", session_argument, &open, &source, &callback))
-        return NULL;
-    Progress progress = progress_for(callback);
-    CLEANUP(close_dump_at) Dump *dump = open_source(source, &progress);
-    if (!dump || dump->is_saved_report)
-        return dump ? content_object(dump) : NULL;
-    CLEANUP(report_free) Report result = {0};
-    Error error = {0};
-    PyThreadState *state = PyEval_SaveThread();
-    bool found = report_only_files(&result, dump, &open->session, &progress, &error);
-    PyEval_RestoreThread(state);
-    return found && !PyErr_Occurred() ? modules_object(&result.process, true) : raise_error(&error);
+    Request request = {.only_modules = true};
+    return PyArg_ParseTuple(arguments, "O&OO", session_argument, &request.open, &request.source,
+                            &request.callback)
+               ? answer(&request)
+               : NULL;
 }
 
 static PyObject *unpack(PyObject *module, PyObject *arguments)

@@ -152,7 +152,8 @@ def _examine_saved(content: bytes, path: str, wanted: Wanted, noise: Noise) -> T
 
 
 def _without_path(message: str, path: str) -> str:
-    for name in (path, os.fsencode(path).decode(errors="backslashreplace"), "standard input"):
+    escaped = os.fsencode(path).decode(errors="backslashreplace")
+    for name in (path, escaped, "standard input", "the dump"):
         if message.startswith(f"{name}: "):
             return message[len(name) + 2 :]
     return message
