@@ -142,6 +142,13 @@ static void remove_unfinished(const FetchRequest *request)
     closedir(folder);
 }
 
+static void set_timeout(uint64_t seconds)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%d", (int)min_u64(seconds, INT_MAX));
+    setenv("DEBUGINFOD_TIMEOUT", text, 1);
+}
+
 /* Newer libdebuginfods call on_progress only once a server has answered, and until then cannot be
  * cancelled. So this thread answers for a silent server, and starts the program afresh. */
 static void *watch_for_silence(void *argument)
@@ -156,6 +163,7 @@ static void *watch_for_silence(void *argument)
     FetchReply reply = explain_failure(ETIME, 0, transfer, transfer->request);
     if (send(STDIN_FILENO, &reply, sizeof reply, MSG_NOSIGNAL) > 0) {
         close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+        set_timeout(transfer->patience_ms / 1000);
         execl("/proc/self/exe", "gdbext-fetch", NULL);
     }
     _exit(0);
@@ -171,13 +179,10 @@ static int find(debuginfod_client *client, const FetchRequest *request, char **p
                : debuginfod_find_debuginfo(client, id, 0, path);
 }
 
-static FetchReply fetch(debuginfod_client *client, const FetchRequest *request)
+static FetchReply fetch(debuginfod_client *client, const FetchRequest *request, uint64_t patience_s)
 {
-    const char *timeout = getenv("DEBUGINFOD_TIMEOUT");
-    long patience = timeout ? strtol(timeout, NULL, 10) : DEFAULT_PATIENCE_S;
-    Transfer transfer = {.patience_ms = patience > 0 ? (uint64_t)patience * 1000 : 0,
-                         .request = request,
-                         .taken = ATOMIC_FLAG_INIT};
+    Transfer transfer = {
+        .patience_ms = patience_s * 1000, .request = request, .taken = ATOMIC_FLAG_INIT};
     if (!make_folders(request->cache))
         return explain_failure(errno == ENOENT ? EACCES : errno, 0, &transfer, request);
     setenv("DEBUGINFOD_URLS", request->server, 1);
@@ -225,6 +230,12 @@ int main(void)
     sigset_t none; /* the watchdog's exec passes on its mask */
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    const char *timeout = getenv("DEBUGINFOD_TIMEOUT");
+    long wanted = timeout ? strtol(timeout, NULL, 10) : DEFAULT_PATIENCE_S;
+    uint64_t patience_s = wanted > 0 ? min_u64((uint64_t)wanted, INT_MAX) : 0;
+    /* libdebuginfod would ask again when its own wait ends, so ours must end first. */
+    if (timeout)
+        set_timeout(2 * patience_s);
     debuginfod_client *client = debuginfod_begin();
     if (!client) {
         perror("gdbext-fetch: libdebuginfod");
@@ -232,7 +243,7 @@ int main(void)
     }
     debuginfod_set_progressfn(client, on_progress);
     for (FetchRequest request; recv(STDIN_FILENO, &request, sizeof request, 0) == sizeof request;) {
-        FetchReply reply = fetch(client, &request);
+        FetchReply reply = fetch(client, &request, patience_s);
         send(STDIN_FILENO, &reply, sizeof reply, MSG_NOSIGNAL);
     }
     return 0;
