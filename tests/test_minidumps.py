@@ -16,7 +16,7 @@ from gdbext.session import Session
 from support import crashpad, minidump
 from support.corpus import AARCH64_ROOT, CASES, NAMES, Case, wait_for_rest
 from support.elfcore import NT_PRSTATUS, Core
-from support.minidump import EXCEPTION, MEMORY, MODULES, SYSTEM, THREADS, Minidump
+from support.minidump import EXCEPTION, MEMORY, MODULES, SYSTEM, THREADS, Minidump, as_breakpad
 from support.servers import debuginfod
 from support.tools import functions, gdbext, report, run, shell
 
@@ -189,18 +189,6 @@ def test_another_build_is_not_used(tmp_path, crash, flags):
     assert not found["complete"]
     assert {f["function"] for f in found["threads"][0]["frames"] if f["module"] == "app"} == {None}
     case.check_stacks(report("--symbols", tmp_path / "kept", dump))
-
-
-def as_breakpad(dump):
-    """No stat or pid stream, an si_code, and 32 KiB of stack from the page of sp."""
-    file = Minidump(dump)
-    del file.streams[minidump.PROC_STAT], file.streams[minidump.MISCELLANY], file.streams[MEMORY]
-    file.put("IQQ", file.offset(EXCEPTION) + 12, 1, 0, 0x18)
-    (thread,) = file.records(THREADS, minidump.THREAD_SIZE)
-    start, size, offset, _, context = file.get("QIIII", thread + 24)
-    skip = file.get("Q", context + 152)[0] // 4096 * 4096 - start
-    file.put("QII", thread + 24, start + skip, min(size - skip, 32 << 10), offset + skip)
-    return file
 
 
 def test_breakpad_layout(corpus, from_lldb, tmp_path):

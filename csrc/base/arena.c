@@ -6,6 +6,16 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/* Without gaps between its allocations, AddressSanitizer would see no overrun within a block. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+enum { RED_ZONE = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size)
+enum { RED_ZONE = 0 };
+#endif
+
 enum { FIRST_BLOCK = 4096, LARGEST_BLOCK = 1 << 20 };
 
 struct ArenaBlock {
@@ -22,11 +32,11 @@ void populate(void *memory, size_t size)
         madvise((char *)memory + skip, (size - skip) / PAGE * PAGE, POPULATE_WRITE);
 }
 
-void *arena_alloc(Arena *arena, size_t size)
+void *arena_alloc(Arena *arena, size_t wanted)
 {
-    if (size > SIZE_MAX / 2)
+    if (wanted > SIZE_MAX / 2)
         return NULL;
-    size = (size + 7) & ~(size_t)7;
+    size_t size = (wanted + RED_ZONE + 7) & ~(size_t)7;
     struct ArenaBlock *block = arena->newest;
     if (!block || block->size - arena->used < size) {
         size_t capacity = block ? block->size * 2 : FIRST_BLOCK;
@@ -42,9 +52,12 @@ void *arena_alloc(Arena *arena, size_t size)
         block->older = arena->newest;
         block->size = capacity;
         *arena = (Arena){.newest = block};
+        ASAN_POISON_MEMORY_REGION(block->bytes, capacity);
     }
+    char *bytes = block->bytes + arena->used;
     arena->used += size;
-    return block->bytes + arena->used - size;
+    ASAN_UNPOISON_MEMORY_REGION(bytes, wanted);
+    return bytes;
 }
 
 void *arena_copy(Arena *arena, const void *bytes, size_t size)

@@ -7,7 +7,7 @@
 
 #define CHECK(condition)                                                                           \
     ((condition) ? (void)0                                                                         \
-                 : (fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition), exit(1)))
+                 : (fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition), abort()))
 
 static inline uint64_t next_random(uint64_t *state)
 {

@@ -53,3 +53,15 @@ class Minidump:
         self.put("II", 8, len(entries), self.append(b"".join(entries))[1])
         path.write_bytes(self.image)
         return path
+
+
+def as_breakpad(dump):
+    """No stat or pid stream, an si_code, and 32 KiB of stack from the page of sp."""
+    file = Minidump(dump)
+    del file.streams[PROC_STAT], file.streams[MISCELLANY], file.streams[MEMORY]
+    file.put("IQQ", file.offset(EXCEPTION) + 12, 1, 0, 0x18)
+    (thread,) = file.records(THREADS, THREAD_SIZE)
+    start, size, offset, _, context = file.get("QIIII", thread + 24)
+    skip = file.get("Q", context + 152)[0] // 4096 * 4096 - start
+    file.put("QII", thread + 24, start + skip, min(size - skip, 32 << 10), offset + skip)
+    return file

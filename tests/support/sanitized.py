@@ -1,33 +1,47 @@
-"""The programs of tests/c, linked with the engine under the sanitizers."""
+"""The programs of tests/c and tests/fuzz, linked with the engine under the sanitizers."""
 
 import fcntl
 import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from support.tools import ROOT, run
 
 FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", f"-I{ROOT}/csrc", "-g1", "-pthread"]
-FLAGS += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+MEMORY = ("gcc", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+THREADS = ("gcc", "-fsanitize=thread")
 LIBRARIES = ["-ldw", "-lelf", "-lzstd", "-llz4", "-llzma", "-ldeflate", "-lz", "-lmd", "-liberty"]
 NOT_ENGINE = ("binding", "fetcher", "runtime")
 
 
-def c_program(folder, name):
-    """Build tests/c/NAME.c in a folder that all test processes share."""
+def _is_fresh(output, inputs):
+    try:
+        return all(os.path.getmtime(name) < output.stat().st_mtime for name in inputs)
+    except FileNotFoundError:
+        return False
 
-    def compiled(source):
-        output = folder / f"{source.parent.name}-{source.stem}.o"
-        if not output.exists():
-            run("gcc", *FLAGS, "-c", source, "-o", output)
-        return output
 
-    with open(folder / "lock", "w") as lock:
+def _compiled(source, folder, compiler):
+    output = folder / f"{source.parent.name}-{source.stem}.o"
+    rule = output.with_suffix(".d")
+    if not rule.exists() or not _is_fresh(output, rule.read_text().replace("\\\n", "").split()[1:]):
+        run(*compiler, *FLAGS, "-MMD", "-c", source, "-o", output)
+    return output
+
+
+def link_with_engine(program, sources, compiler):
+    """Build what changed. Programs in one folder share its objects, and so its `compiler`."""
+    folder = Path(program).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    engine = [c for c in ROOT.glob("csrc/*/*.c") if c.parent.name not in NOT_ENGINE]
+    with open(folder / "lock", "w") as lock, ThreadPoolExecutor(os.cpu_count()) as pool:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / name).exists():
-            sources = [c for c in ROOT.glob("csrc/*/*.c") if c.parent.name not in NOT_ENGINE]
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                objects = list(pool.map(compiled, sources))
-            run(
-                "gcc", *FLAGS, ROOT / f"tests/c/{name}.c", *objects, *LIBRARIES, "-o", folder / name
-            )
-    return folder / name
+        objects = list(pool.map(lambda c: _compiled(c, folder, compiler), [*sources, *engine]))
+        if not _is_fresh(program, objects):
+            run(*compiler, *FLAGS, *objects, *LIBRARIES, "-o", program)
+    return program
+
+
+def c_program(folder, name, sources=None):
+    """Build tests/c/NAME.c, or else `sources`, in a folder that all test processes share."""
+    return link_with_engine(folder / name, sources or [ROOT / f"tests/c/{name}.c"], MEMORY)

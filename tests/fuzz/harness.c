@@ -1,0 +1,134 @@
+#include "harness.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "analysis/slim.h"
+#include "io/files.h"
+
+MemoryFile memory_file(const void *bytes, size_t size)
+{
+    MemoryFile file = {memfd_create("input", MFD_CLOEXEC)};
+    CHECK(file.fd >= 0 && write_at(file.fd, 0, bytes, size));
+    snprintf(file.path, sizeof file.path, "/proc/self/fd/%d", file.fd);
+    return file;
+}
+
+MemoryFile memory_pipe(const void *bytes, size_t size)
+{
+    int ends[2];
+    CHECK(pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0 && fcntl(ends[1], F_SETPIPE_SZ, 1 << 20) > 0);
+    CHECK(write(ends[1], bytes, size) >= 0 && close(ends[1]) == 0);
+    MemoryFile file = {ends[0]};
+    snprintf(file.path, sizeof file.path, "/proc/self/fd/%d", file.fd);
+    return file;
+}
+
+void memory_file_close(MemoryFile *file)
+{
+    close_descriptor_at(&file->fd);
+}
+
+char *fixture_path(const char *name)
+{
+    char *path;
+    CHECK(getenv("FUZZ_FILES") && asprintf(&path, "%s/%s", getenv("FUZZ_FILES"), name) > 0);
+    return path;
+}
+
+Session fuzz_session(void)
+{
+    Session session = {0};
+    AUTO_FREE char *root = fixture_path(".root");
+    session.options.sysroot = arena_strdup(&session.arena, root);
+    session.options.system_debug = session.options.downloads.cache = session.options.sysroot;
+    return session;
+}
+
+Session *lasting_session(void)
+{
+    static Session session;
+    if (!session.options.sysroot)
+        session = fuzz_session();
+    session_trim(&session);
+    return &session;
+}
+
+bool goes_in_full(const void *input, size_t size)
+{
+    return hash_bytes(0, input, size) % 8 == 0 || getenv("FUZZ_IN_FULL");
+}
+
+void touch(const char *text)
+{
+    volatile size_t length = text ? strlen(text) : 0;
+    (void)length;
+}
+
+bool explained(bool succeeded, const Error *error)
+{
+    CHECK(succeeded || (error->code && error->message[0]));
+    return succeeded;
+}
+
+void touch_python(const Python *python)
+{
+    VEC_EACH (thread, &python->threads) {
+        touch(thread->name);
+        touch(thread->raising.message);
+        touch(thread->handling.message);
+        VEC_EACH (frame, &thread->frames) {
+            touch(frame->function);
+            touch(frame->file);
+            for (size_t i = 0; i < frame->variable_count; i++)
+                touch(frame->variables[i].value);
+        }
+    }
+}
+
+bool report_on(Dump *dump, Session *session)
+{
+    Progress progress = {0};
+    Error error = {0};
+    CLEANUP(report_free) Report report = {0};
+    if (!explained(report_build(&report, dump, session, &(Noise){0}, &progress, &error) &&
+                       python_read_variables(&report.python, &error),
+                   &error))
+        return false;
+    CHECK(report.threads.count && report.fingerprint.id[0]);
+    touch(report.cause.message);
+    VEC_EACH (warning, &report.warnings)
+        touch(*warning);
+    VEC_EACH (module, &dump->modules) {
+        touch(module->name);
+        touch(module->path);
+        touch(module->package);
+    }
+    VEC_EACH (thread, &report.threads) {
+        VEC_EACH (frame, &thread->frames) {
+            touch(frame->source.function);
+            touch(frame->source.file);
+        }
+    }
+    touch_python(&report.python);
+    return true;
+}
+
+void examine(const char *path)
+{
+    Progress progress = {0};
+    Error error = {0};
+    CLEANUP(close_dump_at) Dump *dump = dump_open(path, &progress, &error);
+    if (!explained(dump, &error) || dump->is_saved_report || !report_on(dump, lasting_session()) ||
+        dump->log)
+        return;
+    if (!goes_in_full(dump->input.head, dump->input.head_size))
+        return;
+    CLEANUP(session_end) Session session = fuzz_session();
+    CLEANUP(memory_file_close) MemoryFile output = memory_file(NULL, 0);
+    if (!explained(slim_dump(dump, &session, true, output.fd, &progress, &error), &error))
+        return;
+    CLEANUP(close_dump_at) Dump *slim = dump_open(output.path, &progress, &error);
+    if (explained(slim, &error))
+        report_on(slim, lasting_session());
+}

@@ -1,0 +1,174 @@
+"""The fuzz targets of tests/fuzz, and their seeds, which the test programs make."""
+
+import base64
+import gzip
+import lzma
+import random
+import shutil
+import zlib
+from pathlib import Path
+
+from gdbext import build_id
+from support import cores, crashpad, logs, minidump, pythons, tracing
+from support.elfcore import Core
+from support.tools import ROOT, gdbext, run
+
+SOURCES = ROOT / "tests" / "fuzz"
+TARGETS = ("core", "minidump", "apport", "log", "trace", "cpython", "address_cache")
+# Without /usr/lib/debug, since reading libc's DWARF would take most of the time.
+SYSTEM_FOLDERS = ("/lib", "/lib64", "/usr/bin", "/usr/lib/x86_64-linux-gnu", "/usr/lib32")
+SLIM_NOTE = b"GDBEXT"
+
+
+def sources_of(target):
+    return [SOURCES / f"{target}.c", SOURCES / "harness.c"]
+
+
+def apport_report(packed, newline=b"\n"):
+    lines = [b" " + base64.b64encode(packed[at : at + 1000]) for at in range(0, len(packed), 1000)]
+    fields = [b"ProblemType: Crash", b"Signal: 11", b"CoreDump: base64", *lines, b"Uname: Linux"]
+    return newline.join([*fields, b""])
+
+
+class Seeds:
+    """Each target has a method that yields its seeds. What else they need goes in `folder`.
+
+    `corpus` gives a Case by name. With `few`, slow kinds are left out.
+    """
+
+    def __init__(self, folder, corpus, few):
+        self.folder, self.corpus, self.few = folder, corpus, few
+        # The targets open no path that an input names, except through these links.
+        for visible in SYSTEM_FOLDERS:
+            self._show(Path(visible))
+
+    def _show(self, path):
+        # The dot keeps setuptools, which follows links, from searching the system for packages.
+        link = self.folder / ".root" / path.relative_to("/")
+        if not link.is_symlink():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(path)
+
+    def _place(self, name):
+        """An empty folder whose programs the targets can find."""
+        folder = self.folder / name
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        self._show(folder)
+        return folder
+
+    def _case(self, name):
+        case = self.corpus(name)
+        self._show(case.folder)
+        return case
+
+    def _slim(self, dump):
+        packed = gdbext("slim", "--env", "-o", "-", dump, input=b"").stdout
+        return run("zstd", "-d", input=packed).stdout
+
+    def _small_whole_core(self, case):
+        """An ordinary core, with its link map and headers, as small as a slim one."""
+        scratch = self.folder / "scratch"
+        scratch.write_bytes(self._slim(case.core))
+        core = Core(scratch)
+        core.notes = [(kind, note) for kind, note in core.notes if SLIM_NOTE not in note[:20]]
+        return core.write(scratch).read_bytes()
+
+    def core(self):
+        names = ["uncaught-exception", "altstack-reraise", "i386-assert", "deadlock"]
+        if not self.few:
+            names += ["rust-panic", "musl-abort", "null-call", "smashed-return", "double-free"]
+            names += ["jit-frame-pointers", "no-unwind-tables", "tail-calls-sigfpe", "wild-jump"]
+            names += ["gcore-snapshot", "coroutine-sigbus", "call-after-dlclose", "non-pie-thread"]
+        for case in map(self._case, names):
+            slim = self._slim(case.core)
+            yield slim
+            if slim[4] == 2:  # 64 bits
+                yield self._small_whole_core(case)
+        if not self.few:
+            yield self._slim(self._case("aarch64-uncaught-exception").core)
+        yield from (gzip.compress(slim), lzma.compress(slim, preset=0))
+        yield from (run(tool, input=slim).stdout for tool in ("zstd", "lz4"))
+
+    def minidump(self):
+        folder = self._place("minidumps")
+        for name in ("inline-o2", "uncaught-exception", "non-pie-thread", "crash-in-handler"):
+            program = self._case(name).folder / "app"
+            yield crashpad.crash(folder / "database", program).read_bytes()
+        if not self.few:
+            dump = minidump.by_lldb(folder, self._case("inline-o2").folder / "app")
+            yield dump.read_bytes()
+            yield minidump.as_breakpad(dump).write(folder / "breakpad").read_bytes()
+
+    def apport(self):
+        core = self._small_whole_core(self._case("inline-o2"))
+        yield apport_report(gzip.compress(core))
+        yield apport_report(zlib.compress(core), b"\r\n")
+        yield b"\xef\xbb\xbf" + apport_report(core)
+        yield apport_report(b"")
+
+    def log(self):
+        root, programs = self._place("logging"), self._place("log-programs")
+        every = ("null", "assert", "throw", "twice", "call", "backtrace")
+        plan = {"plain": every, "glog": (*every, "check"), "own": ("", "markup")}
+        if not self.few:
+            plan["abseil"] = plan["own-exported"] = plan["own-fixed"] = ("null",)
+            plan["abseil-2024"] = plan["glog-0.7"] = ("null", "check")
+            plan["clang-asan"] = plan["gcc-asan"] = plan["gcc-tsan"] = ("null", "freed")
+        for variant, ways in plan.items():
+            program = logs.build(root, variant)
+            if variant in ("plain", "glog", "own"):
+                (programs / variant).symlink_to(program)
+            environment = logs.handler_environment() if variant == "plain" else None
+            for how in ways:
+                log = logs.log_of(program, *filter(None, [how]), env=environment)
+                yield log.encode()
+            yield from (logs.dress(log, each, "\r\n").encode() for each in ("journald", "compose"))
+        yield gzip.compress(log.encode())
+        yield b"0x1189\n11a0 0x1200\n"
+        yield (
+            b"[1.5] shop[77]: segfault at 0 ip 000055c02aac138d sp 00007ffce47211a8 error 6 "
+            b"in shop[55c02aac1000+1000] likely on CPU 0\n"
+        )
+        yield (
+            b"traps: shop[77] trap divide error ip:55c02aac138d sp:7ffce47211a8 error:0 "
+            b"in shop[138d,55c02aac1000+1000]\n"
+        )
+
+    def trace(self):
+        folder = self._place("traces")
+        build = tracing.builder(folder)
+        for arguments in (("fib", 5), ("even", 6, "ping", 3, "branch", 3), ("ackermann", 2)):
+            yield tracing.record(folder, build("known.c"), *arguments)[0].read_bytes()
+        small_rings = {**tracing.PRELOAD, "GDBEXT_RING_CALLS": "32"}
+        yield self._slim(cores.crash(folder, build("crash.c"), "null", env=small_rings))
+        limit = {"GDBEXT_TRACE_TIMELINE": 40, "GDBEXT_TRACE_PATHS": 5}
+        yield tracing.record(folder, build("crash.c"), "null", env=limit, status=None)[
+            0
+        ].read_bytes()
+
+    def cpython(self):
+        builds = (pythons.DEBIAN, "3.8", "3.14t") if self.few else pythons.BUILDS
+        chance = random.Random(1)
+        for number, build in enumerate(builds):
+            if build != pythons.DEBIAN:
+                self._show(pythons.interpreter(build).parents[1])
+            pythons.crash_script(
+                self._place(f"python/{build}"), build, "everything.py", stack_kib=512
+            )
+            for edits in (0, 1, 2, 4, 8, 16):
+                yield bytes([number, *(chance.randrange(256) for _ in range(12 * edits))])
+
+    def address_cache(self):
+        case, cache = self._case("tail-calls-sigfpe"), self._place("first-cache")
+        (self.folder / "cached-core").write_bytes(self._small_whole_core(case))
+        gdbext("report", case.core, env={"XDG_CACHE_HOME": cache})
+        own = build_id(case.folder / "app")
+        (file,) = cache.rglob(f"{own}-*")
+        yield file.read_bytes()
+
+    def write(self, target, folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(getattr(self, target)()):
+            (folder / f"seed-{number}").write_bytes(seed)
+        return folder
