@@ -113,11 +113,30 @@ def test_how_the_log_was_saved_makes_no_difference(built, tmp_path):
         log = "starting\n" * 30_000 + log_of(program, how)
         expected = report("-", "--exe", program, input=log)
         texts = [logs.dress(log, prefix, "\r\n") for prefix in logs.PREFIXES]
+        texts += [log.replace("\n", "\r"), logs.dress(log, "journald", "\r")]
         for text in [*texts, logs.symbolize(log, "--exe", program).stdout]:
             (tmp_path / "log").write_bytes(gzip.compress(text.encode(), 1))
             found = api.report(tmp_path / "log", [program])
             assert found.fingerprint.id == expected["fingerprint"]["id"]
             assert found.crash.message == expected["crash"]["message"]
+
+
+def test_lines_that_end_in_a_lone_carriage_return(built):
+    program = built("abseil")
+    trace = log_of(program, "null")
+    answered = logs.symbolize(trace, "--exe", program).stdout
+    assert "(inlined by)" in answered
+    # The engine reads 128 KiB at a time. Each kind of line break gets to straddle two reads.
+    for ending in ("\r", "\r\n"):
+        before = ["x" * ((128 << 10) - 1 - trace.replace("\n", ending).index(ending, 100) - 1)]
+        before += ["x" * ((128 << 10) - 1), ""]
+        for text in before:
+            log, expected = (
+                (text + "\r" + each.replace("\n", ending)).encode() for each in (trace, answered)
+            )
+            (program.parent / "log").write_bytes(log)
+            done = gdbext("symbolize", program.parent / "log", "--exe", program, input=b"")
+            assert done.stdout == expected
 
 
 def test_without_the_program_the_logs_names_give_a_weak_fingerprint(built):

@@ -62,8 +62,10 @@ void read_last_words(LogTrace *trace, const char *before, size_t size, size_t pr
     AUTO_FREE Line *line = malloc(sizeof *line);
     const char *end = before + size;
     for (int distance = 0; line && end > before && distance < FATAL_REACH;) {
-        const char *previous = memrchr(before, '\n', (size_t)(end - 1 - before));
-        const char *start = previous ? previous + 1 : before;
+        const char *text_end = end - 1;
+        while (text_end > before && text_end[-1] == '\r')
+            text_end--;
+        const char *start = line_start(before, text_end);
         line_clean(line, start, (size_t)(end - start));
         end = start;
         const char *text = line->text, *body = text + strnlen(text, prefix);

@@ -21,6 +21,29 @@ static bool has_suffix(const char *start, const char *end, const char *suffix)
     return (size_t)(end - start) >= size && memcmp(end - size, suffix, size) == 0;
 }
 
+const char *line_start(const char *first, const char *at)
+{
+    /* In short steps, since a log has mostly none of one kind of break. */
+    enum { STEP = 256 };
+    for (size_t size; (size = min_u64((size_t)(at - first), STEP));) {
+        at -= size;
+        const char *feed = memrchr(at, '\n', size), *from = feed ?: at;
+        const char *found = memrchr(from, '\r', (size_t)(at + size - from)) ?: feed;
+        if (found)
+            return found + 1;
+    }
+    return first;
+}
+
+const char *line_after(const char *at, const char *end)
+{
+    while (at < end && *at != '\n' && *at != '\r')
+        at++;
+    while (at < end && *at == '\r')
+        at++;
+    return at + (at < end && *at == '\n');
+}
+
 static const char *end_of_text(Line *line)
 {
     const char *raw = line->raw, *end = raw + line->raw_size;

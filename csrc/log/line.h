@@ -17,6 +17,10 @@ typedef struct {
     char text[LOG_LINE_MAX + 1];
 } Line;
 
+/* A line ends with LF, with CRs, or with CRs and an LF. */
+const char *line_start(const char *first, const char *at);
+const char *line_after(const char *at, const char *end);
+
 /* `size` counts the line break, and is at most LOG_LINE_MAX. */
 void line_clean(Line *line, const char *raw, size_t size);
 /* What the prefix of a line, which ends at `body`, says of who wrote it; 0 if nothing. */

@@ -9,6 +9,7 @@ enum {
     WINDOW = HISTORY + SCANNER_KEPT_MAX + SCANNER_PIECE,
     OPEN_MAX = 64,
     FRAMES_MAX = 1024,
+    OWN_BYTES_MAX = 4 << 20,
 };
 
 /* How many other lines may stand between two of a trace's. Without a header, only a gap shows
@@ -68,6 +69,7 @@ LogTrace *trace_of(Scanner *scanner, LogFormat format, uint64_t writer)
     VEC_EACH (open, &scanner->open) {
         LogTrace *trace = *open;
         if (trace->format == format && trace->writer == writer) {
+            trace->own_bytes += trace->lines_since ? scanner->line.raw_size : 0;
             trace->lines_since = 0;
             trace->end = line_position(scanner) + scanner->line.raw_size;
             return trace;
@@ -140,7 +142,7 @@ static void read_line(Scanner *scanner, const char *raw, size_t size)
            read_backtrace_line(scanner));
     for (size_t i = scanner->open.count; i-- > 0;) {
         LogTrace *trace = scanner->open.items[i];
-        if (trace->lines_since > GAP_MAX[trace->format])
+        if (trace->lines_since > GAP_MAX[trace->format] || trace->own_bytes > OWN_BYTES_MAX)
             end_trace(scanner, trace);
     }
 }
@@ -152,11 +154,9 @@ static void read_lines(Scanner *scanner, const char *at, const char *end)
             const char *mark = find_mark(at, end);
             if (mark == end)
                 return;
-            const char *previous = memrchr(at, '\n', (size_t)(mark - at));
-            at = previous ? previous + 1 : at;
+            at = line_start(at, mark);
         }
-        const char *next = memchr(at, '\n', (size_t)(end - at));
-        next = next ? next + 1 : end;
+        const char *next = line_after(at, end);
         read_line(scanner, at, (size_t)(next - at));
         at = next;
     }
@@ -173,22 +173,33 @@ char *scanner_room(Scanner *scanner, uint64_t needed)
     return scanner->bytes + scanner->size;
 }
 
+/* What follows `fresh` is new. A final CR ends no line yet, as an LF may follow it. */
+static const char *end_of_whole_lines(const char *at, const char *fresh, const char *end)
+{
+    while (end > at && end[-1] == '\r')
+        end--;
+    const char *from = fresh > at ? fresh - 1 : at;
+    const char *found = from < end ? line_start(from, end) : from;
+    return found > from ? found : at;
+}
+
 void scanner_advance(Scanner *scanner, size_t size)
 {
     const char *fresh = scanner->bytes + scanner->size, *end = fresh + size;
     const char *at = scanner->bytes + scanner->scanned;
-    const char *last = memrchr(fresh, '\n', size);
+    const char *complete = size ? end_of_whole_lines(at, fresh, end) : end;
     scanner->size += size;
-    if (last || !size) {
-        const char *complete = last ? last + 1 : end;
+    if (complete > at) {
         if (scanner->in_long_line)
-            at = last ? (const char *)memchr(fresh, '\n', size) + 1 : end;
+            at = line_after(at, complete);
         scanner->in_long_line = false;
         read_lines(scanner, at, complete);
         at = complete;
     }
     scanner->in_long_line |= end - at > LOG_LINE_MAX;
-    scanner->scanned = (size_t)((scanner->in_long_line ? end : at) - scanner->bytes);
+    if (scanner->in_long_line && at < end)
+        at = end - (end[-1] == '\r');
+    scanner->scanned = (size_t)(at - scanner->bytes);
     while (!size && scanner->open.count)
         end_trace(scanner, scanner->open.items[0]);
 }

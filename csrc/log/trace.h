@@ -63,7 +63,8 @@ typedef struct {
     uint64_t start, end;
     VEC(LogFrame) frames;
     unsigned lines_since;
-    bool is_cut; /* its outer frames are known to be missing */
+    size_t own_bytes; /* of its lines after the first */
+    bool is_cut;      /* its outer frames are known to be missing */
     bool lacks_addresses;
     bool from_signal_handler; /* whose own frames come first */
     bool past_first_stack;
