@@ -7,6 +7,8 @@
 
 enum { INTERPRETERS_MAX = 1 << 16, STATES_MAX = 1 << 20, HANDLERS_MAX = 1 << 12 };
 
+#define ADVICE "Use a whole core if there is one, or try gdb's py-bt."
+
 typedef struct {
     Python *python;
     Heap *heap;
@@ -52,7 +54,8 @@ static bool find_layout(Python *python, Process *process)
              name, *where->version ? "CPython " : "no version found", where->version,
              where->free_threaded ? ", free-threaded" : "");
     else if (!layout_adopt_published(layout, process->dump, where->runtime))
-        warn(python, "No Python frames: _PyRuntime in %s is damaged or not in the dump.", name);
+        warn(python, "No Python frames: _PyRuntime in %s is damaged or not in the dump. " ADVICE,
+             name);
     else
         return true;
     return false;
@@ -164,7 +167,8 @@ static void gather_threads(Walk *walk, const Stack *stacks)
     }
     if (damaged)
         warn(python,
-             "The Python frames of thread %d%s end early: the rest is damaged or not in the dump.",
+             "The Python frames of thread %d%s end early: the rest is damaged or not in the "
+             "dump. " ADVICE,
              first_damaged, damaged > 1 ? " and others" : "");
     if (homeless)
         warn(python, "%zu Python stack%s left out, for want of a thread in the dump that runs %s.",
@@ -235,7 +239,7 @@ bool python_read(Python *python, Process *process, const Stack *stacks, Error *e
     if (walk.lists_damaged)
         warn(python,
              "Python frames are missing: the interpreter's list of threads is damaged or not "
-             "in the dump.");
+             "in the dump. " ADVICE);
     if (python->interpreters.count) {
         if (!VEC_RESERVE(&python->threads, dump->threads.count) ||
             !match_states(dump, stacks, python->interpreters.count > 1, &walk.states))

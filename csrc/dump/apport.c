@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "io/files.h"
 
-enum { BLOCK = 256 << 10 };
+enum { BLOCK = 256 << 10, OTHER_FIELDS_MAX = 1 << 30 };
 
 static const char FIELD[] = "\nCoreDump: base64";
 
@@ -69,6 +69,10 @@ static bool extract(Input *input, int output, Error *error)
     for (uint64_t offset = 0; got == BLOCK && !scanner.finished; offset += got) {
         if (!progress_tick(input->progress, "Reading the dump", offset, input->size))
             return fail_cancelled(error);
+        if (offset > OTHER_FIELDS_MAX + 2 * written) /* base64 takes under two bytes for one */
+            return FAIL(error, ERROR_DAMAGED,
+                        "is an apport report with over 1 GiB besides its core, the limit; take "
+                        "the core out with apport-unpack");
         if (!input_read(input, offset, block, BLOCK, &got, error))
             return false;
         size_t decoded = scan(&scanner, block, got);
@@ -83,6 +87,7 @@ static bool extract(Input *input, int output, Error *error)
 
 int apport_extract_core(Input *input, Error *error)
 {
+    input->last_pass = true;
     AUTO_CLOSE int output = open_scratch(error);
     return output >= 0 && extract(input, output, error) ? take_descriptor(&output) : -1;
 }

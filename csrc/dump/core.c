@@ -1,10 +1,11 @@
 #include "dump/core.h"
 
+#include "base/text.h"
 #include "dump/modules.h"
 #include "dump/slim_note.h"
 
 enum {
-    SEGMENTS_MAX = 1 << 22,
+    NOTES_PIECE = 64 << 10,
     NOTES_MAX = 1 << 30,
     RED_ZONE = 256,
     STACK_KEPT_WHOLE = 64 << 20,
@@ -29,7 +30,7 @@ static bool fail_cut(Dump *dump, const char *where, Error *error)
     return false;
 }
 
-bool core_read_header(Dump *dump, Elf64_Ehdr *header, Error *error)
+static bool read_header(Dump *dump, Elf64_Ehdr *header, Error *error)
 {
     uint8_t bytes[sizeof *header];
     size_t size = pages_read(dump->pages, 0, bytes, sizeof bytes);
@@ -58,7 +59,7 @@ static bool read_segments(Dump *dump, const Elf64_Ehdr *header, Ranges *notes, E
 {
     /* With PN_XNUM the count is at the file's end, which a stream reaches last. But the table
      * stops where the first data starts. */
-    size_t count = header->e_phnum == PN_XNUM ? SEGMENTS_MAX + 1 : header->e_phnum;
+    size_t count = header->e_phnum == PN_XNUM ? DUMP_MAPPINGS_MAX + 1 : header->e_phnum;
     uint64_t first_data = header->e_shoff > header->e_phoff ? header->e_shoff : UINT64_MAX;
     if (header->e_phoff > NOTES_MAX)
         return FAIL(error, ERROR_DAMAGED, "has a damaged ELF header; copy it again");
@@ -66,9 +67,8 @@ static bool read_segments(Dump *dump, const Elf64_Ehdr *header, Ranges *notes, E
         uint64_t at = header->e_phoff + i * header->e_phentsize;
         if (header->e_phnum == PN_XNUM && at + header->e_phentsize > first_data)
             break;
-        if (i == SEGMENTS_MAX)
-            return FAIL(error, ERROR_DAMAGED, "has over %d segments, the limit; try gdb itself",
-                        SEGMENTS_MAX);
+        if (i == DUMP_MAPPINGS_MAX)
+            return fail_too_many(DUMP_MAPPINGS_MAX, "segments", error);
         uint8_t bytes[sizeof(Elf64_Phdr)];
         Reader entry = reader_over(bytes, pages_read(dump->pages, at, bytes, header->e_phentsize));
         Elf64_Phdr found;
@@ -95,20 +95,38 @@ static bool read_segments(Dump *dump, const Elf64_Ehdr *header, Ranges *notes, E
     return (VEC_SORT(&dump->segments) && ranges_merge(notes)) || fail_memory(error);
 }
 
+/* Piece by piece, so that memory follows the largest note there is, not the size that is claimed.
+ */
+static bool read_note_range(Dump *dump, Range range, Error *error)
+{
+    AUTO_FREE Text pending = {0};
+    uint8_t piece[NOTES_PIECE];
+    for (size_t got; (got = pages_read(dump->pages, range.start, piece,
+                                       min_u64(range.end - range.start, sizeof piece)));
+         range.start += got) {
+        text_append(&pending, piece, got);
+        if (pending.failed)
+            return fail_memory(error);
+        size_t used;
+        if (!core_parse_notes(dump, reader_over(pending.bytes, pending.size), &used, error))
+            return false;
+        if (used) {
+            memmove(pending.bytes, pending.bytes + used, pending.size - used);
+            text_truncate(&pending, pending.size - used);
+        }
+    }
+    return true;
+}
+
 static bool read_notes(Dump *dump, const Ranges *notes, Error *error)
 {
     uint64_t total = 0;
     VEC_EACH (range, notes) {
-        uint64_t size = range->end - range->start;
-        if ((total += size) > NOTES_MAX)
+        if ((total += range->end - range->start) > NOTES_MAX)
             return FAIL(
                 error, ERROR_DAMAGED,
                 "claims over 1 GiB of notes, the limit; it is probably damaged, so copy it again");
-        AUTO_FREE uint8_t *bytes = malloc(size + 1);
-        if (!bytes)
-            return fail_memory(error);
-        size = pages_read(dump->pages, range->start, bytes, size);
-        if (!core_parse_notes(dump, reader_over(bytes, size), error))
+        if (!read_note_range(dump, *range, error))
             return false;
     }
     return VEC_SORT(&dump->mappings) || fail_memory(error);
@@ -160,11 +178,18 @@ static bool load_memory(Dump *dump, const Ranges *notes, Error *error)
     return true;
 }
 
+bool core_read_size(Dump *dump, Error *error)
+{
+    Elf64_Ehdr header;
+    AUTO_VEC Ranges notes = {0};
+    return read_header(dump, &header, error) && read_segments(dump, &header, &notes, error);
+}
+
 bool core_read(Dump *dump, Error *error)
 {
     Elf64_Ehdr header;
     AUTO_VEC Ranges notes = {0};
-    if (!core_read_header(dump, &header, error) || !read_segments(dump, &header, &notes, error))
+    if (!read_header(dump, &header, error) || !read_segments(dump, &header, &notes, error))
         return false;
     bool notes_last = false;
     VEC_EACH (segment, &dump->segments)
@@ -180,5 +205,8 @@ bool core_read(Dump *dump, Error *error)
     if (!dump->threads.count)
         return FAIL(error, ERROR_DAMAGED,
                     "lists no threads; it is probably damaged, so copy it again");
-    return dump->slim_note.size ? slim_note_read(dump, error) : find_modules(dump, error);
+    if (dump->slim_note.size)
+        return slim_note_read(dump, error);
+    return find_modules(dump, error) && (dump->modules.count <= DUMP_MODULES_MAX ||
+                                         fail_too_many(DUMP_MODULES_MAX, "modules", error));
 }

@@ -3,9 +3,10 @@
 
 #include "dump/dump.h"
 
-/* Both read from dump->pages. */
-bool core_read_header(Dump *dump, Elf64_Ehdr *header, Error *error);
+/* Both read from dump->pages; the first only as far as dump->expected_size needs. */
+bool core_read_size(Dump *dump, Error *error);
 bool core_read(Dump *dump, Error *error);
 
-/* Adds what one PT_NOTE segment says of threads, the signal and mapped files. */
-bool core_parse_notes(Dump *dump, Reader notes, Error *error);
+/* Adds what the notes say of threads, the signal and mapped files. `*used` is where the last whole
+ * one ends. */
+bool core_parse_notes(Dump *dump, Reader notes, size_t *used, Error *error);

@@ -5,7 +5,7 @@
 #include "dump/core_registers.h"
 #include "dump/slim_note.h"
 
-enum { THREADS_MAX = 1 << 20, COMMAND_SIZE = 16 };
+enum { COMMAND_SIZE = 16 };
 
 /* Offsets within elf_prstatus and elf_prpsinfo. */
 typedef struct {
@@ -53,10 +53,7 @@ static bool parse_status(Dump *dump, Reader note, Error *error)
     }
     if (!dump->threads.count && !dump->signal.has_details)
         dump->signal.number = signal;
-    if (dump->threads.count == THREADS_MAX)
-        return FAIL(error, ERROR_DAMAGED, "has over %d threads, the limit; try gdb itself",
-                    THREADS_MAX);
-    return VEC_PUSH(&dump->threads, thread) || fail_memory(error);
+    return dump_add_thread(dump, &thread, error);
 }
 
 static void parse_process(Dump *dump, Reader note)
@@ -76,6 +73,8 @@ static bool parse_files(Dump *dump, Reader note, Error *error)
     Reader names = note;
     if (count > note.size || !read_bytes(&names, count * 3 * word))
         return true;
+    if (count > DUMP_MAPPINGS_MAX - dump->mappings.count)
+        return fail_too_many(DUMP_MAPPINGS_MAX, "mapped files", error);
     const char *path = NULL;
     while (count--) {
         Mapping mapping;
@@ -109,9 +108,10 @@ static void parse_thread_extra(Dump *dump, uint32_t type, Reader note)
         dump->code_mask = ~read_uint_at(&note, 8, 8) & (UINT64_MAX >> 8);
 }
 
-bool core_parse_notes(Dump *dump, Reader notes, Error *error)
+bool core_parse_notes(Dump *dump, Reader notes, size_t *used, Error *error)
 {
-    for (ElfNote note; elf_next_note(&notes, 4, &note);) {
+    *used = 0;
+    for (ElfNote note; elf_next_note(&notes, 4, &note); *used = notes.position) {
         dump->by_debugger |= same_text(note.owner, "GDB");
         if (note.type == SLIM_NOTE_TYPE && same_text(note.owner, SLIM_NOTE_OWNER))
             dump->slim_note = reader_over(

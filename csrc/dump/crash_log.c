@@ -5,6 +5,8 @@
 #include "log/scanner.h"
 
 enum { SAME_CRASH_REACH = 64 << 10 };
+/* The size of a stream shows only once it has been read, so it has to be refused sooner. */
+enum { FILE_GIB_MAX = 64, STREAM_GIB_MAX = 8 };
 
 typedef struct {
     Dump *dump;
@@ -67,6 +69,17 @@ static void consider(void *context, LogTrace *found)
     *kept = TAKE(trace);
 }
 
+static bool check_size(const Input *input, const Stream *stream, Error *error)
+{
+    bool is_file = !input->is_pipe && !stream_is_compressed(stream);
+    int limit = is_file ? FILE_GIB_MAX : STREAM_GIB_MAX;
+    return (is_file ? input->size : stream_position(stream)) <= (uint64_t)limit << 30 ||
+           FAIL(error, ERROR_DAMAGED,
+                "is a log of over %d GiB, the limit%s; give the part with the crash, such as what "
+                "`tail -c 100M` leaves",
+                limit, is_file ? "" : " for a compressed or piped one");
+}
+
 static bool scan(Search *search, Scanner *scanner, Stream *stream, Error *error)
 {
     Input *input = &search->dump->input;
@@ -84,6 +97,8 @@ static bool scan(Search *search, Scanner *scanner, Stream *stream, Error *error)
             return FAIL(error, ERROR_NOT_A_DUMP,
                         "is UTF-16 text; convert it with `iconv -f utf-16`");
         if (is_first && !is_text(room, got))
+            return false;
+        if (!check_size(input, stream, error))
             return false;
         scanner_advance(scanner, got);
         if (!progress_tick(input->progress, "Reading the log", 0, 0))

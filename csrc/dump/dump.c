@@ -30,6 +30,13 @@ void dump_close(Dump *dump)
     free(dump);
 }
 
+bool dump_add_thread(Dump *dump, const Thread *thread, Error *error)
+{
+    if (dump->threads.count == DUMP_THREADS_MAX)
+        return fail_too_many(DUMP_THREADS_MAX, "threads", error);
+    return VEC_PUSH(&dump->threads, *thread) || fail_memory(error);
+}
+
 const Segment *dump_segment_at(const Dump *dump, uint64_t address)
 {
     const Segment *segment = VEC_FLOOR(&dump->segments, address);

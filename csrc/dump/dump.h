@@ -9,6 +9,8 @@
 #include "log/trace.h"
 
 enum { DUMP_PAGE = 4096 };
+/* For every kind of dump; docs/limits.md lists them. */
+enum { DUMP_THREADS_MAX = 1 << 20, DUMP_MAPPINGS_MAX = 1 << 22, DUMP_MODULES_MAX = 1 << 16 };
 
 typedef struct {
     int number; /* 0 if there was none */
@@ -97,11 +99,22 @@ Dump *dump_open(const char *path, Progress *progress, Error *error);
 Dump *dump_open_bytes(const char *path, Progress *progress, Error *error);
 bool dump_recognise(Dump *dump, Error *error);
 bool dump_is_trace(Dump *dump);
+/* For files that are read whole. Keeps little of a stream, and decodes little past the limit. */
+bool dump_size_is_within(Dump *dump, uint64_t limit);
 /* A descriptor of the plain core that `path` holds, or -1. */
 int dump_unpack(const char *path, Progress *progress, Error *error);
 /* An empty one, for a reader to fill in. */
 Dump *dump_create(Error *error);
 void dump_close(Dump *dump);
+bool dump_add_thread(Dump *dump, const Thread *thread, Error *error);
+
+/* `things` is a plural, such as "threads". */
+static inline bool fail_too_many(int limit, const char *things, Error *error)
+{
+    return FAIL(error, ERROR_DAMAGED,
+                "has over %d %s, the limit; copy it again in case it is damaged, or try gdb itself",
+                limit, things);
+}
 
 static inline void close_dump_at(Dump **dump)
 {

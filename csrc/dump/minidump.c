@@ -200,14 +200,16 @@ static bool read_parts(Minidump *file, Error *error)
         return false;
     dump->pid = read_pid(file);
     dump->by_debugger = file->streams[STREAM_PROC_STAT].bytes != NULL; /* lldb alone writes it */
-    if (!minidump_read_threads(file, error) || !minidump_read_memory(file, error))
+    if (!minidump_read_memory(file, error))
+        return false;
+    /* Registers and names lie anywhere that a 32-bit offset reaches. Until a stream is loaded,
+     * each step back to one would decode it from its start. */
+    Range all = {0, max_u64(dump->expected_size, UINT32_MAX)};
+    pages_load(dump->pages, all.end, &(Ranges){0}, &(Ranges){&all, 1, 1});
+    if (!minidump_read_threads(file, error))
         return false;
     read_start(file);
-    if (!minidump_read_modules(file, error))
-        return false;
-    Range all = {0, dump->expected_size};
-    pages_load(dump->pages, all.end, &(Ranges){0}, &(Ranges){&all, 1, 1});
-    return true;
+    return minidump_read_modules(file, error);
 }
 
 bool minidump_read(Dump *dump, Error *error)

@@ -6,7 +6,7 @@
 #include "dump/minidump_streams.h"
 #include "dump/modules.h"
 
-enum { MODULE_RECORD = 108, MODULE_NAME = 20, MODULE_IDENTITY = 76, MODULES_MAX = 1 << 14 };
+enum { MODULE_RECORD = 108, MODULE_NAME = 20, MODULE_IDENTITY = 76 };
 
 static void append_utf8(Text *text, uint32_t point)
 {
@@ -139,10 +139,8 @@ bool minidump_read_modules(const Minidump *file, Error *error)
 {
     Dump *dump = file->dump;
     Reader list = minidump_list(file, STREAM_MODULES, MODULE_RECORD);
-    if (list.size / MODULE_RECORD > MODULES_MAX)
-        return FAIL(error, ERROR_DAMAGED,
-                    "lists over %d modules, the limit; it is probably damaged, so copy it again",
-                    MODULES_MAX);
+    if (list.size / MODULE_RECORD > DUMP_MODULES_MAX)
+        return fail_too_many(DUMP_MODULES_MAX, "modules", error);
     for (Reader record; minidump_next(&list, MODULE_RECORD, &record);) {
         if (!add_module(dump, record))
             return fail_memory(error);

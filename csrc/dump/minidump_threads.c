@@ -64,8 +64,8 @@ bool minidump_read_threads(const Minidump *file, Error *error)
         return FAIL(error, ERROR_DAMAGED,
                     "is a minidump that lacks the registers of its crashed thread; it is "
                     "truncated or damaged, so copy it again");
-    if (has_crashed && !VEC_PUSH(&dump->threads, crashed))
-        return fail_memory(error);
+    if (has_crashed && !dump_add_thread(dump, &crashed, error))
+        return false;
     dump->signal = read_signal(file, exception);
     Reader list = minidump_list(file, STREAM_THREADS, THREAD_RECORD);
     for (Reader record; minidump_next(&list, THREAD_RECORD, &record);) {
@@ -75,8 +75,8 @@ bool minidump_read_threads(const Minidump *file, Error *error)
         if (has_crashed && thread.tid == crashed.tid)
             dump->threads.items[0].thread_pointer = thread.thread_pointer;
         else if (read_context(dump, record, THREAD_CONTEXT, &thread.registers) &&
-                 !VEC_PUSH(&dump->threads, thread))
-            return fail_memory(error);
+                 !dump_add_thread(dump, &thread, error))
+            return false;
     }
     return dump->threads.count ||
            FAIL(error, ERROR_DAMAGED,

@@ -10,6 +10,8 @@
 #include "format/trace_file.h"
 #include "io/codec.h"
 
+enum { SAVED_REPORT_MAX = 1 << 30 };
+
 static bool open_content(Dump *dump, const char *path, Progress *progress, Error *error)
 {
     if (!input_open(&dump->input, path, progress, error))
@@ -53,6 +55,12 @@ bool dump_is_trace(Dump *dump)
     return same_text(magic, TRACE_MAGIC);
 }
 
+bool dump_size_is_within(Dump *dump, uint64_t limit)
+{
+    pages_load(dump->pages, limit, &(Ranges){0}, &(Ranges){0});
+    return pages_size(dump->pages) <= limit;
+}
+
 bool dump_recognise(Dump *dump, Error *error)
 {
     if (dump_is_trace(dump))
@@ -60,6 +68,10 @@ bool dump_recognise(Dump *dump, Error *error)
     if (is_minidump(dump->pages))
         return minidump_read(dump, error);
     dump->is_saved_report = starts_like_report(dump->pages);
+    if (dump->is_saved_report && !dump_size_is_within(dump, SAVED_REPORT_MAX))
+        return FAIL(error, ERROR_DAMAGED,
+                    "is a saved report of over 1 GiB, the limit; name the dump that it was made "
+                    "from");
     return dump->is_saved_report || core_read(dump, error) || crash_log_read(dump, error);
 }
 
@@ -72,7 +84,6 @@ Dump *dump_open(const char *path, Progress *progress, Error *error)
 int dump_unpack(const char *path, Progress *progress, Error *error)
 {
     CLEANUP(close_dump_at) Dump *dump = dump_create(error);
-    Elf64_Ehdr header;
     if (!dump || !open_content(dump, path, progress, error))
         return -1;
     if (is_minidump(dump->pages)) {
@@ -80,7 +91,7 @@ int dump_unpack(const char *path, Progress *progress, Error *error)
                   "is a minidump, and gdb loads only cores; read it with `gdbext report`");
         return -1;
     }
-    if (!core_read_header(dump, &header, error))
+    if (!core_read_size(dump, error))
         return -1;
     bool is_copy = dump->input.is_pipe || codec_for(dump->input.head, dump->input.head_size);
     int fd = pages_unpack(dump->pages, error);

@@ -2,7 +2,7 @@
 
 enum { BY_DEBUGGER = 1, LACKS_DATA = 2, FROM_MINIDUMP = 4, LACKS_MAP = 8 };
 enum { IS_EXECUTABLE = 1, IS_VDSO = 2 };
-enum { MODULES_MAX = 1 << 16, VDSO_MAX = 1 << 20 };
+enum { VDSO_MAX = 1 << 20 };
 
 Shortfall dump_shortfall(const Dump *dump)
 {
@@ -132,9 +132,8 @@ bool slim_note_read(Dump *dump, Error *error)
     dump->arguments = take_block(&note);
     dump->environment = take_block(&note);
     uint64_t count = take_number(&note), executable = UINT64_MAX, vdsos = 0;
-    if (count > MODULES_MAX)
-        return FAIL(error, ERROR_DAMAGED, "lists over %d modules, the limit; try gdb itself",
-                    MODULES_MAX);
+    if (count > DUMP_MODULES_MAX)
+        return fail_too_many(DUMP_MODULES_MAX, "modules", error);
     for (uint64_t i = 0; i < count && !note.failed; i++) {
         Module module;
         if (take_module(&note, &module) & IS_EXECUTABLE)

@@ -228,7 +228,8 @@ static bool say_what_is_missing(const Parser *parser, const TraceHeader *header,
     bool said = true;
     if (header->failure || header->dropped_calls)
         said = trace_warn(trace,
-                          "%" PRIu64 " calls were dropped, and the timeline may lack more: %s%s",
+                          "%" PRIu64 " calls were dropped, and the timeline may lack more: %s%s; "
+                          "make room, or instrument less, and record again",
                           header->dropped_calls,
                           header->failure ? "the traced program could not extend the file: "
                                           : "the tracer ran out of memory or of shadow stack",
@@ -255,9 +256,8 @@ static void free_parser(Parser *parser)
 bool trace_parse(const uint8_t *bytes, size_t size, Trace *trace, Progress *progress, Error *error)
 {
     const TraceHeader *header = (const TraceHeader *)bytes;
-    if (size < TRACE_HEADER_BYTES || size > TRACE_MAX_BYTES)
-        return FAIL(error, ERROR_DAMAGED, "is %s; record it again",
-                    size < TRACE_HEADER_BYTES ? "cut short within its header" : "over 4 GiB");
+    if (size < TRACE_HEADER_BYTES)
+        return FAIL(error, ERROR_DAMAGED, "is cut short within its header; record it again");
     if (header->version != TRACE_VERSION)
         return FAIL(error, ERROR_DAMAGED,
                     "is a trace of version %u, and this gdbext reads version %d; use the "

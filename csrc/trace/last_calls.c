@@ -181,8 +181,11 @@ static bool say_what_is_missing(const Rings *rings, Trace *trace)
         said = trace_warn(trace, "the dump lacks part of the process's memory, so threads or calls "
                                  "may be missing; raise the limit on the size of cores");
     if (trace->dropped_calls)
-        said &= trace_warn(trace, "%" PRIu64 " calls were dropped: a shadow stack could not grow",
-                           trace->dropped_calls);
+        said &=
+            trace_warn(trace,
+                       "%" PRIu64 " calls were dropped: a shadow stack could not grow; give the "
+                       "program more memory, or instrument less of its recursion",
+                       trace->dropped_calls);
     trace->complete = !trace->warnings.count;
     return said;
 }

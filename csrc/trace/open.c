@@ -1,22 +1,23 @@
 #include "trace/open.h"
 
-#include "base/text.h"
 #include "trace/file.h"
 #include "trace/last_calls.h"
 
 static bool read_file(Dump *dump, Trace *trace, Progress *progress, Error *error)
 {
-    Text *content = &trace->file;
-    char piece[1 << 16];
-    for (size_t got; content->size <= TRACE_MAX_BYTES && !content->failed &&
-                     (got = pages_read(dump->pages, content->size, piece, sizeof piece));) {
-        if (!progress_tick(progress, "Reading calls", 0, 0))
-            return fail_cancelled(error);
-        text_append(content, piece, got);
-    }
-    if (content->failed)
+    enum { PIECE = 1 << 20 };
+    if (!dump_size_is_within(dump, TRACE_MAX_BYTES))
+        return FAIL(error, ERROR_DAMAGED,
+                    "is a trace of over 4 GiB, which no tracer writes; record it again");
+    size_t size = 0, total = pages_size(dump->pages);
+    if (!(trace->file = malloc(total)))
         return fail_memory(error);
-    return trace_parse((const uint8_t *)content->bytes, content->size, trace, progress, error);
+    for (size_t got = 1; got; size += got) {
+        if (!progress_tick(progress, "Reading calls", size, total))
+            return fail_cancelled(error);
+        got = pages_read(dump->pages, size, trace->file + size, min_u64(total - size, PIECE));
+    }
+    return trace_parse(trace->file, size, trace, progress, error);
 }
 
 bool trace_read(Dump *dump, Trace *trace, Progress *progress, Error *error)

@@ -52,5 +52,5 @@ void trace_free(Trace *trace)
     map_free(&trace->function_indices);
     map_free(&trace->site_indices);
     arena_free(&trace->arena);
-    free(TAKE(trace->file.bytes));
+    free(TAKE(trace->file));
 }

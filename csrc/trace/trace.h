@@ -62,7 +62,7 @@ typedef struct {
     Strings warnings;
     Map module_indices, function_indices, site_indices;
     Arena arena;
-    Text file; /* the trace file's content, which modules point into */
+    uint8_t *file; /* the trace file's content, which modules point into */
 } Trace;
 
 /* Each gives the index of the item, which it adds if it is new. False when memory runs out. What a
