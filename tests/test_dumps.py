@@ -1,9 +1,11 @@
 """Every form that a dump comes in, and what is no dump."""
 
-import base64
 import gzip
+import itertools
 import json
 import os
+import pty
+import re
 import resource
 import shutil
 
@@ -12,7 +14,9 @@ import pytest
 import gdbext as api
 from support.cores import crash
 from support.elfcore import NT_FILE, PAGE, Core, Load
-from support.tools import functions, gdbext, report, run, shell
+from support.fuzzing import apport_report
+from support.pythons import DEBIAN, crash_script
+from support.tools import functions, gdb, gdbext, report, run, shell
 
 
 @pytest.fixture
@@ -81,18 +85,10 @@ def test_without_headers_a_file_must_be_vouched_for(corpus, tmp_path):
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
 def test_apport(case, tmp_path, newline):
     packed = gzip.compress(case.core.read_bytes())
-    lines = [b" " + base64.b64encode(packed[at : at + 1000]) for at in range(0, len(packed), 1000)]
-    fields = [
-        b"ProblemType: Crash",
-        b"Signal: 11",
-        b"CoreDump: base64",
-        *lines,
-        b"Uname: Linux",
-        b"",
-    ]
-    (tmp_path / "app.crash").write_bytes(newline.join(fields))
+    (tmp_path / "app.crash").write_bytes(apport_report(packed, newline))
     assert report(tmp_path / "app.crash") == report(case.core)
-    (tmp_path / "app.crash").write_bytes(newline.join([*fields[:2], b""]))
+    assert report("-", input=apport_report(packed, newline)) == report(case.core)
+    (tmp_path / "app.crash").write_bytes(b"ProblemType: Crash" + newline + b"Signal: 11" + newline)
     assert "without a core" in gdbext("report", tmp_path / "app.crash", status=1).stderr
 
 
@@ -140,24 +136,66 @@ def test_bad_input_gets_one_clear_message(case, tmp_path, make, words):
     assert "; " in line, "it must say what to do next"
 
 
-@pytest.mark.parametrize("packed", [False, True])
-def test_cut_anywhere_is_an_error_or_incomplete(case, tmp_path, packed):
-    image = Core(case.core).write(tmp_path / "core").read_bytes()
-    image = run("xz", "-1", input=image).stdout if packed else image
-    whole = [frame.function for frame in api.report(case.core).threads[0].frames]
-    partial = 0
-    for percent in range(1, 97):
-        (tmp_path / "core").write_bytes(image[: len(image) * percent // 100])
-        try:
-            found = api.report(tmp_path / "core")
-        except api.Error as error:
-            assert "truncated" in str(error) or "cut short" in str(error)
-            continue
-        partial += 1
-        assert found.warnings
-        assert not found.complete
-        assert {frame.function for frame in found.threads[0].frames} <= {None, *whole}
-    assert partial > 50
+@pytest.fixture(scope="module")
+def whole_cores(corpus, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    case = corpus("shared-and-dlopen")
+    (folder / "python").mkdir()
+    python = crash_script(folder / "python", DEBIAN, "everything.py", stack_kib=512)
+    gdbext("slim", corpus("uncaught-exception").core, "-o", folder / "slim.zst")
+    run("zstd", "-qd", folder / "slim.zst")
+    return {
+        "kernel": Core(case.core).write(folder / "kernel"),
+        "gcore": crash(shutil.copytree(case.folder, folder / "copy"), "./app", through_gdb=True),
+        "python": Core(python).write(python),
+        "slim": folder / "slim",
+    }
+
+
+def is_in_order_among(part, whole):
+    rest = iter(whole)
+    return all(each in rest for each in part)
+
+
+def check_invents_nothing(found, whole):
+    for thread in found.threads:
+        true = next(each for each in whole.threads if each.tid == thread.tid)
+        assert is_in_order_among([f.pc for f in thread.frames], [f.pc for f in true.frames])
+        names = {(f.pc, f.function) for f in true.frames}
+        assert {(f.pc, f.function) for f in thread.frames if f.function} <= names
+        if thread.python:
+            lines = [[(f.file, f.line) for f in each.python.frames] for each in (thread, true)]
+            assert is_in_order_among(*lines)
+    assert found.warnings
+    if found.complete:
+        assert (found.fingerprint, found.threads[0]) == (whole.fingerprint, whole.threads[0])
+
+
+@pytest.mark.parametrize(
+    ("kind", "pack"),
+    [
+        *itertools.product(["kernel", "gcore"], ["cat", "zstd", "lz4 -B4", "xz -1", "gzip -1"]),
+        *itertools.product(["python", "slim"], ["cat", "zstd"]),
+    ],
+)
+def test_cut_anywhere_is_a_clear_error_or_a_partial_report(whole_cores, tmp_path, kind, pack):
+    shell(f"{pack} < {whole_cores[kind]} > core", tmp_path)
+    core = tmp_path / "core"
+    size, partial = core.stat().st_size, 0
+    with api.Session() as session:
+        whole = session.report(core)
+        cuts = {size * percent // 100 for percent in range(1, 100)}
+        if (kind, pack) == ("gcore", "cat"):  # all that can be read is in the last few percent
+            cuts |= set(range(size - 24_000, size - 4_000, 200))
+        for cut in sorted(cuts, reverse=True):
+            os.truncate(core, cut)
+            try:
+                check_invents_nothing(session.report(core), whole)
+                partial += 1
+            except api.Error as error:
+                assert re.search("(truncated|cut short).*; copy", str(error))
+    # gcore lists the threads last, and a slim core is a single block of zstd.
+    assert partial > 30 or kind == "gcore" or (kind, pack) == ("slim", "zstd")
 
 
 def test_a_wrong_checksum_is_noticed(case, tmp_path):
@@ -191,11 +229,25 @@ def test_full_disk(case, tmp_path):
     assert not os.listdir(tmp_path)
 
 
-def test_a_fifo_at_a_librarys_path_does_not_hang(tmp_path, corpus):
-    shutil.copytree(corpus("shared-and-dlopen").folder, tmp_path / "copy")
-    core = crash(tmp_path / "copy", "./app")
-    shell("rm plugin.so; mkfifo plugin.so", tmp_path / "copy")
-    assert "plugin.so (not a whole ELF file)" in "".join(report(core, timeout=20)["warnings"])
+@pytest.mark.parametrize("kind", ["fifo", "zeros", "terminal"])
+def test_a_fifo_or_a_device_as_a_library_does_not_hang(tmp_path, corpus, kind):
+    folder = shutil.copytree(corpus("shared-and-dlopen").folder, tmp_path / "copy")
+    core = crash(folder, "./app")
+    (folder / "plugin.so").unlink()
+    ends = pty.openpty()
+    if kind == "fifo":
+        os.mkfifo(folder / "plugin.so")
+    else:
+        (folder / "plugin.so").symlink_to("/dev/zero" if kind == "zeros" else os.ttyname(ends[1]))
+    for options in ((), ("--symbols", folder), ("--sysroot", "/"), ("--full",)):
+        warnings = report(core, *options, timeout=60)["warnings"]
+        assert "plugin.so (not a whole ELF file)" in "".join(warnings)
+    gdbext("slim", core, "-o", tmp_path / "slim", timeout=60)
+    gdbext("triage", core, "--fail-on=none", timeout=60)
+    assert "#0" in gdb(f"crash-load {core}", "bt", timeout=60).stdout
+    assert "#0" in gdb(f"crash-load {tmp_path / 'slim'}", "bt", timeout=60).stdout
+    for end in ends:
+        os.close(end)
 
 
 def test_systemd_attributes_and_package_note(tmp_path):
