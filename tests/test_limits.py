@@ -7,6 +7,7 @@ import struct
 
 import pytest
 
+from gdbext import _native
 from support import cores, crashpad, logs
 from support.elfcore import NT_FILE, NT_PRSTATUS, PAGE, PN_XNUM, PT_LOAD, PT_NOTE, Core, Load
 from support.fuzzing import apport_report
@@ -70,6 +71,10 @@ def table_entry(kind, offset, size, address=0):
     return struct.pack("<IIQQQQQQ", kind, 4, offset, address, 0, size, size, 4)
 
 
+def files_note_start(count, size):
+    return struct.pack("<III8sQQ", 5, 16 + size, NT_FILE, b"CORE", count, PAGE)
+
+
 @pytest.fixture
 def case(corpus):
     return corpus("inline-o2")
@@ -102,10 +107,10 @@ def test_segments(case, tmp_path):
 
 def test_mapped_files(case, tmp_path):
     count = (1 << 22) + 1
-    size = 16 + 24 * count + 8
-    note = struct.pack("<III8sQQ", 5, size, NT_FILE, b"CORE", count, PAGE)
-    start = core_start(case, (PT_NOTE, 120, 20 + size))
-    refused(write(tmp_path, start, note, size=140 + size), "over 4194304 mapped files")
+    note = files_note_start(count, 24 * count)
+    size = len(note) + 24 * count
+    start = core_start(case, (PT_NOTE, 120, size))
+    refused(write(tmp_path, start, note, size=120 + size), "over 4194304 mapped files")
 
 
 def test_modules(case, tmp_path):
@@ -204,11 +209,31 @@ def test_a_packed_minidump_is_not_decoded_again_for_each_name(case, tmp_path):
     assert len(report(dump, **capped())["modules"]) == len(places)
 
 
+def test_a_long_path_of_traced_functions(tmp_path):
+    def record(kind, units, layout, *fields):
+        return struct.pack(f"<HH{layout}", kind, units, *fields).ljust(32 * units, b"\0")
+
+    count, first_function = 200_000, 130
+    records = [record(2, 2, "III", 0, 1, 1)]
+    records += [record(4, 1, "IQ", 0, 16 + 16 * i) for i in range(count)]
+    parents = [0, *range(first_function + count, first_function + 3 * count, 2)]
+    records += [
+        record(5, 2, "IIIQQ", parents[i], first_function + i, 0, i, 1) for i in range(count)
+    ]
+    done = gdbext("calls", write(tmp_path, _native.trace_header(), *records), **capped(seconds=8))
+    assert "200,000 calls" in done.stdout
+
+
 def test_what_users_bring_is_within_the_limits(case, tmp_path):
     core = Core(case.core)
     status = next(note for note in core.notes if note[0] == NT_PRSTATUS)
     core.notes += [status] * 9_999
-    core.loads[:0] = [Load(0x10000000 + 2 * PAGE * index, PAGE, 4, b"") for index in range(60_000)]
+    # Shared memory, which coredump_filter can leave out, is listed as one file many times over.
+    starts = range(0x10000000, 0x10000000 + 2 * PAGE * 60_000, 2 * PAGE)
+    core.loads[:0] = [Load(start, PAGE, 6, b"") for start in starts]
+    files = b"".join(struct.pack("<QQQ", start, start + PAGE, 0) for start in starts)
+    files += b"/dev/zero (deleted)\0" * len(starts)
+    core.notes.append((NT_FILE, files_note_start(len(starts), len(files)) + files))
     core.loads.append(Load(1 << 40, 200 * GIB, 6, b"x"))
     image = bytearray(core.write(tmp_path / "core").read_bytes())
     struct.pack_into("<Q", image, 64 + 56 * len(core.loads) + 32, 200 * GIB)

@@ -17,14 +17,25 @@ static void free_builder(Builder *builder)
     map_free(&builder->by_parent_and_function);
 }
 
+/* The branch of `function` at or above `at`, or 0. Without a limit, a path of distinct functions
+ * would cost the square of its length. */
+static uint32_t find_above(const Branch *branches, uint32_t at, uint32_t function)
+{
+    enum { REACH = 1024 };
+    for (int steps = 0; at && steps < REACH; steps++, at = branches[at].parent) {
+        if (branches[at].node.function == function)
+            return at;
+    }
+    return 0;
+}
+
 static bool branch_for(Builder *builder, uint32_t parent, uint32_t function, bool fold,
                        uint32_t *index)
 {
     uint64_t key = (uint64_t)parent << 32 | function;
     Branch *branches = builder->branches.items;
-    uint32_t repeated = fold && !map_get(&builder->by_parent_and_function, key) ? parent : 0;
-    while (repeated && branches[repeated].node.function != function)
-        repeated = branches[repeated].parent;
+    bool may_repeat = fold && !map_get(&builder->by_parent_and_function, key);
+    uint32_t repeated = may_repeat ? find_above(branches, parent, function) : 0;
     branches[repeated].node.recursive = true;
     size_t next = repeated ? repeated : builder->branches.count;
     Branch branch = {{function, branches[parent].node.depth + 1}, parent};
