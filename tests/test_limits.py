@@ -156,6 +156,12 @@ def test_a_bomb_of_no_known_format(tmp_path, codec):
     refused(write(tmp_path, bomb(b"\0", 8 * GIB, PACKERS[codec])), "is not a core dump")
 
 
+@pytest.mark.parametrize("pack", ["zstd --long=31", "xz --lzma2=preset=0,dict=512MiB"])
+def test_a_window_that_memory_cannot_hold_is_not_called_damage(case, tmp_path, pack):
+    shell(f"cat {case.core} | {pack} > dump", tmp_path)
+    refused(tmp_path / "dump", "out of memory")
+
+
 def test_size_of_a_log(tmp_path):
     refused(write(tmp_path, b"text\n" * 1000, size=64 * GIB + 1), "log of over 64 GiB")
     refused(write(tmp_path, bomb(b"some text\n", 100 * GIB)), "log of over 8 GiB", seconds=20)

@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import json
 import lzma
 import random
 import shutil
@@ -86,13 +87,16 @@ class Seeds:
             if slim[4] == 2:  # 64 bits
                 yield self._small_whole_core(case)
         if not self.few:
-            yield self._slim(self._case("aarch64-uncaught-exception").core)
+            for name in ("uncaught-exception", "no-unwind-tables", "smashed-return"):
+                yield self._slim(self._case(f"aarch64-{name}").core)
+            folder = self._place("check")
+            yield self._slim(cores.crash(folder, logs.build(folder, "glog"), "check"))
         yield from (gzip.compress(slim), lzma.compress(slim, preset=0))
         yield from (run(tool, input=slim).stdout for tool in ("zstd", "lz4"))
 
     def minidump(self):
         folder = self._place("minidumps")
-        for name in ("inline-o2", "uncaught-exception", "non-pie-thread", "crash-in-handler"):
+        for name in ("inline-o2", "uncaught-exception", "non-pie-thread", "assert-first"):
             program = self._case(name).folder / "app"
             yield crashpad.crash(folder / "database", program).read_bytes()
         if not self.few:
@@ -125,10 +129,13 @@ class Seeds:
                 yield log.encode()
             yield from (logs.dress(log, each, "\r\n").encode() for each in ("journald", "compose"))
         yield gzip.compress(log.encode())
-        yield b"0x1189\n11a0 0x1200\n"
+        records = ({"log": f"{line}\t\x1b[m\n", "stream": "stderr"} for line in log.splitlines())
+        yield "\n".join(json.dumps(each, separators=(",", ":")) for each in records).encode()
+        yield b"0x1189\n11a0\n\n0x1200\r\n"  # an odd size has the target name a program
         yield (
             b"[1.5] shop[77]: segfault at 0 ip 000055c02aac138d sp 00007ffce47211a8 error 6 "
             b"in shop[55c02aac1000+1000] likely on CPU 0\n"
+            b"[1.5] Code: 48 89 e5 31 c0 <c7> 00 01 00 00 00 5d c3\n"
         )
         yield (
             b"traps: shop[77] trap divide error ip:55c02aac138d sp:7ffce47211a8 error:0 "
