@@ -87,7 +87,7 @@ class Seeds:
             if slim[4] == 2:  # 64 bits
                 yield self._small_whole_core(case)
         if not self.few:
-            for name in ("uncaught-exception", "no-unwind-tables", "smashed-return"):
+            for name in ("uncaught-exception", "no-unwind-tables", "null-call"):
                 yield self._slim(self._case(f"aarch64-{name}").core)
             folder = self._place("check")
             yield self._slim(cores.crash(folder, logs.build(folder, "glog"), "check"))
