@@ -65,12 +65,6 @@ void touch(const char *text)
     (void)length;
 }
 
-bool explained(bool succeeded, const Error *error)
-{
-    CHECK(succeeded || (error->code && error->message[0]));
-    return succeeded;
-}
-
 void touch_python(const Python *python)
 {
     VEC_EACH (thread, &python->threads) {

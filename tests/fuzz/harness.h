@@ -31,7 +31,11 @@ bool goes_in_full(const void *input, size_t size);
 void touch(const char *text);
 void touch_python(const Python *python);
 /* Checks that a failure was given a message. */
-bool explained(bool succeeded, const Error *error);
+static inline bool explained(bool succeeded, const Error *error)
+{
+    CHECK(succeeded || (error->code && error->message[0]));
+    return succeeded;
+}
 
 /* Builds the report and reads all of it. */
 bool report_on(Dump *dump, Session *session);
