@@ -11,7 +11,7 @@ from support import crashpad, logs, pythons
 from support.corpus import Case
 from support.elfcore import Core, Load
 from support.fuzzing import apport_report
-from support.sanitized import THREADS, link_with_engine
+from support.sanitized import FLAGS, THREADS, link_with_engine
 from support.servers import debuginfod
 from support.tools import PROGRAMS, ROOT, gdb, gdbext, run
 
@@ -59,6 +59,13 @@ def test_threads_do_not_race(corpus, tmp_path):
     compiler = (*THREADS, "-fPIC", "-shared", "-isystem", sysconfig.get_paths()["include"])
     binding = sorted(ROOT.glob("csrc/binding/*.c"))
     shutil.copy(link_with_engine(tmp_path / "objects" / "module", binding, compiler), module)
+    sources = [
+        *ROOT.glob("csrc/fetcher/*.c"),
+        *ROOT.glob("csrc/base/*.c"),
+        ROOT / "csrc/io/files.c",
+    ]
+    sources.append(PROGRAMS / "damage" / "exit_at_once.c")
+    run(*THREADS, *FLAGS, *sources, "-ldebuginfod", "-o", package / "lib" / "gdbext-fetch")
 
     # Only the server has this program. libc's sections are compressed, and inflated side by side.
     served = Case("shared-and-dlopen", tmp_path / "case")
@@ -67,6 +74,7 @@ def test_threads_do_not_race(corpus, tmp_path):
     # A Python with a large heap of pointers is spilled to disk while it is decoded.
     core = Core(pythons.crash_script(tmp_path, pythons.DEBIAN, "everything.py", stack_kib=512))
     core.loads.insert(0, Load(1 << 40, 48 << 20, 6, (1 << 40).to_bytes(8, "little") * (6 << 20)))
+    core.loads.insert(0, Load(1 << 39, 8 << 20, 6, bytes(8 << 20)))  # hashed on another thread
     run("zstd", "-q1", "--rm", core.write(tmp_path / "python"))
     dumps.append(tmp_path / "python.zst")
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import gdbext
 from gdbext import _native
 
-del os.environ["LD_PRELOAD"]  # not for the download helpers, which have no threads of ours
+del os.environ["LD_PRELOAD"]  # the download helper is linked with the sanitizer
 folder, *dumps = sys.argv[1:]
 
 
