@@ -78,6 +78,8 @@ static bool module_from_header(Dump *dump, uint64_t start, Module *module, uint6
 
 static bool add_module(Dump *dump, Module *module, size_t image_size)
 {
+    if (dump->modules.count > DUMP_MODULES_MAX) /* core_read will refuse it */
+        return true;
     uint8_t *image = image_size ? arena_alloc(&dump->arena, image_size) : NULL;
     module->image = image;
     module->image_size = image ? dump_read(dump, module->start, image, image_size) : 0;
@@ -100,7 +102,7 @@ static bool module_from_run(const Dump *dump, const Mapping *first, Module *modu
 
 static bool add_mapped_files(Dump *dump)
 {
-    uint64_t covered = 0;
+    uint64_t covered = 0, searched = 0; /* for code, in a run without a header */
     VEC_EACH (mapping, &dump->mappings) {
         if (mapping->file_offset || mapping->start < covered)
             continue;
@@ -109,8 +111,12 @@ static bool add_mapped_files(Dump *dump)
         uint8_t byte;
         bool has_header = dump_read(dump, mapping->start, &byte, 1);
         if (has_header ? !module_from_header(dump, mapping->start, &module, &last_load)
-                       : !module_from_run(dump, mapping, &module))
+                       : mapping->start < searched)
             continue;
+        if (!has_header && !module_from_run(dump, mapping, &module)) {
+            searched = module.end;
+            continue;
+        }
         /* A program may also map an ELF file as plain data, in one piece. */
         const Mapping *last = dump_mapping_at(dump, last_load);
         if (last_load > mapping->start && (!last || last == mapping))
@@ -130,8 +136,11 @@ static bool add_headers_in_memory(Dump *dump)
     VEC_EACH (segment, &dump->segments) {
         Module module;
         if ((dump->mappings.count && segment->start != vdso) || segment->start < covered ||
-            !module_from_header(dump, segment->start, &module, &last_load) ||
-            !dump_is_code(dump, module.code.start))
+            !module_from_header(dump, segment->start, &module, &last_load) || !module.code.end)
+            continue;
+        /* gcore has no segment for code that it leaves out. */
+        const Segment *code = dump_segment_at(dump, module.code.start);
+        if (code && !(code->flags & PF_X))
             continue;
         module.is_vdso = segment->start == vdso;
         module.name = module.is_vdso ? "[vdso]" : NULL;
