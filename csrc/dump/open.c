@@ -94,7 +94,9 @@ int dump_unpack(const char *path, Progress *progress, Error *error)
     if (!core_read_size(dump, error))
         return -1;
     bool is_copy = dump->input.is_pipe || codec_for(dump->input.head, dump->input.head_size);
-    int fd = pages_unpack(dump->pages, error);
+    /* gcore's section headers follow the last segment; anything more could go on for ever. */
+    uint64_t limit = dump->expected_size + DUMP_MAPPINGS_MAX * sizeof(Elf64_Shdr);
+    int fd = pages_unpack(dump->pages, limit, error);
     if (fd >= 0 && is_copy) /* files are judged by whether they are older than the dump */
         futimens(fd, (struct timespec[]){dump->input.modified, dump->input.modified});
     return fd;

@@ -16,6 +16,8 @@
 
 enum { WINDOW_LOG_MAX = 31, SAVED_STATE_MAX = 16 << 20 };
 
+const char CODEC_LACKS_MEMORY[] = "out of memory";
+
 static void advance(Flow *flow, size_t read, size_t written)
 {
     flow->in += read;
@@ -92,6 +94,8 @@ static const char *zstd_step(void *decoder, Flow *flow)
         result = -(size_t)ZSTD_error_checksum_wrong;
     advance(flow, in.pos, out.pos);
     flow->at_frame_end = result == 0;
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+        return CODEC_LACKS_MEMORY;
     return ZSTD_isError(result) ? ZSTD_getErrorName(result) : NULL;
 }
 
@@ -181,8 +185,10 @@ static const char *xz_step(void *decoder, Flow *flow)
     lzma_ret result = lzma_code(stream, LZMA_RUN);
     advance(flow, flow->in_size - stream->avail_in, flow->out_size - stream->avail_out);
     flow->at_frame_end = result == LZMA_STREAM_END;
+    if (result == LZMA_MEM_ERROR)
+        return CODEC_LACKS_MEMORY;
     if (flow->at_frame_end)
-        return xz_start(stream) ? NULL : "out of memory";
+        return xz_start(stream) ? NULL : CODEC_LACKS_MEMORY;
     return result == LZMA_OK || result == LZMA_BUF_ERROR ? NULL : "corrupt data";
 }
 

@@ -14,6 +14,9 @@ typedef struct {
     bool at_frame_end; /* the input may stop here */
 } Flow;
 
+/* What a step returns when the fault is not the data's. */
+extern const char CODEC_LACKS_MEMORY[];
+
 typedef struct {
     const char *name;
     void *(*create)(void);

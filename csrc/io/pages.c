@@ -334,10 +334,10 @@ static bool unpack(Pages *pages, uint64_t end, Error *error)
     return true;
 }
 
-int pages_unpack(Pages *pages, Error *error)
+int pages_unpack(Pages *pages, uint64_t limit, Error *error)
 {
     if ((!pages->source || pages->unspilled.count) &&
-        !unpack(pages, pages->ended ? pages->size : UINT64_MAX, error))
+        !unpack(pages, pages->ended ? pages->size : limit, error))
         return -1;
     int fd = fcntl(pages->fd, F_DUPFD_CLOEXEC, 0);
     if (fd < 0)

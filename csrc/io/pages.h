@@ -30,5 +30,5 @@ uint64_t pages_size(const Pages *pages);
 /* Why some bytes could not be had, or NULL. */
 const Error *pages_fault(const Pages *pages);
 
-/* A new descriptor of a plain file with all the bytes, or -1. */
-int pages_unpack(Pages *pages, Error *error);
+/* A new descriptor of a plain file with all the bytes, or -1. A stream is cut near `limit`. */
+int pages_unpack(Pages *pages, uint64_t limit, Error *error);

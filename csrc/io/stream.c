@@ -75,6 +75,8 @@ static bool decode(Stream *stream, Flow *flow, Error *error)
         }
         Flow before = *flow;
         const char *fault = stream->codec->step(stream->decoder, flow);
+        if (fault == CODEC_LACKS_MEMORY)
+            return fail_memory(error);
         if (fault)
             return FAIL(error, ERROR_DAMAGED, "its %s data is damaged (%s); copy the file again",
                         stream->codec->name, fault);
