@@ -188,6 +188,8 @@ def test_another_build_is_not_used(tmp_path, crash, flags):
     found = report(dump)
     assert not found["complete"]
     assert {f["function"] for f in found["threads"][0]["frames"] if f["module"] == "app"} == {None}
+    assert "coredump_filter" not in "".join(found["warnings"])
+    assert ("link with -Wl,--build-id" in "".join(found["warnings"])) == bool(flags)
     case.check_stacks(report("--symbols", tmp_path / "kept", dump))
 
 
@@ -299,6 +301,7 @@ def test_truncated_stack_is_reported_as_such(corpus, crash, tmp_path):
     found, whole = report(tmp_path / "cut"), functions(report(dump)["threads"][0])
     assert not found["complete"]
     assert "truncated" in found["warnings"][0]
+    assert "ulimit" not in found["warnings"][0]
     kept = functions(found["threads"][0])
     assert kept == whole[: len(kept)]
 

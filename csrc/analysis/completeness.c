@@ -16,10 +16,12 @@ static void judge_dump(Report *report)
                     shortfall.fault);
     else if (shortfall.expected_size)
         report_warn(
-            report,
-            "The dump is truncated: it has %" PRIu64 " of %" PRIu64 " bytes. Raise `ulimit -c`, or "
-            "ProcessSizeMax and ExternalSizeMax in coredump.conf, and check the free disk space.",
-            shortfall.size, shortfall.expected_size);
+            report, "The dump is truncated: it has %" PRIu64 " of %" PRIu64 " bytes. %s",
+            shortfall.size, shortfall.expected_size,
+            report->process.dump->is_minidump
+                ? "Copy it again, and check the free disk space where it was written."
+                : "Raise `ulimit -c`, or ProcessSizeMax and ExternalSizeMax in coredump.conf, and "
+                  "check the free disk space.");
 }
 
 static void judge_crashed_stack(Report *report)
@@ -78,7 +80,13 @@ static void judge_module(Report *report, const Module *module, bool is_system, b
     append_list(&tried, &binary->tried);
     append_list(&lacking, &binary->lacking);
     const char *name = text_string(&identity), *places = tried.size ? tried.bytes : "nothing";
-    if (!binary->match && !module->image && !module->build_id.size && !report->process.dump->log)
+    bool unverifiable = !binary->match && !module->image && !module->build_id.size;
+    if (unverifiable && report->process.dump->is_minidump)
+        report_warn(report,
+                    "The minidump has no build ID for %s, so no file can be verified. Vouch for "
+                    "one with --symbols or --sysroot, and link with -Wl,--build-id. Tried: %s.",
+                    module->name, places);
+    else if (unverifiable && !report->process.dump->log)
         report_warn(
             report,
             "The dump lacks the ELF header of %s, so no file can be verified. Vouch for one with "

@@ -56,7 +56,7 @@ void annotate(Text *text, const Location *location, const LineEnd *line)
          frame++) {
         if (frame > location->frames) {
             text_add(text, line->tail);
-            text_add(text, ends_with(line->tail, "\n") ? "" : "\n");
+            text_add(text, strpbrk(line->tail, "\r\n") ? "" : "\n");
             text_add(text, line->prefix);
             text_add(text, "        " INLINED_MARK);
         }
