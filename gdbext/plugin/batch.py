@@ -9,7 +9,7 @@ import os
 
 import gdb
 
-_statuses: list[int] = []
+_statuses: set[int] = set()
 
 
 @functools.lru_cache(maxsize=None)
@@ -33,4 +33,4 @@ def record_status(status: int) -> None:
     if status and is_batch():
         if not _statuses:
             gdb.events.gdb_exiting.connect(_on_exit)
-        _statuses.append(status)
+        _statuses.add(status)
