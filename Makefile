@@ -15,7 +15,7 @@ TIDY_FILES = $(filter-out tests/programs/% benchmarks/programs/%,$(filter %.c,$(
 TIDY_FLAGS = -std=gnu11 -D_GNU_SOURCE -Icsrc -Igdbext/include \
 	-isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_paths()["include"])')
 
-.PHONY: install demo wheel test test-tools lint bench clean
+.PHONY: install demo wheel test test-tools lint bench fuzz clean
 
 $(READY): pyproject.toml Makefile
 	.ci/apt-install $(BUILD_PACKAGES)
@@ -62,6 +62,9 @@ bench: install test-tools
 	.ci/apt-install $$(cat benchmarks/needs/*.apt)
 	$(PIP) $(addprefix -r ,$(wildcard benchmarks/needs/*.pip))
 	PATH="$(BIN):$$PATH" $(BIN)/python benchmarks/run.py $(WORKLOADS)
+
+fuzz: install test-tools
+	$(BIN)/python tests/fuzz/run $(TARGETS)
 
 clean:
 	rm -rf build dist $(VENV) gdbext.egg-info
