@@ -12,6 +12,7 @@ enum {
     STACK_KEPT_PART = 256 << 10, /* of a stack that lies within a larger segment */
     SEGMENT_EDGE = 128 << 10,
     MODULE_DATA = 4 << 20,
+    CODE_KEPT = 32 << 20,
 };
 static const uint64_t CORE_SIZE_MAX = (uint64_t)1 << 42;
 
@@ -157,8 +158,14 @@ static bool load_memory(Dump *dump, const Ranges *notes, Error *error)
         uint64_t end = stack->end - sp <= STACK_KEPT_WHOLE ? stack->end : sp + STACK_KEPT_PART;
         ok &= add_stored(&needed, stack, sp - RED_ZONE, end);
     }
+    uint64_t code_left = CODE_KEPT;
     VEC_EACH (segment, &dump->segments) {
         const Mapping *mapping = dump_mapping_at(dump, segment->start);
+        /* Unwinding reads whatever code is stored: generated code, and in a JVM's core all. */
+        uint64_t code = segment->flags & PF_X ? segment->stored : 0;
+        code = code <= code_left ? code : 0;
+        code_left -= code;
+        ok &= add_stored(&needed, segment, segment->start, segment->start + code);
         /* ELF headers start segments, stacks end them, and .bss follows a file's data. */
         if (mapping ? !mapping->file_offset : !dump->mappings.count)
             ok &= add_stored(&needed, segment, segment->start, segment->start + DUMP_PAGE);
