@@ -9,6 +9,7 @@ from support.tools import ROOT, run
 
 FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", f"-I{ROOT}/csrc", "-g1", "-pthread"]
 MEMORY = ("gcc", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+MEMORY += ("--param=asan-use-after-return=0",)  # with it, gcc 14's builds die on the log corpus
 THREADS = ("gcc", "-fsanitize=thread")
 LIBRARIES = ["-ldw", "-lelf", "-lzstd", "-llz4", "-llzma", "-ldeflate", "-lz", "-lmd", "-liberty"]
 NOT_ENGINE = ("binding", "fetcher", "runtime")
