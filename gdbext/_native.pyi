@@ -54,6 +54,9 @@ def slim(
 ) -> bool:
     """Write a slim core to a descriptor. Return whether the dump's file was whole."""
 
+def is_slim(path: _Path, /) -> bool:
+    """Whether `slim` wrote this dump."""
+
 def is_whole_dump(path: _Path, /) -> bool: ...
 def stand_ins(path: _Path, /) -> list[tuple[bytes, str | None]]:
     """For each module of a slim core: the ELF file that it carries, empty for most; and the path

@@ -40,8 +40,9 @@ def test_options_may_stand_among_paths(tmp_path):
 
 
 @pytest.mark.parametrize("command", ["triage", "report", "slim"])
-def test_a_forgotten_name_after_o_costs_no_core(corpus, tmp_path, command):
-    core = corpus("plain-o0").core
+@pytest.mark.parametrize("form", ["core", "zst"])
+def test_a_forgotten_name_after_o_costs_no_core(corpus, tmp_path, command, form):
+    core = getattr(corpus("plain-o0"), form)
     for name in ("core.1", "core.2"):
         shutil.copy(core, tmp_path / name)
     assert "may be a dump" in shell(f"gdbext {command} -o core.*", tmp_path, status=2).stderr

@@ -57,6 +57,13 @@ static PyObject *is_whole_dump(PyObject *module, PyObject *path)
     return dump ? whole_object(dump) : NULL;
 }
 
+static PyObject *is_slim(PyObject *module, PyObject *path)
+{
+    Progress progress = progress_for(Py_None);
+    CLEANUP(close_dump_at) Dump *dump = open_argument(path, &progress);
+    return dump ? PyBool_FromLong(dump->slim_note.size != 0) : NULL;
+}
+
 static PyObject *stand_ins(PyObject *module, PyObject *path)
 {
     Progress progress = progress_for(Py_None);
@@ -76,6 +83,7 @@ static PyObject *stand_ins(PyObject *module, PyObject *path)
 PyMethodDef slim_functions[] = {
     {"slim", slim, METH_VARARGS, NULL},
     {"is_whole_dump", is_whole_dump, METH_O, NULL},
+    {"is_slim", is_slim, METH_O, NULL},
     {"stand_ins", stand_ins, METH_O, NULL},
     {0},
 };

@@ -55,12 +55,10 @@ def parser_for(name: str, called_as: str) -> Parser:
     return parser
 
 
-def _may_be_dump(path: str, own_magic: bytes | None) -> bool:
-    """`own_magic` starts the command's results, unless they are text."""
+def _may_be_dump(path: str) -> bool:
     with contextlib.suppress(OSError), open(path, "rb") as file:
         head = file.read(4096)
-        is_own = own_magic is not None and head.startswith(own_magic)
-        return not is_own and (b"\0" in head or head.startswith(b"ProblemType:"))
+        return b"\0" in head or head.startswith(b"ProblemType:")
     return False
 
 
@@ -83,7 +81,8 @@ def _protect_inputs(args: argparse.Namespace) -> None:
                 raise UsageError(
                     f"{output} is an input too, and would be lost; name another with -o"
                 )
-        if _may_be_dump(output, given.get("output_magic")):
+        is_earlier_result = given.get("is_earlier_result")  # set where results are not text
+        if _may_be_dump(output) and not (is_earlier_result and is_earlier_result(output)):
             raise UsageError(f"{output} may be a dump; remove it first, or name another with -o")
 
 

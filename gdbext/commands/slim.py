@@ -13,6 +13,7 @@ import tempfile
 from argparse import ArgumentParser, Namespace
 from typing import Iterator
 
+from gdbext import _native
 from gdbext.commands import options
 from gdbext.commands.host import Host
 from gdbext.errors import Error, Status, UsageError
@@ -25,7 +26,14 @@ def declare(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--env", action="store_true", help="keep the environment and command line")
     options.add_symbol_options(parser)
-    parser.set_defaults(output_magic=b"\x28\xb5\x2f\xfd")  # zstd's
+    parser.set_defaults(is_earlier_result=_is_slim)
+
+
+def _is_slim(path: str) -> bool:
+    try:
+        return _native.is_slim(path)
+    except Error:
+        return False
 
 
 @contextlib.contextmanager
