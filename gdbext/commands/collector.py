@@ -18,6 +18,7 @@ from urllib.parse import unquote, urlsplit
 from gdbext.collector.settings import EVERYONE, MIB, Settings
 from gdbext.commands.host import Host
 from gdbext.commands.numbers import whole_number
+from gdbext.commands.subcommands import add_actions
 from gdbext.errors import Error, Status
 
 ROLES = ("upload", "publish", "read", "admin")
@@ -157,9 +158,7 @@ ACTIONS = {
 
 
 def declare(parser: ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    for name, (declare_action, summary) in ACTIONS.items():
-        declare_action(actions.add_parser(name, help=summary, description=summary))
+    add_actions(parser, ACTIONS)
 
 
 def install_command() -> str:

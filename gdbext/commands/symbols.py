@@ -10,6 +10,7 @@ import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from gdbext.commands.host import Host
+from gdbext.commands.subcommands import add_actions
 from gdbext.errors import Status
 from gdbext.render.terminal import printable
 from gdbext.store import inventory
@@ -98,9 +99,7 @@ ACTIONS = {
 
 
 def declare(parser: ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    for name, (declare_action, summary) in ACTIONS.items():
-        declare_action(actions.add_parser(name, help=summary, description=summary))
+    add_actions(parser, ACTIONS)
 
 
 def list_files(args: Namespace, host: Host) -> Status:
