@@ -1,7 +1,5 @@
 #include "binding/python_objects.h"
 
-enum { SAVED_REPORT_MAX = 1 << 30 };
-
 PyObject *raise_about(const char *path, const Error *error)
 {
     Error named;
@@ -29,12 +27,13 @@ Dump *open_source(PyObject *source, Progress *progress)
     return dump;
 }
 
+/* Its size was checked when it was recognised. */
 static PyObject *content_object(Dump *dump)
 {
     AUTO_FREE Text content = {0};
     char piece[1 << 16];
-    for (size_t got; content.size < SAVED_REPORT_MAX && !content.failed &&
-                     (got = pages_read(dump->pages, content.size, piece, sizeof piece));)
+    for (size_t got;
+         !content.failed && (got = pages_read(dump->pages, content.size, piece, sizeof piece));)
         text_append(&content, piece, got);
     if (content.failed)
         return PyErr_NoMemory();

@@ -105,8 +105,8 @@ bool input_read(Input *input, uint64_t offset, uint8_t *buffer, size_t size, siz
         }
         /* The file ends at the last bytes that were not zeros. */
         size_t wanted = min_u64(size - *got, input->size - offset - *got);
-        memset(buffer + *got, 0, wanted);
-        read_at(input->spool, offset + *got, buffer + *got, wanted);
+        size_t stored = read_at(input->spool, offset + *got, buffer + *got, wanted);
+        memset(buffer + *got + stored, 0, wanted - stored);
         *got += wanted;
     }
     size_t fresh = 0;
