@@ -64,15 +64,15 @@ def from_json(record: Callable[..., Record], value: Any) -> Record:
     return record(**fields)
 
 
-@functools.lru_cache(maxsize=FRAMES_REMEMBERED)
-def _frame_of(members: tuple[tuple[str, Any], ...]) -> Frame:
-    return from_json(Frame, dict(members))
+@functools.lru_cache(maxsize=FRAMES_REMEMBERED, typed=True)  # or 1 would pass for true
+def _frame_of(keys: tuple[str, ...], *values: Any) -> Frame:
+    return from_json(Frame, dict(zip(keys, values)))
 
 
 def _shared_frame(value: Any) -> Frame:
     """Thousands of threads share a few frames, so each is checked and built once."""
     try:
-        return _frame_of(tuple(_expect(dict, value).items()))
+        return _frame_of(tuple(_expect(dict, value)), *value.values())
     except TypeError:  # it holds a list
         return from_json(Frame, value)
 
