@@ -9,8 +9,8 @@ import statistics
 import time
 from pathlib import Path
 
-from harness import Timing, measure, show
-from workloads.triage import BUILDS, COMMON, PEERS, RARE
+from harness import Timing, show
+from workloads.triage import BUILDS, COMMON, RARE, time_peers
 
 from gdbext.collector.ledger import TOTAL, day_of
 from support.collector import Collector, descendants, slim_core, system_libc, variant
@@ -81,16 +81,9 @@ def bench_collector(folder: Path) -> None:
     (folder / "cores").mkdir()
     for number in range(PEERS_CORES):
         (folder / "cores" / f"core.{cores[number][0]}.{number}.zst").write_bytes(dumps[number])
-    peers = []
-    for peer, command in PEERS.items():
-        (folder / "each").write_text(
-            "build=${1#*.}; program=app${build%%.*}; core=unpacked.$$\n"
-            f"unzstd -q $1 -o $core; {command}; rm $core\n"
-        )
-        loop = f"ls cores/* | xargs -n 1 -P {jobs} sh each"
-        timing = measure(f"xargs, unzstd and {peer}", loop, folder, "withdraw")
+    peers = time_peers(folder, jobs)
+    for timing in peers:
         timing.seconds *= CORES / PEERS_CORES
-        peers.append(timing)
     title = f"{CORES:,} slim cores from {SENDERS} senders, upload to grouped"
     show(f"{title} (peers: scaled up from {PEERS_CORES})", ours, peers)
     print(

@@ -6,7 +6,7 @@ import os
 import shutil
 from pathlib import Path
 
-from harness import empty_cache, measure, show
+from harness import Timing, empty_cache, measure, show
 
 from support.cores import crash
 from support.tools import PROGRAMS, run
@@ -41,16 +41,8 @@ def prepare(folder: Path) -> None:
         shutil.copytree(folder / "cores", folder / "tenfold" / str(copy), copy_function=os.link)
 
 
-def bench_triage(folder: Path) -> None:
-    prepare(folder)
-    jobs = len(os.sched_getaffinity(0))
-    answer = f"dumps, {len(COMMON) + len(RARE)} bugs"
-    in_gdb = "gdb -nx -batch -x \"$(gdbext path loader)\" -ex 'crash-triage cores'"
-    ours = [
-        measure("gdbext triage, cold", "gdbext triage cores", folder, answer, empty_cache),
-        measure("gdbext triage, warm", "gdbext triage cores", folder, answer),
-        measure("crash-triage in gdb, cold", in_gdb, folder, answer, empty_cache),
-    ]
+def time_peers(folder: Path, jobs: int) -> list[Timing]:
+    """Each peer on every file in cores/, so many at a time."""
     peers = []
     for name, command in PEERS.items():
         (folder / "each").write_text(
@@ -61,6 +53,20 @@ def bench_triage(folder: Path) -> None:
         peers.append(measure(f"xargs, unzstd and {name}", each, folder, "withdraw"))
     for leftover in folder.glob("unpacked.*"):
         leftover.unlink()
+    return peers
+
+
+def bench_triage(folder: Path) -> None:
+    prepare(folder)
+    jobs = len(os.sched_getaffinity(0))
+    answer = f"dumps, {len(COMMON) + len(RARE)} bugs"
+    in_gdb = "gdb -nx -batch -x \"$(gdbext path loader)\" -ex 'crash-triage cores'"
+    ours = [
+        measure("gdbext triage, cold", "gdbext triage cores", folder, answer, empty_cache),
+        measure("gdbext triage, warm", "gdbext triage cores", folder, answer),
+        measure("crash-triage in gdb, cold", in_gdb, folder, answer, empty_cache),
+    ]
+    peers = time_peers(folder, jobs)
     show(f"Triage of {CORES} small .zst cores of {len(BUILDS)} builds, {jobs} jobs", ours, peers)
 
     few, many = (
