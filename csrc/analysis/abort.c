@@ -7,6 +7,8 @@
 #include "analysis/fatal_log.h"
 #include "analysis/panic.h"
 #include "analysis/plain_name.h"
+#include "analysis/sanitizers.h"
+#include "log/runtime_words.h"
 
 enum { MESSAGE_MAX = 4096, LIBC_DATA_MAX = 1 << 20 };
 
@@ -52,20 +54,26 @@ static const Module *find_libc(const Dump *dump)
     return dump_auxv(dump, AT_BASE) ? NULL : dump->executable;
 }
 
+/* In any language, an assertion's message starts "program: file:line: ". */
+static bool names_source_line(const char *message)
+{
+    for (const char *colon = message; (colon = strchr(colon, ':')); colon++) {
+        size_t digits = strspn(colon + 1, "0123456789");
+        if (digits && starts_with(colon + 1 + digits, ": "))
+            return true;
+    }
+    return false;
+}
+
 Kind kind_of_abort_message(const char *message)
 {
-    static const char *const heap_words[] = {"malloc",       "free(",      "realloc(",
-                                             "double free",  "corrupted ", "munmap_chunk",
-                                             "mremap_chunk", "tcache"};
-    if (strstr(message, "ssertion `") || strstr(message, "ssertion '"))
-        return strstr(message, "malloc.c:") ? KIND_HEAP_CORRUPTION : KIND_ASSERTION;
-    if (strstr(message, "stack smashing"))
+    if (is_heap_complaint(message))
+        return KIND_HEAP_CORRUPTION;
+    if (is_failed_assertion(message))
+        return KIND_ASSERTION;
+    if (strstr(message, "*** stack smashing detected ***"))
         return KIND_STACK_SMASHED;
-    for (size_t i = 0; i < COUNT_OF(heap_words); i++) {
-        if (strstr(message, heap_words[i]))
-            return KIND_HEAP_CORRUPTION;
-    }
-    return KIND_ABORT;
+    return names_source_line(message) && !strstr(message, " ***") ? KIND_ASSERTION : KIND_ABORT;
 }
 
 /* The innermost frame that gives a reason decides; but for std::terminate, which others call. */
@@ -75,10 +83,11 @@ static Kind kind_by_frames(const Frames *frames)
         const char *functions;
         Kind kind;
     } reasons[] = {
-        {"__assert_fail __assert_fail_base __assert_perror_fail std::__glibcxx_assert_fail",
+        {"__assert_fail __assert_fail_base __assert_perror_fail std::__glibcxx_assert_fail "
+         "std::__replacement_assert",
          KIND_ASSERTION},
         {"__stack_chk_fail __stack_chk_fail_local", KIND_STACK_SMASHED},
-        {"malloc_printerr", KIND_HEAP_CORRUPTION},
+        {"malloc_printerr __malloc_assert", KIND_HEAP_CORRUPTION},
         {"__cxa_pure_virtual __cxa_deleted_virtual __cxxabiv1::__cxa_pure_virtual",
          KIND_PURE_VIRTUAL_CALL},
         {"rust_panic __rustc::rust_panic rust_begin_unwind __rustc::rust_begin_unwind "
@@ -141,6 +150,36 @@ static bool called_abort_itself(const Frames *frames)
     return false;
 }
 
+static void explain_terminate(Report *report)
+{
+    Cause *cause = &report->cause;
+    const ThreadReport *crashed = &report->threads.items[0];
+    bool searched_all;
+    cause->message = describe_exception(&report->process, crashed, &report->arena, &searched_all);
+    if (!cause->message && report->process.dump->is_minidump)
+        cause->message = thrown_type_from_calls(&report->process, crashed, &report->arena);
+    if (!cause->message && !frames_show_exception(&crashed->frames)) {
+        cause->kind = KIND_ABORT;
+        cause->message = describe_bare_terminate(&crashed->frames, searched_all);
+    }
+}
+
+/* The libraries that leave no message with glibc. */
+static void explain_other_abort(Report *report)
+{
+    Cause *cause = &report->cause;
+    Process *process = &report->process;
+    const ThreadReport *crashed = &report->threads.items[0];
+    if ((cause->message = library_assertion_from_calls(process, crashed, &report->arena))) {
+        cause->kind = KIND_ASSERTION;
+    } else if (cause->kind == KIND_ABORT) {
+        cause->message = sanitizer_finding(process, crashed, &report->arena)
+                             ?: fatal_log_message(process, crashed, &report->arena);
+        if (cause->message && starts_with(cause->message, CHECK_FAILED))
+            cause->kind = KIND_ASSERTION;
+    }
+}
+
 void explain_abort(Report *report)
 {
     Cause *cause = &report->cause;
@@ -161,24 +200,14 @@ void explain_abort(Report *report)
         Kind by_message = kind_of_abort_message(cause->message);
         if (by_message != KIND_ABORT || cause->kind == KIND_UNCAUGHT_EXCEPTION)
             cause->kind = by_message;
-    } else if (cause->kind == KIND_ABORT) {
-        cause->message = fatal_log_message(&report->process, crashed, &report->arena);
-        if (cause->message && starts_with(cause->message, CHECK_FAILED))
-            cause->kind = KIND_ASSERTION;
+    } else if (cause->kind == KIND_ABORT || cause->kind == KIND_ASSERTION) {
+        explain_other_abort(report);
     } else if (cause->kind == KIND_PANIC) {
         cause->message = panic_message(&report->process, crashed, &report->arena);
     } else if (cause->kind == KIND_PURE_VIRTUAL_CALL) {
-        cause->message = "pure virtual method called, as from a constructor or a destructor";
+        cause->message = "pure virtual method called, as on an object that is being constructed or "
+                         "destroyed, or is gone";
     } else if (cause->kind == KIND_UNCAUGHT_EXCEPTION) {
-        bool searched_all;
-        cause->message =
-            describe_exception(&report->process, crashed, &report->arena, &searched_all);
-        if (!cause->message && report->process.dump->is_minidump)
-            cause->message = thrown_type_from_calls(&report->process, crashed, &report->arena);
-        if (!cause->message && searched_all) {
-            cause->kind = KIND_ABORT;
-            cause->message =
-                "std::terminate was called without an exception, as for a joinable std::thread";
-        }
+        explain_terminate(report);
     }
 }

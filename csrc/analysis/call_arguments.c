@@ -7,7 +7,7 @@
 #include "symbols/relocations.h"
 #include "unwind/instruction.h"
 
-enum { LOOK_BACK = 96, TEXT_MAX = 4096 };
+enum { LOOK_BACK = 96, TEXT_MAX = 4096, FUNCTION_MAX = 256 << 10 };
 enum { REGISTERS = 32, ARGUMENTS = 4 };
 
 typedef struct {
@@ -62,6 +62,33 @@ static bool apply_aarch64(Reader code, uint64_t address, Constant *registers)
     return true;
 }
 
+static uint64_t last_target_in(Process *process, Range code, Range window)
+{
+    uint64_t last = 0;
+    for (uint64_t at = code.start; at < code.end && at - code.start < FUNCTION_MAX;) {
+        Instruction next = instruction_at(process, at);
+        if (next.transfer != CALLS && next.target >= window.start && next.target <= window.end)
+            last = max_u64(last, next.target);
+        at += next.length ?: 1;
+    }
+    return last;
+}
+
+/* Two failing checks may share one call, each setting some arguments and one then jumping into the
+ * other's code. This is the last place before `call` that is jumped to, or 0. */
+static uint64_t last_join(Process *process, uint64_t call)
+{
+    Range part, window = {call - LOOK_BACK, call};
+    const char *name = process_function_at(process, call, &part);
+    uint64_t last = name ? last_target_in(process, part, window) : 0;
+    const char *suffix = name ? strstr(name, ".cold") : NULL;
+    AUTO_FREE char *whole = suffix ? strndup(name, (size_t)(suffix - name)) : NULL;
+    uint64_t hot = whole ? process_symbol(process, dump_module_at(process->dump, call), whole) : 0;
+    return hot && process_function_at(process, hot, &part)
+               ? max_u64(last, last_target_in(process, part, window))
+               : last;
+}
+
 static bool run_to(Process *process, uint64_t at, uint64_t call, Constant *registers)
 {
     memset(registers, 0, REGISTERS * sizeof *registers);
@@ -95,6 +122,9 @@ static bool arguments_of(Process *process, const ThreadReport *thread, const Fra
     Instruction call = transfer_before(process, caller->pc, CALLS);
     Constant registers[REGISTERS];
     bool found = call.transfer == CALLS && machine == EM_386;
+    uint64_t join =
+        call.transfer == CALLS && !found ? last_join(process, caller->pc - call.length) : 0;
+    found = found || (join && run_to(process, join, caller->pc - call.length, registers));
     for (uint64_t back = LOOK_BACK; !found && call.transfer == CALLS && back > LOOK_BACK / 2;
          back--)
         found = run_to(process, caller->pc - back, caller->pc - call.length, registers);
@@ -158,6 +188,37 @@ const char *message_from_calls(Process *process, const ThreadReport *thread, Are
         const char *text = string_at(process, arguments[0], arena);
         if (text && kind_of_abort_message(text) == KIND_HEAP_CORRUPTION)
             return text;
+    }
+    return NULL;
+}
+
+/* Where libstdc++'s file is missing, the frame has no name and the arguments have to tell. */
+static bool may_be_library_assertion(const Frame *frame)
+{
+    const char *name = frame->source.function;
+    return name ? starts_with(name, "std::__glibcxx_assert_fail") ||
+                      starts_with(name, "std::__replacement_assert")
+                : starts_with(frame->module ?: "", "libstdc++");
+}
+
+const char *library_assertion_from_calls(Process *process, const ThreadReport *thread, Arena *arena)
+{
+    enum { LINE_MAX_PLAUSIBLE = 1 << 16 };
+    VEC_EACH (frame, &thread->frames) {
+        Constant arguments[ARGUMENTS];
+        if (frame->role == ROLE_USER)
+            break;
+        if (!may_be_library_assertion(frame) || !arguments_of(process, thread, frame, arguments))
+            continue;
+        const char *file = string_at(process, arguments[0], arena);
+        const char *function = string_at(process, arguments[2], arena);
+        const char *condition = string_at(process, arguments[3], arena);
+        uint64_t line = arguments[1].is_loaded ? 0 : arguments[1].value;
+        if (condition && file && function && line && line < LINE_MAX_PLAUSIBLE)
+            return arena_printf(arena, "%s:%" PRIu64 ": %s: Assertion '%s' failed.", file, line,
+                                function, condition);
+        if (condition && frame->source.function)
+            return arena_printf(arena, "Assertion '%s' failed.", condition);
     }
     return NULL;
 }

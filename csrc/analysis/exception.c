@@ -1,5 +1,7 @@
 #include "analysis/exception.h"
 
+#include "analysis/accessor.h"
+#include "analysis/plain_name.h"
 #include "symbols/demangle.h"
 
 enum {
@@ -27,6 +29,19 @@ static uint64_t word_at(Process *process, uint64_t address)
     return process_read(process, address, &value, process->dump->arch->word) ? value : 0;
 }
 
+/* An exception that was handled long ago is still whole in the heap, but for its count of
+ * references: that is 0, or the allocator's link. libc++abi has it elsewhere on i386. */
+static bool is_alive(Dump *dump, uint64_t object, bool is_gnu)
+{
+    enum { REFERENCES_MAX = 4096, GNU_COUNT_BEFORE_TYPE = 16 };
+    HeaderLayout layout = layout_for(dump->arch);
+    uint64_t header = object - layout.object_after, word = dump->arch->word, count;
+    uint64_t at = is_gnu      ? header - layout.type_before - GNU_COUNT_BEFORE_TYPE
+                  : word == 8 ? header - layout.type_before - word
+                              : 0;
+    return !dump_read_uint(dump, at, 4, &count) || (count && count <= REFERENCES_MAX);
+}
+
 /* The thrown object of the _Unwind_Exception at `header`, or 0 if that is none. */
 static uint64_t thrown_object(Dump *dump, uint64_t header)
 {
@@ -37,8 +52,9 @@ static uint64_t thrown_object(Dump *dump, uint64_t header)
         return 0;
     read_log_add(dump->copied, header, sizeof class);
     /* std::rethrow_exception makes a header that refers to the first one's object. */
-    uint64_t reference = header - layout.type_before - (class[4] == 'G' ? dump->arch->word : 0);
-    return class[0] == 1 ? dump_word(dump, reference) : header + layout.object_after;
+    uint64_t reference = header - layout.type_before - (class[7] == 'G' ? 0 : dump->arch->word);
+    uint64_t object = class[0] == 1 ? dump_word(dump, reference) : header + layout.object_after;
+    return is_alive(dump, object, class[7] == 'G') ? object : 0;
 }
 
 /* The runtime's thread-local list of caught exceptions has no symbol, so try each word. */
@@ -59,7 +75,7 @@ static uint64_t search_words(Dump *dump, uint64_t start, uint64_t size)
 
 static uint64_t search_tls(Dump *dump, uint64_t thread_pointer)
 {
-    enum { GLOBALS_REACH = 64 };
+    enum { GLOBALS_REACH = 64, DESCRIPTOR_SIZE = 2048 };
     uint64_t word = dump->arch->word, object = 0;
     bool above = dump->arch->link >= 0;
     uint64_t table = dump_word(dump, thread_pointer + (above ? 0 : word));
@@ -67,7 +83,15 @@ static uint64_t search_tls(Dump *dump, uint64_t thread_pointer)
     for (uint64_t module = 1; !object && module <= count; module++)
         object = search_words(dump, dump_word(dump, table + 2 * word * module), GLOBALS_REACH);
     /* A runtime that is linked statically shares the program's block. */
-    return object ?: search_words(dump, thread_pointer - (above ? 0 : TLS_SEARCHED), TLS_SEARCHED);
+    if (!object)
+        object = search_words(dump, thread_pointer - (above ? 0 : TLS_SEARCHED), TLS_SEARCHED);
+    /* libc++abi may use a pthread key, whose value is in the thread's descriptor. */
+    uint64_t descriptor = thread_pointer - (above ? DESCRIPTOR_SIZE : 0);
+    for (uint64_t at = descriptor; !object && at - descriptor < DESCRIPTOR_SIZE; at += word) {
+        if ((object = search_words(dump, dump_peek_word(dump, at), 1)))
+            read_log_add(dump->copied, at, word);
+    }
+    return object;
 }
 
 /* For dumps without a thread pointer: the runtime's own frames hold on to the header. */
@@ -119,33 +143,10 @@ static uint64_t find_base(Types *types, uint64_t type, const char *names, uint64
     return found;
 }
 
-/* Most what() methods return a literal or a member, which shows in their first instructions. */
-static uint64_t simple_what(Process *process, uint64_t object)
+static bool is_cxx_library(const Module *module)
 {
-    Dump *dump = process->dump;
-    uint64_t method = word_at(process, word_at(process, object) + 2 * dump->arch->word);
-    uint8_t bytes[20];
-    Reader code = reader_over(bytes, process_read(process, method, bytes, sizeof bytes));
-    if (dump->arch->machine == EM_AARCH64) {
-        uint64_t load = read_uint(&code, 4); /* ldr x0, [x0, #n]; ret */
-        bool fits = (load & 0xffc003ff) == 0xf9400000 && read_uint(&code, 4) == 0xd65f03c0;
-        return fits ? dump_word(dump, object + (load >> 10 & 0xfff) * 8) : 0;
-    }
-    if (read_uint(&code, 4) != 0xfa1e0ff3) /* endbr64 */
-        reader_seek(&code, 0);
-    bool has_frame =
-        read_uint(&code, 8) == 0xf87d8948e5894855; /* at -O0: push, mov, and spill `this` */
-    if (!has_frame && !code.failed)
-        code.position -= 8;
-    uint64_t opcode = read_uint(&code, 3);
-    int64_t operand = read_int(&code, opcode == 0x478b48 ? 1 : 4);
-    uint64_t next = method + code.position;
-    if (dump->arch->machine != EM_X86_64 || read_uint(&code, 1) != (has_frame ? 0x5d : 0xc3))
-        return 0;
-    if (opcode == 0x058d48) /* lea rax, [rip + n] */
-        return next + (uint64_t)operand;
-    return opcode == 0x478b48 ? dump_word(dump, object + (uint64_t)operand)
-                              : 0; /* mov rax, [rdi + n] */
+    return module &&
+           (starts_with(module->name, "libstdc++") || starts_with(module->name, "libc++"));
 }
 
 static uint64_t find_text(Types *types, uint64_t type, uint64_t object)
@@ -154,11 +155,49 @@ static uint64_t find_text(Types *types, uint64_t type, uint64_t object)
     const char *name = type_name(types, type);
     if (in_word_list("PKc Pc", name) || starts_with(name, "NSt7__cxx1112basic_stringIc"))
         return dump_word(dump, object);
-    uint64_t base = find_base(types, type, "St9exception", object);
-    uint64_t text = base ? simple_what(types->process, base) : 0;
-    if (!text && (base = find_base(types, type, "St13runtime_error St11logic_error", object)))
-        text = dump_word(dump, base + dump->arch->word);
-    return text;
+    uint64_t base = find_base(types, type, "St9exception", object), text;
+    if (!base)
+        return 0;
+    uint64_t word = dump->arch->word;
+    uint64_t what = word_at(types->process, word_at(types->process, base) + 2 * word);
+    if (accessor_result(types->process, what, base, &text))
+        return text;
+    /* Without its code: of the library's own errors, only filesystem_error has another text. */
+    if (!is_cxx_library(dump_module_at(dump, what)) || strstr(name, "filesystem_error"))
+        return 0;
+    base = find_base(types, type, "St13runtime_error St11logic_error", object);
+    return base ? dump_word(dump, base + word) : 0;
+}
+
+static bool has_frame(const Frames *frames, const char *functions)
+{
+    VEC_EACH (frame, frames) {
+        AUTO_FREE Text name = {0};
+        if (frame->source.function && frame->role != ROLE_USER)
+            plain_name(frame->source.function, &name);
+        if (in_word_list(functions, name.bytes))
+            return true;
+    }
+    return false;
+}
+
+bool frames_show_exception(const Frames *frames)
+{
+    return has_frame(frames, "__cxa_throw __cxxabiv1::__cxa_throw std::rethrow_exception "
+                             "__gxx_personality_v0 __cxxabiv1::__gxx_personality_v0 "
+                             "__cxa_call_terminate __clang_call_terminate");
+}
+
+const char *describe_bare_terminate(const Frames *frames, bool surely_without)
+{
+    bool rethrows = has_frame(frames, "__cxa_rethrow __cxxabiv1::__cxa_rethrow");
+    if (surely_without)
+        return rethrows ? "`throw;` ran while no exception was being handled"
+                        : "std::terminate was called without an exception, as for a joinable "
+                          "std::thread";
+    return rethrows ? "`throw;` had no exception to throw, or nothing caught it; the dump does not "
+                      "tell which"
+                    : "std::terminate was called; the dump does not tell whether for an exception";
 }
 
 const char *describe_exception(Process *process, const ThreadReport *thread, Arena *arena,
@@ -167,10 +206,7 @@ const char *describe_exception(Process *process, const ThreadReport *thread, Are
     Dump *dump = process->dump;
     uint64_t thread_pointer = thread->thread->thread_pointer;
     uint64_t object = thread_pointer ? search_tls(dump, thread_pointer) : 0;
-    bool throws = false;
-    VEC_EACH (frame, &thread->frames)
-        throws |= in_word_list("__cxa_throw __cxa_rethrow __cxxabiv1::__cxa_throw",
-                               frame->source.function);
+    bool throws = frames_show_exception(&thread->frames);
     if (!object && (throws || !thread_pointer))
         object = search_stack(dump, thread);
     *searched_all =

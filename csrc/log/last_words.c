@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "log/formats.h"
+#include "log/runtime_words.h"
 
 enum {
     NEAR = 3,         /* lines; any further back may be about something else */
@@ -11,17 +12,9 @@ enum {
 
 static bool is_from_glibc(const char *text)
 {
-    static const char *const phrases[] = {
-        " detected ***",     "malloc(): ",        "free(): ",
-        "realloc(): ",       "_chunk(): ",        "malloc_consolidate(): ",
-        "double free or co", "corrupted size vs", "corrupted double-linked list",
-    };
-    for (size_t i = 0; i < COUNT_OF(phrases); i++) {
-        if (strstr(text, phrases[i]))
-            return true;
-    }
-    return (strstr(text, "ssertion `") || strstr(text, "ssertion '")) &&
-           ends_with(text, " failed.");
+    return strstr(text, " detected ***") || is_heap_complaint(text) ||
+           (is_failed_assertion(text) &&
+            (ends_with(text, " failed.") || strstr(text, "Fatal glibc error: ")));
 }
 
 /* A handler of the program's own says which signal it caught in words of its own. */

@@ -5,14 +5,14 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "log/formats.h"
+#include "log/runtime_words.h"
 
 static void read_finding(LogTrace *trace, const char *tool, const char *finding)
 {
     trace->is_overflow = starts_with(finding, "stack-overflow");
     trace->signal = trace->is_overflow ? SIGSEGV : signal_named(finding);
     if (!trace->signal) {
-        const char *end = strstr(finding, " at pc ") ?: finding + strlen(finding);
-        trace->verdict = arena_strndup(&trace->arena, tool, (size_t)(end - tool));
+        trace->verdict = arena_strndup(&trace->arena, tool, finding_length(tool));
         trace->signal = SIGABRT;
     } else if (hex_after(finding, "(pc ", &trace->pc) && trace->signal != SIGABRT) {
         trace->has_address = trace->has_code = hex_after(finding, " address ", &trace->address);

@@ -1,4 +1,5 @@
 #include "unwind/instruction.h"
+#include "unwind/x86_fields.h"
 
 /* What follows each opcode, sixteen to a row.
  *   . nothing          m ModRM              B ModRM, imm8      Z ModRM, imm16/32
@@ -38,21 +39,6 @@ static const char TWO_BYTE[] = "mmmm!.....!.!m.B"
                                "mmmmmmmmmmmmmmmm"
                                "mmmmmmmmmmmmmmmm";
 
-enum { SP = 4, BP = 5, NO_REGISTER = -1 };
-enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
-/* Opcodes are numbered map * 0x100 + byte; those with a VEX or EVEX prefix lie beyond. */
-enum { MAP_0F = 0x100, VECTOR = 0x1000 };
-
-typedef struct {
-    bool is_64_bit, short_operand, short_address, has_segment;
-    unsigned rex, opcode;
-    int reg;                /* ModRM's register, or its opcode extension */
-    int rm;                 /* its other operand, if that is a register */
-    int base, index, scale; /* or the parts of its address */
-    bool absolute;
-    int64_t displacement, immediate;
-} Fields;
-
 static char shape_in_map(unsigned map, unsigned byte)
 {
     if (map == 1)
@@ -60,7 +46,7 @@ static char shape_in_map(unsigned map, unsigned byte)
     return map == 3 ? 'B' : 'm';
 }
 
-static char read_opcode(Reader *code, Fields *fields)
+static char read_opcode(Reader *code, X86Fields *fields)
 {
     unsigned byte;
     while (byte = (unsigned)read_uint(code, 1), !code->failed) {
@@ -92,7 +78,7 @@ static char read_opcode(Reader *code, Fields *fields)
     return shape;
 }
 
-static void read_modrm(Reader *code, Fields *fields)
+static void read_modrm(Reader *code, X86Fields *fields)
 {
     int modrm = (int)read_uint(code, 1), mode = modrm >> 6, low = modrm & 7;
     int extension = fields->rex & REX_B ? 8 : 0;
@@ -101,19 +87,19 @@ static void read_modrm(Reader *code, Fields *fields)
         fields->rm = low + extension;
         return;
     }
-    int sib = low == SP ? (int)read_uint(code, 1) : -1;
+    int sib = low == X86_SP ? (int)read_uint(code, 1) : -1;
     int base = sib < 0 ? low : sib & 7;
-    int index = sib < 0 ? SP : (sib >> 3 & 7) + (fields->rex & REX_X ? 8 : 0);
-    bool no_base = mode == 0 && base == BP;
+    int index = sib < 0 ? X86_SP : (sib >> 3 & 7) + (fields->rex & REX_X ? 8 : 0);
+    bool no_base = mode == 0 && base == X86_BP;
     if (mode || no_base)
         fields->displacement = read_int(code, mode == 1 ? 1 : 4);
     fields->absolute = no_base && sib < 0;
     fields->base = no_base ? NO_REGISTER : base + extension;
-    fields->index = index == SP ? NO_REGISTER : index;
+    fields->index = index == X86_SP ? NO_REGISTER : index;
     fields->scale = sib >> 6 & 3;
 }
 
-static size_t immediate_size(char shape, const Fields *fields)
+static size_t immediate_size(char shape, const X86Fields *fields)
 {
     bool relative = (fields->opcode & ~1U) == 0xe8 || fields->opcode >> 4 == 0x18;
     size_t sized = fields->short_operand && !(fields->rex & REX_W) && !relative ? 2 : 4;
@@ -139,7 +125,7 @@ static size_t immediate_size(char shape, const Fields *fields)
     }
 }
 
-static void find_transfer(const Fields *fields, uint64_t end, Instruction *found)
+static void find_transfer(const X86Fields *fields, uint64_t end, Instruction *found)
 {
     unsigned opcode = fields->opcode;
     uint64_t mask = fields->is_64_bit ? UINT64_MAX : UINT32_MAX;
@@ -173,13 +159,17 @@ static void set_effect(Instruction *found, StackEffect effect, int64_t amount)
 /* `to` = `from` + `amount`, for mov and lea. */
 static void find_move(int to, int from, int64_t amount, Instruction *found)
 {
-    if (to == SP)
-        set_effect(found, from == SP ? SP_MOVES : from == BP ? SP_FROM_FP : SP_LOST, amount);
-    else if (to == BP && from == SP)
+    if (to == X86_SP)
+        set_effect(found,
+                   from == X86_SP   ? SP_MOVES
+                   : from == X86_BP ? SP_FROM_FP
+                                    : SP_LOST,
+                   amount);
+    else if (to == X86_BP && from == X86_SP)
         set_effect(found, FP_FROM_SP, amount);
 }
 
-static void find_stack_effect(const Fields *fields, Instruction *found)
+static void find_stack_effect(const X86Fields *fields, Instruction *found)
 {
     enum { ADD = 0, SUB = 5, CMP = 7, PUSH = 6 };
     unsigned opcode = fields->opcode;
@@ -188,7 +178,7 @@ static void find_stack_effect(const Fields *fields, Instruction *found)
     if (opcode >> 4 == 5) {
         bool pops = opcode & 8;
         found->amount = pops ? word : -word;
-        if ((opcode & 7) == BP && !(fields->rex & REX_B))
+        if ((opcode & 7) == X86_BP && !(fields->rex & REX_B))
             found->fp = pops ? RESTORED : SAVED;
     } else if (opcode == 0x68 || opcode == 0x6a || opcode == 0x9c ||
                (opcode == 0xff && extension == PUSH)) {
@@ -198,7 +188,7 @@ static void find_stack_effect(const Fields *fields, Instruction *found)
     } else if (opcode == 0xc9) { /* leave */
         set_effect(found, SP_FROM_FP, word);
         found->fp = RESTORED;
-    } else if ((opcode == 0x81 || opcode == 0x83) && fields->rm == SP && extension != CMP) {
+    } else if ((opcode == 0x81 || opcode == 0x83) && fields->rm == X86_SP && extension != CMP) {
         set_effect(found, extension == ADD || extension == SUB ? SP_MOVES : SP_LOST,
                    extension == ADD ? fields->immediate : -fields->immediate);
     } else if (opcode == 0x89) {
@@ -209,18 +199,18 @@ static void find_stack_effect(const Fields *fields, Instruction *found)
         find_move(fields->reg, fields->index == NO_REGISTER ? fields->base : NO_REGISTER,
                   fields->displacement, found);
     } else if (opcode == 0xc8 || (opcode < 0x38 && (opcode & 5) == 1 &&
-                                  (opcode & 2 ? fields->reg : fields->rm) == SP)) {
+                                  (opcode & 2 ? fields->reg : fields->rm) == X86_SP)) {
         found->effect = SP_LOST; /* enter, or arithmetic with a register */
     }
 }
 
-static bool read_fields(Reader *code, bool is_64_bit, Fields *fields)
+bool x86_read_fields(Reader *code, bool is_64_bit, X86Fields *fields)
 {
-    *fields = (Fields){.is_64_bit = is_64_bit,
-                       .reg = NO_REGISTER,
-                       .rm = NO_REGISTER,
-                       .base = NO_REGISTER,
-                       .index = NO_REGISTER};
+    *fields = (X86Fields){.is_64_bit = is_64_bit,
+                          .reg = NO_REGISTER,
+                          .rm = NO_REGISTER,
+                          .base = NO_REGISTER,
+                          .index = NO_REGISTER};
     char shape = read_opcode(code, fields);
     if (strchr("mBZt", shape))
         read_modrm(code, fields);
@@ -230,31 +220,39 @@ static bool read_fields(Reader *code, bool is_64_bit, Fields *fields)
     return !code->failed && shape != '!';
 }
 
+uint64_t x86_operand_address(const X86Fields *fields, const uint64_t *registers, uint64_t next)
+{
+    uint64_t address = (uint64_t)fields->displacement;
+    if (fields->absolute && fields->is_64_bit)
+        address += next;
+    if (fields->base != NO_REGISTER)
+        address += registers[fields->base];
+    if (fields->index != NO_REGISTER)
+        address += registers[fields->index] << fields->scale;
+    return fields->is_64_bit ? address : (uint32_t)address;
+}
+
 bool x86_data_address(Reader code, bool is_64_bit, const Registers *registers, uint64_t *address)
 {
     /* eax ecx edx ebx esp ebp esi edi, by their DWARF numbers on x86-64 */
     static const uint8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-    Fields fields;
+    X86Fields fields;
     /* Left out: operands that depend on more than the registers, and those beside a push. */
-    if (!read_fields(&code, is_64_bit, &fields) || fields.reg == NO_REGISTER ||
+    if (!x86_read_fields(&code, is_64_bit, &fields) || fields.reg == NO_REGISTER ||
         fields.rm != NO_REGISTER || fields.has_segment || fields.short_address ||
         fields.opcode >= VECTOR || (fields.opcode == 0xff && (fields.reg & 7) > 1))
         return false;
-    *address = (uint64_t)fields.displacement +
-               (fields.absolute && is_64_bit ? registers->pc + code.position : 0);
-    if (fields.base != NO_REGISTER)
-        *address += registers->value[is_64_bit ? numbers[fields.base] : fields.base];
-    if (fields.index != NO_REGISTER)
-        *address += registers->value[is_64_bit ? numbers[fields.index] : fields.index]
-                    << fields.scale;
-    *address &= is_64_bit ? UINT64_MAX : UINT32_MAX;
+    uint64_t values[COUNT_OF(numbers)];
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        values[i] = registers->value[is_64_bit ? numbers[i] : i];
+    *address = x86_operand_address(&fields, values, registers->pc + code.position);
     return true;
 }
 
 Instruction decode_x86(Reader code, uint64_t address, bool is_64_bit)
 {
-    Fields fields;
-    if (!read_fields(&code, is_64_bit, &fields))
+    X86Fields fields;
+    if (!x86_read_fields(&code, is_64_bit, &fields))
         return (Instruction){.transfer = UNDECODABLE};
     Instruction found = {.length = (uint8_t)code.position};
     find_transfer(&fields, address + found.length, &found);

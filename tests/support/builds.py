@@ -1,0 +1,32 @@
+"""One program's crashes, under the compilers and processors that a cause must not depend on."""
+
+import functools
+
+from support.cores import crash
+from support.corpus import AARCH64_ROOT
+from support.tools import PROGRAMS, report, run
+
+QEMU = ("qemu-aarch64", "-L", AARCH64_ROOT)
+
+
+class Builds:
+    def __init__(self, tmp_path_factory):
+        self.folder = tmp_path_factory.mktemp
+        self.program = functools.lru_cache(maxsize=None)(self._build)
+
+    def _build(self, source, compiler):
+        path = self.folder("program") / "app"
+        # Debian keeps the kernel's headers for -m32 only in gcc-multilib, which excludes cross gcc.
+        headers = ["-idirafter", "/usr/include/x86_64-linux-gnu"] if "-m32" in compiler else []
+        source = PROGRAMS / "report" / source
+        run(*compiler.split(), "-g", "-pthread", *headers, source, "-o", path)
+        return path
+
+    def core(self, source, compiler, how, **options):
+        emulator = QEMU if compiler.startswith("aarch64") else ()
+        program = self.program(source, compiler)
+        return crash(self.folder(how), program, how, emulator=emulator, **options)
+
+    def report(self, source, compiler, how, **options):
+        sysroot = ("--sysroot", AARCH64_ROOT) if compiler.startswith("aarch64") else ()
+        return report(*sysroot, self.core(source, compiler, how, **options))

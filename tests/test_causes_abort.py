@@ -1,0 +1,145 @@
+"""What is said of an abort follows from the dump."""
+
+import shutil
+
+import pytest
+
+from support.builds import Builds
+from support.tools import gdbext, report, run
+
+LIBCXX = "clang++ -stdlib=libc++"
+CXX_BUILDS = [
+    "g++ -O0",
+    "g++ -O2 -static",
+    "g++ -O0 -m32",
+    "clang++ -O0 -fno-pie -no-pie",
+    f"{LIBCXX} -O0",
+    f"{LIBCXX} -O2",
+    "aarch64-linux-gnu-g++ -O0 -mbranch-protection=standard",
+]
+THROWN = {
+    "short-member": "Member: no table",
+    "long-member": "Member: a text too long to lie within the string",
+    "second-base": "SecondBase: in an array",
+    "literal": "Literal: a literal",
+    "forwarding": "Forwarding: the base's",
+    "computed": "Computed",
+    "rethrow": "std::invalid_argument: handled long ago",
+    "noexcept": "std::invalid_argument: handled long ago",
+}
+SANITIZED = dict.fromkeys(["ASAN_OPTIONS", "UBSAN_OPTIONS"], "abort_on_error=1:disable_coredump=0")
+
+
+@pytest.fixture(scope="module")
+def builds(tmp_path_factory):
+    return Builds(tmp_path_factory)
+
+
+def cause(found):
+    return found["crash"]["kind"], found["crash"]["message"]
+
+
+@pytest.mark.parametrize("compiler", CXX_BUILDS)
+def test_an_exceptions_text_is_what_its_own_what_returns(builds, compiler):
+    found = {how: cause(builds.report("last_words.cc", compiler, how)) for how in THROWN}
+    assert found == {how: ("uncaught-exception", text) for how, text in THROWN.items()}
+
+
+@pytest.mark.parametrize("compiler", CXX_BUILDS)
+def test_a_rethrow_of_nothing_is_no_exception(builds, compiler):
+    kind, message = cause(builds.report("last_words.cc", compiler, "nothing"))
+    assert kind == "abort"
+    assert message.startswith("`throw;`")
+
+
+def test_an_assertion_in_the_programs_malloc_is_an_assertion(builds):
+    kind, message = cause(builds.report("last_words.cc", "g++ -O0", "own-malloc"))
+    assert kind == "assertion"
+    assert "malloc.c:3:" in message
+
+
+@pytest.mark.parametrize(
+    ("words", "kind"),
+    [
+        ("app: malloc.c:2379: sysmalloc: Assertion `old_top' failed.", "heap-corruption"),
+        ("Fatal glibc error: malloc.c:2599 (sysmalloc): assertion failed: top", "heap-corruption"),
+        ("Fatal glibc error: malloc assertion failure in sysmalloc: top", "heap-corruption"),
+        ("*** Error in `./app': free(): invalid pointer: 0x0000000001c ***", "heap-corruption"),
+        ("malloc(): unsorted double linked list corrupted", "heap-corruption"),
+        ("Fatal glibc error: tpp.c:83 (change): assertion failed: new_prio == -1", "assertion"),
+        ("app: xmalloc.c:5: xmalloc: Zusicherung »size > 0« nicht erfüllt.", "assertion"),
+        ('app: a.c:5: f: Assertion `!"stack smashing"\' failed.', "assertion"),
+        ("*** buffer overflow detected ***: ./malloc-test terminated", "abort"),
+        ("malloc(): Cannot allocate memory", "abort"),
+    ],
+)
+def test_glibcs_words_decide_the_kind(tmp_path, words, kind):
+    lines = [
+        "crash SIGABRT signal=6 code=-6 pid=7 tid=7 sender=7",
+        f"abort-message {words}",
+        "#0 pc 0x401000 /nowhere/app+0x1000",
+        "end frames=1 stop=outermost",
+    ]
+    log = tmp_path / "log"
+    log.write_text("".join(f"gdbext/1[7]: {line}\n" for line in lines), encoding="utf-8")
+    assert cause(report(log)) == (kind, words)
+
+
+@pytest.mark.parametrize(
+    "compiler", ["g++ -O0", "g++ -O2", "clang++ -O2", "g++ -O2 -m32", "aarch64-linux-gnu-g++ -O2"]
+)
+def test_an_assertion_of_libstdcxx_has_the_text_that_it_printed(builds, compiler):
+    for how, condition in (("index", "__n < this->size()"), ("front", "!this->empty()")):
+        kind, message = cause(
+            builds.report("last_words.cc", f"{compiler} -D_GLIBCXX_ASSERTIONS", how)
+        )
+        assert kind == "assertion"
+        assert message.endswith(f"Assertion '{condition}' failed.")
+        assert "stl_vector.h:" in message
+
+
+def test_checks_that_share_a_call_are_not_taken_for_each_other(builds):
+    for how, other in (("index", "empty()"), ("front", "size()")):
+        kind, message = cause(builds.report("last_words.cc", "g++ -Os -D_GLIBCXX_ASSERTIONS", how))
+        assert kind == "assertion"
+        assert other not in (message or "")
+
+
+@pytest.mark.parametrize(
+    ("compiler", "how", "finding"),
+    [
+        ("gcc -fsanitize=address", "overflow", "AddressSanitizer: heap-buffer-overflow on address"),
+        ("clang -fsanitize=address", "freed", "AddressSanitizer: heap-use-after-free on address"),
+        (
+            "gcc -fsanitize=undefined -fno-sanitize-recover",
+            "add",
+            "UndefinedBehaviorSanitizer: add overflow",
+        ),
+    ],
+)
+def test_a_sanitizers_finding(builds, tmp_path, compiler, how, finding):
+    core = builds.core("sanitized.c", compiler, how, env=SANITIZED)
+    kind, message = cause(report(core))
+    assert kind == "abort"
+    assert message.startswith(finding)
+    gdbext("slim", core, "-o", tmp_path / "slim")
+    core.unlink()
+    assert cause(report(tmp_path / "slim")) == (kind, message)
+
+
+def test_the_finding_needs_no_file_of_the_sanitizers(builds, tmp_path):
+    library = run("gcc", "-print-file-name=libasan.so").stdout.strip()
+    name = run("objdump", "-p", library).stdout.split("SONAME")[1].split()[0]
+    shutil.copy(library, tmp_path / name)
+    run("strip", "-R", ".note.gnu.build-id", tmp_path / name)
+    env = {**SANITIZED, "LD_LIBRARY_PATH": str(tmp_path)}
+    core = builds.core("sanitized.c", "gcc -fsanitize=address", "freed", env=env)
+    message = report(core)["crash"]["message"]
+    core.unlink()
+    assert message.startswith("AddressSanitizer: heap-use-after-free")
+
+
+def test_a_finding_that_the_program_survived_is_not_the_cause(builds):
+    env = {"ASAN_OPTIONS": "halt_on_error=0:disable_coredump=0"}
+    compiler = "gcc -fsanitize=address -fsanitize-recover=address"
+    assert cause(builds.report("sanitized.c", compiler, "survive", env=env)) == ("abort", None)
