@@ -89,7 +89,11 @@ class BuildNative(build_ext):
         fetcher = self.compile(
             [*sources(SOURCE / "fetcher", SOURCE / "base"), SOURCE / "io/files.c"]
         )
-        run(*COMPILER, "-o", libraries / "gdbext-fetch", *fetcher, *LINK_FLAGS, "-ldebuginfod")
+        # -rdynamic: it has functions that libdebuginfod is to call in place of libcurl's.
+        run(
+            *(*COMPILER, "-pthread", "-rdynamic", "-o", libraries / "gdbext-fetch", *fetcher),
+            *(*LINK_FLAGS, "-ldebuginfod", "-ldl"),
+        )
         for folder in sorted(SOURCE.glob("runtime/*/")):
             self.build_runtime(folder, libraries / f"libgdbext-{folder.name}")
         self.build_help(module.parent / "help")

@@ -64,7 +64,9 @@ def stand_ins(path: _Path, /) -> list[tuple[bytes, str | None]]:
 
 def fetch(
     session: _Session, build_id: str, what: str, source: str | None, progress: _Progress, /
-) -> str | None: ...
+) -> tuple[str | None, str | None]:
+    """The file's path; or else what failed, unless the file is simply absent."""
+
 def fingerprint(
     stacks: list[list[_Frame]], kind: str, message: str | None, program: str | None, noise: Noise, /
 ) -> tuple[Fingerprint, tuple[str, ...]]:

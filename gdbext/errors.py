@@ -25,3 +25,7 @@ class UsageError(Error):
 
 class NotADump(Error):
     """The file is readable, but of no format that gdbext knows."""
+
+
+class MachineError(Error):
+    """Memory, a disk or a server failed. It says nothing of the input, so a later try may work."""

@@ -6,12 +6,11 @@ import _thread
 import os
 from typing import Callable, Iterable, Optional, Union
 
-from gdbext import _native, paths
-from gdbext.errors import Error
+from gdbext import _native, paths, symbol_servers
+from gdbext.errors import Error, MachineError
 from gdbext.live import LiveProcess
 from gdbext.model import Module, Report
 from gdbext.noise import NO_NOISE, Noise
-from gdbext.symbol_servers import servers
 from gdbext.systemd import core_attributes
 
 Path = Union[str, "os.PathLike[str]"]
@@ -29,7 +28,8 @@ def _existing(path: Path, option: str) -> str:
 class Session:
     """Use one for many dumps: each build's symbols are then found and parsed once.
 
-    With `recorded_paths` off, no file is opened because a dump names it.
+    With `recorded_paths` off, no file is opened because a dump names it. `servers` takes the place
+    of DEBUGINFOD_URLS, as pairs of a URL and its token.
     """
 
     def __init__(
@@ -41,6 +41,7 @@ class Session:
         noise: Noise = NO_NOISE,
         recorded_paths: bool = True,
         system_debug: str = "/usr/lib/debug",
+        servers: list[tuple[str, str | None]] | None = None,
     ) -> None:
         if isinstance(symbols, (str, os.PathLike)):
             symbols = [symbols]
@@ -58,7 +59,7 @@ class Session:
             use_recorded_paths=recorded_paths,
             fetcher=paths.FETCHER,
             download_cache=os.path.abspath(paths.download_cache()),
-            servers=[] if offline else servers(),
+            servers=[] if offline else servers or symbol_servers.servers(),
             noise=noise,
         )
 
@@ -131,9 +132,27 @@ class Session:
         """The local path of a build's "debuginfo" or "executable", checked by its build ID."""
         if what not in ("debuginfo", "executable"):
             raise ValueError(f"choose 'debuginfo' or 'executable', not {what!r}")
-        with self.lock:
-            return _native.fetch(self.native, build_id, what, None, progress)
+        return self._fetch(build_id, what, None, progress)
 
     def download_source(self, build_id: str, file: str, progress: Progress = None) -> str | None:
+        return self._fetch(build_id, "source", file, progress)
+
+    def _fetch(self, build_id: str, what: str, file: str | None, progress: Progress) -> str | None:
+        """None if the file is absent. Raises MachineError if that cannot be told."""
         with self.lock:
-            return _native.fetch(self.native, build_id, "source", file, progress)
+            path, failure = _native.fetch(self.native, build_id, what, file, progress)
+        if failure and not path:
+            raise MachineError(
+                f"cannot get {file or f'the {what} of {build_id}'}: {failure}; "
+                "correct that, then try again"
+            )
+        return path
+
+
+def probe_server(url: str, token: str | None) -> str | None:
+    """Ask one of `servers()` for a build that does not exist, the way a report would ask.
+
+    Return None if it says that it has none, or else "URL (what went wrong)".
+    """
+    with Session(servers=[(url, token)]) as session:
+        return _native.fetch(session.native, "0" * 40, "debuginfo", None, None)[1]

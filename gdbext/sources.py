@@ -6,6 +6,7 @@ import itertools
 import os
 
 from gdbext import paths
+from gdbext.errors import MachineError
 from gdbext.model import Module, Report
 from gdbext.render.text import Excerpt
 from gdbext.session import Progress, Session
@@ -27,9 +28,12 @@ def _unchanged_since_build(file: str, module: Module) -> bool:
 
 
 def find_source(
-    session: Session, module: Module, file: str, progress: Progress = None
+    session: Session, module: Module, file: str, progress: Progress, failures: list[str]
 ) -> str | None:
-    """A local path with the content that `file` had when the module was built, or None."""
+    """A local path with the content that `file` had when the module was built, or None.
+
+    A download that fails adds a warning to `failures`.
+    """
     if not file.startswith("/") or not module.files.debug:
         return None
     for store in session.symbols if module.build_id else ():
@@ -38,16 +42,38 @@ def find_source(
             return stored
     if _unchanged_since_build(file, module):
         return file
-    return session.download_source(module.build_id, file, progress) if module.build_id else None
+    try:
+        return session.download_source(module.build_id, file, progress) if module.build_id else None
+    except MachineError as error:
+        failures.append(f"Source is missing: {error}.")
+        return None
 
 
-def crash_excerpt(session: Session, report: Report, progress: Progress = None) -> Excerpt | None:
+def with_failures(report: Report, failures: list[str]) -> Report:
+    """They leave its frames as they are, so they are not among the report's own `failures`."""
+    if not failures:
+        return report
+    return report._replace(complete=False, warnings=(*report.warnings, *failures))
+
+
+def with_excerpt(
+    session: Session, report: Report, progress: Progress = None
+) -> tuple[Report, Excerpt | None]:
+    """The source around the crash, and the report with a warning if that could not be had."""
+    failures: list[str] = []
+    excerpt = _crash_excerpt(session, report, progress, failures)
+    return with_failures(report, failures), excerpt
+
+
+def _crash_excerpt(
+    session: Session, report: Report, progress: Progress, failures: list[str]
+) -> Excerpt | None:
     thread = report.threads[0]
     frame = thread.frames[thread.guilty_index()] if thread.frames else None
     module = report.module_of(frame) if frame else None
     if not (frame and frame.file and frame.line and module):
         return None
-    path = find_source(session, module, frame.file, progress)
+    path = find_source(session, module, frame.file, progress, failures)
     first = max(frame.line - CONTEXT_LINES, 1)
     try:
         if not path or not os.path.isfile(path) or os.path.getsize(path) > SOURCE_SIZE_MAX:
@@ -55,7 +81,8 @@ def crash_excerpt(session: Session, report: Report, progress: Progress = None) -
         with open(path, encoding="utf-8-sig", errors="backslashreplace") as source:
             window = itertools.islice(source, first - 1, frame.line + CONTEXT_LINES)
             lines = [line.rstrip()[:LINE_SHOWN_MAX] for line in window]
-    except OSError:
+    except OSError as error:
+        failures.append(f"Source is missing: cannot read {path}: {error.strerror}.")
         return None
     return (
         Excerpt(frame.file, first, lines, frame.line) if first + len(lines) > frame.line else None

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/attempt.h"
+
 /* Without gaps between its allocations, AddressSanitizer would see no overrun within a block. */
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -35,7 +37,7 @@ void populate(void *memory, size_t size)
 void *arena_alloc(Arena *arena, size_t wanted)
 {
     if (wanted > SIZE_MAX / 2)
-        return NULL;
+        return allocated(NULL);
     size_t size = (wanted + RED_ZONE + 7) & ~(size_t)7;
     struct ArenaBlock *block = arena->newest;
     if (!block || block->size - arena->used < size) {
@@ -44,7 +46,7 @@ void *arena_alloc(Arena *arena, size_t wanted)
             capacity = LARGEST_BLOCK;
         if (capacity < size)
             capacity = size;
-        block = calloc(1, sizeof *block + capacity);
+        block = allocated(calloc(1, sizeof *block + capacity));
         if (!block)
             return NULL;
         if (capacity == LARGEST_BLOCK)
@@ -82,7 +84,7 @@ char *arena_vprintf(Arena *arena, const char *format, va_list arguments)
 {
     char *text;
     if (vasprintf(&text, format, arguments) < 0)
-        return NULL;
+        return allocated(NULL);
     char *copy = arena_strdup(arena, text);
     free(text);
     return copy;
@@ -95,6 +97,14 @@ char *arena_printf(Arena *arena, const char *format, ...)
     char *text = arena_vprintf(arena, format, arguments);
     va_end(arguments);
     return text;
+}
+
+size_t arena_size(const Arena *arena)
+{
+    size_t size = 0;
+    for (const struct ArenaBlock *block = arena->newest; block; block = block->older)
+        size += block->size;
+    return size;
 }
 
 void arena_free(Arena *arena)

@@ -17,6 +17,7 @@ char *arena_strdup(Arena *arena, const char *text); /* NULL stays NULL */
 char *arena_vprintf(Arena *arena, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 char *arena_printf(Arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
+size_t arena_size(const Arena *arena);
 void arena_free(Arena *arena);
 
 /* Has the kernel back this memory now, in one go, which costs less than a fault for each page. */

@@ -3,12 +3,16 @@
 
 #include <stdbool.h>
 
+#define MUST_USE __attribute__((warn_unused_result))
+#define OUT_OF_MEMORY "out of memory; free some or raise the limit, then try again"
+
 typedef enum {
     ERROR_NONE,
     ERROR_SYSTEM,     /* the machine refused: a missing file, a full disk */
     ERROR_NOT_A_DUMP, /* readable, but of no format that the engine knows */
     ERROR_DAMAGED,    /* of a known format, but unusable or past a limit */
     ERROR_MEMORY,
+    ERROR_CHANGED, /* a file changed while it was mapped */
     ERROR_CANCELLED,
 } ErrorCode;
 
@@ -25,5 +29,5 @@ void error_set(Error *error, ErrorCode code, const char *format, ...)
 
 static inline bool fail_memory(Error *error)
 {
-    return FAIL(error, ERROR_MEMORY, "out of memory; free some or raise the limit, then try again");
+    return FAIL(error, ERROR_MEMORY, OUT_OF_MEMORY);
 }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/attempt.h"
+
 static uint64_t scramble(uint64_t bits)
 {
     bits = (bits ^ (bits >> 32)) * 0x9e3779b97f4a7c15;
@@ -42,7 +44,7 @@ bool map_put(Map *map, uint64_t key, const void *value)
 {
     if (map->count * 2 >= map->capacity) {
         Map grown = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
-        grown.slots = calloc(grown.capacity, sizeof *grown.slots);
+        grown.slots = allocated(calloc(grown.capacity, sizeof *grown.slots));
         if (!grown.slots)
             return false;
         MAP_EACH (slot, map)
@@ -54,6 +56,23 @@ bool map_put(Map *map, uint64_t key, const void *value)
     map->count += !slot->value;
     *slot = (MapSlot){key, (void *)value};
     return true;
+}
+
+void map_remove(Map *map, uint64_t key)
+{
+    MapSlot *slot = map->count ? slot_for(map, key) : NULL;
+    if (!slot || !slot->value)
+        return;
+    slot->value = NULL;
+    map->count--;
+    /* The keys that had to probe past it would be lost behind the gap. */
+    size_t mask = map->capacity - 1;
+    for (size_t i = (size_t)(slot - map->slots + 1) & mask; map->slots[i].value;
+         i = (i + 1) & mask) {
+        MapSlot moved = map->slots[i];
+        map->slots[i].value = NULL;
+        *slot_for(map, moved.key) = moved;
+    }
 }
 
 MapSlot *map_next(const Map *map, const MapSlot *after)

@@ -6,12 +6,13 @@
 
 #include "base/vec.h"
 
-enum { MAX_THREADS = 16 };
+enum { MAX_THREADS = 16, THREAD_RESERVE = 64 << 10 };
 
 typedef struct {
     void (*work)(void *context, size_t index);
     void *context;
     size_t count;
+    Attempt *attempt;
     atomic_size_t next;
 } Batch;
 
@@ -19,29 +20,46 @@ bool start_thread(pthread_t *thread, void *(*run)(void *argument), void *argumen
 {
     sigset_t all, before;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS); /* a fault that is blocked kills the process */
+    sigdelset(&all, SIGSEGV);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     bool started = pthread_create(thread, NULL, run, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started;
 }
 
-static void *drain(void *argument)
+static void take_work(void *argument)
 {
     Batch *batch = argument;
     for (size_t index; (index = atomic_fetch_add(&batch->next, 1)) < batch->count;)
         batch->work(batch->context, index);
+}
+
+static void *drain(void *batch)
+{
+    attempt_assist(((Batch *)batch)->attempt, take_work, batch);
     return NULL;
+}
+
+/* glibc ends the process if a new thread cannot allocate libdw's thread-local variables. */
+static void *drain_if_memory_allows(void *batch)
+{
+    void *volatile reserve = malloc(THREAD_RESERVE);
+    if (!reserve)
+        return NULL;
+    free(reserve);
+    return drain(batch);
 }
 
 void parallel_for(size_t count, void (*work)(void *context, size_t index), void *context)
 {
-    Batch batch = {.work = work, .context = context, .count = count};
+    Batch batch = {.work = work, .context = context, .count = count, .attempt = attempt_current()};
     pthread_t threads[MAX_THREADS];
     size_t started = 0;
     cpu_set_t cores;
     if (count > 1 && sched_getaffinity(0, sizeof cores, &cores) == 0) {
         size_t wanted = min_u64(min_u64(count, (size_t)CPU_COUNT(&cores)), MAX_THREADS) - 1;
-        while (started < wanted && start_thread(&threads[started], drain, &batch))
+        while (started < wanted && start_thread(&threads[started], drain_if_memory_allows, &batch))
             started++;
     }
     drain(&batch);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* The thread has all signals blocked, since gdb expects them on its main thread. */
+/* The thread has all signals but faults blocked, since gdb expects them on its main thread. */
 bool start_thread(pthread_t *thread, void *(*run)(void *argument), void *argument);
 
 /* Calls work(context, index) for each index below `count`, on all usable cores, and waits.

@@ -32,7 +32,7 @@ void text_printf(Text *text, const char *format, ...)
     int size = vasprintf(&piece, format, arguments);
     va_end(arguments);
     if (size < 0) {
-        text->failed = true;
+        text->failed = !allocated(NULL);
         return;
     }
     text_append(text, piece, (size_t)size);

@@ -5,7 +5,7 @@
 bool vec_grow(void *items, size_t *capacity, size_t total, size_t item_size)
 {
     size_t wanted = max_u64(total, max_u64(*capacity * 2, 8));
-    void *grown = reallocarray(*(void **)items, wanted, item_size);
+    void *grown = allocated(reallocarray(*(void **)items, wanted, item_size));
     if (!grown)
         return false;
     *(void **)items = grown;
@@ -32,7 +32,7 @@ bool sort_by_key(void *items, size_t count, size_t item_size)
     }
     if (sorted)
         return true;
-    AUTO_FREE char *scratch = reallocarray(NULL, count, item_size);
+    AUTO_FREE char *scratch = allocated(reallocarray(NULL, count, item_size));
     if (!scratch)
         return false;
     char *from = items, *to = scratch;

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "base/attempt.h"
 #include "base/cleanup.h"
 
 #define VEC(type)                                                                                  \
@@ -24,6 +25,9 @@
 #define VEC_PUSH(vec, ...)                                                                         \
     (VEC_RESERVE(vec, (vec)->count + 1) &&                                                         \
      ((vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++, true))
+
+/* For a caller with nothing to undo. A failure still fails the attempt. */
+#define VEC_ADD(vec, ...) ((void)VEC_PUSH(vec, __VA_ARGS__))
 
 #define VEC_FREE(vec) (free(TAKE((vec)->items)), (vec)->count = (vec)->capacity = 0)
 #define VEC_LAST(vec) (&(vec)->items[(vec)->count - 1])

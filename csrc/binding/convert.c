@@ -7,7 +7,11 @@ PyObject *raise_error(const Error *error)
     if (PyErr_Occurred())
         return NULL;
     AUTO_DECREF PyObject *errors = PyImport_ImportModule("gdbext.errors");
-    const char *name = error->code == ERROR_NOT_A_DUMP ? "NotADump" : "Error";
+    bool is_machines =
+        error->code == ERROR_SYSTEM || error->code == ERROR_MEMORY || error->code == ERROR_CHANGED;
+    const char *name = is_machines                       ? "MachineError"
+                       : error->code == ERROR_NOT_A_DUMP ? "NotADump"
+                                                         : "Error";
     AUTO_DECREF PyObject *type = errors ? PyObject_GetAttrString(errors, name) : NULL;
     AUTO_DECREF PyObject *message = type ? text_object(error->message) : NULL;
     if (message)

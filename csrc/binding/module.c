@@ -3,6 +3,29 @@
 
 PyMODINIT_FUNC PyInit__native(void);
 
+/* What a function made of a failure, be it a result or a complaint about the file, is replaced. */
+static PyObject *call_as_attempt(PyObject *function, PyObject *arguments, PyObject *keywords)
+{
+    Attempt attempt;
+    attempt_begin(&attempt);
+    AUTO_DECREF PyObject *result = PyObject_Call(function, arguments, keywords);
+    Error error;
+    if (attempt_end(&attempt, &error))
+        return TAKE(result);
+    if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception)) /* but Ctrl-C stays */
+        PyErr_Clear();
+    return raise_error(&error);
+}
+
+static bool add_function(PyObject *module, PyMethodDef *definition)
+{
+    static PyMethodDef wrapper = {"engine", (PyCFunction)(void (*)(void))call_as_attempt,
+                                  METH_VARARGS | METH_KEYWORDS, NULL};
+    AUTO_DECREF PyObject *function = PyCFunction_NewEx(definition, module, NULL);
+    AUTO_DECREF PyObject *wrapped = function ? PyCFunction_NewEx(&wrapper, function, NULL) : NULL;
+    return wrapped && PyObject_SetAttrString(module, definition->ml_name, wrapped) == 0;
+}
+
 __attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__native(void)
 {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "gdbext._native"};
@@ -12,8 +35,10 @@ __attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__native(void)
     };
     AUTO_DECREF PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < COUNT_OF(tables); i++) {
-        if (PyModule_AddFunctions(module, tables[i]) != 0)
-            return NULL;
+        for (PyMethodDef *definition = tables[i]; definition->ml_name; definition++) {
+            if (!add_function(module, definition))
+                return NULL;
+        }
     }
     return TAKE(module);
 }

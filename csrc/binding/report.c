@@ -112,6 +112,8 @@ static PyObject *unpack(PyObject *module, PyObject *arguments)
     PyThreadState *state = PyEval_SaveThread();
     int fd = dump_unpack(path, &progress, &error);
     PyEval_RestoreThread(state);
+    if (attempt_failed())
+        close_descriptor_at(&fd);
     return fd < 0 ? raise_about(path, &error) : PyLong_FromLong(fd);
 }
 

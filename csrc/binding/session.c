@@ -92,23 +92,30 @@ static PyObject *close_session(PyObject *module, PyObject *capsule)
     Py_RETURN_NONE;
 }
 
-static const char *fetch_file(Session *session, const BuildId *id, bool wants_code,
-                              Progress *progress)
+static DownloadResult fetch_file(Session *session, const BuildId *id, bool wants_code,
+                                 Progress *progress)
 {
     char hex[BUILD_ID_HEX_SIZE];
     Binary *binary =
         session_binary(session, &(Module){.name = build_id_hex(id, hex), .build_id = *id}, NULL);
     if (!binary)
-        return NULL;
+        return (DownloadResult){0};
     binary_settle(binary, wants_code ? ARTIFACT_EXECUTABLE : ARTIFACT_DEBUGINFO, progress);
     const ElfFile *file = wants_code ? binary->code : binary->debug;
-    return file ? file->path : NULL;
+    return (DownloadResult){file ? file->path : NULL};
+}
+
+static DownloadResult fetch_source(Session *session, const BuildId *id, const char *source,
+                                   Progress *progress)
+{
+    Download *download = download_start(session->downloads, id, ARTIFACT_SOURCE, source, NULL);
+    return *download_wait(session->downloads, download, base_name(source), progress);
 }
 
 static PyObject *fetch(PyObject *module, PyObject *arguments)
 {
     OpenSession *open;
-    const char *hex, *what, *source = NULL, *path;
+    const char *hex, *what, *source = NULL;
     PyObject *source_object, *callback;
     CLEANUP(arena_free) Arena arena = {0};
     BuildId id;
@@ -120,17 +127,14 @@ static PyObject *fetch(PyObject *module, PyObject *arguments)
         return PyErr_Format(PyExc_ValueError, "a build ID is an even number of hex digits, not %R",
                             PyTuple_GetItem(arguments, 1));
     Progress progress = progress_for(callback);
-    Downloads *downloads = open->session.downloads;
     PyThreadState *state = PyEval_SaveThread();
-    if (source)
-        path =
-            download_wait(downloads, download_start(downloads, &id, ARTIFACT_SOURCE, source, NULL),
-                          base_name(source), &progress)
-                ->path;
-    else
-        path = fetch_file(&open->session, &id, same_text(what, "executable"), &progress);
+    DownloadResult result =
+        source ? fetch_source(&open->session, &id, source, &progress)
+               : fetch_file(&open->session, &id, same_text(what, "executable"), &progress);
     PyEval_RestoreThread(state);
-    return PyErr_Occurred() ? NULL : path_object(path);
+    if (PyErr_Occurred())
+        return NULL;
+    return Py_BuildValue("NN", path_object(result.path), text_object(result.failure));
 }
 
 PyMethodDef session_functions[] = {

@@ -8,63 +8,69 @@
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdatomic.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "base/cleanup.h"
 #include "base/map.h"
-#include "base/parallel.h"
 #include "base/progress.h"
+#include "base/text.h"
 #include "base/vec.h"
+#include "fetcher/transfer.h"
 #include "io/files.h"
 #include "symbols/fetch_protocol.h"
 
-enum { DEFAULT_PATIENCE_S = 5, LEAST_PROGRESS = 16 << 10, REPORT_INTERVAL_MS = 100 };
+/* docs/failures.md explains these. */
+enum {
+    CONNECT_S = 5,
+    PATIENCE_S = 90,
+    LEAST_PROGRESS = 16 << 10,
+    RETRIES = 4,
+    RETRIES_IF_REFUSED = 2,
+    FIRST_PAUSE_MS = 200,
+    LONGEST_PAUSE_MS = 30000,
+};
+enum { REPORT_INTERVAL_MS = 100, LONG_WAIT_MS = 1000 };
 
 typedef struct {
-    uint64_t patience_ms, progressed_at, reported_at;
-    long received;
-    bool stalled;
-    const FetchRequest *request;
-    int ended;         /* an event for the watchdog */
-    atomic_flag taken; /* by libdebuginfod's first sign of life or by the watchdog, never both */
-    bool library_is_alive;
-} Transfer;
+    debuginfod_client *client;
+    long connect_s, patience_s; /* 0 for no limit */
+    long retries;
+} Fetcher;
 
-/* From here on the watchdog stays out. If it came first, it is replacing this process. */
-static void take_from_watchdog(Transfer *transfer)
+/* One try at a request. */
+typedef struct {
+    const Fetcher *fetcher;
+    const FetchRequest *request;
+    uint64_t received, progressed_at, reported_at;
+    Transfer transfer;
+    FetchReply reply;
+    long retries; /* that its fault deserves */
+} Try;
+
+static bool engine_leaves_within(uint64_t milliseconds)
 {
-    while (!transfer->library_is_alive && atomic_flag_test_and_set(&transfer->taken))
-        pause();
-    transfer->library_is_alive = true;
+    return poll(&(struct pollfd){STDIN_FILENO, 0, 0}, 1, (int)milliseconds) != 0;
 }
 
-static int on_progress(debuginfod_client *client, long done, long total)
+static bool go_on(void *context, uint64_t done, uint64_t total)
 {
-    Transfer *transfer = debuginfod_get_user_data(client);
-    take_from_watchdog(transfer);
-    uint64_t now = monotonic_ms();
-    if (labs(done - transfer->received) >= LEAST_PROGRESS) {
-        transfer->received = done;
-        transfer->progressed_at = now;
+    Try *try = context;
+    uint64_t now = monotonic_ms(), patience_ms = (uint64_t)try->fetcher->patience_s * 1000;
+    if (done >= try->received + LEAST_PROGRESS) {
+        try->received = done;
+        try->progressed_at = now;
     }
-    if (total > 0 && now - transfer->reported_at >= REPORT_INTERVAL_MS) {
-        FetchReply reply = {FETCH_RUNNING, (uint64_t)done, (uint64_t)total};
+    if (total && now - try->reported_at >= REPORT_INTERVAL_MS) {
+        FetchReply reply = {FETCH_RUNNING, done, total};
         send(STDIN_FILENO, &reply, sizeof reply, MSG_NOSIGNAL | MSG_DONTWAIT);
-        transfer->reported_at = now;
+        try->reported_at = now;
     }
-    transfer->stalled =
-        transfer->patience_ms && now - transfer->progressed_at >= transfer->patience_ms;
-    bool engine_gone = poll(&(struct pollfd){STDIN_FILENO, 0, 0}, 1, 0) > 0;
-    return transfer->stalled || engine_gone;
+    return !(patience_ms && now - try->progressed_at >= patience_ms) && !engine_leaves_within(0);
 }
 
 /* Waits for any other process that is fetching the same file, so that it is fetched once. */
@@ -74,99 +80,136 @@ static int lock_download(const FetchRequest *request)
     snprintf(path, sizeof path, "%s/gdbext.lock", request->cache);
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     uint64_t key = hash_bytes(request->artifact, request->build_id, strlen(request->build_id));
+    key = hash_bytes(key, request->server, strlen(request->server));
+    uint64_t started = monotonic_ms();
     fcntl(fd, F_OFD_SETLKW,
           &(struct flock){.l_type = F_WRLCK, .l_start = (off_t)(key >> 2), .l_len = 1});
+    /* The file is there now, or else the server hangs, which 16 processes must not find in turn. */
+    if (monotonic_ms() - started > LONG_WAIT_MS)
+        close_descriptor_at(&fd);
     return fd;
 }
 
-/* libdebuginfod marks a miss with an empty file, and takes any server error for a miss. */
-static void forget_miss(const FetchRequest *request)
+static bool ends_like_temporary(const char *name)
+{
+    size_t length = strlen(name), suffix = strlen(".XXXXXX");
+    return length > suffix && name[length - suffix] == '.';
+}
+
+/* libdebuginfod marks a miss with an empty file, and takes any server error for a miss. How it
+ * names a source file depends on its version. */
+static void forget_misses(const FetchRequest *request)
 {
     char path[2 * PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s/%s", request->cache, request->build_id,
-             artifact_name(request->artifact));
-    struct stat status;
-    if (stat(path, &status) == 0 && !status.st_size)
-        unlink(path);
-}
-
-/* Only the verbose log tells one HTTP status from another. */
-static long logged_status(int log)
-{
-    static const char lead[] = "returned error: ";
-    char text[16 << 10] = "";
-    const char *found = pread(log, text, sizeof text - 1, 0) > 0 ? strstr(text, lead) : NULL;
-    return found ? strtol(found + strlen(lead), NULL, 10) : 0;
-}
-
-static FetchReply explain_failure(int code, long status, const Transfer *transfer,
-                                  const FetchRequest *request)
-{
-    FetchReply reply = {.state = FETCH_MISSING};
-    if (transfer->stalled || code == ETIME) {
-        reply.state = FETCH_SERVER_DOWN;
-        snprintf(reply.text, sizeof reply.text,
-                 "no answer in %d s; set DEBUGINFOD_TIMEOUT to wait longer",
-                 (int)(transfer->patience_ms / 1000));
-    } else if (status && status != 404) {
-        snprintf(reply.text, sizeof reply.text, "HTTP status %ld%s", status,
-                 status == 401 || status == 403 ? "; check its token in GDBEXT_READ_TOKENS" : "");
-    } else if (code == ENOENT) {
-        snprintf(reply.text, sizeof reply.text, "not found");
-    } else if (code == EACCES || code == EROFS || code == ENOSPC || code == ENOTDIR) {
-        snprintf(reply.text, sizeof reply.text,
-                 "cannot write to %.2048s: %s; set DEBUGINFOD_CACHE_PATH to another folder",
-                 request->cache, strerror(code));
-    } else {
-        if (code == ECONNREFUSED || code == EHOSTUNREACH)
-            reply.state = FETCH_SERVER_DOWN;
-        snprintf(reply.text, sizeof reply.text, "%s", strerror(code));
-    }
-    return reply;
-}
-
-static void remove_unfinished(const FetchRequest *request)
-{
-    char path[2 * PATH_MAX], pattern[32];
     snprintf(path, sizeof path, "%s/%s", request->cache, request->build_id);
-    snprintf(pattern, sizeof pattern, "%s*.??????", artifact_name(request->artifact));
     DIR *folder = opendir(path);
     if (!folder)
         return;
     struct stat status;
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        if (fnmatch(pattern, entry->d_name, 0) == 0 &&
-            fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && !status.st_size)
-            unlinkat(dirfd(folder), entry->d_name, 0);
+        const char *name = entry->d_name;
+        if (starts_with(name, artifact_name(request->artifact)) &&
+            (!ends_like_temporary(name) || ends_like_temporary(request->source_path)) &&
+            fstatat(dirfd(folder), name, &status, 0) == 0 && !status.st_size)
+            unlinkat(dirfd(folder), name, 0);
     }
     closedir(folder);
 }
 
-static void set_timeout(uint64_t seconds)
+__attribute__((format(printf, 4, 5))) static void conclude(Try *try, FetchState state, long retries,
+                                                           const char *format, ...)
 {
-    char text[24];
-    snprintf(text, sizeof text, "%d", (int)min_u64(seconds, INT_MAX));
-    setenv("DEBUGINFOD_TIMEOUT", text, 1);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(try->reply.text, sizeof try->reply.text, format, arguments);
+    va_end(arguments);
+    try->reply.state = state;
+    try->retries = retries;
 }
 
-/* Newer libdebuginfods call on_progress only once a server has answered, and until then cannot be
- * cancelled. So this thread answers for a silent server, and starts the program afresh. */
-static void *watch_for_silence(void *argument)
+static void explain_cache_failure(Try *try, const char *cause)
 {
-    Transfer *transfer = argument;
-    struct pollfd events[] = {{STDIN_FILENO, 0, 0}, {transfer->ended, POLLIN, 0}};
-    poll(events, 2, transfer->patience_ms ? (int)min_u64(transfer->patience_ms, INT_MAX) : -1);
-    if (atomic_flag_test_and_set(&transfer->taken))
-        return NULL;
-    remove_unfinished(transfer->request);
-    transfer->stalled = true;
-    FetchReply reply = explain_failure(ETIME, 0, transfer, transfer->request);
-    if (send(STDIN_FILENO, &reply, sizeof reply, MSG_NOSIGNAL) > 0) {
-        close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
-        set_timeout(transfer->patience_ms / 1000);
-        execl("/proc/self/exe", "gdbext-fetch", NULL);
+    conclude(try, FETCH_FAILED, 0,
+             "cannot write to %.2048s: %s; set DEBUGINFOD_CACHE_PATH to another folder",
+             try->request->cache, cause);
+}
+
+static void explain_status(Try *try, long status)
+{
+    bool passes = status == 408 || status == 429 || (status >= 500 && status != 501);
+    if (status == 404 || status == 410)
+        conclude(try, FETCH_ABSENT, 0, "not found");
+    else
+        conclude(try, FETCH_FAILED, passes ? LONG_MAX : 0, "HTTP status %ld%s", status,
+                 status == 401 || status == 403 ? "; check its token in GDBEXT_READ_TOKENS" : "");
+}
+
+/* For faults outside the transfer. `code` is libdebuginfod's errno. */
+static void explain_code(Try *try, int code)
+{
+    if (code == EACCES || code == EROFS || code == ENOSPC || code == ENOTDIR || code == EDQUOT)
+        explain_cache_failure(try, strerror(code));
+    else if (code == EFBIG || code == ETIME)
+        conclude(try, FETCH_FAILED, 0, "past the limit in %s",
+                 code == EFBIG ? "DEBUGINFOD_MAXSIZE" : "DEBUGINFOD_MAXTIME");
+    else /* ENOENT: another process has just marked a miss, or removed the folder */
+        conclude(try, FETCH_FAILED, code == ENOENT ? LONG_MAX : 0, "%s", strerror(code));
+}
+
+static void explain_failure(Try *try, int code)
+{
+    const Transfer *transfer = &try->transfer;
+    switch (transfer->result) {
+    case TRANSFER_OK:
+        if (code == ENOENT && !transfer->status) /* an empty file in a file:// store */
+            conclude(try, FETCH_FAILED, 0, "sent an empty file");
+        else if (code == ENOENT)
+            conclude(try, FETCH_FAILED, 0, "HTTP status %ld without a file", transfer->status);
+        else
+            explain_code(try, code);
+        break;
+    case TRANSFER_NOT_MADE:
+        explain_code(try, code);
+        break;
+    case TRANSFER_HTTP_ERROR:
+        explain_status(try, transfer->status);
+        break;
+    case TRANSFER_NO_FILE:
+        if (means_absent(transfer->file_error))
+            conclude(try, FETCH_ABSENT, 0, "not found");
+        else
+            conclude(try, FETCH_FAILED, 0, "%s", strerror(transfer->file_error));
+        break;
+    case TRANSFER_WRITE_ERROR:
+        explain_cache_failure(try, "its disk is full or has failed");
+        break;
+    case TRANSFER_ABORTED:
+    case TRANSFER_TIMED_OUT:
+        conclude(try, FETCH_SILENT, 0, "no %s in %ld s; set DEBUGINFOD_TIMEOUT to wait longer",
+                 transfer->result == TRANSFER_ABORTED ? "answer" : "connection",
+                 transfer->result == TRANSFER_ABORTED ? try->fetcher->patience_s
+                                                      : try->fetcher->connect_s);
+        break;
+    case TRANSFER_UNKNOWN_HOST:
+    case TRANSFER_UNKNOWN_PROXY:
+        conclude(try, FETCH_SILENT, 0, "%s", transfer->description);
+        break;
+    case TRANSFER_REFUSED:
+        conclude(try, FETCH_SILENT, RETRIES_IF_REFUSED, "cannot connect");
+        break;
+    case TRANSFER_UNTRUSTED:
+    case TRANSFER_BAD_AUTHORITY:
+        conclude(try, FETCH_FAILED, 0,
+                 "its certificate is not trusted; name its authority in SSL_CERT_FILE");
+        break;
+    case TRANSFER_BAD_PROTOCOL:
+    case TRANSFER_BAD_URL:
+    case TRANSFER_TOO_MANY_REDIRECTS:
+        conclude(try, FETCH_FAILED, 0, "%s", transfer->description);
+        break;
+    default: /* such as a connection that was reset, or a file that was cut off */
+        conclude(try, FETCH_FAILED, LONG_MAX, "%s", transfer->description);
     }
-    _exit(0);
 }
 
 static int find(debuginfod_client *client, const FetchRequest *request, char **path)
@@ -179,43 +222,68 @@ static int find(debuginfod_client *client, const FetchRequest *request, char **p
                : debuginfod_find_debuginfo(client, id, 0, path);
 }
 
-static FetchReply fetch(debuginfod_client *client, const FetchRequest *request, uint64_t patience_s)
+static void try_once(Try *try)
 {
-    Transfer transfer = {
-        .patience_ms = patience_s * 1000, .request = request, .taken = ATOMIC_FLAG_INIT};
-    if (!make_folders(request->cache))
-        return explain_failure(errno == ENOENT ? EACCES : errno, 0, &transfer, request);
+    const FetchRequest *request = try->request;
+    debuginfod_client *client = try->fetcher->client;
+    if (!make_folders(request->cache)) {
+        explain_code(try, errno == ENOENT ? EACCES : errno);
+        return;
+    }
     setenv("DEBUGINFOD_URLS", request->server, 1);
     setenv("DEBUGINFOD_CACHE_PATH", request->cache, 1);
-    debuginfod_set_user_data(client, &transfer);
     if (request->token[0]) {
         char header[sizeof request->token + 32];
         snprintf(header, sizeof header, "Authorization: Bearer %s", request->token);
         debuginfod_add_http_header(client, header);
     }
-    AUTO_CLOSE int log = memfd_create("log", MFD_CLOEXEC);
     bool verbose = getenv("DEBUGINFOD_VERBOSE") && !request->token[0];
-    debuginfod_set_verbose_fd(client, verbose ? STDERR_FILENO : log);
+    debuginfod_set_verbose_fd(client, verbose ? STDERR_FILENO : -1);
 
     AUTO_CLOSE int lock = lock_download(request);
-    transfer.progressed_at = monotonic_ms();
-    forget_miss(request);
+    uint64_t started = try->progressed_at = monotonic_ms();
+    try->transfer = (Transfer){try->fetcher->connect_s, go_on, try};
+    transfer_watch(&try->transfer);
+    forget_misses(request);
     AUTO_FREE char *path = NULL;
-    AUTO_CLOSE int ended = transfer.ended = eventfd(0, EFD_CLOEXEC);
-    pthread_t watchdog;
-    bool watched = ended >= 0 && start_thread(&watchdog, watch_for_silence, &transfer);
     AUTO_CLOSE int result = find(client, request, &path);
-    take_from_watchdog(&transfer);
-    if (watched) {
-        eventfd_write(ended, 1);
-        pthread_join(watchdog, NULL);
+    forget_misses(request);
+    if (result >= 0 && path)
+        conclude(try, FETCH_FOUND, 0, "%s", path);
+    else
+        explain_failure(try, result < 0 ? -result : ENOMEM);
+    try->reply.waited_ms = monotonic_ms() - started;
+}
+
+static FetchReply fetch(const Fetcher *fetcher, const FetchRequest *request)
+{
+    uint64_t pause_ms = FIRST_PAUSE_MS;
+    for (long retries = 0;; retries++, pause_ms = min_u64(2 * pause_ms, LONGEST_PAUSE_MS)) {
+        Try try = {fetcher, request};
+        try_once(&try);
+        /* Unequal pauses, so that those who were refused together do not come back together. */
+        uint64_t spread_ms = hash_word((uint64_t)getpid(), (uint64_t)retries) % (pause_ms / 4);
+        uint64_t asked_ms = min_u64(try.transfer.retry_after_s, LONGEST_PAUSE_MS / 1000) * 1000;
+        bool was_slow = try.reply.state == FETCH_SILENT && try.reply.waited_ms > LONG_WAIT_MS;
+        if (request->only_once || was_slow || retries >= try.retries ||
+            retries >= fetcher->retries ||
+            engine_leaves_within(max_u64(pause_ms + spread_ms, asked_ms)))
+            return try.reply;
     }
-    forget_miss(request);
-    if (result < 0)
-        return explain_failure(-result, logged_status(log), &transfer, request);
-    FetchReply reply = {.state = FETCH_FOUND};
-    snprintf(reply.text, sizeof reply.text, "%s", path);
-    return reply;
+}
+
+/* Takes the setting over from libdebuginfod, for which it becomes 0. */
+static long take_setting(const char *variable, long otherwise)
+{
+    const char *text = getenv(variable);
+    long value = text && *text ? strtol(text, NULL, 10) : otherwise;
+    setenv(variable, "0", 1);
+    return value > 0 ? (long)min_u64((uint64_t)value, INT_MAX / 1000) : 0;
+}
+
+static int keep_quiet(debuginfod_client *client, long done, long total)
+{
+    return 0;
 }
 
 static void wake_up(int number)
@@ -227,23 +295,20 @@ int main(void)
     /* The engine decides when to stop. It closes the socket, and ends any wait with SIGUSR1. */
     signal(SIGINT, SIG_IGN);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = wake_up}, NULL);
-    sigset_t none; /* the watchdog's exec passes on its mask */
+    sigset_t none; /* the thread that started this program may have blocked it */
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    const char *timeout = getenv("DEBUGINFOD_TIMEOUT");
-    long wanted = timeout ? strtol(timeout, NULL, 10) : DEFAULT_PATIENCE_S;
-    uint64_t patience_s = wanted > 0 ? min_u64((uint64_t)wanted, INT_MAX) : 0;
-    /* libdebuginfod would ask again when its own wait ends, so ours must end first. */
-    if (timeout)
-        set_timeout(2 * patience_s);
-    debuginfod_client *client = debuginfod_begin();
-    if (!client) {
+    bool has_timeout = getenv("DEBUGINFOD_TIMEOUT") != NULL;
+    Fetcher fetcher = {.patience_s = take_setting("DEBUGINFOD_TIMEOUT", PATIENCE_S),
+                       .retries = take_setting("DEBUGINFOD_RETRY_LIMIT", RETRIES)};
+    fetcher.connect_s = has_timeout ? fetcher.patience_s : CONNECT_S;
+    if (!(fetcher.client = debuginfod_begin())) {
         perror("gdbext-fetch: libdebuginfod");
         return 1;
     }
-    debuginfod_set_progressfn(client, on_progress);
+    debuginfod_set_progressfn(fetcher.client, keep_quiet); /* whatever DEBUGINFOD_PROGRESS says */
     for (FetchRequest request; recv(STDIN_FILENO, &request, sizeof request, 0) == sizeof request;) {
-        FetchReply reply = fetch(client, &request, patience_s);
+        FetchReply reply = fetch(&fetcher, &request);
         send(STDIN_FILENO, &reply, sizeof reply, MSG_NOSIGNAL);
     }
     return 0;

@@ -139,7 +139,8 @@ static void zstd_restart(void *decoder)
 static void *lz4_create(void)
 {
     LZ4F_dctx *context;
-    return LZ4F_isError(LZ4F_createDecompressionContext(&context, LZ4F_VERSION)) ? NULL : context;
+    return allocated(
+        LZ4F_isError(LZ4F_createDecompressionContext(&context, LZ4F_VERSION)) ? NULL : context);
 }
 
 static const char *lz4_step(void *decoder, Flow *flow)
@@ -147,7 +148,8 @@ static const char *lz4_step(void *decoder, Flow *flow)
     size_t read = flow->in_size, written = flow->out_size;
     size_t result = LZ4F_decompress(decoder, flow->out, &written, flow->in, &read, NULL);
     if (LZ4F_isError(result))
-        return LZ4F_getErrorName(result);
+        return strstr(LZ4F_getErrorName(result), "allocation") ? CODEC_LACKS_MEMORY
+                                                               : LZ4F_getErrorName(result);
     advance(flow, read, written);
     flow->at_frame_end = result == 0;
     return NULL;
@@ -172,7 +174,7 @@ static void xz_destroy(void *decoder)
 static void *xz_create(void)
 {
     AUTO_FREE lzma_stream *stream = calloc(1, sizeof *stream);
-    return stream && xz_start(stream) ? TAKE(stream) : NULL;
+    return allocated(stream && xz_start(stream) ? TAKE(stream) : NULL);
 }
 
 static const char *xz_step(void *decoder, Flow *flow)
@@ -196,8 +198,8 @@ static void *gzip_create(void)
 {
     enum { GZIP_OR_ZLIB_HEADER = 32 };
     AUTO_FREE z_stream *stream = calloc(1, sizeof *stream);
-    return stream && inflateInit2(stream, MAX_WBITS + GZIP_OR_ZLIB_HEADER) == Z_OK ? TAKE(stream)
-                                                                                   : NULL;
+    bool ready = stream && inflateInit2(stream, MAX_WBITS + GZIP_OR_ZLIB_HEADER) == Z_OK;
+    return allocated(ready ? TAKE(stream) : NULL);
 }
 
 static const char *gzip_step(void *decoder, Flow *flow)
@@ -214,6 +216,8 @@ static const char *gzip_step(void *decoder, Flow *flow)
         result = inflateReset(stream);
     if (result == Z_OK || result == Z_BUF_ERROR)
         return NULL;
+    if (result == Z_MEM_ERROR)
+        return CODEC_LACKS_MEMORY;
     return stream->msg ? stream->msg : "corrupt data";
 }
 

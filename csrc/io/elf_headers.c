@@ -149,11 +149,18 @@ static bool find_in_note_data(Elf_Data *data, BuildId *id)
     return false;
 }
 
+typedef struct {
+    int fd;
+    BuildId *id;
+} IdSearch;
+
 /* For notes further in, files without segments, and the other byte order. */
-static void find_with_libelf(int fd, BuildId *id)
+static void find_with_libelf(void *context)
 {
+    const IdSearch *search = context;
+    BuildId *id = search->id;
     elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    Elf *elf = elf_begin(search->fd, ELF_C_READ, NULL);
     bool found = false;
     GElf_Shdr section;
     for (Elf_Scn *at = NULL; !found && (at = elf_nextscn(elf, at));) {
@@ -181,6 +188,7 @@ bool build_id_read(int fd, BuildId *id)
     if (size < EI_NIDENT || memcmp(block, ELFMAG, SELFMAG) != 0)
         return false;
     if (!find_in_first_block(block, size, id))
-        find_with_libelf(fd, id);
+        attempt_guard(find_with_libelf, &(IdSearch){fd, id},
+                      path_of_descriptor(fd, (char[PATH_MAX]){0}));
     return true;
 }

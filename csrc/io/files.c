@@ -3,23 +3,86 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/vec.h"
 
 enum { HOLE_SIZE = 4096 };
 
+bool means_absent(int code)
+{
+    return code == ENOENT || code == ENOTDIR || code == ELOOP || code == ENAMETOOLONG ||
+           code == EISDIR || code == EINVAL;
+}
+
+void note_open_failure(const char *path)
+{
+    if (!means_absent(errno) && errno != EACCES && errno != EPERM)
+        attempt_fail_errno("open", path);
+}
+
 int open_regular(int folder, const char *path, struct stat *status)
 {
-    if (fstatat(folder, path, status, 0) != 0)
-        return -1;
-    if (!S_ISREG(status->st_mode)) {
+    bool exists = fstatat(folder, path, status, 0) == 0;
+    if (exists && !S_ISREG(status->st_mode)) {
         errno = S_ISDIR(status->st_mode) ? EISDIR : EINVAL;
         return -1;
     }
-    return openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    int fd = exists ? openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    if (fd < 0)
+        note_open_failure(path);
+    return fd;
+}
+
+char *resolve_path(const char *path)
+{
+    char *resolved = realpath(path, NULL);
+    if (!resolved)
+        note_open_failure(path);
+    return resolved;
+}
+
+int open_in_memory(const char *name)
+{
+    int fd = memfd_create(name, MFD_CLOEXEC);
+    if (fd < 0)
+        attempt_fail_errno("create", "a file in memory");
+    return fd;
+}
+
+const char *path_of_descriptor(int fd, char path[PATH_MAX])
+{
+    int cause = errno;
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    ssize_t length = readlink(link, path, PATH_MAX - 1);
+    path[length > 0 ? length : 0] = '\0';
+    errno = cause;
+    return length > 0 ? path : "a file";
+}
+
+static uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+FileStamp stamp_of(const struct stat *status)
+{
+    return (FileStamp){status->st_ino, (uint64_t)status->st_size, nanoseconds(status->st_mtim),
+                       nanoseconds(status->st_ctim)};
+}
+
+FileStamp stamp_at(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? stamp_of(&status) : (FileStamp){0};
+}
+
+bool stamp_equal(FileStamp a, FileStamp b)
+{
+    return memcmp(&a, &b, sizeof a) == 0;
 }
 
 static const char *scratch_folder(void)
@@ -68,6 +131,8 @@ size_t read_at(int fd, uint64_t offset, void *buffer, size_t size)
     while (done < size) {
         ssize_t got = TEMP_FAILURE_RETRY(
             pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
+        if (got < 0)
+            attempt_fail_errno("read", path_of_descriptor(fd, (char[PATH_MAX]){0}));
         if (got <= 0)
             break;
         done += (size_t)got;
@@ -115,15 +180,23 @@ void walk_files(const char *root, FileVisitor *visit, void *context)
 {
     char *roots[] = {(char *)root, NULL};
     FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, by_name);
-    if (!tree)
+    if (!allocated(tree))
         return;
-    for (FTSENT *entry; (entry = fts_read(tree));) {
+    bool go_on = true;
+    for (FTSENT *entry; go_on && (errno = 0, entry = fts_read(tree));) {
         if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP)
             continue;
         struct stat status;
-        AUTO_CLOSE int fd = open_regular(AT_FDCWD, entry->fts_path, &status);
-        if (fd >= 0 && !visit(context, entry->fts_path, fd))
-            break;
+        bool is_unlisted = entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR;
+        AUTO_CLOSE int fd = is_unlisted ? -1 : open_regular(AT_FDCWD, entry->fts_path, &status);
+        if (is_unlisted) {
+            errno = entry->fts_errno;
+            note_open_failure(entry->fts_path);
+        }
+        if (fd >= 0 || !means_absent(errno))
+            go_on = visit(context, entry->fts_path, fd);
     }
+    if (go_on && errno)
+        attempt_fail_errno("list", root);
     fts_close(tree);
 }

@@ -1,15 +1,33 @@
 /* Files, opened so that nothing blocks and nothing is left behind. */
 #pragma once
 
+#include <limits.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/stat.h>
 
-#include "base/error.h"
+#include "base/attempt.h"
+
+/* Whether an errno says that no regular file is there, rather than that it cannot be had. */
+bool means_absent(int code);
+/* Fails the attempt, unless errno says absent or forbidden; callers must weigh the latter. */
+void note_open_failure(const char *path);
 
 /* Opens a regular file for reading, or returns -1 with errno set. A FIFO or a device, which a dump
  * may name as a library, is never opened. */
 int open_regular(int folder, const char *path, struct stat *status);
+char *resolve_path(const char *path);                        /* like realpath */
+int open_in_memory(const char *name);                        /* like memfd_create */
+const char *path_of_descriptor(int fd, char path[PATH_MAX]); /* for messages */
+
+/* Equal only for one file, with one content. */
+typedef struct {
+    uint64_t inode, size, modified_ns, changed_ns;
+} FileStamp;
+
+FileStamp stamp_of(const struct stat *status);
+FileStamp stamp_at(const char *path); /* zeroed if there is no file */
+bool stamp_equal(FileStamp a, FileStamp b);
 
 /* A private file with no name, under TMPDIR or /var/tmp. */
 int open_scratch(Error *error);
@@ -18,7 +36,7 @@ bool fail_scratch_write(Error *error);
 /* Like `mkdir -p`, for the user alone. False, with errno set, unless the folder is writable. */
 bool make_folders(const char *path);
 
-/* Returns how many bytes there were. */
+/* Returns how many bytes there were. A read error also fails the attempt. */
 size_t read_at(int fd, uint64_t offset, void *buffer, size_t size);
 bool write_at(int fd, uint64_t offset, const void *bytes, size_t size);
 /* Like write_at, but leaves holes for pages of zeros. The caller sets the final size. */
@@ -26,6 +44,7 @@ bool write_sparse(int fd, uint64_t offset, const uint8_t *bytes, size_t size);
 bool all_zero(const uint8_t *bytes, size_t size);
 
 /* Calls `visit` with each regular file under `root`, open for reading, until it returns false.
- * Links to files are followed and links to folders are not. */
+ * Links to files are followed and links to folders are not. What may not be opened comes with an
+ * `fd` of -1. */
 typedef bool FileVisitor(void *context, const char *path, int fd);
 void walk_files(const char *root, FileVisitor *visit, void *context);

@@ -103,6 +103,8 @@ Pages *pages_over_input(Input *input, Error *error)
     pages->input = input;
     if (!input->is_pipe && !stream_is_compressed(pages->stream)) {
         read_directly(pages, fcntl(input->fd, F_DUPFD_CLOEXEC, 0));
+        if (pages->fd < 0)
+            attempt_fail_errno("open", "the dump");
         pages->size = input->size;
         pages->ended = true;
     }
@@ -133,6 +135,25 @@ uint64_t pages_size(const Pages *pages)
 const Error *pages_fault(const Pages *pages)
 {
     return pages->fault.code ? &pages->fault : NULL;
+}
+
+/* Damage leaves the bytes before it, and a report warns of it. Any other fault is the machine's. */
+static void set_fault(Pages *pages, const Error *error)
+{
+    if (!pages->fault.code)
+        pages->fault = *error;
+    if (error->code != ERROR_DAMAGED && error->code != ERROR_CANCELLED)
+        attempt_fail(error->code, "%s%s",
+                     error->code == ERROR_MEMORY ? "" : "the dump: ", error->message);
+}
+
+static bool approach(Pages *pages, uint64_t position)
+{
+    Error error;
+    bool moved = stream_approach(pages->stream, position, &error);
+    if (!moved)
+        set_fault(pages, &error);
+    return moved;
 }
 
 static const uint8_t *kept_page(const Pages *pages, uint64_t offset)
@@ -188,12 +209,10 @@ static size_t next_chunk(Pages *pages, uint8_t *chunk)
     uint64_t offset = stream_position(pages->stream);
     Error error = {0};
     size_t got = 0;
-    if (progress_tick(pages->input->progress, "Reading the dump", offset, pages->expected_size))
-        stream_read(pages->stream, chunk, CHUNK, &got, &error);
-    else
-        fail_cancelled(&error);
-    if (error.code && !pages->fault.code)
-        pages->fault = error;
+    if (!(progress_tick(pages->input->progress, "Reading the dump", offset, pages->expected_size)
+              ? stream_read(pages->stream, chunk, CHUNK, &got, &error)
+              : fail_cancelled(&error)))
+        set_fault(pages, &error);
     if (!pages->ended) {
         pages->size = max_u64(pages->size, offset + got);
         pages->ended = got < CHUNK;
@@ -297,7 +316,7 @@ void pages_expect_scattered_reads(Pages *pages)
 void pages_load(Pages *pages, uint64_t size, const Ranges *needed, const Ranges *likely)
 {
     pages->expected_size = size;
-    if (pages->ended || !stream_approach(pages->stream, pages->size, &pages->fault))
+    if (pages->ended || !approach(pages, pages->size))
         return;
     pages->next_mark = max_u64(size / MARKS, MARK_SPACING_MIN);
     int64_t needed_budget = NEEDED_BUDGET, likely_budget = LIKELY_BUDGET;
@@ -358,6 +377,7 @@ static void fetch_missing(Pages *pages, uint64_t offset)
     if (pages->cannot_unpack && pages->decoded_again / PASSES_MAX > pages->size) {
         error_set(&pages->fault, ERROR_SYSTEM,
                   "there is no room to unpack it; set TMPDIR to a folder with free space");
+        set_fault(pages, &pages->fault);
         return;
     }
     uint64_t radius = offset < pages->size ? MISS_RADIUS : 0;
@@ -365,7 +385,7 @@ static void fetch_missing(Pages *pages, uint64_t offset)
     near.end += -near.end % CHUNK;
     int64_t budget = (int64_t)(near.end - near.start);
     Wish wish = {&(Ranges){&near, 1, 1}, 0, &budget};
-    if (stream_approach(pages->stream, near.start, &pages->fault))
+    if (approach(pages, near.start))
         decode_until(pages, pages->ended ? min_u64(near.end, pages->size) : near.end, &wish, 1);
     if (radius)
         pages->miss_budget -= (int64_t)(near.end - near.start) - budget;

@@ -111,9 +111,13 @@ void stream_mark(Stream *stream)
 {
     if (!stream->decoder || !stream->codec->save)
         return;
+    Attempt optional; /* without the mark, going back only takes longer */
+    attempt_begin(&optional);
     Mark mark = {stream->position, stream->input_offset - stream->unread_size,
                  stream->codec->save(stream->decoder)};
-    if (mark.state && !VEC_PUSH(&stream->marks, mark))
+    if (mark.state)
+        VEC_ADD(&stream->marks, mark);
+    if (!attempt_end(&optional, &(Error){0}))
         free(mark.state);
 }
 

@@ -14,9 +14,13 @@
 #include "base/text.h"
 
 enum { WORKERS = 16, POLL_MS = 100, EXIT_GRACE_MS = 1500 };
+/* A silent server is left alone for this many times the wait that it cost. */
+enum { REST_FACTOR = 10, SHORTEST_RESTED_WAIT_MS = 100 };
 
 struct Download {
     DownloadResult result;
+    Arena arena;    /* for the result */
+    uint64_t round; /* in which it was last asked for */
     BuildId id;
     Artifact artifact;
     const char *source;
@@ -32,24 +36,53 @@ typedef struct {
     Download *job;
 } Worker;
 
+typedef struct {
+    const char *public_url;
+    bool is_ailing; /* its last answer was a failure, so it is not worth the pauses of retries */
+    uint64_t resting_until_ms;
+    char why_resting[128];
+} ServerState;
+
 struct Downloads {
     const DownloadOptions *options;
     Arena arena;
-    const char **down; /* for each server: why it is not asked again, or NULL */
+    ServerState *servers;
+    uint64_t round;
     Map by_key;
-    VEC(Download *) all;
+    VEC(Download *) queue;
     size_t first_unfinished;
     Worker workers[WORKERS];
 };
 
+/* Reports get pasted into public logs, so a URL's user and password stay out of them. */
+static const char *public_url(const char *url, Arena *arena)
+{
+    const char *host = strstr(url, "://");
+    host = host ? host + 3 : url;
+    const char *at = memrchr(host, '@', strcspn(host, "/"));
+    return at ? arena_printf(arena, "%.*s%s", (int)(host - url), url, at + 1) : url;
+}
+
 Downloads *downloads_create(const DownloadOptions *options)
 {
-    AUTO_FREE Downloads *downloads = options->servers.count ? calloc(1, sizeof *downloads) : NULL;
+    size_t count = options->servers.count;
+    Downloads *downloads = count ? allocated(calloc(1, sizeof *downloads)) : NULL;
     if (!downloads)
         return NULL;
     downloads->options = options;
-    downloads->down = arena_alloc(&downloads->arena, options->servers.count * sizeof(char *));
-    return downloads->down ? TAKE(downloads) : NULL;
+    bool ready = (downloads->servers = arena_alloc(&downloads->arena, count * sizeof(ServerState)));
+    for (size_t i = 0; ready && i < count; i++)
+        ready = (downloads->servers[i].public_url =
+                     public_url(options->servers.items[i].url, &downloads->arena));
+    if (!ready)
+        downloads_destroy(TAKE(downloads));
+    return downloads;
+}
+
+void downloads_renew(Downloads *downloads)
+{
+    if (downloads)
+        downloads->round++;
 }
 
 static bool start_worker(const Downloads *downloads, Worker *worker)
@@ -89,35 +122,35 @@ static void stop_workers(Worker *workers, size_t count)
     }
 }
 
+static void clear_result(Download *download)
+{
+    VEC_FREE(&download->result.tried);
+    arena_free(&download->arena);
+    download->result = (DownloadResult){0};
+}
+
 void downloads_destroy(Downloads *downloads)
 {
     if (!downloads)
         return;
     stop_workers(downloads->workers, WORKERS);
-    VEC_EACH (download, &downloads->all)
-        VEC_FREE(&(*download)->result.failures);
-    VEC_FREE(&downloads->all);
+    MAP_EACH (slot, &downloads->by_key)
+        clear_result(slot->value);
+    VEC_FREE(&downloads->queue);
     map_free(&downloads->by_key);
     arena_free(&downloads->arena);
     free(downloads);
 }
 
-/* Reports get pasted into public logs, so a URL's user and password stay out of them. */
-static const char *public_url(Downloads *downloads, size_t server)
+static void try_next_server(Downloads *downloads, Download *download, FetchState state,
+                            const char *why)
 {
-    const char *url = downloads->options->servers.items[server].url;
-    const char *host = strstr(url, "://");
-    host = host ? host + 3 : url;
-    const char *at = memrchr(host, '@', strcspn(host, "/"));
-    return at ? arena_printf(&downloads->arena, "%.*s%s", (int)(host - url), url, at + 1) : url;
-}
-
-static void give_up_on_server(Downloads *downloads, Download *download, const char *why)
-{
-    const char *url = public_url(downloads, download->server);
-    const char *note = url ? arena_printf(&downloads->arena, "%s (%s)", url, why) : NULL;
+    const char *note = arena_printf(&download->arena, "%s (%s)",
+                                    downloads->servers[download->server].public_url, why);
     if (note)
-        (void)VEC_PUSH(&download->result.failures, note);
+        VEC_ADD(&download->result.tried, note);
+    if (state != FETCH_ABSENT && !download->result.failure)
+        download->result.failure = note;
     download->running = false;
     download->done = download->total = 0;
     download->finished = ++download->server == downloads->options->servers.count;
@@ -126,7 +159,7 @@ static void give_up_on_server(Downloads *downloads, Download *download, const ch
 static bool send_request(const Downloads *downloads, Worker *worker, Download *download)
 {
     const Server *server = &downloads->options->servers.items[download->server];
-    FetchRequest request = {.artifact = download->artifact};
+    FetchRequest request = {download->artifact, downloads->servers[download->server].is_ailing};
     build_id_hex(&download->id, request.build_id);
     snprintf(request.server, sizeof request.server, "%s", server->url);
     snprintf(request.token, sizeof request.token, "%s", server->token ? server->token : "");
@@ -145,17 +178,28 @@ static bool send_request(const Downloads *downloads, Worker *worker, Download *d
 static void dispatch(Downloads *downloads, Download *download)
 {
     for (Worker *worker = downloads->workers; !download->finished && !download->running;) {
-        if (downloads->down[download->server])
-            give_up_on_server(downloads, download, downloads->down[download->server]);
-        else if (worker == downloads->workers + WORKERS)
+        const ServerState *server = &downloads->servers[download->server];
+        if (monotonic_ms() < server->resting_until_ms) {
+            try_next_server(downloads, download, FETCH_SILENT, server->why_resting);
+        } else if (worker == downloads->workers + WORKERS) {
             break;
-        else if (worker->job)
+        } else if (worker->job) {
             worker++;
-        else if (!send_request(downloads, worker, download))
-            downloads->down[download->server] =
-                arena_printf(&downloads->arena, "cannot run %s: %s", downloads->options->fetcher,
-                             strerror(errno))
-                    ?: "out of memory";
+        } else if (!send_request(downloads, worker, download)) {
+            char why[PATH_MAX];
+            snprintf(why, sizeof why, "cannot run %s: %s", downloads->options->fetcher,
+                     strerror(errno));
+            try_next_server(downloads, download, FETCH_FAILED, why);
+        }
+    }
+}
+
+static void judge_server(ServerState *server, const FetchReply *reply)
+{
+    server->is_ailing = reply->state == FETCH_FAILED || reply->state == FETCH_SILENT;
+    if (reply->state == FETCH_SILENT && reply->waited_ms >= SHORTEST_RESTED_WAIT_MS) {
+        server->resting_until_ms = monotonic_ms() + REST_FACTOR * reply->waited_ms;
+        snprintf(server->why_resting, sizeof server->why_resting, "%.127s", reply->text);
     }
 }
 
@@ -165,7 +209,7 @@ static void receive_reply(Downloads *downloads, Worker *worker)
     FetchReply reply;
     if (recv(worker->socket, &reply, sizeof reply, 0) != sizeof reply) {
         stop_workers(worker, 1);
-        reply = (FetchReply){FETCH_SERVER_DOWN, .text = "gdbext-fetch failed; run `gdbext doctor`"};
+        reply = (FetchReply){FETCH_FAILED, .text = "gdbext-fetch failed; run `gdbext doctor`"};
     }
     if (reply.state == FETCH_RUNNING) {
         download->done = reply.done;
@@ -173,16 +217,16 @@ static void receive_reply(Downloads *downloads, Worker *worker)
         return;
     }
     worker->job = NULL;
-    if (reply.state == FETCH_SERVER_DOWN)
-        downloads->down[download->server] = arena_strdup(&downloads->arena, reply.text);
+    judge_server(&downloads->servers[download->server], &reply);
     if (reply.state != FETCH_FOUND) {
-        give_up_on_server(downloads, download, reply.text);
+        try_next_server(downloads, download, reply.state, reply.text);
     } else if (download->check && !download->check(reply.text, &download->id)) {
         unlink(reply.text); /* libdebuginfod would serve it again */
-        give_up_on_server(downloads, download, "sent another file");
+        try_next_server(downloads, download, FETCH_FAILED, "sent another file");
     } else {
-        download->result.path = arena_strdup(&downloads->arena, reply.text);
-        download->result.server = public_url(downloads, download->server);
+        download->result.path = arena_strdup(&download->arena, reply.text);
+        download->result.server = downloads->servers[download->server].public_url;
+        download->result.failure = NULL;
         download->finished = true;
     }
 }
@@ -190,11 +234,21 @@ static void receive_reply(Downloads *downloads, Worker *worker)
 static void dispatch_all(Downloads *downloads, Download *urgent)
 {
     dispatch(downloads, urgent);
-    for (size_t i = downloads->first_unfinished; i < downloads->all.count; i++) {
-        dispatch(downloads, downloads->all.items[i]);
-        if (i == downloads->first_unfinished && downloads->all.items[i]->finished)
+    for (size_t i = downloads->first_unfinished; i < downloads->queue.count; i++) {
+        dispatch(downloads, downloads->queue.items[i]);
+        if (i == downloads->first_unfinished && downloads->queue.items[i]->finished)
             downloads->first_unfinished++;
     }
+    if (downloads->first_unfinished == downloads->queue.count)
+        downloads->first_unfinished = downloads->queue.count = 0;
+}
+
+/* Only a file that is still there, or every server's word that there is none, outlasts a round. */
+static bool is_outdated(const Downloads *downloads, const Download *download)
+{
+    const DownloadResult *result = &download->result;
+    return download->finished && download->round != downloads->round &&
+           (result->failure || (result->path && access(result->path, F_OK) != 0));
 }
 
 Download *download_start(Downloads *downloads, const BuildId *id, Artifact artifact,
@@ -205,16 +259,22 @@ Download *download_start(Downloads *downloads, const BuildId *id, Artifact artif
     uint64_t key =
         hash_bytes(hash_bytes(artifact, id->bytes, id->size), source, source ? strlen(source) : 0);
     Download *download = map_get(&downloads->by_key, key);
-    if (download)
+    if (download && !is_outdated(downloads, download))
         return download;
-    Download fresh = {.id = *id,
-                      .artifact = artifact,
-                      .check = check,
-                      .source = arena_strdup(&downloads->arena, source)};
-    download = arena_copy(&downloads->arena, &fresh, sizeof fresh);
-    if (!download || !VEC_PUSH(&downloads->all, download))
+    if (!download) {
+        Download fresh = {.id = *id,
+                          .artifact = artifact,
+                          .check = check,
+                          .source = arena_strdup(&downloads->arena, source)};
+        download = arena_copy(&downloads->arena, &fresh, sizeof fresh);
+    }
+    if (!download || !map_put(&downloads->by_key, key, download) ||
+        !VEC_PUSH(&downloads->queue, download))
         return NULL;
-    map_put(&downloads->by_key, key, download);
+    clear_result(download);
+    download->round = downloads->round;
+    download->server = 0;
+    download->finished = false;
     dispatch(downloads, download);
     return download;
 }

@@ -18,9 +18,10 @@ typedef struct {
 } DownloadOptions;
 
 typedef struct {
-    const char *path;   /* NULL if no server had it */
-    const char *server; /* the one that did */
-    Strings failures;   /* "URL (why)" for those that did not */
+    const char *path;    /* NULL if no server had it */
+    const char *server;  /* the one that did */
+    Strings tried;       /* "URL (why)" for those that did not */
+    const char *failure; /* without a path: the first of those that could not say, or NULL */
 } DownloadResult;
 
 /* Whether a downloaded file is the one that `id` names. */
@@ -32,6 +33,8 @@ typedef struct Download Download;
 /* NULL if there are no servers, or no memory. The other functions accept that. */
 Downloads *downloads_create(const DownloadOptions *options);
 void downloads_destroy(Downloads *downloads);
+/* From now on, what has failed so far is asked for again. Earlier results become invalid. */
+void downloads_renew(Downloads *downloads);
 
 /* Each file is asked for once, however often this is called. `check` and `source` may be NULL. */
 Download *download_start(Downloads *downloads, const BuildId *id, Artifact artifact,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum { ARTIFACT_EXECUTABLE, ARTIFACT_DEBUGINFO, ARTIFACT_SOURCE } Artifact;
@@ -14,6 +15,7 @@ static inline const char *artifact_name(Artifact artifact)
 
 typedef struct {
     Artifact artifact;
+    bool only_once; /* no retries */
     char build_id[132];
     char server[2048];
     char token[8192]; /* empty if there is none */
@@ -24,12 +26,14 @@ typedef struct {
 typedef enum {
     FETCH_RUNNING,
     FETCH_FOUND,
-    FETCH_MISSING,
-    FETCH_SERVER_DOWN, /* not worth asking again in this run */
+    FETCH_ABSENT, /* the server said so */
+    FETCH_FAILED,
+    FETCH_SILENT, /* failed, and any other request would fare the same */
 } FetchState;
 
 typedef struct {
     FetchState state;
     uint64_t done, total;
+    uint64_t waited_ms;  /* in the last try */
     char text[PATH_MAX]; /* the file's path, or why there is none */
 } FetchReply;

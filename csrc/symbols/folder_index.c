@@ -23,7 +23,7 @@ static bool add_file(void *context, const char *path, int fd)
 {
     FolderIndex *index = context;
     BuildId id;
-    if (!build_id_read(fd, &id))
+    if (fd < 0 || !build_id_read(fd, &id))
         return true;
     const char *copy = arena_strdup(&index->arena, path);
     return copy && VEC_PUSH(&index->entries, (IndexEntry){index_key_of_id(&id), copy}) &&

@@ -283,7 +283,7 @@ void search_locally(Binary *binary, const Module *module, Dump *dump)
 
 void adopt_download(Binary *binary, const DownloadResult *result)
 {
-    VEC_EACH (failure, &result->failures)
+    VEC_EACH (failure, &result->tried)
         note_tried(binary, *failure, NULL);
     Module module = {.build_id = binary->build_id};
     if (result->path)

@@ -79,9 +79,9 @@ def run(args: Namespace, host: Host) -> Status:
             text = to_json(report)
         else:
             from gdbext.render.text import render_report
-            from gdbext.sources import crash_excerpt
+            from gdbext.sources import with_excerpt
 
-            excerpt = crash_excerpt(session, report, progress)
+            report, excerpt = with_excerpt(session, report, progress)
             text = render_report(report, host.colour(args.output), args.all, excerpt)
         host.reported(args)
     host.deliver(text, args.output)

@@ -124,5 +124,5 @@ class Workspace:
             module = report.module_of(frame)
             if module:
                 self._link(
-                    self.source_folders[0], file, find_source(session, module, file, progress)
+                    self.source_folders[0], file, find_source(session, module, file, progress, [])
                 )

@@ -50,8 +50,27 @@ static void check_map(uint64_t *seed)
         CHECK((uintptr_t)map_get(&map, key << 32) == expected[key]);
 }
 
+static void removal_keeps_the_other_keys(void)
+{
+    CLEANUP(map_free) Map map = {0};
+    bool present[200] = {0};
+    for (uint64_t step = 0; step < 5000; step++) {
+        uint64_t key = hash_word(0, step) % COUNT_OF(present);
+        if (present[key])
+            map_remove(&map, key);
+        else
+            CHECK(map_put(&map, key, present));
+        present[key] = !present[key];
+        size_t count = 0;
+        for (uint64_t other = 0; other < COUNT_OF(present); count += present[other++])
+            CHECK(!map_get(&map, other) == !present[other]);
+        CHECK(map.count == count);
+    }
+}
+
 int main(void)
 {
+    removal_keeps_the_other_keys();
     for (uint64_t round = 0, seed = 1; round < 200; round++) {
         check_sort_and_floor(&seed);
         check_merge(&seed);

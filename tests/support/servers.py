@@ -50,11 +50,13 @@ def debuginfod(*folders):
 
 
 @contextlib.contextmanager
-def http_server(handler):
+def http_server(handler, tls=None):
     """Yield the URL of a server that answers with a BaseHTTPRequestHandler class."""
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()

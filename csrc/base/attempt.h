@@ -1,0 +1,47 @@
+/* An attempt is one call into the engine. Whatever the machine refuses during it, such as memory or
+ * a read, is recorded where it happens. The attempt then ends as an error and caches nothing, even
+ * if some caller took the NULL or the short count for "there is none". */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/error.h"
+
+typedef struct Attempt {
+    struct Attempt *outer;
+    atomic_bool failed;
+    Error error; /* the first failure */
+    /* Runs at the end, and may still fail the attempt. See session_use. */
+    void (*review)(void *context);
+    void *context;
+} Attempt;
+
+/* An inner attempt keeps its failures from the outer one, for work that the caller can do without.
+ * During an attempt, a page that has gone from a mapped file reads as zeros and fails it. */
+void attempt_begin(Attempt *attempt);
+/* False, with the first failure in `error`, if its results must not be used. */
+MUST_USE bool attempt_end(Attempt *attempt, Error *error);
+Attempt *attempt_current(void); /* NULL outside of any */
+
+void attempt_fail(ErrorCode code, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Fails it with errno's cause, as in "cannot read /bin/sh: Input/output error". */
+void attempt_fail_errno(const char *verb, const char *path);
+bool attempt_failed(void);
+
+/* Every allocation's result goes through this, as in `allocated(malloc(size))`. */
+static inline void *allocated(void *memory)
+{
+    if (!memory)
+        attempt_fail(ERROR_MEMORY, OUT_OF_MEMORY);
+    return memory;
+}
+
+/* For work with libelf and libdw on the file at `path`, which may be NULL. They report a failed
+ * allocation or read like a missing attribute, or crash on it; either fails the attempt. After a
+ * crash the work's cleanups have not run, so it should own little. */
+void attempt_guard(void (*work)(void *context), void *context, const char *path);
+/* Leaves the guarded work, as libdw's out-of-memory handler must. */
+__attribute__((noreturn)) void attempt_abandon(void);
+
+/* Runs `work` on this thread as part of an attempt, which may be another thread's, unguarded. */
+void attempt_assist(Attempt *attempt, void (*work)(void *context), void *context);

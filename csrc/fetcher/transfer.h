@@ -1,0 +1,44 @@
+/* Sees and steers the transfer that libdebuginfod has libcurl make.
+ *
+ * libdebuginfod calls most faults "not found", has one wait for connecting and answering, and takes
+ * no certificate authority. So this program stands between it and two of libcurl's functions. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* libcurl's results, as far as they are told apart. Its ABI fixes the numbers. */
+typedef enum {
+    TRANSFER_NOT_MADE = -1,
+    TRANSFER_OK = 0,
+    TRANSFER_BAD_PROTOCOL = 1,
+    TRANSFER_BAD_URL = 3,
+    TRANSFER_UNKNOWN_PROXY = 5,
+    TRANSFER_UNKNOWN_HOST = 6,
+    TRANSFER_REFUSED = 7,
+    TRANSFER_HTTP_ERROR = 22,
+    TRANSFER_WRITE_ERROR = 23,
+    TRANSFER_TIMED_OUT = 28,
+    TRANSFER_NO_FILE = 37,
+    TRANSFER_ABORTED = 42,
+    TRANSFER_TOO_MANY_REDIRECTS = 47,
+    TRANSFER_UNTRUSTED = 60,
+    TRANSFER_BAD_AUTHORITY = 77,
+} TransferResult;
+
+typedef struct {
+    long connect_s; /* 0 for libcurl's own limit */
+    /* Called at least once a second, also before any answer. Returns false to abort. */
+    bool (*go_on)(void *context, uint64_t done, uint64_t total);
+    void *context;
+
+    TransferResult result;
+    const char *description; /* of the result */
+    long status;             /* HTTP's, or 0 */
+    uint64_t retry_after_s;
+    int file_error; /* with TRANSFER_NO_FILE: an errno */
+} Transfer;
+
+/* Applies to libdebuginfod's next query. */
+void transfer_watch(Transfer *transfer);
