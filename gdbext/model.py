@@ -35,6 +35,7 @@ class Frame(NamedTuple):
     signal_frame: bool = False
     after_gap: bool = False
     variables: tuple[Variable, ...] | None = None
+    other_names: tuple[str, ...] = ()
 
 
 class Wait(NamedTuple):

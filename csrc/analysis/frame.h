@@ -16,9 +16,10 @@ typedef struct {
     const char *module, *module_path; /* NULL if unknown */
     const BuildId *build_id;          /* NULL if unknown */
     SourceFrame source;
-    uint32_t repeat;   /* turns of the cycle that it is in; 1 if none */
-    uint32_t cycle;    /* on a cycle's first frame, its length; else 0 */
-    uint32_t physical; /* index in the thread's Stack; in a cycle, that of the first turn */
+    const char **other_names; /* as a Location's twins, where it cannot be told which one ran */
+    uint32_t repeat;          /* turns of the cycle that it is in; 1 if none */
+    uint32_t cycle;           /* on a cycle's first frame, its length; else 0 */
+    uint32_t physical;        /* index in the thread's Stack; in a cycle, that of the first turn */
     Trust trust;
     Role role;
     bool inlined, is_trampoline, after_gap;

@@ -28,7 +28,10 @@ static void release_objects(Map *objects)
 
 static uint64_t key_of_frame(const Frame *frame)
 {
-    uint64_t words[] = {frame->pc, (uintptr_t)frame->source.function, (uintptr_t)frame->source.file,
+    uint64_t words[] = {frame->pc,
+                        (uintptr_t)frame->source.function,
+                        (uintptr_t)frame->source.file,
+                        (uintptr_t)frame->other_names,
                         (uint64_t)frame->source.line << 32 | frame->repeat,
                         (uint64_t)frame->cycle << 32 | frame->trust << 8 | frame->role << 4 |
                             frame->inlined << 2 | frame->is_trampoline << 1 | frame->after_gap};
@@ -44,12 +47,16 @@ static PyObject *frame_object(const Frame *frame, Map *built)
     if (object)
         return object;
     const SourceFrame *source = &frame->source;
-    object = model_object("Frame", "(NNNNNNOsIsIOO)", address_object(frame->pc),
+    Strings other_names = {frame->other_names};
+    while (other_names.items && other_names.items[other_names.count])
+        other_names.count++;
+    object = model_object("Frame", "(NNNNNNOsIsIOOON)", address_object(frame->pc),
                           path_object(frame->module), address_or_none(frame->module, frame->offset),
                           text_object(source->function), path_object(source->file),
                           number_or_none(source->line), flag(frame->inlined),
                           trust_name(frame->trust), frame->repeat, role_name(frame->role),
-                          frame->cycle, flag(frame->is_trampoline), flag(frame->after_gap));
+                          frame->cycle, flag(frame->is_trampoline), flag(frame->after_gap), Py_None,
+                          strings_object(&other_names, text_object));
     if (!object || map_put(built, key, object))
         return object;
     Py_DECREF(object);

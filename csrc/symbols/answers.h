@@ -14,8 +14,19 @@ typedef struct {
 /* Innermost first; all but the last are inlined. There is always at least one. */
 typedef struct {
     uint32_t count;
+    /* NULL, unless identical functions may share this code. Then it lists the others, as far as
+     * their names differ, and ends in NULL. */
+    const char **twins;
     SourceFrame frames[];
 } Location;
+
+enum { TWINS_LISTED_MAX = 8 };
+
+/* An offset as part of one function, of the several that may share its code. */
+typedef struct {
+    const char *callee;       /* the identity of the function that is called there, or NULL */
+    const Location *location; /* NULL unless the function that was asked for has this code */
+} Visit;
 
 /* gcc records where a tail call's jump ends, and clang where it starts. */
 typedef struct {
@@ -34,6 +45,12 @@ Location *location_create(uint32_t count, Arena *arena);
 void encode_location(Text *record, const Location *location);
 /* Its strings point into the record. NULL if that is empty or damaged. */
 const Location *decode_location(Reader record, Arena *arena);
+
+/* Unless it is listed, or the list is full. A NULL name only says that there may be twins. */
+void location_add_twin(Location *location, const char *name, Arena *arena);
+
+void encode_visit(Text *record, const Visit *visit);
+const Visit *decode_visit(Reader record, Arena *arena);
 
 void encode_tail_calls(Text *record, bool complete, const TailCall *calls, size_t count);
 const TailCalls *decode_tail_calls(Reader record, Arena *arena);

@@ -13,7 +13,7 @@ void binary_destroy(Binary *binary)
     elf_file_close(binary->code);
     elf_file_close(binary->mini);
     elf_file_close(binary->shared);
-    VEC_FREE(&binary->symtab);
+    symtab_free(&binary->symtab);
     VEC_FREE(&binary->tried);
     VEC_FREE(&binary->lacking);
     VEC_FREE(&binary->split_files);
@@ -25,7 +25,7 @@ void binary_destroy(Binary *binary)
 
 void binary_files_changed(Binary *binary)
 {
-    binary->symtab.count = 0;
+    symtab_free(&binary->symtab);
     binary->symtab_loaded = binary->frames_opened = false;
     dwarf_end(TAKE(binary->debug_frame));
 }

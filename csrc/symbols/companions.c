@@ -51,13 +51,6 @@ void find_shared_file(Binary *binary, Progress *progress)
         remember(binary, &binary->lacking, name);
 }
 
-typedef struct {
-    Binary *binary;
-    Progress *progress;
-    Dwarf_Die *skeleton, *split;
-    const char *name;
-} SplitSearch;
-
 /* Stores keep a split unit under its ID, as if that were a build ID. */
 static BuildId key_of_unit(uint64_t id)
 {
@@ -104,7 +97,7 @@ static bool find_split_locally(SplitSearch *search, const SplitName *name, const
            offer_indexed_paths(session, index_key_of_name(".dwp"), take_split, search);
 }
 
-static bool find_split(void *context, Dwarf_Die *skeleton, Dwarf_Die *split)
+bool find_split_unit(void *context, Dwarf_Die *skeleton, Dwarf_Die *split)
 {
     SplitSearch *search = context;
     search->skeleton = skeleton;
@@ -128,5 +121,5 @@ void find_split_units(Binary *binary, const uint64_t *offsets, size_t count, Pro
 {
     SplitSearch search = {binary, progress};
     for (size_t i = 0; binary->dwarf && i < count; i++)
-        dwarf_index_link(binary->dwarf, offsets[i], find_split, &search);
+        dwarf_index_link(binary->dwarf, offsets[i], find_split_unit, &search);
 }

@@ -7,3 +7,13 @@
 void find_shared_file(Binary *binary, Progress *progress);
 /* Links the split units that these offsets lie in, or notes the lack of them. */
 void find_split_units(Binary *binary, const uint64_t *offsets, size_t count, Progress *progress);
+
+typedef struct {
+    Binary *binary;
+    Progress *progress;
+    Dwarf_Die *skeleton, *split; /* these and the name are set by the search */
+    const char *name;
+} SplitSearch;
+
+/* The SplitUnitFinder that it uses, whose context is a SplitSearch. */
+bool find_split_unit(void *context, Dwarf_Die *skeleton, Dwarf_Die *split);

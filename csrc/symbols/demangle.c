@@ -5,6 +5,7 @@
 #include <libiberty/demangle.h>
 
 #include "base/cleanup.h"
+#include "symbols/mangled_outline.h"
 
 /* Back-references let a short symbol spell an enormous name. */
 enum { NAME_MAX_SIZE = 16 << 10 };
@@ -45,21 +46,36 @@ static bool try_demangler(int (*demangler)(const char *, int, demangle_callbackr
     return true;
 }
 
+bool demangle_fully(const char *symbol, Text *name)
+{
+    AUTO_FREE char *bare =
+        is_mangled(symbol) ? strndup(symbol, length_without_suffix(symbol)) : NULL;
+    /* Rust's older scheme is also valid C++, so Rust goes first. */
+    return bare && (try_demangler(rust_demangle_callback, bare, 0, name) ||
+                    try_demangler(cplus_demangle_v3_callback, bare,
+                                  DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, name));
+}
+
 void demangle(const char *symbol, Text *name)
 {
-    size_t length = length_without_suffix(symbol);
-    AUTO_FREE char *bare = is_mangled(symbol) ? strndup(symbol, length) : NULL;
-    /* Rust's older scheme is also valid C++, so Rust goes first. */
-    if (!bare || (!try_demangler(rust_demangle_callback, bare, 0, name) &&
-                  !try_demangler(cplus_demangle_v3_callback, bare,
-                                 DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, name)))
-        text_append(name, symbol, length);
+    if (!demangle_fully(symbol, name) &&
+        (!starts_with(symbol, "_Z") || !mangled_outline(symbol + 2, name)))
+        text_append(name, symbol, length_without_suffix(symbol));
 }
 
 void demangle_type(const char *mangled, Text *name)
 {
     mangled += *mangled == '*'; /* gcc's mark for internal linkage */
     if (!try_demangler(cplus_demangle_v3_callback, mangled, DMGL_PARAMS | DMGL_ANSI | DMGL_TYPES,
-                       name))
+                       name) &&
+        !mangled_outline(mangled, name))
         text_add(name, mangled);
+}
+
+bool same_function(const char *symbol, const char *other)
+{
+    AUTO_FREE Text name = {0}, other_name = {0};
+    demangle(symbol, &name);
+    demangle(other, &other_name);
+    return same_text(text_string(&name), text_string(&other_name));
 }

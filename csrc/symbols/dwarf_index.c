@@ -2,62 +2,10 @@
 
 #include <dwarf.h>
 
-#include "base/map.h"
-#include "symbols/dwarf_names.h"
 #include "symbols/dwarf_sections.h"
-#include "symbols/line_table.h"
+#include "symbols/dwarf_units.h"
 
 enum { NESTING_MAX = 512, OVERLAPS_MAX = 8 };
-
-/* An address range, and the index of what it belongs to. */
-typedef struct {
-    uint64_t start, end;
-    uint32_t owner;
-    uint32_t enclosing; /* among a function's: the span that it starts in, counted from 1 */
-} Span;
-typedef VEC(Span) Spans;
-
-typedef struct {
-    Dwarf_Die die;
-    size_t caller;         /* the function itself is scope 0 */
-    const char *name;      /* this and the rest are read when first needed */
-    const char *call_file; /* may be NULL */
-    uint32_t call_line;
-} Scope;
-
-typedef struct {
-    Dwarf_Die die;
-    bool indexed;
-    VEC(Scope) scopes;
-    Spans spans;
-    VEC(TailCall) tail_calls;
-} Function;
-
-typedef struct {
-    Dwarf_Die die;  /* has the line table */
-    Dwarf_Die body; /* has the functions: the same entry, unless the unit is split */
-    bool is_skeleton, link_tried, indexed, lines_read;
-    LineTable lines;
-    VEC(Function) functions;
-    Spans spans;
-} Unit;
-
-struct DwarfIndex {
-    Dwarf *dwarf, *shared;
-    bool lacks_shared;
-    uint64_t link_base, first_code;
-    VEC(Unit) units;
-    Map unit_numbers; /* from 1, by the offset of the unit's entry */
-    /* .debug_aranges spares reading each unit's entry, but may lack any, as it does clang's. */
-    Dwarf_Aranges *table;
-    Spans listed; /* their owners are rows of the table */
-    Spans spans;  /* of all units, once the table has had no answer */
-    bool surveyed;
-    LineSections line_sections;
-    Map names; /* by the address of the entry that holds the name */
-    Lineage lineage;
-    Arena arena;
-};
 
 static void add_spans(const DwarfIndex *index, Dwarf_Die *die, size_t owner, Spans *spans)
 {
@@ -69,7 +17,7 @@ static void add_spans(const DwarfIndex *index, Dwarf_Die *die, size_t owner, Spa
     }
 }
 
-static const Span *span_at(const Spans *sorted, uint64_t address)
+const Span *span_at(const Spans *sorted, uint64_t address)
 {
     const Span *floor = VEC_FLOOR(sorted, address);
     size_t count = floor ? (size_t)(floor - sorted->items) + 1 : 0;
@@ -104,8 +52,12 @@ static void read_address_table(DwarfIndex *index)
     for (size_t row = 0; row < count; row++) {
         Dwarf_Addr start;
         Dwarf_Word size;
-        if (dwarf_getarangeinfo(dwarf_onearange(index->table, row), &start, &size, NULL) == 0 &&
-            start >= index->first_code && start < start + size)
+        Dwarf_Off unit;
+        if (dwarf_getarangeinfo(dwarf_onearange(index->table, row), &start, &size, &unit) != 0)
+            continue;
+        if (start < index->first_code)
+            (void)VEC_PUSH(&index->discarded, (Discarded){size, unit});
+        else if (start < start + size)
             (void)VEC_PUSH(&index->listed, (Span){start, start + size, (uint32_t)row});
     }
     if (!VEC_SORT(&index->listed))
@@ -133,8 +85,14 @@ static void survey_units(DwarfIndex *index)
     for (Dwarf_CU *at = NULL;
          dwarf_get_units(index->dwarf, at, &at, NULL, NULL, &die, NULL) == 0;) {
         size_t number = unit_number(index, &die);
-        if (number)
-            add_spans(index, &die, number - 1, &index->spans);
+        Dwarf_Addr base, start, end;
+        for (ptrdiff_t next = 0;
+             number && (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;) {
+            if (start < index->first_code)
+                (void)VEC_PUSH(&index->discarded, (Discarded){end - start, dwarf_dieoffset(&die)});
+            else if (start < end)
+                (void)VEC_PUSH(&index->spans, (Span){start, end, (uint32_t)number - 1});
+        }
     }
     if (!VEC_SORT(&index->spans))
         index->spans.count = 0;
@@ -148,6 +106,7 @@ DwarfIndex *dwarf_index_open(ElfFile *file, ElfFile *shared)
     if (shared && (index->shared = dwarf_open(shared, DWARF_FOR_NAMES)))
         dwarf_setalt(index->dwarf, index->shared);
     index->lacks_shared = !index->shared && elf_file_shared_link(file, &(BuildId){0});
+    index->linked_by_gold = elf_file_section(file, ".note.gnu.gold-version") != NULL;
     index->link_base = file->link_base;
     index->first_code = first_code_address(file);
     index->line_sections = line_sections_of(file, index->first_code);
@@ -157,17 +116,22 @@ DwarfIndex *dwarf_index_open(ElfFile *file, ElfFile *shared)
     return TAKE(index);
 }
 
+void function_free(Function *function)
+{
+    VEC_FREE(&function->scopes);
+    VEC_FREE(&function->spans);
+    VEC_FREE(&function->calls);
+}
+
 void dwarf_index_close(DwarfIndex *index)
 {
     if (!index)
         return;
     VEC_EACH (unit, &index->units) {
-        VEC_EACH (function, &unit->functions) {
-            VEC_FREE(&function->scopes);
-            VEC_FREE(&function->spans);
-            VEC_FREE(&function->tail_calls);
-        }
+        VEC_EACH (function, &unit->functions)
+            function_free(function);
         VEC_FREE(&unit->functions);
+        VEC_FREE(&unit->definitions);
         VEC_FREE(&unit->spans);
         line_table_free(&unit->lines);
     }
@@ -175,6 +139,7 @@ void dwarf_index_close(DwarfIndex *index)
     map_free(&index->unit_numbers);
     VEC_FREE(&index->listed);
     VEC_FREE(&index->spans);
+    VEC_FREE(&index->discarded);
     map_free(&index->names);
     lineage_free(&index->lineage);
     arena_free(&index->arena);
@@ -183,40 +148,42 @@ void dwarf_index_close(DwarfIndex *index)
     free(index);
 }
 
-/* As a number from unit_number. */
-static size_t listed_unit_at(DwarfIndex *index, uint64_t address)
+Unit *unit_of_entry(DwarfIndex *index, Dwarf_Off entry)
 {
-    const Span *span = span_at(&index->listed, address);
-    if (!span)
-        return 0;
-    /* libdw's sort may have shuffled the copies of an inline function. */
-    Dwarf_Off first = UINT64_MAX, offset;
-    for (const Span *copy = span; copy <= VEC_LAST(&index->listed) && copy->start == span->start;
-         copy++) {
-        if (address < copy->end && dwarf_getarangeinfo(dwarf_onearange(index->table, copy->owner),
-                                                       NULL, NULL, &offset) == 0)
-            first = min_u64(first, offset);
-    }
     Dwarf_Die die;
-    return dwarf_offdie(index->dwarf, first, &die) ? unit_number(index, &die) : 0;
+    size_t number = dwarf_offdie(index->dwarf, entry, &die) ? unit_number(index, &die) : 0;
+    return number ? &index->units.items[number - 1] : NULL;
 }
 
-/* The next call may move it. */
-static Unit *unit_at(DwarfIndex *index, uint64_t offset)
+void list_units_at(DwarfIndex *index, uint64_t offset, Addresses *entries)
 {
     uint64_t address = offset + index->link_base;
-    size_t number = listed_unit_at(index, address);
-    if (number)
-        return &index->units.items[number - 1];
-    if (!index->surveyed)
+    const Span *listed = span_at(&index->listed, address);
+    if (!listed && !index->surveyed)
         survey_units(index);
-    const Span *span = span_at(&index->spans, address);
-    return span ? &index->units.items[span->owner] : NULL;
+    const Spans *spans = listed ? &index->listed : &index->spans;
+    const Span *first = listed ?: span_at(spans, address);
+    for (const Span *copy = first; copy && copy <= VEC_LAST(spans) && copy->start == first->start;
+         copy++) {
+        Dwarf_Off entry = listed ? 0 : dwarf_dieoffset(&index->units.items[copy->owner].die);
+        if (listed)
+            dwarf_getarangeinfo(dwarf_onearange(index->table, copy->owner), NULL, NULL, &entry);
+        if (address < copy->end)
+            (void)VEC_PUSH(entries, entry);
+    }
+    /* libdw's sort may have shuffled the copies of an inline function. */
+    (void)VEC_SORT(entries);
 }
 
-void dwarf_index_link(DwarfIndex *index, uint64_t offset, SplitUnitFinder *find, void *context)
+Unit *unit_at(DwarfIndex *index, uint64_t offset)
 {
-    Unit *unit = unit_at(index, offset);
+    AUTO_VEC Addresses entries = {0};
+    list_units_at(index, offset, &entries);
+    return entries.count ? unit_of_entry(index, entries.items[0]) : NULL;
+}
+
+void link_unit(Unit *unit, SplitUnitFinder *find, void *context)
+{
     Dwarf_Die split;
     if (!unit || !unit->is_skeleton || unit->link_tried)
         return;
@@ -225,6 +192,11 @@ void dwarf_index_link(DwarfIndex *index, uint64_t offset, SplitUnitFinder *find,
         unit->body = split;
         unit->is_skeleton = false;
     }
+}
+
+void dwarf_index_link(DwarfIndex *index, uint64_t offset, SplitUnitFinder *find, void *context)
+{
+    link_unit(unit_at(index, offset), find, context);
 }
 
 /* A walk over an entry's children. libdw finds a sibling by reading all descendants, unless the
@@ -264,6 +236,7 @@ static char *collect_functions(const DwarfIndex *index, Unit *unit, Dwarf_Die *p
         bool defines = tag == DW_TAG_subprogram && !dwarf_hasattr(&walk.die, DW_AT_declaration);
         if (defines) {
             size_t before = unit->spans.count;
+            (void)VEC_PUSH(&unit->definitions, walk.die);
             add_spans(index, &walk.die, unit->functions.count, &unit->spans);
             if (unit->spans.count > before &&
                 !VEC_PUSH(&unit->functions, (Function){.die = walk.die}))
@@ -278,26 +251,6 @@ static char *collect_functions(const DwarfIndex *index, Unit *unit, Dwarf_Die *p
                                    : NULL);
     }
     return walk.die.addr;
-}
-
-static bool flag(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    bool value = false;
-    return dwarf_formflag(dwarf_attr(die, name, &attribute), &value) == 0 && value;
-}
-
-static void add_tail_call(const DwarfIndex *index, Function *function, Dwarf_Die *site)
-{
-    if (!flag(site, DW_AT_call_tail_call) && !flag(site, DW_AT_GNU_tail_call))
-        return;
-    Dwarf_Attribute attribute;
-    bool at_end = dwarf_attr(site, DW_AT_call_return_pc, &attribute) ||
-                  dwarf_attr(site, DW_AT_low_pc, &attribute);
-    Dwarf_Addr address;
-    if ((at_end || dwarf_attr(site, DW_AT_call_pc, &attribute)) &&
-        dwarf_formaddr(&attribute, &address) == 0)
-        (void)VEC_PUSH(&function->tail_calls, (TailCall){address - index->link_base, !at_end});
 }
 
 static char *collect_scopes(const DwarfIndex *index, Function *function, Dwarf_Die *parent,
@@ -316,7 +269,7 @@ static char *collect_scopes(const DwarfIndex *index, Function *function, Dwarf_D
                    tag == DW_TAG_catch_block) {
             end = collect_scopes(index, function, &walk.die, caller, depth + 1);
         } else if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) {
-            add_tail_call(index, function, &walk.die);
+            (void)VEC_PUSH(&function->calls, (CallSite){walk.die, caller});
         }
         next_child(&walk, end);
     }
@@ -336,7 +289,7 @@ static void nest_spans(Spans *spans)
 }
 
 /* Callers come before what they inline, so it has the highest index. */
-static size_t innermost_scope(const Function *function, uint64_t address)
+size_t innermost_scope(const Function *function, uint64_t address)
 {
     size_t innermost = 0;
     for (const Span *span = VEC_FLOOR(&function->spans, address); span;
@@ -347,28 +300,36 @@ static size_t innermost_scope(const Function *function, uint64_t address)
     return innermost;
 }
 
-static Function *function_at(DwarfIndex *index, Unit *unit, uint64_t address)
+void index_unit(DwarfIndex *index, Unit *unit)
 {
     /* Asked about an unlinked skeleton, libdw would go looking for files by itself. */
-    if (!unit->indexed && !unit->is_skeleton) {
-        unit->indexed = true;
-        int language = dwarf_srclang(&unit->body);
-        bool is_cxx = language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
-                      language == DW_LANG_C_plus_plus_14;
-        collect_functions(index, unit, &unit->body, !is_cxx && !dwarf_unit_is_c(&unit->body), 0);
-        if (!VEC_SORT(&unit->spans))
-            unit->spans.count = 0;
-    }
-    const Span *span = span_at(&unit->spans, address);
-    Function *function = span ? &unit->functions.items[span->owner] : NULL;
-    if (function && !function->indexed) {
-        if (!VEC_PUSH(&function->scopes, (Scope){function->die, 0}))
-            return NULL;
+    if (unit->indexed || unit->is_skeleton)
+        return;
+    unit->indexed = true;
+    int language = dwarf_srclang(&unit->body);
+    bool is_cxx = language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
+                  language == DW_LANG_C_plus_plus_14;
+    collect_functions(index, unit, &unit->body, !is_cxx && !dwarf_unit_is_c(&unit->body), 0);
+    if (!VEC_SORT(&unit->spans))
+        unit->spans.count = 0;
+}
+
+bool index_function(const DwarfIndex *index, Function *function)
+{
+    if (!function->indexed && VEC_PUSH(&function->scopes, (Scope){function->die, 0})) {
         function->indexed = true;
         collect_scopes(index, function, &function->die, 0, 0);
         nest_spans(&function->spans);
     }
-    return function;
+    return function->indexed;
+}
+
+Function *function_at(DwarfIndex *index, Unit *unit, uint64_t address)
+{
+    index_unit(index, unit);
+    const Span *span = span_at(&unit->spans, address);
+    Function *function = span ? &unit->functions.items[span->owner] : NULL;
+    return function && index_function(index, function) ? function : NULL;
 }
 
 static const char *scope_name(DwarfIndex *index, Scope *scope, const char *symbol)
@@ -386,22 +347,42 @@ static const char *scope_name(DwarfIndex *index, Scope *scope, const char *symbo
     return name && *name ? name : NULL;
 }
 
-static uint64_t number(Dwarf_Die *die, unsigned name, uint64_t otherwise)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word value;
-    return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
-}
-
-static LineTable *lines_of(const DwarfIndex *index, Unit *unit)
+LineTable *lines_of(const DwarfIndex *index, Unit *unit)
 {
     Dwarf_Attribute folder;
     if (!unit->lines_read)
         line_table_read(&unit->lines, &index->line_sections,
-                        number(&unit->die, DW_AT_stmt_list, UINT64_MAX),
+                        dwarf_number(&unit->die, DW_AT_stmt_list, UINT64_MAX),
                         dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &folder)));
     unit->lines_read = true;
     return &unit->lines;
+}
+
+Location *scope_frames(DwarfIndex *index, Unit *unit, Function *function, size_t innermost,
+                       const LineRow *row)
+{
+    uint32_t count = 1;
+    for (size_t at = innermost; at; at = function->scopes.items[at].caller)
+        count++;
+    Location *location = location_create(count, &index->arena);
+    if (!location)
+        return NULL;
+    SourceFrame *frame = location->frames;
+    LineTable *lines = lines_of(index, unit);
+    if (row)
+        *frame = (SourceFrame){NULL, line_table_path(lines, row->file, &index->arena), row->line};
+    for (size_t at = innermost; at; at = function->scopes.items[at].caller) {
+        Scope *scope = &function->scopes.items[at];
+        if (!scope->name) {
+            scope->name = scope_name(index, scope, NULL);
+            scope->call_file = line_table_path(
+                lines, dwarf_number(&scope->die, DW_AT_call_file, UINT64_MAX), &index->arena);
+            scope->call_line = (uint32_t)dwarf_number(&scope->die, DW_AT_call_line, 0);
+        }
+        frame->function = scope->name;
+        *++frame = (SourceFrame){NULL, scope->call_file, scope->call_line};
+    }
+    return location;
 }
 
 bool dwarf_index_frames(DwarfIndex *index, uint64_t offset, const char *symbol, Location **location)
@@ -412,46 +393,45 @@ bool dwarf_index_frames(DwarfIndex *index, uint64_t offset, const char *symbol, 
         return true;
     uint64_t address = offset + index->link_base;
     Function *function = function_at(index, unit, address);
-    size_t innermost = function ? innermost_scope(function, address) : 0;
-    uint32_t count = 1;
-    for (size_t at = innermost; at; at = function->scopes.items[at].caller)
-        count++;
-    if (!(*location = location_create(count, &index->arena)))
-        return false;
-
-    SourceFrame *frame = (*location)->frames;
-    LineTable *lines = lines_of(index, unit);
-    const LineRow *row = line_table_row(lines, address);
-    if (row)
-        *frame = (SourceFrame){NULL, line_table_path(lines, row->file, &index->arena), row->line};
+    *location =
+        scope_frames(index, unit, function, function ? innermost_scope(function, address) : 0,
+                     line_table_row(lines_of(index, unit), address));
     /* Without the split unit, the line may be that of something inlined here. */
-    if (!function)
-        return !unit->is_skeleton;
-    Scope *scopes = function->scopes.items;
-    for (Scope *scope = &scopes[innermost]; scope != scopes; scope = &scopes[scope->caller]) {
-        if (!scope->name) {
-            scope->name = scope_name(index, scope, NULL);
-            scope->call_file = line_table_path(
-                lines, number(&scope->die, DW_AT_call_file, UINT64_MAX), &index->arena);
-            scope->call_line = (uint32_t)number(&scope->die, DW_AT_call_line, 0);
-        }
-        frame->function = scope->name;
-        *++frame = (SourceFrame){NULL, scope->call_file, scope->call_line};
-    }
-    frame->function = scope_name(index, scopes, symbol);
+    if (!*location || !function)
+        return *location && !unit->is_skeleton;
+    (*location)->frames[(*location)->count - 1].function =
+        scope_name(index, function->scopes.items, symbol);
     return !index->lacks_shared;
+}
+
+bool call_site_address(Dwarf_Die *site, uint64_t *address, bool *at_start)
+{
+    Dwarf_Attribute attribute;
+    *at_start = !dwarf_attr(site, DW_AT_call_return_pc, &attribute) &&
+                !dwarf_attr(site, DW_AT_low_pc, &attribute);
+    return (!*at_start || dwarf_attr(site, DW_AT_call_pc, &attribute)) &&
+           dwarf_formaddr(&attribute, address) == 0;
 }
 
 bool dwarf_index_tail_calls(DwarfIndex *index, uint64_t offset, Text *record)
 {
     Unit *unit = unit_at(index, offset);
     Function *function = unit ? function_at(index, unit, offset + index->link_base) : NULL;
-    if (function) {
-        Dwarf_Die *die = &function->die;
-        bool complete = flag(die, DW_AT_call_all_calls) || flag(die, DW_AT_call_all_tail_calls) ||
-                        flag(die, DW_AT_GNU_all_call_sites) ||
-                        flag(die, DW_AT_GNU_all_tail_call_sites);
-        encode_tail_calls(record, complete, function->tail_calls.items, function->tail_calls.count);
+    if (!function)
+        return !unit || !unit->is_skeleton;
+    AUTO_VEC VEC(TailCall) calls = {0};
+    Dwarf_Die *die = &function->die;
+    bool complete =
+        dwarf_flag(die, DW_AT_call_all_calls) || dwarf_flag(die, DW_AT_call_all_tail_calls) ||
+        dwarf_flag(die, DW_AT_GNU_all_call_sites) || dwarf_flag(die, DW_AT_GNU_all_tail_call_sites);
+    VEC_EACH (site, &function->calls) {
+        TailCall call;
+        if ((dwarf_flag(&site->die, DW_AT_call_tail_call) ||
+             dwarf_flag(&site->die, DW_AT_GNU_tail_call)) &&
+            call_site_address(&site->die, &call.offset, &call.at_start) &&
+            !VEC_PUSH(&calls, (TailCall){call.offset - index->link_base, call.at_start}))
+            return false;
     }
-    return !unit || !unit->is_skeleton;
+    encode_tail_calls(record, complete, calls.items, calls.count);
+    return true;
 }

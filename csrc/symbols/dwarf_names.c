@@ -34,15 +34,44 @@ static bool follow_to_declaration(Dwarf_Die *die)
     return found;
 }
 
+bool dwarf_flag(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    bool value = false;
+    return dwarf_formflag(dwarf_attr(die, name, &attribute), &value) == 0 && value;
+}
+
+uint64_t dwarf_number(Dwarf_Die *die, unsigned name, uint64_t otherwise)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
+}
+
+Dwarf_Die dwarf_holder_of(Dwarf_Die die, unsigned name)
+{
+    for (int i = 0; i < LINKS_MAX && !dwarf_hasattr(&die, name) && follow_to_declaration(&die);
+         i++) {
+    }
+    return die;
+}
+
 static const char *string_attribute(const Dwarf_Die *start, unsigned name)
 {
     Dwarf_Attribute attribute;
-    Dwarf_Die die = *start;
-    for (int i = 0; !dwarf_attr(&die, name, &attribute); i++) {
-        if (i == LINKS_MAX || !follow_to_declaration(&die))
-            return NULL;
-    }
-    return dwarf_formstring(&attribute);
+    Dwarf_Die die = dwarf_holder_of(*start, name);
+    return dwarf_formstring(dwarf_attr(&die, name, &attribute));
+}
+
+const char *dwarf_own_name(const Dwarf_Die *die)
+{
+    return string_attribute(die, DW_AT_name);
+}
+
+const char *dwarf_linkage_name(const Dwarf_Die *die)
+{
+    return string_attribute(die, DW_AT_linkage_name)
+               ?: string_attribute(die, DW_AT_MIPS_linkage_name);
 }
 
 bool dwarf_unit_is_c(Dwarf_Die *unit)
@@ -52,8 +81,7 @@ bool dwarf_unit_is_c(Dwarf_Die *unit)
            language == DW_LANG_C11 || language == DW_LANG_Mips_Assembler;
 }
 
-/* The entry that stands within the function's namespace or class. */
-static Dwarf_Die declaration_of(Dwarf_Die die)
+Dwarf_Die dwarf_declaration_of(Dwarf_Die die)
 {
     for (int i = 0; i < LINKS_MAX && follow_to_declaration(&die); i++) {
     }
@@ -111,7 +139,7 @@ static void append_scopes(Lineage *lineage, Dwarf_Die *declaration, Text *name, 
          i++) {
         scope = child;
         int tag = dwarf_tag(&scope);
-        const char *own = string_attribute(&scope, DW_AT_name);
+        const char *own = dwarf_own_name(&scope);
         if (tag == DW_TAG_subprogram) {
             text_truncate(name, start);
             append_name(lineage, &scope, NULL, name, depth + 1);
@@ -131,16 +159,16 @@ static void append_scopes(Lineage *lineage, Dwarf_Die *declaration, Text *name, 
 static void append_name(Lineage *lineage, Dwarf_Die *function, const char *symbol, Text *name,
                         int depth)
 {
-    const char *linkage = string_attribute(function, DW_AT_linkage_name)
-                              ?: string_attribute(function, DW_AT_MIPS_linkage_name);
-    const char *own = string_attribute(function, DW_AT_name);
+    const char *linkage = dwarf_linkage_name(function), *own = dwarf_own_name(function);
     /* gcc gives no linkage name to what has internal linkage, but the symbol has the parameters. */
-    if (!linkage)
-        linkage = symbol;
-    if (linkage && (is_mangled(linkage) || !own)) {
-        demangle(linkage, name);
+    const char *mangled = linkage ?: symbol;
+    if (mangled && demangle_fully(mangled, name))
+        return;
+    /* With -gline-tables-only there is no linkage name, and only the symbol has the scopes. */
+    if (mangled && (!own || (!linkage && is_mangled(symbol)))) {
+        demangle(mangled, name);
     } else if (own) {
-        Dwarf_Die declaration = declaration_of(*function);
+        Dwarf_Die declaration = dwarf_declaration_of(*function);
         if (depth < LINKS_MAX)
             append_scopes(lineage, &declaration, name, depth);
         text_add(name, own);

@@ -17,6 +17,17 @@ void lineage_free(Lineage *lineage);
  * is the ELF symbol at its code, or NULL. */
 void dwarf_function_name(Lineage *lineage, Dwarf_Die *function, const char *symbol, Text *name);
 
+/* An entry's own attributes. */
+bool dwarf_flag(Dwarf_Die *die, unsigned name);
+uint64_t dwarf_number(Dwarf_Die *die, unsigned name, uint64_t otherwise);
+
+/* These look through a function's abstract instance to its declaration, which is the entry that
+ * stands within its namespace or class. The names may be NULL. */
+Dwarf_Die dwarf_declaration_of(Dwarf_Die die);
+Dwarf_Die dwarf_holder_of(Dwarf_Die die, unsigned name); /* the first with it, or else the last */
+const char *dwarf_own_name(const Dwarf_Die *die);
+const char *dwarf_linkage_name(const Dwarf_Die *die);
+
 /* Follows a reference, also into the shared file of `dwz --dwarf-5`. */
 bool dwarf_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *target);
 

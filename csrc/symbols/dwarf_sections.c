@@ -7,6 +7,7 @@
 #include "base/huge_pages.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "symbols/section_file.h"
 
 enum { COMPRESS_ZSTD = 2, PREFAULTED_FROM = 32 << 20, DEFLATE_RATIO_MAX = 1032 };
 static const uint64_t SECTION_MAX = (uint64_t)16 << 30;
@@ -134,6 +135,16 @@ void inflate_sections(ElfFile *file, DwarfPurpose purpose)
     }
 }
 
+/* dwz's shared file may hold nothing but strings, which libdw takes for no DWARF at all. */
+static Dwarf *open_strings_alone(const ElfFile *file)
+{
+    NamedSection sections[] = {{".debug_str", elf_file_content(file, ".debug_str")},
+                               {".debug_line", reader_over("", 1)}};
+    AUTO_CLOSE int fd =
+        sections[0].content.size ? file_of_sections(sections, COUNT_OF(sections)) : -1;
+    return fd >= 0 ? dwarf_begin(fd, DWARF_C_READ) : NULL;
+}
+
 Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose)
 {
     inflate_sections(file, purpose);
@@ -153,7 +164,8 @@ Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose)
     Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     VEC_EACH (entry, &hidden)
         gelf_update_shdr(entry->section, &entry->header);
-    return dwarf;
+    return dwarf || file->has_dwarf || purpose == DWARF_FOR_UNWINDING ? dwarf
+                                                                      : open_strings_alone(file);
 }
 
 Dwarf_CFI *eh_frame_open(ElfFile *file)

@@ -170,18 +170,20 @@ static inline bool add_row(LineTable *table, size_t first, LineRow row)
            VEC_PUSH(&table->rows, row);
 }
 
-static void end_sequence(LineTable *table, const Header *header, size_t first, uint64_t end)
+static void end_sequence(LineTable *table, const Header *header, size_t first, LineRow opening,
+                         uint64_t end)
 {
     uint64_t start = table->rows.count > first ? table->rows.items[first].address : end;
     if (start < header->sections->first_code || start >= end ||
-        !VEC_PUSH(&table->sequences, (LineSequence){start, end, first, table->rows.count - first}))
+        !VEC_PUSH(&table->sequences,
+                  (LineSequence){start, end, first, table->rows.count - first, opening}))
         table->rows.count = first;
 }
 
 static void run_program(LineTable *table, const Header *header, Reader program)
 {
     const LineRow initial = {.file = 1, .line = 1};
-    LineRow row = initial;
+    LineRow row = initial, opening = initial;
     size_t first = 0;
     while (reader_left(&program) && !program.failed) {
         unsigned opcode = read_byte(&program), special = opcode - header->opcode_base;
@@ -199,13 +201,14 @@ static void run_program(LineTable *table, const Header *header, Reader program)
             if (opcode == DW_LNE_set_address) {
                 row.address = read_uint(&extended, min_u64(size - 1, 8));
             } else if (opcode == DW_LNE_end_sequence) {
-                end_sequence(table, header, first, row.address);
+                end_sequence(table, header, first, opening, row.address);
                 first = table->rows.count;
                 row = initial;
             }
             break;
         }
         case DW_LNS_copy:
+            opening = table->rows.count == first ? row : opening;
             program.failed |= !add_row(table, first, row);
             break;
         case DW_LNS_advance_pc:
@@ -253,17 +256,33 @@ void line_table_free(LineTable *table)
     VEC_FREE(&table->sequences);
 }
 
-const LineRow *line_table_row(const LineTable *table, uint64_t address)
+const LineSequence *line_table_sequence(const LineTable *table, uint64_t address,
+                                        const LineSequence *previous)
 {
+    if (previous) {
+        bool more = previous < VEC_LAST(&table->sequences) && previous[1].start == previous->start;
+        return more && address < previous[1].end ? previous + 1 : NULL;
+    }
     const LineSequence *sequence = VEC_FLOOR(&table->sequences, address);
     if (!sequence || address >= sequence->end)
         return NULL;
-    /* Where the linker has folded functions, take the first, as for their names. */
     while (sequence > table->sequences.items && sequence[-1].start == sequence->start &&
            address < sequence[-1].end)
         sequence--;
-    return floor_by_key(table->rows.items + sequence->first_row, sequence->row_count,
-                        sizeof(LineRow), address);
+    return sequence;
+}
+
+const LineRow *line_sequence_row(const LineTable *table, const LineSequence *sequence,
+                                 uint64_t address)
+{
+    return sequence ? floor_by_key(table->rows.items + sequence->first_row, sequence->row_count,
+                                   sizeof(LineRow), address)
+                    : NULL;
+}
+
+const LineRow *line_table_row(const LineTable *table, uint64_t address)
+{
+    return line_sequence_row(table, line_table_sequence(table, address, NULL), address);
 }
 
 static void append_part(Text *path, const char *part)

@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     uint64_t start, end;
     size_t first_row, row_count;
+    LineRow opening; /* its first row, which a later one at that address replaces in `rows` */
 } LineSequence;
 
 typedef struct {
@@ -41,6 +42,11 @@ void line_table_read(LineTable *table, const LineSections *sections, uint64_t of
                      const char *unit_folder);
 void line_table_free(LineTable *table);
 
-/* Both return NULL if there is none. */
+/* These return NULL if there is none. Where the linker has folded functions, each has a sequence;
+ * this gives the first, and the next after `previous`. */
+const LineSequence *line_table_sequence(const LineTable *table, uint64_t address,
+                                        const LineSequence *previous);
+const LineRow *line_sequence_row(const LineTable *table, const LineSequence *sequence,
+                                 uint64_t address);
 const LineRow *line_table_row(const LineTable *table, uint64_t address);
 const char *line_table_path(LineTable *table, uint64_t file, Arena *arena);

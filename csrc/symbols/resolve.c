@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "symbols/companions.h"
 #include "symbols/demangle.h"
+#include "symbols/dwarf_twins.h"
 
 /* The answers of a larger batch would push those of all crashes out of the cache. */
 enum { CACHED_BATCH_MAX = 20000 };
@@ -25,13 +26,18 @@ const Location *unknown_location(void)
     return &unknown.location;
 }
 
-void resolve_store(Binary *binary, Question question, uint64_t offset, Reader record)
+void resolve_store(Binary *binary, uint64_t key, Reader record)
 {
     static const TailCalls undescribed;
-    const void *answer = question == ASK_FRAMES
-                             ? (const void *)(decode_location(record, &binary->arena) ?: unknown_location())
-                             : decode_tail_calls(record, &binary->arena) ?: &undescribed;
-    map_put(&binary->answers, key_of(question, offset), answer);
+    const void *answer;
+    if (question_of_key(key) == ASK_FRAMES)
+        answer = decode_location(record, &binary->arena) ?: unknown_location();
+    else if (question_of_key(key) == ASK_TAIL_CALLS)
+        answer = decode_tail_calls(record, &binary->arena) ?: &undescribed;
+    else
+        answer = decode_visit(record, &binary->arena);
+    if (answer)
+        map_put(&binary->answers, key, answer);
 }
 
 /* Neighbouring offsets mostly share their symbol. */
@@ -58,8 +64,12 @@ static void compute_frames(Binary *binary, uint64_t offset, bool to_cache, LastN
                                                        symbol ? symbol->name : NULL, &location);
     if (symbol && !location)
         location = location_create(1, &binary->arena);
-    if (symbol && location && !location->frames[location->count - 1].function)
+    if (symbol && location && !location->frames[location->count - 1].function) {
         location->frames[location->count - 1].function = name_of(binary, symbol, last);
+        note_aliases(&binary->symtab, offset, location, &binary->arena);
+    } else if (location) {
+        note_twins(binary->dwarf, &binary->symtab, offset, &location);
+    }
     const Location *answer = location ?: unknown_location();
     map_put(&binary->answers, key_of(ASK_FRAMES, offset), answer);
     if (lasting && to_cache) {
@@ -74,7 +84,7 @@ static void compute_tail_calls(Binary *binary, uint64_t offset)
     AUTO_FREE Text record = {0};
     if (binary->dwarf && dwarf_index_tail_calls(binary->dwarf, offset, &record))
         address_cache_put(&binary->cache, key_of(ASK_TAIL_CALLS, offset), &record);
-    resolve_store(binary, ASK_TAIL_CALLS, offset, reader_over(record.bytes, record.size));
+    resolve_store(binary, key_of(ASK_TAIL_CALLS, offset), reader_over(record.bytes, record.size));
 }
 
 /* Leaves in the batch, sorted, only what the cache does not answer. */
@@ -95,7 +105,7 @@ static void consult_cache(Batch *batch, Progress *progress)
             continue;
         previous = *offset;
         if (address_cache_get(&binary->cache, key_of(batch->question, *offset), &record))
-            resolve_store(binary, batch->question, *offset, record);
+            resolve_store(binary, key_of(batch->question, *offset), record);
         else
             batch->offsets.items[kept++] = *offset;
     }
@@ -203,4 +213,42 @@ const TailCalls *resolve_tail_calls(Binary *binary, uint64_t offset, Progress *p
 {
     const TailCalls *calls = ask(binary, ASK_TAIL_CALLS, offset, progress);
     return calls && calls->complete ? calls : NULL;
+}
+
+static void compute_visit(Binary *binary, uint64_t offset, const char *function, uint64_t key,
+                          Progress *progress)
+{
+    if (binary_has_dwarf(binary) && !binary->dwarf_opened)
+        find_shared_file(binary, progress);
+    binary_open_dwarf(binary);
+    binary_function_at(binary, offset); /* loads the symbol table */
+    SplitSearch search = {binary, progress};
+    AUTO_FREE Text record = {0};
+    bool lasting = visit_function(binary->dwarf, &binary->symtab, offset, function, find_split_unit,
+                                  &search, &record);
+    if (lasting && !progress->cancelled) {
+        address_cache_put(&binary->cache, key, &record);
+        address_cache_flush(&binary->cache);
+    }
+    const void *kept = arena_copy(&binary->arena, text_string(&record), record.size);
+    if (kept)
+        resolve_store(binary, key, reader_over(kept, record.size));
+}
+
+const Visit *resolve_visit(Binary *binary, uint64_t offset, const char *function,
+                           Progress *progress)
+{
+    static const Visit unknown;
+    uint64_t key =
+        hash_bytes(hash_word(0, offset), function ?: "", function ? strlen(function) : 0);
+    key |= VISIT_BIT;
+    if (!map_get(&binary->answers, key)) {
+        Reader record;
+        resolve_one(binary, offset, progress); /* finds the files, and opens the cache */
+        if (address_cache_get(&binary->cache, key, &record))
+            resolve_store(binary, key, record);
+        else
+            compute_visit(binary, offset, function, key, progress);
+    }
+    return map_get(&binary->answers, key) ?: &unknown;
 }

@@ -19,20 +19,29 @@ const Location *resolve_one(Binary *binary, uint64_t offset, Progress *progress)
  */
 const TailCalls *resolve_tail_calls(Binary *binary, uint64_t offset, Progress *progress);
 
+/* `function` is an identity from an earlier visit's `callee`, or NULL for the function that
+ * resolve_one gives. Never returns NULL. */
+const Visit *resolve_visit(Binary *binary, uint64_t offset, const char *function,
+                           Progress *progress);
+
 /* A location about which nothing is known. */
 const Location *unknown_location(void);
 
 /* The keys of binary->answers, as the address cache and stand-ins store them. */
-typedef enum { ASK_FRAMES, ASK_TAIL_CALLS } Question;
+typedef enum { ASK_FRAMES, ASK_TAIL_CALLS, ASK_VISIT } Question;
+
+/* A visit's key is a hash, with this bit set. */
+static const uint64_t VISIT_BIT = (uint64_t)1 << 63;
 
 static inline uint64_t key_of(Question question, uint64_t offset)
 {
-    return offset << 1 | question;
+    /* No code lies so high that its key would be a visit's. */
+    return min_u64(offset, (VISIT_BIT - 1) >> 1) << 1 | question;
 }
 
 static inline Question question_of_key(uint64_t key)
 {
-    return (Question)(key & 1);
+    return key & VISIT_BIT ? ASK_VISIT : (Question)(key & 1);
 }
 
 static inline uint64_t offset_of_key(uint64_t key)
@@ -41,4 +50,4 @@ static inline uint64_t offset_of_key(uint64_t key)
 }
 
 /* `record` (answers.h) must live as long as the binary. */
-void resolve_store(Binary *binary, Question question, uint64_t offset, Reader record);
+void resolve_store(Binary *binary, uint64_t key, Reader record);

@@ -2,11 +2,10 @@
 
 #include <dwarf.h>
 #include <stdio.h>
-#include <sys/mman.h>
 
 #include "base/text.h"
-#include "io/files.h"
 #include "symbols/dwarf_sections.h"
+#include "symbols/section_file.h"
 #include "symbols/split_package.h"
 
 /* The sections that a unit needs, and their columns in a package's index; 0 is shared by all. */
@@ -54,39 +53,6 @@ static bool select_from_package(PackageIndex *index, uint64_t id, Reader parts[P
     return !index->table.failed;
 }
 
-static bool write_sections(int fd, const Reader parts[PART_COUNT])
-{
-    struct {
-        Elf64_Ehdr header;
-        Elf64_Shdr sections[PART_COUNT + 2];
-        char names[160];
-    } head = {.header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
-                                     EV_CURRENT},
-                         .e_type = ET_REL,
-                         .e_version = EV_CURRENT,
-                         .e_shoff = sizeof(Elf64_Ehdr),
-                         .e_ehsize = sizeof(Elf64_Ehdr),
-                         .e_shentsize = sizeof(Elf64_Shdr),
-                         .e_shnum = PART_COUNT + 2,
-                         .e_shstrndx = 1}};
-    head.sections[1] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
-                                    .sh_size = sizeof head.names,
-                                    .sh_offset = sizeof head - sizeof head.names};
-    char *name = head.names + 1;
-    uint64_t offset = sizeof head;
-    for (size_t i = 0; i < PART_COUNT; offset += parts[i++].size) {
-        head.sections[i + 2] = (Elf64_Shdr){.sh_name = (uint32_t)(name - head.names),
-                                            .sh_type = SHT_PROGBITS,
-                                            .sh_offset = offset,
-                                            .sh_size = parts[i].size,
-                                            .sh_addralign = 1};
-        name = stpcpy(name, PARTS[i].name) + 1;
-        if (!write_at(fd, offset, parts[i].bytes, parts[i].size))
-            return false;
-    }
-    return write_at(fd, 0, &head, sizeof head);
-}
-
 static bool first_unit_is(int fd, uint64_t id)
 {
     Dwarf *dwarf = dwarf_begin(fd, DWARF_C_READ);
@@ -128,9 +94,11 @@ static int extract_unit(const char *path, uint64_t id)
         parts[i] = last_content(file, PARTS[i].name);
     if (index.table.bytes && !select_from_package(&index, id, parts))
         return -1;
-    AUTO_CLOSE int fd = memfd_create("split-unit", MFD_CLOEXEC);
-    return fd >= 0 && write_sections(fd, parts) && first_unit_is(fd, id) ? take_descriptor(&fd)
-                                                                         : -1;
+    NamedSection sections[PART_COUNT];
+    for (size_t i = 0; i < PART_COUNT; i++)
+        sections[i] = (NamedSection){PARTS[i].name, parts[i]};
+    AUTO_CLOSE int fd = file_of_sections(sections, PART_COUNT);
+    return fd >= 0 && first_unit_is(fd, id) ? take_descriptor(&fd) : -1;
 }
 
 bool split_file_holds(const char *path, uint64_t id)

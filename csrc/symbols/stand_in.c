@@ -22,7 +22,7 @@ static void load_answers(Binary *binary)
         const uint8_t *record = read_bytes(&answers, size);
         if (!record)
             return;
-        resolve_store(binary, question_of_key(key), offset_of_key(key), reader_over(record, size));
+        resolve_store(binary, key, reader_over(record, size));
     }
 }
 

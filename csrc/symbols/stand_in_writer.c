@@ -104,6 +104,8 @@ static void encode_answer(const MapSlot *slot, Text *record)
     const TailCalls *calls = slot->value;
     if (question_of_key(slot->key) == ASK_TAIL_CALLS)
         encode_tail_calls(record, calls->complete, calls->calls, calls->count);
+    else if (question_of_key(slot->key) == ASK_VISIT)
+        encode_visit(record, slot->value);
     else
         encode_location(record, slot->value);
 }
@@ -114,7 +116,8 @@ static void add_answers(StandIn *stand_in, const Binary *names)
     MAP_EACH (slot, &names->answers) {
         stand_in->failed |= !VEC_PUSH(&sorted, *slot);
         /* Only a cold address cache makes the symboliser look this function up. */
-        usage_add_offset(stand_in->binary->usage, offset_of_key(slot->key));
+        if (question_of_key(slot->key) != ASK_VISIT)
+            usage_add_offset(stand_in->binary->usage, offset_of_key(slot->key));
     }
     stand_in->failed |= !VEC_SORT(&sorted);
     VEC_EACH (slot, &sorted) {

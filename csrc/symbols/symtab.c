@@ -1,5 +1,7 @@
 #include "symbols/symtab.h"
 
+#include "base/text.h"
+
 typedef struct {
     Elf_Data *entries;
     Reader names;
@@ -30,7 +32,7 @@ static const char *name_of(const Table *table, const GElf_Sym *symbol)
                : NULL;
 }
 
-static void add_functions(Symtab *symbols, const ElfFile *file, uint32_t type)
+static void add_functions(Symbols *symbols, const ElfFile *file, uint32_t type)
 {
     Table table;
     GElf_Sym entry;
@@ -76,8 +78,9 @@ static bool better_alias(const Symbol *a, const Symbol *b)
     return a_length != b_length ? a_length < b_length : strcmp(a->name, b->name) < 0;
 }
 
-void symtab_load(Symtab *table, ElfFile *const *files, size_t count)
+void symtab_load(Symtab *symtab, ElfFile *const *files, size_t count)
 {
+    Symbols *table = &symtab->functions;
     for (size_t i = 0; i < count && !table->count; i++)
         add_functions(table, files[i], SHT_SYMTAB);
     for (size_t i = 0; i < count; i++)
@@ -88,8 +91,15 @@ void symtab_load(Symtab *table, ElfFile *const *files, size_t count)
     VEC_EACH (symbol, table) {
         Symbol *last = kept ? &table->items[kept - 1] : NULL;
         if (last && last->start == symbol->start) {
-            if (better_alias(symbol, last))
+            Symbol alias = *symbol;
+            if (better_alias(symbol, last)) {
+                alias = *last;
                 *last = *symbol;
+            }
+            /* The dynamic table repeats what the full one has. */
+            if (alias.sized && alias.end == last->end &&
+                (alias.binding == STB_LOCAL || !same_text(alias.name, last->name)))
+                (void)VEC_PUSH(&symtab->aliases, alias);
         } else if (!last || !last->sized || symbol->start >= last->end || symbol->sized) {
             if (last && !last->sized)
                 last->end = min_u64(last->end, symbol->start);
@@ -101,8 +111,25 @@ void symtab_load(Symtab *table, ElfFile *const *files, size_t count)
 
 const Symbol *symtab_function_at(const Symtab *table, uint64_t offset)
 {
-    const Symbol *symbol = VEC_FLOOR(table, offset);
+    const Symbol *symbol = VEC_FLOOR(&table->functions, offset);
     return symbol && offset < symbol->end ? symbol : NULL;
+}
+
+void symtab_names_at(const Symtab *table, uint64_t offset, Strings *names)
+{
+    const Symbol *best = symtab_function_at(table, offset);
+    if (!best || !VEC_PUSH(names, best->name))
+        return;
+    const Symbol *last = VEC_FLOOR(&table->aliases, best->start);
+    for (size_t i = last ? (size_t)(last - table->aliases.items) + 1 : 0;
+         i-- && table->aliases.items[i].start == best->start;)
+        (void)VEC_PUSH(names, table->aliases.items[i].name);
+}
+
+void symtab_free(Symtab *table)
+{
+    VEC_FREE(&table->functions);
+    VEC_FREE(&table->aliases);
 }
 
 bool elf_file_symbol(const ElfFile *file, const char *name, uint64_t *offset)

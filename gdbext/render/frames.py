@@ -97,6 +97,9 @@ class FrameWriter:
             if frame.function and frame.module and not frame.line:
                 module += f"+{frame.offset}"
             marks = ["inlined" if frame.inlined else MARK_OF_TRUST.get(frame.trust, "")]
+            if frame.other_names:
+                others = " and others" if len(frame.other_names) > 1 else ""
+                marks.append(printable(f"or the identical {frame.other_names[0]}{others}"))
             cells = self._cells[id(frame)] = (
                 printable(frame_name(frame)),
                 printable(self.place(frame.file, frame.line)),
