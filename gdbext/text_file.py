@@ -23,10 +23,27 @@ def read_text(path: str, option: str) -> str:
     return text
 
 
+def without_bom(text: str) -> str:
+    return text.lstrip("\ufeff")
+
+
 def lines_of(text: str) -> list[str]:
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return without_bom(text).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def as_path(text: str) -> str:
+    """Text from DWARF, JSON or gdb is UTF-8, but gdb's Python may take paths to be ASCII."""
+    return os.fsdecode(text.encode("utf-8", "surrogateescape"))
+
+
+def as_text(path: str) -> str:
+    """Undoes `as_path`, in a message or a command for gdb that holds paths."""
+    try:
+        return path.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:  # half a surrogate pair, which JSON can hold
+        return path
 
 
 def for_engine(text: str | None) -> str | None:
     """The engine is handed text in the locale's encoding, but must get UTF-8 in any locale."""
-    return text and os.fsdecode(text.encode("utf-8", "surrogateescape"))
+    return text and as_path(text)

@@ -1,5 +1,6 @@
 #include "log/scanner.h"
 
+#include "base/bom.h"
 #include "base/text.h"
 #include "log/formats.h"
 #include "log/marks.h"
@@ -115,7 +116,7 @@ LogFrame *add_frame(Scanner *scanner, LogTrace *trace, const char *body)
     const Line *line = &scanner->line;
     if (!trace)
         return NULL;
-    const char *prefix = line->text + (starts_with(line->text, "\xef\xbb\xbf") ? 3 : 0);
+    const char *prefix = skip_bom(line->text);
     LineEnd text = {
         .end = line->answered ? 0 : line_position(scanner) + line->text_end,
         .prefix = arena_strndup(&trace->arena, prefix, body > prefix ? (size_t)(body - prefix) : 0),

@@ -22,6 +22,7 @@ from gdbext.commands.host import Host
 from gdbext.errors import Error, Status, UsageError
 from gdbext.model import SCHEMA
 from gdbext.session import Session
+from gdbext.text_file import without_bom
 
 ADDRESS = re.compile(r"(0x)?[0-9a-f]{1,16}", re.IGNORECASE)
 
@@ -130,7 +131,7 @@ def run(args: Namespace, host: Host) -> Status:
                 else "--format json is for addresses; for a crash log, use `gdbext report`"
             )
         if args.format == "json":
-            listed = source.read().decode("utf-8-sig", "backslashreplace").split()
+            listed = without_bom(source.read().decode("utf-8", "backslashreplace")).split()
             complete = _write_json(session, args, host, executable, listed)
         else:
             folder = None if log == "-" else os.path.dirname(os.path.abspath(log))

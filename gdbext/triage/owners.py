@@ -8,7 +8,7 @@ from typing import Iterable, Iterator
 
 from gdbext.evidence import deciding_threads, stack_of
 from gdbext.model import Report
-from gdbext.text_file import read_text
+from gdbext.text_file import as_path, as_text, read_text
 from gdbext.triage.codeowners import ANY_DEPTH, CodeOwners
 
 HEADER = re.compile(r"\.(h|hh|hpp|hxx|h\+\+|inl|ipp|tcc)$")
@@ -69,7 +69,9 @@ class Owners:
                 folders[:] = [each for each in folders if not each.startswith(".")]
                 relative = folder[len(root) :]
                 for each in names if not FOREIGN.search(f"{relative}/") else ():
-                    self._by_name.setdefault(each, []).append(f"{relative}/{each}")
+                    self._by_name.setdefault(as_text(each), []).append(
+                        as_text(f"{relative}/{each}")
+                    )
         return self._by_name.get(name, [])
 
     def _in_checkout(self, root: str, file: str) -> str | None:
@@ -78,7 +80,7 @@ class Owners:
         if not parts or (FOREIGN.search(file) and not installed):
             return None
         for start in range(1 if installed else len(parts)):
-            if os.path.isfile(os.path.join(root, *parts[start:])):
+            if os.path.isfile(as_path(os.path.join(root, *parts[start:]))):
                 return "/".join(parts[start:])
         if file.startswith("/") and not installed:
             return None
