@@ -72,11 +72,6 @@ static void append_stem(const char *name, Text *stem)
 bool symbol_fits(Lineage *lineage, const char *symbol, Dwarf_Die *function)
 {
     const char *own = dwarf_own_name(function) ?: "";
-    own += *own == '~';
-    /* A quick test first: all but an operator's name is spelled out in its symbol. */
-    size_t length = starts_with(own, "operator") ? 0 : strcspn(own, "<");
-    if (length && !memmem(symbol, strlen(symbol), own, length))
-        return false;
     const char *linkage = dwarf_linkage_name(function);
     if (linkage || !is_mangled(symbol))
         return same_function(symbol, linkage ?: own) || same_function(symbol, own);

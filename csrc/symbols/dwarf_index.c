@@ -33,6 +33,11 @@ const Span *span_at(const Spans *sorted, uint64_t address)
     return NULL;
 }
 
+const Span *next_copy(const Spans *sorted, const Span *span)
+{
+    return span < VEC_LAST(sorted) && span[1].start == span->start ? span + 1 : NULL;
+}
+
 static uint64_t first_code_address(const ElfFile *file)
 {
     uint64_t first = UINT64_MAX;
@@ -42,6 +47,20 @@ static uint64_t first_code_address(const ElfFile *file)
             first = min_u64(first, header.sh_addr);
     }
     return first;
+}
+
+/* lld and mold sign their work. What the other linkers leave at 0, they have dropped. */
+static bool may_fold_to_zero(const ElfFile *file)
+{
+    Reader comment = elf_file_content(file, ".comment");
+    return !comment.size || memmem(comment.bytes, comment.size, "LLD", 3) ||
+           memmem(comment.bytes, comment.size, "mold", 4);
+}
+
+static void note_discarded(DwarfIndex *index, uint64_t size, Dwarf_Off unit)
+{
+    if (index->folds_to_zero)
+        (void)VEC_PUSH(&index->discarded, (Discarded){size, unit});
 }
 
 static void read_address_table(DwarfIndex *index)
@@ -56,7 +75,7 @@ static void read_address_table(DwarfIndex *index)
         if (dwarf_getarangeinfo(dwarf_onearange(index->table, row), &start, &size, &unit) != 0)
             continue;
         if (start < index->first_code)
-            (void)VEC_PUSH(&index->discarded, (Discarded){size, unit});
+            note_discarded(index, size, unit);
         else if (start < start + size)
             (void)VEC_PUSH(&index->listed, (Span){start, start + size, (uint32_t)row});
     }
@@ -89,7 +108,7 @@ static void survey_units(DwarfIndex *index)
         for (ptrdiff_t next = 0;
              number && (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;) {
             if (start < index->first_code)
-                (void)VEC_PUSH(&index->discarded, (Discarded){end - start, dwarf_dieoffset(&die)});
+                note_discarded(index, end - start, dwarf_dieoffset(&die));
             else if (start < end)
                 (void)VEC_PUSH(&index->spans, (Span){start, end, (uint32_t)number - 1});
         }
@@ -107,6 +126,7 @@ DwarfIndex *dwarf_index_open(ElfFile *file, ElfFile *shared)
         dwarf_setalt(index->dwarf, index->shared);
     index->lacks_shared = !index->shared && elf_file_shared_link(file, &(BuildId){0});
     index->linked_by_gold = elf_file_section(file, ".note.gnu.gold-version") != NULL;
+    index->folds_to_zero = may_fold_to_zero(file);
     index->link_base = file->link_base;
     index->first_code = first_code_address(file);
     index->line_sections = line_sections_of(file, index->first_code);
@@ -155,31 +175,57 @@ Unit *unit_of_entry(DwarfIndex *index, Dwarf_Off entry)
     return number ? &index->units.items[number - 1] : NULL;
 }
 
-void list_units_at(DwarfIndex *index, uint64_t offset, Addresses *entries)
+/* The first span of a unit that claims the address, and the list that it is in. */
+static const Span *first_claim(DwarfIndex *index, uint64_t address, const Spans **spans)
 {
-    uint64_t address = offset + index->link_base;
     const Span *listed = span_at(&index->listed, address);
     if (!listed && !index->surveyed)
         survey_units(index);
-    const Spans *spans = listed ? &index->listed : &index->spans;
-    const Span *first = listed ?: span_at(spans, address);
-    for (const Span *copy = first; copy && copy <= VEC_LAST(spans) && copy->start == first->start;
-         copy++) {
-        Dwarf_Off entry = listed ? 0 : dwarf_dieoffset(&index->units.items[copy->owner].die);
-        if (listed)
-            dwarf_getarangeinfo(dwarf_onearange(index->table, copy->owner), NULL, NULL, &entry);
+    *spans = listed ? &index->listed : &index->spans;
+    return listed ?: span_at(*spans, address);
+}
+
+static Dwarf_Off claimant(DwarfIndex *index, const Spans *spans, const Span *span)
+{
+    Dwarf_Off entry = UINT64_MAX;
+    if (spans == &index->spans)
+        return dwarf_dieoffset(&index->units.items[span->owner].die);
+    dwarf_getarangeinfo(dwarf_onearange(index->table, span->owner), NULL, NULL, &entry);
+    return entry;
+}
+
+void list_units_at(DwarfIndex *index, uint64_t offset, Addresses *entries)
+{
+    uint64_t address = offset + index->link_base;
+    const Spans *spans;
+    for (const Span *copy = first_claim(index, address, &spans); copy;
+         copy = next_copy(spans, copy)) {
         if (address < copy->end)
-            (void)VEC_PUSH(entries, entry);
+            (void)VEC_PUSH(entries, claimant(index, spans, copy));
     }
-    /* libdw's sort may have shuffled the copies of an inline function. */
     (void)VEC_SORT(entries);
 }
 
 Unit *unit_at(DwarfIndex *index, uint64_t offset)
 {
-    AUTO_VEC Addresses entries = {0};
-    list_units_at(index, offset, &entries);
-    return entries.count ? unit_of_entry(index, entries.items[0]) : NULL;
+    uint64_t address = offset + index->link_base;
+    const Spans *spans;
+    const Span *copy = first_claim(index, address, &spans);
+    if (!copy || spans == &index->spans)
+        return copy ? &index->units.items[copy->owner] : NULL;
+    if (copy == index->last_listed)
+        return &index->units.items[index->last_unit];
+    /* libdw's sort may have shuffled the copies of an inline function. */
+    const Span *only = next_copy(spans, copy) ? NULL : copy;
+    Dwarf_Off first = UINT64_MAX;
+    for (; copy; copy = next_copy(spans, copy)) {
+        if (address < copy->end)
+            first = min_u64(first, claimant(index, spans, copy));
+    }
+    Unit *unit = unit_of_entry(index, first);
+    index->last_listed = unit ? only : NULL;
+    index->last_unit = unit ? (size_t)(unit - index->units.items) : 0;
+    return unit;
 }
 
 void link_unit(Unit *unit, SplitUnitFinder *find, void *context)

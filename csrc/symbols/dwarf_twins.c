@@ -87,6 +87,8 @@ static Location *locate(const Code *code, Unit *unit, Function *twin)
 
 static bool is_kept(const Code *code, Dwarf_Die *function)
 {
+    if (function->cu == code->kept->die.cu)
+        return dwarf_declaration_of(*function).addr == dwarf_declaration_of(code->kept->die).addr;
     AUTO_FREE Text identity = {0};
     append_identity(&code->index->lineage, &code->kept->die, &identity);
     return has_identity(&code->index->lineage, function, text_string(&identity));
@@ -106,11 +108,9 @@ static void add_described_twins(const Code *code, Strings *names)
             return;
         }
         index_unit(code->index, unit);
-        const Span *first = span_at(&unit->spans, code->address);
-        for (const Span *span = first;
-             span && span <= VEC_LAST(&unit->spans) && span->start == first->start &&
-             span->end == first->end && names->count < NAMES_EXAMINED_MAX;
-             span++) {
+        for (const Span *span = span_at(&unit->spans, code->address);
+             span && code->address < span->end && names->count < NAMES_EXAMINED_MAX;
+             span = next_copy(&unit->spans, span)) {
             Function *function = &unit->functions.items[span->owner];
             /* An assembler describes each name of a function as a function. */
             if (function == code->kept || dwarf_srclang(&unit->body) == DW_LANG_Mips_Assembler)
@@ -123,31 +123,49 @@ static void add_described_twins(const Code *code, Strings *names)
     }
 }
 
-/* A mere second name, such as glibc's `gsignal` for `raise`, has no definition of its own. */
-static bool is_defined_twin(const Code *code, const char *symbol)
+static bool is_named_by_a_symbol(const Code *code, Dwarf_Die *function)
 {
-    Unit *unit = home_of(code);
-    VEC_EACH (definition, &unit->definitions) {
-        if (symbol_fits(&code->index->lineage, symbol, definition) && !is_kept(code, definition))
-            return !dwarf_unit_is_c(&unit->body) || !dwarf_flag(definition, DW_AT_external) ||
-                   !dwarf_hasattr(definition, DW_AT_inline); /* as a header's stand-in for it is */
+    /* A quick test first: all but an operator's name is spelled out in its symbol. */
+    const char *own = dwarf_own_name(function) ?: "";
+    own += *own == '~';
+    size_t length = starts_with(own, "operator") ? 0 : strcspn(own, "<");
+    VEC_EACH (symbol, &code->symbols) {
+        if (memmem(*symbol, strlen(*symbol), own, length) &&
+            symbol_fits(&code->index->lineage, *symbol, function))
+            return true;
     }
     return false;
+}
+
+/* A mere second name, such as glibc's `gsignal` for `raise`, has no definition of its own. */
+static void add_defined_twins(const Code *code, Strings *names)
+{
+    Unit *unit = home_of(code);
+    bool is_c = dwarf_unit_is_c(&unit->body);
+    for (size_t i = 0; i < unit->definitions.count && names->count < NAMES_EXAMINED_MAX; i++) {
+        Dwarf_Die *function = &unit->definitions.items[i];
+        /* A header may define an inline stand-in for such a name. */
+        bool stands_in = is_c && dwarf_hasattr(function, DW_AT_external) &&
+                         dwarf_hasattr(function, DW_AT_inline);
+        if (!stands_in && is_named_by_a_symbol(code, function) && !is_kept(code, function))
+            (void)VEC_PUSH(names, name_among(code, function));
+    }
 }
 
 static void add_named_twins(const Code *code, Strings *names)
 {
     if (!code->is_aliased || dwarf_srclang(&home_of(code)->body) == DW_LANG_Mips_Assembler)
         return;
-    /* To look for the definition in other units would take too long. */
-    bool in_any_unit = code->index->linked_by_gold && code->units.count > UNITS_EXAMINED_MAX;
+    /* To look for the definitions in other units would take too long. */
+    bool in_any_unit = code->index->linked_by_gold && code->units.count > 1;
     VEC_EACH (discarded, &code->index->discarded)
         in_any_unit |= may_be_folded(discarded, code);
-    for (size_t i = 0; i < min_u64(code->symbols.count, NAMES_EXAMINED_MAX); i++) {
+    if (!in_any_unit)
+        add_defined_twins(code, names);
+    for (size_t i = 0; in_any_unit && i < min_u64(code->symbols.count, NAMES_EXAMINED_MAX); i++) {
         const char *symbol = code->symbols.items[i];
         AUTO_FREE Text name = {0};
-        if (in_any_unit || is_defined_twin(code, symbol))
-            demangle(symbol, &name);
+        demangle(symbol, &name);
         if (name.size)
             (void)VEC_PUSH(names, arena_strdup(&code->index->arena, name.bytes));
     }
@@ -181,15 +199,6 @@ void note_aliases(const Symtab *symtab, uint64_t offset, Location *location, Are
     }
 }
 
-static bool has_symbol(const Code *code, Dwarf_Die *function)
-{
-    VEC_EACH (symbol, &code->symbols) {
-        if (symbol_fits(&code->index->lineage, *symbol, function))
-            return true;
-    }
-    return false;
-}
-
 /* False if the unit has no such twin, or several overloads that the identity fits. */
 static bool find_twin_in(const Code *code, Unit *unit, const char *identity, Dwarf_Die *twin)
 {
@@ -200,7 +209,7 @@ static bool find_twin_in(const Code *code, Unit *unit, const char *identity, Dwa
         if (!has_identity(&code->index->lineage, definition, identity))
             continue;
         Claim claim = claim_on(code->index, definition, code->address);
-        if (claim != COVERS && !has_symbol(code, definition))
+        if (claim != COVERS && !is_named_by_a_symbol(code, definition))
             continue;
         if (found && dwarf_declaration_of(*definition).addr != dwarf_declaration_of(*twin).addr)
             return false;

@@ -53,14 +53,16 @@ typedef struct {
 
 struct DwarfIndex {
     Dwarf *dwarf, *shared;
-    bool lacks_shared, linked_by_gold;
+    bool lacks_shared, linked_by_gold, folds_to_zero;
     uint64_t link_base, first_code;
     VEC(Unit) units;
     Map unit_numbers; /* from 1, by the offset of the unit's entry */
     /* .debug_aranges spares reading each unit's entry, but may lack any, as it does clang's. */
     Dwarf_Aranges *table;
-    Spans listed; /* their owners are rows of the table */
-    Spans spans;  /* of all units, once the table has had no answer */
+    Spans listed;            /* their owners are rows of the table */
+    const Span *last_listed; /* and its unit: sorted offsets ask for one many times over */
+    size_t last_unit;
+    Spans spans; /* of all units, once the table has had no answer */
     bool surveyed;
     VEC(Discarded) discarded;
     LineSections line_sections;
@@ -71,6 +73,7 @@ struct DwarfIndex {
 
 /* Of the spans that cover the address and start together, the first; or NULL. */
 const Span *span_at(const Spans *sorted, uint64_t address);
+const Span *next_copy(const Spans *sorted, const Span *span);
 
 /* These return NULL if there is no such unit, and may move those that they returned before. */
 Unit *unit_at(DwarfIndex *index, uint64_t offset);

@@ -44,6 +44,7 @@ void resolve_store(Binary *binary, uint64_t key, Reader record)
 typedef struct {
     const Symbol *symbol;
     const char *name;
+    const Symbol *without_twins;
 } LastName;
 
 static const char *name_of(Binary *binary, const Symbol *symbol, LastName *last)
@@ -67,8 +68,9 @@ static void compute_frames(Binary *binary, uint64_t offset, bool to_cache, LastN
     if (symbol && location && !location->frames[location->count - 1].function) {
         location->frames[location->count - 1].function = name_of(binary, symbol, last);
         note_aliases(&binary->symtab, offset, location, &binary->arena);
-    } else if (location) {
+    } else if (location && (!symbol || symbol != last->without_twins)) {
         note_twins(binary->dwarf, &binary->symtab, offset, &location);
+        last->without_twins = location->twins ? NULL : symbol;
     }
     const Location *answer = location ?: unknown_location();
     map_put(&binary->answers, key_of(ASK_FRAMES, offset), answer);
