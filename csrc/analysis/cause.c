@@ -3,9 +3,11 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "analysis/sender.h"
 #include "unwind/instruction.h"
+#include "unwind/stopped.h"
 
-enum { DEADLOCK_SHOWN = 16, SENDER_UNKNOWN = -1 };
+enum { DEADLOCK_SHOWN = 16 };
 
 const char *signal_name(int number, char buffer[16])
 {
@@ -35,57 +37,31 @@ bool is_snapshot(Process *process)
     if (number != SIGTRAP)
         return number == SIGINT || number == SIGTSTP;
     /* A breakpoint of the debugger's is not in the program's code. */
-    uint64_t pc = dump->threads.items[0].registers.pc - (dump->arch->link < 0);
-    Instruction trap = instruction_at(process, pc);
-    Range function;
-    bool in_padding = process_function_at(process, pc + 1, &function) && function.start > pc;
-    bool programs_own = trap.transfer == TRAPS && !in_padding &&
-                        (dump->arch->link >= 0 || dump->signal.code == SI_KERNEL);
+    uint64_t pc = dump->threads.items[0].registers.pc;
+    bool programs_own = dump->arch->machine == EM_AARCH64
+                            ? instruction_at(process, pc).transfer == TRAPS
+                            : dump->signal.code == SI_KERNEL && follows_breakpoint(process, pc);
     return !programs_own && !(dump->signal.has_details && dump->signal.code <= 0 &&
                               dump->signal.sender == dump->pid);
 }
 
-static bool is_within(const Frames *frames, size_t physical, const char *functions)
+static Raising judge_cause_raising(Report *report)
 {
-    VEC_EACH (frame, frames) {
-        if (frame->physical < physical)
-            continue;
-        if (frame->role != ROLE_MACHINERY || frame->is_trampoline)
-            break;
-        if (in_word_list(functions, frame->source.function))
-            return true;
-    }
-    return false;
+    const Cause *cause = &report->cause;
+    return judge_raising(report, cause->frame, cause->registers, cause->signal.number);
 }
 
-static bool is_raising(const Frames *frames, size_t physical)
-{
-    /* Some have another name in libc's debug information than in its symbol table. */
-    return is_within(frames, physical,
-                     "raise gsignal abort pthread_kill __pthread_kill kill __kill tgkill __tgkill");
-}
-
-static bool raised_by_itself(const Report *report)
+static bool comes_from_within(Report *report)
 {
     const Signal *signal = &report->cause.signal;
     if (!signal->has_details)
-        return is_raising(&report->threads.items[0].frames, report->cause.frame);
-    return signal->code <= 0 && signal->sender == report->process.dump->pid;
-}
-
-/* A signal is blocked in its own handler. Raised there, as glog does, it arrives once the handler
- * has returned: at the faulting instruction, with no trace of the raising on the stack. */
-static bool is_fault_raised_again(const Report *report)
-{
-    const Frames *frames = &report->threads.items[0].frames;
-    int number = report->cause.signal.number;
-    return is_fault_signal(number) && number != SIGTRAP && raised_by_itself(report) &&
-           frames->count && !is_raising(frames, report->cause.frame) &&
-           !same_text(frames->items[0].source.function, "syscall");
+        return judge_cause_raising(report) == RAISES;
+    return (signal->code == SI_USER || signal->code == SI_TKILL || signal->code == SI_QUEUE) &&
+           signal->sender == report->process.dump->pid;
 }
 
 /* The fatal signal that an interruption stands for; its number is 0 if it was none. */
-static Signal fatal_signal_of(const Report *report, const Interruption *interruption, size_t frame)
+static Signal fatal_signal_of(Report *report, const Interruption *interruption, size_t frame)
 {
     int last = report->cause.signal.number;
     Signal given = interruption->signal, fault = interruption->last_fault;
@@ -94,7 +70,7 @@ static Signal fatal_signal_of(const Report *report, const Interruption *interrup
                    ? given
                    : (Signal){0};
     const Frames *frames = &report->threads.items[0].frames;
-    if (is_raising(frames, frame)) {
+    if (judge_raising(report, frame, &interruption->registers, last) == RAISES) {
         unsigned third = report->process.dump->arch->syscall_arguments[2]; /* tgkill's signal */
         bool aborts =
             is_within(frames, frame, "abort") || interruption->registers.value[third] == SIGABRT;
@@ -105,7 +81,10 @@ static Signal fatal_signal_of(const Report *report, const Interruption *interrup
     /* The processor's state does not tell these apart. */
     if (is_fault_signal(last) && (!fault.number || (fault.number == SIGSEGV && last == SIGBUS)))
         fault.number = last;
-    return fault.number == last || last == SIGABRT ? fault : (Signal){0};
+    /* That state may be left from a fault that the program survived. */
+    bool fits = (fault.number == last || last == SIGABRT) &&
+                could_have_faulted(&report->process, &interruption->registers, &fault);
+    return fits ? fault : (Signal){0};
 }
 
 /* A handler that takes no siginfo leaves no record of a signal that was sent, so the one that it
@@ -128,7 +107,7 @@ static void find_first_signal(Report *report)
     VEC_EACH (interruption, &stack->interruptions) {
         while (frame < stack->frames.count && !stack->frames.items[frame++].is_trampoline) {
         }
-        if (!raised_by_itself(report) || frame == stack->frames.count)
+        if (!comes_from_within(report) || frame == stack->frames.count)
             break;
         Signal first = fatal_signal_of(report, interruption, frame);
         if (!first.number)
@@ -155,27 +134,42 @@ static void explain_deadlock(Report *report)
     report->cause.message = arena_strdup(&report->arena, message.bytes);
 }
 
-static void explain_kill(Report *report)
+static bool is_from_processor(Report *report)
 {
     Cause *cause = &report->cause;
-    const Signal *signal = &cause->signal;
-    cause->kind = KIND_KILLED;
-    /* The kernel sends SIGXFSZ in the name of the process itself. */
-    bool by_other = signal->has_details && signal->code == SI_USER && signal->sender &&
-                    signal->sender != report->process.dump->pid;
-    if (signal->sender == SENDER_UNKNOWN)
-        cause->message = "passed on by a signal handler, which left no record of the sender";
-    else if (!by_other && (signal->number == SIGXCPU || signal->number == SIGXFSZ))
-        cause->message = signal->number == SIGXCPU ? "it ran out of its CPU time (ulimit -t)"
-                                                   : "a file grew past its size limit (ulimit -f)";
-    else if (signal->number == SIGSYS && signal->code > 0)
-        cause->message = "a seccomp filter forbade a system call";
-    else if (signal->has_details && signal->code > 0)
-        cause->message = "sent by the kernel or the terminal";
-    else if (signal->has_details && signal->sender)
-        cause->message = arena_printf(&report->arena, "sent by process %d", signal->sender);
-    else if (signal->has_details)
-        cause->message = "sent by a process outside its PID namespace";
+    const LogTrace *log = report->process.dump->log;
+    if (!is_fault_signal(cause->signal.number))
+        return false;
+    if (!cause->signal.has_details)
+        return could_have_faulted(&report->process, cause->registers, &cause->signal);
+    /* glog prints an address for every signal, even if a sender's pid lies in its place. */
+    if (log && log->format == LOG_GLOG && cause->signal.code > 0 &&
+        in_system_call(&report->process, cause->registers)) {
+        cause->signal = (Signal){cause->signal.number};
+        return false;
+    }
+    return cause->signal.code > 0;
+}
+
+static void explain_signal(Report *report)
+{
+    Cause *cause = &report->cause;
+    bool from_within = comes_from_within(report);
+    Raising raising = from_within ? judge_cause_raising(report) : DOES_NOT_RAISE;
+    /* A signal is blocked in its own handler. Raised there, as glog does, it arrives once the
+     * handler has returned: at the faulting instruction, with no trace of the raising. */
+    Signal fault = {cause->signal.number};
+    if (from_within && raising != RAISES && is_fault_signal(fault.number) &&
+        could_have_faulted(&report->process, cause->registers, &fault)) {
+        cause->signal = fault;
+        explain_fault(report);
+    } else if (raising != DOES_NOT_RAISE) {
+        explain_abort(report);
+    } else if (is_from_processor(report)) {
+        explain_fault(report);
+    } else {
+        explain_kill(report);
+    }
 }
 
 void find_cause(Report *report)
@@ -188,15 +182,7 @@ void find_cause(Report *report)
         cause->kind = KIND_SNAPSHOT;
     } else {
         find_first_signal(report);
-        if (is_fault_raised_again(report))
-            cause->signal = (Signal){cause->signal.number};
-        const Signal *signal = &cause->signal;
-        if (raised_by_itself(report))
-            explain_abort(report);
-        else if (is_fault_signal(signal->number) && (!signal->has_details || signal->code > 0))
-            explain_fault(report);
-        else
-            explain_kill(report);
+        explain_signal(report);
     }
     if (report->deadlock.count && (cause->kind == KIND_KILLED || cause->kind == KIND_SNAPSHOT))
         explain_deadlock(report);

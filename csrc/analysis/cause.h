@@ -12,6 +12,9 @@ void find_cause(Report *report);
 void explain_fault(Report *report);
 void explain_abort(Report *report);
 
+/* False if the instruction at the pc cannot have raised the signal, which then was sent. */
+bool could_have_faulted(Process *process, const Registers *registers, const Signal *signal);
+
 /* The kind that glibc's last words stand for. */
 Kind kind_of_abort_message(const char *message);
 /* "SIGSEGV" and so on; `buffer` serves for the others. */

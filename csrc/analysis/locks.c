@@ -116,25 +116,30 @@ void find_lock_waits(Report *report)
     }
 }
 
-static const ThreadReport *awaited_by(const Map *by_tid, const ThreadReport *thread)
+/* A wait with a timeout ends by itself. That for the GIL has one too, but starts over. */
+static const ThreadReport *awaited_by(const Arch *arch, const Map *by_tid,
+                                      const ThreadReport *thread)
 {
-    return thread->mutex_owner ? map_get(by_tid, (uint64_t)thread->mutex_owner) : NULL;
+    bool gives_up =
+        !thread->waits_for_gil && thread->thread->registers.value[arch->syscall_arguments[3]];
+    return thread->mutex_owner && !gives_up ? map_get(by_tid, (uint64_t)thread->mutex_owner) : NULL;
 }
 
 void find_deadlock(Report *report)
 {
+    const Arch *arch = report->process.dump->arch;
     CLEANUP(map_free) Map by_tid = {0}, reached_from = {0};
     index_threads(report, &by_tid);
     VEC_EACH (start, &report->threads) {
         const ThreadReport *at = start;
         while (at && !map_get(&reached_from, (uintptr_t)at) &&
                map_put(&reached_from, (uintptr_t)at, start))
-            at = awaited_by(&by_tid, at);
+            at = awaited_by(arch, &by_tid, at);
         if (!at || map_get(&reached_from, (uintptr_t)at) != start)
             continue;
         const ThreadReport *member = at;
         while (VEC_PUSH(&report->deadlock, (size_t)(member - report->threads.items)) &&
-               (member = awaited_by(&by_tid, member)) != at) {
+               (member = awaited_by(arch, &by_tid, member)) != at) {
         }
         return;
     }

@@ -5,6 +5,7 @@
 #include "symbolize/candidates.h"
 #include "symbolize/place.h"
 #include "unwind/instruction.h"
+#include "unwind/stopped.h"
 
 enum { FRAMES_MAX = 1 << 22 };
 
@@ -160,10 +161,8 @@ static Interruption interruption_before(const Dump *dump, const LogFrame *interr
 {
     const LogTrace *trace = dump->log;
     bool is_fault = trace->signal != SIGABRT && trace->signal != SIGTERM;
-    Interruption found = {.last_fault.number = is_fault ? trace->signal : 0,
+    return (Interruption){.last_fault.number = is_fault ? trace->signal : 0,
                           .registers.pc = interrupted->address};
-    found.registers.value[dump->arch->sp] = UINT64_MAX; /* unknown: on no stack, and below none */
-    return found;
 }
 
 static bool list_frames(const Dump *dump, Stack *stack)
@@ -179,7 +178,7 @@ static bool list_frames(const Dump *dump, Stack *stack)
             !VEC_PUSH(&stack->interruptions, interruption_before(dump, logged)))
             return false;
         StackFrame frame = {logged->address,
-                            trace->sp,
+                            stack->frames.count ? max_u64(trace->callers_sp, trace->sp) : trace->sp,
                             trust_of(dump, logged, stack),
                             logged->kind != ADDRESS_RETURN,
                             logged->kind == ADDRESS_TRAMPOLINE,
@@ -204,6 +203,11 @@ static bool add_thread(Report *report)
     if (!VEC_PUSH(&report->stacks, (Stack){0}) || !list_frames(dump, report->stacks.items))
         return false;
     Stack *stack = report->stacks.items;
+    /* The kernel's line is set right as it is read, and so is a newer handler's as it is written.
+     */
+    uint64_t *pc = &stack->frames.items[0].pc;
+    if (trace->signal == SIGTRAP && instruction_at(&report->process, *pc).transfer != TRAPS)
+        *pc -= follows_breakpoint(&report->process, *pc);
     Thread thread = {trace->tid, {stack->frames.items[0].pc}, .syscall = -1};
     if (trace->sp)
         register_set(&thread.registers, dump->arch->sp, trace->sp);
@@ -214,7 +218,7 @@ static bool add_thread(Report *report)
     if (trace->signal == SIGABRT && !trace->has_code)
         dump->signal = (Signal){SIGABRT, true, SI_TKILL, trace->pid};
     /* A return faults only if the address that it pops is garbage. */
-    if (trace->signal == SIGSEGV && !trace->is_overflow &&
+    if (trace->signal == SIGSEGV && !trace->is_overflow && (!trace->has_code || trace->code > 0) &&
         (!trace->has_address || !trace->address) &&
         instruction_at(&report->process, thread.registers.pc).transfer == RETURNS)
         stack->smashed = 0;

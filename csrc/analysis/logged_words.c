@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "analysis/cause.h"
+#include "analysis/exception.h"
 #include "analysis/fatal_log.h"
 #include "analysis/logged.h"
 #include "symbols/demangle.h"
@@ -70,6 +71,9 @@ static const char *describe_thrown(Report *report, const LogTrace *trace)
 static void amend_abort(Report *report, const LogTrace *trace)
 {
     Cause *cause = &report->cause;
+    const Frames *frames = &report->threads.items[0].frames;
+    bool terminated =
+        trace->terminated || same_text(cause->message, describe_bare_terminate(frames, false));
     if (trace->verdict) {
         cause->kind = starts_with(trace->verdict, CHECK_FAILED) ? KIND_ASSERTION : KIND_ABORT;
         cause->message = trace->verdict;
@@ -78,13 +82,12 @@ static void amend_abort(Report *report, const LogTrace *trace)
         if (kind != KIND_ABORT || cause->kind == KIND_UNCAUGHT_EXCEPTION)
             cause->kind = kind;
         cause->message = trace->abort_message;
-    } else if (cause->kind == KIND_UNCAUGHT_EXCEPTION ||
-               (cause->kind == KIND_ABORT && trace->terminated)) {
-        bool none_thrown = !trace->exception && (trace->terminated || trace->format == LOG_HANDLER);
-        cause->kind = none_thrown ? KIND_ABORT : KIND_UNCAUGHT_EXCEPTION;
-        cause->message = trace->exception ? describe_thrown(report, trace)
-                         : none_thrown    ? "std::terminate was called without an exception"
-                                          : NULL;
+    } else if (trace->exception && (terminated || cause->kind == KIND_UNCAUGHT_EXCEPTION)) {
+        cause->kind = KIND_UNCAUGHT_EXCEPTION;
+        cause->message = describe_thrown(report, trace);
+    } else if (trace->terminated || (terminated && trace->format == LOG_HANDLER)) {
+        cause->kind = KIND_ABORT;
+        cause->message = describe_bare_terminate(frames, true);
     }
 }
 
@@ -113,7 +116,7 @@ static bool ends_runaway_recursion(const Report *report)
 {
     enum { TURNS_LEAST = 1000 };
     const Cause *cause = &report->cause;
-    if (cause->signal.number != SIGSEGV || cause->signal.has_details)
+    if (cause->signal.number != SIGSEGV || cause->signal.has_details || cause->kind == KIND_KILLED)
         return false;
     VEC_EACH (frame, &report->threads.items[0].frames) {
         if (frame->repeat >= TURNS_LEAST)
@@ -129,13 +132,22 @@ void amend_from_log(Report *report)
     bool knows_mappings = trace->access || cause->signal.address < DUMP_PAGE;
     if (trace->is_overflow || ends_runaway_recursion(report)) {
         cause->kind = KIND_STACK_OVERFLOW;
-        cause->message = NULL;
-    } else if (trace->signal == SIGABRT && cause->kind != KIND_KILLED) {
+        cause->message = trace->is_overflow
+                             ? NULL
+                             : "the log has no address, so this goes by the depth of the "
+                               "recursion; a bad access at that depth would look the same";
+    } else if ((trace->signal == SIGABRT && cause->kind != KIND_KILLED) ||
+               (cause->kind == KIND_ABORT || cause->kind == KIND_ASSERTION ||
+                cause->kind == KIND_UNCAUGHT_EXCEPTION)) {
         amend_abort(report, trace);
     } else if (cause->has_address && !knows_mappings &&
                (trace->signal == SIGSEGV || trace->signal == SIGBUS) &&
-               cause->kind != KIND_STACK_SMASHED) {
+               cause->kind != KIND_STACK_SMASHED && cause->kind != KIND_STACK_OVERFLOW) {
         cause->message = NULL;
+    } else if (trace->format == LOG_GLOG && cause->kind == KIND_NULL_DEREFERENCE &&
+               !cause->signal.address && report->process.dump->arch->machine == EM_X86_64) {
+        cause->message =
+            "address 0x0 is in the null page, or stands for one that the processor did not record";
     }
     warn_of_gaps(report);
 }

@@ -24,7 +24,7 @@ static const Arch ARCHES[] = {
         .code_mask = UINT64_MAX,
         .prstatus = {16, X86_64_PRSTATUS},
         .sigcontext = {16, X86_64_SIGCONTEXT},
-        .syscall_arguments = {5, 4, 1},
+        .syscall_arguments = {5, 4, 1, 10},
         .futex_syscalls = {202, 202},
     },
     {
@@ -39,7 +39,7 @@ static const Arch ARCHES[] = {
         .code_mask = UINT32_MAX,
         .prstatus = {12, I386_PRSTATUS},
         .sigcontext = {14, I386_SIGCONTEXT},
-        .syscall_arguments = {3, 1, 2},
+        .syscall_arguments = {3, 1, 2, 6},
         .futex_syscalls = {240, 422},
     },
     {
@@ -54,7 +54,7 @@ static const Arch ARCHES[] = {
         .code_mask = ((uint64_t)1 << 48) - 1,
         .prstatus = {32, NULL},
         .sigcontext = {32, NULL},
-        .syscall_arguments = {0, 1, 2},
+        .syscall_arguments = {0, 1, 2, 3},
         .futex_syscalls = {98, 98},
     },
 };

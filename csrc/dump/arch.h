@@ -27,7 +27,7 @@ typedef struct {
     uint32_t callee_saved;
     uint64_t code_mask; /* the bits of a code pointer that are not a signature */
     RegisterLayout prstatus, sigcontext;
-    uint8_t syscall_arguments[3];
+    uint8_t syscall_arguments[4];
     uint16_t futex_syscalls[2];
 } Arch;
 

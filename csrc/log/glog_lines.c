@@ -50,7 +50,7 @@ static void read_signal(LogTrace *trace, int number, const char *text)
     } else {
         /* The kernel also reports a non-canonical address as 0. */
         trace->has_address = trace->has_code = number != SIGTRAP;
-        trace->code = 1;
+        trace->code = FAULT_CODE_UNKNOWN;
     }
 }
 

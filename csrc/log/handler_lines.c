@@ -43,6 +43,7 @@ static void read_process(LogTrace *trace, const char *text)
     trace->arch = field(trace, text, " arch=");
     trace->access = field(trace, text, " access=");
     hex_after(text, " sp=", &trace->sp);
+    hex_after(text, " callers-sp=", &trace->callers_sp);
     const char *at = after(text, " stack=");
     if (at && take_hex(&at, &trace->stack.start) && take_word(&at, "-"))
         take_hex(&at, &trace->stack.end);

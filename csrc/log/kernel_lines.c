@@ -29,9 +29,12 @@ static bool read_fault(Scanner *scanner)
         const char *words;
         int signal, code;
     } faults[] = {
-        {"]: segfault at ", SIGSEGV, SEGV_MAPERR},     {"] general protection", SIGSEGV, SI_KERNEL},
-        {"] trap stack segment", SIGBUS, SI_KERNEL},   {"] trap divide error", SIGFPE, FPE_INTDIV},
-        {"] trap invalid opcode", SIGILL, ILL_ILLOPN}, {"] trap int3", SIGTRAP, SI_KERNEL},
+        {"]: segfault at ", SIGSEGV, FAULT_CODE_UNKNOWN},
+        {"] general protection", SIGSEGV, SI_KERNEL},
+        {"] trap stack segment", SIGBUS, SI_KERNEL},
+        {"] trap divide error", SIGFPE, FPE_INTDIV},
+        {"] trap invalid opcode", SIGILL, ILL_ILLOPN},
+        {"] trap int3", SIGTRAP, SI_KERNEL},
     };
     const char *text = scanner->line.text, *at = NULL;
     size_t kind = 0;
@@ -63,6 +66,10 @@ static bool read_fault(Scanner *scanner)
     const char *name = after(at, " in ");
     if (name)
         read_mapping(trace, frame, name);
+    if (trace->signal == SIGTRAP) { /* the ip is past the int3, maybe in the next function */
+        frame->address--;
+        frame->offset -= frame->base == FROM_FILE_START;
+    }
     return true;
 }
 
@@ -76,7 +83,8 @@ static bool read_code(Scanner *scanner)
     bool marked = false;
     for (uint64_t byte; trace->bytes_count < CODE_BYTES_MAX && take_word(&at, " ");) {
         if (take_word(&at, "<")) {
-            trace->bytes_before = trace->bytes_count;
+            trace->bytes_before =
+                trace->bytes_count - (trace->signal == SIGTRAP && trace->bytes_count);
             marked = true;
         }
         if (!take_hex(&at, &byte))

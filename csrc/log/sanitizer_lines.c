@@ -16,7 +16,7 @@ static void read_finding(LogTrace *trace, const char *tool, const char *finding)
         trace->signal = SIGABRT;
     } else if (hex_after(finding, "(pc ", &trace->pc) && trace->signal != SIGABRT) {
         trace->has_address = trace->has_code = hex_after(finding, " address ", &trace->address);
-        trace->code = 1;
+        trace->code = FAULT_CODE_UNKNOWN;
     }
 }
 

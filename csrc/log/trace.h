@@ -55,6 +55,8 @@ typedef struct {
 } LogFrame;
 
 enum { CODE_BYTES_MAX = 64 };
+/* In place of the si_code of a fault that is known only by its signal and address. */
+enum { FAULT_CODE_UNKNOWN = 0x7f };
 
 typedef struct {
     Arena arena;
@@ -71,7 +73,7 @@ typedef struct {
 
     int signal, code, pid, tid, sender;
     bool has_code, has_address, is_overflow;
-    uint64_t address, pc, sp;
+    uint64_t address, pc, sp, callers_sp;
     Range stack;
     const char *program, *arch, *access;
     const char *abort_message; /* glibc's */

@@ -1,3 +1,4 @@
+#include "unwind/access.h"
 #include "unwind/instruction.h"
 
 enum { FP = 29, LR = 30, SP = 31 };
@@ -142,4 +143,28 @@ bool aarch64_data_address(Reader code, const Registers *registers, uint64_t *add
     }
     *address = registers->value[field(bits, 5, 5)] + (uint64_t)offset;
     return true;
+}
+
+Accesses aarch64_accesses(Reader code, const Registers *registers)
+{
+    Reader again = code;
+    uint32_t bits = (uint32_t)read_uint(&code, 4);
+    bool is_load_or_store = (bits & 0x0a000000) == 0x08000000;
+    /* SVE, and the instructions for caches, have addresses too. */
+    bool is_other_access = field(bits, 25, 4) == 2 || (bits & 0xfff80000) == 0xd5080000;
+    Accesses found = {.is_decoded = !code.failed, .is_float = field(bits, 25, 3) == 7};
+    Access *access = found.items;
+    found.count =
+        registers && found.is_decoded && aarch64_data_address(again, registers, &access->address);
+    found.lists_all = found.is_decoded && (found.count || !(is_load_or_store || is_other_access));
+    if (!found.count)
+        return found;
+    bool is_exclusive = (bits & 0x3f000000) == 0x08000000;
+    bool is_atomic = (bits & 0x3f200c00) == 0x38200000;
+    bool is_single = (bits & 0x38000000) == 0x38000000;
+    bool extends_sign = is_single && !field(bits, 26, 1) && field(bits, 23, 1);
+    access->writes = !field(bits, 22, 1) && !extends_sign && !is_atomic;
+    access->by_sp = field(bits, 5, 5) == SP && (bits & 0x3b200c00) != 0x38200800;
+    access->alignment = is_exclusive || is_atomic ? (uint8_t)(1 << (bits >> 30)) : 0;
+    return found;
 }

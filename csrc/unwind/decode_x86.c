@@ -46,6 +46,20 @@ static char shape_in_map(unsigned map, unsigned byte)
     return map == 3 ? 'B' : 'm';
 }
 
+/* VEX and EVEX hold what other prefixes would. `first` is their second byte. Returns the map. */
+static unsigned read_vector_prefix(Reader *code, unsigned first, X86Fields *fields)
+{
+    bool is_short = fields->opcode == 0xc5;
+    unsigned last = is_short ? first : (unsigned)read_uint(code, 1);
+    fields->is_evex = fields->opcode == 0x62;
+    unsigned length = fields->is_evex ? read_uint(code, 1) >> 5 & 3 : last >> 2 & 1;
+    fields->vector_size = (uint8_t)(16 << length);
+    fields->rex = fields->is_64_bit ? ~first >> 5 & (is_short ? REX_R : 7) : 0;
+    fields->short_operand = (last & 3) == 1;
+    fields->repeat = (const uint8_t[]){0, 0, 0xf3, 0xf2}[last & 3];
+    return is_short ? 1 : first & (fields->is_evex ? 7 : 0x1f);
+}
+
 static char read_opcode(Reader *code, X86Fields *fields)
 {
     unsigned byte;
@@ -56,6 +70,7 @@ static char read_opcode(Reader *code, X86Fields *fields)
         fields->rex = is_rex ? byte : 0;
         fields->short_operand |= byte == 0x66;
         fields->short_address |= byte == 0x67;
+        fields->repeat = (byte & ~1U) == 0xf2 ? (uint8_t)byte : fields->repeat;
         fields->has_segment |= byte == 0x64 || byte == 0x65;
     }
     fields->opcode = byte;
@@ -66,9 +81,8 @@ static char read_opcode(Reader *code, X86Fields *fields)
         kind = 0;
         if (TWO_BYTE[next] == '*')
             map = next == 0x38 ? 2 : 3;
-    } else if (byte != 0xc5) {
-        map = next & (byte == 0x62 ? 7 : 0x1f);
-        read_bytes(code, byte == 0x62 ? 2 : 1);
+    } else {
+        map = read_vector_prefix(code, next, fields);
     }
     byte = !kind && map == 1 ? next : (unsigned)read_uint(code, 1);
     fields->opcode = kind + map * MAP_0F + byte;
@@ -93,6 +107,7 @@ static void read_modrm(Reader *code, X86Fields *fields)
     bool no_base = mode == 0 && base == X86_BP;
     if (mode || no_base)
         fields->displacement = read_int(code, mode == 1 ? 1 : 4);
+    fields->short_displacement = mode == 1;
     fields->absolute = no_base && sib < 0;
     fields->base = no_base ? NO_REGISTER : base + extension;
     fields->index = index == X86_SP ? NO_REGISTER : index;
@@ -230,23 +245,6 @@ uint64_t x86_operand_address(const X86Fields *fields, const uint64_t *registers,
     if (fields->index != NO_REGISTER)
         address += registers[fields->index] << fields->scale;
     return fields->is_64_bit ? address : (uint32_t)address;
-}
-
-bool x86_data_address(Reader code, bool is_64_bit, const Registers *registers, uint64_t *address)
-{
-    /* eax ecx edx ebx esp ebp esi edi, by their DWARF numbers on x86-64 */
-    static const uint8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-    X86Fields fields;
-    /* Left out: operands that depend on more than the registers, and those beside a push. */
-    if (!x86_read_fields(&code, is_64_bit, &fields) || fields.reg == NO_REGISTER ||
-        fields.rm != NO_REGISTER || fields.has_segment || fields.short_address ||
-        fields.opcode >= VECTOR || (fields.opcode == 0xff && (fields.reg & 7) > 1))
-        return false;
-    uint64_t values[COUNT_OF(numbers)];
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        values[i] = registers->value[is_64_bit ? numbers[i] : i];
-    *address = x86_operand_address(&fields, values, registers->pc + code.position);
-    return true;
 }
 
 Instruction decode_x86(Reader code, uint64_t address, bool is_64_bit)

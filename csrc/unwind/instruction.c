@@ -1,5 +1,9 @@
 #include "unwind/instruction.h"
 
+#include "unwind/access.h"
+
+enum { NEAR_SP = 64 << 10 };
+
 static Instruction decode(const Arch *arch, Reader code, uint64_t address)
 {
     if (!code.size)
@@ -15,16 +19,19 @@ Instruction instruction_at(Process *process, uint64_t address)
     return decode(process->dump->arch, reader_over(bytes, size), address);
 }
 
-bool data_address(Process *process, const Registers *registers, uint64_t *address)
+Accesses accesses_at(Process *process, const Registers *registers)
 {
     const Arch *arch = process->dump->arch;
     uint8_t bytes[INSTRUCTION_WINDOW];
     Reader code = reader_over(bytes, process_read(process, registers->pc, bytes, sizeof bytes));
     if (registers->known != (uint32_t)(((uint64_t)1 << arch->register_count) - 1))
-        return false;
-    return arch->machine == EM_AARCH64
-               ? aarch64_data_address(code, registers, address)
-               : x86_data_address(code, arch->word == 8, registers, address);
+        registers = NULL;
+    Accesses found = arch->machine == EM_AARCH64 ? aarch64_accesses(code, registers)
+                                                 : x86_accesses(code, arch->word == 8, registers);
+    for (Access *each = found.items; registers && each < found.items + found.count; each++)
+        each->near_sp =
+            each->address - registers->value[arch->sp] + NEAR_SP < 2 * (uint64_t)NEAR_SP;
+    return found;
 }
 
 Instruction transfer_before(Process *process, uint64_t end, Transfer wanted)

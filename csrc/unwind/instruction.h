@@ -41,10 +41,8 @@ Instruction decode_x86(Reader code, uint64_t address, bool is_64_bit);
 Instruction decode_aarch64(Reader code, uint64_t address);
 Instruction instruction_at(Process *process, uint64_t address);
 
-/* The address that the instruction at the pc uses, if it is an ordinary load or store. */
-bool x86_data_address(Reader code, bool is_64_bit, const Registers *registers, uint64_t *address);
+/* The address that an ordinary load or store uses. */
 bool aarch64_data_address(Reader code, const Registers *registers, uint64_t *address);
-bool data_address(Process *process, const Registers *registers, uint64_t *address);
 
 /* The call or jump that ends at `end`. Its transfer is UNDECODABLE if there is none. */
 Instruction transfer_before(Process *process, uint64_t end, Transfer wanted);

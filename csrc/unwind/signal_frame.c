@@ -3,6 +3,8 @@
 #include <signal.h>
 
 #include "io/files.h"
+#include "unwind/access.h"
+#include "unwind/stopped.h"
 
 enum { SIGINFO_SIZE = 128, SIGINFO_USED = 48, CONTEXT_SIZE = 33 * 8, NONE = -1 };
 enum { X86_64_CONTEXT = 40, X86_64_SEGMENTS = 18 * 8, X86_64_FPSTATE = 23 * 8 };
@@ -51,28 +53,19 @@ const Trampoline *trampoline_by_stack(Dump *dump, uint64_t sp)
     return fits ? &TRAMPOLINES[0] : NULL;
 }
 
-/* After a system call, the processor's state says nothing of why the signal came. */
-static bool follows_syscall(Process *process, uint64_t pc)
-{
-    uint32_t before = 0;
-    process_read(process, pc - sizeof before, &before, sizeof before);
-    return before >> 16 == 0x050f || before >> 16 == 0x80cd || before == 0xd4000001;
-}
-
-static Signal fault_from_x86_trap(Process *process, uint64_t trap, uint64_t address, uint64_t pc)
+static Signal fault_from_x86_trap(Process *process, uint64_t trap, uint64_t address,
+                                  const Registers *registers)
 {
     enum { DIVIDE = 0, BREAKPOINT = 3, INVALID_OPCODE = 6, PROTECTION = 13, PAGE_FAULT = 14 };
-    uint8_t code[3] = {0};
-    process_read(process, pc, code, sizeof code);
-    const uint8_t *opcode = code + (code[0] >> 4 == 4);
+    uint64_t pc = registers->pc;
     /* 0 is also what a thread has before its first trap. */
-    if (trap == DIVIDE && (opcode[0] | 1) == 0xf7 && (opcode[1] & 0x30) == 0x30)
+    if (trap == DIVIDE && accesses_at(process, registers).divides)
         return (Signal){SIGFPE, true, FPE_INTDIV, .address = pc};
     if (trap == BREAKPOINT || trap == PROTECTION)
         return (Signal){trap == BREAKPOINT ? SIGTRAP : SIGSEGV, true, SI_KERNEL};
     if (trap == INVALID_OPCODE)
         return (Signal){SIGILL, true, ILL_ILLOPN, .address = pc};
-    return trap == PAGE_FAULT ? (Signal){SIGSEGV, true, SEGV_MAPERR, .address = address}
+    return trap == PAGE_FAULT ? (Signal){SIGSEGV, true, FAULT_CODE_UNKNOWN, .address = address}
                               : (Signal){0};
 }
 
@@ -88,14 +81,16 @@ bool read_interruption(Process *process, const Trampoline *trampoline, uint64_t 
                         reader_over(bytes, dump_read(dump, context, bytes, sizeof bytes)),
                         &found->registers))
         return false;
-    uint64_t pc = found->registers.pc;
-    bool in_syscall = follows_syscall(process, pc);
+    /* After a system call, the processor's state says nothing of why the signal came. */
+    bool in_syscall = in_system_call(process, &found->registers);
     if (!in_syscall && trampoline->trap != NONE)
         found->last_fault = fault_from_x86_trap(
             process, dump_word(dump, context + (uint64_t)trampoline->trap * arch->word),
-            dump_word(dump, context + (uint64_t)trampoline->fault_address * arch->word), pc);
+            dump_word(dump, context + (uint64_t)trampoline->fault_address * arch->word),
+            &found->registers);
     else if (!in_syscall)
-        found->last_fault = (Signal){0, true, SEGV_MAPERR, .address = dump_word(dump, context - 8)};
+        found->last_fault =
+            (Signal){0, true, FAULT_CODE_UNKNOWN, .address = dump_word(dump, context - 8)};
 
     /* Without SA_SIGINFO the kernel leaves whatever the stack held. With it, it clears the rest. */
     Signal signal;
@@ -107,5 +102,7 @@ bool read_interruption(Process *process, const Trampoline *trampoline, uint64_t 
         signal.number < NSIG && signal.code >= SI_TKILL && signal.code <= SI_KERNEL &&
         (signal.code > 0 ? !in_syscall : signal.sender > 0))
         found->signal = signal;
+    if ((found->signal.number ?: found->last_fault.number) == SIGTRAP)
+        found->registers.pc -= follows_breakpoint(process, found->registers.pc);
     return true;
 }

@@ -10,6 +10,9 @@ enum { MAP_0F = 0x100, VECTOR = 0x1000 };
 
 typedef struct {
     bool is_64_bit, short_operand, short_address, has_segment;
+    bool is_evex, short_displacement;
+    uint8_t repeat;      /* the prefix 0xf2 or 0xf3, or 0 */
+    uint8_t vector_size; /* with a VEX or EVEX prefix */
     unsigned rex, opcode;
     int reg;                /* ModRM's register, or its opcode extension */
     int rm;                 /* its other operand, if that is a register */

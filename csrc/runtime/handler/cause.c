@@ -107,10 +107,33 @@ static bool find_exception(Maps *maps, uintptr_t thread_pointer, Cause *cause)
            search_behind(maps, cause_thread_descriptor(thread_pointer), WORD, cause);
 }
 
-/* Calling what() would run the program's code. These two classes keep its text after the vtable. */
+/* Whether a method only returns the word after its object's vtable, as the library's what() does.
+ */
+static bool returns_first_member(uintptr_t method)
+{
+#if defined(__x86_64__)
+    static const char CODE[] = "\x48\x8b\x47\x08\xc3"; /* mov rax, [rdi + 8]; ret */
+#elif defined(__i386__)
+    static const char CODE[] = "\x8b\x44\x24\x04\x8b\x40\x04\xc3";
+#else
+    static const char CODE[] = "\x00\x04\x40\xf9\xc0\x03\x5f\xd6";
+#endif
+    enum { ENDBR = 0x1e0ff3, BTI = 0x03245f };
+    uint32_t first = 0;
+    char code[sizeof CODE - 1];
+    memory_read(method, &first, sizeof first);
+    if ((first & 0xffffff) == ENDBR || (first & 0xffffff) == BTI)
+        method += sizeof first;
+    return memory_read(method, code, sizeof code) && memcmp(code, CODE, sizeof code) == 0;
+}
+
+/* Calling what() would run the program's code. These two classes keep its text after the vtable,
+ * but a class may have another what(). */
 static void find_what(Cause *cause)
 {
     uintptr_t type = cause->type_info;
+    if (!returns_first_member(memory_word(memory_word(cause->exception_object) + 2 * WORD)))
+        return;
     /* With single inheritance, the base follows the name. */
     for (int depth = 0; depth < DEEPEST_INHERITANCE; depth++, type = memory_word(type + 2 * WORD)) {
         const char *name = memory_string(memory_word(type + WORD), LONGEST_MESSAGE);

@@ -13,6 +13,7 @@ enum {
     LARGEST_PANIC_FRAME = 1024,
     LOGGING_STACK = 32 << 10,
     LOG_BUFFERS = 1024,
+    SANITIZER_HEADING = 256,
 };
 
 /* Type information is constant, but the file's copy lacks its relocations. */
@@ -123,6 +124,9 @@ static void keep_fatal_line(Keeper *keeper)
         if ((buffer >= sp && buffer < end) || !maps_allow(&crash->maps, buffer, PF_W))
             continue;
         tried++;
+        /* AddressSanitizer's copy of its report starts with a rule, and then the finding. */
+        if (buffer % SMALLEST_PAGE == 0 && memory_word(buffer) == UINTPTR_MAX / 0xff * '=')
+            keep(keeper, buffer, SANITIZER_HEADING);
         FatalLine line;
         if (fatal_line_find((const char *)buffer, memory_extent(buffer, FATAL_LINE_REACH), &line))
             keep(keeper, buffer + line.start, line.end + 1 - line.start);

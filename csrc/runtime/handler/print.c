@@ -84,6 +84,19 @@ static void add_access(Line *line, const SlimMapping *mapping)
     line_add(line, mapping->flags & PF_X ? "x" : "-");
 }
 
+/* A fault between the stack pointer and this is within the frames in use, and so an overflow. */
+static uintptr_t callers_sp(Crash *crash)
+{
+    enum { CALLERS = 4 };
+    Frame frame = {0};
+    uintptr_t sp = 0;
+    unwind_begin(&crash->unwinder, &crash->maps, crash->crashed.context);
+    for (int i = 0; i <= CALLERS && !frame.signal_frame && unwind_next(&crash->unwinder, &frame);
+         i++)
+        sp = i ? frame.sp : 0;
+    return sp;
+}
+
 static void print_process(Crash *crash)
 {
     Line *line = printer_begin(&crash->printer, "process");
@@ -95,6 +108,9 @@ static void print_process(Crash *crash)
     Registers registers;
     arch_registers(crash->crashed.context, &registers);
     line_add_address(line, " sp=", registers.values[ARCH_SP]);
+    uintptr_t callers = callers_sp(crash);
+    if (callers)
+        line_add_address(line, " callers-sp=", callers);
     const SlimMapping *stack = maps_stack(&crash->maps, registers.values[ARCH_SP]);
     if (stack) {
         line_add_address(line, " stack=", stack->start);
@@ -196,7 +212,12 @@ static size_t find_cycle(Crash *crash, size_t number, uintptr_t pc)
 static void print_stack(Crash *crash)
 {
     size_t number = 0, printed = 0, skipped = 0, cycle = 0;
-    unwind_begin(&crash->unwinder, &crash->maps, crash->crashed.context);
+    /* After int3 the pc may lie in the next function. */
+    ucontext_t context = {0};
+    context.uc_mcontext = crash->crashed.context->uc_mcontext;
+    if (crash->info->si_signo == SIGTRAP && crash->info->si_code == SI_KERNEL)
+        arch_repeat_trap(&context);
+    unwind_begin(&crash->unwinder, &crash->maps, &context);
     for (Frame frame; unwind_next(&crash->unwinder, &frame); number++) {
         if (cycle && !repeats(crash, number, frame.pc, cycle)) {
             print_skip(crash, skipped, cycle);
