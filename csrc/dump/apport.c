@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "base/bom.h"
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "io/files.h"
 
 enum { BLOCK = 256 << 10, OTHER_FIELDS_MAX = 1 << 30 };
@@ -19,11 +21,8 @@ typedef struct {
 
 bool is_apport(const Input *input)
 {
-    static const char first_field[] = "ProblemType: ";
-    enum { BOM = 3 };
-    size_t reach = sizeof first_field + BOM;
-    return input->head_size >= reach &&
-           memmem(input->head, reach, first_field, strlen(first_field));
+    const char *head = (const char *)input->head;
+    return input->head_size >= sizeof FIELD && starts_with(skip_bom(head), "ProblemType: ");
 }
 
 /* Decodes, in place, what the block holds of the field's value. Returns the decoded size. */

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Sequence
 
+from gdbext.text_file import as_text
+
 
 def printable(text: str) -> str:
     """Show control characters, line breaks and undecodable bytes as escapes."""
     if text.isprintable():
         return text
-    return "".join(char if char.isprintable() else _escape(char) for char in text)
+    return "".join(char if char.isprintable() else _escape(char) for char in as_text(text))
 
 
 def _escape(char: str) -> str:
