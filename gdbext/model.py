@@ -189,6 +189,7 @@ class Report(NamedTuple):
     threads: tuple[Thread, ...]
     modules: tuple[Module, ...]
     python: PythonRuntime | None = None
+    failures: tuple[str, ...] = ()
 
     def module_of(self, frame: Frame) -> Module | None:
         start = hex(int(frame.pc, 16) - int(frame.offset, 16)) if frame.offset else None

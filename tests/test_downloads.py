@@ -1,11 +1,16 @@
 """Symbols from debuginfod: the real one, and servers that misbehave."""
 
+import collections
 import contextlib
 import os
 import pty
 import signal
+import socket
+import ssl
 import subprocess
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +18,8 @@ from types import SimpleNamespace
 import pytest
 
 import gdbext as api
+from gdbext.errors import MachineError
+from gdbext.session import Session, probe_server
 from support.corpus import Case
 from support.servers import debuginfod, free_port, http_server, wait_until
 from support.tools import functions, gdb, shell
@@ -38,7 +45,7 @@ def shipped(tmp_path_factory):
 
 
 @contextlib.contextmanager
-def server(answer):
+def server(answer, tls=None):
     """`answer(request)` returns a status and a body, or None once it has answered by itself."""
     requests = []
 
@@ -56,7 +63,7 @@ def server(answer):
         def log_message(self, *arguments):
             pass
 
-    with http_server(Handler) as url:
+    with http_server(Handler, tls) as url:
         yield SimpleNamespace(url=url, requests=requests)
 
 
@@ -129,15 +136,118 @@ def test_a_wrong_download_is_neither_used_nor_kept(shipped, wrong):
         shipped.check_stacks(shipped.report(env={"DEBUGINFOD_URLS": f"{bad.url} {good.url}"}))
 
 
-def test_a_passing_error_is_not_remembered(shipped):
+def test_a_lasting_error_is_named_and_not_remembered(shipped, monkeypatch):
+    """Neither on disk, nor by the session that met it."""
     healthy = threading.Event()
     with server(
         lambda request: serving(shipped)(request) if healthy.is_set() else (503, b"")
     ) as store:
-        env = {"DEBUGINFOD_URLS": store.url}
-        assert "(HTTP status 503)" in "".join(shipped.report(env=env)["warnings"])
-        healthy.set()
-        shipped.check_stacks(shipped.report(env=env))
+        monkeypatch.setenv("DEBUGINFOD_URLS", store.url)
+        monkeypatch.setenv("DEBUGINFOD_RETRY_LIMIT", "1")
+        with Session() as session:
+            first = session.report(shipped.zst)
+            assert not first.complete
+            assert f"{store.url} (HTTP status 503)" in "".join(first.warnings)
+            assert not downloaded_files()
+            healthy.set()
+            assert session.report(shipped.zst).complete
+
+
+def cut_off(request):
+    request.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 100000\r\n\r\n" + bytes(500))
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [lambda _: (503, b""), lambda _: (429, b""), cut_off, lambda _: None],
+    ids=["503", "429", "cut off", "no reply"],
+)
+def test_a_passing_fault_is_retried_after_growing_pauses(shipped, fault):
+    times = collections.defaultdict(list)
+
+    def answer(request):
+        times[request.path].append(time.monotonic())
+        return fault(request) if len(times[request.path]) < 3 else serving(shipped)(request)
+
+    with server(answer) as store:
+        found = shipped.report(env={"DEBUGINFOD_URLS": store.url})
+    shipped.check_stacks(found)
+    assert found["complete"]
+    assert all(b - a >= 0.2 and c - b >= 0.4 for a, b, c in times.values())
+
+
+def test_retry_after_is_obeyed_and_a_refusal_is_final(monkeypatch):
+    times = []
+
+    def answer(request):
+        times.append(time.monotonic())
+        if len(times) > 1:
+            return 403, b""
+        request.wfile.write(b"HTTP/1.0 503 Busy\r\nRetry-After: 1\r\n\r\n")
+        return None
+
+    with server(answer) as store:
+        monkeypatch.setenv("DEBUGINFOD_URLS", store.url)
+        with pytest.raises(MachineError, match="HTTP status 403; check its token"):
+            api.fetch("ab" * 20)
+    assert len(times) == 2
+    assert times[1] - times[0] >= 1
+
+
+def test_a_server_that_keeps_failing_costs_its_pauses_once(monkeypatch):
+    monkeypatch.setenv("DEBUGINFOD_RETRY_LIMIT", "2")
+    with server(lambda _: (500, b"")) as store, Session(servers=[(store.url, None)]) as session:
+        for _ in range(4):
+            with pytest.raises(MachineError, match="HTTP status 500"):
+                session.fetch("ab" * 20)
+    assert len(store.requests) == 3 + 3
+
+
+@pytest.mark.parametrize("file", ["/src/shop.c", "/src/c++/shop.config"])
+def test_a_failed_source_download_is_not_remembered(file):
+    answers = [(403, b""), (200, b"int main;")]
+    with server(lambda _: answers.pop(0)) as store, Session(servers=[(store.url, None)]) as session:
+        with pytest.raises(MachineError, match="HTTP status 403"):
+            session.download_source("ab" * 20, file)
+        assert not downloaded_files()
+        assert Path(session.download_source("ab" * 20, file)).read_bytes() == b"int main;"
+
+
+def test_a_slow_server_is_awaited_and_an_unreachable_one_costs_one_short_wait():
+    """Both take seconds, so they run side by side."""
+
+    def slowly(_):
+        time.sleep(6)
+        return 404, b""
+
+    # With its queue full, a listener drops further connections as a firewall does.
+    full = socket.create_server(("127.0.0.1", 0), backlog=0)
+    address = full.getsockname()
+    with full, socket.create_connection(address), server(slowly) as slow:
+        with ThreadPoolExecutor() as pool:
+            probe = pool.submit(probe_server, slow.url, None)
+            started = time.monotonic()
+            with Session(servers=[("http://{}:{}".format(*address), None)]) as session:
+                for number in range(5):
+                    with pytest.raises(MachineError, match="no connection in 5 s"):
+                        session.fetch(f"{number:040}")
+            assert time.monotonic() - started < 10
+        assert probe.result() is None
+
+
+def test_a_private_authority(tmp_path, monkeypatch):
+    shell(
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key "
+        "-out cert -subj /CN=store -addext subjectAltName=IP:127.0.0.1",
+        tmp_path,
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    with server(lambda _: (404, b""), context) as store:
+        assert "name its authority in SSL_CERT_FILE" in probe_server(store.url, None)
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+        assert probe_server(store.url, None) is None
+        assert len(store.requests) == 1
 
 
 def test_a_dead_server_is_given_up_after_one_wait(shipped):

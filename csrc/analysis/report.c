@@ -2,6 +2,7 @@
 
 #include "analysis/cause.h"
 #include "analysis/completeness.h"
+#include "analysis/failures.h"
 #include "analysis/frames.h"
 #include "analysis/locks.h"
 #include "analysis/logged.h"
@@ -124,6 +125,7 @@ bool report_build(Report *report, Dump *dump, Session *session, const Noise *noi
     judge_python(report);
     bool found = merge_python_frames(report, error) && find_fingerprint(report, noise, error);
     unmerge_python_frames(report);
+    judge_failures(report);
     return found && (!progress->cancelled || fail_cancelled(error));
 }
 
@@ -162,6 +164,7 @@ void report_free(Report *report)
     VEC_FREE(&report->stacks);
     VEC_FREE(&report->deadlock);
     VEC_FREE(&report->warnings);
+    VEC_FREE(&report->failures);
     VEC_FREE(&report->fingerprint.inputs);
     rings_close(&report->rings);
     trace_free(&report->last_calls);

@@ -39,6 +39,7 @@ typedef struct {
     Fingerprint fingerprint;
     bool complete;
     Strings warnings;
+    Strings failures; /* those warnings that put the fingerprint in doubt; see failures.h */
 } Report;
 
 /* Call report_free whatever this returns. */

@@ -1,5 +1,6 @@
 #include "analysis/slim.h"
 
+#include "analysis/failures.h"
 #include "analysis/slim_output.h"
 #include "dump/slim_note.h"
 #include "symbols/stand_in.h"
@@ -107,7 +108,8 @@ static bool examine(Dump *dump, Session *session, bool with_environment, SlimMem
         look_up_possible_frames(&report.process, &memory->stacks.ranges);
     if (!read_log_finish(&memory->copied) || !write_note(&report, with_environment, note))
         return fail_memory(error);
-    return !progress->cancelled || fail_cancelled(error);
+    return progress->cancelled ? fail_cancelled(error)
+                               : rule_out_passing_failures(&report.process, error);
 }
 
 bool slim_dump(Dump *dump, Session *session, bool with_environment, int fd, Progress *progress,

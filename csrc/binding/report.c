@@ -62,6 +62,20 @@ static bool build(Report *result, Dump *dump, const Request *request, Progress *
     return true;
 }
 
+/* Takes over `object`, which may be NULL. */
+static PyObject *with_failures(PyObject *object, const Report *report)
+{
+    AUTO_DECREF PyObject *plain = object;
+    if (!plain || !report->failures.count)
+        return TAKE(plain);
+    AUTO_DECREF PyObject *replace = PyObject_GetAttrString(plain, "_replace");
+    AUTO_DECREF PyObject *nothing = replace ? PyTuple_New(0) : NULL;
+    AUTO_DECREF PyObject *fields =
+        nothing ? Py_BuildValue("{sN}", "failures", strings_object(&report->failures, text_object))
+                : NULL;
+    return fields ? PyObject_Call(replace, nothing, fields) : NULL;
+}
+
 static PyObject *answer(const Request *request)
 {
     Progress progress = progress_for(request->callback);
@@ -77,8 +91,8 @@ static PyObject *answer(const Request *request)
         return raise_error(&error);
     if (request->only_modules)
         return modules_object(&result.process, true);
-    return with_python(report_object(&result, request->with_environment, request->all_modules),
-                       &result, &request->open->noise);
+    PyObject *object = report_object(&result, request->with_environment, request->all_modules);
+    return with_failures(with_python(object, &result, &request->open->noise), &result);
 }
 
 static PyObject *report(PyObject *module, PyObject *arguments)

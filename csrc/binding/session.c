@@ -1,5 +1,7 @@
 #include "binding/session.h"
 
+#include "symbols/failures.h"
+
 static const char CAPSULE[] = "gdbext.session";
 
 static void end(OpenSession *open)
@@ -102,12 +104,18 @@ static DownloadResult fetch_file(Session *session, const BuildId *id, bool wants
         return (DownloadResult){0};
     binary_settle(binary, wants_code ? ARTIFACT_EXECUTABLE : ARTIFACT_DEBUGINFO, progress);
     const ElfFile *file = wants_code ? binary->code : binary->debug;
-    return (DownloadResult){file ? file->path : NULL};
+    Failure failure = binary_failure(binary, wants_code);
+    if (file && (wants_code || file->has_dwarf || !failure.may_pass))
+        return (DownloadResult){file->path};
+    return (DownloadResult){.failure = failure.cause ? arena_printf(&binary->arena, "%s (%s)",
+                                                                    failure.place, failure.cause)
+                                                     : failure.place};
 }
 
 static DownloadResult fetch_source(Session *session, const BuildId *id, const char *source,
                                    Progress *progress)
 {
+    session_use(session);
     Download *download = download_start(session->downloads, id, ARTIFACT_SOURCE, source, NULL);
     return *download_wait(session->downloads, download, base_name(source), progress);
 }

@@ -3,6 +3,7 @@
 #include "log/line.h"
 #include "symbolize/annotation.h"
 #include "symbolize/candidates.h"
+#include "symbols/failures.h"
 
 enum { OUTPUT_PIECE = 128 << 10 };
 
@@ -22,6 +23,8 @@ bool locate_addresses(Session *session, const AddressSpace *space, Lookup *looku
                       Progress *progress, Error *error)
 {
     bool by_id = space->build_id.size;
+    session_use(session);
+    session_verify(session); /* or the rest of a list would be looked up in another program */
     Binary *binary =
         by_id ? session_binary(session,
                                &(Module){.name = "the module", .build_id = space->build_id}, NULL)
@@ -34,17 +37,25 @@ bool locate_addresses(Session *session, const AddressSpace *space, Lookup *looku
     if (!binary->debug)
         binary_settle(binary, ARTIFACT_EXECUTABLE, progress);
     const ElfFile *file = binary_names_file(binary);
-    if (!file) {
+    if (!file && !binary->failure.place) {
         AUTO_FREE Text lack = {0};
         describe_lack(binary, &lack);
         return FAIL(error, ERROR_SYSTEM, "%s", text_string(&lack));
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; file && i < count; i++) {
         /* Keys leave no room for the highest bit, and no code is up there. */
         uint64_t offset = lookups[i].offset - (by_id ? 0 : file->link_base);
         lookups[i] = (Lookup){binary, min_u64(offset, INT64_MAX)};
     }
-    return resolve_all(lookups, count, progress, error);
+    if (file && !resolve_all(lookups, count, progress, error))
+        return false;
+    session_verify(session);
+    Failure failure = binary_failure(binary, false);
+    if (!failure.place)
+        return true;
+    AUTO_FREE Text text = {0};
+    describe_failure(binary, failure, &text);
+    return FAIL(error, ERROR_SYSTEM, "%s", text_string(&text));
 }
 
 typedef enum { BLANK, ADDRESS, OTHER } Content;

@@ -7,6 +7,7 @@
 #include "symbolize/annotation.h"
 #include "symbolize/candidates.h"
 #include "symbolize/source.h"
+#include "symbols/failures.h"
 
 enum {
     PATIENCE_MS = 300, /* for the rest of a trace or of a line */
@@ -29,8 +30,29 @@ typedef struct {
     uint64_t written;
     VEC(Insertion) insertions;
     size_t unknown;
+    /* A log may go on for days, so the traces between two writes have an attempt of their own. */
+    Attempt attempt;
+    bool is_attempting;
     Error error; /* from where it cannot be returned */
 } Filter;
+
+/* If a file has changed under the attempt, its frames go without names. */
+static bool finish_attempt(Filter *filter, Error *error)
+{
+    bool was_attempting = filter->is_attempting;
+    filter->is_attempting = false;
+    Error failure;
+    if (!was_attempting || attempt_end(&filter->attempt, &failure))
+        return true;
+    if (failure.code != ERROR_CHANGED)
+        return FAIL(error, failure.code, "%s", failure.message);
+    VEC_EACH (insertion, &filter->insertions)
+        free(insertion->text);
+    filter->insertions.count = 0;
+    filter->unknown++;
+    placer_note(filter->placer, "Some frames have no names: %s.", failure.message);
+    return true;
+}
 
 static void free_filter(Filter *filter)
 {
@@ -44,6 +66,8 @@ static void free_filter(Filter *filter)
 static bool write_all(void *context, const char *bytes, size_t size, Error *error)
 {
     Filter *filter = context;
+    if (attempt_failed()) /* which will then say why */
+        return fail_cancelled(error);
     while (size) {
         ssize_t count = write(filter->output, bytes, size);
         if (count < 0 && errno != EINTR && errno != EAGAIN)
@@ -59,10 +83,23 @@ static bool write_all(void *context, const char *bytes, size_t size, Error *erro
     return true;
 }
 
+static void note_failure(Filter *filter, const Binary *binary)
+{
+    Failure failure = binary ? binary_failure(binary, false) : (Failure){0};
+    if (!failure.place ||
+        (failure.is_guess && binary->code && is_system_library(binary->code->path ?: "")))
+        return;
+    AUTO_FREE Text text = {0};
+    describe_failure(binary, failure, &text);
+    placer_note(filter->placer, "%s", text_string(&text));
+    filter->unknown++;
+}
+
 static void note_lack(Filter *filter, const LogFrame *frame, const Binary *binary,
                       const Location *location)
 {
     const char *path = frame->module ?: binary && binary->code ? binary->code->path : NULL;
+    note_failure(filter, binary);
     /* Nobody expects lines for libc, or for a logging library whose frames have names. */
     if (frame->aside ||
         (path && (is_system_library(path) || (frame->name && is_library_name(path)))))
@@ -95,6 +132,10 @@ static bool annotate_trace(Filter *filter, LogTrace *trace, Error *error)
         any_waiting |= is_waiting(filter, frame);
     if (!any_waiting)
         return true;
+    if (!filter->is_attempting)
+        attempt_begin(&filter->attempt);
+    filter->is_attempting = true;
+    session_use(placer->session);
     session_trim(placer->session);
     AUTO_FREE Place *places = place_trace(placer, trace);
     AUTO_VEC VEC(Lookup) lookups = {0};
@@ -103,7 +144,7 @@ static bool annotate_trace(Filter *filter, LogTrace *trace, Error *error)
     for (size_t i = 0; i < trace->frames.count; i++) {
         uint64_t offset = log_frame_address(&trace->frames.items[i]) - places[i].extent.start;
         if (places[i].binary)
-            (void)VEC_PUSH(&lookups, (Lookup){places[i].binary, min_u64(offset, INT64_MAX)});
+            VEC_ADD(&lookups, (Lookup){places[i].binary, min_u64(offset, INT64_MAX)});
     }
     if (!resolve_all(lookups.items, lookups.count, placer->progress, error))
         return false;
@@ -155,6 +196,8 @@ static bool write_through(Filter *filter, uint64_t end, Error *error)
     const Scanner *scanner = filter->scanner;
     AUTO_FREE Text gathered = {0};
     size_t done = 0;
+    if (!finish_attempt(filter, error))
+        return false;
     if (!VEC_SORT(&filter->insertions))
         return fail_memory(error);
     for (bool is_last = false; !is_last;) {
@@ -275,6 +318,7 @@ bool filter_log(Placer *placer, const AddressSpace *space, int input, int output
     bool lists_addresses = space->is_expected || (space->executable && is_address_list(first, got));
     bool done = lists_addresses ? filter_addresses(&filter, space, got, error)
                                 : filter_traces(&filter, got, error);
+    done &= finish_attempt(&filter, error);
     *complete = !filter.unknown;
     return done;
 }

@@ -18,6 +18,13 @@ typedef enum {
     MATCH_NAME,       /* there is no dump: the user named the file */
 } Match;
 
+/* Something that could not be had; see failures.h. */
+typedef struct {
+    const char *place, *cause; /* a server's `place` includes the cause */
+    bool may_pass;             /* by itself, unlike damage or a lack of permission */
+    bool is_guess;             /* nothing says that the place has a file of this build */
+} Failure;
+
 typedef struct {
     Session *session;
     Arena arena;
@@ -32,6 +39,8 @@ typedef struct {
     Strings lacking;     /* dwz and split files that were needed and not found */
     Strings split_files; /* in pairs: a unit's recorded name, and the file that holds it */
     bool code_settled, debug_settled; /* the servers have answered */
+    bool is_needed;                   /* a job has asked for its best files */
+    Failure failure;
 
     /* Built when first needed. */
     bool symtab_loaded, dwarf_opened, frames_opened, eh_frame_opened;

@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "io/codec.h"
-#include "io/files.h"
 
 enum { PAGE = 4096, MINI_DEBUG_INFO_MAX = 1 << 30 };
 
@@ -50,9 +49,20 @@ Elf_Scn *elf_file_section(const ElfFile *file, const char *name)
     return NULL;
 }
 
+Elf_Data *elf_section_data(Elf_Scn *section)
+{
+    int before = errno;
+    errno = 0;
+    Elf_Data *data = elf_getdata(section, NULL);
+    if (!data && errno == ENOMEM)
+        return allocated(NULL);
+    errno = before;
+    return data;
+}
+
 Reader elf_file_content(const ElfFile *file, const char *name)
 {
-    Elf_Data *data = elf_getdata(elf_file_section(file, name), NULL);
+    Elf_Data *data = elf_section_data(elf_file_section(file, name));
     return data && data->d_buf ? reader_over(data->d_buf, data->d_size) : reader_over(NULL, 0);
 }
 
@@ -126,36 +136,55 @@ static bool survey(ElfFile *file)
     return true;
 }
 
+typedef struct {
+    ElfFile *file;
+    int fd; /* or else: */
+    char *bytes;
+    size_t size;
+    bool is_whole;
+} Opening;
+
+static void open_with_libelf(void *context)
+{
+    Opening *opening = context;
+    elf_version(EV_CURRENT);
+    /* Private and writable, because section headers are edited before libdw sees them. */
+    Elf *elf = opening->file->elf = opening->bytes
+                                        ? elf_memory(opening->bytes, opening->size)
+                                        : elf_begin(opening->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    opening->is_whole = elf_kind(elf) == ELF_K_ELF &&
+                        (opening->bytes || elf_cntl(elf, ELF_C_FDREAD) == 0) &&
+                        survey(opening->file);
+}
+
 ElfFile *elf_file_open(const char *path)
 {
     struct stat status;
     AUTO_CLOSE int fd = open_regular(AT_FDCWD, path, &status);
-    CLEANUP(close_elf_file_at) ElfFile *file = fd >= 0 ? calloc(1, sizeof *file) : NULL;
+    CLEANUP(close_elf_file_at) ElfFile *file = fd >= 0 ? allocated(calloc(1, sizeof *file)) : NULL;
     if (!file)
         return NULL;
-    char *copy = strdup(path);
+    char *copy = allocated(strdup(path));
     if (!elf_file_own(file, copy))
         return NULL;
     file->origin = file->path = copy;
     file->modified = status.st_mtim;
-    elf_version(EV_CURRENT);
-    /* Private and writable, because section headers are edited before libdw sees them. */
-    file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-    if (elf_kind(file->elf) == ELF_K_ELF && elf_cntl(file->elf, ELF_C_FDREAD) == 0 && survey(file))
-        return TAKE(file);
+    file->stamp = stamp_of(&status);
+    Opening opening = {file, fd};
+    attempt_guard(open_with_libelf, &opening, path);
     errno = ENOEXEC;
-    return NULL;
+    return opening.is_whole ? TAKE(file) : NULL;
 }
 
 ElfFile *elf_file_from_memory(const void *bytes, size_t size)
 {
-    CLEANUP(close_elf_file_at) ElfFile *file = calloc(1, sizeof *file);
-    char *copy = file && size ? malloc(size) : NULL;
+    CLEANUP(close_elf_file_at) ElfFile *file = allocated(calloc(1, sizeof *file));
+    char *copy = file && size ? allocated(malloc(size)) : NULL;
     if (!copy || !elf_file_own(file, copy))
         return NULL;
-    elf_version(EV_CURRENT);
-    file->elf = elf_memory(memcpy(copy, bytes, size), size);
-    return elf_kind(file->elf) == ELF_K_ELF && survey(file) ? TAKE(file) : NULL;
+    Opening opening = {file, -1, memcpy(copy, bytes, size), size};
+    attempt_guard(open_with_libelf, &opening, NULL);
+    return opening.is_whole ? TAKE(file) : NULL;
 }
 
 size_t elf_file_read(const ElfFile *file, uint64_t offset, void *buffer, size_t size)
@@ -175,7 +204,7 @@ size_t elf_file_read(const ElfFile *file, uint64_t offset, void *buffer, size_t 
     return 0;
 }
 
-ElfFile *elf_file_mini_debug_info(const ElfFile *file)
+ElfFile *elf_file_mini_debug_info(ElfFile *file)
 {
     Reader packed = elf_file_content(file, ".gnu_debugdata");
     const Codec *codec = codec_for(packed.bytes, packed.size);
@@ -194,6 +223,10 @@ ElfFile *elf_file_mini_debug_info(const ElfFile *file)
         text_append(&image, piece, sizeof piece - flow.out_size);
     }
     codec->destroy(decoder);
+    if (fault == CODEC_LACKS_MEMORY)
+        return allocated(NULL);
+    if (!flow.at_frame_end && !file->damage)
+        file->damage = "its .gnu_debugdata cannot be unpacked";
     return flow.at_frame_end && !image.failed ? elf_file_from_memory(image.bytes, image.size)
                                               : NULL;
 }

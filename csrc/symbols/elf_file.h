@@ -7,6 +7,7 @@
 #include "base/arena.h"
 #include "base/vec.h"
 #include "io/elf_headers.h"
+#include "io/files.h"
 
 typedef struct {
     Elf *elf;
@@ -16,6 +17,8 @@ typedef struct {
     VEC(GElf_Phdr) loads;
     bool has_code, has_symtab, has_dwarf;
     struct timespec modified;
+    FileStamp stamp;
+    const char *damage; /* the first that reading it has met, or NULL */
     const char *path;   /* NULL if it is in memory */
     const char *origin; /* the server that it came from, else its path */
     VEC(void *) buffers;
@@ -35,6 +38,7 @@ static inline void close_elf_file_at(ElfFile **file)
 bool elf_file_own(ElfFile *file, void *buffer);
 const char *elf_section_name(const ElfFile *file, Elf_Scn *section, GElf_Shdr *header);
 Elf_Scn *elf_file_section(const ElfFile *file, const char *name); /* NULL if it has no content */
+Elf_Data *elf_section_data(Elf_Scn *section); /* elf_getdata, which may have to allocate */
 Reader elf_file_content(const ElfFile *file, const char *name);
 /* Reads what is loaded at an offset from the module's start, if it cannot change at run time. */
 size_t elf_file_read(const ElfFile *file, uint64_t offset, void *buffer, size_t size);
@@ -49,4 +53,4 @@ SharedLink shared_link_in(const char *section, Reader content);
 /* The path and ID of the file that dwz has moved part of the DWARF to, or NULL. */
 const char *elf_file_shared_link(const ElfFile *file, BuildId *id);
 /* The symbol file packed in .gnu_debugdata, or NULL. */
-ElfFile *elf_file_mini_debug_info(const ElfFile *file);
+ElfFile *elf_file_mini_debug_info(ElfFile *file);

@@ -23,6 +23,8 @@ static bool add_file(void *context, const char *path, int fd)
 {
     FolderIndex *index = context;
     BuildId id;
+    if (fd < 0 && !index->forbidden)
+        index->forbidden = arena_strdup(&index->arena, path);
     if (fd < 0 || !build_id_read(fd, &id))
         return true;
     const char *copy = arena_strdup(&index->arena, path);
@@ -41,6 +43,7 @@ static void add_folder(FolderIndex *index, const char *folder)
     struct dirent **names;
     int count = scandir(folder, &names, worth_listing, alphasort);
     if (count < 0) {
+        note_open_failure(folder);
         walk_files(folder, add_file, index);
         return;
     }
@@ -74,4 +77,5 @@ void folder_index_free(FolderIndex *index)
 {
     VEC_FREE(&index->entries);
     arena_free(&index->arena);
+    *index = (FolderIndex){0};
 }

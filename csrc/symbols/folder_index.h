@@ -13,6 +13,7 @@ typedef struct {
 
 typedef struct {
     bool built;
+    const char *forbidden; /* the first file or folder that may not be read, or NULL */
     Arena arena;
     VEC(IndexEntry) entries;
 } FolderIndex;

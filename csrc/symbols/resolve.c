@@ -151,6 +151,12 @@ static void answer_batches(Batches *batches, Progress *progress)
     }
     batches->count = count;
     (void)VEC_SORT(batches);
+    VEC_EACH (batch, batches) {
+        if (binary_has_dwarf(batch->binary) && !batch->binary->dwarf_opened) {
+            session_make_room(batch->binary->session);
+            break;
+        }
+    }
     if (progress_tick(progress, "Reading symbols", 0, 0))
         parallel_for(count, open_dwarf, batches->items);
     VEC_EACH (batch, batches)

@@ -4,6 +4,7 @@
 #include <libdeflate.h>
 #include <stdio.h>
 
+#include "symbols/failures.h"
 #include "symbols/headerless.h"
 #include "symbols/match.h"
 
@@ -57,11 +58,10 @@ static void adopt(Binary *binary, ElfFile *file)
 static const char *consider(Search *search, const char *path)
 {
     Binary *binary = search->binary;
-    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
+    const char *why;
+    CLEANUP(close_elf_file_at) ElfFile *file = open_candidate(binary, path, &why);
     if (!file)
-        return errno == ENOENT   ? "missing"
-               : errno == EACCES ? "unreadable"
-                                 : "not a whole ELF file";
+        return why;
     Match match;
     if (search->by_checksum)
         match = libdeflate_crc32(0, file->bytes.bytes, file->bytes.size) == search->checksum
@@ -244,7 +244,7 @@ static void evict_useless_downloads(const Binary *binary)
         CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
         if (file ? !build_id_equal(&file->build_id, &binary->build_id) ||
                        !(artifact == ARTIFACT_DEBUGINFO ? file->has_dwarf : file->has_code)
-                 : errno == ENOEXEC)
+                 : errno == ENOEXEC && !attempt_failed())
             unlink(path);
     }
 }

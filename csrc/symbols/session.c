@@ -1,30 +1,67 @@
 #include "symbols/session.h"
 
-#include "symbols/search.h"
+#include <errno.h>
 
-enum { BINARIES_KEPT = 512 };
+#include "symbols/failures.h"
+#include "symbols/search.h"
 
 void session_start(Session *session)
 {
-    session->downloads = downloads_create(&session->options.downloads);
+    if (!session->downloads)
+        session->downloads = downloads_create(&session->options.downloads);
 }
 
 void session_forget(Session *session)
 {
-    MAP_EACH (slot, &session->binaries)
-        binary_destroy(slot->value);
-    map_free(&session->binaries);
-    session->count_before_job = 0;
+    retention_drop_all(&session->binaries);
+}
+
+void session_make_room(Session *session)
+{
+    retention_make_room(&session->binaries);
+    session->has_grown = true;
 }
 
 void session_trim(Session *session)
 {
-    /* A program with a thousand libraries must not lose them all after each dump. */
-    size_t count = session->binaries.count;
-    session->largest_job = max_u64(session->largest_job, count - session->count_before_job);
-    if (count > BINARIES_KEPT + session->largest_job)
+    if (session->has_grown)
+        retention_make_room(&session->binaries);
+    session->has_grown = false;
+    session->binaries.job++;
+}
+
+void session_verify(const Session *session)
+{
+    retention_verify(&session->binaries);
+}
+
+static void review(void *context)
+{
+    Session *session = context;
+    session_verify(session);
+    session->binaries.attempt++;
+    if (!attempt_failed())
+        retention_drop_failed(&session->binaries);
+    session_trim(session);
+    downloads_renew(session->downloads);
+    if (attempt_failed()) {
         session_forget(session);
-    session->count_before_job = session->binaries.count;
+        downloads_destroy(TAKE(session->downloads));
+        folder_index_free(&session->index);
+    }
+}
+
+void session_use(Session *session)
+{
+    Attempt *attempt = attempt_current();
+    if (!attempt || attempt->review)
+        return;
+    attempt->review = review;
+    attempt->context = session;
+    session_start(session);
+    const char *forbidden = session->index.forbidden;
+    if (forbidden && (access(forbidden, R_OK) == 0 || means_absent(errno)))
+        folder_index_free(&session->index);
 }
 
 void session_end(Session *session)
@@ -59,8 +96,9 @@ static uint64_t identity_of(const Module *module, const Dump *dump)
 
 Binary *binary_create(Session *session, const Module *module)
 {
-    AUTO_FREE Binary *binary = calloc(1, sizeof *binary);
-    if (!binary || (session->logs_usage && !(binary->usage = calloc(1, sizeof *binary->usage))))
+    AUTO_FREE Binary *binary = allocated(calloc(1, sizeof *binary));
+    if (!binary ||
+        (session->logs_usage && !(binary->usage = allocated(calloc(1, sizeof *binary->usage)))))
         return NULL;
     binary->session = session;
     binary->build_id = module->build_id;
@@ -70,19 +108,20 @@ Binary *binary_create(Session *session, const Module *module)
 
 Binary *session_binary(Session *session, const Module *module, Dump *dump)
 {
-    uint64_t key = identity_of(module, dump);
-    Binary *binary = map_get(&session->binaries, key);
+    session_use(session);
+    uint64_t identity = identity_of(module, dump);
+    Binary *binary = retention_find(&session->binaries, identity);
     if (binary)
         return binary;
-    if (!(binary = binary_create(session, module)))
+    if (!(binary = binary_create(session, module)) ||
+        !retention_add(&session->binaries, identity, binary))
         return NULL;
-    if (!map_put(&session->binaries, key, binary)) {
-        binary_destroy(binary);
-        return NULL;
-    }
+    session->has_grown = true;
     /* The vDSO is whole in the dump, and no server is worth a wait for it. */
     binary->code_settled = binary->debug_settled = module->is_vdso;
     search_locally(binary, module, dump);
+    if (!module->is_vdso)
+        note_unlisted_files(binary);
     return binary;
 }
 
@@ -103,6 +142,7 @@ void binary_request(Binary *binary, Artifact artifact)
 
 void binary_settle(Binary *binary, Artifact artifact, Progress *progress)
 {
+    binary->is_needed = true;
     Download *download = needed_download(binary, artifact);
     if (!download)
         return;
@@ -111,5 +151,6 @@ void binary_settle(Binary *binary, Artifact artifact, Progress *progress)
     if (progress->cancelled)
         return;
     *(artifact == ARTIFACT_EXECUTABLE ? &binary->code_settled : &binary->debug_settled) = true;
+    note_download(binary, result);
     adopt_download(binary, result);
 }

@@ -5,6 +5,7 @@
 #include "symbols/binary.h"
 #include "symbols/downloads.h"
 #include "symbols/folder_index.h"
+#include "symbols/retention.h"
 
 typedef struct {
     Strings folders;           /* stores, .build-id trees, heaps of files, or single files */
@@ -18,8 +19,8 @@ typedef struct {
 struct Session {
     Arena arena; /* for the options' strings */
     SymbolOptions options;
-    Map binaries;
-    size_t count_before_job, largest_job; /* in binaries */
+    Retention binaries;
+    bool has_grown; /* since it last made room */
     FolderIndex index;
     Downloads *downloads;
     bool logs_usage; /* for builds that it meets from now on */
@@ -28,9 +29,16 @@ struct Session {
 /* Fill in the options of a zeroed Session, then start it. */
 void session_start(Session *session);
 void session_end(Session *session);
-/* Bounds memory over many dumps. Invalidates every Binary, so call it only between jobs. */
+/* Ties it to the running attempt, as session_binary does. When that ends, no Binary may be in use
+ * any more: the session then checks that no file has changed, and drops what came of a failure. */
+void session_use(Session *session);
+/* Starts a job, such as one dump. Any Binary of an earlier one may go from now on. */
 void session_trim(Session *session);
-void session_forget(Session *session); /* likewise, but always drops them */
+/* Call before DWARF is read, to bound memory over many jobs. */
+void session_make_room(Session *session);
+void session_forget(Session *session); /* drops every Binary */
+/* Fails the attempt now, and not only at its end, if a file that it used has changed. */
+void session_verify(const Session *session);
 
 /* One with no files yet, and not in the session's table. NULL when memory runs out. */
 Binary *binary_create(Session *session, const Module *module);

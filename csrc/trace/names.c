@@ -1,6 +1,7 @@
 #include "trace/names.h"
 
 #include "base/text.h"
+#include "symbols/failures.h"
 #include "symbols/resolve.h"
 
 typedef VEC(Lookup) Lookups;
@@ -31,6 +32,20 @@ static void take_names(TracedPlaces *places, const Lookups *lookups, size_t *nex
         place->file = location->frames[index].file;
         place->line = location->frames[index].line;
     }
+}
+
+static bool warn_of_failures(Trace *trace, Binary *const *binaries)
+{
+    for (size_t i = 0; i < trace->modules.count; i++) {
+        Failure failure = binary_failure(binaries[i], false);
+        if (!failure.place || !binaries[i]->is_needed)
+            continue;
+        AUTO_FREE Text text = {0};
+        describe_failure(binaries[i], failure, &text);
+        if (!trace_warn(trace, "%s", text_string(&text)))
+            return false;
+    }
+    return true;
 }
 
 static bool warn_of_unnamed(Trace *trace, Binary **binaries)
@@ -108,5 +123,6 @@ bool trace_name(Trace *trace, Session *session, Dump *dump, Progress *progress, 
     take_names(&trace->functions, &lookups, &next, true);
     take_names(&trace->sites, &lookups, &next, false);
     end_abandoned_inlined_calls(trace);
-    return warn_of_unnamed(trace, binaries) || fail_memory(error);
+    return (warn_of_failures(trace, binaries) && warn_of_unnamed(trace, binaries)) ||
+           fail_memory(error);
 }

@@ -1,0 +1,105 @@
+#include "symbols/failures.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+/* Of several, one that may pass says the most, and a guess the least. */
+static void note_failure(Binary *binary, Failure failure)
+{
+    const Failure *noted = &binary->failure;
+    if (noted->place && failure.may_pass <= noted->may_pass && failure.is_guess >= noted->is_guess)
+        return;
+    failure.place = arena_strdup(&binary->arena, failure.place);
+    failure.cause = arena_strdup(&binary->arena, failure.cause);
+    binary->failure = failure;
+}
+
+static bool is_download(const Session *session, const char *path)
+{
+    const char *cache = session->options.downloads.cache;
+    return cache && starts_with(path, cache) && path[strlen(cache)] == '/';
+}
+
+/* Whether a file that is no whole ELF file was the binary's, by its name or by its first bytes. */
+static bool was_meant_for(const Binary *binary, const char *path)
+{
+    char hex[BUILD_ID_HEX_SIZE];
+    if (binary->build_id.size < 2 || is_download(binary->session, path)) /* it is fetched again */
+        return false;
+    struct stat status;
+    AUTO_CLOSE int fd = open_regular(AT_FDCWD, path, &status);
+    BuildId id;
+    return strstr(path, build_id_hex(&binary->build_id, hex) + 2) ||
+           (fd >= 0 && build_id_read(fd, &id) && build_id_equal(&id, &binary->build_id));
+}
+
+ElfFile *open_candidate(Binary *binary, const char *path, const char **why)
+{
+    Attempt attempt;
+    attempt_begin(&attempt);
+    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
+    int code = errno;
+    Error error;
+    bool was_read = attempt_end(&attempt, &error);
+    if (file && was_read)
+        return TAKE(file);
+    *why = "unreadable";
+    if (!was_read && error.code == ERROR_MEMORY)
+        return allocated(NULL);
+    if (!was_read)
+        note_failure(binary, (Failure){path, strerror(code == ENOEXEC ? EIO : code), true});
+    else if (code == EACCES || code == EPERM)
+        note_failure(binary, (Failure){path, strerror(code)});
+    else
+        *why = code == ENOENT ? "missing" : "not a whole ELF file";
+    if (was_read && code == ENOEXEC && was_meant_for(binary, path))
+        note_failure(binary, (Failure){path, *why});
+    return NULL;
+}
+
+void note_download(Binary *binary, const DownloadResult *result)
+{
+    if (result->failure)
+        note_failure(binary, (Failure){result->failure, .may_pass = true});
+}
+
+void note_unlisted_files(Binary *binary)
+{
+    const char *path = binary->session->index.forbidden;
+    if (path)
+        note_failure(binary, (Failure){path, strerror(EACCES), .is_guess = true});
+}
+
+Failure binary_failure(const Binary *binary, bool needs_code)
+{
+    const ElfFile *files[] = {binary->debug, binary->shared, binary->code};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (files[i] && files[i]->damage && files[i]->path)
+            return (Failure){files[i]->path, files[i]->damage};
+    }
+    bool lacks =
+        !binary_has_dwarf(binary) || (needs_code && !binary->code) || binary->lacking.count;
+    return lacks ? binary->failure : (Failure){0};
+}
+
+void describe_failure(const Binary *binary, Failure failure, Text *text)
+{
+    text_printf(text, "Could not get the symbols of %s from %s", binary->name, failure.place);
+    if (failure.cause)
+        text_printf(text, " (%s)", failure.cause);
+    text_printf(text, ". Its frames may lack names, lines or callers; %s.",
+                !failure.cause     ? "try again, or pass --offline"
+                : failure.may_pass ? "try again"
+                                   : "replace that file or make it readable");
+}
+
+void discard_damaged_downloads(const Binary *binary)
+{
+    const Session *session = binary->session;
+    const ElfFile *files[] = {binary->debug, binary->shared, binary->code};
+    for (size_t i = 0; session->downloads && i < COUNT_OF(files); i++) {
+        const char *path = files[i] && files[i]->damage ? files[i]->path : NULL;
+        if (path && is_download(session, path))
+            unlink(path);
+    }
+}

@@ -1,0 +1,19 @@
+/* Why a build lacks what it may well have: a file that is unreadable or damaged, or a download that
+ * failed. Such a build makes a report incomplete, and the session does not keep it. */
+#pragma once
+
+#include "symbols/session.h"
+
+/* Like elf_file_open, for a file that may be the binary's. If it is there but cannot be had, the
+ * binary notes that, since it matters only if no other file will do. `*why` is for `tried`. */
+ElfFile *open_candidate(Binary *binary, const char *path, const char **why);
+void note_download(Binary *binary, const DownloadResult *result);
+/* Call after a search, which may have met a part of a --symbols folder that is forbidden. */
+void note_unlisted_files(Binary *binary);
+
+/* Its `place` is NULL if nothing failed, or if all that is needed was found elsewhere. */
+Failure binary_failure(const Binary *binary, bool needs_code);
+/* Appends a warning that names it, and the next step. */
+void describe_failure(const Binary *binary, Failure failure, Text *text);
+/* libdebuginfod would serve them again. */
+void discard_damaged_downloads(const Binary *binary);
