@@ -95,11 +95,12 @@ def test_twins_are_told_apart_from_the_cache_alone_and_in_a_slim_core(tmp_path):
     expected = own_frames(report(core))
     gdbext("slim", core, "-o", tmp_path / "slim")
     assert own_frames(report(tmp_path / "slim")) == expected
-    app = tmp_path / "app"
-    run("llvm-objcopy", f"--dump-section=.debug_info={tmp_path}/info", app, os.devnull)
-    info = (tmp_path / "info").read_bytes()
-    app.write_bytes(app.read_bytes().replace(info, bytes(len(info))))
+    # Whatever had to be read from the DWARF would be appended.
+    cache = Path(os.environ["XDG_CACHE_HOME"], "gdbext/addresses")
+    before = {file: file.read_bytes() for file in cache.iterdir()}
+    assert any(b"invoice_read" in content for content in before.values())
     assert own_frames(report(core)) == expected
+    assert {file: file.read_bytes() for file in cache.iterdir()} == before
 
 
 def test_second_names_in_libc_are_no_twins(corpus):
