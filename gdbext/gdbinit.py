@@ -42,7 +42,7 @@ def loads_this_copy(content: str) -> bool:
 def candidates() -> list[str]:
     """gdb reads only the first of these that exists."""
     config = paths.xdg_folder("XDG_CONFIG_HOME", "~/.config")
-    return [os.path.join(config, "gdb", "gdbinit"), os.path.expanduser("~/.gdbinit")]
+    return [os.path.join(config, "gdb", "gdbinit"), paths.expanded("~/.gdbinit")]
 
 
 def in_use() -> str:

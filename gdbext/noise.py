@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
+from gdbext.paths import exists
+
 CONFIG_NAME = "gdbext.ini"
 
 
@@ -27,13 +29,23 @@ class Noise(NamedTuple):
 NO_NOISE = Noise()
 
 
+def _may_be_there(config: str) -> bool:
+    """One that cannot be read is an error later: without its rules, bugs would get other ids."""
+    try:
+        return exists(config) and not os.path.isdir(config)
+    except PermissionError:  # another user's folder, as after sudo -u
+        return False
+    except OSError:
+        return True
+
+
 def find_config() -> str | None:
     """The nearest gdbext.ini, from the current folder up to the root of its repository."""
     try:
         folder = os.getcwd()
     except FileNotFoundError:
         return None
-    while not os.path.isfile(os.path.join(folder, CONFIG_NAME)):
+    while not _may_be_there(os.path.join(folder, CONFIG_NAME)):
         if folder == "/" or os.path.exists(os.path.join(folder, ".git")):
             return None
         folder = os.path.dirname(folder)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import os
+
+from gdbext.errors import Error
 
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
 LOADER = os.path.join(PACKAGE, "plugin", "gdbext")
@@ -31,12 +34,47 @@ INSTALLED = {
 }
 
 
+def exists(path: str | os.PathLike[str]) -> bool:
+    """Unlike os.path.exists, it raises if it cannot tell. A link that leads nowhere exists."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
+            raise
+        return False
+    return True
+
+
+def expanded(path: str) -> str:
+    """With the home folder for a leading `~`. A container's user may have none."""
+    path = os.path.expanduser(path)
+    if path.partition("/")[0] == "~":
+        raise Error(f"there is no home folder for {path}; set HOME")
+    return path
+
+
 def xdg_folder(variable: str, default: str) -> str:
-    return os.environ.get(variable) or os.path.expanduser(default)
+    return expanded(os.environ.get(variable) or default)
+
+
+def _caches() -> str:
+    try:
+        return xdg_folder("XDG_CACHE_HOME", "~/.cache")
+    except Error:
+        folder = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"gdbext-cache-{os.geteuid()}")
+    try:
+        os.mkdir(folder, 0o700)
+    except FileExistsError:
+        status = os.lstat(folder)
+        if status.st_uid != os.geteuid() or status.st_mode & 0o077:
+            raise Error(f"{folder} is not private to this user; set HOME") from None
+    except OSError:
+        return os.devnull  # as with a home that is read-only, nothing is kept
+    return folder
 
 
 def cache() -> str:
-    return os.path.join(xdg_folder("XDG_CACHE_HOME", "~/.cache"), "gdbext")
+    return os.path.join(_caches(), "gdbext")
 
 
 def address_cache() -> str:
@@ -46,7 +84,6 @@ def address_cache() -> str:
 def download_cache() -> str:
     """The debuginfod client's cache, which gdb and elfutils share."""
     legacy = os.path.expanduser("~/.debuginfod_client_cache")
-    standard = os.path.join(xdg_folder("XDG_CACHE_HOME", "~/.cache"), "debuginfod_client")
     return os.environ.get("DEBUGINFOD_CACHE_PATH") or (
-        legacy if os.path.isdir(legacy) else standard
+        legacy if os.path.isdir(legacy) else os.path.join(_caches(), "debuginfod_client")
     )

@@ -14,6 +14,7 @@ from gdbext.collector.site import Site, share
 from gdbext.commands.host import Host
 from gdbext.errors import Error, UsageError
 from gdbext.noise import NO_NOISE, load_noise
+from gdbext.paths import exists
 from gdbext.render.terminal import printable, table
 
 
@@ -23,7 +24,7 @@ def _site(args: Namespace) -> Site:
 
 
 def _chosen_or_found(chosen: str | None, site: Site, name: str) -> str | None:
-    return chosen or (site.path(name) if os.path.exists(site.path(name)) else None)
+    return chosen or (site.path(name) if exists(site.path(name)) else None)
 
 
 def _settings(args: Namespace, site: Site, url: str) -> Settings:

@@ -8,14 +8,15 @@ import shutil
 import sys
 from typing import Sequence
 
-from gdbext.paths import INSTALLED
+from gdbext.errors import Error
+from gdbext.paths import INSTALLED, expanded
 from gdbext.store.base import SCHEMA
 from gdbext.store.locations import folder_of
 
 
 def installed_files() -> tuple[str, str]:
     """Where the hook and its settings go in Conan's home."""
-    home = os.path.expanduser(os.environ.get("CONAN_HOME") or "~/.conan2")
+    home = expanded(os.environ.get("CONAN_HOME") or "~/.conan2")
     hook = os.path.join(home, "extensions", "hooks", os.path.basename(INSTALLED["conan-hook"]))
     return hook, os.path.splitext(hook)[0] + ".json"
 
@@ -34,8 +35,10 @@ def install_hook(store: str | None, skip_channels: Sequence[str]) -> str:
     try:
         with open(settings_path, encoding="utf-8") as file:
             settings = dict(json.load(file))
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError:
         settings = {}
+    except (ValueError, TypeError):
+        raise Error(f"{settings_path} is damaged; remove it, and give all settings again") from None
     # Not `-m gdbext`, which would run a package of that name in the folder that Conan builds in.
     start = "import sys; del sys.path[0]; from gdbext.shell import main; sys.exit(main())"
     settings.update(schema=SCHEMA, command=[sys.executable, "-c", start])

@@ -8,6 +8,7 @@ from typing import Callable
 from urllib.parse import unquote
 
 from gdbext.errors import UsageError
+from gdbext.paths import expanded
 from gdbext.store.base import Store
 from gdbext.store.folder import FolderStore
 
@@ -18,7 +19,7 @@ def folder_of(location: str) -> str | None:
     if not location:
         raise UsageError("the store's name is empty; give a folder or an http(s):// URL")
     if not scheme:
-        return os.path.expanduser(location)
+        return expanded(location)
     if scheme[1].lower() in ("http", "https"):
         return None
     local = re.fullmatch(r"file://(?:localhost)?(/.*)", location, re.IGNORECASE)
