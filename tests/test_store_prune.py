@@ -35,6 +35,8 @@ def test_by_label_shows_first_and_spares_what_another_label_has(tmp_path):
     assert nightly in symbols("prune", store, "--label", "nightly", "--yes").stdout
     assert remaining(store) == {both, plain}
     symbols("prune", store, "--label", "*", "--keep-label", "release/*", "--yes")
+    assert remaining(store) == {both, plain}
+    symbols("prune", store, "--label", "unlabelled", "--yes")
     assert remaining(store) == {both}
     symbols("prune", store, "--label", "release/*", "--yes")
     assert not remaining(store)
@@ -42,12 +44,15 @@ def test_by_label_shows_first_and_spares_what_another_label_has(tmp_path):
 
 def test_age_counts_from_the_last_publication_and_spares_labels(tmp_path):
     store = tmp_path / "store"
-    publish(store, tiny(tmp_path / "old"), days_ago=40)
+    old = publish(store, tiny(tmp_path / "old"), days_ago=40)
     young = publish(store, tiny(tmp_path / "young"), days_ago=20)
     release = publish(store, tiny(tmp_path / "release"), "release", days_ago=400)
     again = publish(store, tiny(tmp_path / "again"), days_ago=40)
     publish(store, tmp_path / "again")
     assert "--label" in symbols("prune", store, "--older-than", "30d", "--yes").stderr
+    symbols("prune", store, "--label", "un*", "--older-than", "30d", "--yes")
+    assert remaining(store) == {old, young, release, again}
+    symbols("prune", store, "--label", "unlabelled", "--older-than", "30d", "--yes")
     assert remaining(store) == {young, release, again}
 
 

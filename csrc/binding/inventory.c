@@ -2,6 +2,7 @@
 #include "binding/binding.h"
 
 #include "symbols/inventory.h"
+#include "symbols/loaded_bytes.h"
 #include "symbols/references.h"
 #include "symbols/split_export.h"
 #include "symbols/symtab_links.h"
@@ -148,6 +149,37 @@ static PyObject *clear_symtab_links(PyObject *module, PyObject *path)
     return done ? Py_BuildValue("") : raise_error(&error);
 }
 
+static PyObject *restore_loaded_bytes(PyObject *module, PyObject *arguments)
+{
+    AUTO_DECREF PyObject *original = NULL;
+    AUTO_DECREF PyObject *copy = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O&", PyUnicode_FSConverter, &original,
+                          PyUnicode_FSConverter, &copy))
+        return NULL;
+    Error error;
+    bool done = loaded_bytes_restore(PyBytes_AsString(original), PyBytes_AsString(copy), &error);
+    return done ? Py_BuildValue("") : raise_error(&error);
+}
+
+static PyObject *unloaded_sections(PyObject *module, PyObject *path)
+{
+    AUTO_DECREF PyObject *encoded = NULL;
+    if (!PyUnicode_FSConverter(path, (void *)&encoded))
+        return NULL;
+    CLEANUP(arena_free) Arena arena = {0};
+    AUTO_VEC SectionSizes sizes = {0};
+    Error error;
+    if (!inventory_unloaded_sections(PyBytes_AsString(encoded), &arena, &sizes, &error))
+        return raise_error(&error);
+    AUTO_DECREF PyObject *list = PyList_New(0);
+    VEC_EACH (each, &sizes) {
+        if (!list || !append_new(list, Py_BuildValue("NK", text_object(each->name),
+                                                     (unsigned long long)each->size)))
+            return NULL;
+    }
+    return TAKE(list);
+}
+
 PyMethodDef inventory_functions[] = {
     {"inspect_elf", inspect_elf, METH_O, NULL},
     {"find_elf_files", find_elf_files, METH_O, NULL},
@@ -155,5 +187,7 @@ PyMethodDef inventory_functions[] = {
     {"split_unit_ids", split_unit_ids, METH_O, NULL},
     {"export_split_units", export_split_units, METH_VARARGS, NULL},
     {"clear_symtab_links", clear_symtab_links, METH_O, NULL},
+    {"restore_loaded_bytes", restore_loaded_bytes, METH_VARARGS, NULL},
+    {"unloaded_sections", unloaded_sections, METH_O, NULL},
     {0},
 };

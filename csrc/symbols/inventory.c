@@ -1,6 +1,7 @@
 #include "symbols/inventory.h"
 
 #include <dirent.h>
+#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
@@ -150,6 +151,34 @@ void inventory_entry_free(InventoryEntry *entry)
     free(TAKE(entry->path));
     free(TAKE(entry->debuglink));
     free(TAKE(entry->dwz_path));
+}
+
+static uint64_t unpacked_size(Elf_Scn *at, const GElf_Shdr *section, const char *name)
+{
+    GElf_Chdr packing;
+    if (section->sh_flags & SHF_COMPRESSED)
+        return gelf_getchdr(at, &packing) ? packing.ch_size : 0;
+    ssize_t size = starts_with(name, ".zdebug") ? dwelf_scn_gnu_compressed_size(at) : -1;
+    return size < 0 ? section->sh_size : (uint64_t)size;
+}
+
+bool inventory_unloaded_sections(const char *path, Arena *arena, SectionSizes *sizes, Error *error)
+{
+    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
+    if (!file)
+        return FAIL(error, ERROR_SYSTEM, "cannot read %s: %s; run again", path, strerror(errno));
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));) {
+        GElf_Shdr section;
+        const char *name = elf_section_name(file, at, &section);
+        if (!name)
+            return FAIL(error, ERROR_DAMAGED, "%s has a damaged section; build it again", path);
+        if (section.sh_type == SHT_NOBITS || (section.sh_flags & SHF_ALLOC) || !section.sh_size)
+            continue;
+        SectionSize size = {arena_strdup(arena, name), unpacked_size(at, &section, name)};
+        if (!size.name || !VEC_PUSH(sizes, size))
+            return fail_memory(error);
+    }
+    return true;
 }
 
 static void inspect_one(void *entries, size_t index)

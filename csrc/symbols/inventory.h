@@ -1,6 +1,7 @@
 /* Finds the ELF files under a path by content, and tells from their headers what each holds. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/progress.h"
 #include "base/vec.h"
 #include "io/elf_headers.h"
@@ -39,6 +40,15 @@ typedef VEC(InventoryEntry) Inventory;
 /* Fills in all but `path` and `is_link`. */
 void inventory_inspect(const char *path, InventoryEntry *entry);
 void inventory_entry_free(InventoryEntry *entry);
+
+typedef struct {
+    const char *name;
+    uint64_t size; /* unpacked */
+} SectionSize;
+typedef VEC(SectionSize) SectionSizes;
+
+/* The sections that have content and are not loaded. */
+bool inventory_unloaded_sections(const char *path, Arena *arena, SectionSizes *sizes, Error *error);
 
 /* Lists the ELF files at or under `root` in no set order, and whatever could not be read. Links to
  * files are followed; links to folders are not, except for `root` itself. */

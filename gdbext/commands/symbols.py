@@ -22,6 +22,7 @@ CONTENT_NAMES = {
     inventory.DAMAGED: "damaged",
     inventory.UNREADABLE: "unreadable",
 }
+FORM_NAMES = ("stripped", "symtab", "dwarf", "dwarf")
 SECONDS_IN = {"h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
 
 
@@ -66,6 +67,9 @@ def declare_publishing(parser: ArgumentParser) -> None:
         help="with --sources: what was given to -fdebug-prefix-map (repeatable)",
     )
     parser.add_argument(
+        "--repair", action="store_true", help="read all that is stored already, and replace damage"
+    )
+    parser.add_argument(
         "--fail-on",
         choices=("incomplete", "none"),
         help="whether a file that lacks symbols gives status 3 (by default only if `strip` has "
@@ -81,7 +85,7 @@ def declare_verifying(parser: ArgumentParser) -> None:
 
 def declare_pruning(parser: ArgumentParser) -> None:
     parser.add_argument("store", metavar="STORE", help="the store's folder")
-    add_repeatable(parser, "--label", "GLOB", "labels that expire; by default only `unlabelled`")
+    add_repeatable(parser, "--label", "GLOB", "labels that expire; no glob matches `unlabelled`")
     add_repeatable(parser, "--keep-label", "GLOB", "labels that do not, even if --label matches")
     parser.add_argument(
         "--older-than", metavar="AGE", type=age, help="only if last published before 12h, 30d, 8w"
@@ -105,7 +109,7 @@ def declare(parser: ArgumentParser) -> None:
 def list_files(args: Namespace, host: Host) -> Status:
     lines = []
     for file in inventory.find(args.paths, args.exclude):
-        content = CONTENT_NAMES.get(file.content) or ("stripped", "symtab", "dwarf")[file.richness]
+        content = CONTENT_NAMES.get(file.content) or FORM_NAMES[file.richness]
         lines.append(f"{file.build_id or '-':<40} {content:<11} {printable(file.path)}\n")
     host.write("".join(lines))
     return Status.DONE

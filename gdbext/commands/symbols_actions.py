@@ -49,7 +49,8 @@ def publishing_options(args: Namespace) -> Options:
         labels=list(map(labels.checked, args.label)),
         look_in=args.look_in,
         sources=rules if args.sources else None,
-        compare=args.action == "strip",
+        compare=args.repair or args.action == "strip",
+        repair=args.repair,
     )
 
 
@@ -146,17 +147,18 @@ def run_prune(args: Namespace, host: Host) -> Status:
     if not args.label and args.older_than is None:
         raise UsageError("say what to remove, with --label, --older-than or both")
     store = FolderStore(folder)
-    rule = Rule(
-        args.label or [labels.UNLABELLED], args.keep_label, time.time() - (args.older_than or 0)
-    )
+    rule = Rule(args.label, args.keep_label, time.time() - (args.older_than or 0))
     pruner = Pruner(store, rule)
     with store.locked(".prune.lock") if args.yes else contextlib.nullcontext():
         if args.yes:
             pruner.recover()
         plan = pruner.plan()
         host.write(show_plan(store, plan, rule))
-        if not args.label and any(set(entry.dates) - {labels.UNLABELLED} for entry in plan.kept):
-            host.say("Labelled builds are kept; name the labels that expire with --label.")
+        if not args.label:
+            host.say(
+                "Age alone removes nothing; name the labels that expire with --label. "
+                f"Builds that were published without one have the label `{labels.UNLABELLED}`."
+            )
         if args.yes:
             host.write(f"Removed {plural(len(pruner.carry_out(plan)), 'build ID')}.\n")
         elif plan.doomed:

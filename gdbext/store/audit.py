@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 from typing import Callable, Sequence
 
-from gdbext.errors import Error
+from gdbext.errors import Error, MachineError
 from gdbext.render.terminal import plural
-from gdbext.store import inventory
+from gdbext.store import decay, inventory
 from gdbext.store.base import Store, StoreFailure, key
 from gdbext.store.inventory import ElfFile
 
@@ -37,7 +37,7 @@ class Auditor:
                 break
             try:
                 with store.fetch(key(build_id, "debuginfo")) as path:
-                    file = inventory.inspect(path) if path else None
+                    file = inventory.inspect(path).readable() if path else None
                     if file and file.build_id == build_id and file.holds_debug_information:
                         faults.append(examine(file))
                     elif file:
@@ -57,8 +57,14 @@ class Auditor:
             return "the stored file has its build ID but other code; link with -Wl,--build-id=sha1"
         try:
             units = inventory.split_ids(inventory.units_of(debug))
-        except Error as error:
-            return f"the stored file is damaged ({error}); publish the unstripped file again"
+        except MachineError:
+            raise
+        except Error:
+            decay.note_damaged(program.build_id or "")
+            return (
+                "the stored file is damaged, and its DWARF cannot be read; "
+                "publish the unstripped file again (on another machine, with --repair)"
+            )
         advice = "publish the unstripped file again, with --look-in"
         if debug.dwz_id and not self._has_part(debug.dwz_id):
             return f"its dwz file (build ID {debug.dwz_id}) is in no store; {advice}"

@@ -55,6 +55,10 @@ class Store(ABC):
         Returns whether anything was written.
         """
 
+    def was_altered(self, keys: list[str]) -> bool:
+        """Whether something is known to have written to a build's files since they were stored."""
+        return False
+
     def write_record(self, key: str, **fields: Any) -> None:
         self.write(key, json.dumps({"schema": SCHEMA, **fields}).encode() + b"\n", expendable=True)
 

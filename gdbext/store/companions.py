@@ -50,8 +50,9 @@ class Companions:
     def package(self, files: Iterable[ElfFile]) -> ElfFile | None:
         """The .dwp beside one of a build's files."""
         for file in files:
-            for path in (file.path, os.path.realpath(file.path)):
-                package = inventory.inspect(path + ".dwp")
+            beside = (f"{file.path}.dwp", f"{os.path.realpath(file.path)}.dwp")
+            for path in (f"{file.entry}/dwp",) if file.entry else beside:
+                package = inventory.inspect(path).readable()
                 if package.content == inventory.SPLIT:
                     return package
         return None
@@ -59,7 +60,8 @@ class Companions:
     def split_file(self, file: ElfFile, unit: Unit, package: ElfFile | None) -> str | None:
         """The .dwo or .dwp that holds a split unit of `file`."""
         wanted, name = inventory.dwo_key(unit.dwo_id), unit.dwo_name or ""
-        places = [os.path.join(unit.folder or "", name)]
+        places = [f"{os.path.dirname(file.entry)}/{wanted}/debuginfo"] if file.entry else []
+        places.append(os.path.join(unit.folder or "", name))
         for folder in folders_of(file):
             places += [os.path.join(folder, name), os.path.join(folder, os.path.basename(name))]
         for path in places + ([package.path] if package else []):
@@ -73,10 +75,14 @@ class Companions:
             return self._by_dwo_id.get(wanted)
 
     def _with_dwarf(self, build_id: str | None, places: list[str]) -> ElfFile | None:
-        for file in map(inventory.inspect, places):
+        files = list(map(inventory.inspect, places))
+        for file in files:
             if file.build_id == build_id and file.has_dwarf and not file.defect:
                 return file
-        return self._survey().get(build_id)
+        found = self._survey().get(build_id)
+        for file in files if not found else ():
+            file.readable()
+        return found
 
     def _survey(self) -> dict[str | None, ElfFile]:
         with self._lock:

@@ -12,7 +12,6 @@ import shutil
 import threading
 from typing import Callable, ContextManager, Iterator
 
-from gdbext.errors import Error
 from gdbext.store import inventory
 from gdbext.store.base import Store, StoreFailure
 from gdbext.store.inventory import ElfFile
@@ -44,7 +43,7 @@ class FolderStore(Store):
         self._settling = threading.Lock()
 
     def path(self, key: str) -> str:
-        return os.path.join(self.folder, key)
+        return f"{self.folder}/{key}"
 
     def modified(self, key: str) -> float | None:
         try:
@@ -52,13 +51,15 @@ class FolderStore(Store):
         except (FileNotFoundError, NotADirectoryError):
             return None
 
+    def was_altered(self, keys: list[str]) -> bool:
+        # A file is written before it is moved in, which dates its folder.
+        moved_in = self.modified(keys[0].rpartition("/")[0])
+        return moved_in is not None and any((self.modified(key) or 0) > moved_in for key in keys)
+
     def peek(self, key: str) -> ElfFile | None:
         if self.modified(key) is None:
             return None
-        file = inventory.inspect(self.path(key))
-        if file.content == inventory.UNREADABLE:
-            raise Error(f"{file.path} {file.defect}")
-        return file
+        return inventory.inspect(self.path(key)).readable()
 
     def fetch(self, key: str) -> ContextManager[str | None]:
         return contextlib.nullcontext(None if self.modified(key) is None else self.path(key))

@@ -7,7 +7,9 @@ from fnmatch import fnmatchcase
 from typing import Iterable, NamedTuple, Sequence
 
 from gdbext import _native
-from gdbext.errors import Error
+from gdbext.errors import Error, MachineError
+from gdbext.explain import explain
+from gdbext.paths import exists
 
 # The values of Content in csrc/symbols/inventory.h.
 NOT_ELF, PROGRAM, MODULE, OBJECT, DEBUG, SPLIT, DAMAGED, UNREADABLE = range(8)
@@ -48,16 +50,28 @@ class ElfFile(NamedTuple):
 
     @property
     def richness(self) -> int:
-        """Orders the forms of one build: stripped, with a symbol table, with DWARF."""
-        return 2 if self.has_dwarf else int(self.has_symtab)
+        """Orders the forms of one build: stripped, with a symbol table, with DWARF, with both."""
+        return 2 * self.has_dwarf + self.has_symtab
+
+    @property
+    def entry(self) -> str | None:
+        """The build's folder, if the file lies in a store."""
+        folder = os.path.dirname(os.path.abspath(self.path))
+        return folder if folder.endswith(f"/buildid/{self.build_id}") else None
 
     @property
     def defect(self) -> str | None:
         if self.content == UNREADABLE:
-            return f"cannot be read: {os.strerror(self.errno)}; check its permissions"
+            return f"cannot be read: {explain(OSError(self.errno, os.strerror(self.errno)))}"
         if self.content == DAMAGED:
             return "is a damaged or cut-off ELF file; build or copy it again"
         return None
+
+    def readable(self) -> ElfFile:
+        """Raises for a file of which nothing is known."""
+        if self.content == UNREADABLE:
+            raise MachineError(f"{self.path} {self.defect}")
+        return self
 
 
 class Unit(NamedTuple):
@@ -87,7 +101,7 @@ def find(roots: Iterable[str], exclude: Sequence[str] = ()) -> list[ElfFile]:
     """The ELF files at or under the roots, and what could not be read, sorted by path."""
     found = {}
     for root in roots:
-        if not os.path.exists(root):
+        if not exists(os.path.realpath(root)):
             raise Error(f"{root} does not exist; name a file or a folder of the build")
         for file in map(ElfFile._make, _native.find_elf_files(root)):
             if not (exclude and is_excluded(file.path, root, exclude)):

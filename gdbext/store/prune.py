@@ -15,6 +15,7 @@ import time
 from typing import NamedTuple, Sequence
 
 from gdbext.errors import Error
+from gdbext.paths import exists
 from gdbext.store import inventory, labels
 from gdbext.store.base import BUILD_ID, key
 from gdbext.store.folder import INCOMING, FolderStore, remove_if_there
@@ -35,7 +36,9 @@ class Rule(NamedTuple):
         def is_among(patterns: Sequence[str]) -> bool:
             return label in patterns or any(fnmatch.fnmatchcase(label, p) for p in patterns)
 
-        return date < self.before and is_among(self.labels) and not is_among(self.kept)
+        # A release may have been published without a label, so no glob such as `*` takes those.
+        is_chosen = label in self.labels if label == labels.UNLABELLED else is_among(self.labels)
+        return date < self.before and is_chosen and not is_among(self.kept)
 
 
 class Entry(NamedTuple):
@@ -57,9 +60,10 @@ def read_entries(store: FolderStore) -> list[Entry]:
     for build_id in sorted(filter(BUILD_ID.fullmatch, os.listdir(store.path("buildid")))):
         debug = store.peek(key(build_id, "debuginfo"))
         needs = [debug.dwz_id] if debug and debug.dwz_id else []
-        if debug and debug.may_be_split and not debug.defect:
-            units = store.recorded_units(build_id)
-            needs += inventory.split_ids(inventory.units_of(debug)) if units is None else units
+        units = store.recorded_units(build_id)
+        if units is None and debug and debug.may_be_split and not debug.defect:
+            units = inventory.split_ids(inventory.units_of(debug))
+        needs += units or ()
         folder = store.path(key(build_id, ""))
         written = store.modified(key(build_id, "debuginfo")) or os.path.getmtime(folder)
         entries.append(Entry(build_id, labels.dates_in(folder), written, needs))
@@ -146,9 +150,9 @@ class Pruner:
 
     def recover(self) -> None:
         """Put back what is set aside, whether by this run or by one that was killed."""
-        if os.path.isdir(self._aside.path("buildid")):
+        if exists(self._aside.path("buildid")):
             merge_into(self._aside.path("buildid"), self._store.path("buildid"))
-        if os.path.isdir(self._aside.folder):
+        if exists(self._aside.folder):
             shutil.rmtree(self._aside.folder)
 
     def _drop_expired_labels(self, entry: Entry) -> None:

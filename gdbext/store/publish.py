@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import filecmp
 import functools
 import os
 import tempfile
@@ -12,7 +11,7 @@ from typing import Callable, NamedTuple, Sequence
 from gdbext import _native
 from gdbext.errors import Error, Status
 from gdbext.render.terminal import plural
-from gdbext.store import inventory, labels
+from gdbext.store import decay, inventory, labels, transfer
 from gdbext.store.base import Store, key
 from gdbext.store.companions import Companions
 from gdbext.store.findings import NO_BUILD_ID, NO_DEBUG_INFORMATION, Finding, for_each
@@ -29,6 +28,7 @@ class Options(NamedTuple):
     sources: SourceRules | None = None
     # Read back what is stored, because the original is about to go.
     compare: bool = False
+    repair: bool = False  # also read back the split units
 
 
 class Build(NamedTuple):
@@ -91,6 +91,7 @@ class Publisher:
         self._companions = Companions(files, options.look_in)
         self._dwz_lock = threading.Lock()
         self._dwz_stored: set[str] = set()
+        self._noted = decay.noted_as_damaged()
 
     def run(self, tick: Callable[[int, int], None]) -> list[Finding]:
         # A dwz file goes in with the programs that use it, and lives as long as they do.
@@ -108,8 +109,13 @@ class Publisher:
                 raise same_id_other_code(file.path)
         # The label goes first and the companions last, which is what lets a prune that runs at
         # the same time see that they are in use.
-        for label in self.options.labels or [labels.UNLABELLED]:
+        entries = set(filter(None, (file.entry for file in build.files)))
+        copied = [transfer.copy_labels(entry, self.store, build.id) for entry in entries]
+        for label in self.options.labels or ([] if any(copied) else [labels.UNLABELLED]):
             labels.mark(self.store, build.id, label, os.path.basename(best.path))
+        for entry in entries:
+            if transfer.copy_sources(entry, self.store, build.id):
+                self.added[build.id] = build
 
         debug = best if best.has_dwarf else None
         if not debug and not self._holds(build.id):
@@ -145,9 +151,17 @@ class Publisher:
                 raise same_id_other_code(f"another file in {self.store.name}")
             return file.richness > there.richness
 
-        written = self.store.put(keys, file.path, replaces)
-        if not written and self.options.compare and self._has_decayed(keys[0], file):
-            written = self.store.put(keys, file.path, lambda there: there.size == file.size)
+        kept = []
+
+        def replaces_or_keeps(there: ElfFile) -> bool:
+            kept.append(not replaces(there))
+            return not kept[-1]
+
+        in_doubt = self.options.compare or file.build_id in self._noted
+        in_doubt = in_doubt or self.store.was_altered(keys)
+        written = self.store.put(keys, file.path, replaces_or_keeps)
+        if in_doubt and any(kept):
+            written |= self._repair(keys, file)
         if not written:
             return
         self.added[build.id] = build
@@ -160,11 +174,18 @@ class Publisher:
             self.store.put(keys, file.path, replaces)
         raise Error(f"is not in {self.store.name} after being sent; check the store")
 
-    def _has_decayed(self, key: str, file: ElfFile) -> bool:
-        """Whether the stored file looks like this one, but holds other bytes."""
-        with self.store.fetch(key) as path:
-            same_size = path and file.has_dwarf and os.path.getsize(path) == file.size
-            return bool(path and same_size and not filecmp.cmp(path, file.path, shallow=False))
+    def _repair(self, keys: list[str], file: ElfFile) -> bool:
+        """Replaces the stored files that only their whole content shows to be worse."""
+        sizes = {}
+        for place in keys:
+            with self.store.fetch(place) as path:
+                if path and decay.is_better(file, stored := inventory.inspect(path).readable()):
+                    sizes[place] = stored.size
+        # Unless another job has stored something else meanwhile.
+        if not self.store.put(list(sizes), file.path, lambda there: there.size in sizes.values()):
+            return False
+        decay.note_repaired(file.build_id or "")
+        return True
 
     def _complete_stored(self, build: Build) -> list[Finding]:
         """A stripped program may come with the .dwp that its first publication lacked."""
@@ -201,17 +222,21 @@ class Publisher:
                 self._dwz_stored.add(dwz_id)
         return dwz is not None or self._holds(dwz_id)
 
+    def _is_unit_in_doubt(self, dwo_id: str) -> bool:
+        return self.options.repair or self.store.was_altered([key(dwo_id, "debuginfo")])
+
     def _add_split_units(
         self, build: Build, file: ElfFile, ids: list[str], units: Callable[[], list[Unit]]
     ) -> list[Finding]:
         package = self._companions.package(build.files) if ids else None
         lacking = {dwo_id for dwo_id in ids if not self._holds(dwo_id)}
         by_file: dict[str | None, list[Unit]] = {}
-        for unit in units() if lacking else ():
-            if inventory.dwo_key(unit.dwo_id) in lacking:
-                by_file.setdefault(self._companions.split_file(file, unit, package), []).append(
-                    unit
-                )
+        wanted = lacking.union(filter(self._is_unit_in_doubt, ids))
+        for unit in units() if wanted else ():
+            dwo_id = inventory.dwo_key(unit.dwo_id)
+            path = self._companions.split_file(file, unit, package) if dwo_id in wanted else None
+            if path or dwo_id in lacking:
+                by_file.setdefault(path, []).append(unit)
         for path, held in by_file.items():
             if path:
                 self._export(build, path, held)
@@ -236,7 +261,8 @@ class Publisher:
         with tempfile.TemporaryDirectory() as folder:
             _native.export_split_units(path, [unit.dwo_id for unit in units], folder)
             for name in os.listdir(folder):
-                self._put(build, inventory.inspect(os.path.join(folder, name)), ["debuginfo"])
+                unit = inventory.inspect(os.path.join(folder, name)).readable()
+                self._put(build, unit, ["debuginfo"])
 
     def _add_sources(
         self, build: Build, rules: SourceRules, units: Callable[[], list[Unit]]

@@ -65,11 +65,11 @@ class RemoteStore(Connection, Store):
                 return None
             if size > END_SIZE:
                 self._request("GET", key, place, {"Range": f"bytes={size - END_SIZE}-"})
-            file = inventory.inspect(sparse.name)
+            file = inventory.inspect(sparse.name).readable()
         # Some tools leave the headers in the middle.
         if size > 2 * END_SIZE and (file.defect or not file.build_id or file.text == (0, 0)):
             with self.fetch(key) as path:
-                return inventory.inspect(path) if path else None
+                return inventory.inspect(path).readable() if path else None
         return file
 
     @contextlib.contextmanager

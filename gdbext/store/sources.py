@@ -8,8 +8,10 @@ from __future__ import annotations
 import functools
 import os
 import re
+import stat
 from typing import Iterable, Iterator, NamedTuple
 
+from gdbext.paths import exists
 from gdbext.store.inventory import Unit
 
 SOURCE_SUFFIX = re.compile(
@@ -89,7 +91,8 @@ def own_sources(program: str, units: Iterable[Unit], rules: SourceRules) -> dict
 
     def is_own(path: str) -> bool:
         inside = any(is_under(path, root) and not is_hidden_below(path, root) for root in roots)
-        return inside and (bool(rules.roots) or looks_own(path)) and os.path.isfile(path)
+        is_wanted = inside and (bool(rules.roots) or looks_own(path))
+        return is_wanted and exists(path) and stat.S_ISREG(os.stat(path).st_mode)
 
     return {name: on_disk(name) for name in names if is_own(on_disk(name))}
 

@@ -14,18 +14,15 @@ from typing import Callable, Sequence
 
 from gdbext import _native
 from gdbext.errors import Error, Status
-from gdbext.store import inventory
+from gdbext.store import inventory, sections
 from gdbext.store.audit import Auditor
-from gdbext.store.base import Store, StoreFailure
+from gdbext.store.base import Store, StoreFailure, key
 from gdbext.store.findings import Finding, for_each
 from gdbext.store.folder import flush, remove_if_there
 from gdbext.store.inventory import ElfFile
 from gdbext.store.verify import IS_DEBUG_FILE
 
 SCRATCH_PREFIX = ".gdbext-strip-"
-# Left to itself, eu-strip drops every section that is not loaded, and some programs read their own.
-DEBUG_SECTIONS = ".debug*|.zdebug*|.gnu.debuglto_*|.gdb_index|.gnu_debugaltlink|.stab*"
-SYMBOL_SECTIONS = ".symtab*|.strtab|.rel.*|.rela.*"
 
 
 def require_eu_strip() -> None:
@@ -38,7 +35,7 @@ def is_scratch(file: ElfFile) -> bool:
 
 
 def is_in_a_store(file: ElfFile) -> bool:
-    return os.path.dirname(os.path.realpath(file.path)).endswith(f"/buildid/{file.build_id}")
+    return bool(file._replace(path=os.path.realpath(file.path)).entry)
 
 
 def is_stripped_form(copy: ElfFile, original: ElfFile) -> bool:
@@ -51,7 +48,7 @@ def could_not_strip(cause: str) -> Error:
 
 
 def write_stripped(original: ElfFile, copy: str, spare: str, lock: int) -> None:
-    how = f"--keep-section=!({DEBUG_SECTIONS}|{SYMBOL_SECTIONS})"
+    how = f"--keep-section=!({sections.REMOVED})"
     if original.content == inventory.MODULE:
         how = "--strip-debug"
 
@@ -62,11 +59,15 @@ def write_stripped(original: ElfFile, copy: str, spare: str, lock: int) -> None:
         if done.returncode:
             raise could_not_strip(done.stderr.decode(errors="replace").strip())
         os.replace(spare, copy)
+        os.chmod(copy, 0o600)  # only root may change a read-only file, or its attributes
+        try:
+            _native.restore_loaded_bytes(original.path, copy)
+        except Error as error:
+            raise could_not_strip(str(error)) from None
         return inventory.inspect(copy)
 
     result = eu_strip(original.path)
     if result.has_symtab and not result.is_stripped:
-        os.chmod(copy, 0o600)
         _native.clear_symtab_links(copy)
         result = eu_strip(copy)
     if not is_stripped_form(result, original):
@@ -74,7 +75,6 @@ def write_stripped(original: ElfFile, copy: str, spare: str, lock: int) -> None:
     before, now = os.fstat(lock), os.stat(copy)
     if (before.st_uid, before.st_gid) != (now.st_uid, now.st_gid):
         os.chown(copy, before.st_uid, before.st_gid)
-    os.chmod(copy, 0o600)  # only root may set the attributes of a read-only file
     # After the owner, whose change clears setuid bits and file capabilities.
     shutil.copystat(original.path, copy)
     flush(copy)
@@ -109,6 +109,7 @@ def replace_with_stripped(names: list[ElfFile]) -> None:
 
 class Stripper:
     def __init__(self, store: Store) -> None:
+        self._store = store
         self._auditor = Auditor([store])
         self.stripped: list[str] = []
 
@@ -130,6 +131,15 @@ class Stripper:
         groups = list(links.values())
         return findings + for_each(groups, self._strip, lambda names: names[0].path, tick)
 
+    def _not_stored(self, file: ElfFile) -> set[str]:
+        """The sections that stripping would lose."""
+        lacking = sections.removable(file.path)
+        for slot in ("debuginfo", "executable"):
+            if lacking:
+                with self._store.fetch(key(file.build_id or "", slot)) as stored:
+                    lacking = sections.lacking_in(stored, lacking) if stored else lacking
+        return set(lacking)
+
     def _strip(self, names: list[ElfFile]) -> list[Finding]:
         fault = self._auditor.fault(names[0])
         for failure in self._auditor.failures.values():
@@ -138,6 +148,12 @@ class Stripper:
             raise Error(f"is left as it is, because {fault}")
         if names[0].has_trailer:
             message = "has data appended, which stripping would lose; strip it before appending"
+            return [Finding(names[0].path, message)]
+        if lacking := self._not_stored(names[0]):
+            message = (
+                f"is left as it is, because {self._store.name} holds another form of this build, "
+                f"which lacks its {', '.join(sorted(lacking))}; publish a file that has everything"
+            )
             return [Finding(names[0].path, message)]
         replace_with_stripped(names)
         self.stripped += [file.path for file in names]

@@ -14,6 +14,7 @@ from gdbext.collector.settings import GIB, MIB
 from gdbext.collector.web import bodies
 from gdbext.collector.web.access import needs
 from gdbext.collector.web.context import context
+from gdbext.paths import exists
 from gdbext.store import inventory
 from gdbext.store.base import BUILD_ID, key
 from gdbext.store.inventory import ElfFile
@@ -43,7 +44,8 @@ def _key(build: str, name: str) -> str:
 @needs("symbols")
 def download(build: str, name: str) -> ResponseReturnValue:
     path = context().site.store.path(_key(build, name))
-    if not os.path.isfile(path):
+    # A 404 is remembered by its clients, so an error of the disk must not become one.
+    if not exists(path) or os.path.isdir(path):
         raise Refused(404, "this has not been published; run `gdbext symbols publish`")
     reply = send_file(path, "application/octet-stream", as_attachment=True, download_name=build)
     reply.headers["X-Debuginfod-Size"] = str(os.path.getsize(path))
@@ -57,12 +59,13 @@ def publish(build: str, name: str) -> ResponseReturnValue:
     only_first = request.headers.get("If-None-Match") == "*"
     with tempfile.NamedTemporaryFile() as file:
         bodies.receive(file, ELF_MAX if name in (*BY_BUILD_ID, "dwp") else OTHER_MAX)
-        new = inventory.inspect(file.name) if name in BY_BUILD_ID else None
+        new = inventory.inspect(file.name).readable() if name in BY_BUILD_ID else None
         if new and (new.defect or new.build_id != build):
             raise Refused(400, "this is no whole ELF file with that build ID; publish it again")
 
         def replaces(there: ElfFile) -> bool:
-            is_fuller = not new or bool(there.defect) or new.richness >= there.richness
+            is_wrong = bool(there.defect) or there.build_id != build
+            is_fuller = not new or is_wrong or new.richness >= there.richness
             return is_fuller and not only_first
 
         try:
