@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Iterable, Iterator, Mapping, Union
 
 from gdbext import _native
 from gdbext.model import Fingerprint, Frame, Module, Report, Thread
-from gdbext.noise import Noise
+from gdbext.noise import NO_NOISE, Noise
 from gdbext.python_frames import merged_frames
 from gdbext.text_file import for_engine
 
@@ -44,6 +45,16 @@ def fingerprint_of_stacks(
     return _native.fingerprint(converted, kind, for_engine(message), for_engine(program), noise)
 
 
+@functools.lru_cache(maxsize=64)
+def is_known_kind(kind: str) -> bool:
+    """A later version may have more kinds of crash. Only it can work out their ids."""
+    try:
+        _native.fingerprint([[]], kind, None, None, NO_NOISE)
+    except ValueError:
+        return False
+    return True
+
+
 def deciding_threads(report: Report) -> list[Thread]:
     """The threads that the fingerprint is made from."""
     by_tid = {thread.tid: thread for thread in reversed(report.threads)}
@@ -66,6 +77,8 @@ def _with_roles(thread: Thread, roles: Iterator[str]) -> Thread:
 
 def refingerprint(report: Report, noise: Noise) -> Report:
     """The report with the fingerprint and roles that this version gives it under these rules."""
+    if not is_known_kind(report.crash.kind):
+        return report
     deciding = deciding_threads(report)
     crash, stacks = report.crash, list(map(stack_of, deciding))
     fingerprint, roles = fingerprint_of_stacks(

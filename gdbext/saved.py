@@ -82,14 +82,23 @@ def _without_variables(thread: Thread) -> Thread:
     return without_python_variables(thread._replace(frames=tuple(frames)))
 
 
-def parse_saved(content: bytes, name: str) -> dict[str, Any]:
-    """Parse a saved document of any kind, and check that this version can read it."""
+def parse_json(content: bytes, name: str) -> Any:
     try:
-        document: dict[str, Any] = json.loads(content)
+        return json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise Error(f"{name}: is not whole JSON ({error}); save the report again") from None
-    if document.get("schema") != SCHEMA:
-        raise Error(f"{name}: has schema {document.get('schema')!r}, not {SCHEMA}; update gdbext")
+        if json.detect_encoding(content).startswith("utf-8"):
+            raise Error(f"{name}: is not whole JSON ({error}); save it again with -o") from None
+        raise Error(
+            f"{name}: is UTF-16 text but not whole JSON; convert a log with `iconv -f utf-16`"
+        ) from None
+
+
+def check_schema(document: Any, name: str) -> dict[str, Any]:
+    """The parsed document, if this version can read it."""
+    if not isinstance(document, dict) or type(document.get("schema")) is not int:
+        raise Error(f"{name}: is not JSON as gdbext saves it; give each result as it was saved")
+    if document["schema"] != SCHEMA:
+        raise Error(f"{name}: has schema {document['schema']!r}, not {SCHEMA}; update gdbext")
     return document
 
 
@@ -113,4 +122,4 @@ def report_from(
 
 
 def load_report(content: bytes, name: str, env: bool = False, full: bool = False) -> Report:
-    return report_from(parse_saved(content, name), name, env, full)
+    return report_from(check_schema(parse_json(content, name), name), name, env, full)

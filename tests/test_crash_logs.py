@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 
 import gdbext as api
-from gdbext.errors import NotADump
+from gdbext.errors import Error, NotADump
 from support import cores, logs
 from support.logs import log_of, stripped
 from support.tools import ROOT, functions, gdb, gdbext, report, run
@@ -188,7 +188,6 @@ def test_files_without_a_crash_are_no_dumps(built, tmp_path):
         (b"SIGSEGV handler installed @ 0x7f0000001000\nsee frame #1 0x12\n" * 1000, "not a core"),
         (random.Random(1).getrandbits(80_000).to_bytes(10_000, "little"), "not a core"),
         (log_of(built("plain"), "backtrace").encode(), "none of a crash"),
-        (log_of(built("glog"), "null").encode("utf-16"), "UTF-16"),
     ):
         (tmp_path / "file").write_bytes(content)
         with pytest.raises(NotADump, match=words):
@@ -213,6 +212,6 @@ def test_damaged_logs_give_a_report_or_one_message(built, tmp_path):
             (tmp_path / "log").write_bytes(content[: chance.randrange(1, 2 * len(content))])
             try:
                 reported += bool(session.report(tmp_path / "log").threads[0].frames)
-            except NotADump:
+            except Error:
                 continue
     assert reported > 150

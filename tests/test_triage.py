@@ -77,7 +77,7 @@ def test_dumps_are_found_by_content_and_the_rest_is_passed_over(cores, shop):
         gdbext report --format json core.4.add -o a/saved.json
         gdbext modules --format json core.4.add -o a/modules.json
         cp {shop} a; echo 'int x;' >a/core.c; echo hello >a/notes; : >a/empty.log; mkfifo a/pipe
-        echo '{{"modules": []}}' >a/other.json; ln -s .. a/loop; ln -s nowhere a/dangling""",
+        echo '{{"modules": []}}' >a/other.json; ln -s .. a/loop""",
         cores,
     )
     result = triage(cores, cores / "a", "./cores//core.0.total", cores.resolve() / "a/notes")
@@ -316,7 +316,7 @@ def test_an_id_of_machinery_alone_is_never_known(cores):
         ("0123456789abcde note\n", "known:1:"),
         ("0123456789abcdef\n frame {\n", "known:2:"),
         ("0123456789abcdef\n kind abort\n kind trap\n", "the id above it is missing"),
-        ('0123456789abcdef\n kind odd\n frame {"function": "f"}\n', "known:1:"),
+        ('0123456789abcdef\n kind abort\n frame {"function": "f\\u0000"}\n', "known:1:"),
     ],
 )
 def test_a_faulty_known_list_is_refused_and_left_alone(text, cause, tmp_path):

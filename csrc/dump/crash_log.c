@@ -1,7 +1,11 @@
 #include "dump/crash_log.h"
 
+#include <inttypes.h>
 #include <signal.h>
 
+#include "base/bom.h"
+#include "base/text.h"
+#include "dump/crash_signs.h"
 #include "log/scanner.h"
 
 enum { SAME_CRASH_REACH = 64 << 10 };
@@ -11,20 +15,11 @@ enum { FILE_GIB_MAX = 64, STREAM_GIB_MAX = 8 };
 typedef struct {
     Dump *dump;
     LogTrace *latest; /* of a further crash */
-    bool any_frames;
+    bool any_frames, any_crash;
+    size_t cut_crashes; /* that the handler announced, and whose frames are lost */
+    CrashSigns signs;   /* before the first crash */
+    Error damage;       /* to the log's compressed stream */
 } Search;
-
-static bool is_text(const uint8_t *bytes, size_t size)
-{
-    /* A log that was truncated while open can start with zeros. */
-    size_t start = 0, odd = 0;
-    while (start < size && !bytes[start])
-        start++;
-    size = min_u64(size, start + INPUT_HEAD);
-    for (size_t i = start; i < size; i++)
-        odd += bytes[i] < '\a' || (bytes[i] > '\r' && bytes[i] < '\x1b');
-    return odd * 16 < size - start;
-}
 
 /* A library, our handler and the kernel may each tell of one crash. */
 static bool is_same_crash(const LogTrace *a, const LogTrace *b)
@@ -55,8 +50,14 @@ static void consider(void *context, LogTrace *found)
     VEC_EACH (frame, &trace->frames)
         own_frames += !frame->aside;
     search->any_frames |= own_frames > 0;
-    if (!trace->signal || !own_frames || trace->lacks_addresses)
+    if (!trace->signal)
         return;
+    if (!own_frames || trace->lacks_addresses) {
+        search->any_crash = true;
+        search->cut_crashes += trace->format == LOG_HANDLER &&
+                               (!dump->log || !is_same_crash(search->latest ?: dump->log, trace));
+        return;
+    }
     LogTrace *previous = search->latest ?: dump->log;
     if (previous && !is_same_crash(previous, trace)) {
         dump->later_crashes++;
@@ -83,21 +84,23 @@ static bool check_size(const Input *input, const Stream *stream, Error *error)
 static bool scan(Search *search, Scanner *scanner, Stream *stream, Error *error)
 {
     Input *input = &search->dump->input;
+    CrashSigns *signs = &search->signs;
     for (size_t got = 1; got;) {
         uint8_t *room = (uint8_t *)scanner_room(scanner, scanner->position + scanner->size);
-        bool is_first = !stream_position(stream);
         Error fault = {0};
-        /* What can be read of a damaged archive still counts. */
-        if (!stream_read(stream, room, SCANNER_PIECE, &got, &fault) &&
-            fault.code != ERROR_DAMAGED) {
-            *error = fault;
-            return false;
+        if (!stream_read(stream, room, SCANNER_PIECE, &got, &fault)) {
+            /* What can be read of a damaged archive still counts. */
+            *(fault.code == ERROR_DAMAGED ? &search->damage : error) = fault;
+            if (fault.code != ERROR_DAMAGED)
+                return false;
         }
-        if (is_first && starts_like_utf16(room, got))
-            return FAIL(error, ERROR_NOT_A_DUMP,
-                        "is UTF-16 text; convert it with `iconv -f utf-16`");
-        if (is_first && !is_text(room, got))
-            return false;
+        if (!search->dump->log) {
+            crash_signs_add(signs, room, got);
+            if (crash_signs_show_dump(signs))
+                return crash_signs_check(signs, error);
+            if (!crash_signs_allow_log(signs))
+                got = 0;
+        }
         if (!check_size(input, stream, error))
             return false;
         scanner_advance(scanner, got);
@@ -107,25 +110,50 @@ static bool scan(Search *search, Scanner *scanner, Stream *stream, Error *error)
     return !scanner->failed || fail_memory(error);
 }
 
-bool crash_log_read(Dump *dump, Error *error)
+/* Leaves `error` at "no dump" only if there certainly was no crash. */
+static void explain_absence(const Search *search, const Scanner *scanner, Error *error)
+{
+    if (search->any_crash || scanner->saw_handler_crash)
+        error_set(error, ERROR_DAMAGED,
+                  "tells of a crash, but is cut or lacks the addresses of its frames; give the "
+                  "whole log, or the core");
+    else if (search->damage.code)
+        *error = search->damage;
+    else if (crash_signs_check(&search->signs, error) && search->any_frames)
+        error_set(error, ERROR_NOT_A_DUMP,
+                  "has stack traces, but none of a crash; `gdbext symbolize` makes them readable");
+}
+
+bool crash_log_read(Dump *dump, bool *holds_result, Error *error)
 {
     if (error->code != ERROR_NOT_A_DUMP)
         return false;
     Search search = {dump};
-    dump->input.last_pass = true;
+    /* JSON may turn out to be a result, which is then read again; Docker's logs never do. */
+    const char *head = skip_bom((const char *)dump->input.head);
+    dump->input.last_pass = *head != '{' || starts_with(head, "{\"log\":");
     CLEANUP(close_stream_at) Stream *stream = stream_open(&dump->input, error);
     CLEANUP(destroy_scanner_at) Scanner *scanner = scanner_create(consider, &search);
-    if (!stream || !scanner)
+    if (!stream)
+        return false;
+    if (!scanner)
         return fail_memory(error);
     scanner->wants_last_words = true;
     bool scanned = scan(&search, scanner, stream, error);
     log_trace_destroy(search.latest);
-    if (scanned && !dump->log && search.any_frames)
-        return FAIL(
-            error, ERROR_NOT_A_DUMP,
-            "has stack traces, but none of a crash; `gdbext symbolize` makes them readable");
-    if (!scanned || !dump->log)
+    if (!scanned)
         return false;
+    if (scanner->other_version)
+        return FAIL(error, ERROR_DAMAGED,
+                    "has the crash handler's lines in version %" PRIu64
+                    ", which this gdbext cannot read; update gdbext",
+                    scanner->other_version);
+    if (!dump->log) {
+        *holds_result = crash_signs_show_result(&search.signs);
+        explain_absence(&search, scanner, error);
+        return false;
+    }
+    dump->later_crashes += search.cut_crashes;
     *error = (Error){0};
     return true;
 }

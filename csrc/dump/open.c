@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/bom.h"
 #include "base/text.h"
 #include "dump/apport.h"
 #include "dump/core.h"
@@ -26,15 +27,42 @@ static bool open_content(Dump *dump, const char *path, Progress *progress, Error
     return dump->pages != NULL;
 }
 
-static bool starts_like_report(Pages *pages)
+/* Python parses these, and tells a result from other JSON. */
+static bool starts_like_report(const char *head, size_t size)
 {
-    char head[128] = "", key[16];
-    pages_read(pages, 0, head, sizeof head - 1);
-    const char *text = head + (starts_with(head, "\xef\xbb\xbf") ? 3 : 0);
+    const char *text = skip_bom(head);
+    char key[16];
+    if (has_utf16_bom(head, size) || (*text && starts_with("{\n  \"schema\"", text)))
+        return true;
     return sscanf(text, " { \"%15[a-z]\"", key) == 1 &&
-           in_word_list(
-               "schema process crash fingerprint complete warnings threads modules groups failed",
-               key);
+           in_word_list("schema process crash fingerprint complete warnings threads modules "
+                        "groups failed exited",
+                        key);
+}
+
+static bool take_as_report(Dump *dump, Error *error)
+{
+    dump->is_saved_report = true;
+    *error = (Error){0};
+    return dump_size_is_within(dump, SAVED_REPORT_MAX) ||
+           FAIL(error, ERROR_DAMAGED,
+                "is a saved report of over 1 GiB, the limit; name the dump that it was made from");
+}
+
+static bool read_text(Dump *dump, const char *head, Error *error)
+{
+    bool holds_result = false;
+    if (crash_log_read(dump, &holds_result, error))
+        return true;
+    /* A later version's report may start with any key, above all once `jq -S` has sorted it. */
+    return holds_result && *skip_bom(head) == '{' && take_as_report(dump, error);
+}
+
+/* In either byte order, and whatever else is wrong with its header. */
+static bool is_core_type(const char *head)
+{
+    const char *type = head + EI_NIDENT;
+    return (type[0] == ET_CORE && !type[1]) || (!type[0] && type[1] == ET_CORE);
 }
 
 Dump *dump_open_bytes(const char *path, Progress *progress, Error *error)
@@ -67,12 +95,17 @@ bool dump_recognise(Dump *dump, Error *error)
         return FAIL(error, ERROR_NOT_A_DUMP, "is a trace, not a dump; read it with `gdbext calls`");
     if (is_minidump(dump->pages))
         return minidump_read(dump, error);
-    dump->is_saved_report = starts_like_report(dump->pages);
-    if (dump->is_saved_report && !dump_size_is_within(dump, SAVED_REPORT_MAX))
-        return FAIL(error, ERROR_DAMAGED,
-                    "is a saved report of over 1 GiB, the limit; name the dump that it was made "
-                    "from");
-    return dump->is_saved_report || core_read(dump, error) || crash_log_read(dump, error);
+    char head[128] = "";
+    size_t size = pages_read(dump->pages, 0, head, sizeof head - 1);
+    if (starts_like_report(head, size))
+        return take_as_report(dump, error);
+    if (core_read(dump, error))
+        return true;
+    if (!starts_with(head, ELFMAG))
+        return read_text(dump, head, error);
+    if (error->code == ERROR_NOT_A_DUMP && is_core_type(head))
+        error->code = ERROR_DAMAGED;
+    return false;
 }
 
 Dump *dump_open(const char *path, Progress *progress, Error *error)

@@ -94,10 +94,14 @@ bool read_handler_line(Scanner *scanner)
         if (!(at = after(body, "gdbext/")))
             return false;
         body = at - strlen("gdbext/");
-        if (take_decimal(&at, &version) && version == VERSION && take_word(&at, "[") &&
-            take_decimal(&at, &pid) && take_word(&at, "]: "))
+        if (!take_decimal(&at, &version) || !take_word(&at, "[") || !take_decimal(&at, &pid) ||
+            !take_word(&at, "]: "))
+            continue;
+        if (version == VERSION)
             break;
+        scanner->other_version = version;
     }
+    scanner->saw_handler_crash |= !starts_with(at, "note ");
     /* Processes in different containers can have the same pid. */
     uint64_t writer = line_writer(&scanner->line, body) << 32 ^ pid;
     bool begins = starts_with(at, "crash ");

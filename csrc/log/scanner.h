@@ -25,6 +25,8 @@ typedef struct {
     void (*found)(void *context, LogTrace *trace);
     void *context;
     bool wants_last_words;
+    bool saw_handler_crash; /* a line that the handler prints only then */
+    uint64_t other_version; /* of handler lines that could not be read, or 0 */
 
     char *bytes;          /* a window on the log */
     uint64_t position;    /* of the window's start */

@@ -128,8 +128,10 @@ def _deliver(triage: Triage, destinations: dict[str, str], host: Host) -> None:
 def _warn_of_other_rules(triage: Triage, noise: Noise, host: Host) -> None:
     for group in triage.groups:
         # Either may have been cut too short to give the id.
+        sampled = fingerprint_of_sample(group.sample, noise)
         if (
-            fingerprint_of_sample(group.sample, noise).id != group.id
+            sampled
+            and sampled.id != group.id
             and refingerprint(group.example, noise).fingerprint.id != group.id
         ):
             host.say(
@@ -162,9 +164,11 @@ def run(args: Namespace, host: Host) -> Status:
     _deliver(triage, destinations, host)
     if "-" not in destinations:
         host.say(headline(triage))
+    # What could not be read may be a crash, and a new one.
+    may_hide_crash = bool(triage.failed) and "none" not in args.fail_on
     return options.status_for(
         args.fail_on,
         crash=any(group.is_crash for group in triage.groups),
         new=any(group.state == "new" for group in triage.groups),
-        incomplete=bool(triage.failed) or any(group.incomplete for group in triage.groups),
-    )
+        incomplete=any(group.incomplete for group in triage.groups),
+    ) or (Status.INCOMPLETE if may_hide_crash else Status.DONE)

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import binascii
-import json
 import os
 import re
 from typing import Any, NamedTuple
 
 from gdbext.errors import Error, NotADump
 from gdbext.evidence import deciding_threads, refingerprint, stack_of
+from gdbext.explain import explain
 from gdbext.model import SCHEMA, Files, Report, Thread
 from gdbext.noise import NO_NOISE, Noise
 from gdbext.render.frames import frame_name
-from gdbext.saved import from_json, parse_saved, report_from
+from gdbext.saved import check_schema, from_json, parse_json, report_from
 from gdbext.session import Progress, Session
-from gdbext.triage.inputs import must_be_dump
+from gdbext.triage.inputs import check_passed_over
 from gdbext.triage.model import CallPath, Failure, Group, Member, Triage
 from gdbext.triage.sample import fingerprint_of_sample, sample_of
 
 CALL_PATH_FRAMES = 8
 EXAMPLE_THREADS = 256
 EXAMPLE_FRAMES = 1024
-RESULT_MARKS = (rb'"schema"\s*:\s*\d', rb'"(crash|groups|exited)"\s*:')
+RESULT_KEYS = {"crash", "fingerprint", "groups", "failed", "exited"}
 ID = re.compile(r"[0-9a-f]{16}")
 
 
@@ -118,24 +118,36 @@ def _saved_report(document: dict[str, Any], path: str, wanted: Wanted, noise: No
     again = refingerprint(saved, noise)
     # With no rules here, those under which it was made are the better ones.
     keeps_id = noise == NO_NOISE and saved.fingerprint.version == again.fingerprint.version
-    return saved if keeps_id and ID.fullmatch(saved.fingerprint.id) else again
+    report = saved if keeps_id and ID.fullmatch(saved.fingerprint.id) else again
+    if not ID.fullmatch(report.fingerprint.id):
+        raise ValueError("its id is damaged")
+    return report
 
 
-def _is_foreign(content: bytes) -> bool:
-    """Whether it is JSON about something else. What is cut short may have been a result."""
-    if all(re.search(mark, content) for mark in RESULT_MARKS):
-        return False
-    try:
-        json.loads(content)
-    except (ValueError, RecursionError):
-        return False
-    return True
+def _is_result(record: dict[str, Any]) -> bool:
+    """Of any version, whole or not."""
+    schema = record.get("schema")
+    if type(schema) is int and (schema > SCHEMA or RESULT_KEYS & record.keys()):
+        return True
+    is_triage = all(isinstance(record.get(key), list) for key in ("groups", "failed"))
+    return is_triage or {"crash", "fingerprint"} <= record.keys()
+
+
+def _holds_result(document: Any) -> bool:
+    """At any depth, as after `jq --slurp`."""
+    waiting = [document]
+    for each in waiting:
+        if isinstance(each, dict) and _is_result(each):
+            return True
+        waiting += each.values() if isinstance(each, dict) else each if type(each) is list else ()
+    return False
 
 
 def _examine_saved(content: bytes, path: str, wanted: Wanted, noise: Noise) -> Triage | None:
-    if _is_foreign(content):
+    parsed = parse_json(content, path)
+    if not _holds_result(parsed):
         return None
-    document = parse_saved(content, path)
+    document = check_schema(parsed, path)
     try:
         if "groups" in document or "failed" in document:
             return _saved_triage(document, path, wanted)
@@ -151,7 +163,9 @@ def _examine_saved(content: bytes, path: str, wanted: Wanted, noise: Noise) -> T
         raise Error(f"is not a result of gdbext ({error}); save it again") from None
 
 
-def _without_path(message: str, path: str) -> str:
+def reason_of(error: Exception, path: str) -> str:
+    """Its message without the file's name."""
+    message = explain(error)
     escaped = os.fsencode(path).decode(errors="backslashreplace")
     for name in (path, escaped, "standard input", "the dump"):
         if message.startswith(f"{name}: "):
@@ -159,20 +173,36 @@ def _without_path(message: str, path: str) -> str:
     return message
 
 
+def _read(session: Session, path: str, env: bool, progress: Progress) -> Report | bytes | None:
+    try:
+        return session.read(path, env=env, progress=progress)
+    except NotADump as verdict:
+        if path == "-":
+            raise
+        check_passed_over(path, verdict)
+        return None
+
+
+def examine_or_raise(
+    session: Session, path: str, wanted: Wanted, progress: Progress, ask_gdb: bool = False
+) -> Triage | None:
+    """None for a file that certainly has no crash. `ask_gdb` finds variables, which is slow."""
+    report = _read(session, path, wanted.env, progress)
+    if report is None:
+        return None
+    if isinstance(report, bytes):
+        return _examine_saved(report, path, wanted, session.noise)
+    if wanted.full and ask_gdb:
+        from gdbext.variables import report_with_variables
+
+        report = report_with_variables(session, path, wanted.env, progress)
+    return Triage(SCHEMA, (group_of(report, path),), ())
+
+
 def examine(
     session: Session, path: str, wanted: Wanted, progress: Progress, ask_gdb: bool = False
 ) -> Triage | None:
-    """None for a file without a crash. `ask_gdb` finds variables, which is slow."""
     try:
-        report = session.read(path, env=wanted.env, progress=progress)
-        if isinstance(report, bytes):
-            return _examine_saved(report, path, wanted, session.noise)
-        if wanted.full and ask_gdb:
-            from gdbext.variables import report_with_variables
-
-            report = report_with_variables(session, path, wanted.env, progress)
-        return Triage(SCHEMA, (group_of(report, path),), ())
-    except Error as error:
-        if isinstance(error, NotADump) and path != "-" and not must_be_dump(path):
-            return None
-        return failure(path, _without_path(str(error), path))
+        return examine_or_raise(session, path, wanted, progress, ask_gdb)
+    except (Error, OSError) as error:
+        return failure(path, reason_of(error, path))

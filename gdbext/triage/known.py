@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import json
 import os
 import re
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterable, Iterator, Sequence
 
+from gdbext import paths
 from gdbext.errors import Error
 from gdbext.model import Fingerprint
 from gdbext.noise import Noise
@@ -48,7 +51,7 @@ class _Entry:
             return None
         sample = Sample(stacks=tuple(map(tuple, self.stacks)), **self.fields)
         fingerprint = fingerprint_of_sample(sample, noise)
-        return None if fingerprint.generic else fingerprint.id
+        return fingerprint.id if fingerprint and not fingerprint.generic else None
 
 
 def _parse(text: str, path: str) -> list[_Entry]:
@@ -79,7 +82,7 @@ def _entry_lines(group: Group) -> Iterator[str]:
     yield group.id
     yield f"    title {printable(group.title)}"
     yield f"    rules {group.example.fingerprint.version}"
-    yield f"    kind {sample.kind}"
+    yield f"    kind {printable(sample.kind)}"
     for key, text in (("message", sample.message), ("program", sample.program)):
         if text:
             yield f"    {key} {json.dumps(text)}"
@@ -92,33 +95,64 @@ def _entry_lines(group: Group) -> Iterator[str]:
             yield f"    frame {json.dumps(given)}"
 
 
+@contextlib.contextmanager
+def _locked(path: str) -> Iterator[None]:
+    """Creates the file if need be. Whoever held the lock before may have replaced it."""
+    while True:
+        with open(path, "ab") as file:  # NFS locks only what is open for writing
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if os.path.samestat(os.fstat(file.fileno()), os.stat(path)):
+                yield
+                return
+
+
 class KnownList:
     def __init__(self, path: str, noise: Noise, may_be_new: bool = False) -> None:
-        self.path = path
-        if not may_be_new and not os.path.exists(path):
+        self.path, self._noise = path, noise
+        self._text = ""
+        self._notes: dict[str, str] = {}
+        if paths.exists(os.path.realpath(path)):
+            self._load()
+        elif not may_be_new:
             raise Error(f"{path} does not exist; correct --known, or create it with --update-known")
-        self._text = read_text(path, "--known") if os.path.exists(path) else ""
-        entries = _parse(self._text, path)
+
+    def _load(self) -> None:
+        self._text = read_text(self.path, "--known")
+        entries = _parse(self._text, self.path)
         self._notes = {entry.id: entry.note for entry in reversed(entries)}
         for entry in entries:
             try:
-                self._notes.setdefault(entry.current_id(noise) or entry.id, entry.note)
+                self._notes.setdefault(entry.current_id(self._noise) or entry.id, entry.note)
             except ValueError as error:
-                raise Error(f"{path}:{entry.line}: {error}; correct this entry") from None
+                raise Error(f"{self.path}:{entry.line}: {error}; correct this entry") from None
 
     def note_for(self, fingerprint: Fingerprint) -> str | None:
         """The note of a known bug, which may be empty; None for a new one."""
         return None if fingerprint.generic else self._notes.get(fingerprint.id)
 
-    def add(self, groups: Iterable[Group]) -> int:
-        """Appends the bugs that are new, leaving the rest as it is. Returns how many they are."""
-        fresh = [
+    def _fresh(self, groups: Iterable[Group]) -> list[Group]:
+        return [
             group
             for group in sorted(groups, key=lambda group: group.id)
             if group.is_crash
             and not group.example.fingerprint.generic
             and group.id not in self._notes
         ]
+
+    def add(self, groups: Sequence[Group]) -> int:
+        """Appends the bugs that are new, leaving the rest as it is. Returns how many they are."""
+        if self._text.strip() and not self._fresh(groups):
+            return 0
+        try:
+            with _locked(self.path):
+                self._load()  # another run, or a person, may have changed it meanwhile
+                fresh = self._fresh(groups)
+                self._append(fresh)
+        except OSError as error:
+            raise Error(f"cannot write {self.path}: {error.strerror}; correct --known") from None
+        return len(fresh)
+
+    def _append(self, fresh: Sequence[Group]) -> None:
         addition = "".join(line + "\n" for group in fresh for line in _entry_lines(group))
         if not self._text.strip():
             addition = HEADING + addition
@@ -128,20 +162,18 @@ class KnownList:
             self._text += addition.replace("\n", "\r\n") if "\r\n" in self._text else addition
             self._save()
         self._notes.update((group.id, "") for group in fresh)
-        return len(fresh)
 
     def _save(self) -> None:
-        """A full disk or an interruption must not cost the notes that are there."""
+        """A full disk, an interruption or a power cut must not cost the notes that are there."""
         target = os.path.realpath(self.path)
         draft = f"{target}.{os.getpid()}.new"
         try:
             with open(draft, "w", encoding="utf-8", errors="surrogateescape", newline="") as file:
                 file.write(self._text)
-            if os.path.exists(target):
-                os.chmod(draft, os.stat(target).st_mode & 0o7777)
+                file.flush()
+                os.fsync(file.fileno())
+            os.chmod(draft, os.stat(target).st_mode & 0o7777)
             os.replace(draft, target)
-        except OSError as error:
-            raise Error(f"cannot write {self.path}: {error.strerror}; correct --known") from None
         finally:
-            if os.path.exists(draft):
+            with contextlib.suppress(FileNotFoundError):
                 os.unlink(draft)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gdbext.evidence import deciding_threads, fingerprint_of_stacks, stack_of
+from gdbext.evidence import deciding_threads, fingerprint_of_stacks, is_known_kind, stack_of
 from gdbext.model import Fingerprint, Frame, Report
 from gdbext.noise import Noise
 from gdbext.triage.model import Sample, SampleFrame
@@ -59,6 +59,9 @@ def sample_of(report: Report) -> Sample:
     return Sample(kind, message, report.process.name, stacks)
 
 
-def fingerprint_of_sample(sample: Sample, noise: Noise) -> Fingerprint:
+def fingerprint_of_sample(sample: Sample, noise: Noise) -> Fingerprint | None:
+    """None for a later version's kind of crash."""
+    if not is_known_kind(sample.kind):
+        return None
     stacks = ([frame._asdict() for frame in stack] for stack in sample.stacks)
     return fingerprint_of_stacks(stacks, sample.kind, sample.message, sample.program, (), noise)[0]

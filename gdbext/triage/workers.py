@@ -70,6 +70,8 @@ def _serve(job: Job[Result], files: Sequence[str], requests: int, replies: int) 
             result: Result | Lost
             try:
                 result = job(files[HEADER.unpack(request)[0]], heartbeat)
+            except MemoryError:
+                result = Lost("needs more memory than there is; free some, or raise the limit")
             except Exception as error:
                 result = Lost(f"made gdbext fail with {error!r}; please report that")
             send(pickle.dumps(result, pickle.HIGHEST_PROTOCOL))

@@ -1,0 +1,119 @@
+#include "dump/crash_signs.h"
+
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/vec.h"
+#include "io/input.h"
+
+enum {
+    DUMP = 1,
+    SCHEMA_KEY = 2,
+    RESULT_KEY = 4, /* other programs' JSON may have one of the two */
+    RESULT = SCHEMA_KEY | RESULT_KEY,
+    HOLE = 8,
+};
+
+static const char ZEROS[SIGN_SIZE_MAX];
+
+#define LITERAL(text) text, sizeof(text) - 1
+static const struct {
+    const char *bytes;
+    size_t size;
+    unsigned meaning;
+} SIGNS[] = {
+    {LITERAL("\1\0\0\0CORE\0"), DUMP}, /* the type and name of a thread's note */
+    {LITERAL("MDMP\x93\xa7"), DUMP},      {LITERAL("\nCoreDump: base64"), DUMP},
+    {LITERAL("\"schema\":"), SCHEMA_KEY}, {LITERAL("\"crash\":"), RESULT_KEY},
+    {LITERAL("\"exited\":"), RESULT_KEY}, {LITERAL("\"groups\":"), RESULT_KEY},
+    {LITERAL("\"matched_by\":"), RESULT}, /* near the end, so it outlasts a lost start */
+    {ZEROS, sizeof ZEROS, HOLE},
+};
+
+static bool is_text(const uint8_t *bytes, size_t size)
+{
+    size_t odd = 0;
+    size = min_u64(size, INPUT_HEAD);
+    for (size_t i = 0; i < size; i++)
+        odd += bytes[i] < '\a' || (bytes[i] > '\r' && bytes[i] < '\x1b');
+    return odd * 16 < size;
+}
+
+/* memchr outruns memmem many times over, and the first byte of most signs is rare. */
+static bool contains(const uint8_t *bytes, size_t size, const char *sign, size_t sign_size)
+{
+    const uint8_t *first = memchr(bytes, *sign, size);
+    return first && memmem(first, size - (size_t)(first - bytes), sign, sign_size);
+}
+
+static void search(CrashSigns *signs, const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < COUNT_OF(SIGNS); i++) {
+        if ((SIGNS[i].meaning & ~signs->seen) &&
+            contains(bytes, size, SIGNS[i].bytes, SIGNS[i].size))
+            signs->seen |= SIGNS[i].meaning;
+    }
+}
+
+void crash_signs_add(CrashSigns *signs, const uint8_t *bytes, size_t size)
+{
+    /* A log that was truncated while open, as by logrotate's copytruncate, starts with zeros. */
+    size_t skipped = 0;
+    if (signs->leading_zeros == signs->size) {
+        while (size - skipped >= sizeof ZEROS && !memcmp(bytes + skipped, ZEROS, sizeof ZEROS))
+            skipped += sizeof ZEROS;
+        while (skipped < size && !bytes[skipped])
+            skipped++;
+        signs->leading_zeros += skipped;
+        signs->is_binary = skipped < size && !is_text(bytes + skipped, size - skipped);
+    }
+    signs->size += size;
+    bytes += skipped;
+    size -= skipped;
+
+    uint8_t seam[2 * SIGN_SIZE_MAX];
+    size_t edge = min_u64(size, SIGN_SIZE_MAX);
+    memcpy(mempcpy(seam, signs->tail, signs->tail_size), bytes, edge);
+    search(signs, seam, signs->tail_size + edge);
+    search(signs, bytes, size);
+    memcpy(signs->tail, bytes + size - edge, edge);
+    signs->tail_size = edge;
+}
+
+bool crash_signs_show_dump(const CrashSigns *signs)
+{
+    return signs->seen & DUMP;
+}
+
+bool crash_signs_show_result(const CrashSigns *signs)
+{
+    return (signs->seen & RESULT) == RESULT;
+}
+
+bool crash_signs_allow_log(const CrashSigns *signs)
+{
+    /* A log may start with a program's binary output, but most binary files are something else. */
+    enum { BINARY_REACH = 16 << 20, ZEROS_REACH = 256 << 20 };
+    if (signs->leading_zeros == signs->size)
+        return signs->size <= ZEROS_REACH;
+    return !signs->is_binary || signs->size - signs->leading_zeros <= BINARY_REACH;
+}
+
+bool crash_signs_check(const CrashSigns *signs, Error *error)
+{
+    if (signs->seen & DUMP)
+        return FAIL(error, ERROR_DAMAGED,
+                    "holds a dump, but starts with something else; unpack it if it is an archive, "
+                    "or else copy the dump again, without standard error");
+    if (crash_signs_show_result(signs))
+        return FAIL(error, ERROR_DAMAGED,
+                    "holds a saved report or triage, but starts with something else; save it "
+                    "again with -o, which leaves out standard error");
+    bool lost_start = signs->is_binary ? signs->leading_zeros >= INPUT_HEAD
+                                       : signs->size && signs->leading_zeros == signs->size;
+    if (lost_start || (!signs->is_binary && (signs->seen & HOLE)))
+        return FAIL(error, ERROR_DAMAGED,
+                    "is not a core dump, and has zeros in place of its content, as after a power "
+                    "cut; copy it again, or remove it");
+    return true;
+}
