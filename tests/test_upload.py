@@ -219,6 +219,33 @@ def test_unreadable_dump_is_reported_and_blocks_no_other(dumps, server, upload):
     assert names(server.stored) == list(CASES)
 
 
+@pytest.mark.parametrize("options", [(), ("--no-slim",)])
+@pytest.mark.parametrize("call", ["pread64", "openat", "%%stat"])
+def test_a_dump_on_a_failing_disk_is_sent_by_the_next_run(dumps, server, tmp_path, options, call):
+    core = dumps / "core.plain-o0.zst"
+    core.touch()  # so that it could be taken for one that is being written
+    failing = ("strace", "-f", "-o", tmp_path / "trace", "-P", core, f"--inject={call}:error=EIO")
+    done = run(*failing, "gdbext", "upload", server.url, dumps, *options, status=1)
+    assert "Input/output error" in done.stderr
+    assert names(server.stored) == list(CASES[1:])
+    gdbext("upload", server.url, dumps, *options)
+    assert names(server.stored[2:]) == ["plain-o0"]
+
+
+def test_a_dump_folder_that_cannot_be_reached_is_not_taken_for_none(server, upload, monkeypatch):
+    loop = Path(os.environ["XDG_STATE_HOME"]).with_name("loop")
+    loop.symlink_to("loop")
+    monkeypatch.setenv("GDBEXT_DUMP_DIR", str(loop / "dumps"))
+    assert "symbolic links" in upload(server.url, status=1).err
+
+
+def test_a_dump_with_a_lost_start_is_never_done_with(dumps, server, upload, corpus):
+    (dumps / "core.torn").write_bytes(bytes(64) + corpus("plain-o0").core.read_bytes()[64:])
+    age(dumps / "core.torn", 99999)
+    for _ in range(2):
+        assert "core.torn" in upload(server.url, dumps, status=1).err
+
+
 def test_offline_backs_off_and_keeps_its_place(dumps, server, upload, pauses):
     assert "refused" in upload(f"http://127.0.0.1:{free_port()}", dumps, status=3).err
     assert len(pauses) == 4
@@ -257,13 +284,18 @@ def test_long_retry_after_outlasts_the_run(dumps, server, upload, pauses, monkey
 
 
 @pytest.mark.parametrize("status", [400, 413, 415])
-def test_refused_dump_is_not_offered_again_unless_named(dumps, server, upload, status):
+def test_refused_dump_waits_for_a_day_unless_named(dumps, server, upload, status, monkeypatch):
     server.script = [(status, {}, b"")]
     assert "core.plain-o0.zst" in upload(server.url, dumps, status=1).err
     upload(server.url, dumps)
     assert names(server.requests) == list(CASES)
     upload(server.url, dumps / "core.plain-o0.zst")
     assert len(server.stored) == 3
+    tomorrow = time.time() + 25 * 3600
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
+    upload(server.url, dumps)
+    upload(server.url, dumps)
+    assert names(server.stored[3:]) == ["plain-o0"]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from argparse import ArgumentParser, Namespace
 
 from gdbext.commands.host import Host
 from gdbext.errors import Status, UsageError
+from gdbext.paths import exists
 from gdbext.render.terminal import printable
 from gdbext.session import Session
 from gdbext.upload.client import Collector, Postponed
@@ -49,7 +50,7 @@ def _paths(given: list[str]) -> list[str]:
     if not given and not dump_folder:
         raise UsageError("name a dump or a folder, or set GDBEXT_DUMP_DIR")
     # The crash handler makes that folder at the first crash.
-    return [p for p in given or [dump_folder or ""] if p != dump_folder or os.path.exists(p)]
+    return [p for p in given or [dump_folder or ""] if p != dump_folder or exists(p)]
 
 
 def run(args: Namespace, host: Host) -> Status:

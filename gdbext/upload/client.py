@@ -33,7 +33,7 @@ REPLY_MAX = 1 << 16
 
 
 class Refused(Error):
-    """The collector will never take this dump. It may take others."""
+    """The collector does not take this dump. It may take others."""
 
 
 class Postponed(Error):

@@ -30,7 +30,7 @@ class Found(NamedTuple):
     def has_changed(self) -> bool:
         try:
             return self != Found.at(self.path, os.stat(self.path))
-        except OSError:
+        except FileNotFoundError:
             return True
 
 
@@ -50,7 +50,7 @@ def list_folder(top: str, complain: Callable[[Error], None]) -> Iterator[Found]:
                 continue
             except OSError as error:
                 unlisted(error)
-                break
+                continue
             if stat.S_ISREG(status.st_mode):
                 yield Found.at(path, status)
 

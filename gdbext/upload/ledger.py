@@ -18,6 +18,9 @@ from gdbext.upload.folders import Found
 VERSION = 1
 # A folder may be only unmounted, so a file that is gone is remembered for this long.
 REMEMBERED_S = 90 * 24 * 3600
+# A collector's limits may be raised, or a proxy in front of it set right.
+OFFERED_AGAIN_AFTER_S = 24 * 3600
+WAITING, SETTLED, PUT_OFF = range(3)
 SCHEMA = f"""
     BEGIN;
     CREATE TABLE files (
@@ -43,27 +46,33 @@ class Ledger:
         self._database = database
 
     def attempts(self, file: Found) -> int | None:
-        """How often sending it has begun; None if it needs no more."""
+        """How often sending it has begun; None if it is not to be sent now."""
         row = self._database.execute(
-            "SELECT settled, attempts FROM files WHERE path = ? AND size = ? AND modified_ns = ?",
+            "SELECT settled, attempts, noted FROM files "
+            "WHERE path = ? AND size = ? AND modified_ns = ?",
             (os.fsencode(file.path), file.size, file.modified_ns),
         ).fetchone()
-        return 0 if not row else None if row[0] else int(row[1])
+        state, attempts, noted = row or (WAITING, 0, 0)
+        is_due = state == PUT_OFF and abs(time.time() - noted) > OFFERED_AGAIN_AFTER_S
+        return int(attempts) if state == WAITING or is_due else None
 
-    def _note(self, file: Found, settled: bool, attempts: int) -> None:
+    def _note(self, file: Found, state: int, attempts: int) -> None:
         self._database.execute(
             "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)",
-            (os.fsencode(file.path), *file[1:], settled, attempts, time.time()),
+            (os.fsencode(file.path), *file[1:], state, attempts, time.time()),
         )
 
     def begin(self, file: Found) -> None:
-        self._note(file, False, (self.attempts(file) or 0) + 1)
+        self._note(file, WAITING, (self.attempts(file) or 0) + 1)
+
+    def put_off(self, file: Found) -> None:
+        self._note(file, PUT_OFF, self.attempts(file) or 0)
 
     def settle(self, file: Found, digest: bytes | None = None) -> None:
         """`digest` is that of what the collector has stored, if it took the file."""
         if digest:
             self._database.execute("REPLACE INTO sent VALUES (?, ?)", (digest, time.time()))
-        self._note(file, True, 0)
+        self._note(file, SETTLED, 0)
 
     def has_sent(self, digest: bytes) -> bool:
         query = "SELECT 1 FROM sent WHERE digest = ?"

@@ -12,7 +12,8 @@ import tempfile
 from typing import IO, Callable, Iterable, Iterator
 
 from gdbext import _native
-from gdbext.errors import Error, NotADump
+from gdbext.errors import Error, MachineError, NotADump
+from gdbext.explain import explain
 from gdbext.session import Session
 from gdbext.upload.client import Collector, Postponed, Refused
 from gdbext.upload.folders import Found, is_open_for_writing
@@ -25,6 +26,11 @@ def _digest(body: IO[bytes]) -> bytes:
     for block in iter(functools.partial(body.read, 1 << 20), b""):
         digest.update(block)
     return digest.digest()
+
+
+def _about(path: str, error: Exception) -> Error:
+    is_named = isinstance(error, Error) or getattr(error, "filename", None) == path
+    return Error(explain(error) if is_named else f"{path}: {explain(error)}")
 
 
 class Sender:
@@ -78,8 +84,8 @@ class Sender:
         with contextlib.ExitStack() as stack:
             try:
                 body, _ = stack.enter_context(self._body(path))
-            except Error as error:
-                self.complain(error)
+            except (Error, OSError) as error:
+                self.complain(_about(path, error))
                 return
             try:
                 self._send(path, body)
@@ -89,6 +95,26 @@ class Sender:
     def _leave(self, file: Found) -> None:
         self._say(f"{file.path} may still be being written; left for the next run")
 
+    def _prepare(
+        self, file: Found, ledger: Ledger, stack: contextlib.ExitStack
+    ) -> IO[bytes] | None:
+        """What to send of a folder's file, or None if it is no dump or not finished."""
+        try:
+            body, whole = stack.enter_context(self._body(file.path))
+        except NotADump:
+            ledger.settle(file)
+            return None
+        except Error as error:
+            # Only damage may come of a writer who is not done.
+            is_damage = not isinstance(error, MachineError)
+            if not (file.has_changed() or (is_damage and file.is_recent())):
+                raise
+        else:
+            if not file.has_changed() and (whole or not file.is_recent()):
+                return body
+        self._leave(file)
+        return None
+
     def _send_found(self, file: Found, ledger: Ledger) -> None:
         if is_open_for_writing(file.path):
             self._leave(file)
@@ -96,28 +122,19 @@ class Sender:
         ledger.begin(file)
         with contextlib.ExitStack() as stack:
             try:
-                body, whole = stack.enter_context(self._body(file.path))
-            except NotADump:
-                ledger.settle(file)
+                if not (body := self._prepare(file, ledger, stack)):
+                    return
+                digest = _digest(body)
+            except (Error, OSError) as error:
+                self.complain(_about(file.path, error))
                 return
-            except Error as error:
-                # The cause may be a full disk or a lack of rights, so it is tried again.
-                if file.has_changed() or (file.is_recent() and os.access(file.path, os.R_OK)):
-                    self._leave(file)
-                else:
-                    self.complain(error)
-                return
-            if file.has_changed() or (not whole and file.is_recent()):
-                self._leave(file)
-                return
-            digest = _digest(body)
             try:
                 if not ledger.has_sent(digest):  # else it was renamed, copied or touched
                     self._send(file.path, body)
                 ledger.settle(file, digest)
             except Refused as error:
-                self.complain(Error(f"{file.path}: {error}, then name the file to try again"))
-                ledger.settle(file)
+                self.complain(Error(f"{file.path}: {error}, then name the file or wait for a day"))
+                ledger.put_off(file)
 
     def send_new(self, files: Iterable[Found], ledger: Ledger) -> None:
         """Oldest first; but one that has failed before goes last, so that it blocks no other."""
