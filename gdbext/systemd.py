@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import os
-from typing import Sequence
+import re
+import time
+from typing import Callable, Sequence
 
 from gdbext.errors import Error
 
 ATTRIBUTES = ("pid", "uid", "gid", "signal", "timestamp", "rlimit", "hostname", "comm", "exe")
+COMM_MAX = 15  # the kernel keeps only so many bytes of a process's name
+STORING = rb"(?m)^-- Notice: .*systemd-coredump@"
+STORING_PATIENCE_S = 20
 
 
 def core_attributes(core: str | os.PathLike[str]) -> dict[str, str] | None:
@@ -23,29 +28,81 @@ def core_attributes(core: str | os.PathLike[str]) -> dict[str, str] | None:
     return found or None
 
 
-def open_latest_core(matches: Sequence[str]) -> int:
-    """Return a descriptor of the newest core that coredumpctl has for these matches."""
-    import subprocess
-    import tempfile
+class _Query:
+    """The crashes in the journal that match a pid, a path, a name or a FIELD=VALUE."""
 
-    def coredumpctl(*arguments: str, output: int = subprocess.PIPE) -> bytes:
-        command = ["coredumpctl", "--no-pager", *arguments, "--", *matches]
+    def __init__(self, match: str) -> None:
+        self._long_name = b""
+        if "/" in match and not re.match(r"[A-Z0-9_]+=", match):
+            match = f"COREDUMP_EXE={os.path.realpath(match)}"
+        elif "=" not in match and len(os.fsencode(match)) > COMM_MAX:
+            self._long_name = os.fsencode(match)
+            match = f"COREDUMP_COMM={os.fsdecode(self._long_name[:COMM_MAX])}"
+        self._matches = [match] if match else []
+        self._failure = ""
+
+    def _run(self, *arguments: str, more: Sequence[str] = (), output: int | None = None) -> bytes:
+        import subprocess
+
         try:
-            done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, check=False)
+            done = subprocess.run(
+                ["coredumpctl", "--no-pager", *arguments, "--", *self._matches, *more],
+                stdout=subprocess.PIPE if output is None else output,
+                stderr=subprocess.PIPE,
+                env={**os.environ, "SYSTEMD_COLORS": "0"},
+                check=False,
+            )
         except FileNotFoundError:
             raise Error("--latest needs coredumpctl; install systemd-coredump") from None
-        if done.returncode:
-            reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise Error(f"coredumpctl: {reason.rstrip('.')}; see `coredumpctl list`")
+        reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2].rstrip(".")
+        self._failure = (reason or f"exit status {done.returncode}") if done.returncode else ""
         return done.stdout
 
-    # The stored file is smaller and has the attributes, but may be gone or another user's.
-    for line in coredumpctl("-1", "info").splitlines():
-        label, _, place = line.strip().partition(b": ")
-        if label == b"Storage" and place.startswith(b"/"):
-            path = place.rpartition(b" (")[0] or place
-            if os.access(path, os.R_OK):
-                return os.open(path, os.O_RDONLY)
-    with tempfile.TemporaryFile(dir=os.environ.get("TMPDIR") or "/var/tmp") as core:
-        coredumpctl("dump", output=core.fileno())
-        return os.dup(core.fileno())
+    def check(self) -> None:
+        if self._failure:
+            raise Error(f"coredumpctl: {self._failure}; see `coredumpctl list`")
+
+    def newest(self) -> tuple[bytes, bool]:
+        """What `info` says of it, and whether systemd is storing a crash that may be newer."""
+        if not self._long_name:
+            answer = self._run("-1", "info")
+            return answer, bool(re.search(STORING, answer))
+        # Long names that start alike, such as order-processing-eu and -us, share their short one.
+        answer = self._run("info")
+        named = rb'(?m)^ *(Executable|Command Line):.*[ /"]%s([" ]|$)' % re.escape(self._long_name)
+        crashes = re.split(rb"(?m)^(?= {11}PID: )", answer)
+        crash = next((each for each in reversed(crashes) if re.search(named, each)), b"")
+        if not crash:
+            self._failure = self._failure or "No match found"
+        return crash, bool(re.search(STORING, answer))
+
+    def open_core(self, crash: bytes) -> int:
+        import tempfile
+
+        # The stored file is smaller and has the attributes, but may be gone or another user's.
+        stored = re.search(rb"(?m)^ *Storage: (/.*?)( \([^/]*\))?$", crash)
+        if stored and os.access(stored[1], os.R_OK):
+            return os.open(stored[1], os.O_RDONLY)
+        pid = re.search(rb"PID: (\d+)", crash)
+        this_one = [f"COREDUMP_PID={int(pid[1])}"] if pid else []
+        with tempfile.TemporaryFile(dir=os.environ.get("TMPDIR") or "/var/tmp") as core:
+            # Without --quiet, a notice could end up in the core.
+            self._run("--quiet", "dump", more=this_one, output=core.fileno())
+            self.check()
+            return os.dup(core.fileno())
+
+
+def open_latest_core(match: str, say: Callable[[str], None]) -> int:
+    """Return a descriptor of the newest core that coredumpctl has, if need be after a wait."""
+    query = _Query(match)
+    crash, is_storing = query.newest()
+    if is_storing:
+        say("systemd is still storing a crash; waiting for it.")
+    deadline = time.monotonic() + STORING_PATIENCE_S
+    while is_storing and time.monotonic() < deadline:
+        time.sleep(0.25)
+        crash, is_storing = query.newest()
+    if is_storing:
+        say("systemd is still storing a crash, which may be newer than this one; run again later.")
+    query.check()
+    return query.open_core(crash)

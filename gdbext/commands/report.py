@@ -56,7 +56,7 @@ def run(args: Namespace, host: Host) -> Status:
         if args.latest is not None:
             if args.dump:
                 raise UsageError("name a dump or give --latest, not both")
-            descriptor = open_latest_core([args.latest] if args.latest else [])
+            descriptor = open_latest_core(args.latest, host.say)
             stack.callback(os.close, descriptor)
             args.dump = f"/proc/self/fd/{descriptor}"
         try:
