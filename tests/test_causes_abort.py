@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from support.builds import Builds
+from support.builds import Builds, under_handler
 from support.tools import gdbext, report, run
 
 LIBCXX = "clang++ -stdlib=libc++"
@@ -50,6 +50,26 @@ def test_a_rethrow_of_nothing_is_no_exception(builds, compiler):
     kind, message = cause(builds.report("last_words.cc", compiler, "nothing"))
     assert kind == "abort"
     assert message.startswith("`throw;`")
+
+
+@pytest.mark.parametrize(
+    ("how", "in_lines"),
+    [
+        ("long-member", "Member"),
+        ("rethrow", THROWN["rethrow"]),
+        ("nothing", "`throw;` ran while no exception was being handled"),
+    ],
+)
+def test_the_handler_prints_no_text_of_a_base_class(builds, tmp_path, how, in_lines):
+    log, dump = under_handler(tmp_path, builds.program("last_words.cc", "g++ -O0"), how)
+    assert report(log)["crash"]["message"] == in_lines
+    assert report(dump)["crash"]["message"] == THROWN.get(how, in_lines)
+
+
+def test_the_handlers_dump_has_the_sanitizers_finding(builds, tmp_path):
+    program = builds.program("sanitized.c", "gcc -fsanitize=address")
+    _, dump = under_handler(tmp_path, program, "freed", env={"ASAN_OPTIONS": "abort_on_error=1"})
+    assert report(dump)["crash"]["message"].startswith("AddressSanitizer: heap-use-after-free")
 
 
 def test_an_assertion_in_the_programs_malloc_is_an_assertion(builds):

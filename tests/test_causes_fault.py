@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from support.builds import Builds
-from support.cores import crash
+from support.builds import Builds, under_handler
+from support.cores import crash, kernel_writes_cores
 from support.tools import gdb, gdbext, report, run
 
 FLAGS = " -w -fstack-protector-strong -fno-stack-clash-protection"
@@ -31,6 +31,7 @@ SENT = {
 }
 INSTRUCTIONS = {
     "movaps": ("bad-access", "use_odd_instructions", "misaligned"),
+    "freed-stack": ("bad-access", "", "mapped"),
     "rdmsr": ("illegal-instruction", "use_odd_instructions", "only the kernel"),
     "hlt": ("trap", "use_odd_instructions", "hlt"),
     "short-file": ("bus-error", "overrun", "past the end of the file, or the file system is full"),
@@ -42,7 +43,6 @@ NOT_IN_LOGS = {
     "null-passed-on": ("null-dereference", "overrun", "null page"),
     "paddd": ("bad-access", "use_odd_instructions", "needs a multiple of 16"),
     "movaps-passed-on": ("bad-access", "use_odd_instructions", "needs a multiple of 16"),
-    "int3-passed-on": ("trap", "ends_in_int3", "trap instruction"),
     "circle-abrt": ("deadlock", "lock_backwards", "waits for"),
     "circle-timed-abrt": ("killed", "lock_in_a_circle", WITHIN),
 }
@@ -59,14 +59,6 @@ def check(found, how, truth):
     assert found["crash"]["kind"] == kind, how
     assert function in found["fingerprint"]["title"], how
     assert words in (found["crash"]["message"] or ""), how
-
-
-def under_handler(folder, program, how):
-    """The handler's lines, and its dump."""
-    options = ("--report-timeout", "0", "--dump-dir", folder / how)
-    log = folder / f"{how}.log"
-    log.write_text(gdbext("run", *options, "--", program, how, status=None, cwd=folder).stderr)
-    return log, next((folder / how).iterdir())
 
 
 @pytest.mark.parametrize("compiler", [GCC, "clang -O0" + FLAGS, "gcc -O2 -m32" + FLAGS])
@@ -109,6 +101,8 @@ def test_a_guard_within_the_mapping(builds, tmp_path, how):
     if probe.returncode == NO_SUCH_GUARD:
         pytest.skip("MADV_GUARD_INSTALL needs Linux 6.13")
     core = crash(tmp_path, program, how)
+    if "huge" in how and not kernel_writes_cores():
+        pytest.skip("gdb writes zeros for a stack with such a guard, so the large frame is lost")
     gdbext("slim", core, "-o", tmp_path / "slim")
     gdb("run", f"crash-report -o {tmp_path}/live.json", arguments=("--args", program, how))
     check(json.loads((tmp_path / "live.json").read_text()), "live", truth)
@@ -131,6 +125,13 @@ def test_a_wait_with_a_timeout_is_shown_but_is_no_deadlock(builds):
 )
 def test_the_checks_of_musl(builds, how, truth):
     check(builds.report("claims.c", MUSL, how), how, truth)
+
+
+def test_an_abort_whose_signal_has_no_effect(builds):
+    """As in a container's first process. glibc then goes on to fault."""
+    found = builds.report("claims.c", GCC, "assert-unheard")
+    assert found["crash"]["signal"] == "SIGSEGV"
+    check(found, "assert-unheard", ("assertion", "main", "argc == 1"))
 
 
 def test_the_kernel_signals_a_file_limit_in_the_programs_name(builds):

@@ -23,11 +23,17 @@ bool is_refused_outright(const Dump *dump, const Access *access)
     return is_non_canonical(dump, access->address) || is_misaligned(access);
 }
 
+/* gcore marks every segment as readable. */
+static bool may_lack_access(const Dump *dump, const Segment *segment)
+{
+    return dump->by_debugger && segment->flags == PF_R && !dump_mapping_at(dump, segment->start);
+}
+
 static bool allows(const Dump *dump, uint64_t address, bool writes)
 {
     const Segment *segment = dump_segment_at(dump, address);
     /* gcore has no segments for the parts of files that are unchanged. */
-    return segment ? segment->flags & (writes ? PF_W : PF_R)
+    return segment ? (segment->flags & (writes ? PF_W : PF_R)) && !may_lack_access(dump, segment)
                    : !writes && dump_module_at(dump, address);
 }
 
@@ -98,6 +104,8 @@ static const char *explain_segv(const Report *report, const Access *access)
         return "in a guard page or another mapping without access";
     if (address == report->cause.registers->pc && !dump_is_code(dump, address))
         return "in memory that is not executable";
+    if (segment && may_lack_access(dump, segment))
+        return "in a read-only mapping, or in a guard page or another without access";
     if (access && allows(dump, address, access->writes) && !access->near_sp)
         return "close to the end of a mapping, which the access may have crossed";
     if (segment && (segment->flags & PF_W))

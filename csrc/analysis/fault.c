@@ -166,8 +166,12 @@ static void explain_memory_fault(Report *report, const Accesses *accesses)
     bool refused = derived && is_refused_outright(dump, derived);
     cause->message = cause->has_address ? describe_address(report, derived)
                                         : describe_unknown_address(signal, accesses, bad_target);
-    if (report->threads.items[0].stack->smashed == (ptrdiff_t)cause->frame &&
-        (!in_code || transfer == RETURNS))
+    if (transfer == RETURNS && !derived && cause->has_address && signal->address >= NULL_REACH)
+        conclude(
+            cause, KIND_BAD_ACCESS,
+            "a return found no stack: it was unmapped, or a saved frame pointer was overwritten");
+    else if (report->threads.items[0].stack->smashed == (ptrdiff_t)cause->frame &&
+             (!in_code || transfer == RETURNS))
         explain_lost_return(report, in_code);
     else if (!in_code || (bad_target && signal->has_details))
         cause->kind = KIND_BAD_CALL;

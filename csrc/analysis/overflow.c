@@ -46,13 +46,13 @@ static const char *explain_by_address(Report *report, const Accesses *accesses, 
         in_frames = dump->lacks_map && (in_frames || address - sp < NULL_REACH);
     if (!in_frames && !below_stack)
         return NULL;
-    if (top || !below_stack || stack->start - address <= NULL_REACH)
+    if (top || !below_stack || dump_segment_at(dump, address))
         return arena_printf(&report->arena,
                             "address 0x%" PRIx64 " is past the stack's end, in or beyond its guard",
                             address);
     return arena_printf(&report->arena,
-                        "address 0x%" PRIx64 " is by the stack pointer, which is on no stack: a "
-                        "large frame jumped the guard, or the stack was unmapped, or the pointer "
+                        "address 0x%" PRIx64 " is by the stack pointer, which is on no stack: it "
+                        "ran past the guard, or the stack was unmapped, or the pointer "
                         "is corrupt",
                         address);
 }

@@ -1,4 +1,5 @@
 /* glibc's backtrace_symbols: "MODULE(SYMBOL+0xOFFSET) [0xADDRESS]", less what it does not know. */
+#include "base/bom.h"
 #include "base/text.h"
 #include "log/formats.h"
 
@@ -6,8 +7,7 @@
 static const char *start_of_path(const Line *line, const char *end)
 {
     const char *text = line->text + (line->in_json ? strlen("{\"log\":\"") : 0), *word = end;
-    if (starts_with(text, "\xef\xbb\xbf"))
-        text += 3;
+    text = skip_bom(text);
     for (const char *at = end; at > text; at--) {
         const char *start = at - 1;
         if (start > text && start[-1] != ' ')

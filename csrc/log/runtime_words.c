@@ -1,10 +1,10 @@
 #include "log/runtime_words.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "base/vec.h"
 
 /* What follows `phrase` where it starts a word, or NULL. A log may put anything before it. */
 static const char *after_words(const char *text, const char *phrase)

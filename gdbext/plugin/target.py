@@ -18,6 +18,7 @@ from gdbext.live import LiveProcess, LiveThread, Region
 from gdbext.plugin.batch import is_batch
 from gdbext.plugin.frames import keeping_selection
 from gdbext.plugin.load import LoadedCore
+from gdbext.text_file import as_path
 
 # How a debugger stops a thread, as opposed to what kills one.
 STOPPING_SIGNALS = (0, signal.SIGSTOP, signal.SIGTRAP, signal.SIGINT)
@@ -162,7 +163,7 @@ def _core_path() -> str:
     )
     if not found:
         raise UsageError("gdb does not say which core it has loaded; name the file")
-    return found[1]
+    return as_path(found[1])
 
 
 def _no_process() -> Error:
@@ -185,7 +186,7 @@ def current_target() -> tuple[str | LiveProcess, list[str]]:
     files = []
     for objfile in gdb.objfiles():
         with contextlib.suppress(UnicodeError):  # the process names its files too
-            files.append(objfile.filename or "")
+            files.append(as_path(objfile.filename or ""))
     files = list(filter(os.path.isfile, files))[:EXTRA_FILES_MAX]
     try:
         return _core_path() if inferior.connection.type == "core" else _live_process(

@@ -4,9 +4,18 @@ import functools
 
 from support.cores import crash
 from support.corpus import AARCH64_ROOT
-from support.tools import PROGRAMS, report, run
+from support.tools import PROGRAMS, gdbext, report, run
 
 QEMU = ("qemu-aarch64", "-L", AARCH64_ROOT)
+
+
+def under_handler(folder, program, how, **options):
+    """The handler's lines, and its dump."""
+    flags = ("--report-timeout", "0", "--dump-dir", folder / how)
+    done = gdbext("run", *flags, "--", program, how, status=None, cwd=folder, **options)
+    log = folder / f"{how}.log"
+    log.write_text(done.stderr)
+    return log, next((folder / how).iterdir())
 
 
 class Builds:

@@ -1,13 +1,17 @@
 /* Dies in the way that its argument names. Each way resembles another cause. */
 #define _GNU_SOURCE
+#include <assert.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define APART __attribute__((noinline))
@@ -150,6 +154,50 @@ APART static void smash(size_t length)
     fill(name, 'n', length);
 }
 
+/* A seccomp filter under which tgkill succeeds and does nothing. musl-gcc has no header for it. */
+static void forbid_raising(void)
+{
+    enum {
+        LOAD = 0x20,
+        IF_EQUAL = 0x15,
+        RETURN = 6,
+        FAKE = 0x50000,
+        ALLOW = 0x7fff0000,
+        FILTER = 2
+    };
+    struct {
+        unsigned short code;
+        unsigned char if_true, if_false;
+        unsigned value;
+    } steps[] = {{LOAD}, {IF_EQUAL, 0, 1, SYS_tgkill}, {RETURN, 0, 0, FAKE}, {RETURN, 0, 0, ALLOW}};
+    struct {
+        unsigned short count;
+        void *steps;
+    } filter = {4, steps};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, FILTER, &filter);
+}
+
+#ifdef __GLIBC__
+APART static void free_own_stack(void)
+{
+    munmap(below_guard, STACK);
+    started = 1;
+}
+
+static void run_on_own_stack(void)
+{
+    static ucontext_t task;
+    below_guard = mmap(NULL, STACK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    getcontext(&task);
+    task.uc_stack = (stack_t){.ss_sp = below_guard, .ss_size = STACK};
+    makecontext(&task, free_own_stack, 0);
+    setcontext(&task);
+}
+#else
+#define run_on_own_stack abort
+#endif
+
 #if defined(__x86_64__) || defined(__i386__)
 static const char constants[64] __attribute__((aligned(32))) = {1};
 
@@ -221,6 +269,12 @@ int main(int argc, char **argv)
         timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1000000}, NULL);
         pause();
     }
+    if (has("unheard"))
+        forbid_raising();
+    if (has("assert"))
+        assert(argc == 1);
+    if (has("freed-stack"))
+        run_on_own_stack();
     use_odd_instructions();
     if (has("null"))
         overrun(NULL);
