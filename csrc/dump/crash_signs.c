@@ -14,6 +14,9 @@ enum {
     HOLE = 8,
 };
 
+/* A program's output may precede a log, a dump or a result, but hardly more of it than this. */
+enum { REACH = 16 << 20, ZEROS_REACH = 256 << 20 };
+
 static const char ZEROS[SIGN_SIZE_MAX];
 
 #define LITERAL(text) text, sizeof(text) - 1
@@ -48,8 +51,9 @@ static bool contains(const uint8_t *bytes, size_t size, const char *sign, size_t
 
 static void search(CrashSigns *signs, const uint8_t *bytes, size_t size)
 {
+    unsigned wanted = signs->size - signs->leading_zeros <= REACH ? ~0U : HOLE;
     for (size_t i = 0; i < COUNT_OF(SIGNS); i++) {
-        if ((SIGNS[i].meaning & ~signs->seen) &&
+        if ((SIGNS[i].meaning & wanted & ~signs->seen) &&
             contains(bytes, size, SIGNS[i].bytes, SIGNS[i].size))
             signs->seen |= SIGNS[i].meaning;
     }
@@ -92,11 +96,9 @@ bool crash_signs_show_result(const CrashSigns *signs)
 
 bool crash_signs_allow_log(const CrashSigns *signs)
 {
-    /* A log may start with a program's binary output, but most binary files are something else. */
-    enum { BINARY_REACH = 16 << 20, ZEROS_REACH = 256 << 20 };
     if (signs->leading_zeros == signs->size)
         return signs->size <= ZEROS_REACH;
-    return !signs->is_binary || signs->size - signs->leading_zeros <= BINARY_REACH;
+    return !signs->is_binary || signs->size - signs->leading_zeros <= REACH;
 }
 
 bool crash_signs_check(const CrashSigns *signs, Error *error)

@@ -55,8 +55,8 @@ class Store(ABC):
         Returns whether anything was written.
         """
 
-    def was_altered(self, keys: list[str]) -> bool:
-        """Whether something is known to have written to a build's files since they were stored."""
+    def was_altered(self, key: str) -> bool:
+        """Whether something is known to have written to the file since it was stored."""
         return False
 
     def write_record(self, key: str, **fields: Any) -> None:

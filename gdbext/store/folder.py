@@ -6,6 +6,7 @@ So a power cut leaves no file half written. It may undo the renames since the la
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import os
 import shutil
@@ -51,15 +52,13 @@ class FolderStore(Store):
         except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def was_altered(self, keys: list[str]) -> bool:
+    def was_altered(self, key: str) -> bool:
         # A file is written before it is moved in, which dates its folder.
-        moved_in = self.modified(keys[0].rpartition("/")[0])
-        return moved_in is not None and any((self.modified(key) or 0) > moved_in for key in keys)
+        return (self.modified(key) or 0) > (self.modified(key.rpartition("/")[0]) or 0)
 
     def peek(self, key: str) -> ElfFile | None:
-        if self.modified(key) is None:
-            return None
-        return inventory.inspect(self.path(key)).readable()
+        file = inventory.inspect(self.path(key)).readable()
+        return None if file.errno in (errno.ENOENT, errno.ENOTDIR) else file
 
     def fetch(self, key: str) -> ContextManager[str | None]:
         return contextlib.nullcontext(None if self.modified(key) is None else self.path(key))

@@ -56,6 +56,8 @@ class ElfFile(NamedTuple):
     @property
     def entry(self) -> str | None:
         """The build's folder, if the file lies in a store."""
+        if not self.path.endswith(("debuginfo", "executable")):
+            return None
         folder = os.path.dirname(os.path.abspath(self.path))
         return folder if folder.endswith(f"/buildid/{self.build_id}") else None
 

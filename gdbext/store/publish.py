@@ -157,10 +157,10 @@ class Publisher:
             kept.append(not replaces(there))
             return not kept[-1]
 
-        in_doubt = self.options.compare or file.build_id in self._noted
-        in_doubt = in_doubt or self.store.was_altered(keys)
         written = self.store.put(keys, file.path, replaces_or_keeps)
-        if in_doubt and any(kept):
+        if any(kept) and (
+            self.options.compare or file.build_id in self._noted or self.store.was_altered(keys[0])
+        ):
             written |= self._repair(keys, file)
         if not written:
             return
@@ -223,7 +223,7 @@ class Publisher:
         return dwz is not None or self._holds(dwz_id)
 
     def _is_unit_in_doubt(self, dwo_id: str) -> bool:
-        return self.options.repair or self.store.was_altered([key(dwo_id, "debuginfo")])
+        return self.options.repair or self.store.was_altered(key(dwo_id, "debuginfo"))
 
     def _add_split_units(
         self, build: Build, file: ElfFile, ids: list[str], units: Callable[[], list[Unit]]

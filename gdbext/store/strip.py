@@ -35,7 +35,7 @@ def is_scratch(file: ElfFile) -> bool:
 
 
 def is_in_a_store(file: ElfFile) -> bool:
-    return bool(file._replace(path=os.path.realpath(file.path)).entry)
+    return os.path.dirname(os.path.realpath(file.path)).endswith(f"/buildid/{file.build_id}")
 
 
 def is_stripped_form(copy: ElfFile, original: ElfFile) -> bool:
