@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import time
 from typing import Callable, Sequence
 
-from gdbext.errors import Error
+from gdbext.errors import Error, MachineError
 
 ATTRIBUTES = ("pid", "uid", "gid", "signal", "timestamp", "rlimit", "hostname", "comm", "exe")
 COMM_MAX = 15  # the kernel keeps only so many bytes of a process's name
@@ -23,8 +24,12 @@ def core_attributes(core: str | os.PathLike[str]) -> dict[str, str] | None:
             for name in ATTRIBUTES
             if f"user.coredump.{name}" in present
         }
-    except OSError:
-        return None
+    except OSError as error:
+        if error.errno in (errno.EIO, errno.ENOMEM, errno.ESTALE):
+            raise MachineError(
+                f"{os.fspath(core)}: cannot be read: {error.strerror}; try again"
+            ) from None
+        return None  # as for a pipe, or a file system without attributes
     return found or None
 
 

@@ -56,7 +56,7 @@ def parser_for(name: str, called_as: str) -> Parser:
 
 
 def _may_be_dump(path: str) -> bool:
-    with contextlib.suppress(OSError), open(path, "rb") as file:
+    with contextlib.suppress(PermissionError), open(path, "rb") as file:
         head = file.read(4096)
         return b"\0" in head or head.startswith(b"ProblemType:")
     return False
@@ -98,6 +98,9 @@ def dispatch(name: str, called_as: str, arguments: Sequence[str], host: Host) ->
     except Error as error:
         host.fail(f"{called_as}: {error}")
         return error.status
+    except MemoryError:
+        host.fail(f"{called_as}: out of memory; free some or raise the limit, then try again")
+        return Status.ERROR
     except BrokenPipeError:
         return Status.ERROR
     except OSError as error:
