@@ -8,18 +8,16 @@ import re
 import resource
 import shutil
 import subprocess
-import urllib.error
 import urllib.parse
-import urllib.request
 from typing import Iterator, NamedTuple
 
 from gdbext import gdbinit, init_block, paths
 from gdbext.debugger import find_gdb
 from gdbext.errors import Error
+from gdbext.session import probe_server
 from gdbext.symbol_servers import servers
 
 OLDEST_GDB = 12
-SERVER_PATIENCE_S = 5
 ELF_HEADERS_BIT = 1 << 4
 
 
@@ -67,8 +65,10 @@ def _check_gdb() -> Iterator[Finding]:
         "python import sys, gdbext._native; print('loaded in Python %d.%d' % sys.version_info[:2])"
     )
     answer = _output(gdb, "-nx", "-batch", "-x", paths.LOADER, "-ex", probe)
-    if answer.startswith("loaded in"):
-        yield Finding(Verdict.FINE, f"{gdb} {version[0] if version else ''}: the engine {answer}.")
+    loaded = re.search(r"(?m)^loaded in .*", answer)  # without HOME, gdb warns first
+    if loaded:
+        fact = f"{gdb} {version[0] if version else ''}: the engine {loaded[0]}."
+        yield Finding(Verdict.FINE, fact)
         return
     if os.environ.get("PYTHONHOME"):
         remedy = "Unset PYTHONHOME, or put `set python ignore-environment on` in ~/.gdbearlyinit."
@@ -83,9 +83,13 @@ def _check_gdb() -> Iterator[Finding]:
 
 
 def _check_init_file() -> Iterator[Finding]:
-    path = gdbinit.in_use()
     try:
+        path = gdbinit.in_use()
         content = init_block.read(path)
+    except Error:
+        remedy = 'Set HOME, or start gdb with -x "$(gdbext path loader)".'
+        yield Finding(Verdict.LIMITING, "There is no home folder for gdb's init file.", remedy)
+        return
     except OSError as error:
         yield Finding(Verdict.BROKEN, f"{path}: {error.strerror}.", "Make it a readable file.")
         return
@@ -110,9 +114,16 @@ def check_cores(pattern: str, limits: tuple[int, int], dump_filter: int) -> Iter
     )
     helper = pattern[1:].split()[0] if pattern.startswith("|") and pattern[1:].split() else ""
     folder = os.path.dirname(pattern)
-    if "systemd-coredump" in helper and shutil.which("coredumpctl"):
+    is_systemd = "systemd-coredump" in helper or bool(re.match(r"@+/run/systemd/", pattern))
+    if is_systemd and shutil.which("coredumpctl"):
         yield Finding(
             Verdict.FINE, "Cores go to systemd-coredump; `gdbext report --latest` takes the newest."
+        )
+    elif is_systemd:
+        yield Finding(
+            Verdict.LIMITING,
+            "Cores go to systemd-coredump, but there is no coredumpctl here.",
+            "Install systemd-coredump; in a container, run `gdbext report --latest` on the host.",
         )
     elif "apport" in helper and os.path.exists(helper):
         remedy = "Packaged programs' are in /var/crash, others' in /var/lib/apport/coredump."
@@ -139,8 +150,11 @@ def check_cores(pattern: str, limits: tuple[int, int], dump_filter: int) -> Iter
         place = pattern if pattern.startswith("/") else f"{pattern} in the process's own folder"
         yield Finding(Verdict.FINE, f"Cores go to {place}.")
     soft, hard = limits
-    if soft != resource.RLIM_INFINITY:
-        effect = f"cut at {soft:,} bytes" if soft else "not written"
+    # The kernel applies the limit only to files, but takes 1 to mean "pipe no core".
+    # systemd-coredump applies it itself if it is told of it, by %c.
+    is_applied = not pattern.startswith(("|", "@")) or (is_systemd and "%c" in pattern)
+    if soft != resource.RLIM_INFINITY and (is_applied or (helper and soft == 1)):
+        effect = f"cut at {soft:,} bytes" if soft >= resource.getpagesize() else "not written"
         remedy = "Run `ulimit -c unlimited` first, or give the service LimitCORE=infinity."
         if hard != resource.RLIM_INFINITY:
             remedy = "Raise the hard limit: in limits.conf, or by `docker run --ulimit core=-1`."
@@ -166,34 +180,20 @@ def _check_folder(folder: str, purpose: str, variable: str) -> Iterator[Finding]
 
 
 def _check_server(url: str, token: str | None) -> Finding:
-    parts = urllib.parse.urlsplit(url)
-    url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    # A server may come with libdebuginfod's signature policy in front.
+    parts = urllib.parse.urlsplit(url.split()[-1])
+    name = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     if parts.scheme == "file":
         if os.path.isdir(urllib.parse.unquote(parts.path)):
-            return Finding(Verdict.FINE, f"{url} exists.")
-        return Finding(Verdict.BROKEN, f"{url} does not exist.", "Correct DEBUGINFOD_URLS.")
-    try:
-        request = urllib.request.Request(f"{url.rstrip('/')}/buildid/{'0' * 40}/debuginfo")
-        if token:
-            request.add_unredirected_header("Authorization", f"Bearer {token}")
-        urllib.request.urlopen(request, timeout=SERVER_PATIENCE_S).close()
-    except urllib.error.HTTPError as reply:
-        refused = reply.code in (401, 403)
-        if reply.code == 404 or (refused and parts.username):
-            return Finding(Verdict.FINE, f"{url} answers.")
-        remedy = "Give it a token in GDBEXT_READ_TOKENS." if refused else "See the server's log."
-        return Finding(Verdict.BROKEN, f"{url} answers with HTTP status {reply.code}.", remedy)
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "reason", error)
-        return Finding(
-            Verdict.BROKEN,
-            f"{url} cannot be reached: {reason}.",
-            "Start it, or correct DEBUGINFOD_URLS.",
-        )
+            return Finding(Verdict.FINE, f"{name} exists.")
+        return Finding(Verdict.BROKEN, f"{name} does not exist.", "Correct DEBUGINFOD_URLS.")
+    fault = probe_server(url, token)
+    if not fault:
+        return Finding(Verdict.FINE, f"{name} answers.")
     return Finding(
         Verdict.BROKEN,
-        f"{url} claims to have a build that does not exist.",
-        "It may be a login page or a proxy; correct DEBUGINFOD_URLS.",
+        f"Symbols cannot be downloaded from {fault}.",
+        "Check the server, or correct DEBUGINFOD_URLS.",
     )
 
 
@@ -219,8 +219,8 @@ def _check_downloads(offline: bool) -> Iterator[Finding]:
     yield from _check_folder(
         paths.download_cache(), "nothing can be downloaded", "DEBUGINFOD_CACHE_PATH"
     )
-    if not offline:
-        yield from (_check_server(url.split()[-1], token) for url, token in configured)
+    if not offline and not complaint:
+        yield from (_check_server(url, token) for url, token in configured)
 
 
 def examine(offline: bool) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from support.servers import free_port, http_server
 from support.tools import ROOT, gdbext, run, shell
 
 UNLIMITED = (resource.RLIM_INFINITY, resource.RLIM_INFINITY)
+SYSTEMD = "|/lib/systemd/systemd-coredump %P %u %g %s %t"
 
 
 @pytest.mark.parametrize("before", [b"", b"set print pretty on\r\n# caf\xe9\n"])
@@ -73,7 +74,7 @@ def test_doctor(home):
     assert ".gdbinit loads gdbext" in text
     assert f"{url} answers" in text
     dead = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{free_port()}"}
-    assert "cannot be reached" in gdbext("doctor", env=dead, status=1).stdout
+    assert "cannot connect" in gdbext("doctor", env=dead, status=1).stdout
     assert "gdb was not found" in gdbext("doctor", env={"GDBEXT_GDB": "/none"}, status=1).stdout
 
 
@@ -85,17 +86,55 @@ def test_doctor(home):
         ("core", (0, 0), 0x33, "hard limit"),
         ("/nonexistent/core.%p", UNLIMITED, 0x33, "/nonexistent is missing"),
         ("|/bin/false", UNLIMITED, 0x33, "go to /bin/false"),
+        ("|/bin/false", (0, 0), 0x33, "go to /bin/false"),
+        ("@/run/own.socket", (0, 0), 0x33, "go to @/run/own.socket"),
+        (f"{SYSTEMD} 9223372036854775808 %h", (0, 0), 0x33, None),
+        (f"{SYSTEMD} 9223372036854775808 %h", (1, 1), 0x33, "not written"),
+        (f"{SYSTEMD} %c %h", (0, 0), 0x33, "not written"),
+        ("@/run/systemd/coredump", (0, 0), 0x33, None),
+        ("@@/run/systemd/coredump-kernel", UNLIMITED, 0x33, None),
         ("", UNLIMITED, 0x33, "No cores are written"),
         ("core", UNLIMITED, 0x23, "lack build IDs"),
     ],
 )
-def test_doctor_says_why_there_are_no_cores(pattern, limits, dump_filter, words):
+def test_doctor_says_why_there_are_no_cores(pattern, limits, dump_filter, words, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name: f"/usr/bin/{name}")
     findings = check_cores(pattern, limits, dump_filter)
     faults = [
         finding.fact + finding.remedy for finding in findings if finding.verdict is not Verdict.FINE
     ]
     assert len(faults) == bool(words)
     assert not words or words in faults[0]
+
+
+def test_a_user_without_a_home_gets_no_folder_named_tilde(corpus, tmp_path):
+    here, scratch = tmp_path / "here", tmp_path / "scratch"
+    here.mkdir()
+    scratch.mkdir()
+    (here / "dumps").mkdir()
+    unset = ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+    bare = [f"-u{name}" for name in (*unset, "DEBUGINFOD_CACHE_PATH", "CONAN_HOME")]
+    # As for a user who has no line in /etc/passwd.
+    start = "import pwd; pwd.getpwuid = {}.__getitem__; from gdbext.shell import main; exit(main())"
+
+    def homeless(*arguments, status=0):
+        command = ("env", *bare, f"TMPDIR={scratch}", "python", "-c", start, *arguments)
+        return run(*command, cwd=here, status=status)
+
+    assert "died of" in homeless("report", corpus("plain-o0").core).stdout
+    assert "no home folder" in homeless("doctor").stdout
+    for arguments in (
+        ("install",),
+        ("install", "--conan"),
+        ("upload", f"http://127.0.0.1:{free_port()}", "dumps"),
+        ("symbols", "publish", corpus("plain-o0").folder, "--to", "~/symbols"),
+    ):
+        assert "set HOME" in homeless(*arguments, status=1).stderr
+    assert [path.name for path in here.iterdir()] == ["dumps"]
+    (cache,) = scratch.iterdir()
+    assert any(cache.rglob("addresses/*"))
+    cache.chmod(0o777)
+    assert "not private" in homeless("report", corpus("plain-o0").core, status=1).stderr
 
 
 def test_demo(tmp_path):
