@@ -8,7 +8,7 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -16,7 +16,7 @@ import zstandard
 
 from support.collector import Collector, Service, Shop, descendants, postgresql, system_libc
 from support.servers import http_server, wait_until
-from support.tools import run
+from support.tools import gdbext, run
 
 
 @pytest.fixture(scope="module")
@@ -152,3 +152,26 @@ def test_postgresql_with_two_workers_and_one_killed_mid_job(shop, tmp_path):
         assert "cart.c:8" in collector.get(f"/bugs/{cart['id']}").text
         assert collector.upload(b"\x7fELF\2\1\1" + bytes(9) + b"\4\0")["state"] == "failed"
         assert "Analyse these" in collector.ask("GET", "/failed").text
+
+
+def test_a_crash_that_a_failure_misfiled_moves_to_its_bug(shop, tmp_path):
+    gdbext("symbols", "publish", shop.program, system_libc(), "--to", tmp_path / "served")
+    is_down = threading.Event()
+    is_down.set()
+
+    class Handler(SimpleHTTPRequestHandler):
+        def __init__(self, *arguments):
+            super().__init__(*arguments, directory=tmp_path / "served")
+
+        def do_GET(self):
+            self.send_error(403) if is_down.is_set() else super().do_GET()
+
+    with http_server(Handler) as url, Collector(
+        tmp_path / "data", env={"DEBUGINFOD_URLS": url}
+    ) as collector:
+        for _ in range(2):
+            collector.upload(shop.core("total"))
+        assert "cart_total" not in collector.groups()[0]["title"]
+        is_down.clear()
+        wait_until(lambda: "cart_total" in collector.groups()[0]["title"], "another analysis")
+        assert counts(collector) == [2]

@@ -9,6 +9,7 @@ import pytest
 
 from gdbext import _native
 from gdbext.errors import Error
+from support.bad_disk import gdbext_failing
 from support.stores import contents, entry, nginx, sections, shop, symbols, tiny
 from support.tools import run, shell
 
@@ -195,24 +196,6 @@ def test_a_debug_file_that_cannot_be_read_is_not_taken_for_none(tmp_path):
         "objcopy --only-keep-debug app app.debug; objcopy -S --add-gnu-debuglink=app.debug app",
         tmp_path,
     )
-    failing = (
-        "strace",
-        "-f",
-        "-o",
-        "trace",
-        "-P",
-        tmp_path / "app.debug",
-        "-einject=openat:error=EACCES",
-    )
-    done = run(
-        *failing,
-        "gdbext",
-        "symbols",
-        "publish",
-        tmp_path / "app",
-        "--to",
-        "store",
-        cwd=tmp_path,
-        status=1,
-    )
+    command = ("symbols", "publish", tmp_path / "app", "--to", tmp_path / "store")
+    done = gdbext_failing("openat", tmp_path / "app.debug", *command, error="EACCES", status=1)
     assert "Permission denied" in done.stderr

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 from support import logs
+from support.bad_disk import gdbext_failing
+from support.servers import free_port
 from support.shop import build_shop, leave_cores, triage
 from support.tools import gdbext, report, run, shell
 
@@ -132,16 +134,7 @@ def test_a_file_or_folder_on_a_failing_disk_is_failed(samples, tmp_path, call):
     (tmp_path / "logs" / "job").mkdir(parents=True)
     (tmp_path / "logs" / "job" / "output").write_bytes(samples[1])
     for path in ("logs/job/output", "logs/job")[: 1 if call == "pread64" else 2]:
-        failing = (
-            "strace",
-            "-f",
-            "-o",
-            "trace",
-            "-P",
-            tmp_path / path,
-            f"-einject={call}:error=EIO",
-        )
-        done = run(*failing, "gdbext", "triage", tmp_path / "logs", cwd=tmp_path, status=3)
+        done = gdbext_failing(call, tmp_path / path, "triage", tmp_path / "logs", status=3)
         assert "Input/output error" in done.stdout
 
 
@@ -151,6 +144,20 @@ def test_links_that_lead_nowhere_are_failed(tmp_path):
     assert [each["path"] for each in failed] == ["in/loop", "in/shards"]
     (tmp_path / "gdbext.ini").symlink_to("/unmounted/gdbext.ini")
     assert "gdbext.ini" in gdbext("triage", "in", cwd=tmp_path, status=1).stderr
+
+
+def test_an_id_that_a_failure_made_is_never_listed_or_known(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shop = build_shop(tmp_path)
+    run("strip", shop, "-o", "shop")
+    leave_cores(tmp_path / "shop", tmp_path / "cores", ["total"])
+    shop.unlink()
+    down = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{free_port()}", "no_proxy": "*"}
+    gdbext("report", "cores/core.0.total", "-o", "saved.json", env=down)
+    result = triage("cores", "saved.json", "--known", "known", "--update-known", env=down, status=3)
+    assert result["groups"] == []
+    assert [down["DEBUGINFOD_URLS"] in each["error"] for each in result["failed"]] == [True, True]
+    assert "frame" not in Path("known").read_text()
 
 
 def test_a_kind_and_fields_of_a_later_version(samples, tmp_path, monkeypatch):

@@ -22,6 +22,7 @@ import pytest
 from gdbext.commands.dispatch import dispatch
 from gdbext.commands.host import Host
 from gdbext.store import connection
+from support.bad_disk import gdbext_failing
 from support.servers import free_port, http_server, wait_until
 from support.tools import gdbext, report, run
 
@@ -224,8 +225,7 @@ def test_unreadable_dump_is_reported_and_blocks_no_other(dumps, server, upload):
 def test_a_dump_on_a_failing_disk_is_sent_by_the_next_run(dumps, server, tmp_path, options, call):
     core = dumps / "core.plain-o0.zst"
     core.touch()  # so that it could be taken for one that is being written
-    failing = ("strace", "-f", "-o", tmp_path / "trace", "-P", core, f"--inject={call}:error=EIO")
-    done = run(*failing, "gdbext", "upload", server.url, dumps, *options, status=1)
+    done = gdbext_failing(call, core, "upload", server.url, dumps, *options, status=1)
     assert "Input/output error" in done.stderr
     assert names(server.stored) == list(CASES[1:])
     gdbext("upload", server.url, dumps, *options)

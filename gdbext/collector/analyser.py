@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import glob
 import hashlib
 import os
 import pickle
@@ -14,16 +12,19 @@ from typing import Iterable, NamedTuple, Union
 
 from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site
+from gdbext.errors import Error, MachineError
 from gdbext.evidence import deciding_threads
 from gdbext.model import Module, Report
 from gdbext.render.text import package_label
 from gdbext.session import Session
-from gdbext.triage.examine import Wanted, examine
+from gdbext.triage.examine import Wanted, examine_or_raise, reason_of
 from gdbext.triage.model import Group
 from gdbext.triage.workers import Heartbeat, Lost, Worker
 
 # A session never forgets a build, nor that a server lacked one.
 LIFETIME_S = 600
+# In place of the time at which a crash's symbols were searched for.
+SEARCH_FAILED = 0
 
 
 def _lower_limit(which: int, most: int) -> None:
@@ -49,7 +50,7 @@ class Unreadable(NamedTuple):
 Outcome = Union[Analysis, Unreadable, Lost]
 
 
-def _analysis(group: Group, searched: float) -> Analysis:
+def _analysis(group: Group, searched: float) -> Analysis | Lost:
     report: Report = group.example
     frames = [frame for thread in deciding_threads(report) for frame in thread.frames]
     by_name = {module.name: module for module in report.modules if module.build_id}
@@ -65,6 +66,12 @@ def _analysis(group: Group, searched: float) -> Analysis:
             is_absent = not (module.matched_by or is_sure)
             if module.symbols != "dwarf" if is_own else is_absent:
                 lacking[module.build_id] = module.name
+    if report.failures:
+        # Its bug may be the wrong one, so it waits like one that lacks symbols, and is read again.
+        lacking = lacking or {build: module.name for build, module in own.items()}
+        searched = SEARCH_FAILED
+        if not lacking:
+            return Lost(" ".join(report.failures))
     stack = ""
     if lacking:
         places = [(frame.module, frame.offset or frame.function) for frame in frames]
@@ -76,12 +83,6 @@ def _analysis(group: Group, searched: float) -> Analysis:
 
 def open_session(site: Site, settings: Settings) -> Session:
     """It sees the store and the servers in DEBUGINFOD_URLS, and nothing else of this machine."""
-    # A server that lacked a build a moment ago may have it now. An empty file marks such a miss,
-    # unless it has a suffix: then it is another process's download that has just begun.
-    for path in glob.glob(f"{glob.escape(site.cache)}/downloads/*/*"):
-        with contextlib.suppress(OSError):
-            if "." not in os.path.basename(path) and not os.path.getsize(path):
-                os.unlink(path)
     folder = site.store.folder
     return Session([folder], noise=settings.noise, recorded_paths=False, system_debug=folder)
 
@@ -112,7 +113,12 @@ class Analyser:
                 _lower_limit(resource.RLIMIT_DATA, settings.max_memory)
                 _lower_limit(resource.RLIMIT_FSIZE, settings.max_unpacked)
                 session = open_session(self._site, settings)
-            found = examine(session, path, Wanted(), None)
+            try:
+                found = examine_or_raise(session, path, Wanted(), None)
+            except (MachineError, OSError) as error:
+                return Lost(reason_of(error, path))
+            except Error as error:
+                return Unreadable(reason_of(error, path))
             if found and found.groups:
                 return _analysis(found.groups[0], started)
             return Unreadable(

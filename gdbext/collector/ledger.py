@@ -12,7 +12,7 @@ from collections import Counter
 from typing import NamedTuple, Sequence
 
 from gdbext.collector import builds, dumps, notices, owners
-from gdbext.collector.analyser import Analysis
+from gdbext.collector.analyser import SEARCH_FAILED, Analysis
 from gdbext.collector.database import Transaction
 from gdbext.evidence import stack_of
 from gdbext.render.json import to_json
@@ -216,9 +216,11 @@ def enter(db: Transaction, crash: Crash, analysis: Analysis, keep: int) -> str |
 
 
 def enter_failure(db: Transaction, crash: Crash, reason: str) -> None:
-    """A crash that was read before stays with its bug."""
+    """A crash that was read before stays with its bug, until it can be read with its symbols."""
     db.run("UPDATE dumps SET queued = 0 WHERE id = ?", crash.id)
-    if not crash.bug:
+    if crash.bug:
+        db.run("UPDATE lacks SET tried = ? WHERE stack = ?", SEARCH_FAILED, crash.stack)
+    else:
         db.run("UPDATE crashes SET error = ? WHERE id = ?", clean(reason), crash.id)
         _add_tallies(db, [(TOTAL, "failed", "", 1)])
         dumps.trim(db, "", dumps.FAILED_KEPT)

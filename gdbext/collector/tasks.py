@@ -18,10 +18,11 @@ from typing import Any, Callable, Iterable, Sequence
 import huey  # type: ignore[import-untyped]
 
 from gdbext.collector import builds, dumps, ledger, notices
-from gdbext.collector.analyser import Analyser, Analysis, Outcome, open_session
+from gdbext.collector.analyser import SEARCH_FAILED, Analyser, Analysis, Outcome, open_session
 from gdbext.collector.database import Unavailable
 from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site, settings_in, shared
+from gdbext.errors import Error
 from gdbext.explain import explain
 from gdbext.store.base import key
 from gdbext.symbol_servers import servers
@@ -38,6 +39,8 @@ REQUEUED_AT_ONCE = 5000
 SERVERS_ASKED_EVERY_S = 600
 BUILDS_ASKED_FOR, ASKING_S = 100, 60
 URGENT = 1
+# For so long after a crash came, a failure to read its symbols is taken for a passing one.
+PASSING_S = 120
 
 
 def _open_queue(site: Site) -> Any:
@@ -73,6 +76,7 @@ class Tasks:
         for job, period_s, priority in (
             (self.recover, PERIOD_S, URGENT),
             (self.tidy, 10, URGENT),
+            (self.repeat_failed_searches, SERVERS_ASKED_EVERY_S, 0),
             (self.ask_servers, SERVERS_ASKED_EVERY_S, 0),
         ):
             is_due = functools.partial(lambda every, _: time.time() % every < PERIOD_S, period_s)
@@ -178,14 +182,24 @@ class Tasks:
 
     def _lacking(self) -> list[tuple[str, float]]:
         with self.database.reading() as db:
-            sql = "SELECT build, MIN(tried) FROM lacks GROUP BY build ORDER BY MAX(last_seen) DESC"
-            return db.rows(sql)
+            sql = "SELECT build, MIN(tried) FROM lacks WHERE tried <> ? GROUP BY build"
+            return db.rows(f"{sql} ORDER BY MAX(last_seen) DESC", SEARCH_FAILED)
+
+    def repeat_failed_searches(self, since: float = 0) -> None:
+        """Reads again the crashes that a failure, such as a download's, may have misfiled."""
+        with self.database.reading() as db:
+            sql = "SELECT build FROM lacks WHERE tried = ? AND last_seen > ? GROUP BY build"
+            newest = f"{sql} ORDER BY MAX(last_seen) DESC LIMIT ?"
+            failed = db.column(newest, SEARCH_FAILED, since, BUILDS_ASKED_FOR)
+        for build in failed:
+            self.symbols_arrived(build)
 
     def tidy(self) -> None:
         """Bounds the disk, and notices symbols that were published straight into the folder."""
         with self.database.ledger(durable=False) as db:
             dumps.evict(db, settings_in(db).max_stored)
         self.database.give_back_space()
+        self.repeat_failed_searches(since=time.time() - PASSING_S)
         for build, tried in self._lacking():
             with contextlib.suppress(FileNotFoundError):
                 if tried < os.stat(self.site.store.path(key(build, ""))).st_mtime < time.time():
@@ -201,6 +215,10 @@ class Tasks:
             for build, tried in self._lacking()[:BUILDS_ASKED_FOR]:
                 if time.monotonic() > deadline:
                     return
-                path = session.fetch(build) or session.fetch(build, "executable")
+                try:
+                    path = session.fetch(build) or session.fetch(build, "executable")
+                except Error as error:
+                    log.warning("cannot ask for the symbols of %s: %s", build, error)
+                    continue
                 if path and os.stat(path).st_ctime > tried:
                     self.symbols_arrived(build)

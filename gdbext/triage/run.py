@@ -12,7 +12,7 @@ from gdbext.triage.examine import Wanted, examine, failure
 from gdbext.triage.grouping import ExampleFilter, Grouping
 from gdbext.triage.inputs import Inputs
 from gdbext.triage.known import KnownList
-from gdbext.triage.model import Group, Triage
+from gdbext.triage.model import Failure, Group, Triage
 from gdbext.triage.owners import Owners
 from gdbext.triage.workers import Heartbeat, Lost, run_each
 
@@ -22,6 +22,16 @@ class Limits(NamedTuple):
     timeout_s: float
 
 
+def _without_misread(part: Triage) -> Triage:
+    """After a failure, such as a download's, a crash may have lost names and so have a wrong id."""
+    misread = [group for group in part.groups if group.example.failures]
+    failed = [
+        Failure(dump, " ".join(group.example.failures)) for group in misread for dump in group.dumps
+    ]
+    groups = tuple(group for group in part.groups if not group.example.failures)
+    return part._replace(groups=groups, failed=(*part.failed, *failed))
+
+
 def group_inputs(
     session: Session, inputs: Inputs, wanted: Wanted, limits: Limits, progress: Progress
 ) -> tuple[Triage, int]:
@@ -29,7 +39,7 @@ def group_inputs(
 
     def job(path: str, heartbeat: Heartbeat) -> Triage | None:
         part = examine(session, path, wanted, heartbeat)
-        return part and examples.thin(part)
+        return part and examples.thin(_without_misread(part))
 
     def show(done: int) -> None:
         if progress and total:
