@@ -14,12 +14,17 @@ from support.stores import contents, entry, nginx, sections, shop, symbols, tiny
 from support.tools import run, shell
 
 LONG_PATH = "/" + "x" * 300
+LOADER = "/lib64/../lib64/ld-linux-x86-64.so.2"
 REWRITERS = {
     "bolt": ("-Wl,--emit-relocs", "llvm-bolt-19 plain -o app --update-debug-sections"),
     "bolt, no PIE": ("-no-pie", "llvm-bolt-19 plain -o app --update-debug-sections"),
     "bolt, in place": ("", "llvm-bolt-19 plain -o app --update-debug-sections --use-gnu-stack"),
     "patchelf": ("", f"cp plain app; patchelf --set-rpath {LONG_PATH} app"),
     "patchelf, no PIE": ("-no-pie", f"cp plain app; patchelf --set-rpath {LONG_PATH} app"),
+    "patchelf, twice": (
+        "",
+        f"cp plain app; patchelf --set-rpath /lib app; patchelf --set-interpreter {LOADER} app",
+    ),
     "lld": ("-fuse-ld=lld", "cp plain app"),
 }
 
@@ -55,6 +60,15 @@ def test_a_rewritten_program_loads_as_before(tmp_path, tool):
     assert not {".symtab", ".debug_info"} & set(sections(program))
     assert segments(program) == before
     run(program)
+
+
+def test_a_go_program_whose_section_names_are_loaded(tmp_path):
+    (tmp_path / "app.go").write_text("package main\nfunc main() {}\n")
+    env = {"GOCACHE": tmp_path / "cache", "GOPROXY": "off"}
+    run("go", "build", "-ldflags=-B=0xabcdef12", "app.go", cwd=tmp_path, env=env)
+    symbols("strip", "app", "--to", "store", cwd=tmp_path)
+    assert ".symtab" not in sections(tmp_path / "app")
+    run(tmp_path / "app")
 
 
 def test_a_program_that_loads_its_own_debug_sections_is_left_alone(tmp_path):

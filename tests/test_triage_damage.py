@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from gdbext.paths import PACKAGE
 from support import logs
 from support.bad_disk import gdbext_failing
 from support.servers import free_port
@@ -111,6 +112,10 @@ def test_what_can_be_read_is_read_and_the_rest_passed_over(samples, tmp_path):
     }
     assert triage("-", input=shard.decode().encode("utf-16")) == json.loads(shard)
     assert report("-", input=crashes["sorted"]) == json.loads(saved)
+
+
+def test_a_checkout_that_has_gdbext_installed_holds_no_crash():
+    assert gdbext("triage", PACKAGE).stdout == "No dumps.\n"
 
 
 def test_no_cut_or_zeroed_block_turns_a_result_green(samples, tmp_path):

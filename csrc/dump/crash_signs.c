@@ -26,10 +26,15 @@ static const struct {
     unsigned meaning;
 } SIGNS[] = {
     {LITERAL("\1\0\0\0CORE\0"), DUMP}, /* the type and name of a thread's note */
-    {LITERAL("MDMP\x93\xa7"), DUMP},      {LITERAL("\nCoreDump: base64"), DUMP},
-    {LITERAL("\"schema\":"), SCHEMA_KEY}, {LITERAL("\"crash\":"), RESULT_KEY},
-    {LITERAL("\"exited\":"), RESULT_KEY}, {LITERAL("\"groups\":"), RESULT_KEY},
-    {LITERAL("\"matched_by\":"), RESULT}, /* near the end, so it outlasts a lost start */
+    {LITERAL("MDMP\x93\xa7"), DUMP},
+    {LITERAL("\nCoreDump: base64"), DUMP},
+    {LITERAL("{\n  \"schema\": "), SCHEMA_KEY}, /* of any version, as it is saved */
+    {LITERAL("\"schema\": 1"), SCHEMA_KEY},
+    {LITERAL("\"schema\":1"), SCHEMA_KEY},
+    {LITERAL("\"crash\":"), RESULT_KEY},
+    {LITERAL("\"exited\":"), RESULT_KEY},
+    {LITERAL("\"groups\":"), RESULT_KEY},
+    {LITERAL("\"matched_by\": \""), RESULT}, /* near the end, so it outlasts a lost start */
     {ZEROS, sizeof ZEROS, HOLE},
 };
 

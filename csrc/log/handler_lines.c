@@ -101,7 +101,8 @@ bool read_handler_line(Scanner *scanner)
             break;
         scanner->other_version = version;
     }
-    scanner->saw_handler_crash |= !starts_with(at, "note ");
+    scanner->saw_handler_crash |= *at == '#' || starts_with(at, "crash ") ||
+                                  starts_with(at, "end ") || starts_with(at, "dump ");
     /* Processes in different containers can have the same pid. */
     uint64_t writer = line_writer(&scanner->line, body) << 32 ^ pid;
     bool begins = starts_with(at, "crash ");

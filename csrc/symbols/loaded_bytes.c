@@ -55,15 +55,26 @@ static GElf_Shdr section_at(const Image *image, uint64_t offset)
     return (GElf_Shdr){.sh_type = SHT_NULL};
 }
 
+static bool is_in_section_table(const Image *image, uint64_t offset)
+{
+    const GElf_Ehdr *header = &image->header;
+    return is_within(offset, header->e_shoff, (uint64_t)header->e_shnum * header->e_shentsize);
+}
+
 #define IS_IN_FIELD(offset, is_64, type, field)                                                    \
     ((is_64) ? is_within(offset, offsetof(Elf64_##type, field), sizeof((Elf64_##type){0}.field))   \
              : is_within(offset, offsetof(Elf32_##type, field), sizeof((Elf32_##type){0}.field)))
 
-/* Stripping moves and renumbers the section headers, which no loader reads. */
+/* Stripping moves and renumbers the section headers, which no loader reads. Go's linker puts them
+ * and their names inside a segment all the same. */
 static bool refers_to_section_headers(const Image *image, uint64_t offset)
 {
     bool is_64 = image->header.e_ident[EI_CLASS] == ELFCLASS64;
-    GElf_Shdr section = section_at(image, offset);
+    GElf_Shdr section = section_at(image, offset), names;
+    if (is_in_section_table(image, offset) ||
+        (gelf_getshdr(elf_getscn(image->elf, image->header.e_shstrndx), &names) &&
+         is_within(offset, names.sh_offset, names.sh_size)))
+        return true;
     if (section.sh_type == SHT_DYNSYM) {
         uint64_t place = (offset - section.sh_offset) % gelf_fsize(image->elf, ELF_T_SYM, 1, 1);
         return IS_IN_FIELD(place, is_64, Sym, st_shndx);
@@ -74,10 +85,16 @@ static bool refers_to_section_headers(const Image *image, uint64_t offset)
 
 static bool is_between_sections(const Image *original, const Image *copy, uint64_t offset)
 {
-    const GElf_Ehdr *header = &copy->header;
-    return offset >= header->e_ehsize && section_at(original, offset).sh_type == SHT_NULL &&
-           section_at(copy, offset).sh_type == SHT_NULL &&
-           !is_within(offset, header->e_shoff, (uint64_t)header->e_shnum * header->e_shentsize);
+    return offset >= copy->header.e_ehsize && section_at(original, offset).sh_type == SHT_NULL &&
+           section_at(copy, offset).sh_type == SHT_NULL && !is_in_section_table(copy, offset);
+}
+
+/* patchelf rounds a segment up to a whole word, and eu-strip starts the next section in there. */
+static bool is_rounding(const Image *original, uint64_t offset, uint64_t segment_end)
+{
+    uint64_t word = (segment_end - 1) & ~(uint64_t)7;
+    return offset > word && section_at(original, word).sh_type != SHT_NULL &&
+           section_at(original, offset).sh_type == SHT_NULL;
 }
 
 static bool restore(const Image *original, const Image *copy, uint64_t start, uint64_t size,
@@ -96,10 +113,11 @@ static bool restore(const Image *original, const Image *copy, uint64_t start, ui
         for (uint64_t at = start; at < start + count; at++) {
             if (original->bytes[at] == copy->bytes[at] || refers_to_section_headers(original, at))
                 continue;
-            if (!is_between_sections(original, copy, at))
+            if (is_between_sections(original, copy, at))
+                block[at - start] = original->bytes[at];
+            else if (!is_rounding(original, at, end))
                 return FAIL(error, ERROR_DAMAGED, "the loaded byte at %#" PRIx64 " would change",
                             at);
-            block[at - start] = original->bytes[at];
         }
         if (!write_at(copy->fd, start, block, count))
             return FAIL(error, ERROR_SYSTEM, "cannot write: %s", strerror(errno));

@@ -8,6 +8,7 @@ from typing import Iterator, NamedTuple, Sequence
 
 from gdbext.collector.database import Database, Row, Transaction, markers
 from gdbext.collector.ledger import TOTAL, day_of
+from gdbext.model import SCHEMA
 from gdbext.triage.model import CallPath, Failure, Member
 
 DAY_S = 24 * 3600
@@ -172,7 +173,7 @@ def _group_json(db: Transaction, bug: Bug) -> str:
 
 def triage_json(database: Database, ids: Sequence[str]) -> Iterator[str]:
     """In pieces, since the reports of all bugs need not fit in memory."""
-    yield '{"schema": 1, "groups": ['
+    yield f'{{"schema": {SCHEMA}, "groups": ['
     separator = "\n"
     for start in range(0, len(ids), GROUPS_AT_ONCE):
         with database.snapshot() as db:

@@ -130,7 +130,7 @@ def _is_result(record: dict[str, Any]) -> bool:
     if type(schema) is int and (schema > SCHEMA or RESULT_KEYS & record.keys()):
         return True
     is_triage = all(isinstance(record.get(key), list) for key in ("groups", "failed"))
-    return is_triage or {"crash", "fingerprint"} <= record.keys()
+    return is_triage or ("fingerprint" in record and isinstance(record.get("threads"), list))
 
 
 def _holds_result(document: Any) -> bool:
