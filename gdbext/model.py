@@ -129,6 +129,7 @@ class Files(NamedTuple):
     debug: str | None
     shared_debug: str | None = None
     split_debug: tuple[SplitUnit, ...] = ()
+    patched: bool = False
 
 
 class Module(NamedTuple):

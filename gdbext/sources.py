@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import re
 
 from gdbext import paths
 from gdbext.errors import MachineError
@@ -14,6 +15,11 @@ from gdbext.session import Progress, Session
 CONTEXT_LINES = 3
 SOURCE_SIZE_MAX = 64 << 20
 LINE_SHOWN_MAX = 200
+
+
+def depends_on_reader(file: str) -> bool:
+    """Bazel records its folder as /proc/self/cwd, which now means that of whoever reads it."""
+    return bool(re.match(r"/+(proc|dev/(fd|stdin))(/|$)", os.path.normpath(file)))
 
 
 def _unchanged_since_build(file: str, module: Module) -> bool:
@@ -40,7 +46,7 @@ def find_source(
         stored = f"{store}/buildid/{module.build_id}/source{os.path.normpath(file)}"
         if os.path.isfile(stored):
             return stored
-    if _unchanged_since_build(file, module):
+    if not depends_on_reader(file) and _unchanged_since_build(file, module):
         return file
     try:
         return session.download_source(module.build_id, file, progress) if module.build_id else None

@@ -244,13 +244,23 @@ def test_dump_on_request_is_a_snapshot(corpus, crash, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "processor"), [("inline-o2", 0x8003), ("assert-first", 12), ("uncaught-exception", 12)]
+    ("name", "processor", "bits"),
+    [
+        ("inline-o2", 0x8003, 48),
+        ("inline-o2", 12, 39),
+        ("assert-first", 12, 42),
+        ("uncaught-exception", 12, 47),
+    ],
 )
-def test_aarch64(corpus, crash, tmp_path, name, processor):
+def test_aarch64(corpus, crash, tmp_path, name, processor, bits):
     """No producer runs under qemu-user, so a real core's state goes into a real minidump."""
 
     def edit(command):
         return re.sub(r"^\S+", r"aarch64-linux-gnu-\g<0> -static", command)
+
+    def signed(word):
+        """As a kernel with that many bits of address would have it."""
+        return word | (0x5555 << bits) % (1 << 55) if word in returns else word
 
     case = Case(name, tmp_path / "case", edit, QEMU)
     core, file = Core(case.core), Minidump(crash(corpus("inline-o2")))
@@ -263,7 +273,10 @@ def test_aarch64(corpus, crash, tmp_path, name, processor):
     file.put("II", file.offset(EXCEPTION) + 8, number, 0)
     file.put("H", file.offset(SYSTEM), processor)
     file.put("II", file.offset(EXCEPTION) + 160, *file.append(bytes(8) + registers + bytes(640)))
-    piece = file.append(stack.data[sp - stack.address :])
+    returns = {int(frame["pc"], 16) for frame in case.report()["threads"][0]["frames"][1:]}
+    words = [word for (word,) in struct.iter_unpack("<Q", stack.data[sp - stack.address :])]
+    assert sp >> 38 == 1 and returns & set(words)
+    piece = file.append(struct.pack(f"<{len(words)}Q", *map(signed, words)))
     file.put("QII", file.records(THREADS, minidump.THREAD_SIZE)[0] + 24, sp, *piece)
     identity = re.search(r"Build ID: (\w+)", run("readelf", "-n", case.folder / "app").stdout)[1]
     program = file.records(MODULES, minidump.MODULE_SIZE)[0]

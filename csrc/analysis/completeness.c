@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/overwritten.h"
 #include "dump/slim_note.h"
 
 #define WHERE_ELSE "Name a folder with --symbols, or a server in DEBUGINFOD_URLS."
@@ -155,7 +156,7 @@ static void judge_modules(Report *report)
         }
     }
     for (size_t i = 0; i < dump->modules.count; i++) {
-        if (marks[i])
+        if (marks[i] && !dump->modules.items[i].is_overwritten)
             judge_module(report, &dump->modules.items[i], marks[i] & SYSTEM, marks[i] & NAMELESS);
     }
     judge_matches(report, marks, MATCH_FIRST_PAGE);
@@ -166,6 +167,7 @@ void judge_completeness(Report *report)
 {
     report->complete = true;
     judge_dump(report);
+    judge_overwritten(report);
     if (report->process.dump->is_minidump && !report->process.dump->modules.count)
         report_warn(report, "The minidump lists no modules, as Crashpad's do for a static program. "
                             "Link it dynamically, or collect its cores.");

@@ -3,6 +3,7 @@
 
 #include "analysis/cause.h"
 #include "dump/start_up.h"
+#include "symbols/match.h"
 
 static PyObject *flag(bool value)
 {
@@ -105,7 +106,7 @@ static PyObject *file_object(const ElfFile *file)
 }
 
 /* Which companions a report has opened depends on the cache, so they are listed only on request. */
-static PyObject *files_object(const Binary *binary, bool with_companions)
+static PyObject *files_object(const Module *module, const Binary *binary, bool with_companions)
 {
     if (!with_companions)
         return model_object("Files", "(NN)", file_object(binary->code), file_object(binary->debug));
@@ -116,8 +117,9 @@ static PyObject *files_object(const Binary *binary, bool with_companions)
                                             path_object(pairs[i + 1]))))
             return NULL;
     }
-    return model_object("Files", "(NNNN)", file_object(binary->code), file_object(binary->debug),
-                        file_object(binary->shared), split ? PyList_AsTuple(split) : NULL);
+    return model_object("Files", "(NNNNO)", file_object(binary->code), file_object(binary->debug),
+                        file_object(binary->shared), split ? PyList_AsTuple(split) : NULL,
+                        flag(binary->code && has_other_headers(binary->code, module)));
 }
 
 static PyObject *module_object(const Module *module, Binary *binary, bool with_companions)
@@ -127,7 +129,7 @@ static PyObject *module_object(const Module *module, Binary *binary, bool with_c
     char hex[BUILD_ID_HEX_SIZE];
     const ElfFile *names = binary_names_file(binary);
     bool satisfied = binary_has_all_files(binary);
-    PyObject *files = files_object(binary, with_companions);
+    PyObject *files = files_object(module, binary, with_companions);
     if (!files)
         return NULL;
     return model_object(

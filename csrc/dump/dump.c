@@ -71,10 +71,12 @@ const Segment *dump_stack_at(const Dump *dump, uint64_t sp)
 bool dump_is_code(const Dump *dump, uint64_t address)
 {
     const Module *module = dump_module_at(dump, address);
-    /* gcore has no segments for what it leaves out. */
-    if (module && address >= module->code.start && address < module->code.end)
-        return true;
     const Segment *segment = dump_segment_at(dump, address);
+    /* gcore has no segments for what it leaves out. llvm-bolt puts data between old and new code.
+     */
+    if (module && address >= module->code.start && address < module->code.end &&
+        (!segment || !(segment->flags & PF_W) || dump->lacks_map))
+        return true;
     return segment && (segment->flags & PF_X);
 }
 
@@ -154,6 +156,23 @@ bool dump_is_truncated(const Dump *dump)
 {
     return dump->inherited.expected_size ||
            (dump->expected_size && pages_size(dump->pages) < dump->expected_size);
+}
+
+/* AArch64 signs return addresses in all the bits that its kernel does not use for addresses: 39 and
+ * up on Android and many boards. The main stack lies at the top, so it shows how many those are. */
+void dump_narrow_code_mask(Dump *dump)
+{
+    enum { BITS_LEAST = 36, BITS_MOST = 52 };
+    if (dump->arch->machine != EM_AARCH64 || dump->code_mask != dump->arch->code_mask)
+        return;
+    const Segment *top = VEC_FLOOR(&dump->segments, ((uint64_t)1 << BITS_MOST) - 1);
+    uint64_t highest = top ? top->end - 1 : 0;
+    if (dump->modules.count)
+        highest |= VEC_LAST(&dump->modules)->end - 1;
+    unsigned bits = BITS_LEAST;
+    while (bits < BITS_MOST && highest >> bits)
+        bits++;
+    dump->code_mask = ((uint64_t)1 << bits) - 1;
 }
 
 bool parse_siginfo(const Arch *arch, Reader bytes, Signal *signal)

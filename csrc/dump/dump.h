@@ -53,8 +53,9 @@ typedef struct {
     size_t image_size;
     const char *package; /* the JSON of .note.package, or NULL */
     uint64_t dynamic;    /* the address of its dynamic section, or 0 */
-    bool is_vdso;
-    Reader stand_in; /* from a slim core; see symbols/stand_in.h */
+    bool is_vdso, has_writable_dynamic;
+    bool is_overwritten; /* see overwritten.h */
+    Reader stand_in;     /* from a slim core; see symbols/stand_in.h */
 } Module;
 
 /* What a dump lacks. */
@@ -141,5 +142,7 @@ const Segment *dump_stack_at(const Dump *dump, uint64_t sp);
 bool dump_is_code(const Dump *dump, uint64_t address);
 uint64_t dump_auxv(const Dump *dump, uint64_t type); /* 0 if absent */
 bool dump_is_truncated(const Dump *dump);
+/* Call once the segments and modules are known. A mask that the dump states is kept. */
+void dump_narrow_code_mask(Dump *dump);
 
 bool parse_siginfo(const Arch *arch, Reader bytes, Signal *signal);

@@ -33,6 +33,20 @@ static uint64_t search_data(Dump *dump, const Module *executable)
     return head;
 }
 
+/* Without its program headers, it is in one of the segments that its own mappings cover. */
+static uint64_t search_inside(Dump *dump, const Module *executable)
+{
+    const Segment *segment = dump_segment_at(dump, executable->start);
+    uint64_t head = 0;
+    for (int i = 0; segment && segment < VEC_LAST(&dump->segments) && !head &&
+                    i < 2 * SEGMENTS_SEARCHED && (++segment)->start < executable->end;
+         i++)
+        head = segment->flags & PF_X
+                   ? 0
+                   : find_head(dump, segment->start, min_u64(segment->stored, SEARCH_MAX));
+    return head;
+}
+
 bool read_link_map(Dump *dump, const Module *executable, LinkMap *entries)
 {
     uint64_t word = dump->arch->word, node = 0, previous = 0;
@@ -40,6 +54,8 @@ bool read_link_map(Dump *dump, const Module *executable, LinkMap *entries)
         node = find_head(dump, executable->dynamic, DYNAMIC_MAX);
     else if (!executable->image && dump_auxv(dump, AT_BASE))
         node = search_data(dump, executable);
+    if (!node && !executable->dynamic && dump_auxv(dump, AT_BASE))
+        node = search_inside(dump, executable);
     while (node && entries->count < ENTRIES_MAX &&
            dump_word(dump, node + L_PREV * word) == previous) {
         LinkMapEntry entry = {dump_word(dump, node + L_ADDR * word),

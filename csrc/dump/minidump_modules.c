@@ -71,6 +71,11 @@ static void fit_to_mappings(const Dump *dump, const Mapping *inside, Module *mod
         if (past_data && !next->file_offset && !(flags & PF_W)) /* the same file, loaded again */
             break;
         past_data |= flags & PF_W;
+        /* Code that was copied to huge pages lies between the file's mappings. */
+        const Segment *copy =
+            module->end && module->end < next->start ? dump_segment_at(dump, module->end) : NULL;
+        if (copy && (copy->flags & PF_X))
+            module->code = (Range){min_u64(module->code.start, copy->start), copy->end};
         module->end = next->end;
         if (flags & PF_X)
             module->code = (Range){min_u64(module->code.start, next->start), next->end};
@@ -146,7 +151,10 @@ bool minidump_read_modules(const Minidump *file, Error *error)
             return fail_memory(error);
     }
     uint64_t listed_first = dump->modules.count ? dump->modules.items[0].start : 0;
-    if (!sort_modules(dump) || !add_running_code(dump))
+    if (!sort_modules(dump))
+        return fail_memory(error);
+    dump_narrow_code_mask(dump);
+    if (!add_running_code(dump))
         return fail_memory(error);
     dump->executable = dump_module_at(dump, dump_auxv(dump, AT_ENTRY) ?: listed_first);
     return true;

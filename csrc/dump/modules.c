@@ -3,9 +3,10 @@
 #include <limits.h>
 
 #include "base/text.h"
-#include "dump/link_map.h"
+#include "dump/module_headers.h"
+#include "dump/overwritten.h"
 
-enum { NOTES_READ_MAX = 16 << 10, HEADERS_MAX = 16 << 10, VDSO_MAX = 1 << 20 };
+enum { VDSO_MAX = 1 << 20 };
 
 static const char DELETED[] = " (deleted)";
 
@@ -14,66 +15,6 @@ void module_set_path(Dump *dump, Module *module, const char *path)
     size_t length = strlen(path) - (ends_with(path, DELETED) ? strlen(DELETED) : 0);
     module->path = arena_strndup(&dump->arena, path, length);
     module->name = module->path ? base_name(module->path) : NULL;
-}
-
-static void read_identity(Dump *dump, Module *module, uint64_t address, const Elf64_Phdr *segment)
-{
-    enum { NT_PACKAGE = 0xcafe1a7e, ID_NOTE_MAX = 80 };
-    bool from_go = false;
-    uint8_t bytes[NOTES_READ_MAX];
-    Reader notes = reader_over(
-        bytes, dump_read(dump, address, bytes, min_u64(segment->p_filesz, sizeof bytes)));
-    for (ElfNote note; elf_next_note(&notes, segment->p_align, &note);) {
-        if (note.type == NT_PACKAGE && same_text(note.owner, "FDO"))
-            module->package =
-                arena_strndup(&dump->arena, (const char *)note.content.bytes, note.content.size);
-        else if (!module->build_id.size)
-            build_id_from_note(&note, &module->build_id);
-        from_go |= same_text(note.owner, "Go");
-    }
-    /* Older Go linkers put the build ID's note just behind the segment. */
-    if (from_go && !module->build_id.size) {
-        ElfNote note;
-        notes =
-            reader_over(bytes, dump_read(dump, address + segment->p_filesz, bytes, ID_NOTE_MAX));
-        if (elf_next_note(&notes, segment->p_align, &note))
-            build_id_from_note(&note, &module->build_id);
-    }
-}
-
-/* Describes the ELF file whose header is at `start`. `*last_load` is where its last segment is. */
-static bool module_from_header(Dump *dump, uint64_t start, Module *module, uint64_t *last_load)
-{
-    uint8_t bytes[HEADERS_MAX];
-    Elf64_Ehdr header;
-    if (!elf_parse_header(bytes, dump_read(dump, start, bytes, sizeof header), &header) ||
-        (header.e_type != ET_EXEC && header.e_type != ET_DYN))
-        return false;
-    size_t size = min_u64((size_t)header.e_phnum * header.e_phentsize, sizeof bytes);
-    const Reader table = reader_over(bytes, dump_read(dump, start + header.e_phoff, bytes, size));
-    *module = (Module){.start = start, .code = {UINT64_MAX, 0}};
-    uint64_t bias = 0;
-    Elf64_Phdr segment;
-    for (Reader loads = table; elf_parse_segment(&header, &loads, &segment);) {
-        if (segment.p_type != PT_LOAD)
-            continue;
-        if (!module->end)
-            bias = start - (segment.p_vaddr - segment.p_offset);
-        uint64_t end = bias + segment.p_vaddr + segment.p_memsz;
-        if (segment.p_filesz)
-            *last_load = bias + segment.p_vaddr;
-        module->end = max_u64(module->end, end + -end % DUMP_PAGE);
-        if (segment.p_flags & PF_X)
-            module->code = (Range){min_u64(module->code.start, bias + segment.p_vaddr),
-                                   max_u64(module->code.end, end)};
-    }
-    for (Reader others = table; elf_parse_segment(&header, &others, &segment);) {
-        if (segment.p_type == PT_NOTE)
-            read_identity(dump, module, bias + segment.p_vaddr, &segment);
-        else if (segment.p_type == PT_DYNAMIC)
-            module->dynamic = bias + segment.p_vaddr;
-    }
-    return module->end > start;
 }
 
 static bool add_module(Dump *dump, Module *module, size_t image_size)
@@ -86,13 +27,14 @@ static bool add_module(Dump *dump, Module *module, size_t image_size)
     return VEC_PUSH(&dump->modules, *module);
 }
 
-/* Without its header, a module is a run of mappings of one file, some of them code. */
-static bool module_from_run(const Dump *dump, const Mapping *first, Module *module)
+bool module_from_mappings(const Dump *dump, uint64_t start, Module *module)
 {
-    *module = (Module){.start = first->start};
-    bool has_code = false;
+    const Mapping *first = dump_mapping_at(dump, start);
     const Mapping *end = dump->mappings.items + dump->mappings.count;
-    for (const Mapping *next = first; next < end && same_text(next->path, first->path); next++) {
+    bool has_code = false;
+    module->end = 0;
+    for (const Mapping *next = first; first && next < end && same_text(next->path, first->path);
+         next++) {
         module->end = next->end;
         const Segment *segment = dump_segment_at(dump, next->start);
         has_code |= segment && (segment->flags & PF_X);
@@ -100,29 +42,50 @@ static bool module_from_run(const Dump *dump, const Mapping *first, Module *modu
     return has_code;
 }
 
+/* Code that was copied to huge pages is mapped from no file, or from one such as
+ * "/anon_hugepage (deleted)". The module's data is still mapped from its own. */
+static void name_by_mappings(Dump *dump, Module *module, uint64_t last_load)
+{
+    const Mapping *own = dump_mapping_at(dump, module->start);
+    if (!own || ends_with(own->path, DELETED))
+        own = dump_mapping_at(dump, module->dynamic ?: last_load) ?: own;
+    if (own)
+        module_set_path(dump, module, own->path);
+}
+
+/* A program may map an ELF file as plain data, in one piece. And a small file's data segment begins
+ * in its first page, and so with a second copy of its header. */
+static bool is_loaded(const Dump *dump, const Mapping *first, const Mapping *last_load)
+{
+    const Mapping *last = dump_mapping_at(dump, last_load->start);
+    if (last_load->start <= first->start)
+        return true;
+    return last && last != first &&
+           (!same_text(last->path, first->path) ||
+            last->file_offset + (last_load->start - last->start) == last_load->file_offset);
+}
+
 static bool add_mapped_files(Dump *dump)
 {
-    uint64_t covered = 0, searched = 0; /* for code, in a run without a header */
+    uint64_t covered = 0, searched = 0; /* for code, in a run without program headers */
     VEC_EACH (mapping, &dump->mappings) {
         if (mapping->file_offset || mapping->start < covered)
             continue;
         Module module;
-        uint64_t last_load = 0;
-        uint8_t byte;
-        bool has_header = dump_read(dump, mapping->start, &byte, 1);
-        if (has_header ? !module_from_header(dump, mapping->start, &module, &last_load)
-                       : mapping->start < searched)
+        Mapping last_load = {0};
+        Headers headers = read_module_headers(dump, mapping->start, &module, &last_load);
+        if (headers == NOT_ELF || (headers != WHOLE && mapping->start < searched))
             continue;
-        if (!has_header && !module_from_run(dump, mapping, &module)) {
+        /* gcore has no segment for code that it leaves out. */
+        if (headers != WHOLE && !module_from_mappings(dump, mapping->start, &module) &&
+            (headers == NO_HEADER || module.end == mapping->end)) {
             searched = module.end;
             continue;
         }
-        /* A program may also map an ELF file as plain data, in one piece. */
-        const Mapping *last = dump_mapping_at(dump, last_load);
-        if (last_load > mapping->start && (!last || last == mapping))
+        if (headers == WHOLE && !is_loaded(dump, mapping, &last_load))
             continue;
-        module_set_path(dump, &module, mapping->path);
-        if (!add_module(dump, &module, has_header ? DUMP_PAGE : 0))
+        name_by_mappings(dump, &module, last_load.start);
+        if (!add_module(dump, &module, headers == NO_HEADER ? 0 : DUMP_PAGE))
             return false;
         covered = module.end;
     }
@@ -132,11 +95,13 @@ static bool add_mapped_files(Dump *dump)
 /* Finds the vDSO; and all the others too, where the dump lists no files. */
 static bool add_headers_in_memory(Dump *dump)
 {
-    uint64_t vdso = dump_auxv(dump, AT_SYSINFO_EHDR), covered = 0, last_load;
+    uint64_t vdso = dump_auxv(dump, AT_SYSINFO_EHDR), covered = 0;
+    Mapping last_load;
     VEC_EACH (segment, &dump->segments) {
         Module module;
         if ((dump->mappings.count && segment->start != vdso) || segment->start < covered ||
-            !module_from_header(dump, segment->start, &module, &last_load) || !module.code.end)
+            read_module_headers(dump, segment->start, &module, &last_load) != WHOLE ||
+            !module.code.end)
             continue;
         /* gcore has no segment for code that it leaves out. */
         const Segment *code = dump_segment_at(dump, module.code.start);
@@ -163,18 +128,43 @@ static bool add_headerless(Dump *dump, uint64_t start, uint64_t inside, uint64_t
     return add_module(dump, &module, 0) && VEC_SORT(&dump->modules);
 }
 
+/* A module that the loader knows and the list of files does not show: its header has been copied to
+ * huge pages, or its file now holds something else. */
+static bool add_loaded(Dump *dump, uint64_t start, uint64_t inside)
+{
+    Module module;
+    Mapping last_load = {0};
+    if (!dump->mappings.count || dump_module_at(dump, start) || dump_module_at(dump, inside))
+        return true;
+    Headers headers = read_module_headers(dump, start, &module, &last_load);
+    const Mapping *data = dump_mapping_at(dump, inside);
+    if (headers == NO_HEADER || (headers != WHOLE && !data))
+        return true;
+    if (headers != WHOLE)
+        module_from_mappings(dump, data->start, &module);
+    const Module *before = VEC_FLOOR(&dump->modules, module.end - 1);
+    const Mapping *first = dump_mapping_at(dump, start);
+    if (module.end <= start || (before && before->end > start) ||
+        (headers == NOT_ELF && !(first && same_text(first->path, data->path))))
+        return true;
+    name_by_mappings(dump, &module, headers == WHOLE ? last_load.start : inside);
+    return add_module(dump, &module, DUMP_PAGE) && VEC_SORT(&dump->modules);
+}
+
 static bool apply_link_map(Dump *dump, const Module *executable)
 {
     AUTO_VEC LinkMap loaded = {0};
     if (!read_link_map(dump, executable, &loaded))
         return false;
     VEC_EACH (entry, &loaded) {
-        if (!*entry->path)
-            continue;
-        if (!add_headerless(dump, entry->bias, entry->dynamic, entry->dynamic))
+        if (*entry->path && (!add_loaded(dump, entry->bias, entry->dynamic) ||
+                             !add_headerless(dump, entry->bias, entry->dynamic, entry->dynamic)))
             return false;
+    }
+    find_overwritten(dump, &loaded);
+    VEC_EACH (entry, &loaded) {
         Module *module = (Module *)dump_module_at(dump, entry->dynamic);
-        if (!module || module->is_vdso)
+        if (!*entry->path || !module || module->is_vdso)
             continue;
         module->loader_path = entry->path;
         module->dynamic = entry->dynamic;
@@ -184,11 +174,21 @@ static bool apply_link_map(Dump *dump, const Module *executable)
     return true;
 }
 
+/* The first program header of a dynamic program says how far they lie from its start. */
+static uint64_t start_of_program(Dump *dump)
+{
+    uint64_t headers = dump_auxv(dump, AT_PHDR), type, offset;
+    size_t word = dump->arch->word;
+    bool is_told = dump_read_uint(dump, headers, 4, &type) && type == PT_PHDR &&
+                   dump_read_uint(dump, headers + word, word, &offset);
+    return (headers - (is_told ? offset : 0)) / DUMP_PAGE * DUMP_PAGE;
+}
+
 bool find_modules(Dump *dump, Error *error)
 {
-    uint64_t entry = dump_auxv(dump, AT_ENTRY), headers = dump_auxv(dump, AT_PHDR);
+    uint64_t entry = dump_auxv(dump, AT_ENTRY), start = start_of_program(dump);
     if (!add_mapped_files(dump) || !add_headers_in_memory(dump) || !VEC_SORT(&dump->modules) ||
-        !add_headerless(dump, headers / DUMP_PAGE * DUMP_PAGE, entry, 0))
+        !add_loaded(dump, start, entry) || !add_headerless(dump, start, entry, 0))
         return fail_memory(error);
     Module *executable = (Module *)dump_module_at(dump, entry);
     if (executable && !executable->path) {
@@ -203,5 +203,6 @@ bool find_modules(Dump *dump, Error *error)
         if (!module->name)
             module->name = "[unnamed]";
     }
+    dump_narrow_code_mask(dump);
     return true;
 }

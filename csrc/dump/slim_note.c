@@ -1,7 +1,7 @@
 #include "dump/slim_note.h"
 
 enum { BY_DEBUGGER = 1, LACKS_DATA = 2, FROM_MINIDUMP = 4, LACKS_MAP = 8 };
-enum { IS_EXECUTABLE = 1, IS_VDSO = 2 };
+enum { IS_EXECUTABLE = 1, IS_VDSO = 2, IS_OVERWRITTEN = 4 };
 enum { VDSO_MAX = 1 << 20 };
 
 Shortfall dump_shortfall(const Dump *dump)
@@ -49,7 +49,8 @@ void slim_note_write(const Dump *dump, const Text *stand_ins, bool with_environm
     put_block(note, dump->environment.bytes, with_environment ? dump->environment.size : 0);
     put_number(note, dump->modules.count);
     VEC_EACH (module, &dump->modules) {
-        uint64_t flags = (module == dump->executable) * IS_EXECUTABLE | module->is_vdso * IS_VDSO;
+        uint64_t flags = (module == dump->executable) * IS_EXECUTABLE | module->is_vdso * IS_VDSO |
+                         module->is_overwritten * IS_OVERWRITTEN;
         const uint64_t numbers[] = {
             flags,           module->start,     module->end, module->code.start, module->code.end,
             module->dynamic, module->image_size};
@@ -87,7 +88,9 @@ static const char *take_string(Reader *note)
 static uint64_t take_module(Reader *note, Module *module)
 {
     uint64_t flags = take_number(note);
-    *module = (Module){.is_vdso = flags & IS_VDSO, .start = take_number(note)};
+    *module = (Module){.is_vdso = flags & IS_VDSO,
+                       .is_overwritten = flags & IS_OVERWRITTEN,
+                       .start = take_number(note)};
     module->end = take_number(note);
     module->code.start = take_number(note);
     module->code.end = take_number(note);
@@ -146,5 +149,6 @@ bool slim_note_read(Dump *dump, Error *error)
     if (note.failed)
         return FAIL(error, ERROR_DAMAGED, "has a damaged list of modules; copy it again");
     dump->executable = executable < count ? &dump->modules.items[executable] : NULL;
+    dump_narrow_code_mask(dump);
     return true;
 }

@@ -103,6 +103,7 @@ static bool place_by_build_id(Job *job)
                          .path = frame->module,
                          .build_id = *frame->build_id,
                          .is_vdso = is_vdso};
+        module.start = frame->base == FROM_MODULE_START ? frame->address - frame->offset : 0;
         Place *place = place_of(job, frame);
         if (!(place->binary = session_binary(job->placer->session, &module, NULL)))
             return false;

@@ -68,7 +68,8 @@ void address_cache_open(AddressCache *cache, const char *folder, const ElfFile *
         return;
     Text path = {0};
     text_printf(&path, "%s/%s-%016" PRIx64 ".v%d", folder, build_id_hex(&debug_file->build_id, hex),
-                hash_bytes(0, &debug_file->stamp, sizeof debug_file->stamp), FORMAT_VERSION);
+                hash_bytes(debug_file->link_base, &debug_file->stamp, sizeof debug_file->stamp),
+                FORMAT_VERSION);
     if (!(cache->path = path.bytes))
         return;
     Attempt optional;

@@ -31,13 +31,14 @@ typedef struct {
     BuildId build_id;
     const char *name;
     Match match;
-    ElfFile *code;       /* has the machine code and .eh_frame */
-    ElfFile *debug;      /* has DWARF, or else the best symbol table; may be the same file */
-    ElfFile *mini;       /* MiniDebugInfo */
-    ElfFile *shared;     /* the dwz file */
-    Strings tried;       /* the places where they were looked for */
-    Strings lacking;     /* dwz and split files that were needed and not found */
-    Strings split_files; /* in pairs: a unit's recorded name, and the file that holds it */
+    uint64_t fixed_start; /* see match.h */
+    ElfFile *code;        /* has the machine code and .eh_frame */
+    ElfFile *debug;       /* has DWARF, or else the best symbol table; may be the same file */
+    ElfFile *mini;        /* MiniDebugInfo */
+    ElfFile *shared;      /* the dwz file */
+    Strings tried;        /* the places where they were looked for */
+    Strings lacking;      /* dwz and split files that were needed and not found */
+    Strings split_files;  /* in pairs: a unit's recorded name, and the file that holds it */
     bool code_settled, debug_settled; /* the servers have answered */
     bool is_needed;                   /* a job has asked for its best files */
     Failure failure;

@@ -11,7 +11,7 @@ static Range span_of(const ElfFile *file, uint32_t flags)
     Range span = {UINT64_MAX, 0};
     VEC_EACH (load, &file->loads) {
         uint64_t start = load->p_vaddr - file->link_base;
-        if ((load->p_flags & flags) == flags)
+        if ((load->p_flags & flags) == flags && load->p_vaddr >= file->link_base)
             span = (Range){min_u64(span.start, start), max_u64(span.end, start + load->p_memsz)};
     }
     return span;
@@ -20,7 +20,8 @@ static Range span_of(const ElfFile *file, uint32_t flags)
 void fit_module_to_file(Dump *dump, Module *module, const Binary *binary)
 {
     const ElfFile *file = binary->code ?: binary->debug;
-    Range code = file && dump->is_minidump ? span_of(file, PF_X) : (Range){0, 0};
+    bool lacks_headers = dump->is_minidump || (module->image && !module->code.end);
+    Range code = file && lacks_headers ? span_of(file, PF_X) : (Range){0, 0};
     if (!code.end)
         return;
     /* Some versions of sentry-native list just the mapping of the code. */

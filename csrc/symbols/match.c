@@ -55,8 +55,66 @@ static bool older_than_dump(const ElfFile *file, const Dump *dump)
                                           : made->tv_nsec <= dumped->tv_nsec;
 }
 
+static Elf64_Ehdr header_in_dump(const Module *module)
+{
+    Elf64_Ehdr header;
+    return elf_parse_header(module->image, module->image_size, &header) ? header : (Elf64_Ehdr){0};
+}
+
+/* Two runs of llvm-bolt on one program give one build ID, and mostly two entry points. */
+static bool same_entry_point(const ElfFile *file, const Module *module)
+{
+    GElf_Ehdr header;
+    uint64_t entry = header_in_dump(module).e_entry;
+    return !entry || !gelf_getehdr(file->elf, &header) || !header.e_entry ||
+           header.e_entry == entry;
+}
+
+bool same_code_layout(const ElfFile *file, const ElfFile *other)
+{
+    return !file || !other ||
+           !elf_file_section(file, ".note.bolt_info") ==
+               !elf_file_section(other, ".note.bolt_info");
+}
+
+uint64_t fixed_start_of(const Module *module)
+{
+    /* Linkers put such programs low, and the kernel puts all others higher. */
+    const uint64_t limit = 1 << 30;
+    return (module->image ? header_in_dump(module).e_type == ET_EXEC : module->start < limit)
+               ? module->start
+               : 0;
+}
+
+bool has_other_headers(const ElfFile *file, const Module *module)
+{
+    GElf_Ehdr header;
+    GElf_Shdr dynamic;
+    if (!file->path || !gelf_getehdr(file->elf, &header))
+        return false;
+    return (module->image && header.e_phnum != header_in_dump(module).e_phnum) ||
+           (module->dynamic && gelf_getshdr(elf_file_section(file, ".dynamic"), &dynamic) &&
+            module->start + dynamic.sh_addr - file->link_base != module->dynamic);
+}
+
+uint64_t module_variant(const Module *module)
+{
+    return hash_word(hash_word(module->is_overwritten, fixed_start_of(module)),
+                     header_in_dump(module).e_entry);
+}
+
+void count_offsets_from(ElfFile *file, uint64_t fixed_start)
+{
+    GElf_Ehdr header;
+    if (fixed_start && fixed_start % DUMP_PAGE == 0 && gelf_getehdr(file->elf, &header) &&
+        header.e_type == ET_EXEC)
+        file->link_base = fixed_start;
+}
+
 Match match_file(const ElfFile *file, const Module *module, Dump *dump, bool vouched)
 {
+    if (!same_entry_point(file, module))
+        return MATCH_NONE;
     if (dump && dump->is_minidump && same_text_hash(file, &module->build_id))
         return same_layout(file, module, dump) ? MATCH_LAYOUT : MATCH_NONE;
     if (module->build_id.size)

@@ -72,9 +72,12 @@ static const char *consider(Search *search, const char *path)
     if (!match)
         return search->module->image || search->module->build_id.size ? "another build"
                                                                       : "cannot be verified";
+    if (!same_code_layout(file, binary->code))
+        return "laid out otherwise, by llvm-bolt";
+    count_offsets_from(file, binary->fixed_start);
     if (!binary->match)
         binary->match = match;
-    if (!binary->build_id.size && match != MATCH_FIRST_PAGE)
+    if (!binary->build_id.size)
         binary->build_id = file->build_id;
     if (search->origin)
         file->origin = arena_strdup(&binary->arena, search->origin);
@@ -259,6 +262,9 @@ void search_locally(Binary *binary, const Module *module, Dump *dump)
         binary->match = module->build_id.size ? MATCH_BUILD_ID : MATCH_NONE;
         return;
     }
+    if (module->is_overwritten)
+        return;
+    binary->fixed_start = fixed_start_of(module);
     VEC_EACH (folder, &session->options.folders)
         note_tried(binary, *folder, NULL);
     try_recorded_paths(&search);

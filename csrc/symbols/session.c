@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "symbols/failures.h"
+#include "symbols/match.h"
 #include "symbols/search.h"
 
 void session_start(Session *session)
@@ -83,7 +84,7 @@ static uint64_t hash_text(uint64_t seed, const char *text)
 /* Holds all that the search depends on, so that no dump's result depends on the dumps before it. */
 static uint64_t identity_of(const Module *module, const Dump *dump)
 {
-    uint64_t key = hash_text(hash_text(0, module->path), module->loader_path);
+    uint64_t key = hash_text(hash_text(module_variant(module), module->path), module->loader_path);
     if (dump && dump->is_minidump && dump->executable)
         key = hash_text(hash_text(key, module->name), dump->executable->path);
     if (module->build_id.size)

@@ -16,6 +16,7 @@ import tempfile
 import gdbext
 from gdbext import paths
 from gdbext.model import Module, Report
+from gdbext.plugin.patched_files import with_patched_files
 from gdbext.session import Progress, Session
 from gdbext.sources import find_source
 
@@ -111,7 +112,7 @@ class Workspace:
                 self._link(self.debug_folder, name, unit.path)
 
     def add_files(self, report: Report) -> None:
-        for module in report.modules:
+        for module in with_patched_files(report.modules, self.root):
             self._add_module(module, module.path == report.process.executable)
 
     def add_sources(self, report: Report, session: Session, progress: Progress) -> None:

@@ -190,6 +190,8 @@ static bool scan_entries(uintptr_t start, uintptr_t end, uintptr_t address, Desc
 static bool find_description(Module *module, uintptr_t address, Description *found)
 {
     const ElfW(Phdr) *segment = module_segment(module, PT_GNU_EH_FRAME);
+    if (module->is_overwritten)
+        return false;
     if (!segment) { /* as in most static programs */
         module_open(module);
         return scan_entries(module->eh_frame, module->eh_frame + module->eh_frame_size, address,

@@ -138,6 +138,7 @@ static void keep_module(Keeper *keeper, const Module *module)
     bool is_vdso = module->start == getauxval(AT_SYSINFO_EHDR);
     const SlimMapping *first = maps_mapping(&keeper->crash->maps, module->start);
     keep(keeper, module->start, is_vdso ? first->end - first->start : getauxval(AT_PAGESZ));
+    keep(keeper, (uintptr_t)module->segments, module->segment_count * sizeof *module->segments);
     /* The data of these two leads gdb to the lists of threads. */
     bool lists_threads = module->start == getauxval(AT_BASE) || strstr(module->path, "/libpthread");
     for (size_t i = 0; i < module->segment_count; i++) {

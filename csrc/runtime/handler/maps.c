@@ -115,30 +115,56 @@ static void add_segments(Maps *maps, const Module *module)
     }
 }
 
+/* The first program header of a dynamic program says how far they lie from its start. */
+static uintptr_t start_of_program(void)
+{
+    uintptr_t headers = getauxval(AT_PHDR);
+    ElfW(Phdr) first;
+    if (memory_read(headers, &first, sizeof first) && first.p_type == PT_PHDR)
+        headers -= first.p_offset;
+    return headers & -(uintptr_t)SMALLEST_PAGE;
+}
+
+/* Adds the modules that /proc does not show: all, or those whose header is on a huge page. */
 static void load_from_link_map(Maps *maps)
 {
-    insert_module(maps, getauxval(AT_PHDR) & -(uintptr_t)SMALLEST_PAGE,
-                  memory_string(getauxval(AT_EXECFN), PATH_MAX));
-    uintptr_t debug = maps->module_count ? module_dynamic(&maps->modules[0], DT_DEBUG) : 0;
+    insert_module(maps, start_of_program(), memory_string(getauxval(AT_EXECFN), PATH_MAX));
+    const Module *program = maps_program(maps);
+    uintptr_t debug = program ? module_dynamic(program, DT_DEBUG) : 0;
     insert_module(maps, getauxval(AT_SYSINFO_EHDR), VDSO_NAME);
     uintptr_t next = memory_word(debug + offsetof(struct r_debug, r_map));
     struct link_map entry;
     for (size_t i = 0; i < MAX_MODULES && memory_read(next, &entry, sizeof entry); i++) {
         insert_module(maps, entry.l_addr, memory_string((uintptr_t)entry.l_name, PATH_MAX));
+        Module *module = maps_module(maps, entry.l_addr);
+        if (module && module->bias == entry.l_addr)
+            module_check_file(module, maps_program(maps), (uintptr_t)entry.l_ld);
         next = (uintptr_t)entry.l_next;
     }
-    for (size_t i = 0; i < maps->module_count; i++)
-        add_segments(maps, &maps->modules[i]);
+}
+
+/* A header that was copied to a huge page is mapped from no file, or from a deleted one. */
+static void name_by_data(const Maps *maps, Module *module)
+{
+    const ElfW(Phdr) *dynamic = module_segment(module, PT_DYNAMIC);
+    const SlimMapping *own = maps_mapping(maps, module->start);
+    const SlimMapping *data = dynamic ? maps_mapping(maps, module->bias + dynamic->p_vaddr) : NULL;
+    if (own && data && data->path && (!own->path || module->path[module_path_length(module)]))
+        module->path = data->path;
 }
 
 void maps_load(Maps *maps)
 {
     load_from_kernel(maps);
     maps->from_kernel = maps->mapping_count > 0;
-    if (!maps->from_kernel)
-        load_from_link_map(maps);
+    load_from_link_map(maps);
     for (size_t i = 0; i < maps->module_count; i++) {
-        const ElfW(Phdr) *tls = module_segment(&maps->modules[i], PT_TLS);
+        Module *module = &maps->modules[i];
+        if (maps->from_kernel)
+            name_by_data(maps, module);
+        else
+            add_segments(maps, module);
+        const ElfW(Phdr) *tls = module_segment(module, PT_TLS);
         maps->tls_module_count += tls != NULL;
         maps->tls_size += tls ? tls->p_memsz + tls->p_align : 0;
     }

@@ -1,6 +1,7 @@
 #include "runtime/handler/module.h"
 
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include "runtime/handler/arch.h"
@@ -66,7 +67,7 @@ uintptr_t module_dynamic(const Module *module, intptr_t tag)
 
 Reader module_note(const Module *module, const char *owner, uint32_t type)
 {
-    for (size_t i = 0; i < module->segment_count; i++) {
+    for (size_t i = 0; i < module->segment_count && !module->is_overwritten; i++) {
         if (module->segments[i].p_type != PT_NOTE)
             continue;
         Reader notes = segment_content(module, &module->segments[i]);
@@ -90,6 +91,19 @@ uintptr_t module_dynamic_address(const Module *module, intptr_t tag)
 {
     uintptr_t value = module_dynamic(module, tag);
     return value && value < module->start ? value + module->bias : value;
+}
+
+void module_check_file(Module *module, const Module *program, uintptr_t dynamic)
+{
+    const ElfW(Phdr) *segment = module_segment(module, PT_DYNAMIC);
+    if (!segment || module == program || module->start == getauxval(AT_SYSINFO_EHDR))
+        return;
+    module->is_overwritten = module->bias + segment->p_vaddr != dynamic;
+#ifdef __GLIBC__
+    module->is_overwritten |=
+        (segment->p_flags & PF_W) && module_dynamic(module, DT_STRTAB) < module->start;
+#endif
+    module->opened = module->is_overwritten; /* so that it has no names */
 }
 
 static uint32_t hash_entry(uintptr_t table, size_t index)
@@ -131,7 +145,7 @@ static SymbolTable symbol_table(Reader entries, Reader names)
 
 static void find_exported(Module *module)
 {
-    if (module->exported.entries)
+    if (module->exported.entries || module->is_overwritten)
         return;
     uintptr_t entries = module_dynamic_address(module, DT_SYMTAB);
     uintptr_t names = module_dynamic_address(module, DT_STRTAB);

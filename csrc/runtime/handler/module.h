@@ -20,7 +20,7 @@ typedef struct {
     const char *path; /* may end in " (deleted)" */
     const ElfW(Phdr) * segments;
     size_t segment_count;
-    bool on_stack;
+    bool on_stack, is_overwritten;
 
     /* Read when first needed. */
     bool opened;
@@ -32,6 +32,9 @@ typedef struct {
 
 /* False unless an ELF image of this machine's class starts at `start`. */
 bool module_init(Module *module, uintptr_t start, const char *path);
+/* Notes whether a library's file has been written to, so that its memory holds another build.
+ * `dynamic` is where the loader has its dynamic section. */
+void module_check_file(Module *module, const Module *program, uintptr_t dynamic);
 /* Finds the symbols and .eh_frame. The file on disk is used only if it is the one loaded. */
 void module_open(Module *module);
 void module_close(Module *module);
