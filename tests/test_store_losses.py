@@ -213,3 +213,13 @@ def test_a_debug_file_that_cannot_be_read_is_not_taken_for_none(tmp_path):
     command = ("symbols", "publish", tmp_path / "app", "--to", tmp_path / "store")
     done = gdbext_failing("openat", tmp_path / "app.debug", *command, error="EACCES", status=1)
     assert "Permission denied" in done.stderr
+
+
+def test_bazels_folder_is_not_taken_for_the_publishers(tmp_path):
+    (tmp_path / "a.c").write_text("int main(void) { return 0; }\n")
+    shell("PWD=/proc/self/cwd gcc -g a.c -o app", tmp_path)
+    publish = ("publish", "app", "--to", "store", "--sources")
+    assert "--prefix-map" in symbols(*publish, cwd=tmp_path).stderr
+    assert not list(tmp_path.glob("store/**/a.c"))
+    symbols(*publish, "--prefix-map", ".=/proc/self/cwd", cwd=tmp_path)
+    assert list(tmp_path.glob("store/**/a.c"))

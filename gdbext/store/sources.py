@@ -59,6 +59,8 @@ def project_around(folder: str) -> str:
 
 def own_sources(program: str, units: Iterable[Unit], rules: SourceRules) -> dict[str, str]:
     """Map each source's name, as DWARF spells it, to its path on disk."""
+    from gdbext.sources import depends_on_reader  # late, as it loads all that a report needs
+
     program = os.path.realpath(program)
     project = functools.lru_cache(None)(project_around)
 
@@ -67,7 +69,8 @@ def own_sources(program: str, units: Iterable[Unit], rules: SourceRules) -> dict
         for actual, recorded in reversed(rules.prefix_maps):
             if is_under(name, recorded):
                 return os.path.realpath(f"{actual}/{name[len(recorded) :]}")
-        return os.path.realpath(name)
+        # Bazel's /proc/self/cwd/a.c would be any a.c where this runs. "/" is no project's file.
+        return "/" if depends_on_reader(name) and not rules.roots else os.path.realpath(name)
 
     def looks_own(path: str) -> bool:
         # Package managers keep other people's sources in hidden folders, such as ~/.conan2.
