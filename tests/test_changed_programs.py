@@ -1,5 +1,6 @@
 """Programs and libraries that were changed after linking, on disk or in memory."""
 
+import os
 import re
 import shutil
 import signal
@@ -15,10 +16,10 @@ BOLT = "llvm-bolt-19"
 HUGIFY = "llvm-19/lib/libbolt_rt_hugify.a"  # below /usr/lib
 LONG = "/" + "x" * 200
 OLD_STYLE = "-no-pie -Wl,-z,noseparate-code"  # the header is part of the code
-PROGRAM = "gcc -g -O1 main.c stock.c -o app"
+PROGRAM = "gcc -gdwarf-4 -O1 main.c stock.c -o app"
 WITH_LIBRARY = (
-    "gcc -g -O1 -shared -fPIC stock.c -o libstock.so {0};"
-    "gcc -g -O1 main.c -o app -L. -lstock -Wl,-rpath,$PWD {0}"
+    "gcc -gdwarf-4 -O1 -shared -fPIC stock.c -o libstock.so {0};"
+    "gcc -gdwarf-4 -O1 main.c -o app -L. -lstock -Wl,-rpath,$PWD {0}"
 )
 
 
@@ -55,7 +56,8 @@ def assert_right_frames(dumps, *arguments):
         found = report(*arguments, dump)
         frames = found["threads"][0]["frames"]
         assert functions(found["threads"][0])[:3] == CHAIN, (kind, found["warnings"])
-        assert [frame["line"] for frame in frames[:3]] == [8, 13, 5], kind
+        places = [(os.path.basename(frame["file"]), frame["line"]) for frame in frames[:3]]
+        assert places == [("stock.c", 8), ("stock.c", 13), ("main.c", 5)], kind
         assert found["complete"], (kind, found["warnings"])
         assert {frame["module"] for frame in frames[:3]} <= {"app", "libstock.so"}, kind
 

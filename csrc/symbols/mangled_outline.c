@@ -8,7 +8,7 @@
 #include "base/cleanup.h"
 #include "symbols/demangle.h"
 
-enum { DEPTH_MAX = 256 };
+enum { DEPTH_MAX = 256, OUTLINE_MAX = 16 << 10 };
 
 typedef struct {
     const char *at; /* an empty string once it has failed */
@@ -129,6 +129,8 @@ static void template_arguments(Parser *parser, Text *out)
 /* Returns where the part starts in `out`. */
 static size_t name_part(Parser *parser, Text *out, size_t previous)
 {
+    if (out && out->size > OUTLINE_MAX) /* each `C1` repeats the name before it */
+        give_up(parser);
     if (take(parser, "St"))
         print(out, "std::");
     size_t start = out ? out->size : 0;
