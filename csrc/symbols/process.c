@@ -3,6 +3,7 @@
 #include "symbols/companions.h"
 #include "symbols/headerless.h"
 #include "symbols/stand_in.h"
+#include "symbols/unwind_table.h"
 
 enum { PREFETCH_SCAN = 64 << 10 };
 
@@ -113,6 +114,12 @@ size_t process_read(Process *process, uint64_t address, void *buffer, size_t siz
     return read_with(dump_read, process, address, buffer, size);
 }
 
+uint64_t process_word(Process *process, uint64_t address)
+{
+    uint64_t value = 0, size = process->dump->arch->word;
+    return process_read(process, address, &value, size) == size ? value : 0;
+}
+
 const char *process_string(Process *process, uint64_t address, size_t limit, Arena *arena)
 {
     AUTO_FREE char *bytes = malloc(limit + 1);
@@ -140,6 +147,28 @@ const char *process_function_at(Process *process, uint64_t address, Range *exten
         return NULL;
     *extent = (Range){module->start + symbol->start, module->start + symbol->end};
     return symbol->name;
+}
+
+bool process_extent_at(Process *process, uint64_t address, Range *extent)
+{
+    if (process_function_at(process, address, extent))
+        return true;
+    const Module *module = dump_module_at(process->dump, address);
+    Binary *binary = module ? process_binary_with_code(process, module) : NULL;
+    AUTO_FREE Dwarf_Frame *rules = binary ? binary_frame_at(binary, address - module->start) : NULL;
+    if (!rules || !binary->code ||
+        !unwind_table_extent(binary->code, address - module->start, extent))
+        return false;
+    *extent = (Range){module->start + extent->start,
+                      min_u64(module->start + extent->end, module->code.end)};
+    return true;
+}
+
+bool process_lacks_code(Process *process, uint64_t address)
+{
+    uint8_t byte;
+    return dump_module_at(process->dump, address) && dump_is_code(process->dump, address) &&
+           !read_with(dump_peek, process, address, &byte, 1);
 }
 
 void process_settle_all(Process *process)

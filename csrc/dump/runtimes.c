@@ -1,0 +1,35 @@
+#include "dump/runtimes.h"
+
+#include "base/text.h"
+
+static bool has_prefix(const Module *module, const char *const *prefixes)
+{
+    while (module && *prefixes && !starts_with(module->name, *prefixes))
+        prefixes++;
+    return module && *prefixes;
+}
+
+bool is_loader(const Module *module)
+{
+    static const char *const names[] = {"ld-linux", "ld-2.", NULL};
+    return has_prefix(module, names);
+}
+
+bool is_c_library(const Module *module)
+{
+    static const char *const names[] = {"libc.",      "libc-2.",  "libm.so", "libm-2.",
+                                        "libdl.",     "libdl-2.", "librt.",  "librt-2.",
+                                        "libpthread", "ld-musl-", NULL};
+    return is_loader(module) || has_prefix(module, names);
+}
+
+bool is_cxx_library(const Module *module)
+{
+    static const char *const names[] = {"libstdc++", "libc++", "libgcc_s", "libunwind.", NULL};
+    return has_prefix(module, names);
+}
+
+bool is_runtime_library(const Module *module)
+{
+    return is_c_library(module) || is_cxx_library(module);
+}

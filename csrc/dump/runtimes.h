@@ -1,0 +1,12 @@
+/* The C and C++ libraries among a dump's modules, by their names. `module` may be NULL. */
+#pragma once
+
+#include "dump/dump.h"
+
+/* glibc or musl, with the loader. */
+bool is_c_library(const Module *module);
+/* glibc's. musl's is its C library too. */
+bool is_loader(const Module *module);
+/* libstdc++ or libc++, with their unwinders. */
+bool is_cxx_library(const Module *module);
+bool is_runtime_library(const Module *module); /* any of those */
