@@ -36,6 +36,7 @@ class Frame(NamedTuple):
     after_gap: bool = False
     variables: tuple[Variable, ...] | None = None
     other_names: tuple[str, ...] = ()
+    within: str | None = None
 
 
 class Wait(NamedTuple):

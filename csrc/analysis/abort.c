@@ -8,9 +8,10 @@
 #include "analysis/panic.h"
 #include "analysis/plain_name.h"
 #include "analysis/sanitizers.h"
+#include "dump/runtimes.h"
 #include "log/runtime_words.h"
 
-enum { MESSAGE_MAX = 4096, LIBC_DATA_MAX = 1 << 20 };
+enum { MESSAGE_MAX = 4096, LIBC_DATA_MAX = 1 << 20, ABORT_FRAMES_MAX = 512 };
 
 /* glibc maps whole pages for the message, and puts their size first. */
 static const char *message_at(Report *report, uint64_t address)
@@ -76,6 +77,56 @@ Kind kind_of_abort_message(const char *message)
     return names_source_line(message) && !strstr(message, " ***") ? KIND_ASSERTION : KIND_ABORT;
 }
 
+/* Then glibc's message, if there is one, is left from a failure that the program survived. */
+static bool called_abort_itself(const Frames *frames)
+{
+    const Frame *outermost = NULL;
+    VEC_EACH (frame, frames) {
+        if (frame->role == ROLE_HANDLER)
+            continue;
+        if (frame->role != ROLE_MACHINERY || (outermost && frame->module != outermost->module))
+            return outermost &&
+                   in_word_list("abort raise gsignal kill __kill", name_of_work(outermost));
+        outermost = frame;
+    }
+    return false;
+}
+
+/* For a call into missing code: whether all that it can do is throw or terminate. */
+static bool is_throwing(const char *within)
+{
+    return within &&
+           (starts_with(within, "std::__throw_") || starts_with(within, "__cxa_throw") ||
+            starts_with(within, "std::rethrow_exception") ||
+            in_word_list("std::terminate() __cxa_rethrow __cxa_call_terminate _Unwind_Resume "
+                         "__cxa_bad_cast __cxa_bad_typeid __cxa_call_unexpected",
+                         within));
+}
+
+/* Any function of a missing library may have thrown, as std::string::substr does. Then the C++
+ * library lies between that call and abort, and has caught the exception to print it. */
+static bool has_terminated_unseen(Report *report)
+{
+    const ThreadReport *crashed = &report->threads.items[0];
+    Dump *dump = report->process.dump;
+    const StackFrame *frame = &crashed->stack->frames.items[report->cause.frame];
+    const StackFrame *last = VEC_LAST(&crashed->stack->frames);
+    while (frame < last && !frame->is_missing && is_c_library(dump_module_at(dump, frame->pc)))
+        frame++;
+    if (!frame->is_missing || called_abort_itself(&crashed->frames))
+        return false;
+    bool passes_cxx_library = is_cxx_library(dump_module_at(dump, frame->pc));
+    for (uint64_t at = frame->sp; !passes_cxx_library && at - frame->sp < ABORT_FRAMES_MAX;
+         at += dump->arch->word) {
+        uint64_t address = dump_peek_word(dump, at) & dump->code_mask;
+        passes_cxx_library =
+            is_cxx_library(dump_module_at(dump, address)) && dump_is_code(dump, address);
+    }
+    bool searched_all;
+    return passes_cxx_library &&
+           describe_exception(&report->process, crashed, &report->arena, &searched_all);
+}
+
 /* The innermost frame that gives a reason decides; but for std::terminate, which others call. */
 static Kind kind_by_frames(const Frames *frames)
 {
@@ -98,12 +149,13 @@ static Kind kind_by_frames(const Frames *frames)
     };
     Kind kind = KIND_ABORT;
     VEC_EACH (frame, frames) {
-        if (frame->role == ROLE_HANDLER || !frame->source.function)
+        if (frame->role == ROLE_HANDLER || !name_of_work(frame))
             continue;
         AUTO_FREE Text name = {0};
-        plain_name(frame->source.function, &name);
+        plain_name(name_of_work(frame), &name);
         /* A terminate handler of the program's own stands between. */
-        if (in_word_list("std::terminate __cxa_call_terminate __clang_call_terminate __cxa_throw "
+        if (is_throwing(frame->within) ||
+            in_word_list("std::terminate __cxa_call_terminate __clang_call_terminate __cxa_throw "
                          "__cxa_rethrow __gxx_personality_v0 "
                          "__gnu_cxx::__verbose_terminate_handler",
                          name.bytes))
@@ -119,11 +171,13 @@ static Kind kind_by_frames(const Frames *frames)
 }
 
 /* A terminate handler or a panic hook is the same for every bug that ends in it. */
-static void mark_last_resort(Frames *frames)
+static void mark_last_resort(Frames *frames, Kind kind)
 {
     VEC_EACH (runtime, frames) {
         const char *name = runtime->source.function;
-        if (!in_word_list("std::terminate() __gxx_personality_v0", name) &&
+        bool may_terminate =
+            kind == KIND_UNCAUGHT_EXCEPTION && !name && is_throwing(runtime->within);
+        if (!may_terminate && !in_word_list("std::terminate() __gxx_personality_v0", name) &&
             !same_text(name, "__cxxabiv1::__terminate(void (*)())") &&
             !(name && ends_with(name, "panic_with_hook")))
             continue;
@@ -133,21 +187,6 @@ static void mark_last_resort(Frames *frames)
         }
         return;
     }
-}
-
-/* Then glibc's message, if there is one, is left from a failure that the program survived. */
-static bool called_abort_itself(const Frames *frames)
-{
-    const Frame *outermost = NULL;
-    VEC_EACH (frame, frames) {
-        if (frame->role == ROLE_HANDLER)
-            continue;
-        if (frame->role != ROLE_MACHINERY || (outermost && frame->module != outermost->module))
-            return outermost &&
-                   in_word_list("abort raise gsignal kill __kill", outermost->source.function);
-        outermost = frame;
-    }
-    return false;
 }
 
 static void explain_terminate(Report *report)
@@ -191,9 +230,11 @@ void explain_abort(Report *report)
     }
     const Module *libc = find_libc(report->process.dump);
     cause->kind = kind_by_frames(&crashed->frames);
+    if (cause->kind == KIND_ABORT && has_terminated_unseen(report))
+        cause->kind = KIND_UNCAUGHT_EXCEPTION;
     cause->message =
         libc && !called_abort_itself(&crashed->frames) ? abort_message(report, libc) : NULL;
-    mark_last_resort(&crashed->frames);
+    mark_last_resort(&crashed->frames, cause->kind);
     if (!cause->message && report->process.dump->is_minidump)
         cause->message = message_from_calls(&report->process, crashed, &report->arena);
     if (cause->message) {

@@ -117,7 +117,8 @@ static bool arguments_of(Process *process, const ThreadReport *thread, const Fra
     uint16_t machine = process->dump->arch->machine;
     const Stack *stack = thread->stack;
     const StackFrame *caller = &stack->frames.items[frame->physical + 1];
-    if (frame->inlined || caller > VEC_LAST(&stack->frames) || caller->after_gap)
+    if (frame->inlined || caller > VEC_LAST(&stack->frames) ||
+        (caller->after_gap && !frame->within))
         return false;
     Instruction call = transfer_before(process, caller->pc, CALLS);
     Constant registers[REGISTERS];
@@ -159,7 +160,7 @@ static const char *describe_assertion(Process *process, const Constant *argument
 static bool stands_for_assert_fail(Process *process, const ThreadReport *thread, const Frame *frame,
                                    const Constant *arguments, Arena *arena)
 {
-    const char *name = frame->source.function;
+    const char *name = name_of_work(frame);
     return (!name || starts_with(name, "__assert_fail_base")) &&
            frame < VEC_LAST(&thread->frames) && frame[1].role != ROLE_MACHINERY &&
            string_at(process, arguments[1], arena) && string_at(process, arguments[3], arena);
@@ -173,7 +174,7 @@ const char *message_from_calls(Process *process, const ThreadReport *thread, Are
             continue;
         if (frame->role != ROLE_MACHINERY)
             break;
-        const char *name = frame->source.function, *module = frame->module ?: "";
+        const char *name = name_of_work(frame), *module = frame->module ?: "";
         /* musl keeps no message, so its cores have none, and the fingerprints must agree. */
         in_glibc |= starts_with(module, "libc.so.6") || starts_with(module, "libc-2.") ||
                     starts_with(name ?: "", "__assert_fail_base") ||
@@ -195,7 +196,7 @@ const char *message_from_calls(Process *process, const ThreadReport *thread, Are
 /* Where libstdc++'s file is missing, the frame has no name and the arguments have to tell. */
 static bool may_be_library_assertion(const Frame *frame)
 {
-    const char *name = frame->source.function;
+    const char *name = name_of_work(frame);
     return name ? starts_with(name, "std::__glibcxx_assert_fail") ||
                       starts_with(name, "std::__replacement_assert")
                 : starts_with(frame->module ?: "", "libstdc++");
@@ -217,7 +218,7 @@ const char *library_assertion_from_calls(Process *process, const ThreadReport *t
         if (condition && file && function && line && line < LINE_MAX_PLAUSIBLE)
             return arena_printf(arena, "%s:%" PRIu64 ": %s: Assertion '%s' failed.", file, line,
                                 function, condition);
-        if (condition && frame->source.function)
+        if (condition && name_of_work(frame))
             return arena_printf(arena, "Assertion '%s' failed.", condition);
     }
     return NULL;
@@ -245,7 +246,7 @@ static const char *mangled_type(Process *process, Constant type, Arena *arena)
 const char *thrown_type_from_calls(Process *process, const ThreadReport *thread, Arena *arena)
 {
     VEC_EACH (frame, &thread->frames) {
-        if (!in_word_list("__cxa_throw __cxxabiv1::__cxa_throw", frame->source.function))
+        if (!in_word_list("__cxa_throw __cxxabiv1::__cxa_throw", name_of_work(frame)))
             continue;
         Constant arguments[ARGUMENTS];
         const char *mangled = arguments_of(process, thread, frame, arguments)

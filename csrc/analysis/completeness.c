@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/missing_files.h"
 #include "analysis/overwritten.h"
 #include "dump/slim_note.h"
 
@@ -172,5 +173,6 @@ void judge_completeness(Report *report)
         report_warn(report, "The minidump lists no modules, as Crashpad's do for a static program. "
                             "Link it dynamically, or collect its cores.");
     judge_crashed_stack(report);
+    judge_missing_files(report);
     judge_modules(report);
 }

@@ -2,6 +2,8 @@
 
 #include "analysis/accessor.h"
 #include "analysis/plain_name.h"
+#include "analysis/type_names.h"
+#include "dump/runtimes.h"
 #include "symbols/demangle.h"
 
 enum {
@@ -21,12 +23,6 @@ typedef struct {
 static HeaderLayout layout_for(const Arch *arch)
 {
     return arch->word == 8 ? (HeaderLayout){80, 32} : (HeaderLayout){48, 32};
-}
-
-static uint64_t word_at(Process *process, uint64_t address)
-{
-    uint64_t value = 0;
-    return process_read(process, address, &value, process->dump->arch->word) ? value : 0;
 }
 
 /* An exception that was handled long ago is still whole in the heap, but for its count of
@@ -115,66 +111,75 @@ typedef struct {
     int budget;
 } Types;
 
-static const char *type_name(Types *types, uint64_t type)
-{
-    uint64_t name = word_at(types->process, type + types->process->dump->arch->word);
-    return process_string(types->process, name & (UINT64_MAX >> 1), TEXT_MAX, types->arena) ?: "";
-}
-
 /* The part of `object` that is a base class with one of these mangled names, or 0. */
 static uint64_t find_base(Types *types, uint64_t type, const char *names, uint64_t object)
 {
     Process *process = types->process;
     uint64_t word = process->dump->arch->word, found = 0;
-    if (--types->budget <= 0 || in_word_list(names, type_name(types, type)))
+    if (--types->budget <= 0 || in_word_list(names, type_name_at(process, type, types->arena)))
         return types->budget > 0 ? object : 0;
-    const char *sort = type_name(types, word_at(process, word_at(process, type) - word));
+    const char *sort = type_sort_at(process, type, types->arena);
     if (strstr(sort, "__si_class_type_info"))
-        return find_base(types, word_at(process, type + 2 * word), names, object);
-    uint64_t count =
-        strstr(sort, "__vmi_class_type_info") ? (uint32_t)word_at(process, type + 2 * word + 4) : 0;
+        return find_base(types, process_word(process, type + 2 * word), names, object);
+    uint64_t count = strstr(sort, "__vmi_class_type_info")
+                         ? (uint32_t)process_word(process, type + 2 * word + 4)
+                         : 0;
     for (uint64_t i = 0; !found && i < count && i < BASES_MAX; i++) {
-        uint64_t entry = type + 2 * word + 8 + i * 2 * word, flags = word_at(process, entry + word);
+        uint64_t entry = type + 2 * word + 8 + i * 2 * word,
+                 flags = process_word(process, entry + word);
         uint64_t offset = (uint64_t)(sign_extend(flags, 8 * (unsigned)word) >> 8);
         if (flags & 1) /* a virtual base's offset is in the vtable */
-            offset = word_at(process, word_at(process, object) + offset);
-        found = find_base(types, word_at(process, entry), names, object + offset);
+            offset = process_word(process, process_word(process, object) + offset);
+        found = find_base(types, process_word(process, entry), names, object + offset);
     }
     return found;
 }
 
-static bool is_cxx_library(const Module *module)
-{
-    return module &&
-           (starts_with(module->name, "libstdc++") || starts_with(module->name, "libc++"));
-}
-
-static uint64_t find_text(Types *types, uint64_t type, uint64_t object)
+/* The standard errors share their text through a pointer, with its length three words before. */
+static uint64_t standard_text(Types *types, uint64_t object)
 {
     Dump *dump = types->process->dump;
-    const char *name = type_name(types, type);
+    uint64_t word = dump->arch->word, text = dump_word(dump, object + word);
+    uint64_t length = dump_peek_word(dump, text - 3 * word);
+    char bytes[TEXT_MAX];
+    size_t size = dump_peek(dump, text, bytes, sizeof bytes);
+    bool fits = size && length && strnlen(bytes, size) == min_u64(length, size);
+    return fits && dump_word(dump, text - 3 * word) ? text : 0;
+}
+
+/* `name` is the type's, or empty. */
+static uint64_t find_text(Types *types, uint64_t type, const char *name, uint64_t object)
+{
+    /* Without libstdc++'s file, the search for std::exception gets only as far as these. */
+    static const char errors[] = "St13runtime_error St11logic_error St12out_of_range "
+                                 "St16invalid_argument St12length_error St12domain_error "
+                                 "St11range_error St14overflow_error St15underflow_error "
+                                 "St12system_error St11regex_error";
+    Process *process = types->process;
+    Dump *dump = process->dump;
     if (in_word_list("PKc Pc", name) || starts_with(name, "NSt7__cxx1112basic_stringIc"))
         return dump_word(dump, object);
-    uint64_t base = find_base(types, type, "St9exception", object), text;
+    uint64_t error = in_word_list(errors, name) ? object : find_base(types, type, errors, object);
+    uint64_t base = error ?: find_base(types, type, "St9exception", object), text;
     if (!base)
-        return 0;
+        return !*name && is_cxx_library(dump_module_at(dump, type)) ? standard_text(types, object)
+                                                                    : 0;
     uint64_t word = dump->arch->word;
-    uint64_t what = word_at(types->process, word_at(types->process, base) + 2 * word);
-    if (accessor_result(types->process, what, base, &text))
+    uint64_t what = process_word(process, process_word(process, base) + 2 * word);
+    if (accessor_result(process, what, base, &text))
         return text;
     /* Without its code: of the library's own errors, only filesystem_error has another text. */
-    if (!is_cxx_library(dump_module_at(dump, what)) || strstr(name, "filesystem_error"))
-        return 0;
-    base = find_base(types, type, "St13runtime_error St11logic_error", object);
-    return base ? dump_word(dump, base + word) : 0;
+    bool is_standard =
+        is_cxx_library(dump_module_at(dump, what)) && !strstr(name, "filesystem_error");
+    return error && is_standard ? dump_word(dump, error + word) : 0;
 }
 
 static bool has_frame(const Frames *frames, const char *functions)
 {
     VEC_EACH (frame, frames) {
         AUTO_FREE Text name = {0};
-        if (frame->source.function && frame->role != ROLE_USER)
-            plain_name(frame->source.function, &name);
+        if (name_of_work(frame) && frame->role != ROLE_USER)
+            plain_name(name_of_work(frame), &name);
         if (in_word_list(functions, name.bytes))
             return true;
     }
@@ -214,12 +219,18 @@ const char *describe_exception(Process *process, const ThreadReport *thread, Are
     HeaderLayout layout = layout_for(dump->arch);
     uint64_t type = object ? dump_word(dump, object - layout.object_after - layout.type_before) : 0;
     Types types = {process, arena, BASES_MAX};
-    const char *mangled = type ? type_name(&types, type) : "";
-    if (!*mangled)
+    const char *mangled = type_name_at(process, type, arena);
+    if (!*mangled && is_cxx_library(dump_module_at(dump, type)))
+        mangled = type_thrown_within(&thread->frames, arena) ?: "";
+    if (!*mangled && !dump_module_at(dump, type))
         return NULL;
     AUTO_FREE Text message = {0};
-    demangle_type(mangled, &message);
-    const char *what = process_string(process, find_text(&types, type, object), TEXT_MAX, arena);
+    if (*mangled)
+        demangle_type(mangled, &message);
+    else
+        text_add(&message, UNKNOWN_EXCEPTION);
+    const char *what =
+        process_string(process, find_text(&types, type, mangled, object), TEXT_MAX, arena);
     if (what && *what && !same_text(what, message.bytes))
         text_printf(&message, ": %s", what);
     return arena_strdup(arena, message.bytes);

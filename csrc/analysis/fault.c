@@ -74,8 +74,7 @@ bool could_have_faulted(Process *process, const Registers *registers, const Sign
 static bool is_in(const Report *report, const char *functions)
 {
     VEC_EACH (frame, &report->threads.items[0].frames) {
-        if (frame->physical == report->cause.frame &&
-            in_word_list(functions, frame->source.function))
+        if (frame->physical == report->cause.frame && in_word_list(functions, name_of_work(frame)))
             return true;
     }
     return false;

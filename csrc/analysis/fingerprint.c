@@ -263,17 +263,20 @@ static void append_top_places(Text *text, const Frames *frames)
     }
 }
 
-/* After a bad call, the return address is still on top of the stack: finding it is no guess. */
+/* A caller of the runtime is found the same way whenever that library's file is missing. And after
+ * a bad call, the return address is still on top of the stack. Neither is a guess. */
 static bool is_guessed(const Evidence *evidence, const Frame *frame)
 {
-    const Frames *frames = &evidence->stacks[0];
-    if (frame->trust != TRUST_SCAN || evidence->kind != KIND_BAD_CALL)
-        return frame->trust == TRUST_SCAN;
-    VEC_EACH (caller, frames) {
-        if (caller->trust == TRUST_SCAN)
-            return caller->offset != frame->offset || !same_text(caller->module, frame->module);
+    for (size_t i = 0; i < evidence->stack_count && frame->trust == TRUST_SCAN; i++) {
+        const Frame *callee = NULL;
+        VEC_EACH (each, &evidence->stacks[i]) {
+            if (each->offset == frame->offset && same_text(each->module, frame->module))
+                return !callee || (callee->module ? callee->role != ROLE_MACHINERY
+                                                  : evidence->kind != KIND_BAD_CALL);
+            callee = each;
+        }
     }
-    return true;
+    return false;
 }
 
 /* Any thread of a deadlock may be listed first, so one is picked by its places. */
@@ -309,7 +312,7 @@ bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fi
         chooser.failed |= !prepare_python_frames(&evidence->stacks[i], evidence->noise, arena);
     for (size_t i = 0; i < evidence->stack_count; i++)
         refine_roles(&evidence->stacks[i], evidence->kind, evidence->noise);
-    bool is_set = choose_frames(&chooser, evidence), in_main = false;
+    bool is_set = choose_frames(&chooser, evidence);
     append_detail(&detail, evidence);
     append_title(&title, evidence, text_string(&detail), &chooser, is_set);
     *fingerprint = (Fingerprint){.title = arena_strdup(arena, title.bytes)};
@@ -323,14 +326,16 @@ bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fi
         text_add(&hashed, "\n");
     }
     size_t cause_size = hashed.size;
+    bool needs_program = fingerprint->generic;
     VEC_EACH (choice, &chooser.chosen) {
         const Frame *frame = choice->frame;
         text_printf(&hashed, "frame %s\n", choice->key);
-        fingerprint->weak |=
-            !frame->source.file || !frame->source.function || is_guessed(evidence, frame);
-        in_main |= ends_with(choice->key, ":main") || strstr(choice->key, ":main::{lambda}");
+        bool is_vague = !frame->source.file || !frame->source.function;
+        fingerprint->weak |= is_vague || is_guessed(evidence, frame);
+        needs_program |=
+            is_vague || ends_with(choice->key, ":main") || strstr(choice->key, ":main::{lambda}");
     }
-    if ((in_main || fingerprint->weak) && evidence->program)
+    if (needs_program && evidence->program)
         text_printf(&hashed, "program %s\n", evidence->program);
     hash_text(&hashed, fingerprint->id);
     bool listed = split_lines(&hashed, arena, &fingerprint->inputs);

@@ -4,7 +4,7 @@
 #include "analysis/roles.h"
 
 /* Users store ids. Raise this whenever a crash would get another. */
-enum { FINGERPRINT_VERSION = 2 };
+enum { FINGERPRINT_VERSION = 3 };
 /* Of the lines that are hashed. Raising it would give every crash another id. */
 enum { INPUTS_VERSION = 1 };
 enum { FINGERPRINT_BYTES = 8 };

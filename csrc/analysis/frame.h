@@ -17,6 +17,7 @@ typedef struct {
     const BuildId *build_id;          /* NULL if unknown */
     SourceFrame source;
     const char **other_names; /* as a Location's twins, where it cannot be told which one ran */
+    const char *within;       /* in missing code: the function that its caller called, or NULL */
     uint32_t repeat;          /* turns of the cycle that it is in; 1 if none */
     uint32_t cycle;           /* on a cycle's first frame, its length; else 0 */
     uint32_t physical;        /* index in the thread's Stack; in a cycle, that of the first turn */
@@ -26,3 +27,9 @@ typedef struct {
 } Frame;
 
 typedef VEC(Frame) Frames;
+
+/* What a frame is busy with, also where its module's file is missing. May be NULL. */
+static inline const char *name_of_work(const Frame *frame)
+{
+    return frame->within ?: frame->source.function;
+}

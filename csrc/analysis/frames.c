@@ -77,6 +77,7 @@ static bool expand_frame(Process *process, const StackFrame *physical, const Loc
         frame.build_id = binary->build_id.size ? &binary->build_id : NULL;
     }
     frame.pc = physical->pc;
+    frame.within = physical->within;
     frame.trust = physical->trust;
     frame.is_trampoline = physical->is_trampoline;
     for (uint32_t i = 0; i < location->count; i++) {

@@ -10,7 +10,7 @@ static bool is_locking_mutex(const Frames *frames)
 {
     bool any_name = false;
     VEC_EACH (frame, frames) {
-        const char *name = frame->source.function;
+        const char *name = name_of_work(frame);
         if (frame->role == ROLE_INTERPRETER ||
             (!in_system_library(frame) && frame->role != ROLE_MACHINERY))
             break;

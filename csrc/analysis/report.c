@@ -78,6 +78,7 @@ static bool find_frames(Report *report, const Noise *noise, Error *error)
     VEC_EACH (stack, &report->stacks) {
         if (!restore_tail_callers(&unwinder, stack, error))
             return false;
+        name_missing_callees(&unwinder, stack, &report->arena);
     }
     CLEANUP(map_free) Map known_roles = {0};
     VEC_EACH (thread, &report->threads) {

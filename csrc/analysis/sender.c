@@ -12,7 +12,7 @@ bool is_within(const Frames *frames, size_t physical, const char *functions)
             continue;
         if (frame->role != ROLE_MACHINERY || frame->is_trampoline)
             break;
-        if (in_word_list(functions, frame->source.function))
+        if (in_word_list(functions, name_of_work(frame)))
             return true;
     }
     return false;

@@ -45,14 +45,14 @@ typedef struct {
     OpenSession *open;
     PyObject *source, *callback;
     int with_environment, all_modules, full;
-    bool only_modules;
+    bool only_modules, only_crossings;
 } Request;
 
 static bool build(Report *result, Dump *dump, const Request *request, Progress *progress,
                   Error *error)
 {
     Session *session = &request->open->session;
-    if (request->only_modules)
+    if (request->only_modules || request->only_crossings)
         return report_only_files(result, dump, session, progress, error);
     if (!report_build(result, dump, session, &request->open->noise, progress, error) ||
         (request->full && !python_read_variables(&result->python, error)))
@@ -76,6 +76,34 @@ static PyObject *with_failures(PyObject *object, const Report *report)
     return fields ? PyObject_Call(replace, nothing, fields) : NULL;
 }
 
+static PyObject *crossing_object(const Crossing *crossing, const Arch *arch)
+{
+    AUTO_DECREF PyObject *values = PyTuple_New(arch->register_count);
+    for (unsigned i = 0; values && i < arch->register_count; i++) {
+        PyObject *value = register_known(&crossing->caller, i)
+                              ? PyLong_FromUnsignedLongLong(crossing->caller.value[i])
+                              : Py_BuildValue("");
+        if (!value || PyTuple_SetItem(values, i, value) != 0)
+            return NULL;
+    }
+    return values ? Py_BuildValue("(KKKO)", crossing->pc, crossing->sp, crossing->caller.pc, values)
+                  : NULL;
+}
+
+static PyObject *crossings_object(const Report *report)
+{
+    AUTO_DECREF PyObject *list = PyList_New(0);
+    VEC_EACH (stack, &report->stacks) {
+        VEC_EACH (crossing, &stack->crossings) {
+            AUTO_DECREF PyObject *item =
+                list ? crossing_object(crossing, report->process.dump->arch) : NULL;
+            if (!item || PyList_Append(list, item) != 0)
+                return NULL;
+        }
+    }
+    return TAKE(list);
+}
+
 static PyObject *answer(const Request *request)
 {
     Progress progress = progress_for(request->callback);
@@ -91,6 +119,8 @@ static PyObject *answer(const Request *request)
         return raise_error(&error);
     if (request->only_modules)
         return modules_object(&result.process, true);
+    if (request->only_crossings)
+        return crossings_object(&result);
     PyObject *object = report_object(&result, request->with_environment, request->all_modules);
     return with_failures(with_python(object, &result, &request->open->noise), &result);
 }
@@ -108,6 +138,15 @@ static PyObject *report(PyObject *module, PyObject *arguments)
 static PyObject *modules(PyObject *module, PyObject *arguments)
 {
     Request request = {.only_modules = true};
+    return PyArg_ParseTuple(arguments, "O&OO", session_argument, &request.open, &request.source,
+                            &request.callback)
+               ? answer(&request)
+               : NULL;
+}
+
+static PyObject *crossings(PyObject *module, PyObject *arguments)
+{
+    Request request = {.only_crossings = true};
     return PyArg_ParseTuple(arguments, "O&OO", session_argument, &request.open, &request.source,
                             &request.callback)
                ? answer(&request)
@@ -143,6 +182,7 @@ PyMethodDef report_functions[] = {
     {"take_stdout_error", take_stdout_error, METH_NOARGS, NULL},
     {"report", report, METH_VARARGS, NULL},
     {"modules", modules, METH_VARARGS, NULL},
+    {"crossings", crossings, METH_VARARGS, NULL},
     {"unpack", unpack, METH_VARARGS, NULL},
     {0},
 };

@@ -33,6 +33,7 @@ static uint64_t key_of_frame(const Frame *frame)
                         (uintptr_t)frame->source.function,
                         (uintptr_t)frame->source.file,
                         (uintptr_t)frame->other_names,
+                        (uintptr_t)frame->within,
                         (uint64_t)frame->source.line << 32 | frame->repeat,
                         (uint64_t)frame->cycle << 32 | frame->trust << 8 | frame->role << 4 |
                             frame->inlined << 2 | frame->is_trampoline << 1 | frame->after_gap};
@@ -51,13 +52,13 @@ static PyObject *frame_object(const Frame *frame, Map *built)
     Strings other_names = {frame->other_names};
     while (other_names.items && other_names.items[other_names.count])
         other_names.count++;
-    object = model_object("Frame", "(NNNNNNOsIsIOOON)", address_object(frame->pc),
+    object = model_object("Frame", "(NNNNNNOsIsIOOONN)", address_object(frame->pc),
                           path_object(frame->module), address_or_none(frame->module, frame->offset),
                           text_object(source->function), path_object(source->file),
                           number_or_none(source->line), flag(frame->inlined),
                           trust_name(frame->trust), frame->repeat, role_name(frame->role),
                           frame->cycle, flag(frame->is_trampoline), flag(frame->after_gap), Py_None,
-                          strings_object(&other_names, text_object));
+                          strings_object(&other_names, text_object), text_object(frame->within));
     if (!object || map_put(built, key, object))
         return object;
     Py_DECREF(object);

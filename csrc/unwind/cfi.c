@@ -69,6 +69,30 @@ bool cfi_is_signal_frame(const FrameRules *rules)
     return rules->is_signal_frame;
 }
 
+bool cfi_has_no_frame(const Arch *arch, const FrameRules *rules)
+{
+    const Dwarf_Op *cfa = rules->cfa.ops;
+    return rules->cfa.length == 1 && cfa->atom == DW_OP_bregx && cfa->number == arch->sp &&
+           cfa->number2 == (arch->link < 0 ? arch->word : 0);
+}
+
+bool cfi_needs_register(const FrameRules *rules, unsigned number)
+{
+    const Dwarf_Op *cfa = rules->cfa.ops;
+    return cfa->atom == DW_OP_bregx ? cfa->number == number : cfa->atom == DW_OP_breg0 + number;
+}
+
+bool cfi_save_offset(const Arch *arch, const FrameRules *rules, unsigned number, uint64_t *offset)
+{
+    for (const Rule *rule = rules->saved; rule < rules->saved + rules->count; rule++) {
+        if (rule->number == number && rule->length == 2 && rule->ops[1].atom == DW_OP_plus_uconst) {
+            *offset = rules->cfa.ops->number2 + rule->ops[1].number;
+            return rules->cfa.length == 1 && cfi_needs_register(rules, arch->sp);
+        }
+    }
+    return false;
+}
+
 static bool apply_operator(uint8_t atom, uint64_t a, uint64_t b, uint64_t *result)
 {
     switch (atom) {

@@ -15,4 +15,10 @@ typedef enum {
 /* NULL if the address has none. */
 const FrameRules *cfi_rules_at(Process *process, uint64_t address, Arena *arena);
 bool cfi_is_signal_frame(const FrameRules *rules);
+/* Whether the stack is as it was at the function's entry. */
+bool cfi_has_no_frame(const Arch *arch, const FrameRules *rules);
+/* Whether the caller cannot be found without this register. */
+bool cfi_needs_register(const FrameRules *rules, unsigned number);
+/* How far above the stack pointer a register is saved, if that is fixed. */
+bool cfi_save_offset(const Arch *arch, const FrameRules *rules, unsigned number, uint64_t *offset);
 CfiResult cfi_step(Dump *dump, const FrameRules *rules, const Registers *frame, Registers *caller);

@@ -53,29 +53,3 @@ Instruction transfer_before(Process *process, uint64_t end, Transfer wanted)
     }
     return (Instruction){.transfer = readable ? UNDECODABLE : UNREADABLE};
 }
-
-/* What a variable points to now need not be what was called. A slot that a PLT stub uses, or
- * that is read-only, does not change. */
-static uint64_t through_slot(Process *process, uint64_t slot, bool from_stub)
-{
-    const Module *module = dump_module_at(process->dump, slot);
-    const Segment *segment = dump_segment_at(process->dump, slot);
-    bool fixed = from_stub || (module && segment && !(segment->flags & PF_W));
-    return fixed ? dump_word(process->dump, slot) & process->dump->code_mask : 0;
-}
-
-uint64_t destination_of(Process *process, const Instruction *instruction)
-{
-    uint64_t target = instruction->target;
-    if (!target)
-        return instruction->slot ? through_slot(process, instruction->slot, false) : 0;
-    Range extent;
-    if (process_function_at(process, target, &extent))
-        return target;
-    Instruction first = instruction_at(process, target);
-    if (first.transfer == GOES_ON && first.length == 4 && !first.amount) /* endbr64 or bti */
-        first = instruction_at(process, target + first.length);
-    if (first.transfer != JUMPS || first.target)
-        return target;
-    return first.slot ? through_slot(process, first.slot, true) : 0;
-}

@@ -46,5 +46,3 @@ bool aarch64_data_address(Reader code, const Registers *registers, uint64_t *add
 
 /* The call or jump that ends at `end`. Its transfer is UNDECODABLE if there is none. */
 Instruction transfer_before(Process *process, uint64_t end, Transfer wanted);
-/* Where a call or jump leads, through any PLT stub; 0 if that is decided at run time. */
-uint64_t destination_of(Process *process, const Instruction *instruction);

@@ -1,6 +1,7 @@
 #include "unwind/recover.h"
 
 #include "unwind/code_walk.h"
+#include "unwind/missing_code.h"
 #include "unwind/return_walk.h"
 
 enum {
@@ -29,7 +30,7 @@ bool begins_thread(Unwinder *unwinder, const Cursor *frame)
     return !frame->exact && pc - dump_auxv(process->dump, AT_ENTRY) < ENTRY_SIZE;
 }
 
-static bool is_main(Unwinder *unwinder, const Cursor *frame)
+bool is_main(Unwinder *unwinder, const Cursor *frame)
 {
     Range function;
     return same_text(process_function_at(unwinder->process, frame->registers.pc - 1, &function),
@@ -47,7 +48,9 @@ static Chain follow_chain(Unwinder *unwinder, Cursor frame)
         Step step = step_exactly(unwinder, &frame, &caller, &interruption);
         bool stepped = step == STEP_DONE || step == STEP_INTERRUPTED;
         if (step == STEP_OUTERMOST ||
-            (!stepped && (passed_main || begins_thread(unwinder, &frame))))
+            (!stepped && (passed_main || begins_thread(unwinder, &frame) ||
+                          (site_at(unwinder, frame.registers.pc, frame.exact)->is_missing &&
+                           is_at_thread_start(unwinder, &frame)))))
             return first_doubt + START_UP_LINKS >= links ? CHAIN_PROVEN : CHAIN_HOLDS;
         if (step == STEP_UNKNOWN || step == STEP_MEMORY_MISSING) {
             /* Dead chains end in code that cannot be read just as live ones do. */
@@ -75,7 +78,7 @@ bool chain_holds(Unwinder *unwinder, const Cursor *frame)
     return follow_chain(unwinder, *frame) >= CHAIN_HOLDS;
 }
 
-static bool is_above_on_stack(const Dump *dump, uint64_t address, uint64_t sp)
+bool is_above_on_stack(const Dump *dump, uint64_t address, uint64_t sp)
 {
     const Segment *stack = dump_stack_at(dump, sp);
     return stack && address >= sp && address < stack->end && address % dump->arch->word == 0;

@@ -26,6 +26,9 @@ typedef struct {
     bool exact;         /* pc is the instruction itself, not a return address */
     bool is_trampoline; /* the kernel's way back from a signal handler */
     bool after_gap;     /* frames between the one before and this one may be lost */
+    bool is_unsure;     /* and not only frames of missing code */
+    bool is_missing;    /* its module's file is not at hand */
+    const char *within; /* then the function by which the next frame entered that code, or NULL */
 } StackFrame;
 
 /* A signal whose handler is on the stack. */
@@ -36,9 +39,16 @@ typedef struct {
     Registers registers; /* of the code that it interrupted */
 } Interruption;
 
+/* A step out of missing code, which a debugger cannot make by itself. */
+typedef struct {
+    uint64_t pc, sp;
+    Registers caller; /* with a null pc, which ends a stack in gdb, if there is none */
+} Crossing;
+
 typedef struct {
     VEC(StackFrame) frames; /* innermost first */
     VEC(Interruption) interruptions;
+    VEC(Crossing) crossings;
     Stop stop;
     /* The index of the first frame whose return address was overwritten, or -1. */
     ptrdiff_t smashed;

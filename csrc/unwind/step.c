@@ -30,6 +30,7 @@ const Site *site_at(Unwinder *unwinder, uint64_t pc, bool exact)
         !map_put(&unwinder->sites, key, site))
         return &nowhere;
     site->is_code = true;
+    site->is_missing = process_lacks_code(process, pc - !exact);
     site->trampoline = trampoline_at(process, pc);
     site->rules = cfi_rules_at(process, pc - !exact, &unwinder->arena);
     site->call = exact || site->trampoline ? nowhere.call : transfer_before(process, pc, CALLS);

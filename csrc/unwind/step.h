@@ -2,9 +2,9 @@
  * signal frames, and a function's own machine code. */
 #pragma once
 
+#include "unwind/callees.h"
 #include "unwind/cfi.h"
 #include "unwind/go_runtime.h"
-#include "unwind/instruction.h"
 #include "unwind/signal_frame.h"
 #include "unwind/unwinder.h"
 
@@ -12,11 +12,13 @@ typedef struct {
     Registers registers;
     Trust trust;
     bool exact, after_gap;
+    bool is_unsure; /* frames in readable code may be lost in the gap too */
 } Cursor;
 
 /* What is known about a code address that a frame is at. */
 typedef struct {
     bool is_code;
+    bool is_missing; /* it is in a module whose file is not at hand */
     const FrameRules *rules;
     const Trampoline *trampoline;
     Instruction call; /* the one before a return address */
@@ -49,7 +51,16 @@ typedef enum {
 Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
                   Interruption *interruption);
 
+/* Of a search for a caller that step_exactly cannot give. */
+typedef enum { FOUND, STACK_ENDS, NOT_FOUND } Outcome;
+
 static inline uint64_t cursor_sp(const Unwinder *unwinder, const Cursor *cursor)
 {
     return cursor->registers.value[unwinder->process->dump->arch->sp];
+}
+
+/* On x86, where the return address to this frame is. */
+static inline uint64_t return_slot(const Unwinder *unwinder, const Cursor *cursor)
+{
+    return cursor_sp(unwinder, cursor) - unwinder->process->dump->arch->word;
 }

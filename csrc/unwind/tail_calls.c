@@ -15,6 +15,7 @@ typedef struct {
     uint64_t start;
     const char *name;
     int budget;
+    bool is_missing; /* then it may have been called by any other missing code */
 } Callee;
 
 static const char *physical_name(Process *process, uint64_t address)
@@ -63,7 +64,8 @@ static bool may_lead_to(Callee *callee, const Module *from, uint64_t entry, int 
     /* Another module's debug information, there or not, must not change this one's frames. */
     const Module *module = dump_module_at(callee->process->dump, entry);
     if (module != from)
-        return module == callee->module;
+        return module == callee->module ||
+               (callee->is_missing && process_lacks_code(callee->process, entry));
     const TailCalls *sites = tail_calls_of(callee->process, entry, &module);
     if (!sites || depth == CHAIN_MAX)
         return true;
@@ -87,8 +89,12 @@ static TailChain find_chain(Unwinder *unwinder, const StackFrame *frame, const S
     process_function_at(process, address, &function);
     if (!entry || entry == function.start)
         return chain;
-    Callee callee = {process, dump_module_at(process->dump, address), function.start,
-                     physical_name(process, address), SITES_EXAMINED_MAX};
+    Callee callee = {process,
+                     dump_module_at(process->dump, address),
+                     function.start,
+                     physical_name(process, address),
+                     SITES_EXAMINED_MAX,
+                     frame->is_missing};
     while (entry && chain.count < CHAIN_MAX && !is_callee(&callee, entry)) {
         const Module *module;
         const TailCalls *sites = tail_calls_of(process, entry, &module);
@@ -111,7 +117,8 @@ static TailChain find_chain(Unwinder *unwinder, const StackFrame *frame, const S
 static const TailChain *chain_between(Unwinder *unwinder, const StackFrame *frame,
                                       const StackFrame *caller)
 {
-    if (caller->exact || caller->after_gap || frame->is_trampoline)
+    bool is_gap_known = frame->is_missing && !caller->is_unsure;
+    if (caller->exact || (caller->after_gap && !is_gap_known) || frame->is_trampoline)
         return NULL;
     uint64_t key = hash_word(frame_address(frame), caller->pc);
     const TailChain *chain = map_get(&unwinder->tail_chains, key);
@@ -135,8 +142,9 @@ bool restore_tail_callers(Unwinder *unwinder, Stack *stack, Error *error)
         bool pushed = VEC_PUSH(&frames, *frame);
         const TailChain *chain =
             frame < VEC_LAST(&stack->frames) ? chain_between(unwinder, frame, frame + 1) : NULL;
-        for (size_t i = chain ? chain->count : 0; i-- > 0;)
-            pushed &= VEC_PUSH(&frames, (StackFrame){chain->pcs[i], frame[1].sp, TRUST_TAIL_CALL});
+        for (size_t i = chain ? chain->count : 0; i-- > 0; frame[1].after_gap = false)
+            pushed &= VEC_PUSH(&frames, (StackFrame){chain->pcs[i], frame[1].sp, TRUST_TAIL_CALL,
+                                                     .after_gap = frame[1].after_gap});
         if (!pushed)
             return fail_memory(error);
     }

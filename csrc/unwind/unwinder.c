@@ -1,6 +1,11 @@
 #include "unwind/unwinder.h"
 
+#include "dump/runtimes.h"
+#include "io/files.h"
+#include "unwind/gap.h"
+#include "unwind/missing_code.h"
 #include "unwind/recover.h"
+#include "unwind/stopped.h"
 
 enum {
     THREAD_FRAMES_MAX = 1 << 22,
@@ -25,6 +30,10 @@ void unwinder_free(Unwinder *unwinder)
     map_free(&unwinder->walks);
     map_free(&unwinder->returns);
     map_free(&unwinder->tail_chains);
+    map_free(&unwinder->exits);
+    map_free(&unwinder->landmarks);
+    map_free(&unwinder->callbacks);
+    map_free(&unwinder->import_names);
     arena_free(&unwinder->arena);
 }
 
@@ -48,11 +57,17 @@ static bool is_at_musl_thread_top(const Dump *dump, const StackFrame *frame)
            segment->end - frame->sp < DUMP_PAGE;
 }
 
-static bool stack_is_missing(Dump *dump, uint64_t sp)
+/* gdb 13's gcore writes zeros for all of a stack whose guard was set with madvise. */
+static bool stack_is_missing(const Unwinder *unwinder, uint64_t sp)
 {
+    Dump *dump = unwinder->process->dump;
     const Segment *stack = dump_stack_at(dump, sp);
-    uint8_t byte;
-    return stack ? !dump_read(dump, stack->end - 1, &byte, 1) : dump->lacks_map;
+    uint8_t bytes[DUMP_PAGE];
+    if (!stack || !dump_read(dump, stack->end - 1, bytes, 1))
+        return stack || dump->lacks_map;
+    uint64_t top = top_of_own_stack(unwinder, sp);
+    return top && all_zero(bytes, dump_peek(dump, sp, bytes, min_u64(top - sp, sizeof bytes))) &&
+           !dump_word(dump, top);
 }
 
 static bool returned_into_nowhere(Dump *dump, const Cursor *frame)
@@ -78,8 +93,6 @@ static void note_smashed(Stack *stack)
         stack->smashed = (ptrdiff_t)stack->frames.count - 1;
 }
 
-typedef enum { FOUND, STACK_ENDS, NOT_FOUND } Outcome;
-
 /* `*caller` holds what stands where the return address should be. */
 static Outcome recover_from_smash(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
                                   Stack *stack)
@@ -100,15 +113,28 @@ static Outcome recover_from_smash(Unwinder *unwinder, const Cursor *frame, Curso
     Range function;
     bool sure = has_rules || process_function_at(unwinder->process,
                                                  frame->registers.pc - !frame->exact, &function);
-    if (sure && (found || !is_null) && !may_be_generated_code(dump, odd.registers.pc))
+    /* A coroutine's stack may end with a null. A thread's own ends in the C library. */
+    bool may_end = is_null && !top_of_own_stack(unwinder, sp);
+    if (sure && (found || !may_end) && !stack_is_missing(unwinder, sp) &&
+        !may_be_generated_code(dump, odd.registers.pc))
         note_smashed(stack);
-    return found ? FOUND : is_null && sure ? STACK_ENDS : NOT_FOUND;
+    return found ? FOUND : may_end && sure ? STACK_ENDS : NOT_FOUND;
+}
+
+/* Whether the last frame has called code outside the runtime's libraries. */
+static bool has_called_back(const Dump *dump, const Stack *stack)
+{
+    const StackFrame *last = VEC_LAST(&stack->frames);
+    const Module *callee = last->exact ? NULL : dump_module_at(dump, frame_address(last - 1));
+    return callee && !callee->is_vdso && !is_runtime_library(callee);
 }
 
 static Outcome recover_without_rules(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
                                      Stack *stack)
 {
     Dump *dump = unwinder->process->dump;
+    if (site_at(unwinder, frame->registers.pc, frame->exact)->is_missing)
+        return cross_missing_code(unwinder, frame, has_called_back(dump, stack), caller);
     if (is_past_main(unwinder->process, stack))
         return STACK_ENDS;
     if (recover_caller(unwinder, frame, caller))
@@ -127,7 +153,7 @@ static bool recover(Unwinder *unwinder, Step step, const Cursor *frame, Cursor *
                     Stack *stack)
 {
     uint64_t sp = cursor_sp(unwinder, frame);
-    bool is_cut = step != STEP_OTHER_STACK && stack_is_missing(unwinder->process->dump, sp);
+    bool is_cut = step != STEP_OTHER_STACK && stack_is_missing(unwinder, sp);
     Outcome outcome = NOT_FOUND;
     if (step == STEP_OUTERMOST || begins_thread(unwinder, frame)) {
         outcome = STACK_ENDS;
@@ -158,11 +184,19 @@ static bool was_passed(const Stack *stack, const Cursor *caller, uint64_t sp)
     return false;
 }
 
+static Crossing last_crossing(const Arch *arch, const StackFrame *frame)
+{
+    Crossing crossing = {frame->pc, frame->sp};
+    register_set(&crossing.caller, arch->sp, frame->sp + 2 * (uint64_t)arch->word);
+    return crossing;
+}
+
 bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error *error)
 {
     Process *process = unwinder->process;
-    Cursor frame = {thread->registers, TRUST_CONTEXT, .exact = true};
+    Cursor frame = {registers_at_stop(process, thread), TRUST_CONTEXT, .exact = true};
     *stack = (Stack){.smashed = -1};
+    unwinder->thread = thread;
     bool guessed = false;
     for (unsigned switches = 0;;) {
         Cursor caller;
@@ -170,12 +204,19 @@ bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error
         Step step = step_exactly(unwinder, &frame, &caller, &interruption);
         uint64_t pc = frame.registers.pc, sp = cursor_sp(unwinder, &frame);
         bool interrupted = step == STEP_INTERRUPTED;
-        StackFrame found = {
-            pc,          sp,
-            frame.trust, frame.exact || interrupted || site_at(unwinder, pc, false)->is_planted,
-            interrupted, frame.after_gap};
+        const Site *site = site_at(unwinder, pc, frame.exact);
+        StackFrame found = {pc,
+                            sp,
+                            frame.trust,
+                            frame.exact || interrupted || site->is_planted,
+                            interrupted,
+                            frame.after_gap,
+                            frame.is_unsure,
+                            site->is_missing};
         if (!VEC_PUSH(&stack->frames, found) ||
-            (interrupted && !VEC_PUSH(&stack->interruptions, interruption)))
+            (interrupted && !VEC_PUSH(&stack->interruptions, interruption)) ||
+            (found.is_missing &&
+             !VEC_PUSH(&stack->crossings, last_crossing(process->dump->arch, &found))))
             return fail_memory(error);
         if (stack->frames.count % 4096 == 1 && !progress_tick(process->progress, "Unwinding", 0, 0))
             return fail_cancelled(error);
@@ -199,6 +240,8 @@ bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error
             stack->stop = STOP_FRAME_LIMIT;
             return true;
         }
+        if (found.is_missing)
+            *VEC_LAST(&stack->crossings) = (Crossing){pc, sp, caller.registers};
         frame = caller;
     }
 }

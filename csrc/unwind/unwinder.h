@@ -7,7 +7,8 @@
 typedef struct {
     Process *process;
     Arena arena;
-    Map sites, walks, returns, tail_chains;
+    Map sites, walks, returns, tail_chains, exits, landmarks, callbacks, import_names;
+    const Thread *thread; /* the one that is being unwound */
     int64_t instruction_budget, scan_budget, frame_budget;
 } Unwinder;
 
@@ -18,3 +19,5 @@ void unwinder_free(Unwinder *unwinder);
 bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error *error);
 /* Adds the frames of functions that left by a tail call, where there is no doubt about them. */
 bool restore_tail_callers(Unwinder *unwinder, Stack *stack, Error *error);
+/* Sets `within` for the frames in missing code. Its strings go into `arena`. */
+void name_missing_callees(Unwinder *unwinder, Stack *stack, Arena *arena);

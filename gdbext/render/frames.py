@@ -68,7 +68,7 @@ def _first_own(frames: Sequence[Frame]) -> int | None:
 
 
 def _machinery_label(frames: Sequence[Frame]) -> str:
-    names = {frame.function for frame in frames}
+    names = {frame.function or frame.within for frame in frames}
     if names & {"__cxa_throw", "__cxxabiv1::__cxa_throw", "std::terminate()"}:
         return "abort and throw machinery"
     return "abort machinery" if "abort" in names else "runtime machinery"
@@ -97,6 +97,8 @@ class FrameWriter:
             if frame.function and frame.module and not frame.line:
                 module += f"+{frame.offset}"
             marks = ["inlined" if frame.inlined else MARK_OF_TRUST.get(frame.trust, "")]
+            if frame.within and not frame.function:
+                marks.append(printable(f"within {frame.within}"))
             if frame.other_names:
                 others = " and others" if len(frame.other_names) > 1 else ""
                 marks.append(printable(f"or the identical {frame.other_names[0]}{others}"))

@@ -1,0 +1,80 @@
+#include "unwind/callees.h"
+
+#include "dump/dynamic.h"
+#include "symbols/relocations.h"
+
+enum { LAZY_STUB_INSTRUCTIONS = 8 };
+
+/* The slot of the jump at `address` in a PLT, or 0. */
+static uint64_t stub_slot(Process *process, uint64_t address, const Instruction *jump)
+{
+    enum { JUMP_THROUGH_EBX = 0xa3ff }; /* on i386, where ebx points at the offset table */
+    if (jump->slot || process->dump->arch->machine != EM_386)
+        return jump->slot;
+    uint8_t bytes[6];
+    Reader code = reader_over(bytes, process_read(process, address, bytes, sizeof bytes));
+    const Module *module = dump_module_at(process->dump, address);
+    uint64_t table = module && read_uint(&code, 2) == JUMP_THROUGH_EBX
+                         ? dynamic_address(process->dump, module, DT_PLTGOT)
+                         : 0;
+    return table ? (uint32_t)(table + read_uint(&code, 4)) : 0;
+}
+
+/* False if there is no stub at `address`. `*slot` is 0 for one whose slot cannot be told. */
+static bool read_stub(Process *process, uint64_t address, uint64_t *slot)
+{
+    Range extent;
+    if (process_function_at(process, address, &extent))
+        return false;
+    Instruction first = instruction_at(process, address);
+    if (first.transfer == GOES_ON && first.length == 4 && !first.amount) /* endbr64 or bti */
+        first = instruction_at(process, address += first.length);
+    if (first.transfer != JUMPS || first.target)
+        return false;
+    *slot = stub_slot(process, address, &first);
+    return true;
+}
+
+uint64_t destination_of(Process *process, const Instruction *transfer)
+{
+    Dump *dump = process->dump;
+    uint64_t slot = transfer->slot;
+    if (transfer->target && !read_stub(process, transfer->target, &slot))
+        return transfer->target;
+    /* What a variable points to now need not be what was called. A slot that a stub uses, or that
+     * is read-only, does not change. */
+    const Segment *segment = dump_segment_at(dump, slot);
+    bool fixed =
+        transfer->target || (dump_module_at(dump, slot) && segment && !(segment->flags & PF_W));
+    return slot && fixed ? dump_word(dump, slot) & dump->code_mask : 0;
+}
+
+const char *import_called(Process *process, const Instruction *transfer)
+{
+    uint64_t slot = transfer->slot;
+    if (transfer->target && !read_stub(process, transfer->target, &slot))
+        return NULL;
+    const Module *module = dump_module_at(process->dump, slot);
+    const ElfFile *file = module ? process_binary_with_code(process, module)->code : NULL;
+    return file ? elf_file_import(file, slot - module->start) : NULL;
+}
+
+uint64_t lazy_binder(Process *process, uint64_t destination)
+{
+    Range extent;
+    if (process_function_at(process, destination, &extent))
+        return 0;
+    /* The PLT pushes what the loader needs to know, and jumps through the table's third slot. */
+    bool pushed = false;
+    uint64_t at = destination;
+    for (int i = 0; i < LAZY_STUB_INSTRUCTIONS; i++) {
+        Instruction next = instruction_at(process, at);
+        if (next.transfer == JUMPS && !next.target)
+            return pushed ? dump_word(process->dump, stub_slot(process, at, &next)) : 0;
+        if (next.transfer != JUMPS && next.transfer != GOES_ON)
+            break;
+        pushed |= next.amount < 0;
+        at = next.target ?: at + next.length;
+    }
+    return 0;
+}

@@ -1,0 +1,80 @@
+#include "unwind/contenders.h"
+
+/* In a deep stack, the search ends this far above the first tree that has this many frames. */
+enum { DEEP_FRAMES = 64, DEEP_REACH = 4 << 10, CONTENDERS_MAX = 1024 };
+
+void contenders_free(Contenders *contenders)
+{
+    VEC_FREE(&contenders->all);
+    VEC_FREE(&contenders->trees);
+}
+
+static bool add_tree(Gap *gap, const Run *run, Contenders *contenders)
+{
+    Tree tree = {contenders->all.count, run->end, run->beyond, UINT64_MAX};
+    if (run->end != RUN_HOLDS)
+        tree.end_slot = return_slot(gap->unwinder, &run->beyond);
+    return VEC_PUSH(&contenders->trees, tree);
+}
+
+/* `known` has each contender's index, from 1, by its stack pointer. */
+static bool add_run(Gap *gap, const Run *run, Map *known, Contenders *contenders)
+{
+    Unwinder *unwinder = gap->unwinder;
+    size_t above = contenders->all.count;
+    if (run->end == RUN_JOINS)
+        above = (uintptr_t)map_get(known, cursor_sp(unwinder, &run->beyond)) - 1;
+    else if (!add_tree(gap, run, contenders))
+        return false;
+    for (size_t i = run->frames.count; i-- > 0; above = contenders->all.count - 1) {
+        const Cursor *frame = &run->frames.items[i];
+        Contender added = {return_slot(unwinder, frame),
+                           *frame,
+                           contenders->trees.count - 1,
+                           above,
+                           .depth = 1,
+                           .exits = exits_of_call(unwinder, frame->registers.pc)};
+        added.fit = gap_fit(gap, added.slot, added.exits);
+        if (above < contenders->all.count) {
+            Contender *caller = &contenders->all.items[above];
+            added.tree = caller->tree;
+            added.depth = caller->depth + 1;
+            caller->has_callee = true;
+            Fit by_tail_call = caller->exits->is_open
+                                   ? gap_fit(gap, caller->slot,
+                                             exits_of_function(unwinder, frame->registers.pc - 1))
+                                   : FIT_NONE;
+            if (by_tail_call > FIT_UNSEEN)
+                caller->fit = max_u64(caller->fit, by_tail_call);
+        }
+        if (!VEC_PUSH(&contenders->all, added) ||
+            !map_put(known, cursor_sp(unwinder, frame), (void *)contenders->all.count))
+            return false;
+    }
+    return true;
+}
+
+bool find_contenders(Gap *gap, Contenders *contenders)
+{
+    Unwinder *unwinder = gap->unwinder;
+    Dump *dump = unwinder->process->dump;
+    CLEANUP(run_free) Run run = {0};
+    CLEANUP(map_free) Map known = {0};
+    uint64_t word = dump->arch->word, end = gap->range.end;
+    for (uint64_t slot = gap->range.start;
+         slot < end && contenders->all.count < CONTENDERS_MAX && unwinder->scan_budget-- > 0;
+         slot += word) {
+        uint64_t address = dump_peek_word(dump, slot) & dump->code_mask;
+        if (!dump_is_code(dump, address) || map_get(&known, slot + word) ||
+            !may_exit(exits_of_call(unwinder, address)))
+            continue;
+        Cursor first = {{.pc = address}, TRUST_SCAN};
+        register_set(&first.registers, dump->arch->sp, slot + word);
+        follow_run(unwinder, gap->frame, &first, &known, &run);
+        if (run.end >= RUN_HOLDS && !add_run(gap, &run, &known, contenders))
+            return false;
+        if (contenders->all.count >= DEEP_FRAMES)
+            end = min_u64(end, slot + DEEP_REACH);
+    }
+    return true;
+}

@@ -1,0 +1,41 @@
+/* The frames in readable code that lie above a gap, alive or dead. They form trees, since a dead
+ * call hangs from the live frame that made it. */
+#pragma once
+
+#include "unwind/gap.h"
+#include "unwind/run.h"
+
+typedef struct {
+    uint64_t slot; /* of its return address */
+    Cursor cursor;
+    size_t tree;
+    size_t caller; /* its own index if it is the outermost */
+    size_t depth;  /* the frames from here to the outermost, both counted */
+    bool has_callee;
+    const Exits *exits;
+    /* Of its exits. A call through a pointer also has those of the functions seen below it. */
+    Fit fit;
+} Contender;
+
+typedef struct {
+    size_t outermost;
+    RunEnd end;
+    Cursor beyond;
+    uint64_t end_slot; /* of the outermost frame's return address; UINT64_MAX if it has none */
+} Tree;
+
+typedef struct {
+    VEC(Contender) all; /* a caller comes before its callees */
+    VEC(Tree) trees;
+} Contenders;
+
+/* False when memory runs out. */
+bool find_contenders(Gap *gap, Contenders *contenders);
+void contenders_free(Contenders *contenders);
+
+/* Whether its call can have led to the gap. */
+static inline bool is_candidate(const Contender *contender)
+{
+    return contender->exits->is_open || contender->exits->is_by_variable ||
+           contender->fit != FIT_NONE;
+}

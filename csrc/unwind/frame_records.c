@@ -1,0 +1,105 @@
+#include "unwind/frame_records.h"
+
+#include "unwind/exits.h"
+#include "unwind/recover.h"
+#include "unwind/run.h"
+
+enum { RECORDS_MAX = 64, STACK_ALIGNMENT = 16, FRAME_SEARCHED = 4096 };
+
+static uint64_t frame_pointer(const Unwinder *unwinder, const Cursor *frame)
+{
+    unsigned fp = unwinder->process->dump->arch->fp;
+    return register_known(&frame->registers, fp) ? frame->registers.value[fp] : 0;
+}
+
+RecordChain follow_records(Unwinder *unwinder, const Cursor *frame)
+{
+    Dump *dump = unwinder->process->dump;
+    uint64_t word = dump->arch->word, floor = cursor_sp(unwinder, frame);
+    RecordChain chain = {0};
+    for (uint64_t record = frame_pointer(unwinder, frame);
+         is_above_on_stack(dump, record, floor) && chain.missing_frames < RECORDS_MAX;
+         floor = record + 2 * word, record = dump_word(dump, record)) {
+        const Site *site =
+            site_at(unwinder, dump_word(dump, record + word) & dump->code_mask, false);
+        if (!site->is_missing) {
+            chain.readable_slot =
+                site->call.transfer == CALLS || site->trampoline ? record + word : 0;
+            break;
+        }
+        chain.missing_frames++;
+    }
+    return chain;
+}
+
+Cursor step_by_record(Unwinder *unwinder, const Cursor *frame)
+{
+    Dump *dump = unwinder->process->dump;
+    const Arch *arch = dump->arch;
+    uint64_t record = frame_pointer(unwinder, frame);
+    Cursor caller = {{.pc = dump_word(dump, record + arch->word) & dump->code_mask},
+                     TRUST_FRAME_POINTER};
+    register_set(&caller.registers, arch->sp, record + 2 * (uint64_t)arch->word);
+    register_set(&caller.registers, arch->fp, dump_word(dump, record));
+    return caller;
+}
+
+/* A record may lie anywhere in its frame, so it gives only a floor for the caller's stack pointer.
+ * The caller's own record, which its frame pointer leads to, gives the rest. */
+static bool find_stack_pointer(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
+{
+    const Arch *arch = unwinder->process->dump->arch;
+    const Site *site = site_at(unwinder, caller->registers.pc, false);
+    uint64_t floor = cursor_sp(unwinder, caller), fp = frame_pointer(unwinder, caller), offset;
+    if (site->trampoline) { /* the kernel's record lies above its signal frame */
+        while (cursor_sp(unwinder, caller) < min_u64(fp, floor + FRAME_SEARCHED) &&
+               !trampoline_by_stack(unwinder->process->dump, cursor_sp(unwinder, caller)))
+            caller->registers.value[arch->sp] += STACK_ALIGNMENT;
+        return trampoline_by_stack(unwinder->process->dump, cursor_sp(unwinder, caller));
+    }
+    if (!site->rules || cfi_needs_register(site->rules, arch->fp))
+        return true;
+    CLEANUP(run_free) Run run = {0};
+    if (cfi_save_offset(arch, site->rules, arch->fp, &offset) && fp - offset >= floor) {
+        register_set(&caller->registers, arch->sp, fp - offset);
+        follow_run(unwinder, frame, caller, &(Map){0}, &run);
+        if (run.end >= RUN_FADES)
+            return true;
+    }
+    /* It was built without frame pointers. */
+    for (uint64_t sp = floor; sp - floor < FRAME_SEARCHED; sp += STACK_ALIGNMENT) {
+        register_set(&caller->registers, arch->sp, sp);
+        follow_run(unwinder, frame, caller, &(Map){0}, &run);
+        if (run.end >= RUN_HOLDS && run.frames.count > 1 &&
+            check_link(unwinder, caller, run.frames.items[1].registers.pc) == LINK_PROVEN)
+            return true;
+    }
+    return false;
+}
+
+bool cross_by_records(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
+{
+    Dump *dump = unwinder->process->dump;
+    const Registers *registers = &frame->registers;
+    RecordChain chain = follow_records(unwinder, frame);
+    bool has_record = chain.missing_frames || chain.readable_slot;
+    if (has_record)
+        *caller = step_by_record(unwinder, frame);
+    /* Any call from missing code would have left a return address into that there. */
+    uint64_t link = registers->value[dump->arch->link] & dump->code_mask;
+    if (frame->exact && may_exit(exits_of_call(unwinder, link)) &&
+        !(has_record && caller->registers.pc == link)) {
+        *caller = (Cursor){{.pc = link}, TRUST_SCAN};
+        register_set(&caller->registers, dump->arch->sp, cursor_sp(unwinder, frame));
+        register_set(&caller->registers, dump->arch->fp, frame_pointer(unwinder, frame));
+        return find_stack_pointer(unwinder, frame, caller);
+    }
+    /* A function that has no record of its own is passed over. */
+    caller->after_gap = frame->exact && caller->registers.pc != link;
+    if (chain.missing_frames || !has_record)
+        return has_record;
+    if (!site_at(unwinder, caller->registers.pc, false)->trampoline &&
+        !may_exit(exits_of_call(unwinder, caller->registers.pc)))
+        caller->after_gap = caller->is_unsure = true;
+    return find_stack_pointer(unwinder, frame, caller);
+}

@@ -1,0 +1,151 @@
+#include "unwind/gap.h"
+
+#include <signal.h>
+
+#include "dump/runtimes.h"
+#include "unwind/landmarks.h"
+
+enum { GAP_MAX = 256 << 10, FUNCTION_REACH = 16 << 10, CALL_ALIGNMENT = 16 };
+enum { SMALL_FRAME_MAX = 128, SMALL_DEPTH_MAX = 768 };
+
+uint64_t top_of_own_stack(const Unwinder *unwinder, uint64_t sp)
+{
+    const Segment *stack = dump_stack_at(unwinder->process->dump, sp);
+    uint64_t tops[] = {dump_auxv(unwinder->process->dump, AT_RANDOM),
+                       unwinder->thread->thread_pointer};
+    for (size_t i = 0; stack && i < COUNT_OF(tops); i++) {
+        if (tops[i] > sp && tops[i] < stack->end)
+            return tops[i];
+    }
+    return 0;
+}
+
+Gap gap_above(Unwinder *unwinder, const Cursor *frame, bool called_back)
+{
+    const Dump *dump = unwinder->process->dump;
+    uint64_t sp = cursor_sp(unwinder, frame);
+    const Segment *stack = dump_stack_at(dump, sp);
+    Gap gap = {unwinder, frame, called_back};
+    if (!stack)
+        return gap;
+    uint64_t top = top_of_own_stack(unwinder, sp);
+    gap.is_own_stack = top || !unwinder->thread->thread_pointer;
+    top = top ?: stack->end;
+    gap.searched = gap.range.start = max_u64(sp + -sp % dump->arch->word, stack->start);
+    gap.range.end = min_u64(top, gap.range.start + GAP_MAX);
+    uint8_t last;
+    gap.reaches_top = gap.range.end == top && dump_peek(unwinder->process->dump, top - 1, &last, 1);
+    return gap;
+}
+
+void gap_free(Gap *gap)
+{
+    VEC_FREE(&gap->footprints);
+}
+
+static void search_up_to(Gap *gap, uint64_t end)
+{
+    Unwinder *unwinder = gap->unwinder;
+    Dump *dump = unwinder->process->dump;
+    for (; gap->searched < min_u64(end, gap->range.end) && unwinder->scan_budget-- > 0;
+         gap->searched += dump->arch->word) {
+        uint64_t address = dump_peek_word(dump, gap->searched) & dump->code_mask;
+        if (dump_is_code(dump, address) && site_at(unwinder, address, false)->is_missing &&
+            !VEC_PUSH(&gap->footprints, (Footprint){gap->searched, address - 1}))
+            return;
+    }
+}
+
+Footprint footprint_below(Gap *gap, uint64_t slot)
+{
+    search_up_to(gap, slot);
+    const Footprint *last = VEC_FLOOR(&gap->footprints, slot - 1);
+    for (size_t i = last ? (size_t)(last - gap->footprints.items) + 1 : 0; i-- > 0;) {
+        /* gcc does not align the stack for a call to a leaf in the same file. */
+        uint64_t at = gap->footprints.items[i].slot;
+        if ((slot - at) % CALL_ALIGNMENT == 0 || (at == gap->range.start && gap->frame->exact))
+            return gap->footprints.items[i];
+    }
+    return (Footprint){gap->range.start - gap->unwinder->process->dump->arch->word,
+                       gap->frame->registers.pc - !gap->frame->exact};
+}
+
+bool has_only_runtime_above(Gap *gap, uint64_t slot)
+{
+    const Dump *dump = gap->unwinder->process->dump;
+    if (!gap->reaches_top)
+        return false;
+    search_up_to(gap, gap->range.end);
+    VEC_EACH (print, &gap->footprints) {
+        if (print->slot >= slot && (print->slot - slot) % CALL_ALIGNMENT == 0 &&
+            !is_runtime_library(dump_module_at(dump, print->address)))
+            return false;
+    }
+    return true;
+}
+
+static bool is_in_function(Gap *gap, const Module *user, uint64_t entry, uint64_t address)
+{
+    return address - entry < FUNCTION_REACH &&
+           landmark_before(gap->unwinder, user, address).address <= entry;
+}
+
+/* Unless it aborts, or waits for the loader to bind a function that it calls. */
+static bool is_too_deep(const Gap *gap, uint64_t slot)
+{
+    const Dump *dump = gap->unwinder->process->dump;
+    const Module *module = dump_module_at(dump, gap->frame->registers.pc);
+    bool aborts = dump->signal.number == SIGABRT && gap->unwinder->thread == dump->threads.items;
+    return slot - gap->range.start > SMALL_DEPTH_MAX && !aborts &&
+           (!module || module->start != dump_auxv(dump, AT_BASE));
+}
+
+static const Module *caller_at(Dump *dump, uint64_t slot)
+{
+    return dump_module_at(dump, dump_peek_word(dump, slot) & dump->code_mask);
+}
+
+static Fit fit_of_exit(Gap *gap, uint64_t slot, const Exit *exit)
+{
+    Dump *dump = gap->unwinder->process->dump;
+    const Module *user = caller_at(dump, slot);
+    const Module *module = dump_module_at(dump, exit->entry);
+    bool small = exit->habits.is_small;
+    if (small && is_too_deep(gap, slot))
+        return FIT_NONE;
+    uint64_t reach = small ? SMALL_FRAME_MAX : GAP_MAX;
+    Footprint own = footprint_below(gap, gap->range.start);
+    if (slot - own.slot <= reach && is_in_function(gap, user, exit->entry, own.address))
+        return FIT_RUNNING;
+    /* The C library jumps to no other library's code. */
+    bool may_have_left = !is_c_library(module) || is_c_library(dump_module_at(dump, own.address));
+    for (Footprint print = footprint_below(gap, slot);
+         print.slot != own.slot && slot - print.slot <= reach;
+         print = footprint_below(gap, print.slot)) {
+        if (is_in_function(gap, user, exit->entry, print.address))
+            return FIT_SEEN;
+        may_have_left |= is_c_library(dump_module_at(dump, print.address));
+    }
+    return may_have_left ? FIT_UNSEEN : FIT_NONE;
+}
+
+Fit gap_fit(Gap *gap, uint64_t slot, const Exits *exits)
+{
+    Fit best = FIT_NONE;
+    for (size_t i = 0; i < exits->count; i++)
+        best = max_u64(best, fit_of_exit(gap, slot, &exits->items[i]));
+    return best;
+}
+
+bool is_small_function_below(Gap *gap, uint64_t slot)
+{
+    Dump *dump = gap->unwinder->process->dump;
+    Footprint print = footprint_below(gap, slot);
+    if (slot - print.slot > SMALL_FRAME_MAX ||
+        !is_runtime_library(dump_module_at(dump, print.address)))
+        return false;
+    Landmark landmark = landmark_before(gap->unwinder, caller_at(dump, slot), print.address);
+    const Exits *exits = exits_of_slot(gap->unwinder, landmark.holder);
+    return exits->is_direct && exits->items[0].habits.is_small &&
+           gap_fit(gap, slot, exits) > FIT_UNSEEN;
+}

@@ -1,0 +1,47 @@
+/* The stack above a frame in missing code, and what it says of a call that may have led there. */
+#pragma once
+
+#include "unwind/exits.h"
+
+/* A pointer into missing code: a return address, live or dead, or a function's address. */
+typedef struct {
+    uint64_t slot, address;
+} Footprint;
+
+typedef struct {
+    Unwinder *unwinder;
+    const Cursor *frame;
+    bool called_back;  /* the frame has called code outside the runtime's libraries */
+    Range range;       /* what is searched */
+    bool is_own_stack; /* the thread's, and not a coroutine's or a signal handler's */
+    bool reaches_top;  /* the range is all that is left of it */
+    uint64_t searched;
+    VEC(Footprint) footprints;
+} Gap;
+
+/* A thread's stack ends below its descriptor, and the main thread's below the start-up data. 0 if
+ * `sp` is on neither. */
+uint64_t top_of_own_stack(const Unwinder *unwinder, uint64_t sp);
+
+Gap gap_above(Unwinder *unwinder, const Cursor *frame, bool called_back);
+void gap_free(Gap *gap);
+
+/* The last footprint below `slot` that is aligned like it, as return addresses are. Where there is
+ * none, that of the gap's own frame. */
+Footprint footprint_below(Gap *gap, uint64_t slot);
+
+/* Whether every footprint from `slot` to the stack's top is in the C or C++ library. */
+bool has_only_runtime_above(Gap *gap, uint64_t slot);
+
+/* Whether a function that a call may have gone to is seen to be running. */
+typedef enum {
+    FIT_NONE,    /* it cannot have led to this gap */
+    FIT_UNSEEN,  /* it may have left by a tail call */
+    FIT_SEEN,    /* a footprint below the call is in it */
+    FIT_RUNNING, /* the gap's own frame is, which is alive for certain */
+} Fit;
+
+/* The best among the exits of the call whose return address is in `slot`. */
+Fit gap_fit(Gap *gap, uint64_t slot, const Exits *exits);
+/* For a call through a pointer, as to an allocator's hook: whether malloc or the like is seen. */
+bool is_small_function_below(Gap *gap, uint64_t slot);

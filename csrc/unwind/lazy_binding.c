@@ -1,0 +1,58 @@
+#include "unwind/lazy_binding.h"
+
+#include "dump/dynamic.h"
+#include "dump/runtimes.h"
+
+enum { WORD = 8, RBX = 3, BINDER_REACH = 16 << 10, INDEX_MAX = 1 << 20 };
+enum { LINK_MAP_DYNAMIC = 2 * WORD, TABLE_LINK_MAP = WORD, TABLE_RESERVED = 3 * WORD };
+
+/* Below the return address the PLT pushes an index and its module's link map. Returns where that
+ * function's slot in the offset table is, or 0 if they are not there. */
+static uint64_t slot_being_bound(Dump *dump, uint64_t return_slot)
+{
+    uint64_t index = dump_peek_word(dump, return_slot - WORD);
+    uint64_t link_map = dump_peek_word(dump, return_slot - 2 * WORD);
+    if (index >= INDEX_MAX || !dump_is_code(dump, dump_peek_word(dump, return_slot)))
+        return 0;
+    const Module *module = dump_module_at(dump, dump_peek_word(dump, link_map + LINK_MAP_DYNAMIC));
+    uint64_t table = module ? dynamic_address(dump, module, DT_PLTGOT) : 0;
+    if (!table || dump_word(dump, table + TABLE_LINK_MAP) != link_map ||
+        is_loader(dump_module_at(dump, dump_peek_word(dump, return_slot))))
+        return 0;
+    read_log_add(dump->copied, link_map + LINK_MAP_DYNAMIC, WORD);
+    return table + TABLE_RESERVED + index * WORD;
+}
+
+static bool is_unbound(Process *process, uint64_t slot)
+{
+    enum { STUB_SIZE = 16, JUMP_SIZE = 6 };
+    uint64_t value = dump_word(process->dump, slot);
+    if (!process_lacks_code(process, value))
+        return lazy_binder(process, value) != 0;
+    /* It still points behind the jump in its own stub, where no function starts. */
+    return value % STUB_SIZE == JUMP_SIZE &&
+           dump_module_at(process->dump, value) == dump_module_at(process->dump, slot);
+}
+
+bool step_out_of_binder(const Gap *gap, Cursor *caller)
+{
+    Process *process = gap->unwinder->process;
+    Dump *dump = process->dump;
+    const Registers *registers = &gap->frame->registers;
+    if (dump->arch->machine != EM_X86_64 || !is_loader(dump_module_at(dump, registers->pc)))
+        return false;
+    uint64_t end = min_u64(gap->range.end, gap->range.start + BINDER_REACH);
+    for (uint64_t slot = gap->range.start + 2 * WORD; slot < end; slot += WORD) {
+        uint64_t in_table = slot_being_bound(dump, slot);
+        /* Once the slot is filled, rbx tells this binding from old ones: it points below the map.
+         */
+        uint64_t base = slot - 3 * WORD;
+        if (in_table && (base <= gap->range.start || registers->value[RBX] == base ||
+                         is_unbound(process, in_table))) {
+            *caller = (Cursor){{.pc = dump_word(dump, slot)}, TRUST_SCAN, .after_gap = true};
+            register_set(&caller->registers, dump->arch->sp, slot + WORD);
+            return true;
+        }
+    }
+    return false;
+}

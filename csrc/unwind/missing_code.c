@@ -1,0 +1,94 @@
+#include "unwind/missing_code.h"
+
+#include "dump/runtimes.h"
+#include "unwind/frame_records.h"
+#include "unwind/lazy_binding.h"
+#include "unwind/odds.h"
+
+enum { THREAD_START_FRAME = 256 };
+
+/* The handler itself is in missing code, or has left by a tail call. */
+static bool find_signal_frame(const Gap *gap, uint64_t end, Cursor *caller)
+{
+    Unwinder *unwinder = gap->unwinder;
+    Dump *dump = unwinder->process->dump;
+    for (uint64_t slot = gap->range.start; slot < end && unwinder->scan_budget-- > 0;
+         slot += dump->arch->word) {
+        uint64_t address = dump_peek_word(dump, slot), sp = slot + dump->arch->word;
+        const Site *site = dump_is_code(dump, address) ? site_at(unwinder, address, false) : NULL;
+        if (site && (site->trampoline || (site->is_missing && trampoline_by_stack(dump, sp))) &&
+            is_signal_frame_alive(unwinder, sp)) {
+            *caller = (Cursor){{.pc = address}, TRUST_SCAN, .after_gap = true};
+            register_set(&caller->registers, dump->arch->sp, sp);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool is_at_thread_start(Unwinder *unwinder, const Cursor *frame)
+{
+    Dump *dump = unwinder->process->dump;
+    CLEANUP(gap_free) Gap gap = gap_above(unwinder, frame, false);
+    if (!is_runtime_library(dump_module_at(dump, frame->registers.pc)) || !gap.is_own_stack ||
+        !has_only_runtime_above(&gap, return_slot(unwinder, frame)))
+        return false;
+    for (uint64_t slot = gap.range.start + THREAD_START_FRAME; slot < gap.range.end;
+         slot += dump->arch->word) {
+        uint64_t address = dump_peek_word(dump, slot) & dump->code_mask;
+        if (dump_is_code(dump, address) &&
+            site_at(unwinder, address, false)->call.transfer == CALLS)
+            return false;
+    }
+    return true;
+}
+
+/* Of the registers that a dead callee has saved, only the frame pointer has been put to the test.
+ */
+static Cursor resume_at(Gap *gap, const Verdict *verdict, const RecordChain *records)
+{
+    const Arch *arch = gap->unwinder->process->dump->arch;
+    Cursor caller = verdict->contender->cursor;
+    caller.registers.known &= 1U << arch->sp | 1U << arch->fp;
+    bool by_record = verdict->contender->slot == records->readable_slot && !verdict->is_unsure;
+    caller.trust = by_record ? TRUST_FRAME_POINTER : TRUST_SCAN;
+    caller.after_gap =
+        !by_record && !(gap->frame->exact && verdict->contender->slot == gap->range.start);
+    caller.is_unsure = verdict->is_unsure;
+    return caller;
+}
+
+static bool search_gap(Gap *gap, Cursor *caller)
+{
+    Unwinder *unwinder = gap->unwinder;
+    RecordChain records = follow_records(unwinder, gap->frame);
+    if (records.missing_frames && gap->frame->trust == TRUST_FRAME_POINTER &&
+        (records.missing_frames > 1 || records.readable_slot)) {
+        *caller = step_by_record(unwinder, gap->frame);
+        return true;
+    }
+    CLEANUP(contenders_free) Contenders contenders = {0};
+    Verdict verdict;
+    if (!find_contenders(gap, &contenders) || !weigh_contenders(gap, &contenders, &verdict))
+        return false;
+    const Contender *believed = verdict.contender;
+    if (find_signal_frame(gap, believed ? believed->slot : gap->range.end, caller))
+        return true;
+    if (believed ? records.missing_frames && records.readable_slot == believed->slot
+                 : records.missing_frames > 1)
+        *caller = step_by_record(unwinder, gap->frame);
+    else if (believed)
+        *caller = resume_at(gap, &verdict, &records);
+    return believed || records.missing_frames > 1;
+}
+
+Outcome cross_missing_code(Unwinder *unwinder, const Cursor *frame, bool called_back,
+                           Cursor *caller)
+{
+    CLEANUP(gap_free) Gap gap = gap_above(unwinder, frame, called_back);
+    *caller = (Cursor){0};
+    bool found = unwinder->process->dump->arch->link >= 0
+                     ? cross_by_records(unwinder, frame, caller)
+                     : step_out_of_binder(&gap, caller) || search_gap(&gap, caller);
+    return found ? FOUND : is_at_thread_start(unwinder, frame) ? STACK_ENDS : NOT_FOUND;
+}

@@ -1,0 +1,147 @@
+#include "unwind/run.h"
+
+#include <signal.h>
+
+#include "dump/runtimes.h"
+#include "unwind/code_walk.h"
+#include "unwind/recover.h"
+
+enum { DEAD_FRAMES_MAX = 256, SAVED_REGISTER_REACH = 64 << 10, GUESSES_MAX = 32 };
+enum { SIGNAL_FRAME_MAX = 16 << 10 };
+
+static bool needs_frame_pointer(Unwinder *unwinder, const Cursor *frame)
+{
+    const FrameRules *rules = site_at(unwinder, frame->registers.pc, frame->exact)->rules;
+    return rules && cfi_needs_register(rules, unwinder->process->dump->arch->fp);
+}
+
+static RunEnd follow(Unwinder *unwinder, Cursor frame, const Map *known, Run *run)
+{
+    Dump *dump = unwinder->process->dump;
+    for (run->frames.count = 0; run->frames.count < DEAD_FRAMES_MAX;) {
+        if (--unwinder->scan_budget <= 0 || !VEC_PUSH(&run->frames, frame))
+            return RUN_BROKEN;
+        if (!register_known(&frame.registers, dump->arch->fp) &&
+            needs_frame_pointer(unwinder, &frame))
+            return RUN_LACKS_REGISTER;
+        Cursor *caller = &run->beyond;
+        Interruption interruption;
+        Step step = step_exactly(unwinder, &frame, caller, &interruption);
+        if (step == STEP_OUTERMOST || step == STEP_INTERRUPTED ||
+            (step != STEP_DONE && begins_thread(unwinder, &frame)))
+            return RUN_HOLDS;
+        if (step != STEP_DONE)
+            return step == STEP_SMASHED ? RUN_BROKEN : RUN_FADES;
+        const Site *site = site_at(unwinder, caller->registers.pc, caller->exact);
+        uint64_t sp = cursor_sp(unwinder, caller);
+        bool begins_coroutine =
+            site->is_planted && is_c_library(dump_module_at(dump, caller->registers.pc));
+        if (sp <= cursor_sp(unwinder, &frame) ||
+            (!begins_coroutine && !caller->exact &&
+             check_link(unwinder, &frame, caller->registers.pc) == LINK_REFUTED))
+            return RUN_BROKEN;
+        if (site->trampoline || (site->is_missing && trampoline_by_stack(dump, sp)))
+            return RUN_INTO_SIGNAL_FRAME;
+        if (site->is_missing)
+            return RUN_INTO_MISSING_CODE;
+        if (map_get(known, sp))
+            return RUN_JOINS;
+        frame = *caller;
+    }
+    return RUN_HOLDS;
+}
+
+/* A guess may be the frame pointer of a frame further out, which leads to true callers too. So the
+ * frame must have the size that its code gives it, or be the very function that its caller called.
+ */
+static bool is_own_frame_pointer(Unwinder *unwinder, const Cursor *frame, const Cursor *caller)
+{
+    const Arch *arch = unwinder->process->dump->arch;
+    uint64_t pc = frame->registers.pc;
+    Range function;
+    if (check_link(unwinder, frame, caller->registers.pc) == LINK_PROVEN ||
+        !process_extent_at(unwinder->process, pc - 1, &function))
+        return true;
+    const FrameShape *shape = &walk_code(unwinder, function.start, pc, false, false)->shape;
+    return !shape->sp_known || !shape->fp_known ||
+           frame->registers.value[arch->fp] + (uint64_t)shape->fp ==
+               cursor_sp(unwinder, frame) + (uint64_t)shape->sp;
+}
+
+typedef struct {
+    uint64_t value[GUESSES_MAX];
+    size_t count;
+} Guesses;
+
+/* Keeps the lowest, in order. */
+static void add_guess(Dump *dump, Range frames, uint64_t fp, Guesses *guesses)
+{
+    if (fp < frames.start || fp >= frames.end ||
+        !dump_is_code(dump, dump_peek_word(dump, fp + dump->arch->word) & dump->code_mask))
+        return;
+    size_t place = 0;
+    while (place < guesses->count && guesses->value[place] < fp)
+        place++;
+    if (place == GUESSES_MAX || (place < guesses->count && guesses->value[place] == fp))
+        return;
+    guesses->count += guesses->count < GUESSES_MAX;
+    memmove(guesses->value + place + 1, guesses->value + place,
+            (guesses->count - place - 1) * sizeof fp);
+    guesses->value[place] = fp;
+}
+
+/* Missing code has either left the frame pointer in its register, or saved it in a frame. */
+static Guesses guess_frame_pointers(Unwinder *unwinder, const Cursor *below, uint64_t sp,
+                                    uint64_t lowest)
+{
+    Dump *dump = unwinder->process->dump;
+    const Arch *arch = dump->arch;
+    const Registers *live = register_known(&below->registers, arch->fp)
+                                ? &below->registers
+                                : &unwinder->thread->registers;
+    const Segment *stack = dump_stack_at(dump, lowest);
+    Range frames = {lowest, stack ? stack->end : 0};
+    Guesses guesses = {0};
+    add_guess(dump, frames, live->value[arch->fp], &guesses);
+    uint64_t at =
+        sp - min_u64(sp - live->value[arch->sp], SAVED_REGISTER_REACH) / arch->word * arch->word;
+    for (; at < sp && unwinder->scan_budget-- > 0; at += arch->word)
+        add_guess(dump, frames, dump_peek_word(dump, at), &guesses);
+    return guesses;
+}
+
+void follow_run(Unwinder *unwinder, const Cursor *below, const Cursor *first, const Map *known,
+                Run *run)
+{
+    if ((run->end = follow(unwinder, *first, known, run)) != RUN_LACKS_REGISTER)
+        return;
+    size_t needy = run->frames.count - 1;
+    Guesses guesses = guess_frame_pointers(unwinder, below, cursor_sp(unwinder, first),
+                                           cursor_sp(unwinder, VEC_LAST(&run->frames)));
+    for (size_t i = 0; i < guesses.count; i++) {
+        Cursor guess = *first;
+        register_set(&guess.registers, unwinder->process->dump->arch->fp, guesses.value[i]);
+        run->end = follow(unwinder, guess, known, run);
+        const Cursor *frames = run->frames.items;
+        if (run->end >= RUN_HOLDS && needy < run->frames.count &&
+            is_own_frame_pointer(unwinder, &frames[needy],
+                                 needy + 1 < run->frames.count ? &frames[needy + 1] : &run->beyond))
+            return;
+    }
+    run->end = RUN_BROKEN;
+}
+
+bool is_signal_frame_alive(Unwinder *unwinder, uint64_t sp)
+{
+    Dump *dump = unwinder->process->dump;
+    Cursor frame = {{.pc = dump_word(dump, sp - dump->arch->word) & dump->code_mask}}, interrupted;
+    register_set(&frame.registers, dump->arch->sp, sp);
+    Interruption interruption;
+    if (step_exactly(unwinder, &frame, &interrupted, &interruption) != STEP_INTERRUPTED)
+        return false;
+    /* Nothing else runs on an alternate stack, and a handler seldom returns from a fault. */
+    int number = interruption.signal.number ?: interruption.last_fault.number;
+    return cursor_sp(unwinder, &interrupted) - sp > SIGNAL_FRAME_MAX || number == SIGSEGV ||
+           number == SIGBUS || number == SIGILL || number == SIGFPE || number == SIGABRT ||
+           (number && number == dump->signal.number);
+}
