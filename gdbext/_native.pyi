@@ -46,6 +46,12 @@ def modules(
 ) -> tuple[Module, ...] | bytes:
     """Those of `report` with all modules, without the cost of the rest."""
 
+# A frame's pc and sp, then its caller's pc (0 if it has none) and registers (None if unknown).
+_Crossing = tuple[int, int, int, tuple[int | None, ...]]
+
+def crossings(session: _Session, core: _Path, progress: _Progress, /) -> list[_Crossing]:
+    """The steps out of each frame in code whose file is missing."""
+
 def unpack(path: _Path, progress: _Progress, /) -> int:
     """Return a new descriptor of the plain core."""
 

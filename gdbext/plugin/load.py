@@ -18,18 +18,23 @@ from gdbext.debugger import quote, unpack_core
 from gdbext.errors import Error, Status, UsageError
 from gdbext.model import Report
 from gdbext.plugin import last_report
+from gdbext.plugin.crossings import CrossingUnwinder, unwinder_for
 from gdbext.plugin.frames import matching_frames, threads_by_tid
 from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
 from gdbext.render.text import render_summary
+from gdbext.sources import with_failures
+from gdbext.text_file import as_text
 
 GCC_PRINTERS = "/usr/share/gcc/python"
+# Bazel records this as the folder of its builds, which gdb would take for its own.
+BAZEL_FOLDER = "/proc/self/cwd"
 
 
 def quietly(command: str) -> None:
     if "\n" in command:
         raise Error(f"gdb cannot take the line break in {command!r}; rename that folder")
-    gdb.execute(command, to_string=True)
+    gdb.execute(as_text(command), to_string=True)
 
 
 def _setting(name: str) -> str:
@@ -58,6 +63,8 @@ class LoadedCore:
         self.path = f"/proc/self/fd/{descriptor}"
         self.workspace = workspace
         self.connection: int | None = None
+        self._unwinder: CrossingUnwinder | None = None
+        self._redirects_sources = False
         self._changed: dict[str, tuple[str, str]] = {}
 
     def _set(self, name: str, value: str) -> None:
@@ -66,6 +73,12 @@ class LoadedCore:
         self._changed[name] = (before, _setting(name))
 
     def _restore_settings(self) -> None:
+        if self._unwinder:
+            self._unwinder.unregister()
+        if self._redirects_sources:
+            with contextlib.suppress(gdb.error):  # the user may have removed the rule
+                quietly(f"unset substitute-path {BAZEL_FOLDER}")
+        self._unwinder, self._redirects_sources = None, False
         while self._changed:
             name, (before, ours) = self._changed.popitem()
             if _setting(name) == ours:  # else the user has chosen another since
@@ -87,6 +100,13 @@ class LoadedCore:
             "directories",
             " ".join([*map(quote, workspace.source_folders), _setting("directories")]),
         )
+        if any((f.file or "").startswith(BAZEL_FOLDER) for t in report.threads for f in t.frames):
+            verified = workspace.source_folders[0] + BAZEL_FOLDER
+            quietly(f"set substitute-path {BAZEL_FOLDER} {quote(verified)}")
+            self._redirects_sources = True
+        self._unwinder = unwinder_for(report, self.path)
+        if self._unwinder:
+            self._unwinder.register()
         # The servers have been asked for all but the sources of other functions.
         debuginfod = "off"
         with contextlib.suppress(RuntimeError):  # not every gdb is built with it
@@ -215,12 +235,12 @@ def load_command(args: Namespace, host: Host) -> int:
             on_failure.callback(workspace.remove)
             core = f"/proc/self/fd/{descriptor}"
             workspace.add_files(with_stand_ins(report, core, workspace.root))
-            workspace.add_sources(report, session, progress)
+            report = with_failures(report, workspace.add_sources(report, session, progress))
         _confirm_leaving_process()
         on_failure.pop_all()
     served = any("://" in (module.source or "") for module in report.modules)
     load_core(descriptor, report, workspace, ask_servers=served)
     host.write(render_summary(report, host.colour()))
     for command in ["frame", *args.ex, *["quit"] * args.batch]:
-        gdb.execute(command)
+        gdb.execute(as_text(command))
     return Status.DONE

@@ -19,6 +19,7 @@ from gdbext.model import Module, Report
 from gdbext.plugin.patched_files import with_patched_files
 from gdbext.session import Progress, Session
 from gdbext.sources import find_source
+from gdbext.text_file import as_path
 
 SOURCES_FETCHED = 16
 # The program's own folder lies this deep, for libraries that it loaded as ../../lib/x.so.
@@ -115,7 +116,9 @@ class Workspace:
         for module in with_patched_files(report.modules, self.root):
             self._add_module(module, module.path == report.process.executable)
 
-    def add_sources(self, report: Report, session: Session, progress: Progress) -> None:
+    def add_sources(self, report: Report, session: Session, progress: Progress) -> list[str]:
+        """Returns a warning for each download that failed."""
+        failures: list[str] = []
         for store in session.symbols:
             folders = (f"{store}/buildid/{module.build_id}/source" for module in report.modules)
             self.source_folders += filter(os.path.isdir, folders)
@@ -124,6 +127,6 @@ class Workspace:
         for file, frame in list(by_file.items())[:SOURCES_FETCHED]:
             module = report.module_of(frame)
             if module:
-                self._link(
-                    self.source_folders[0], file, find_source(session, module, file, progress, [])
-                )
+                source = find_source(session, module, file, progress, failures)
+                self._link(self.source_folders[0], as_path(file), source)
+        return failures

@@ -1,0 +1,65 @@
+"""Leads gdb through the frames of libraries whose files are missing, where it would only guess."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable, NamedTuple
+
+import gdb
+import gdb.unwinder
+
+from gdbext import _native
+from gdbext.model import Report
+from gdbext.session import Session
+
+# In DWARF's order, as the engine gives them.
+REGISTERS = {
+    "x86_64": ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"],
+    "i386": ["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"],
+    "aarch64": [*(f"x{number}" for number in range(31)), "sp"],
+}
+PC = {"x86_64": "rip", "i386": "eip", "aarch64": "pc"}
+
+
+class _FrameId(NamedTuple):
+    sp: gdb.Value
+    pc: gdb.Value
+
+
+class CrossingUnwinder(gdb.unwinder.Unwinder):
+    def __init__(self, arch: str, crossings: Iterable[_native._Crossing]) -> None:
+        super().__init__("gdbext")
+        self._names = [PC[arch], *REGISTERS[arch]]
+        self._callers = {(pc, sp): (caller, *values) for pc, sp, caller, values in crossings}
+
+    def __call__(self, pending_frame: Any) -> Any:
+        try:
+            pc, sp = pending_frame.read_register("pc"), pending_frame.read_register("sp")
+            caller = self._callers.get((int(pc), int(sp)))
+        except gdb.error:
+            return None
+        if caller is None:
+            return None
+        # Ids must grow outwards, and the callee's is this frame's stack pointer.
+        found = pending_frame.create_unwind_info(_FrameId(sp + 1, pc))
+        for name, value in zip(self._names, caller):
+            if value is not None:
+                kind = pending_frame.architecture().integer_type(8 * sp.type.sizeof, False)
+                found.add_saved_register(name, gdb.Value(value).cast(kind))
+        return found
+
+    def register(self) -> None:
+        gdb.unwinder.register_unwinder(None, self, replace=True)
+
+    def unregister(self) -> None:
+        gdb.frame_unwinders[:] = [each for each in gdb.frame_unwinders if each is not self]  # type: ignore[attr-defined]
+        gdb.invalidate_cached_frames()
+
+
+def unwinder_for(report: Report, core: str) -> CrossingUnwinder | None:
+    """None if gdb has the code of every frame."""
+    lacking = {m.name for m in report.modules if not m.files.executable} - {"[vdso]"}
+    if not lacking or not any(f.module in lacking for t in report.threads for f in t.frames):
+        return None
+    files = (file for m in report.modules for file in (m.files.executable, m.files.debug) if file)
+    with Session(set(files), offline=True, recorded_paths=False) as session:
+        return CrossingUnwinder(report.process.arch, _native.crossings(session.native, core, None))
