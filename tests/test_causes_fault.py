@@ -7,7 +7,7 @@ import pytest
 
 from support.builds import Builds, under_handler
 from support.cores import crash, kernel_writes_cores
-from support.tools import gdb, gdbext, report, run
+from support.tools import functions, gdb, gdbext, report, run
 
 FLAGS = " -w -fstack-protector-strong -fno-stack-clash-protection"
 GCC = "gcc -O2" + FLAGS
@@ -34,6 +34,7 @@ INSTRUCTIONS = {
     "freed-stack": ("bad-access", "", "mapped"),
     "rdmsr": ("illegal-instruction", "use_odd_instructions", "only the kernel"),
     "hlt": ("trap", "use_odd_instructions", "hlt"),
+    "int3": ("trap", "ends_in_int3", "trap instruction"),
     "short-file": ("bus-error", "overrun", "past the end of the file, or the file system is full"),
 }
 # These need the registers, or the other threads, which a log lacks.
@@ -137,3 +138,14 @@ def test_an_abort_whose_signal_has_no_effect(builds):
 def test_the_kernel_signals_a_file_limit_in_the_programs_name(builds):
     truth = ("killed", "main", "ulimit -f")
     check(builds.report("claims.c", GCC, "file-limit"), "file-limit", truth)
+
+
+def test_int3_under_a_debugger_is_the_programs_own(builds):
+    found = builds.report("claims.c", GCC, "int3", through_gdb=True)
+    check(found, "int3", ALL["int3"])
+    assert "main" in functions(found["threads"][0])
+
+
+@pytest.mark.skipif(not kernel_writes_cores(), reason="gdb passes no SIGTRAP to a handler")
+def test_int3_that_a_handler_passes_on(builds):
+    check(builds.report("claims.c", GCC, "int3-passed-on"), "int3-passed-on", ALL["int3"])
