@@ -4,7 +4,7 @@ import functools
 
 from support.cores import crash
 from support.corpus import AARCH64_ROOT
-from support.tools import PROGRAMS, gdbext, report, run
+from support.tools import PROGRAMS, conda_prefix, gdbext, report, run
 
 QEMU = ("qemu-aarch64", "-L", AARCH64_ROOT)
 
@@ -18,6 +18,13 @@ def under_handler(folder, program, how, **options):
     return log, next((folder / how).iterdir())
 
 
+def _libcxx_flags():
+    """Debian's package conflicts with the libunwind that glog needs."""
+    prefix = conda_prefix("libcxx", "libcxx=14", "libcxxabi=14")
+    headers = ["-nostdinc++", "-isystem", prefix / "include/c++/v1"]
+    return [*headers, f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lc++abi"]
+
+
 class Builds:
     def __init__(self, tmp_path_factory):
         self.folder = tmp_path_factory.mktemp
@@ -28,7 +35,8 @@ class Builds:
         # Debian keeps the kernel's headers for -m32 only in gcc-multilib, which excludes cross gcc.
         headers = ["-idirafter", "/usr/include/x86_64-linux-gnu"] if "-m32" in compiler else []
         source = PROGRAMS / "report" / source
-        run(*compiler.split(), "-g", "-pthread", *headers, source, "-o", path)
+        library = _libcxx_flags() if "-stdlib=libc++" in compiler else []
+        run(*compiler.split(), "-g", "-pthread", *headers, source, *library, "-o", path)
         return path
 
     def core(self, source, compiler, how, **options):
