@@ -11,6 +11,7 @@ from gdbext.errors import MachineError
 from gdbext.model import Module, Report
 from gdbext.render.text import Excerpt
 from gdbext.session import Progress, Session
+from gdbext.text_file import as_path, without_bom
 
 CONTEXT_LINES = 3
 SOURCE_SIZE_MAX = 64 << 20
@@ -28,7 +29,7 @@ def _unchanged_since_build(file: str, module: Module) -> bool:
     local = [path for path in built if path and not path.startswith(paths.download_cache())]
     try:
         changed = os.stat(file).st_mtime_ns
-        return bool(local) and all(changed <= os.stat(path).st_mtime_ns for path in local)
+        return bool(local) and all(changed <= os.stat(as_path(path)).st_mtime_ns for path in local)
     except OSError:
         return False
 
@@ -42,6 +43,7 @@ def find_source(
     """
     if not file.startswith("/") or not module.files.debug:
         return None
+    file = as_path(file)
     for store in session.symbols if module.build_id else ():
         stored = f"{store}/buildid/{module.build_id}/source{os.path.normpath(file)}"
         if os.path.isfile(stored):
@@ -84,9 +86,9 @@ def _crash_excerpt(
     try:
         if not path or not os.path.isfile(path) or os.path.getsize(path) > SOURCE_SIZE_MAX:
             return None
-        with open(path, encoding="utf-8-sig", errors="backslashreplace") as source:
+        with open(path, encoding="utf-8", errors="backslashreplace") as source:
             window = itertools.islice(source, first - 1, frame.line + CONTEXT_LINES)
-            lines = [line.rstrip()[:LINE_SHOWN_MAX] for line in window]
+            lines = [without_bom(line).rstrip()[:LINE_SHOWN_MAX] for line in window]
     except OSError as error:
         failures.append(f"Source is missing: cannot read {path}: {error.strerror}.")
         return None

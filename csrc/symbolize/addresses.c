@@ -1,5 +1,6 @@
 #include "symbolize/addresses.h"
 
+#include "base/bom.h"
 #include "log/line.h"
 #include "symbolize/annotation.h"
 #include "symbolize/candidates.h"
@@ -71,8 +72,7 @@ static Content next_line(const char **at, const char *end, uint64_t *address, co
     char text[64] = "";
     if (stop - start >= (ptrdiff_t)sizeof text)
         return OTHER;
-    const char *rest = memcpy(text, start, (size_t)(stop - start));
-    take_word(&rest, "\xef\xbb\xbf");
+    const char *rest = skip_bom(memcpy(text, start, (size_t)(stop - start)));
     rest += strspn(rest, " \t");
     bool found = take_hex(&rest, address);
     return rest[strspn(rest, " \t")] ? OTHER : found ? ADDRESS : BLANK;
