@@ -93,6 +93,7 @@ void attempt_begin(Attempt *attempt)
     attempt->outer = this_thread.attempt;
     attempt->review = NULL;
     atomic_init(&attempt->failed, false);
+    atomic_init(&attempt->abandoned, false);
     if (!attempt->outer)
         use_handlers(true);
     this_thread.attempt = attempt;
@@ -144,8 +145,24 @@ bool attempt_failed(void)
     return this_thread.attempt && this_thread.attempt->failed;
 }
 
+static bool is_abandoned(void)
+{
+    return this_thread.attempt && this_thread.attempt->abandoned;
+}
+
+/* Back in guarded work after a part of it was abandoned, the rest must go too. */
+static void resume(ThreadState state, int saved_errno)
+{
+    this_thread = state;
+    errno = saved_errno;
+    if (state.escape && is_abandoned())
+        attempt_abandon();
+}
+
 void attempt_guard(void (*work)(void *context), void *context, const char *path)
 {
+    if (is_abandoned())
+        return;
     sigjmp_buf escape;
     const ThreadState before = this_thread;
     const int errno_before = errno;
@@ -153,16 +170,17 @@ void attempt_guard(void (*work)(void *context), void *context, const char *path)
     if (sigsetjmp(escape, false) == 0) {
         this_thread.escape = &escape;
         work(context);
-        this_thread = before;
+    } else if (!before.attempt) {
+        abort();
     } else {
-        this_thread = before;
+        before.attempt->abandoned = true;
         if (errno != ENOMEM)
             attempt_fail(ERROR_DAMAGED, "%.300s is too damaged to read; replace it",
                          path ?: "a symbol file");
     }
     if (errno == ENOMEM || errno == EIO || errno == ESTALE || errno == EMFILE || errno == ENFILE)
         attempt_fail_errno("read", path);
-    errno = errno_before;
+    resume(before, errno_before);
 }
 
 void attempt_abandon(void)
@@ -175,7 +193,8 @@ void attempt_abandon(void)
 void attempt_assist(Attempt *attempt, void (*work)(void *context), void *context)
 {
     const ThreadState before = this_thread;
+    const int errno_before = errno;
     this_thread = (ThreadState){attempt};
     work(context);
-    this_thread = before;
+    resume(before, errno_before);
 }

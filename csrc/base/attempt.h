@@ -10,7 +10,8 @@
 typedef struct Attempt {
     struct Attempt *outer;
     atomic_bool failed;
-    Error error; /* the first failure */
+    atomic_bool abandoned; /* a library may still hold its locks, so no guarded work runs again */
+    Error error;           /* the first failure */
     /* Runs at the end, and may still fail the attempt. See session_use. */
     void (*review)(void *context);
     void *context;
@@ -43,5 +44,6 @@ void attempt_guard(void (*work)(void *context), void *context, const char *path)
 /* Leaves the guarded work, as libdw's out-of-memory handler must. */
 __attribute__((noreturn)) void attempt_abandon(void);
 
-/* Runs `work` on this thread as part of an attempt, which may be another thread's, unguarded. */
+/* Runs `work` on this thread as part of an attempt, which may be another thread's. It is outside of
+ * any guard, and leaves errno as it was. */
 void attempt_assist(Attempt *attempt, void (*work)(void *context), void *context);

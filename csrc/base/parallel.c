@@ -35,34 +35,35 @@ static void take_work(void *argument)
         batch->work(batch->context, index);
 }
 
-static void *drain(void *batch)
+static void *help(void *batch)
 {
-    attempt_assist(((Batch *)batch)->attempt, take_work, batch);
+    /* glibc ends the process if a new thread cannot allocate libdw's thread-local variables. */
+    void *volatile reserve = malloc(THREAD_RESERVE);
+    bool has_memory = reserve != NULL;
+    free(reserve);
+    if (has_memory)
+        attempt_assist(((Batch *)batch)->attempt, take_work, batch);
     return NULL;
 }
 
-/* glibc ends the process if a new thread cannot allocate libdw's thread-local variables. */
-static void *drain_if_memory_allows(void *batch)
+static void run_batch(void *argument)
 {
-    void *volatile reserve = malloc(THREAD_RESERVE);
-    if (!reserve)
-        return NULL;
-    free(reserve);
-    return drain(batch);
+    Batch *batch = argument;
+    pthread_t threads[MAX_THREADS];
+    size_t started = 0;
+    cpu_set_t cores;
+    if (batch->count > 1 && sched_getaffinity(0, sizeof cores, &cores) == 0) {
+        size_t wanted = min_u64(min_u64(batch->count, (size_t)CPU_COUNT(&cores)), MAX_THREADS) - 1;
+        while (started < wanted && start_thread(&threads[started], help, batch))
+            started++;
+    }
+    take_work(batch);
+    while (started)
+        pthread_join(threads[--started], NULL);
 }
 
 void parallel_for(size_t count, void (*work)(void *context, size_t index), void *context)
 {
     Batch batch = {.work = work, .context = context, .count = count, .attempt = attempt_current()};
-    pthread_t threads[MAX_THREADS];
-    size_t started = 0;
-    cpu_set_t cores;
-    if (count > 1 && sched_getaffinity(0, sizeof cores, &cores) == 0) {
-        size_t wanted = min_u64(min_u64(count, (size_t)CPU_COUNT(&cores)), MAX_THREADS) - 1;
-        while (started < wanted && start_thread(&threads[started], drain_if_memory_allows, &batch))
-            started++;
-    }
-    drain(&batch);
-    while (started)
-        pthread_join(threads[--started], NULL);
+    attempt_assist(batch.attempt, run_batch, &batch); /* no guard may jump past the joins */
 }

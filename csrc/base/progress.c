@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+#include "base/attempt.h"
+
 enum { UPDATE_INTERVAL_MS = 100 };
 
 uint64_t monotonic_ms(void)
@@ -21,6 +23,8 @@ bool progress_tick(Progress *progress, const char *activity, uint64_t done, uint
     /* The first tick only starts the clock, so that quick jobs show nothing. */
     if (progress->next_update_ms)
         progress->cancelled = !progress->update(progress->context, activity, done, total);
+    if (progress->cancelled) /* what is cut short must not be kept either */
+        attempt_fail(ERROR_CANCELLED, "interrupted");
     progress->next_update_ms = now + UPDATE_INTERVAL_MS;
     return !progress->cancelled;
 }

@@ -12,7 +12,8 @@ static PyObject *call_as_attempt(PyObject *function, PyObject *arguments, PyObje
     Error error;
     if (attempt_end(&attempt, &error))
         return TAKE(result);
-    if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception)) /* but Ctrl-C stays */
+    if (error.code != ERROR_CANCELLED && PyErr_Occurred() &&
+        PyErr_ExceptionMatches(PyExc_Exception))
         PyErr_Clear();
     return raise_error(&error);
 }

@@ -114,7 +114,7 @@ void list_linked_libraries(const Binary *binary, Arena *arena, Strings *paths)
     const ElfFile *file = binary->code;
     if (!file || !file->path)
         return;
-    Elf_Data *entries = elf_getdata(elf_file_section(file, ".dynamic"), NULL);
+    Elf_Data *entries = elf_section_data(elf_file_section(file, ".dynamic"));
     AUTO_VEC Strings names = {0};
     const char *run_path = "";
     GElf_Dyn entry;

@@ -111,7 +111,7 @@ void address_cache_put(AddressCache *cache, uint64_t key, const Text *record)
 
 void address_cache_depend(AddressCache *cache, const ElfFile *file)
 {
-    if (!cache->path || !file->path)
+    if (!file->path)
         return;
     AUTO_FREE char *path = resolve_path(file->path);
     AUTO_FREE Text record = {0};

@@ -40,11 +40,23 @@ bool binary_has_dwarf(const Binary *binary)
     return binary->debug && binary->debug->has_dwarf;
 }
 
+void binary_guard(const Binary *binary, void (*work)(void *context), void *context)
+{
+    const ElfFile *file = binary_names_file(binary);
+    attempt_guard(work, context, file ? file->path : NULL);
+}
+
+static void open_index(void *context)
+{
+    Binary *binary = context;
+    dwarf_index_open(binary->debug, binary->shared, &binary->dwarf);
+}
+
 void binary_open_dwarf(Binary *binary)
 {
     if (binary_has_dwarf(binary) && !binary->dwarf_opened) {
         binary->dwarf_opened = true;
-        binary->dwarf = dwarf_index_open(binary->debug, binary->shared);
+        binary_guard(binary, open_index, binary);
     }
 }
 
@@ -94,9 +106,8 @@ static Dwarf_Frame *frame_in(Dwarf_CFI *table, const ElfFile *file, uint64_t off
                : NULL;
 }
 
-Dwarf_Frame *binary_frame_at(Binary *binary, uint64_t offset)
+static Dwarf_Frame *find_frame(Binary *binary, uint64_t offset)
 {
-    usage_add_offset(binary->usage, offset);
     if (binary->code && !binary->eh_frame_opened) {
         binary->eh_frame_opened = true;
         binary->eh_frame = eh_frame_open(binary->code);
@@ -110,4 +121,24 @@ Dwarf_Frame *binary_frame_at(Binary *binary, uint64_t offset)
         binary->debug_frame = dwarf_open(file, DWARF_FOR_UNWINDING);
     }
     return binary->debug_frame ? frame_in(dwarf_getcfi(binary->debug_frame), file, offset) : NULL;
+}
+
+typedef struct {
+    Binary *binary;
+    uint64_t offset;
+    Dwarf_Frame *frame;
+} FrameSearch;
+
+static void search_for_frame(void *context)
+{
+    FrameSearch *search = context;
+    search->frame = find_frame(search->binary, search->offset);
+}
+
+Dwarf_Frame *binary_frame_at(Binary *binary, uint64_t offset)
+{
+    usage_add_offset(binary->usage, offset);
+    FrameSearch search = {binary, offset};
+    binary_guard(binary, search_for_frame, &search);
+    return search.frame;
 }

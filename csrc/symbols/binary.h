@@ -59,6 +59,8 @@ void binary_destroy(Binary *binary);
 /* Whether it has both its code and its DWARF, so that no further file is needed. */
 bool binary_has_all_files(const Binary *binary);
 bool binary_has_dwarf(const Binary *binary);
+/* attempt_guard, for work on its files. */
+void binary_guard(const Binary *binary, void (*work)(void *context), void *context);
 /* Sets binary->dwarf, at the first call with DWARF at hand. Find the dwz file first. */
 void binary_open_dwarf(Binary *binary);
 /* "dwarf", "symtab" or "none". */

@@ -1,7 +1,7 @@
 #include "symbols/companions.h"
 
+#include "symbols/failures.h"
 #include "symbols/search.h"
-#include "symbols/split_dwarf.h"
 
 static void remember(Binary *binary, Strings *list, const char *text)
 {
@@ -23,10 +23,22 @@ typedef struct {
 static bool take_shared(void *context, const char *path)
 {
     SharedSearch *search = context;
-    CLEANUP(close_elf_file_at) ElfFile *file = path ? elf_file_open(path) : NULL;
-    if (file && build_id_equal(&file->build_id, &search->id))
-        search->binary->shared = TAKE(file);
-    return search->binary->shared != NULL;
+    CLEANUP(close_elf_file_at) ElfFile *file = open_companion(search->binary, &search->id, path);
+    if (!file || !build_id_equal(&file->build_id, &search->id))
+        return false;
+    address_cache_depend(&search->binary->cache, file);
+    search->binary->shared = TAKE(file);
+    return true;
+}
+
+static const char *download_companion(Binary *binary, const BuildId *id, DownloadCheck *check,
+                                      const char *name, Progress *progress)
+{
+    Downloads *downloads = binary->session->downloads;
+    const DownloadResult *result = download_wait(
+        downloads, download_start(downloads, id, ARTIFACT_DEBUGINFO, NULL, check), name, progress);
+    note_download(binary, result);
+    return result->path;
 }
 
 void find_shared_file(Binary *binary, Progress *progress)
@@ -36,7 +48,7 @@ void find_shared_file(Binary *binary, Progress *progress)
     const char *name = elf_file_shared_link(binary->debug, &search.id);
     if (binary->shared || !name)
         return;
-    AUTO_FREE char *own_path = realpath(binary->debug->path, NULL);
+    AUTO_FREE char *own_path = resolve_path(binary->debug->path);
     int length = own_path && name[0] != '/' ? (int)(base_name(own_path) - own_path) : 0;
     const char *sysroot = session->options.sysroot;
     if (offer_path(take_shared, &search, "%.*s%s", length, own_path ? own_path : "", name) ||
@@ -45,9 +57,8 @@ void find_shared_file(Binary *binary, Progress *progress)
         offer_indexed_paths(session, index_key_of_id(&search.id), take_shared, &search) ||
         offer_indexed_paths(session, index_key_of_name(base_name(name)), take_shared, &search))
         return;
-    Download *download =
-        download_start(session->downloads, &search.id, ARTIFACT_DEBUGINFO, NULL, file_has_build_id);
-    if (!take_shared(&search, download_wait(session->downloads, download, name, progress)->path))
+    if (!take_shared(&search,
+                     download_companion(binary, &search.id, file_has_build_id, name, progress)))
         remember(binary, &binary->lacking, name);
 }
 
@@ -70,18 +81,25 @@ static bool holds_unit(const char *path, const BuildId *key)
 static bool take_split(void *context, const char *path)
 {
     SplitSearch *search = context;
-    if (!path || !split_link(search->binary->debug, search->skeleton, path, search->split))
+    Binary *binary = search->binary;
+    CLEANUP(close_elf_file_at) ElfFile *file = open_companion(binary, &search->key, path);
+    bool linked = file && split_link(binary->debug, search->skeleton, file, search->split);
+    if (file && file->damage)
+        note_damaged_companion(binary, file);
+    if (!linked || file->damage)
         return false;
-    remember(search->binary, &search->binary->split_files, search->name);
-    remember(search->binary, &search->binary->split_files, path);
+    address_cache_depend(&binary->cache, file);
+    remember(binary, &binary->split_files, search->name.name);
+    remember(binary, &binary->split_files, path);
     return true;
 }
 
-static bool find_split_locally(SplitSearch *search, const SplitName *name, const BuildId *key)
+static bool find_split_locally(SplitSearch *search)
 {
     Binary *binary = search->binary;
     Session *session = binary->session;
     const ElfFile *debug = binary->debug;
+    const SplitName *name = &search->name;
     bool relative = name->name[0] != '/' && name->folder;
     return offer_path(take_split, search, "%s/%s", relative ? name->folder : "", name->name) ||
            offer_path(take_split, search, "%.*s%s", folder_length(debug), debug->path,
@@ -91,10 +109,21 @@ static bool find_split_locally(SplitSearch *search, const SplitName *name, const
            offer_path(take_split, search, "%s.dwp", debug->path) ||
            offer_path(take_split, search, "%.*sdwp", folder_length(debug), debug->path) ||
            (binary->code && offer_path(take_split, search, "%s.dwp", binary->code->path)) ||
-           offer_paths_by_id(session, key, take_split, search) ||
+           offer_paths_by_id(session, &search->key, take_split, search) ||
            offer_indexed_paths(session, index_key_of_name(base_name(name->name)), take_split,
                                search) ||
            offer_indexed_paths(session, index_key_of_name(".dwp"), take_split, search);
+}
+
+static void search_for_split(void *context)
+{
+    SplitSearch *search = context;
+    Binary *binary = search->binary;
+    search->found = find_split_locally(search) ||
+                    take_split(search, download_companion(binary, &search->key, holds_unit,
+                                                          search->name.name, search->progress));
+    if (!search->found)
+        remember(binary, &binary->lacking, search->name.name);
 }
 
 bool find_split_unit(void *context, Dwarf_Die *skeleton, Dwarf_Die *split)
@@ -102,24 +131,29 @@ bool find_split_unit(void *context, Dwarf_Die *skeleton, Dwarf_Die *split)
     SplitSearch *search = context;
     search->skeleton = skeleton;
     search->split = split;
-    SplitName name;
-    if (!split_name_of(skeleton, &name) || !name.name)
+    if (!split_name_of(skeleton, &search->name) || !search->name.name)
         return false;
-    BuildId key = key_of_unit(name.id);
-    search->name = name.name;
-    if (find_split_locally(search, &name, &key))
-        return true;
-    Downloads *downloads = search->binary->session->downloads;
-    Download *download = download_start(downloads, &key, ARTIFACT_DEBUGINFO, NULL, holds_unit);
-    if (take_split(search, download_wait(downloads, download, name.name, search->progress)->path))
-        return true;
-    remember(search->binary, &search->binary->lacking, name.name);
-    return false;
+    search->key = key_of_unit(search->name.id);
+    /* Out of the caller's guard, since a download's progress is shown by Python. */
+    attempt_assist(attempt_current(), search_for_split, search);
+    return search->found;
+}
+
+typedef struct {
+    SplitSearch search;
+    const uint64_t *offsets;
+    size_t count;
+} Linking;
+
+static void link_units(void *context)
+{
+    Linking *linking = context;
+    DwarfIndex *index = linking->search.binary->dwarf;
+    for (size_t i = 0; index && i < linking->count; i++)
+        dwarf_index_link(index, linking->offsets[i], find_split_unit, &linking->search);
 }
 
 void find_split_units(Binary *binary, const uint64_t *offsets, size_t count, Progress *progress)
 {
-    SplitSearch search = {binary, progress};
-    for (size_t i = 0; binary->dwarf && i < count; i++)
-        dwarf_index_link(binary->dwarf, offsets[i], find_split_unit, &search);
+    binary_guard(binary, link_units, &(Linking){{binary, progress}, offsets, count});
 }

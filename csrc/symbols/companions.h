@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbols/session.h"
+#include "symbols/split_dwarf.h"
 
 /* Sets binary->shared, or notes the lack of it. */
 void find_shared_file(Binary *binary, Progress *progress);
@@ -11,8 +12,10 @@ void find_split_units(Binary *binary, const uint64_t *offsets, size_t count, Pro
 typedef struct {
     Binary *binary;
     Progress *progress;
-    Dwarf_Die *skeleton, *split; /* these and the name are set by the search */
-    const char *name;
+    Dwarf_Die *skeleton, *split; /* these and the rest are set by the search */
+    SplitName name;
+    BuildId key;
+    bool found;
 } SplitSearch;
 
 /* The SplitUnitFinder that it uses, whose context is a SplitSearch. */

@@ -221,7 +221,8 @@ static void receive_reply(Downloads *downloads, Worker *worker)
     if (reply.state != FETCH_FOUND) {
         try_next_server(downloads, download, reply.state, reply.text);
     } else if (download->check && !download->check(reply.text, &download->id)) {
-        unlink(reply.text); /* libdebuginfod would serve it again */
+        if (!attempt_failed())
+            unlink(reply.text); /* libdebuginfod would serve it again */
         try_next_server(downloads, download, FETCH_FAILED, "sent another file");
     } else {
         download->result.path = arena_strdup(&download->arena, reply.text);

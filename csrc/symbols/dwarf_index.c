@@ -5,16 +5,36 @@
 #include "symbols/dwarf_sections.h"
 #include "symbols/dwarf_units.h"
 
-enum { NESTING_MAX = 512, OVERLAPS_MAX = 8 };
+enum { NESTING_MAX = 512, OVERLAPS_MAX = 8, UNIT_PADDING_MAX = 8 };
+
+static void note_damage(const DwarfIndex *index)
+{
+    elf_file_note_damage(index->file, "its DWARF, or that of a file that it refers to, is damaged");
+}
+
+/* The end of the unit whose root this is. */
+static const uint8_t *end_of_unit(Dwarf_Die *root)
+{
+    enum { LONGEST_LENGTH = 12 };
+    const uint8_t *start = (const uint8_t *)root->addr - dwarf_cuoffset(root);
+    Reader header = reader_over(start, LONGEST_LENGTH);
+    uint64_t length = read_uint(&header, 4);
+    if (length == UINT32_MAX)
+        length = read_uint(&header, 8);
+    return start + header.position + min_u64(length, PTRDIFF_MAX / 2);
+}
 
 static void add_spans(const DwarfIndex *index, Dwarf_Die *die, size_t owner, Spans *spans)
 {
     Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+    ptrdiff_t at = 0;
+    while ((at = dwarf_ranges(die, at, &base, &start, &end)) > 0) {
         /* Linkers leave what they discard at address 0, where it would cover real code. */
         if (start >= index->first_code && start < end)
             (void)VEC_PUSH(spans, (Span){start, end, (uint32_t)owner});
     }
+    if (at < 0)
+        note_damage(index);
 }
 
 const Span *span_at(const Spans *sorted, uint64_t address)
@@ -88,6 +108,8 @@ static size_t unit_number(DwarfIndex *index, Dwarf_Die *die)
 {
     size_t number = (uintptr_t)map_get(&index->unit_numbers, dwarf_dieoffset(die));
     uint8_t type;
+    if (!number && dwarf_tag(die) == DW_TAG_invalid)
+        note_damage(index);
     if (number || dwarf_cu_info(die->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) != 0 ||
         (type != DW_UT_compile && type != DW_UT_skeleton))
         return number;
@@ -97,12 +119,24 @@ static size_t unit_number(DwarfIndex *index, Dwarf_Die *die)
     return added ? index->units.count : 0;
 }
 
+/* Zeros after the last unit may have been units. The address table, if there is one, will tell. */
+static bool ends_in_padding(const DwarfIndex *index, Dwarf_Die *last)
+{
+    Reader units = elf_file_content(index->file, ".debug_info");
+    if (!last->addr || !index->listed.count || !units.bytes)
+        return false;
+    reader_seek(&units, (uintptr_t)end_of_unit(last) - (uintptr_t)units.bytes);
+    return !units.failed && all_zero(units.bytes + units.position, reader_left(&units));
+}
+
 static void survey_units(DwarfIndex *index)
 {
     index->surveyed = true;
-    Dwarf_Die die;
+    Dwarf_Die die, last = {0};
+    int status;
     for (Dwarf_CU *at = NULL;
-         dwarf_get_units(index->dwarf, at, &at, NULL, NULL, &die, NULL) == 0;) {
+         (status = dwarf_get_units(index->dwarf, at, &at, NULL, NULL, &die, NULL)) == 0;) {
+        last = die;
         size_t number = unit_number(index, &die);
         Dwarf_Addr base, start, end;
         for (ptrdiff_t next = 0;
@@ -113,15 +147,22 @@ static void survey_units(DwarfIndex *index)
                 (void)VEC_PUSH(&index->spans, (Span){start, end, (uint32_t)number - 1});
         }
     }
+    if ((status < 0 || !last.addr) && !ends_in_padding(index, &last))
+        note_damage(index);
     if (!VEC_SORT(&index->spans))
         index->spans.count = 0;
 }
 
-DwarfIndex *dwarf_index_open(ElfFile *file, ElfFile *shared)
+void dwarf_index_open(ElfFile *file, ElfFile *shared, DwarfIndex **opened)
 {
-    AUTO_FREE DwarfIndex *index = calloc(1, sizeof *index);
-    if (!index || !(index->dwarf = dwarf_open(file, DWARF_FOR_NAMES)))
-        return NULL;
+    Dwarf *dwarf = dwarf_open(file, DWARF_FOR_NAMES);
+    DwarfIndex *index = *opened = dwarf ? allocated(calloc(1, sizeof *index)) : NULL;
+    if (!index) {
+        dwarf_end(dwarf);
+        return;
+    }
+    index->file = file;
+    index->dwarf = dwarf;
     if (shared && (index->shared = dwarf_open(shared, DWARF_FOR_NAMES)))
         dwarf_setalt(index->dwarf, index->shared);
     index->lacks_shared = !index->shared && elf_file_shared_link(file, &(BuildId){0});
@@ -133,7 +174,6 @@ DwarfIndex *dwarf_index_open(ElfFile *file, ElfFile *shared)
     read_address_table(index);
     if (!index->listed.count) /* now, while other files are being opened side by side */
         survey_units(index);
-    return TAKE(index);
 }
 
 void function_free(Function *function)
@@ -171,7 +211,11 @@ void dwarf_index_close(DwarfIndex *index)
 Unit *unit_of_entry(DwarfIndex *index, Dwarf_Off entry)
 {
     Dwarf_Die die;
-    size_t number = dwarf_offdie(index->dwarf, entry, &die) ? unit_number(index, &die) : 0;
+    if (!dwarf_offdie(index->dwarf, entry, &die)) {
+        note_damage(index);
+        return NULL;
+    }
+    size_t number = unit_number(index, &die);
     return number ? &index->units.items[number - 1] : NULL;
 }
 
@@ -252,23 +296,30 @@ typedef struct {
     int tag; /* DW_TAG_invalid at the end */
 } Walk;
 
-static Walk first_child(Dwarf_Die *parent, int depth)
+static Walk first_child(const DwarfIndex *index, Dwarf_Die *parent, int depth)
 {
     Walk walk = {0};
-    if (depth <= NESTING_MAX && dwarf_child(parent, &walk.die) == 0)
+    int outcome = depth <= NESTING_MAX ? dwarf_child(parent, &walk.die) : 1;
+    if (outcome == 0)
         walk.tag = dwarf_tag(&walk.die);
     else
         walk.die.addr = NULL;
+    /* No compiler promises a unit children and then gives it none. */
+    if (outcome < 0 || (outcome > 0 && !depth && dwarf_haschildren(parent) > 0 &&
+                        dwarf_tag(parent) == DW_TAG_compile_unit))
+        note_damage(index);
     return walk;
 }
 
 /* `children_end` is where a finished walk over the present entry's children stands, or NULL. */
-static void next_child(Walk *walk, char *children_end)
+static void next_child(const DwarfIndex *index, Walk *walk, char *children_end)
 {
     Dwarf_Die next = {.addr = children_end ? children_end + 1 : NULL, .cu = walk->die.cu};
     int outcome = children_end ? 0 : dwarf_siblingof(&walk->die, &next);
     walk->tag = outcome == 0 ? dwarf_tag(&next) : DW_TAG_invalid;
     walk->die = outcome < 0 ? (Dwarf_Die){0} : next;
+    if (outcome < 0)
+        note_damage(index);
 }
 
 /* `in_types`: C++ compilers define methods outside their classes, but for a function's local ones,
@@ -276,7 +327,7 @@ static void next_child(Walk *walk, char *children_end)
 static char *collect_functions(const DwarfIndex *index, Unit *unit, Dwarf_Die *parent,
                                bool in_types, int depth)
 {
-    Walk walk = first_child(parent, depth);
+    Walk walk = first_child(index, parent, depth);
     while (walk.tag != DW_TAG_invalid) {
         int tag = walk.tag;
         bool defines = tag == DW_TAG_subprogram && !dwarf_hasattr(&walk.die, DW_AT_declaration);
@@ -292,9 +343,10 @@ static char *collect_functions(const DwarfIndex *index, Unit *unit, Dwarf_Die *p
                        tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type;
         bool descends = defines || tag == DW_TAG_namespace || tag == DW_TAG_module ||
                         tag == DW_TAG_lexical_block || (is_type && in_types);
-        next_child(&walk, descends ? collect_functions(index, unit, &walk.die, in_types || defines,
-                                                       depth + 1)
-                                   : NULL);
+        next_child(index, &walk,
+                   descends
+                       ? collect_functions(index, unit, &walk.die, in_types || defines, depth + 1)
+                       : NULL);
     }
     return walk.die.addr;
 }
@@ -302,7 +354,7 @@ static char *collect_functions(const DwarfIndex *index, Unit *unit, Dwarf_Die *p
 static char *collect_scopes(const DwarfIndex *index, Function *function, Dwarf_Die *parent,
                             size_t caller, int depth)
 {
-    Walk walk = first_child(parent, depth);
+    Walk walk = first_child(index, parent, depth);
     while (walk.tag != DW_TAG_invalid) {
         int tag = walk.tag;
         size_t scope = function->scopes.count;
@@ -317,7 +369,7 @@ static char *collect_scopes(const DwarfIndex *index, Function *function, Dwarf_D
         } else if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) {
             (void)VEC_PUSH(&function->calls, (CallSite){walk.die, caller});
         }
-        next_child(&walk, end);
+        next_child(index, &walk, end);
     }
     return walk.die.addr;
 }
@@ -355,7 +407,11 @@ void index_unit(DwarfIndex *index, Unit *unit)
     int language = dwarf_srclang(&unit->body);
     bool is_cxx = language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
                   language == DW_LANG_C_plus_plus_14;
-    collect_functions(index, unit, &unit->body, !is_cxx && !dwarf_unit_is_c(&unit->body), 0);
+    const uint8_t *end = (uint8_t *)collect_functions(index, unit, &unit->body,
+                                                      !is_cxx && !dwarf_unit_is_c(&unit->body), 0);
+    /* A block of zeros reads as the end of every list of entries that is open. */
+    if (end && end_of_unit(&unit->body) - end > UNIT_PADDING_MAX)
+        note_damage(index);
     if (!VEC_SORT(&unit->spans))
         unit->spans.count = 0;
 }
@@ -387,6 +443,8 @@ static const char *scope_name(DwarfIndex *index, Scope *scope, const char *symbo
     if (!name) {
         AUTO_FREE Text text = {0};
         dwarf_function_name(&index->lineage, &scope->die, symbol, &text);
+        if (same_text(dwarf_diename(&scope->die), "")) /* it points into a block of zeros */
+            note_damage(index);
         if ((name = arena_strdup(&index->arena, text_string(&text))))
             map_put(&index->names, key, name);
     }
@@ -396,10 +454,11 @@ static const char *scope_name(DwarfIndex *index, Scope *scope, const char *symbo
 LineTable *lines_of(const DwarfIndex *index, Unit *unit)
 {
     Dwarf_Attribute folder;
-    if (!unit->lines_read)
-        line_table_read(&unit->lines, &index->line_sections,
-                        dwarf_number(&unit->die, DW_AT_stmt_list, UINT64_MAX),
-                        dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &folder)));
+    if (!unit->lines_read && dwarf_hasattr(&unit->die, DW_AT_stmt_list) &&
+        !line_table_read(&unit->lines, &index->line_sections,
+                         dwarf_number(&unit->die, DW_AT_stmt_list, UINT64_MAX),
+                         dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &folder))))
+        elf_file_note_damage(index->file, "its line table is damaged");
     unit->lines_read = true;
     return &unit->lines;
 }

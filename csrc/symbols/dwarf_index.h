@@ -1,5 +1,6 @@
 /* From an offset to functions, inlined calls and lines. Units and functions are indexed when first
- * needed, and each only once. */
+ * needed, and each only once. Damage that is met is noted in the ElfFile.
+ * Call these within attempt_guard. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -12,8 +13,9 @@ typedef struct DwarfIndex DwarfIndex;
 /* Links a skeleton unit to its split unit. False if that cannot be found. */
 typedef bool SplitUnitFinder(void *context, Dwarf_Die *skeleton, Dwarf_Die *split);
 
-/* `shared` is the dwz file, or NULL. Returns NULL if there is no usable DWARF. */
-DwarfIndex *dwarf_index_open(ElfFile *file, ElfFile *shared);
+/* `shared` is the dwz file, or NULL. `*opened` is NULL if there is no usable DWARF, and is set
+ * early, so that it can be closed even if the guard abandons this call. */
+void dwarf_index_open(ElfFile *file, ElfFile *shared, DwarfIndex **opened);
 void dwarf_index_close(DwarfIndex *index);
 
 /* Calls `find` if the unit at `offset` is a skeleton, once for each unit. */

@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 #include <stdio.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/huge_pages.h"
 #include "base/parallel.h"
@@ -48,10 +49,13 @@ static bool serves(const char *kind, DwarfPurpose purpose)
         kind);
 }
 
-static bool plan(const ElfFile *file, Elf_Scn *section, const char *name, const GElf_Shdr *header,
+/* False if there is nothing to inflate. */
+static bool plan(ElfFile *file, Elf_Scn *section, const char *name, const GElf_Shdr *header,
                  Job *job)
 {
     Elf_Data *data = elf_rawdata(section, NULL);
+    if (!data && header->sh_size)
+        elf_file_note_damage(file, "a debug section lies outside of it");
     if (!data || !data->d_buf)
         return false;
     *job = (Job){.section = section, .packed = reader_over(data->d_buf, data->d_size)};
@@ -65,23 +69,29 @@ static bool plan(const ElfFile *file, Elf_Scn *section, const char *name, const 
         job->size = __builtin_bswap64(read_uint_at(&job->packed, 4, 8));
     }
     job->order = ~(uint64_t)job->size;
-    if (job->method == ELFCOMPRESS_ZLIB && job->size / DEFLATE_RATIO_MAX > job->packed.size)
-        return false;
-    return job->size && job->size <= SECTION_MAX && !job->packed.failed;
+    bool is_credible =
+        !job->packed.failed && job->size <= SECTION_MAX &&
+        (job->method != ELFCOMPRESS_ZLIB || job->size / DEFLATE_RATIO_MAX <= job->packed.size);
+    if (!is_credible) /* and so it fails, rather than being left for libdw to inflate */
+        *job = (Job){.section = section, .size = 1};
+    return job->size || (header->sh_flags & SHF_COMPRESSED);
 }
 
 static void run_job(void *jobs, size_t index)
 {
     Job *job = (Job *)jobs + index;
-    const uint8_t *packed = job->packed.bytes + job->packed.position;
     size_t packed_size = reader_left(&job->packed);
+    const uint8_t *packed = read_bytes(&job->packed, packed_size);
     if (job->only_faults) {
         for (size_t at = 0; at + HUGE_PAGE <= job->size; at += HUGE_PAGE)
             populate((char *)job->buffer + at, HUGE_PAGE);
     } else if (job->buffer && job->method == COMPRESS_ZSTD) {
-        job->whole = ZSTD_decompress(job->buffer, job->size, packed, packed_size) == job->size;
+        size_t result = ZSTD_decompress(job->buffer, job->size, packed, packed_size);
+        job->whole = result == job->size;
+        if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+            attempt_fail(ERROR_MEMORY, OUT_OF_MEMORY);
     } else if (job->buffer && job->method == ELFCOMPRESS_ZLIB) {
-        struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+        struct libdeflate_decompressor *inflater = allocated(libdeflate_alloc_decompressor());
         job->whole =
             inflater && libdeflate_zlib_decompress(inflater, packed, packed_size, job->buffer,
                                                    job->size, NULL) == LIBDEFLATE_SUCCESS;
@@ -92,13 +102,15 @@ static void run_job(void *jobs, size_t index)
 static void install(ElfFile *file, const Job *job)
 {
     GElf_Shdr header;
-    Elf_Data *views[] = {elf_getdata(job->section, NULL), elf_rawdata(job->section, NULL)};
+    Elf_Data *views[] = {elf_section_data(job->section), elf_rawdata(job->section, NULL)};
     bool usable = elf_file_own(file, job->buffer) && job->whole && views[0] && views[1];
     if (!gelf_getshdr(job->section, &header))
         return;
     header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-    if (!usable)
+    if (!usable) {
         header.sh_type = SHT_NOBITS;
+        elf_file_note_damage(file, "a compressed debug section cannot be unpacked");
+    }
     gelf_update_shdr(job->section, &header);
     for (size_t i = 0; usable && i < COUNT_OF(views); i++) {
         views[i]->d_buf = job->buffer;
@@ -127,8 +139,8 @@ void inflate_sections(ElfFile *file, DwarfPurpose purpose)
             (void)VEC_PUSH(&jobs, (Job){job->order, .size = job->size, .buffer = job->buffer,
                                         .only_faults = true});
     }
-    (void)VEC_SORT(&jobs);
-    parallel_for(jobs.count, run_job, jobs.items);
+    if (VEC_SORT(&jobs))
+        parallel_for(jobs.count, run_job, jobs.items);
     VEC_EACH (job, &jobs) {
         if (!job->only_faults)
             install(file, job);
@@ -148,6 +160,8 @@ static Dwarf *open_strings_alone(const ElfFile *file)
 Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose)
 {
     inflate_sections(file, purpose);
+    if (attempt_failed())
+        return NULL;
     AUTO_VEC VEC(Hidden) hidden = {0};
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         GElf_Shdr header;
@@ -164,8 +178,18 @@ Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose)
     Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     VEC_EACH (entry, &hidden)
         gelf_update_shdr(entry->section, &entry->header);
-    return dwarf || file->has_dwarf || purpose == DWARF_FOR_UNWINDING ? dwarf
-                                                                      : open_strings_alone(file);
+    if (!dwarf && purpose != DWARF_FOR_UNWINDING && file->has_dwarf)
+        elf_file_note_damage(file, "its DWARF cannot be opened");
+    else if (!dwarf && purpose != DWARF_FOR_UNWINDING)
+        dwarf = open_strings_alone(file);
+    return with_memory_handler(dwarf);
+}
+
+Dwarf *with_memory_handler(Dwarf *dwarf)
+{
+    if (dwarf)
+        dwarf_new_oom_handler(dwarf, attempt_abandon);
+    return dwarf;
 }
 
 Dwarf_CFI *eh_frame_open(ElfFile *file)

@@ -1,6 +1,8 @@
 /* Opens DWARF at a fraction of libdw's own cost. libdw inflates every debug section, one after
  * another, with zlib. Here only those asked for are inflated, side by side, with libdeflate or
- * zstd, and the rest are hidden from it. */
+ * zstd, and the rest are hidden from it.
+ *
+ * Open and use a Dwarf or a Dwarf_CFI only within attempt_guard. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -17,5 +19,7 @@ typedef enum {
 void inflate_sections(ElfFile *file, DwarfPurpose purpose);
 /* NULL if the file has nothing for this purpose. End it with dwarf_end, before the file. */
 Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose);
+/* For one that libdw has opened, and that would end the process when memory runs out. */
+Dwarf *with_memory_handler(Dwarf *dwarf);
 /* NULL if the file has no .eh_frame. End it with dwarf_cfi_end, before the file. */
 Dwarf_CFI *eh_frame_open(ElfFile *file);

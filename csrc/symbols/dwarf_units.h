@@ -52,6 +52,7 @@ typedef struct {
 } Discarded;
 
 struct DwarfIndex {
+    ElfFile *file;
     Dwarf *dwarf, *shared;
     bool lacks_shared, linked_by_gold, folds_to_zero;
     uint64_t link_base, first_code;

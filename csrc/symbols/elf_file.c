@@ -225,8 +225,8 @@ ElfFile *elf_file_mini_debug_info(ElfFile *file)
     codec->destroy(decoder);
     if (fault == CODEC_LACKS_MEMORY)
         return allocated(NULL);
-    if (!flow.at_frame_end && !file->damage)
-        file->damage = "its .gnu_debugdata cannot be unpacked";
+    if (!flow.at_frame_end)
+        elf_file_note_damage(file, "its .gnu_debugdata cannot be unpacked");
     return flow.at_frame_end && !image.failed ? elf_file_from_memory(image.bytes, image.size)
                                               : NULL;
 }

@@ -34,6 +34,12 @@ static inline void close_elf_file_at(ElfFile **file)
     elf_file_close(*file);
 }
 
+/* `what` is a constant, such as "its line table is damaged". Only the first is kept. */
+static inline void elf_file_note_damage(ElfFile *file, const char *what)
+{
+    file->damage = file->damage ?: what;
+}
+
 /* Makes a malloc'ed buffer live as long as the file. Frees it and returns false if it cannot. */
 bool elf_file_own(ElfFile *file, void *buffer);
 const char *elf_section_name(const ElfFile *file, Elf_Scn *section, GElf_Shdr *header);

@@ -20,20 +20,27 @@ static bool is_download(const Session *session, const char *path)
     return cache && starts_with(path, cache) && path[strlen(cache)] == '/';
 }
 
-/* Whether a file that is no whole ELF file was the binary's, by its name or by its first bytes. */
-static bool was_meant_for(const Binary *binary, const char *path)
+static void discard_download(const Session *session, const char *path)
+{
+    if (session->downloads && path && is_download(session, path))
+        unlink(path);
+}
+
+/* Whether a file that is no whole ELF file was the one with this ID, by its name or by its first
+ * bytes. */
+static bool was_meant_for(const BuildId *wanted, const char *path)
 {
     char hex[BUILD_ID_HEX_SIZE];
-    if (binary->build_id.size < 2 || is_download(binary->session, path)) /* it is fetched again */
+    if (wanted->size < 2)
         return false;
     struct stat status;
     AUTO_CLOSE int fd = open_regular(AT_FDCWD, path, &status);
     BuildId id;
-    return strstr(path, build_id_hex(&binary->build_id, hex) + 2) ||
-           (fd >= 0 && build_id_read(fd, &id) && build_id_equal(&id, &binary->build_id));
+    return strstr(path, build_id_hex(wanted, hex) + 2) ||
+           (fd >= 0 && build_id_read(fd, &id) && build_id_equal(&id, wanted));
 }
 
-ElfFile *open_candidate(Binary *binary, const char *path, const char **why)
+static ElfFile *open_for(Binary *binary, const BuildId *id, const char *path, const char **why)
 {
     Attempt attempt;
     attempt_begin(&attempt);
@@ -52,9 +59,27 @@ ElfFile *open_candidate(Binary *binary, const char *path, const char **why)
         note_failure(binary, (Failure){path, strerror(code)});
     else
         *why = code == ENOENT ? "missing" : "not a whole ELF file";
-    if (was_read && code == ENOEXEC && was_meant_for(binary, path))
+    /* In the download cache it is a mark of a miss, or is fetched again. */
+    if (was_read && code == ENOEXEC && !is_download(binary->session, path) &&
+        was_meant_for(id, path))
         note_failure(binary, (Failure){path, *why});
     return NULL;
+}
+
+ElfFile *open_candidate(Binary *binary, const char *path, const char **why)
+{
+    return open_for(binary, &binary->build_id, path, why);
+}
+
+ElfFile *open_companion(Binary *binary, const BuildId *id, const char *path)
+{
+    return path ? open_for(binary, id, path, &(const char *){0}) : NULL;
+}
+
+void note_damaged_companion(Binary *binary, const ElfFile *file)
+{
+    note_failure(binary, (Failure){file->path, file->damage});
+    discard_download(binary->session, file->path);
 }
 
 void note_download(Binary *binary, const DownloadResult *result)
@@ -95,11 +120,15 @@ void describe_failure(const Binary *binary, Failure failure, Text *text)
 
 void discard_damaged_downloads(const Binary *binary)
 {
-    const Session *session = binary->session;
     const ElfFile *files[] = {binary->debug, binary->shared, binary->code};
-    for (size_t i = 0; session->downloads && i < COUNT_OF(files); i++) {
-        const char *path = files[i] && files[i]->damage ? files[i]->path : NULL;
-        if (path && is_download(session, path))
-            unlink(path);
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (files[i] && files[i]->damage)
+            discard_download(binary->session, files[i]->path);
     }
+    if (!binary->debug || !binary->debug->damage)
+        return;
+    /* The damage may have been in any of these. */
+    discard_download(binary->session, binary->shared ? binary->shared->path : NULL);
+    for (size_t i = 1; i < binary->split_files.count; i += 2)
+        discard_download(binary->session, binary->split_files.items[i]);
 }

@@ -7,6 +7,9 @@
 /* Like elf_file_open, for a file that may be the binary's. If it is there but cannot be had, the
  * binary notes that, since it matters only if no other file will do. `*why` is for `tried`. */
 ElfFile *open_candidate(Binary *binary, const char *path, const char **why);
+/* The same for a dwz file or a split unit, with its own ID. `path` may be NULL. */
+ElfFile *open_companion(Binary *binary, const BuildId *id, const char *path);
+void note_damaged_companion(Binary *binary, const ElfFile *file);
 void note_download(Binary *binary, const DownloadResult *result);
 /* Call after a search, which may have met a part of a --symbols folder that is forbidden. */
 void note_unlisted_files(Binary *binary);

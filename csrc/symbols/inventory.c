@@ -32,7 +32,7 @@ static uint64_t end_of(uint64_t offset, uint64_t size)
 
 static char *copy_text(const char *text)
 {
-    return text ? strdup(text) : NULL;
+    return text ? allocated(strdup(text)) : NULL;
 }
 
 /* The sections that link to another file hold a path and little else. */
@@ -124,6 +124,20 @@ static Content classify(int fd, Elf *elf, InventoryEntry *entry)
     return linked || entry->id.size ? CONTENT_DEBUG : CONTENT_OBJECT;
 }
 
+typedef struct {
+    int fd;
+    InventoryEntry *entry;
+} Inspection;
+
+static void inspect_with_libelf(void *context)
+{
+    const Inspection *inspection = context;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(inspection->fd, ELF_C_READ, NULL);
+    inspection->entry->content = classify(inspection->fd, elf, inspection->entry);
+    elf_end(elf);
+}
+
 void inventory_inspect(const char *path, InventoryEntry *entry)
 {
     struct stat status;
@@ -140,10 +154,7 @@ void inventory_inspect(const char *path, InventoryEntry *entry)
     entry->device = status.st_dev;
     entry->inode = status.st_ino;
     entry->size = (uint64_t)status.st_size;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    entry->content = classify(fd, elf, entry);
-    elf_end(elf);
+    attempt_guard(inspect_with_libelf, &(Inspection){fd, entry}, path);
 }
 
 void inventory_entry_free(InventoryEntry *entry)

@@ -108,6 +108,7 @@ static void read_described_list(LineTable *table, const Header *header, Reader *
             entry.name = meaning == DW_LNCT_path ? text : entry.name;
             entry.folder = meaning == DW_LNCT_directory_index ? number : entry.folder;
         }
+        table->is_damaged |= of_files && !(entry.name && *entry.name);
         if (of_files ? !VEC_PUSH(&table->files, entry) : !VEC_PUSH(&table->folders, entry.name))
             reader->failed = true;
     }
@@ -157,6 +158,7 @@ static bool read_header(LineTable *table, Header *header, Reader *reader)
     } else {
         read_plain_lists(table, &fields);
     }
+    table->is_damaged |= fields.failed;
     return true;
 }
 
@@ -198,6 +200,7 @@ static void run_program(LineTable *table, const Header *header, Reader program)
             const uint8_t *bytes = read_bytes(&program, size);
             Reader extended = reader_over(bytes, bytes ? size : 0);
             opcode = read_byte(&extended);
+            table->is_damaged |= !size;
             if (opcode == DW_LNE_set_address) {
                 row.address = read_uint(&extended, min_u64(size - 1, 8));
             } else if (opcode == DW_LNE_end_sequence) {
@@ -233,9 +236,10 @@ static void run_program(LineTable *table, const Header *header, Reader program)
                 read_leb128(&program, false);
         }
     }
+    table->is_damaged |= program.failed || table->rows.count > first;
 }
 
-void line_table_read(LineTable *table, const LineSections *sections, uint64_t offset,
+bool line_table_read(LineTable *table, const LineSections *sections, uint64_t offset,
                      const char *unit_folder)
 {
     Header header = {sections};
@@ -244,8 +248,11 @@ void line_table_read(LineTable *table, const LineSections *sections, uint64_t of
     reader_seek(&reader, offset);
     if (read_header(table, &header, &reader))
         run_program(table, &header, reader);
+    else
+        table->is_damaged = true;
     if (!VEC_SORT(&table->sequences))
         table->sequences.count = 0;
+    return !table->is_damaged;
 }
 
 void line_table_free(LineTable *table)

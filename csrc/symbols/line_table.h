@@ -29,6 +29,7 @@ typedef struct {
 /* Zeroed, it is empty. */
 typedef struct {
     const char *unit_folder;
+    bool is_damaged;
     Strings folders;
     VEC(LineFile) files;
     VEC(LineRow) rows;
@@ -37,9 +38,9 @@ typedef struct {
 
 /* The file's sections must have been inflated. */
 LineSections line_sections_of(const ElfFile *file, uint64_t first_code);
-/* Keeps what is sound of a damaged table. `unit_folder` may be NULL. */
-void line_table_read(LineTable *table, const LineSections *sections, uint64_t offset,
-                     const char *unit_folder);
+/* False if the table is damaged; what is sound of it is kept. `unit_folder` may be NULL. */
+MUST_USE bool line_table_read(LineTable *table, const LineSections *sections, uint64_t offset,
+                              const char *unit_folder);
 void line_table_free(LineTable *table);
 
 /* These return NULL if there is none. Where the linker has folded functions, each has a sequence;

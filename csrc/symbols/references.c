@@ -16,10 +16,10 @@ static void close_dwarf(OpenDwarf *file)
     elf_file_close(file->elf);
 }
 
-static OpenDwarf open_dwarf(const char *path)
+static void open_dwarf(const char *path, OpenDwarf *file)
 {
-    ElfFile *elf = path ? elf_file_open(path) : NULL;
-    return (OpenDwarf){elf, elf ? dwarf_open(elf, DWARF_FOR_NAMES) : NULL};
+    if (path && (file->elf = elf_file_open(path)))
+        file->dwarf = dwarf_open(file->elf, DWARF_FOR_NAMES);
 }
 
 static const char *string_of(Dwarf_Die *die, unsigned name, Arena *arena)
@@ -63,24 +63,42 @@ static bool add_unit(Dwarf_Die *root, uint8_t type, bool with_sources, Reference
     return VEC_PUSH(&references->units, unit);
 }
 
-bool references_read(const char *path, const char *dwz_path, bool with_sources,
-                     References *references, Error *error)
+typedef struct {
+    const char *path, *dwz_path;
+    bool with_sources, is_whole;
+    References *references;
+    OpenDwarf shared, file;
+} Reading;
+
+static void read_units(void *context)
 {
-    CLEANUP(close_dwarf) OpenDwarf shared = open_dwarf(dwz_path);
-    CLEANUP(close_dwarf) OpenDwarf file = open_dwarf(path);
-    if (file.dwarf && shared.dwarf)
-        dwarf_setalt(file.dwarf, shared.dwarf);
+    Reading *reading = context;
+    open_dwarf(reading->dwz_path, &reading->shared);
+    open_dwarf(reading->path, &reading->file);
+    Dwarf *dwarf = reading->file.dwarf;
+    if (dwarf && reading->shared.dwarf)
+        dwarf_setalt(dwarf, reading->shared.dwarf);
     int status = -1;
     Dwarf_CU *unit = NULL;
     uint8_t type;
     Dwarf_Die root;
-    while (file.dwarf &&
-           (status = dwarf_get_units(file.dwarf, unit, &unit, NULL, &type, &root, NULL)) == 0) {
+    while (dwarf && (status = dwarf_get_units(dwarf, unit, &unit, NULL, &type, &root, NULL)) == 0) {
         bool has_code = type == DW_UT_compile || type == DW_UT_skeleton;
-        if (has_code && !add_unit(&root, type, with_sources, references))
-            return fail_memory(error);
+        if (has_code && !add_unit(&root, type, reading->with_sources, reading->references))
+            return;
     }
-    return status > 0 || FAIL(error, ERROR_DAMAGED, "its DWARF cannot be read; build it again");
+    reading->is_whole = status > 0 && !reading->file.elf->damage;
+}
+
+bool references_read(const char *path, const char *dwz_path, bool with_sources,
+                     References *references, Error *error)
+{
+    Reading reading = {path, dwz_path, with_sources, .references = references};
+    attempt_guard(read_units, &reading, path);
+    close_dwarf(&reading.file);
+    close_dwarf(&reading.shared);
+    return reading.is_whole ||
+           FAIL(error, ERROR_DAMAGED, "its DWARF cannot be read; build it again");
 }
 
 void references_free(References *references)

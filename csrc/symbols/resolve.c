@@ -4,6 +4,7 @@
 #include "symbols/companions.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_twins.h"
+#include "symbols/failures.h"
 
 /* The answers of a larger batch would push those of all crashes out of the cache. */
 enum { CACHED_BATCH_MAX = 20000 };
@@ -96,9 +97,13 @@ static void consult_cache(Batch *batch, Progress *progress)
     binary_settle(binary, ARTIFACT_DEBUGINFO, progress);
     if (!binary_has_dwarf(binary))
         binary_settle(binary, ARTIFACT_EXECUTABLE, progress);
-    if (binary_has_dwarf(binary) && !binary->cache.path)
+    if (binary_has_dwarf(binary) && !binary->cache.path) {
         address_cache_open(&binary->cache, binary->session->options.address_cache, binary->debug);
-    (void)VEC_SORT(&batch->offsets);
+        if (!binary->debug->has_symtab && binary->code && binary->code != binary->debug)
+            address_cache_depend(&binary->cache, binary->code);
+    }
+    if (!VEC_SORT(&batch->offsets))
+        batch->offsets.count = 0;
     size_t kept = 0;
     uint64_t previous = UINT64_MAX;
     VEC_EACH (offset, &batch->offsets) {
@@ -123,9 +128,9 @@ static void open_dwarf(void *batches, size_t index)
     binary_open_dwarf(((Batch *)batches)[index].binary);
 }
 
-static void compute_answers(void *batches, size_t index)
+static void compute_batch(void *context)
 {
-    const Batch *batch = (Batch *)batches + index;
+    const Batch *batch = context;
     LastName last = {0};
     VEC_EACH (offset, &batch->offsets) {
         if (batch->question == ASK_FRAMES)
@@ -133,7 +138,19 @@ static void compute_answers(void *batches, size_t index)
         else
             compute_tail_calls(batch->binary, *offset);
     }
-    address_cache_flush(&batch->binary->cache);
+}
+
+static void flush_cache(Binary *binary)
+{
+    if (!binary_failure(binary, false).place)
+        address_cache_flush(&binary->cache);
+}
+
+static void compute_answers(void *batches, size_t index)
+{
+    Batch *batch = (Batch *)batches + index;
+    binary_guard(batch->binary, compute_batch, batch);
+    flush_cache(batch->binary);
 }
 
 /* Only this thread may download or report progress, so those steps stand between the others. */
@@ -150,7 +167,8 @@ static void answer_batches(Batches *batches, Progress *progress)
             VEC_FREE(&batch->offsets);
     }
     batches->count = count;
-    (void)VEC_SORT(batches);
+    if (!VEC_SORT(batches))
+        return;
     VEC_EACH (batch, batches) {
         if (binary_has_dwarf(batch->binary) && !batch->binary->dwarf_opened) {
             session_make_room(batch->binary->session);
@@ -223,20 +241,37 @@ const TailCalls *resolve_tail_calls(Binary *binary, uint64_t offset, Progress *p
     return calls && calls->complete ? calls : NULL;
 }
 
+typedef struct {
+    SplitSearch search;
+    uint64_t offset;
+    const char *function;
+    Text record;
+    bool lasting;
+} VisitJob;
+
+static void run_visit(void *context)
+{
+    VisitJob *job = context;
+    Binary *binary = job->search.binary;
+    job->lasting = visit_function(binary->dwarf, &binary->symtab, job->offset, job->function,
+                                  find_split_unit, &job->search, &job->record);
+}
+
 static void compute_visit(Binary *binary, uint64_t offset, const char *function, uint64_t key,
                           Progress *progress)
 {
-    if (binary_has_dwarf(binary) && !binary->dwarf_opened)
+    if (binary_has_dwarf(binary) && !binary->dwarf_opened) {
         find_shared_file(binary, progress);
+        session_make_room(binary->session);
+    }
     binary_open_dwarf(binary);
     binary_function_at(binary, offset); /* loads the symbol table */
-    SplitSearch search = {binary, progress};
-    AUTO_FREE Text record = {0};
-    bool lasting = visit_function(binary->dwarf, &binary->symtab, offset, function, find_split_unit,
-                                  &search, &record);
-    if (lasting && !progress->cancelled) {
+    VisitJob job = {{binary, progress}, offset, function};
+    binary_guard(binary, run_visit, &job);
+    AUTO_FREE Text record = job.record;
+    if (job.lasting && !progress->cancelled) {
         address_cache_put(&binary->cache, key, &record);
-        address_cache_flush(&binary->cache);
+        flush_cache(binary);
     }
     const void *kept = arena_copy(&binary->arena, text_string(&record), record.size);
     if (kept)

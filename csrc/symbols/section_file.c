@@ -1,7 +1,6 @@
 #include "symbols/section_file.h"
 
 #include <elf.h>
-#include <sys/mman.h>
 
 #include "base/cleanup.h"
 #include "io/files.h"
@@ -24,7 +23,8 @@ int file_of_sections(const NamedSection *sections, size_t count)
     head.sections[1] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
                                     .sh_size = sizeof head.names,
                                     .sh_offset = sizeof head - sizeof head.names};
-    AUTO_CLOSE int fd = memfd_create("gdbext-sections", MFD_CLOEXEC);
+    AUTO_CLOSE int fd = open_in_memory("gdbext-sections");
+    bool written = fd >= 0;
     char *name = head.names + 1;
     uint64_t offset = sizeof head;
     for (size_t i = 0; i < count; offset += sections[i++].content.size) {
@@ -35,8 +35,10 @@ int file_of_sections(const NamedSection *sections, size_t count)
                                             .sh_size = content->size,
                                             .sh_addralign = 1};
         name = stpcpy(name, sections[i].name) + 1;
-        if (!write_at(fd, offset, content->bytes, content->size))
-            return -1;
+        written = written && write_at(fd, offset, content->bytes, content->size);
     }
-    return write_at(fd, 0, &head, sizeof head) ? take_descriptor(&fd) : -1;
+    if (written && write_at(fd, 0, &head, sizeof head))
+        return take_descriptor(&fd);
+    attempt_fail_errno("write", "a file in memory");
+    return -1;
 }

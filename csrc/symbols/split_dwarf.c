@@ -53,17 +53,24 @@ static bool select_from_package(PackageIndex *index, uint64_t id, Reader parts[P
     return !index->table.failed;
 }
 
-static bool first_unit_is(int fd, uint64_t id)
+typedef struct {
+    int fd;
+    uint64_t id;
+    bool is_there;
+    Dwarf *dwarf;
+} UnitCheck;
+
+static void check_first_unit(void *context)
 {
-    Dwarf *dwarf = dwarf_begin(fd, DWARF_C_READ);
+    UnitCheck *check = context;
+    Dwarf *dwarf = check->dwarf = with_memory_handler(dwarf_begin(check->fd, DWARF_C_READ));
     uint64_t found = 0;
     uint8_t type = 0;
     Dwarf_CU *unit = NULL;
     while (type != DW_UT_split_compile && dwarf &&
            dwarf_get_units(dwarf, unit, &unit, NULL, &type, NULL, NULL) == 0)
         dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &found, NULL, NULL);
-    dwarf_end(dwarf);
-    return type == DW_UT_split_compile && found == id;
+    check->is_there = type == DW_UT_split_compile && found == check->id;
 }
 
 /* gcc gives each type unit a section of its own, all with the name of the one that matters. */
@@ -82,9 +89,8 @@ static Reader last_content(const ElfFile *file, const char *name)
 }
 
 /* An uncompressed .dwo in memory with just that unit, or -1. */
-static int extract_unit(const char *path, uint64_t id)
+static int extract_unit(ElfFile *file, uint64_t id)
 {
-    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
     if (!file || !elf_file_section(file, PARTS[0].name))
         return -1;
     inflate_sections(file, DWARF_FOR_NAMES);
@@ -98,12 +104,17 @@ static int extract_unit(const char *path, uint64_t id)
     for (size_t i = 0; i < PART_COUNT; i++)
         sections[i] = (NamedSection){PARTS[i].name, parts[i]};
     AUTO_CLOSE int fd = file_of_sections(sections, PART_COUNT);
-    return fd >= 0 && first_unit_is(fd, id) ? take_descriptor(&fd) : -1;
+    UnitCheck check = {fd, id};
+    if (fd >= 0)
+        attempt_guard(check_first_unit, &check, file->path);
+    dwarf_end(check.dwarf);
+    return check.is_there ? take_descriptor(&fd) : -1;
 }
 
 bool split_file_holds(const char *path, uint64_t id)
 {
-    AUTO_CLOSE int fd = extract_unit(path, id);
+    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
+    AUTO_CLOSE int fd = extract_unit(file, id);
     return fd >= 0;
 }
 
@@ -120,11 +131,26 @@ static Elf_Scn *strings_holding(const ElfFile *file, const char *text)
     return NULL;
 }
 
-bool split_link(ElfFile *owner, Dwarf_Die *skeleton, const char *path, Dwarf_Die *split)
+typedef struct {
+    Dwarf_Die *skeleton, *split;
+    bool is_done;
+} Link;
+
+static void link_with_libdw(void *context)
+{
+    Link *link = context;
+    link->is_done =
+        dwarf_cu_info(link->skeleton->cu, NULL, NULL, NULL, link->split, NULL, NULL, NULL) == 0 &&
+        link->split->addr;
+    if (link->is_done)
+        with_memory_handler(dwarf_cu_getdwarf(link->split->cu));
+}
+
+bool split_link(ElfFile *owner, Dwarf_Die *skeleton, ElfFile *file, Dwarf_Die *split)
 {
     enum { PATH_ROOM = 32 };
     SplitName name;
-    AUTO_CLOSE int fd = split_name_of(skeleton, &name) ? extract_unit(path, name.id) : -1;
+    AUTO_CLOSE int fd = split_name_of(skeleton, &name) ? extract_unit(file, name.id) : -1;
     if (fd < 0)
         return false;
     /* libdw takes the path from the skeleton's name and nowhere else. For this one call it is shown
@@ -133,16 +159,18 @@ bool split_link(ElfFile *owner, Dwarf_Die *skeleton, const char *path, Dwarf_Die
     /* Which of the two views it reads depends on its version. */
     Elf_Data *strings = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL);
     Elf_Data real = strings ? *strings : (Elf_Data){0}, real_raw = raw ? *raw : real;
-    AUTO_FREE char *stand_in = strings && raw ? calloc(1, real.d_size + PATH_ROOM) : NULL;
+    AUTO_FREE char *stand_in =
+        strings && raw ? allocated(calloc(1, real.d_size + PATH_ROOM)) : NULL;
     if (stand_in) {
         snprintf(stand_in + (name.name - (char *)real.d_buf), PATH_ROOM, "/proc/self/fd/%d", fd);
         raw->d_buf = strings->d_buf = stand_in;
         raw->d_size = strings->d_size += PATH_ROOM;
     }
-    bool linked = dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, split, NULL, NULL, NULL) == 0;
+    Link link = {skeleton, split};
+    attempt_guard(link_with_libdw, &link, file->path);
     if (stand_in) {
         *strings = real;
         *raw = real_raw;
     }
-    return linked && split->addr;
+    return link.is_done;
 }

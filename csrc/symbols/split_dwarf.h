@@ -13,5 +13,5 @@ typedef struct {
 
 bool split_name_of(Dwarf_Die *skeleton, SplitName *name);
 bool split_file_holds(const char *path, uint64_t id);
-/* Links `skeleton`, which is in `owner`, to its unit in the file at `path`, if that holds it. */
-bool split_link(ElfFile *owner, Dwarf_Die *skeleton, const char *path, Dwarf_Die *split);
+/* Links `skeleton`, which is in `owner`, to its unit in `file`, if that holds it. */
+bool split_link(ElfFile *owner, Dwarf_Die *skeleton, ElfFile *file, Dwarf_Die *split);

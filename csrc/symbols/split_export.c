@@ -80,31 +80,36 @@ static void hide_type_units(ElfFile *source)
     }
 }
 
-static bool list_loose_units(ElfFile *source, Addresses *ids)
+typedef struct {
+    ElfFile *source;
+    Addresses *ids;
+    Dwarf *dwarf;
+} Listing;
+
+static void list_loose_units(void *context)
 {
-    if (!source)
-        return true;
-    hide_type_units(source);
-    Dwarf *dwarf = dwarf_open(source, DWARF_FOR_NAMES);
-    bool fits = true;
+    Listing *listing = context;
+    hide_type_units(listing->source);
+    Dwarf *dwarf = listing->dwarf = dwarf_open(listing->source, DWARF_FOR_NAMES);
     uint8_t type;
     uint64_t id;
     for (Dwarf_CU *unit = NULL;
-         fits && dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, &type, NULL, NULL) == 0;) {
+         dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, &type, NULL, NULL) == 0;) {
         if (type == DW_UT_split_compile &&
             dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0)
-            fits = VEC_PUSH(ids, id);
+            VEC_ADD(listing->ids, id);
     }
-    dwarf_end(dwarf);
-    return fits;
 }
 
 bool split_export_list(const char *path, Addresses *ids, Error *error)
 {
     CLEANUP(split_close) SplitFile file = {0};
-    if (!split_open(path, &file) ||
-        (!file.index.table.bytes && !list_loose_units(file.source, ids)))
+    if (!split_open(path, &file))
         return fail_memory(error);
+    Listing listing = {file.source, ids};
+    if (file.source && !file.index.table.bytes)
+        attempt_guard(list_loose_units, &listing, path);
+    dwarf_end(listing.dwarf);
     for (uint64_t slot = 0, id; slot < file.index.slots; slot++) {
         if (package_row(&file.index, slot, &id) && !VEC_PUSH(ids, id))
             return fail_memory(error);

@@ -1,5 +1,4 @@
 /* Each piece of code is a segment of its own, so that what lies between stays unreadable. */
-#include <sys/mman.h>
 
 #include "io/files.h"
 #include "symbols/cfi_excerpt.h"
@@ -224,7 +223,7 @@ static bool write_elf(StandIn *stand_in, Elf *elf)
 
 static bool write_image(StandIn *stand_in, Text *image)
 {
-    AUTO_CLOSE int fd = memfd_create("gdbext-stand-in", MFD_CLOEXEC);
+    AUTO_CLOSE int fd = open_in_memory("gdbext-stand-in");
     Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_WRITE, NULL);
     bool written = elf && write_elf(stand_in, elf);
     elf_end(elf);

@@ -13,8 +13,8 @@ static bool open_table(const ElfFile *file, uint32_t type, Table *table)
     for (Elf_Scn *section = NULL; file && (section = elf_nextscn(file->elf, section));) {
         if (!gelf_getshdr(section, &header) || header.sh_type != type)
             continue;
-        Elf_Data *names = elf_getdata(elf_getscn(file->elf, header.sh_link), NULL);
-        table->entries = elf_getdata(section, NULL);
+        Elf_Data *names = elf_section_data(elf_getscn(file->elf, header.sh_link));
+        table->entries = elf_section_data(section);
         if (!table->entries || !names || !names->d_buf || !names->d_size)
             return false;
         table->names = reader_over(names->d_buf, names->d_size);

@@ -1,0 +1,156 @@
+"""Each allocation, open, read, write and mmap fails in turn, and no result is wrong for it.
+
+TEST_SWEEP_ALL=1 leaves no call out.
+"""
+
+import collections
+import hashlib
+import json
+import os
+import sys
+from http.server import BaseHTTPRequestHandler
+from types import SimpleNamespace
+
+import pytest
+
+from support.cores import crash
+from support.servers import http_server
+from support.tools import PROGRAMS, ROOT, run, shell
+
+EVERY = 100_000
+KINDS = pytest.mark.parametrize("kind", ["memory", "files"])
+# libdw links a split unit before anyone can give that a handler for a lack of memory.
+LIBDW_EXITS = "libdw: Cannot allocate memory"
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """Two crashes of a stripped program, with compressed DWARF, part of it in a split unit.
+
+    musl's few symbols keep the runs short.
+    """
+    folder = tmp_path_factory.mktemp("sweep")
+    sources = PROGRAMS / "triage"
+    shell(
+        f"""gcc -shared -fPIC -O1 -fno-builtin {PROGRAMS}/refuse.c -o refuse.so -ldl
+        mkdir symbols dumps src; cp {sources}/shop.c {sources}/cart.c src
+        cd symbols; musl-gcc -g -gsplit-dwarf -O1 -c ../src/cart.c
+        musl-gcc -g -gz -O1 -Wl,--build-id ../src/shop.c cart.o -o shop; rm cart.o
+        strip shop -o ../shop""",
+        folder,
+    )
+    for bug in ("total", "add"):
+        run("zstd", "--rm", crash(folder, "./shop", bug), "-o", folder / f"dumps/core.{bug}.zst")
+        os.utime(folder / f"dumps/core.{bug}.zst", (1e9, 1e9))
+    names = {name: folder / name for name in ("symbols", "dumps", "src")}
+    return SimpleNamespace(folder=folder, core=folder / "dumps/core.total.zst", **names)
+
+
+def sweep(shop, job, kind, most, *arguments, env=None):
+    """Return the run without a fault, and those with one. Each of those either fails with one
+    line that says why, or succeeds; `failed` tells which."""
+    most = EVERY if os.environ.get("TEST_SWEEP_ALL") else most
+    env = {"LD_PRELOAD": shop.folder / "refuse.so", "PYTHONPATH": ROOT / "tests", **(env or {})}
+    command = (sys.executable, "-m", "support.sweep", job, kind, most, *arguments)
+    lines = run(*command, env=env, cwd=shop.folder, timeout=900).stdout.splitlines()
+    right, *runs = (json.loads(line) for line in lines)
+    assert not right["said"].count("Traceback")
+    assert len(runs) == min(most, right["calls"]) > 5
+    for each in runs:
+        if LIBDW_EXITS in each["said"]:
+            each.update(status=1, output="")
+        assert each["status"] in (right["status"], 1), each
+        assert "Traceback" not in each["said"], each
+        each["failed"] = each["status"] == 1
+    assert any(each["failed"] for each in runs)
+    return right, runs
+
+
+def check_error(each):
+    """It names the machine's failure, and does not blame the input."""
+    causes = ("memory", "Input/output error", "No space left", "Too many open files")
+    assert any(cause in each["said"] + each["output"] for cause in causes), each
+
+
+@KINDS
+@pytest.mark.parametrize("job", ["report", "session"])
+def test_report(shop, job, kind):
+    options = ("--format", "json", "--symbols") if job == "report" else ()
+    most = EVERY if job == "session" else 100
+    right, runs = sweep(shop, job, kind, most, shop.core, *options, shop.symbols)
+    report = json.loads(right["output"])
+    assert report["complete"]
+    assert report["threads"][0]["frames"][0]["line"]
+    for each in runs:
+        assert each["next"]["output"] == right["output"], each
+        if each["failed"]:
+            check_error(each)
+        elif each["output"] != right["output"]:
+            found = json.loads(each["output"])
+            assert not found["complete"], each
+            assert "Could not get the symbols" in "".join(found["warnings"]), each
+
+
+@KINDS
+def test_triage(shop, kind):
+    options = ("--format", "json", "-j", "1", "--symbols", shop.symbols)
+    right, runs = sweep(shop, "triage", kind, 100, shop.dumps, *options)
+
+    def bugs(each):
+        return {(group["id"], *group["dumps"]) for group in json.loads(each["output"])["groups"]}
+
+    assert len(bugs(right)) == 2
+    for each in runs:
+        assert each["next"]["output"] == right["output"], each
+        if each["failed"]:
+            check_error(each)
+        if each["output"]:
+            failed = json.loads(each["output"])["failed"]
+            assert bugs(each) <= bugs(right), each
+            assert len(bugs(each)) + len(failed) >= 2, each
+
+
+def check_written_files(right, runs):
+    assert right["files"]
+    for each in runs:
+        assert each["next"]["files"] == right["files"], each
+        if each["failed"]:
+            check_error(each)
+            assert each["files"].items() <= right["files"].items(), each
+        else:
+            assert each["files"] == right["files"], each
+
+
+@KINDS
+def test_slim(shop, kind):
+    check_written_files(*sweep(shop, "slim", kind, 150, shop.core, "-o", "out/slim"))
+
+
+@KINDS
+def test_publish(shop, kind):
+    options = ("--to", "out", "--sources", "--source-root", shop.src)
+    check_written_files(*sweep(shop, "symbols", kind, 60, "publish", shop.symbols, *options))
+
+
+@KINDS
+def test_upload(shop, kind):
+    received = collections.defaultdict(set)
+
+    class Collector(BaseHTTPRequestHandler):
+        def do_POST(self):
+            digest = hashlib.sha256(self.rfile.read(int(self.headers["Content-Length"])))
+            received[self.path.split("/")[1]].add(digest.hexdigest())
+            self.send_response(201)
+            self.end_headers()
+            self.wfile.write(json.dumps({"id": digest.hexdigest()}).encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    with http_server(Collector) as url:
+        arguments = (url + "/{run}", shop.dumps)
+        _, runs = sweep(shop, "upload", kind, 60, *arguments, env={"GDBEXT_TOKEN": "token"})
+    assert len(received[f"{kind}0"]) == 2
+    for each in runs:
+        assert each["next"]["status"] == 0, each
+        assert received[f"{kind}{each['victim']}"] == received[f"{kind}0"], each
