@@ -72,21 +72,27 @@ def check_error(each):
     assert any(cause in each["said"] + each["output"] for cause in causes), each
 
 
+def report_in(each):
+    """Another copy of a file may take the place of one that could not be opened."""
+    report = json.loads(each["output"])
+    return {**report, "modules": [{**module, "files": None} for module in report["modules"]]}
+
+
 @KINDS
 @pytest.mark.parametrize("job", ["report", "session"])
 def test_report(shop, job, kind):
     options = ("--format", "json", "--symbols") if job == "report" else ()
     most = EVERY if job == "session" else 100
     right, runs = sweep(shop, job, kind, most, shop.core, *options, shop.symbols)
-    report = json.loads(right["output"])
+    report = report_in(right)
     assert report["complete"]
     assert report["threads"][0]["frames"][0]["line"]
     for each in runs:
-        assert each["next"]["output"] == right["output"], each
+        assert report_in(each["next"]) == report, each
         if each["failed"]:
             check_error(each)
-        elif each["output"] != right["output"]:
-            found = json.loads(each["output"])
+        elif report_in(each) != report:
+            found = report_in(each)
             assert not found["complete"], each
             assert "Could not get the symbols" in "".join(found["warnings"]), each
 

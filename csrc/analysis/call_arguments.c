@@ -82,7 +82,7 @@ static uint64_t last_join(Process *process, uint64_t call)
     const char *name = process_function_at(process, call, &part);
     uint64_t last = name ? last_target_in(process, part, window) : 0;
     const char *suffix = name ? strstr(name, ".cold") : NULL;
-    AUTO_FREE char *whole = suffix ? strndup(name, (size_t)(suffix - name)) : NULL;
+    AUTO_FREE char *whole = suffix ? allocated(strndup(name, (size_t)(suffix - name))) : NULL;
     uint64_t hot = whole ? process_symbol(process, dump_module_at(process->dump, call), whole) : 0;
     return hot && process_function_at(process, hot, &part)
                ? max_u64(last, last_target_in(process, part, window))

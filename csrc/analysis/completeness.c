@@ -121,7 +121,7 @@ static void judge_matches(Report *report, const uint8_t *on_a_stack, Match match
         const Binary *binary = process_binary(&report->process, module);
         const ElfFile *file = binary_names_file(binary);
         if (on_a_stack[module - dump->modules.items] && binary->match == match && !module->is_vdso)
-            (void)VEC_PUSH(&paths, file && file->path ? file->path : module->name);
+            VEC_ADD(&paths, file && file->path ? file->path : module->name);
     }
     AUTO_FREE Text list = {0};
     append_list(&list, &paths);
@@ -141,7 +141,7 @@ static void judge_modules(Report *report)
 {
     enum { ON_A_STACK = 1, SYSTEM = 2, NAMELESS = 4 };
     const Dump *dump = report->process.dump;
-    AUTO_FREE uint8_t *marks = calloc(dump->modules.count + 1, 1);
+    AUTO_FREE uint8_t *marks = allocated(calloc(dump->modules.count + 1, 1));
     if (!marks)
         return;
     VEC_EACH (thread, &report->threads) {

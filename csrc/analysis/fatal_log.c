@@ -49,7 +49,7 @@ const char *fatal_line_above(Process *process, uint64_t sp, Arena *arena)
 {
     Dump *dump = process->dump;
     const Segment *stack = sp ? dump_segment_at(dump, sp) : NULL;
-    AUTO_FREE char *bytes = stack ? malloc(FATAL_LINE_REACH) : NULL;
+    AUTO_FREE char *bytes = stack ? allocated(malloc(FATAL_LINE_REACH)) : NULL;
     const char *message = NULL;
     size_t searched = 0;
     for (uint64_t at = sp; bytes && !message && at - sp < STACK_SEARCHED && searched < BUFFERS_MAX;

@@ -57,7 +57,7 @@ static Role remembered_role(const Frame *frame, const SourceFrame *source, const
     uintptr_t known = (uintptr_t)map_get(known_roles, key);
     if (!known) {
         known = (uintptr_t)role_of(frame, noise) + 1;
-        map_put(known_roles, key, (void *)known);
+        map_add(known_roles, key, (void *)known);
     }
     return (Role)(known - 1);
 }

@@ -103,7 +103,7 @@ static bool find_gil_wait(const Report *report, ThreadReport *thread)
 static void index_threads(const Report *report, Map *by_tid)
 {
     VEC_EACH (thread, &report->threads)
-        map_put(by_tid, (uint64_t)thread->thread->tid, thread);
+        map_add(by_tid, (uint64_t)thread->thread->tid, thread);
 }
 
 void find_lock_waits(Report *report)

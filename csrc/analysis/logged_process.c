@@ -64,7 +64,8 @@ static bool list_modules(Process *process, const Place *places)
             !VEC_PUSH(&all, loaded))
             return false;
     }
-    if (!VEC_SORT(&all) || !(process->binaries = calloc(all.count + 1, sizeof(Binary *))))
+    if (!VEC_SORT(&all) ||
+        !(process->binaries = allocated(calloc(all.count + 1, sizeof(Binary *)))))
         return false;
     Module *last = NULL;
     VEC_EACH (loaded, &all) {

@@ -50,12 +50,11 @@ static bool merge_thread(ThreadReport *thread)
         return false;
     VEC_EACH (frame, &thread->python->frames) {
         ptrdiff_t index = position_of(&thread->frames, frame, &cursor).index;
-        (void)VEC_PUSH(&entries,
-                       (Entry){index == UNPLACED ? total : (size_t)index,
-                               frame_for_python(frame->function, frame->file, frame->line)});
+        VEC_ADD(&entries, (Entry){index == UNPLACED ? total : (size_t)index,
+                                  frame_for_python(frame->function, frame->file, frame->line)});
     }
     VEC_EACH (frame, &thread->frames)
-        (void)VEC_PUSH(&entries, (Entry){(size_t)(frame - thread->frames.items), *frame});
+        VEC_ADD(&entries, (Entry){(size_t)(frame - thread->frames.items), *frame});
     if (!VEC_SORT(&entries))
         return false;
     thread->frames.count = 0;

@@ -17,7 +17,7 @@ void report_warn(Report *report, const char *format, ...)
     const char *warning = arena_vprintf(&report->arena, format, arguments);
     va_end(arguments);
     if (warning)
-        (void)VEC_PUSH(&report->warnings, warning);
+        VEC_ADD(&report->warnings, warning);
 }
 
 static int by_tid(const void *a, const void *b)

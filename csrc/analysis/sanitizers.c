@@ -9,7 +9,7 @@ static const char HEADING[] = "==ERROR: ";
 /* The buffer has all that was printed since the last report. */
 static const char *finding_in(Dump *dump, uint64_t buffer, Arena *arena)
 {
-    AUTO_FREE char *text = calloc(BUFFER_SIZE + 1, 1);
+    AUTO_FREE char *text = allocated(calloc(BUFFER_SIZE + 1, 1));
     if (!text)
         return NULL;
     dump_peek(dump, buffer, text, BUFFER_SIZE);

@@ -77,8 +77,8 @@ static bool write_note(Report *report, bool with_environment, Text *note)
 {
     Process *process = &report->process;
     const Dump *dump = process->dump;
-    AUTO_FREE uint8_t *marks = calloc(dump->modules.count + 1, 1);
-    AUTO_FREE Text *stand_ins = calloc(dump->modules.count + 1, sizeof *stand_ins);
+    AUTO_FREE uint8_t *marks = allocated(calloc(dump->modules.count + 1, 1));
+    AUTO_FREE Text *stand_ins = allocated(calloc(dump->modules.count + 1, sizeof *stand_ins));
     if (!stand_ins || !marks)
         return false;
     mark_modules(report, marks);

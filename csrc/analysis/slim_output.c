@@ -105,7 +105,7 @@ static bool write_bytes(void *output, const void *bytes, size_t size)
 static bool learn_secrets(Output *output)
 {
     Range strings = output->memory->start_up;
-    if (!(output->secrets = calloc(1, sizeof *output->secrets)))
+    if (!(output->secrets = allocated(calloc(1, sizeof *output->secrets))))
         return false;
     const Reader *apart[] = {&output->dump->arguments, &output->dump->environment};
     for (size_t i = 0; i < COUNT_OF(apart); i++) {

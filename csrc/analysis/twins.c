@@ -10,7 +10,7 @@ typedef struct {
 /* From the outside in: each twin has its own call sites, so a caller must be known first. */
 const Location **tell_twins_apart(Process *process, const Stack *stack)
 {
-    const Location **told = calloc(stack->frames.count, sizeof(const Location *));
+    const Location **told = allocated(calloc(stack->frames.count, sizeof(const Location *)));
     Progress *progress = process->progress;
     Caller caller = {0};
     for (size_t i = stack->frames.count; told && i--;) {

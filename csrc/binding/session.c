@@ -63,7 +63,7 @@ static PyObject *open_session(PyObject *module, PyObject *arguments, PyObject *k
                                      &system_debug, &address_cache, &use_recorded_paths, &fetcher,
                                      &download_cache, &PyList_Type, &servers, &noise))
         return NULL;
-    OpenSession *open = calloc(1, sizeof *open);
+    OpenSession *open = allocated(calloc(1, sizeof *open));
     AUTO_DECREF PyObject *capsule = open ? PyCapsule_New(open, CAPSULE, destroy) : NULL;
     if (!capsule) {
         free(open);

@@ -69,7 +69,7 @@ static bool read_lines(Heap *heap, Code *code)
     uint64_t size = field_word(heap, bytes, PY_OBJECT_SIZE);
     if (!is_a(heap, bytes, IS_BYTES) || size > LINE_TABLE_MAX)
         return false;
-    AUTO_FREE uint8_t *content = malloc(size + 1);
+    AUTO_FREE uint8_t *content = allocated(malloc(size + 1));
     if (!heap_check(heap, content != NULL) ||
         dump_read(heap->process->dump, field_address(heap, bytes, PY_BYTES_DATA), content, size) !=
             size)

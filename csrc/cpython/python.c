@@ -227,7 +227,7 @@ bool python_read(Python *python, Process *process, const Stack *stacks, Error *e
     *python = (Python){.where = locate_python(process, stacks, dump->threads.count)};
     if (!python->where.module)
         return true;
-    Heap *heap = python->heap = calloc(1, sizeof *heap);
+    Heap *heap = python->heap = allocated(calloc(1, sizeof *heap));
     if (!heap)
         return fail_memory(error);
     heap->process = process;

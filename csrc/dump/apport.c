@@ -60,7 +60,7 @@ static bool extract(Input *input, int output, Error *error)
     memset(scanner.digit, -1, sizeof scanner.digit);
     for (int8_t value = 0; value < 64; value++)
         scanner.digit[(uint8_t)digits[value]] = value;
-    AUTO_FREE uint8_t *block = malloc(BLOCK);
+    AUTO_FREE uint8_t *block = allocated(malloc(BLOCK));
     if (!block)
         return fail_memory(error);
     uint64_t written = 0;

@@ -7,7 +7,7 @@ static const uint64_t UNMAPPED_REACH = 64 << 10;
 
 Dump *dump_create(Error *error)
 {
-    Dump *dump = calloc(1, sizeof *dump);
+    Dump *dump = allocated(calloc(1, sizeof *dump));
     if (dump)
         dump->input.fd = dump->input.spool = -1;
     else

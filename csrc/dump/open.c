@@ -10,6 +10,7 @@
 #include "dump/minidump.h"
 #include "format/trace_file.h"
 #include "io/codec.h"
+#include "io/files.h"
 
 enum { SAVED_REPORT_MAX = 1 << 30 };
 
@@ -70,7 +71,7 @@ Dump *dump_open_bytes(const char *path, Progress *progress, Error *error)
     CLEANUP(close_dump_at) Dump *dump = dump_create(error);
     if (!dump || !open_content(dump, path, progress, error))
         return NULL;
-    AUTO_FREE char *resolved = dump->input.is_pipe ? NULL : realpath(path, NULL);
+    AUTO_FREE char *resolved = dump->input.is_pipe ? NULL : resolve_path(path);
     if (resolved)
         dump->folder = arena_strndup(&dump->arena, resolved, base_name(resolved) - resolved - 1);
     return TAKE(dump);

@@ -42,7 +42,7 @@ static void *zstd_allocate(void *decoder, size_t size)
     Zstd *zstd = decoder;
     for (size_t i = 0; i < COUNT_OF(zstd->blocks); i++) {
         if (!zstd->blocks[i].bytes) {
-            zstd->blocks[i].bytes = calloc(1, size);
+            zstd->blocks[i].bytes = allocated(calloc(1, size));
             zstd->blocks[i].size = zstd->blocks[i].bytes ? size : 0;
             return zstd->blocks[i].bytes;
         }
@@ -70,7 +70,7 @@ static void zstd_destroy(void *decoder)
 
 static void *zstd_create(void)
 {
-    Zstd *zstd = calloc(1, sizeof *zstd);
+    Zstd *zstd = allocated(calloc(1, sizeof *zstd));
     if (!zstd)
         return NULL;
     zstd->stream = ZSTD_createDStream_advanced((ZSTD_customMem){zstd_allocate, zstd_release, zstd});
@@ -173,7 +173,7 @@ static void xz_destroy(void *decoder)
 
 static void *xz_create(void)
 {
-    AUTO_FREE lzma_stream *stream = calloc(1, sizeof *stream);
+    AUTO_FREE lzma_stream *stream = allocated(calloc(1, sizeof *stream));
     return allocated(stream && xz_start(stream) ? TAKE(stream) : NULL);
 }
 
@@ -197,7 +197,7 @@ static const char *xz_step(void *decoder, Flow *flow)
 static void *gzip_create(void)
 {
     enum { GZIP_OR_ZLIB_HEADER = 32 };
-    AUTO_FREE z_stream *stream = calloc(1, sizeof *stream);
+    AUTO_FREE z_stream *stream = allocated(calloc(1, sizeof *stream));
     bool ready = stream && inflateInit2(stream, MAX_WBITS + GZIP_OR_ZLIB_HEADER) == Z_OK;
     return allocated(ready ? TAKE(stream) : NULL);
 }

@@ -1,12 +1,13 @@
 #include "io/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/text.h"
 #include "base/vec.h"
 
 enum { HOLE_SIZE = 4096 };
@@ -171,32 +172,51 @@ bool write_sparse(int fd, uint64_t offset, const uint8_t *bytes, size_t size)
     return write_at(fd, offset + run, bytes + run, size - run);
 }
 
-static int by_name(const FTSENT **a, const FTSENT **b)
+static int by_name(const struct dirent **a, const struct dirent **b)
 {
-    return strcmp((*a)->fts_name, (*b)->fts_name);
+    return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-void walk_files(const char *root, FileVisitor *visit, void *context)
+static bool visit_file(const char *path, FileVisitor *visit, void *context)
 {
-    char *roots[] = {(char *)root, NULL};
-    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, by_name);
-    if (!allocated(tree))
-        return;
-    bool go_on = true;
-    for (FTSENT *entry; go_on && (errno = 0, entry = fts_read(tree));) {
-        if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP)
-            continue;
-        struct stat status;
-        bool is_unlisted = entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR;
-        AUTO_CLOSE int fd = is_unlisted ? -1 : open_regular(AT_FDCWD, entry->fts_path, &status);
-        if (is_unlisted) {
-            errno = entry->fts_errno;
-            note_open_failure(entry->fts_path);
-        }
-        if (fd >= 0 || !means_absent(errno))
-            go_on = visit(context, entry->fts_path, fd);
+    struct stat status;
+    AUTO_CLOSE int fd = open_regular(AT_FDCWD, path, &status);
+    return (fd < 0 && means_absent(errno)) || visit(context, path, fd);
+}
+
+/* Not with fts, which in glibc crashes when memory runs out. */
+static bool walk(const char *path, int depth, const char *left_out, FileVisitor *visit,
+                 void *context)
+{
+    struct dirent **children;
+    int count = scandir(path, &children, NULL, by_name);
+    if (count < 0 && errno == ENOTDIR)
+        return visit_file(path, visit, context);
+    if (count < 0) {
+        note_open_failure(path);
+        return means_absent(errno) || visit(context, path, -1);
     }
-    if (go_on && errno)
-        attempt_fail_errno("list", root);
-    fts_close(tree);
+    bool go_on = true;
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE struct dirent *child = children[i];
+        if (!go_on || in_word_list(". ..", child->d_name) ||
+            (!depth && in_word_list(left_out, child->d_name)))
+            continue;
+        AUTO_FREE Text name = {0};
+        text_printf(&name, "%s/%s", path, child->d_name);
+        struct stat status;
+        bool is_folder = child->d_type == DT_UNKNOWN
+                             ? lstat(text_string(&name), &status) == 0 && S_ISDIR(status.st_mode)
+                             : child->d_type == DT_DIR;
+        go_on = is_folder || (!depth && child->d_type != DT_REG)
+                    ? walk(text_string(&name), depth + 1, left_out, visit, context)
+                    : visit_file(text_string(&name), visit, context);
+    }
+    free(children);
+    return go_on;
+}
+
+void walk_files(const char *root, const char *left_out, FileVisitor *visit, void *context)
+{
+    walk(root, 0, left_out, visit, context);
 }

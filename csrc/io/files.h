@@ -44,7 +44,7 @@ bool write_sparse(int fd, uint64_t offset, const uint8_t *bytes, size_t size);
 bool all_zero(const uint8_t *bytes, size_t size);
 
 /* Calls `visit` with each regular file under `root`, open for reading, until it returns false.
- * Links to files are followed and links to folders are not. What may not be opened comes with an
- * `fd` of -1. */
+ * Links to files are followed, and links to folders only in `root` itself. What may not be opened
+ * comes with an `fd` of -1. `left_out` has names in `root`, separated by spaces. */
 typedef bool FileVisitor(void *context, const char *path, int fd);
-void walk_files(const char *root, FileVisitor *visit, void *context);
+void walk_files(const char *root, const char *left_out, FileVisitor *visit, void *context);

@@ -82,7 +82,7 @@ static void read_directly(Pages *pages, int fd)
 
 Pages *pages_over_source(PageSource *source, void *context, Error *error)
 {
-    Pages *pages = calloc(1, sizeof *pages);
+    Pages *pages = allocated(calloc(1, sizeof *pages));
     if (!pages) {
         fail_memory(error);
         return NULL;
@@ -184,10 +184,10 @@ static void keep_zeros(Pages *pages, uint64_t offset, size_t size)
     if (pages->zeros.count && VEC_LAST(&pages->zeros)->end == offset)
         VEC_LAST(&pages->zeros)->end += size;
     else if (!pages->zeros.count || VEC_LAST(&pages->zeros)->end < offset)
-        (void)VEC_PUSH(&pages->zeros, (Range){offset, offset + size});
+        VEC_ADD(&pages->zeros, (Range){offset, offset + size});
     else
         for (size_t at = 0; at < size; at += PAGE)
-            map_put(&pages->kept, (offset + at) / PAGE, ZERO_PAGE);
+            map_add(&pages->kept, (offset + at) / PAGE, ZERO_PAGE);
 }
 
 static int64_t *budget_for(Wish *wishes, size_t count, uint64_t offset)

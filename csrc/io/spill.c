@@ -55,7 +55,7 @@ static void *write_all(void *argument)
 
 Spill *spill_open(Error *error)
 {
-    AUTO_FREE Spill *spill = calloc(1, sizeof *spill);
+    AUTO_FREE Spill *spill = allocated(calloc(1, sizeof *spill));
     if (!spill) {
         fail_memory(error);
         return NULL;

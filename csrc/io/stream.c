@@ -24,7 +24,7 @@ struct Stream {
 
 Stream *stream_open(Input *input, Error *error)
 {
-    AUTO_FREE Stream *stream = calloc(1, sizeof *stream);
+    AUTO_FREE Stream *stream = allocated(calloc(1, sizeof *stream));
     const Codec *codec = codec_for(input->head, input->head_size);
     if (!stream || (codec && !(stream->decoder = codec->create()))) {
         fail_memory(error);

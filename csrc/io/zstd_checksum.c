@@ -66,7 +66,7 @@ static void owe(ZstdChecksum *checksum, uint64_t zeros)
 
 ZstdChecksum *zstd_checksum_create(void)
 {
-    ZstdChecksum *checksum = calloc(1, sizeof *checksum);
+    ZstdChecksum *checksum = allocated(calloc(1, sizeof *checksum));
     if (!checksum)
         return NULL;
     pthread_mutex_init(&checksum->lock, NULL);

@@ -52,7 +52,7 @@ static void read_near_line(LogTrace *trace, const char *text)
 
 void read_last_words(LogTrace *trace, const char *before, size_t size, size_t prefix)
 {
-    AUTO_FREE Line *line = malloc(sizeof *line);
+    AUTO_FREE Line *line = allocated(malloc(sizeof *line));
     const char *end = before + size;
     for (int distance = 0; line && end > before && distance < FATAL_REACH;) {
         const char *text_end = end - 1;

@@ -22,8 +22,8 @@ static const unsigned GAP_MAX[] = {
 
 Scanner *scanner_create(void (*found)(void *context, LogTrace *trace), void *context)
 {
-    AUTO_FREE Scanner *scanner = calloc(1, sizeof *scanner);
-    if (!scanner || !(scanner->bytes = malloc(WINDOW)))
+    AUTO_FREE Scanner *scanner = allocated(calloc(1, sizeof *scanner));
+    if (!scanner || !(scanner->bytes = allocated(malloc(WINDOW))))
         return NULL;
     scanner->found = found;
     scanner->context = context;
@@ -89,7 +89,7 @@ LogTrace *begin_trace(Scanner *scanner, LogFormat format, uint64_t writer, const
     }
     if (scanner->open.count == OPEN_MAX)
         end_trace(scanner, scanner->open.items[0]);
-    LogTrace *trace = calloc(1, sizeof *trace);
+    LogTrace *trace = allocated(calloc(1, sizeof *trace));
     if (!trace || !VEC_PUSH(&scanner->open, trace)) {
         free(trace);
         scanner->failed = true;

@@ -50,7 +50,7 @@ bool list_folder_files(Session *session, Strings *paths)
     VEC_EACH (entry, &session->index.entries) {
         bool is_object = ends_with(entry->path, ".o") || ends_with(entry->path, ".dwo");
         if (!is_object && entry->key == index_key_of_name(base_name(entry->path)))
-            (void)VEC_PUSH(paths, entry->path);
+            VEC_ADD(paths, entry->path);
     }
     bool within_limit = paths->count - before <= LISTED_FILES_MAX;
     paths->count = within_limit ? paths->count : before;
@@ -123,7 +123,7 @@ void list_linked_libraries(const Binary *binary, Arena *arena, Strings *paths)
         reader_seek(&strings, entry.d_un.d_val);
         const char *text = read_string(&strings);
         if (text && entry.d_tag == DT_NEEDED)
-            (void)VEC_PUSH(&names, text);
+            VEC_ADD(&names, text);
         else if (text && (entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH))
             run_path = text;
     }

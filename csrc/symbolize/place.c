@@ -366,7 +366,8 @@ static void correct_kinds(Job *job)
 
 Place *place_trace(Placer *placer, LogTrace *trace)
 {
-    CLEANUP(free_job) Job job = {placer, trace, calloc(trace->frames.count + 1, sizeof(Place))};
+    CLEANUP(free_job)
+    Job job = {placer, trace, allocated(calloc(trace->frames.count + 1, sizeof(Place)))};
     list_named_files(placer->session, &job.named);
     if (!job.places || !place_by_build_id(&job))
         return NULL;

@@ -82,7 +82,7 @@ void cfi_excerpt(ElfFile *file, bool is_eh_frame, const Ranges *offsets, Text *e
         inflate_sections(file, DWARF_FOR_UNWINDING);
     Elf_Scn *found = elf_file_section(file, is_eh_frame ? ".eh_frame" : ".debug_frame");
     GElf_Shdr header;
-    Elf_Data *data = found ? elf_getdata(found, NULL) : NULL;
+    Elf_Data *data = found ? elf_section_data(found) : NULL;
     if (!data || !data->d_buf || !gelf_getshdr(found, &header))
         return;
     Section section = {file, data, header.sh_addr, is_eh_frame, .excerpt = excerpt};

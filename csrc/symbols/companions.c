@@ -7,7 +7,7 @@ static void remember(Binary *binary, Strings *list, const char *text)
 {
     const char *copy = arena_strdup(&binary->arena, text);
     if (copy)
-        (void)VEC_PUSH(list, copy);
+        VEC_ADD(list, copy);
 }
 
 static int folder_length(const ElfFile *file)

@@ -49,7 +49,7 @@ static bool try_demangler(int (*demangler)(const char *, int, demangle_callbackr
 bool demangle_fully(const char *symbol, Text *name)
 {
     AUTO_FREE char *bare =
-        is_mangled(symbol) ? strndup(symbol, length_without_suffix(symbol)) : NULL;
+        is_mangled(symbol) ? allocated(strndup(symbol, length_without_suffix(symbol))) : NULL;
     /* Rust's older scheme is also valid C++, so Rust goes first. */
     return bare && (try_demangler(rust_demangle_callback, bare, 0, name) ||
                     try_demangler(cplus_demangle_v3_callback, bare,

@@ -31,7 +31,7 @@ static void add_spans(const DwarfIndex *index, Dwarf_Die *die, size_t owner, Spa
     while ((at = dwarf_ranges(die, at, &base, &start, &end)) > 0) {
         /* Linkers leave what they discard at address 0, where it would cover real code. */
         if (start >= index->first_code && start < end)
-            (void)VEC_PUSH(spans, (Span){start, end, (uint32_t)owner});
+            VEC_ADD(spans, (Span){start, end, (uint32_t)owner});
     }
     if (at < 0)
         note_damage(index);
@@ -80,7 +80,7 @@ static bool may_fold_to_zero(const ElfFile *file)
 static void note_discarded(DwarfIndex *index, uint64_t size, Dwarf_Off unit)
 {
     if (index->folds_to_zero)
-        (void)VEC_PUSH(&index->discarded, (Discarded){size, unit});
+        VEC_ADD(&index->discarded, (Discarded){size, unit});
 }
 
 static void read_address_table(DwarfIndex *index)
@@ -97,7 +97,7 @@ static void read_address_table(DwarfIndex *index)
         if (start < index->first_code)
             note_discarded(index, size, unit);
         else if (start < start + size)
-            (void)VEC_PUSH(&index->listed, (Span){start, start + size, (uint32_t)row});
+            VEC_ADD(&index->listed, (Span){start, start + size, (uint32_t)row});
     }
     if (!VEC_SORT(&index->listed))
         index->listed.count = 0;
@@ -144,7 +144,7 @@ static void survey_units(DwarfIndex *index)
             if (start < index->first_code)
                 note_discarded(index, end - start, dwarf_dieoffset(&die));
             else if (start < end)
-                (void)VEC_PUSH(&index->spans, (Span){start, end, (uint32_t)number - 1});
+                VEC_ADD(&index->spans, (Span){start, end, (uint32_t)number - 1});
         }
     }
     if ((status < 0 || !last.addr) && !ends_in_padding(index, &last))
@@ -245,7 +245,7 @@ void list_units_at(DwarfIndex *index, uint64_t offset, Addresses *entries)
     for (const Span *copy = first_claim(index, address, &spans); copy;
          copy = next_copy(spans, copy)) {
         if (address < copy->end)
-            (void)VEC_PUSH(entries, claimant(index, spans, copy));
+            VEC_ADD(entries, claimant(index, spans, copy));
     }
     (void)VEC_SORT(entries);
 }
@@ -333,7 +333,7 @@ static char *collect_functions(const DwarfIndex *index, Unit *unit, Dwarf_Die *p
         bool defines = tag == DW_TAG_subprogram && !dwarf_hasattr(&walk.die, DW_AT_declaration);
         if (defines) {
             size_t before = unit->spans.count;
-            (void)VEC_PUSH(&unit->definitions, walk.die);
+            VEC_ADD(&unit->definitions, walk.die);
             add_spans(index, &walk.die, unit->functions.count, &unit->spans);
             if (unit->spans.count > before &&
                 !VEC_PUSH(&unit->functions, (Function){.die = walk.die}))
@@ -367,7 +367,7 @@ static char *collect_scopes(const DwarfIndex *index, Function *function, Dwarf_D
                    tag == DW_TAG_catch_block) {
             end = collect_scopes(index, function, &walk.die, caller, depth + 1);
         } else if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) {
-            (void)VEC_PUSH(&function->calls, (CallSite){walk.die, caller});
+            VEC_ADD(&function->calls, (CallSite){walk.die, caller});
         }
         next_child(index, &walk, end);
     }
@@ -446,7 +446,7 @@ static const char *scope_name(DwarfIndex *index, Scope *scope, const char *symbo
         if (same_text(dwarf_diename(&scope->die), "")) /* it points into a block of zeros */
             note_damage(index);
         if ((name = arena_strdup(&index->arena, text_string(&text))))
-            map_put(&index->names, key, name);
+            map_add(&index->names, key, name);
     }
     return name && *name ? name : NULL;
 }

@@ -108,7 +108,8 @@ static bool child_towards(Lineage *lineage, Dwarf_Die *parent, const Dwarf_Die *
 {
     uint64_t key = (uintptr_t)parent->addr, wanted = (uintptr_t)target->addr;
     Addresses *seen = map_get(&lineage->children, key);
-    if (!seen && (!(seen = calloc(1, sizeof *seen)) || !map_put(&lineage->children, key, seen))) {
+    if (!seen &&
+        (!(seen = allocated(calloc(1, sizeof *seen))) || !map_put(&lineage->children, key, seen))) {
         free(seen);
         return false;
     }

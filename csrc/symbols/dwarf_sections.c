@@ -129,15 +129,15 @@ void inflate_sections(ElfFile *file, DwarfPurpose purpose)
         const char *name = elf_section_name(file, section, &header);
         if (header.sh_type != SHT_NOBITS && serves(debug_kind(name, kind), purpose) &&
             plan(file, section, name, &header, &job))
-            (void)VEC_PUSH(&jobs, job);
+            VEC_ADD(&jobs, job);
     }
     for (size_t i = 0, count = jobs.count; i < count; i++) {
         Job *job = &jobs.items[i];
         job->buffer = allocate_huge(job->size);
         /* One section dwarfs the rest, so another core can spare it the kernel's share. */
         if (job->buffer && job->size >= PREFAULTED_FROM)
-            (void)VEC_PUSH(&jobs, (Job){job->order, .size = job->size, .buffer = job->buffer,
-                                        .only_faults = true});
+            VEC_ADD(&jobs, (Job){job->order, .size = job->size, .buffer = job->buffer,
+                                 .only_faults = true});
     }
     if (VEC_SORT(&jobs))
         parallel_for(jobs.count, run_job, jobs.items);

@@ -104,7 +104,7 @@ static void add_described_twins(const Code *code, Strings *names)
         if (i && code->units.items[i] == code->units.items[i - 1])
             continue;
         if (!unit || unit->is_skeleton) {
-            (void)VEC_PUSH(names, NULL);
+            VEC_ADD(names, NULL);
             return;
         }
         index_unit(code->index, unit);
@@ -116,7 +116,7 @@ static void add_described_twins(const Code *code, Strings *names)
             if (function == code->kept || dwarf_srclang(&unit->body) == DW_LANG_Mips_Assembler)
                 continue;
             if (!is_kept(code, &function->die))
-                (void)VEC_PUSH(names, name_among(code, &function->die));
+                VEC_ADD(names, name_among(code, &function->die));
             else if (i)
                 return; /* a copy, as the rest will be */
         }
@@ -148,7 +148,7 @@ static void add_defined_twins(const Code *code, Strings *names)
         bool stands_in = is_c && dwarf_hasattr(function, DW_AT_external) &&
                          dwarf_hasattr(function, DW_AT_inline);
         if (!stands_in && is_named_by_a_symbol(code, function) && !is_kept(code, function))
-            (void)VEC_PUSH(names, name_among(code, function));
+            VEC_ADD(names, name_among(code, function));
     }
 }
 
@@ -167,7 +167,7 @@ static void add_named_twins(const Code *code, Strings *names)
         AUTO_FREE Text name = {0};
         demangle(symbol, &name);
         if (name.size)
-            (void)VEC_PUSH(names, arena_strdup(&code->index->arena, name.bytes));
+            VEC_ADD(names, arena_strdup(&code->index->arena, name.bytes));
     }
 }
 
@@ -226,10 +226,10 @@ static bool find_twin_in(const Code *code, Unit *unit, const char *identity, Dwa
 static void list_possible_units(const Code *code, Addresses *entries)
 {
     VEC_EACH (entry, &code->units)
-        (void)VEC_PUSH(entries, *entry);
+        VEC_ADD(entries, *entry);
     VEC_EACH (discarded, &code->index->discarded) {
         if (may_be_folded(discarded, code))
-            (void)VEC_PUSH(entries, discarded->unit);
+            VEC_ADD(entries, discarded->unit);
     }
 }
 
@@ -241,7 +241,7 @@ static Unit *find_twin(const Code *code, const char *identity, SplitUnitFinder *
     list_possible_units(code, &entries);
     VEC_EACH (entry, &entries) {
         Unit *unit = map_get(&seen, *entry) ? NULL : unit_of_entry(code->index, *entry);
-        map_put(&seen, *entry, entry);
+        map_add(&seen, *entry, entry);
         /* Its lines are much quicker to read than its entries. */
         if (!unit || !line_table_sequence(lines_of(code->index, unit), code->address, NULL))
             continue;

@@ -1,7 +1,5 @@
 #include "symbols/folder_index.h"
 
-#include <dirent.h>
-
 #include "base/map.h"
 #include "base/text.h"
 #include "io/files.h"
@@ -32,37 +30,14 @@ static bool add_file(void *context, const char *path, int fd)
            VEC_PUSH(&index->entries, (IndexEntry){index_key_of_name(base_name(path)), copy});
 }
 
-/* A store's own folders are looked up by name, and can be far too large to list. */
-static int worth_listing(const struct dirent *entry)
-{
-    return !in_word_list(". .. buildid .build-id", entry->d_name);
-}
-
-static void add_folder(FolderIndex *index, const char *folder)
-{
-    struct dirent **names;
-    int count = scandir(folder, &names, worth_listing, alphasort);
-    if (count < 0) {
-        note_open_failure(folder);
-        walk_files(folder, add_file, index);
-        return;
-    }
-    for (int i = 0; i < count; i++) {
-        AUTO_FREE Text path = {0};
-        text_printf(&path, "%s/%s", folder, names[i]->d_name);
-        walk_files(text_string(&path), add_file, index);
-        free(names[i]);
-    }
-    free(names);
-}
-
 const IndexEntry *folder_index_find(FolderIndex *index, const Strings *folders, uint64_t key,
                                     size_t *count)
 {
     if (!index->built) {
         index->built = true;
+        /* A store's own folders are looked up by name, and can be far too large to list. */
         VEC_EACH (folder, folders)
-            add_folder(index, *folder);
+            walk_files(*folder, "buildid .build-id", add_file, index);
         if (!VEC_SORT(&index->entries))
             index->entries.count = 0;
     }

@@ -241,7 +241,7 @@ static bool list_folder(const char *path, Inventory *inventory, Paths *subfolder
     DIR *folder = opendir(path);
     if (!folder) {
         int problem = errno == ENOTDIR && access(path, F_OK) == 0 ? 0 : errno;
-        return add_entry(inventory, strdup(path), false, problem);
+        return add_entry(inventory, allocated(strdup(path)), false, problem);
     }
     const char *separator = ends_with(path, "/") ? "" : "/";
     bool added = true;
@@ -249,7 +249,7 @@ static bool list_folder(const char *path, Inventory *inventory, Paths *subfolder
         if (same_text(child->d_name, ".") || same_text(child->d_name, ".."))
             continue;
         unsigned char type = type_of(folder, child);
-        AUTO_FREE char *name = malloc(strlen(path) + strlen(child->d_name) + 2);
+        AUTO_FREE char *name = allocated(malloc(strlen(path) + strlen(child->d_name) + 2));
         if (name)
             stpcpy(stpcpy(stpcpy(name, path), separator), child->d_name);
         if (type != DT_DIR)
@@ -259,7 +259,7 @@ static bool list_folder(const char *path, Inventory *inventory, Paths *subfolder
     }
     int problem = errno;
     closedir(folder);
-    return added && (!problem || add_entry(inventory, strdup(path), false, problem));
+    return added && (!problem || add_entry(inventory, allocated(strdup(path)), false, problem));
 }
 
 static void free_paths(Paths *paths)

@@ -104,7 +104,7 @@ static void unqualified_name(Parser *parser, Text *out, size_t previous)
         print(out, start[1] == 'l' ? "{lambda}" : "{unnamed type}");
     } else if (follow_table(parser, "CI1:t CI2:t C1: C2: C3: C4: C5: D0: D1: D2: D4: D5: ")) {
         const char *owner = out ? text_string(out) + previous : "";
-        AUTO_FREE char *copy = strndup(owner, strcspn(owner, "<:"));
+        AUTO_FREE char *copy = allocated(strndup(owner, strcspn(owner, "<:")));
         print(out, *start == 'D' ? "~" : "");
         print(out, copy ?: "");
     } else if (follow_table(parser, "cv:t li:i ")) {

@@ -20,9 +20,9 @@ static void open_stand_ins(Process *process)
 bool process_open(Process *process, Dump *dump, Session *session, Progress *progress, Error *error)
 {
     session_trim(session);
-    *process =
-        (Process){dump, session, progress, calloc(dump->modules.count + 1, sizeof(Binary *))};
-    process->stand_ins = calloc(dump->modules.count + 1, sizeof(Binary *));
+    *process = (Process){dump, session, progress,
+                         allocated(calloc(dump->modules.count + 1, sizeof(Binary *)))};
+    process->stand_ins = allocated(calloc(dump->modules.count + 1, sizeof(Binary *)));
     if (!process->binaries || !process->stand_ins)
         return fail_memory(error);
     for (size_t i = 0; i < dump->modules.count; i++) {
@@ -122,7 +122,7 @@ uint64_t process_word(Process *process, uint64_t address)
 
 const char *process_string(Process *process, uint64_t address, size_t limit, Arena *arena)
 {
-    AUTO_FREE char *bytes = malloc(limit + 1);
+    AUTO_FREE char *bytes = allocated(malloc(limit + 1));
     size_t size = bytes ? read_with(dump_peek, process, address, bytes, limit) : 0;
     if (size && process->dump->copied)
         process_read(process, address, bytes, min_u64(strnlen(bytes, size) + 1, size));

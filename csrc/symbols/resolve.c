@@ -38,7 +38,7 @@ void resolve_store(Binary *binary, uint64_t key, Reader record)
     else
         answer = decode_visit(record, &binary->arena);
     if (answer)
-        map_put(&binary->answers, key, answer);
+        map_add(&binary->answers, key, answer);
 }
 
 /* Neighbouring offsets mostly share their symbol. */
@@ -74,7 +74,7 @@ static void compute_frames(Binary *binary, uint64_t offset, bool to_cache, LastN
         last->without_twins = location->twins ? NULL : symbol;
     }
     const Location *answer = location ?: unknown_location();
-    map_put(&binary->answers, key_of(ASK_FRAMES, offset), answer);
+    map_add(&binary->answers, key_of(ASK_FRAMES, offset), answer);
     if (lasting && to_cache) {
         AUTO_FREE Text record = {0};
         encode_location(&record, answer);

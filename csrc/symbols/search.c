@@ -28,7 +28,7 @@ static void note_tried(Binary *binary, const char *place, const char *why)
             return;
     }
     if (note)
-        (void)VEC_PUSH(&binary->tried, note);
+        VEC_ADD(&binary->tried, note);
 }
 
 bool file_has_build_id(const char *path, const BuildId *id)

@@ -80,7 +80,7 @@ static Reader last_content(const ElfFile *file, const char *name)
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         Elf_Data *data = same_text(elf_section_name(file, section, &header), name)
-                             ? elf_getdata(section, NULL)
+                             ? elf_section_data(section)
                              : NULL;
         if (data && data->d_buf)
             content = reader_over(data->d_buf, data->d_size);
@@ -124,7 +124,7 @@ static Elf_Scn *strings_holding(const ElfFile *file, const char *text)
     static const char *const names[] = {".debug_str", ".debug_line_str", ".zdebug_str"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         Elf_Scn *section = elf_file_section(file, names[i]);
-        Elf_Data *data = elf_getdata(section, NULL);
+        Elf_Data *data = elf_section_data(section);
         if (data && (uintptr_t)text - (uintptr_t)data->d_buf < data->d_size)
             return section;
     }
@@ -157,7 +157,7 @@ bool split_link(ElfFile *owner, Dwarf_Die *skeleton, ElfFile *file, Dwarf_Die *s
      * a string section in which that name is our file's. */
     Elf_Scn *section = strings_holding(owner, name.name);
     /* Which of the two views it reads depends on its version. */
-    Elf_Data *strings = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL);
+    Elf_Data *strings = elf_section_data(section), *raw = elf_rawdata(section, NULL);
     Elf_Data real = strings ? *strings : (Elf_Data){0}, real_raw = raw ? *raw : real;
     AUTO_FREE char *stand_in =
         strings && raw ? allocated(calloc(1, real.d_size + PATH_ROOM)) : NULL;

@@ -56,7 +56,7 @@ static bool split_open(const char *path, SplitFile *file)
         if (!starts_with(name, ".debug_") || header.sh_type == SHT_NOBITS ||
             !ends_with(name, ".dwo"))
             continue;
-        Elf_Data *data = elf_getdata(at, NULL);
+        Elf_Data *data = elf_section_data(at);
         if (data && data->d_buf &&
             !VEC_PUSH(&file->sections, (Piece){name, reader_over(data->d_buf, data->d_size)}))
             return false;
@@ -167,19 +167,36 @@ static bool write_elf(Elf *out, Elf *like, uint64_t id, const Pieces *pieces)
            gelf_update_ehdr(out, &header) && elf_update(out, ELF_C_WRITE) >= 0;
 }
 
+typedef struct {
+    int fd;
+    Elf *like, *out;
+    uint64_t id;
+    const Pieces *pieces;
+    const char *fault; /* NULL once it is written */
+} Writing;
+
+static void write_with_libelf(void *context)
+{
+    Writing *writing = context;
+    writing->out = elf_begin(writing->fd, ELF_C_WRITE, NULL);
+    bool written =
+        writing->out && write_elf(writing->out, writing->like, writing->id, writing->pieces);
+    writing->fault = written ? NULL : errno ? strerror(errno) : elf_errmsg(-1);
+}
+
 static bool write_unit(const SplitFile *file, uint64_t id, const Pieces *pieces, const char *folder,
                        Error *error)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%016" PRIx64, folder, id);
     AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    Elf *out = elf_begin(fd, ELF_C_WRITE, NULL);
-    bool written = out && write_elf(out, file->source->elf, id, pieces);
-    const char *cause = fd < 0 ? strerror(errno) : elf_errmsg(-1);
-    elf_end(out);
-    return written ||
+    Writing writing = {fd, file->source->elf, NULL, id, pieces, strerror(errno)};
+    if (fd >= 0)
+        attempt_guard(write_with_libelf, &writing, path);
+    elf_end(writing.out);
+    return !writing.fault ||
            FAIL(error, ERROR_SYSTEM, "cannot write %s: %s; set TMPDIR to a folder with free space",
-                path, cause);
+                path, writing.fault);
 }
 
 /* Macros are left out: they may point into the strings that cut_strings drops. */

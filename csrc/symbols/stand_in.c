@@ -40,7 +40,7 @@ Binary *stand_in_open(const Module *module, const Binary *real)
     binary->code = binary->debug = TAKE(file);
     binary->code_settled = binary->debug_settled = true;
     VEC_EACH (place, &real->tried)
-        (void)VEC_PUSH(&binary->tried, *place);
+        VEC_ADD(&binary->tried, *place);
     load_answers(binary);
     return binary;
 }

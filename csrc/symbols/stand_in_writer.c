@@ -5,6 +5,7 @@
 #include "symbols/resolve.h"
 #include "symbols/stand_in.h"
 
+#include <errno.h>
 /* Section numbers. */
 enum { TEXT = 1, BUILD_ID, PIECES, EH_FRAME, DEBUG_FRAME, ANSWERS, SYMTAB, STRTAB, SECTION_COUNT };
 
@@ -221,12 +222,30 @@ static bool write_elf(StandIn *stand_in, Elf *elf)
     return elf_update(elf, ELF_C_WRITE) > 0;
 }
 
+typedef struct {
+    StandIn *stand_in;
+    int fd;
+    Elf *elf;
+    bool is_written;
+} Writing;
+
+static void write_with_libelf(void *context)
+{
+    Writing *writing = context;
+    writing->elf = elf_begin(writing->fd, ELF_C_WRITE, NULL);
+    writing->is_written = writing->elf && write_elf(writing->stand_in, writing->elf);
+    if (!writing->is_written && errno)
+        attempt_fail_errno("write", "a file in memory");
+}
+
 static bool write_image(StandIn *stand_in, Text *image)
 {
     AUTO_CLOSE int fd = open_in_memory("gdbext-stand-in");
-    Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_WRITE, NULL);
-    bool written = elf && write_elf(stand_in, elf);
-    elf_end(elf);
+    Writing writing = {stand_in, fd};
+    if (fd >= 0)
+        attempt_guard(write_with_libelf, &writing, NULL);
+    bool written = writing.is_written;
+    elf_end(writing.elf);
     uint8_t block[DUMP_PAGE];
     for (size_t got;
          written && !image->failed && (got = read_at(fd, image->size, block, sizeof block));)

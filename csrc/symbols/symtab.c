@@ -100,7 +100,7 @@ void symtab_load(Symtab *symtab, ElfFile *const *files, size_t count)
             /* The dynamic table repeats what the full one has. */
             if (alias.sized && alias.end == last->end &&
                 (alias.binding == STB_LOCAL || !same_text(alias.name, last->name)))
-                (void)VEC_PUSH(&symtab->aliases, alias);
+                VEC_ADD(&symtab->aliases, alias);
         } else if (!last || !last->sized || symbol->start >= last->end || symbol->sized) {
             if (last && !last->sized)
                 last->end = min_u64(last->end, symbol->start);
@@ -124,7 +124,7 @@ void symtab_names_at(const Symtab *table, uint64_t offset, Strings *names)
     const Symbol *last = VEC_FLOOR(&table->aliases, best->start);
     for (size_t i = last ? (size_t)(last - table->aliases.items) + 1 : 0;
          i-- && table->aliases.items[i].start == best->start;)
-        (void)VEC_PUSH(names, table->aliases.items[i].name);
+        VEC_ADD(names, table->aliases.items[i].name);
 }
 
 void symtab_free(Symtab *table)

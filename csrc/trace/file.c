@@ -267,7 +267,7 @@ bool trace_parse(const uint8_t *bytes, size_t size, Trace *trace, Progress *prog
     Parser parser = {
         .bytes = bytes,
         .units = size / TRACE_UNIT,
-        .indices = calloc(size / TRACE_UNIT, sizeof(uint32_t)),
+        .indices = allocated(calloc(size / TRACE_UNIT, sizeof(uint32_t))),
         .ns_per_tick = header->ticks_per_second ? 1e9 / (double)header->ticks_per_second : 1,
         .trace = trace,
     };

@@ -20,7 +20,7 @@ static bool function_matches(const Trace *trace, const TracedPlace *function, co
     for (int open = 0; at && at > name; at--) {
         open += (*at == ')') - (*at == '(');
         if (!open) {
-            AUTO_FREE char *bare = strndup(name, (size_t)(at - name));
+            AUTO_FREE char *bare = allocated(strndup(name, (size_t)(at - name)));
             return bare && matches(pattern, bare);
         }
     }
@@ -55,8 +55,8 @@ static bool mark_matches(Trace *trace, const Strings *patterns, uint8_t mark, ui
 
 Standing *filter_calls(Trace *trace, const Filter *filter)
 {
-    AUTO_FREE uint8_t *marks = calloc(trace->functions.count + 1, 1);
-    AUTO_FREE Standing *standings = calloc(trace->calls.count + 1, sizeof *standings);
+    AUTO_FREE uint8_t *marks = allocated(calloc(trace->functions.count + 1, 1));
+    AUTO_FREE Standing *standings = allocated(calloc(trace->calls.count + 1, sizeof *standings));
     if (!marks || !standings || !mark_matches(trace, &filter->functions, WANTED, marks) ||
         !mark_matches(trace, &filter->excluded, EXCLUDED, marks) ||
         !mark_matches(trace, &filter->modules, IN_MODULE, marks))

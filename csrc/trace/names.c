@@ -106,7 +106,7 @@ static void end_abandoned_inlined_calls(Trace *trace)
 
 bool trace_name(Trace *trace, Session *session, Dump *dump, Progress *progress, Error *error)
 {
-    AUTO_FREE Binary **binaries = calloc(trace->modules.count + 1, sizeof(Binary *));
+    AUTO_FREE Binary **binaries = allocated(calloc(trace->modules.count + 1, sizeof(Binary *)));
     if (!binaries)
         return fail_memory(error);
     for (size_t i = 0; i < trace->modules.count; i++) {

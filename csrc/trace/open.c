@@ -10,7 +10,7 @@ static bool read_file(Dump *dump, Trace *trace, Progress *progress, Error *error
         return FAIL(error, ERROR_DAMAGED,
                     "is a trace of over 4 GiB, which no tracer writes; record it again");
     size_t size = 0, total = pages_size(dump->pages);
-    if (!(trace->file = malloc(total)))
+    if (!(trace->file = allocated(malloc(total))))
         return fail_memory(error);
     for (size_t got = 1; got; size += got) {
         if (!progress_tick(progress, "Reading calls", size, total))

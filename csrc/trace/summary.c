@@ -23,7 +23,7 @@ static void free_walk(Walk *walk)
 
 static bool start_walk(Walk *walk, const Trace *trace)
 {
-    walk->innermost = calloc(trace->functions.count + 1, sizeof *walk->innermost);
+    walk->innermost = allocated(calloc(trace->functions.count + 1, sizeof *walk->innermost));
     return walk->innermost && VEC_PUSH(&walk->path, (Step){0});
 }
 
@@ -137,7 +137,7 @@ static bool total_edges(const Trace *trace, Summary *summary)
 bool summarize(Trace *trace, const Filter *filter, Summary *summary, Error *error)
 {
     summary->standings = filter_calls(trace, filter);
-    summary->functions = calloc(trace->functions.count + 1, sizeof *summary->functions);
+    summary->functions = allocated(calloc(trace->functions.count + 1, sizeof *summary->functions));
     if (!summary->standings || !summary->functions)
         return fail_memory(error);
     for (uint32_t i = 0; i < trace->functions.count; i++)

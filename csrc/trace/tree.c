@@ -46,7 +46,8 @@ static bool branch_for(Builder *builder, uint32_t parent, uint32_t function, boo
 /* Self times are summed as signed numbers, since a caller's own time is what its calls leave. */
 static bool merge_calls(Builder *builder, const Trace *trace, const Standing *standings, bool fold)
 {
-    AUTO_FREE uint32_t *branch_of_call = calloc(trace->calls.count + 1, sizeof *branch_of_call);
+    AUTO_FREE uint32_t *branch_of_call =
+        allocated(calloc(trace->calls.count + 1, sizeof *branch_of_call));
     if (!branch_of_call || !VEC_PUSH(&builder->branches, (Branch){0}))
         return false;
     for (size_t i = 0; i < trace->calls.count; i++) {

@@ -24,23 +24,13 @@ static bool copy_rule(Rule *rule, unsigned number, const Dwarf_Op *ops, size_t l
     return rule->ops != NULL;
 }
 
-const FrameRules *cfi_rules_at(Process *process, uint64_t address, Arena *arena)
+static const FrameRules *read_rules(Dwarf_Frame *frame, const Arch *arch, Arena *arena)
 {
-    const Arch *arch = process->dump->arch;
-    const Module *module = dump_module_at(process->dump, address);
-    if (!module)
-        return NULL;
-    Binary *binary = process_binary_with_code(process, module);
-    AUTO_FREE Dwarf_Frame *frame = binary_frame_at(binary, address - module->start);
-    if (!frame) {
-        binary_settle(binary, ARTIFACT_DEBUGINFO, process->progress);
-        frame = binary_frame_at(binary, address - module->start);
-    }
     FrameRules head = {0};
     Rule saved[REGISTER_COUNT];
     Dwarf_Op room[3], *ops;
     size_t length;
-    int column = frame ? dwarf_frame_info(frame, NULL, NULL, &head.is_signal_frame) : -1;
+    int column = dwarf_frame_info(frame, NULL, NULL, &head.is_signal_frame);
     if (column < 0 || dwarf_frame_cfa(frame, &ops, &length) != 0 || !length ||
         !copy_rule(&head.cfa, 0, ops, length, arena) ||
         dwarf_frame_register(frame, column, room, &ops, &length) != 0 ||
@@ -62,6 +52,36 @@ const FrameRules *cfi_rules_at(Process *process, uint64_t address, Arena *arena)
         memcpy(rules->saved, saved, head.count * sizeof *saved);
     }
     return rules;
+}
+
+typedef struct {
+    Dwarf_Frame *frame;
+    const Arch *arch;
+    Arena *arena;
+    const FrameRules *rules;
+} Reading;
+
+static void read_with_libdw(void *context)
+{
+    Reading *reading = context;
+    reading->rules = read_rules(reading->frame, reading->arch, reading->arena);
+}
+
+const FrameRules *cfi_rules_at(Process *process, uint64_t address, Arena *arena)
+{
+    const Module *module = dump_module_at(process->dump, address);
+    if (!module)
+        return NULL;
+    Binary *binary = process_binary_with_code(process, module);
+    AUTO_FREE Dwarf_Frame *frame = binary_frame_at(binary, address - module->start);
+    if (!frame) {
+        binary_settle(binary, ARTIFACT_DEBUGINFO, process->progress);
+        frame = binary_frame_at(binary, address - module->start);
+    }
+    Reading reading = {frame, process->dump->arch, arena};
+    if (frame)
+        binary_guard(binary, read_with_libdw, &reading);
+    return reading.rules;
 }
 
 bool cfi_is_signal_frame(const FrameRules *rules)

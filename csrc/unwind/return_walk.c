@@ -76,7 +76,7 @@ static bool follow(Unwinder *unwinder, Path *path, Paths *queue, Map *visited)
         Path other = *path;
         other.address = instruction.target;
         if ((transfer == JUMPS || transfer == BRANCHES) && other.address)
-            (void)VEC_PUSH(queue, other);
+            VEC_ADD(queue, other);
         /* A tail call through the GOT leaves the stack as a return would find it. */
         if (transfer == JUMPS && instruction.slot)
             return is_own_return(arch, path);
@@ -90,7 +90,7 @@ static FrameShape walk(Unwinder *unwinder, uint64_t pc, bool exact)
 {
     AUTO_VEC Paths queue = {0};
     CLEANUP(map_free) Map visited = {0};
-    (void)VEC_PUSH(&queue, (Path){pc, .called = !exact});
+    VEC_ADD(&queue, (Path){pc, .called = !exact});
     for (size_t next = 0; next < queue.count; next++) {
         Path path = queue.items[next];
         if (follow(unwinder, &path, &queue, &visited))

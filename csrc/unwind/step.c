@@ -77,7 +77,7 @@ static uint64_t entry_of_function(Process *process, uint64_t address)
     Range function;
     const char *name = process_function_at(process, address, &function);
     const char *cold = name ? strstr(name, ".cold") : NULL;
-    AUTO_FREE char *hot = cold ? strndup(name, (size_t)(cold - name)) : NULL;
+    AUTO_FREE char *hot = cold ? allocated(strndup(name, (size_t)(cold - name))) : NULL;
     if (hot)
         return process_symbol(process, dump_module_at(process->dump, function.start), hot);
     return name ? function.start : 0;

@@ -125,7 +125,7 @@ static const TailChain *chain_between(Unwinder *unwinder, const StackFrame *fram
     if (!chain) {
         TailChain fresh = find_chain(unwinder, frame, caller);
         if ((chain = arena_copy(&unwinder->arena, &fresh, sizeof fresh)))
-            map_put(&unwinder->tail_chains, key, chain);
+            map_add(&unwinder->tail_chains, key, chain);
     }
     return chain;
 }
