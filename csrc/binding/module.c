@@ -36,8 +36,8 @@ __attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__native(void)
     };
     AUTO_DECREF PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < COUNT_OF(tables); i++) {
-        for (PyMethodDef *definition = tables[i]; definition->ml_name; definition++) {
-            if (!add_function(module, definition))
+        for (PyMethodDef *function = tables[i]; function->ml_name; function++) {
+            if (!add_function(module, function))
                 return NULL;
         }
     }

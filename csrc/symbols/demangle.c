@@ -4,6 +4,7 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
+#include "base/attempt.h"
 #include "base/cleanup.h"
 #include "symbols/mangled_outline.h"
 

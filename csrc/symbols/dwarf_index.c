@@ -24,6 +24,13 @@ static const uint8_t *end_of_unit(Dwarf_Die *root)
     return start + header.position + min_u64(length, PTRDIFF_MAX / 2);
 }
 
+/* No compiler promises a unit children and then gives it none. */
+static bool has_lost_children(Dwarf_Die *root)
+{
+    return dwarf_tag(root) == DW_TAG_compile_unit && dwarf_haschildren(root) > 0 &&
+           dwarf_child(root, &(Dwarf_Die){0}) != 0;
+}
+
 static void add_spans(const DwarfIndex *index, Dwarf_Die *die, size_t owner, Spans *spans)
 {
     Dwarf_Addr base, start, end;
@@ -137,6 +144,7 @@ static void survey_units(DwarfIndex *index)
     for (Dwarf_CU *at = NULL;
          (status = dwarf_get_units(index->dwarf, at, &at, NULL, NULL, &die, NULL)) == 0;) {
         last = die;
+        size_t before = index->spans.count;
         size_t number = unit_number(index, &die);
         Dwarf_Addr base, start, end;
         for (ptrdiff_t next = 0;
@@ -146,6 +154,8 @@ static void survey_units(DwarfIndex *index)
             else if (start < end)
                 VEC_ADD(&index->spans, (Span){start, end, (uint32_t)number - 1});
         }
+        if (number && index->spans.count == before && has_lost_children(&die))
+            note_damage(index);
     }
     if ((status < 0 || !last.addr) && !ends_in_padding(index, &last))
         note_damage(index);
@@ -304,9 +314,7 @@ static Walk first_child(const DwarfIndex *index, Dwarf_Die *parent, int depth)
         walk.tag = dwarf_tag(&walk.die);
     else
         walk.die.addr = NULL;
-    /* No compiler promises a unit children and then gives it none. */
-    if (outcome < 0 || (outcome > 0 && !depth && dwarf_haschildren(parent) > 0 &&
-                        dwarf_tag(parent) == DW_TAG_compile_unit))
+    if (outcome < 0 || (outcome > 0 && !depth && has_lost_children(parent)))
         note_damage(index);
     return walk;
 }

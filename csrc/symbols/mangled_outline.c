@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/attempt.h"
 #include "base/cleanup.h"
 #include "symbols/demangle.h"
 
