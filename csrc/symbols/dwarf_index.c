@@ -144,7 +144,6 @@ static void survey_units(DwarfIndex *index)
     for (Dwarf_CU *at = NULL;
          (status = dwarf_get_units(index->dwarf, at, &at, NULL, NULL, &die, NULL)) == 0;) {
         last = die;
-        size_t before = index->spans.count;
         size_t number = unit_number(index, &die);
         Dwarf_Addr base, start, end;
         for (ptrdiff_t next = 0;
@@ -154,7 +153,7 @@ static void survey_units(DwarfIndex *index)
             else if (start < end)
                 VEC_ADD(&index->spans, (Span){start, end, (uint32_t)number - 1});
         }
-        if (number && index->spans.count == before && has_lost_children(&die))
+        if (number && has_lost_children(&die))
             note_damage(index);
     }
     if ((status < 0 || !last.addr) && !ends_in_padding(index, &last))

@@ -1,5 +1,6 @@
 #include "symbols/dwarf_sections.h"
 
+#include <errno.h>
 #include <libdeflate.h>
 #include <stdio.h>
 #include <zstd.h>
@@ -159,6 +160,8 @@ static Dwarf *open_strings_alone(const ElfFile *file)
 
 Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose)
 {
+    if (errno == ENOMEM) /* from earlier in the guard, and dwarf_begin_elf would overwrite it */
+        return allocated(NULL);
     inflate_sections(file, purpose);
     if (attempt_failed())
         return NULL;
