@@ -43,11 +43,8 @@ bool rule_out_passing_failures(const Process *process, Error *error)
 {
     for (size_t i = 0; i < process->dump->modules.count; i++) {
         Failure failure = failure_of(process, &process->dump->modules.items[i]);
-        if (!failure.may_pass)
-            continue;
-        AUTO_FREE Text text = {0};
-        describe_failure(process->binaries[i], failure, &text);
-        return FAIL(error, ERROR_SYSTEM, "%s", text_string(&text));
+        if (failure.may_pass)
+            return fail_for(process->binaries[i], failure, error);
     }
     return true;
 }

@@ -1,6 +1,7 @@
 #include "binding/session.h"
 
 #include "symbolize/filter.h"
+#include "symbols/failures.h"
 
 static bool copy_space(PyObject *executable, const char *hex, Arena *arena, AddressSpace *space)
 {
@@ -84,6 +85,9 @@ static PyObject *locate(PyObject *module, PyObject *arguments)
     bool done =
         locate_addresses(&open->session, &space, lookups.items, lookups.count, &progress, &error);
     PyEval_RestoreThread(state);
+    const Binary *binary = done && lookups.count ? lookups.items[0].binary : NULL;
+    if (binary && binary_failure(binary, false).place) /* a list cannot carry a warning */
+        done = fail_for(binary, binary_failure(binary, false), &error);
     if (!done || PyErr_Occurred())
         return raise_error(&error);
     AUTO_DECREF PyObject *list = PyList_New(0);

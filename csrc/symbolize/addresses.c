@@ -20,6 +20,18 @@ void describe_lack(const Binary *binary, Text *text)
     text_add(text, ". Name a folder with --symbols, or a server in DEBUGINFOD_URLS.");
 }
 
+bool tell_of_failure(Placer *placer, const Binary *binary)
+{
+    Failure failure = binary ? binary_failure(binary, false) : (Failure){0};
+    if (!failure.place ||
+        (failure.is_guess && binary->code && is_system_library(binary->code->path ?: "")))
+        return false;
+    AUTO_FREE Text text = {0};
+    describe_failure(binary, failure, &text);
+    placer_note(placer, "%s", text_string(&text));
+    return true;
+}
+
 bool locate_addresses(Session *session, const AddressSpace *space, Lookup *lookups, size_t count,
                       Progress *progress, Error *error)
 {
@@ -38,25 +50,21 @@ bool locate_addresses(Session *session, const AddressSpace *space, Lookup *looku
     if (!binary->debug)
         binary_settle(binary, ARTIFACT_EXECUTABLE, progress);
     const ElfFile *file = binary_names_file(binary);
-    if (!file && !binary->failure.place) {
+    if (!file && binary->failure.place)
+        return fail_for(binary, binary->failure, error);
+    if (!file) {
         AUTO_FREE Text lack = {0};
         describe_lack(binary, &lack);
         return FAIL(error, ERROR_SYSTEM, "%s", text_string(&lack));
     }
-    for (size_t i = 0; file && i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         /* Keys leave no room for the highest bit, and no code is up there. */
         uint64_t offset = lookups[i].offset - (by_id ? 0 : file->link_base);
         lookups[i] = (Lookup){binary, min_u64(offset, INT64_MAX)};
     }
-    if (file && !resolve_all(lookups, count, progress, error))
-        return false;
+    bool resolved = resolve_all(lookups, count, progress, error);
     session_verify(session);
-    Failure failure = binary_failure(binary, false);
-    if (!failure.place)
-        return true;
-    AUTO_FREE Text text = {0};
-    describe_failure(binary, failure, &text);
-    return FAIL(error, ERROR_SYSTEM, "%s", text_string(&text));
+    return resolved;
 }
 
 typedef enum { BLANK, ADDRESS, OTHER } Content;
@@ -87,8 +95,8 @@ bool is_address_list(const char *lines, size_t size)
     return !counts[OTHER] && counts[ADDRESS] > (memmem(lines, size, "0x", 2) ? 0 : 1);
 }
 
-bool annotate_addresses(Session *session, const AddressSpace *space, const char *lines, size_t size,
-                        Sink sink, size_t *unknown, Progress *progress, Error *error)
+bool annotate_addresses(Placer *placer, const AddressSpace *space, const char *lines, size_t size,
+ Sink sink, size_t *unknown, Error *error)
 {
     AUTO_VEC VEC(Lookup) lookups = {0};
     const char *end = lines + size, *stop;
@@ -98,8 +106,9 @@ bool annotate_addresses(Session *session, const AddressSpace *space, const char 
             !VEC_PUSH(&lookups, (Lookup){.offset = address}))
             return fail_memory(error);
     }
-    if (!locate_addresses(session, space, lookups.items, lookups.count, progress, error))
+    if (!locate_addresses(placer->session, space, lookups.items, lookups.count, placer->progress, error))
         return false;
+    *unknown += lookups.count && !attempt_failed() && tell_of_failure(placer, lookups.items[0].binary);
     const Lookup *lookup = lookups.items;
     AUTO_FREE Text output = {0};
     for (const char *at = lines, *start = at; at < end; start = at) {

@@ -1,6 +1,7 @@
 /* addr2line's job: addresses in one file, or offsets in one build. */
 #pragma once
 
+#include "symbolize/place.h"
 #include "symbols/resolve.h"
 
 typedef struct {
@@ -23,8 +24,10 @@ typedef struct {
 } Sink;
 
 /* Writes the lines, each address with its answer. Counts those that have none. */
-bool annotate_addresses(Session *session, const AddressSpace *space, const char *lines, size_t size,
-                        Sink sink, size_t *unknown, Progress *progress, Error *error);
+bool annotate_addresses(Placer *placer, const AddressSpace *space, const char *lines, size_t size,
+ Sink sink, size_t *unknown, Error *error);
 
 /* Appends which build has no symbols, where they were looked for, and what to do. */
 void describe_lack(const Binary *binary, Text *text);
+/* Notes what failed in getting its symbols, and returns whether anything did. It may be NULL. */
+bool tell_of_failure(Placer *placer, const Binary *binary);

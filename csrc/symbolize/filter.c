@@ -7,7 +7,6 @@
 #include "symbolize/annotation.h"
 #include "symbolize/candidates.h"
 #include "symbolize/source.h"
-#include "symbols/failures.h"
 
 enum {
     PATIENCE_MS = 300, /* for the rest of a trace or of a line */
@@ -83,23 +82,11 @@ static bool write_all(void *context, const char *bytes, size_t size, Error *erro
     return true;
 }
 
-static void note_failure(Filter *filter, const Binary *binary)
-{
-    Failure failure = binary ? binary_failure(binary, false) : (Failure){0};
-    if (!failure.place ||
-        (failure.is_guess && binary->code && is_system_library(binary->code->path ?: "")))
-        return;
-    AUTO_FREE Text text = {0};
-    describe_failure(binary, failure, &text);
-    placer_note(filter->placer, "%s", text_string(&text));
-    filter->unknown++;
-}
-
 static void note_lack(Filter *filter, const LogFrame *frame, const Binary *binary,
                       const Location *location)
 {
     const char *path = frame->module ?: binary && binary->code ? binary->code->path : NULL;
-    note_failure(filter, binary);
+    filter->unknown += !attempt_failed() && tell_of_failure(filter->placer, binary);
     /* Nobody expects lines for libc, or for a logging library whose frames have names. */
     if (frame->aside ||
         (path && (is_system_library(path) || (frame->name && is_library_name(path)))))
@@ -283,9 +270,7 @@ static bool filter_addresses(Filter *filter, const AddressSpace *space, size_t g
             size_t size = last ? (size_t)(last + 1 - lines.bytes) : 0;
             if (!got || (is_full && !last))
                 size = lines.size;
-            if (!annotate_addresses(placer->session, space, lines.bytes, size,
-                                    (Sink){write_all, filter}, &filter->unknown, placer->progress,
-                                    error))
+            if (!annotate_addresses(placer, space, lines.bytes, size, (Sink){write_all, filter}, &filter->unknown, error))
                 return false;
             memmove(lines.bytes, lines.bytes + size, lines.size - size);
             text_truncate(&lines, lines.size - size);

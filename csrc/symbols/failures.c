@@ -118,6 +118,13 @@ void describe_failure(const Binary *binary, Failure failure, Text *text)
                                    : "replace that file or make it readable");
 }
 
+bool fail_for(const Binary *binary, Failure failure, Error *error)
+{
+    AUTO_FREE Text text = {0};
+    describe_failure(binary, failure, &text);
+    return FAIL(error, failure.may_pass ? ERROR_SYSTEM : ERROR_DAMAGED, "%s", text_string(&text));
+}
+
 void discard_damaged_downloads(const Binary *binary)
 {
     const ElfFile *files[] = {binary->debug, binary->shared, binary->code};

@@ -18,5 +18,7 @@ void note_unlisted_files(Binary *binary);
 Failure binary_failure(const Binary *binary, bool needs_code);
 /* Appends a warning that names it, and the next step. */
 void describe_failure(const Binary *binary, Failure failure, Text *text);
+/* The same as an error, for `return fail_for(...)`. */
+bool fail_for(const Binary *binary, Failure failure, Error *error);
 /* libdebuginfod would serve them again. */
 void discard_damaged_downloads(const Binary *binary);
