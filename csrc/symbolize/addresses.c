@@ -96,7 +96,7 @@ bool is_address_list(const char *lines, size_t size)
 }
 
 bool annotate_addresses(Placer *placer, const AddressSpace *space, const char *lines, size_t size,
- Sink sink, size_t *unknown, Error *error)
+                        Sink sink, size_t *unknown, Error *error)
 {
     AUTO_VEC VEC(Lookup) lookups = {0};
     const char *end = lines + size, *stop;
@@ -106,9 +106,11 @@ bool annotate_addresses(Placer *placer, const AddressSpace *space, const char *l
             !VEC_PUSH(&lookups, (Lookup){.offset = address}))
             return fail_memory(error);
     }
-    if (!locate_addresses(placer->session, space, lookups.items, lookups.count, placer->progress, error))
+    if (!locate_addresses(placer->session, space, lookups.items, lookups.count, placer->progress,
+                          error))
         return false;
-    *unknown += lookups.count && !attempt_failed() && tell_of_failure(placer, lookups.items[0].binary);
+    *unknown +=
+        lookups.count && !attempt_failed() && tell_of_failure(placer, lookups.items[0].binary);
     const Lookup *lookup = lookups.items;
     AUTO_FREE Text output = {0};
     for (const char *at = lines, *start = at; at < end; start = at) {

@@ -25,7 +25,7 @@ typedef struct {
 
 /* Writes the lines, each address with its answer. Counts those that have none. */
 bool annotate_addresses(Placer *placer, const AddressSpace *space, const char *lines, size_t size,
- Sink sink, size_t *unknown, Error *error);
+                        Sink sink, size_t *unknown, Error *error);
 
 /* Appends which build has no symbols, where they were looked for, and what to do. */
 void describe_lack(const Binary *binary, Text *text);

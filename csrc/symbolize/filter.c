@@ -270,7 +270,8 @@ static bool filter_addresses(Filter *filter, const AddressSpace *space, size_t g
             size_t size = last ? (size_t)(last + 1 - lines.bytes) : 0;
             if (!got || (is_full && !last))
                 size = lines.size;
-            if (!annotate_addresses(placer, space, lines.bytes, size, (Sink){write_all, filter}, &filter->unknown, error))
+            if (!annotate_addresses(placer, space, lines.bytes, size, (Sink){write_all, filter},
+                                    &filter->unknown, error))
                 return false;
             memmove(lines.bytes, lines.bytes + size, lines.size - size);
             text_truncate(&lines, lines.size - size);

@@ -5,7 +5,7 @@
 static const char *dynamic_symbol_name(Relocations *all, uint64_t index)
 {
     if (!all->symbols) {
-        all->symbols = elf_getdata(elf_file_section(all->file, ".dynsym"), NULL);
+        all->symbols = elf_section_data(elf_file_section(all->file, ".dynsym"));
         all->names = elf_file_content(all->file, ".dynstr");
     }
     GElf_Sym symbol;
@@ -31,7 +31,7 @@ static bool next_relocation(Relocations *all, GElf_Rela *found)
         }
         if (all->section == COUNT_OF(sections))
             return false;
-        all->table = elf_getdata(elf_file_section(all->file, sections[all->section++]), NULL);
+        all->table = elf_section_data(elf_file_section(all->file, sections[all->section++]));
     }
 }
 
