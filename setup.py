@@ -24,6 +24,7 @@ PYTHON_HEADERS = sysconfig.get_paths()["include"]
 COMPILE_FLAGS = [
     *("-std=gnu11", "-O2", "-g", "-fPIC", "-fno-plt", "-fvisibility=hidden", "-pthread"),
     *("-Wall", "-Wextra", "-Wshadow", "-Wno-unused-parameter", "-Wno-missing-field-initializers"),
+    *("-Werror=unused-result", "-Werror=implicit-function-declaration"),
     *("-D_GNU_SOURCE", "-DPy_LIMITED_API=0x03080000", f"-I{SOURCE}", "-Igdbext/include"),
     *("-isystem", PYTHON_HEADERS),
     *shlex.split(os.environ.get("CPPFLAGS", "") + " " + os.environ.get("CFLAGS", "")),

@@ -4,7 +4,7 @@
 #include "analysis/report.h"
 
 /* Sets report->python and each thread's `python`, and marks the interpreter's frames. */
-bool find_python(Report *report, Error *error);
+MUST_USE bool find_python(Report *report, Error *error);
 /* Call after judge_completeness. */
 void judge_python(Report *report);
 
@@ -20,5 +20,5 @@ Position position_of(const Frames *frames, const PythonFrame *frame, size_t *cur
 
 /* For the fingerprint, Python frames are put among the native ones and then taken out again.
  * gdbext.python_frames does the same for a saved report. */
-bool merge_python_frames(Report *report, Error *error);
+MUST_USE bool merge_python_frames(Report *report, Error *error);
 void unmerge_python_frames(Report *report);

@@ -43,13 +43,13 @@ typedef struct {
 } Report;
 
 /* Call report_free whatever this returns. */
-bool report_build(Report *report, Dump *dump, Session *session, const Noise *noise,
-                  Progress *progress, Error *error);
+MUST_USE bool report_build(Report *report, Dump *dump, Session *session, const Noise *noise,
+                           Progress *progress, Error *error);
 void report_free(Report *report);
 /* Gets the files that a debugger needs beyond those that the report did. */
 void report_gather_files(Report *report);
 /* In place of both, where only the modules' files are wanted. It reads no names. */
-bool report_only_files(Report *report, Dump *dump, Session *session, Progress *progress,
-                       Error *error);
+MUST_USE bool report_only_files(Report *report, Dump *dump, Session *session, Progress *progress,
+                                Error *error);
 
 void report_warn(Report *report, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -8,5 +8,5 @@
 #include "analysis/report.h"
 
 /* Writes it to `fd`, compressed with zstd. Empties the session of the builds that it has met. */
-bool slim_dump(Dump *dump, Session *session, bool with_environment, int fd, Progress *progress,
-               Error *error);
+MUST_USE bool slim_dump(Dump *dump, Session *session, bool with_environment, int fd,
+                        Progress *progress, Error *error);

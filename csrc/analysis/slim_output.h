@@ -3,5 +3,5 @@
 
 #include "analysis/slim_memory.h"
 
-bool slim_output(Dump *dump, const SlimMemory *memory, const Text *slim_note, bool with_environment,
-                 int fd, Error *error);
+MUST_USE bool slim_output(Dump *dump, const SlimMemory *memory, const Text *slim_note,
+                          bool with_environment, int fd, Error *error);

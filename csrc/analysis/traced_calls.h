@@ -4,6 +4,6 @@
 #include "analysis/report.h"
 
 /* Continues each stack that is overwritten, or that ends early, with the tracer's shadow stack. */
-bool mend_stacks(Report *report, Error *error);
+MUST_USE bool mend_stacks(Report *report, Error *error);
 /* Sets report->last_calls. */
-bool find_last_calls(Report *report, Error *error);
+MUST_USE bool find_last_calls(Report *report, Error *error);

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/error.h"
+
 typedef struct {
     uint64_t key;
     void *value; /* NULL in an unused slot */
@@ -19,7 +21,7 @@ typedef struct {
     for (MapSlot *slot = map_next(map, NULL); (slot); (slot) = map_next(map, slot))
 
 void *map_get(const Map *map, uint64_t key);
-bool map_put(Map *map, uint64_t key, const void *value); /* false when memory runs out */
+MUST_USE bool map_put(Map *map, uint64_t key, const void *value); /* false when memory runs out */
 /* For a caller with nothing to undo. A failure still fails the attempt. */
 #define map_add(map, key, value) ((void)!map_put(map, key, value))
 void map_remove(Map *map, uint64_t key); /* not during MAP_EACH */

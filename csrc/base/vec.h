@@ -18,16 +18,20 @@
 /* `items` comes first, so a local VEC is released like a pointer. */
 #define AUTO_VEC AUTO_FREE
 
+MUST_USE static inline bool must_use(bool result)
+{
+    return result;
+}
+
 /* Both are false when memory runs out. */
 #define VEC_RESERVE(vec, total)                                                                    \
-    ((total) <= (vec)->capacity || vec_grow((void *)&(vec)->items, &(vec)->capacity, (total),      \
-                                            sizeof(__typeof__(*(vec)->items))))
+    must_use((total) <= (vec)->capacity || vec_grow((void *)&(vec)->items, &(vec)->capacity,       \
+                                                    (total), sizeof(__typeof__(*(vec)->items))))
 #define VEC_PUSH(vec, ...)                                                                         \
-    (VEC_RESERVE(vec, (vec)->count + 1) &&                                                         \
-     ((vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++, true))
-
+    must_use(VEC_RESERVE(vec, (vec)->count + 1) &&                                                 \
+             ((vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++, true))
 /* For a caller with nothing to undo. A failure still fails the attempt. */
-#define VEC_ADD(vec, ...) ((void)VEC_PUSH(vec, __VA_ARGS__))
+#define VEC_ADD(vec, ...) ((void)!VEC_PUSH(vec, __VA_ARGS__))
 
 #define VEC_FREE(vec) (free(TAKE((vec)->items)), (vec)->count = (vec)->capacity = 0)
 #define VEC_LAST(vec) (&(vec)->items[(vec)->count - 1])
@@ -48,12 +52,12 @@ typedef VEC(Range) Ranges;
 typedef VEC(uint64_t) Addresses;
 typedef VEC(const char *) Strings;
 
-bool vec_grow(void *items, size_t *capacity, size_t total, size_t item_size);
-bool sort_by_key(void *items, size_t count, size_t item_size);
+MUST_USE bool vec_grow(void *items, size_t *capacity, size_t total, size_t item_size);
+MUST_USE bool sort_by_key(void *items, size_t count, size_t item_size);
 void *floor_by_key(const void *items, size_t count, size_t item_size, uint64_t key);
 
 /* Sorts the ranges and joins those that touch. */
-bool ranges_merge(Ranges *ranges);
+MUST_USE bool ranges_merge(Ranges *ranges);
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {

@@ -52,7 +52,7 @@ typedef struct {
 } Python;
 
 /* `stacks` has one for each of the dump's threads. Call python_free whatever this returns. */
-bool python_read(Python *python, Process *process, const Stack *stacks, Error *error);
+MUST_USE bool python_read(Python *python, Process *process, const Stack *stacks, Error *error);
 /* Adds arguments and locals to the frames. */
-bool python_read_variables(Python *python, Error *error);
+MUST_USE bool python_read_variables(Python *python, Error *error);
 void python_free(Python *python);

@@ -6,4 +6,4 @@
  * ERROR_NOT_A_DUMP. `holds_result` is set if the text has a saved report or triage in it. The dump
  * gets its thread and modules only once files have been found for the log's frames: see
  * analysis/logged.h. */
-bool crash_log_read(Dump *dump, bool *holds_result, Error *error);
+MUST_USE bool crash_log_read(Dump *dump, bool *holds_result, Error *error);

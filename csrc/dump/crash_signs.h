@@ -26,4 +26,4 @@ bool crash_signs_show_result(const CrashSigns *signs);
 /* Whether it is worth reading on. */
 bool crash_signs_allow_log(const CrashSigns *signs);
 /* Fails if there were signs. */
-bool crash_signs_check(const CrashSigns *signs, Error *error);
+MUST_USE bool crash_signs_check(const CrashSigns *signs, Error *error);

@@ -98,7 +98,7 @@ typedef struct {
 Dump *dump_open(const char *path, Progress *progress, Error *error);
 /* Its two steps, for callers that take trace files too. */
 Dump *dump_open_bytes(const char *path, Progress *progress, Error *error);
-bool dump_recognise(Dump *dump, Error *error);
+MUST_USE bool dump_recognise(Dump *dump, Error *error);
 bool dump_is_trace(Dump *dump);
 /* For files that are read whole. Keeps little of a stream, and decodes little past the limit. */
 bool dump_size_is_within(Dump *dump, uint64_t limit);
@@ -107,7 +107,7 @@ int dump_unpack(const char *path, Progress *progress, Error *error);
 /* An empty one, for a reader to fill in. */
 Dump *dump_create(Error *error);
 void dump_close(Dump *dump);
-bool dump_add_thread(Dump *dump, const Thread *thread, Error *error);
+MUST_USE bool dump_add_thread(Dump *dump, const Thread *thread, Error *error);
 
 /* `things` is a plural, such as "threads". */
 static inline bool fail_too_many(int limit, const char *things, Error *error)

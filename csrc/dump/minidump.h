@@ -5,4 +5,4 @@
 
 bool is_minidump(Pages *pages);
 /* Reads from dump->pages. */
-bool minidump_read(Dump *dump, Error *error);
+MUST_USE bool minidump_read(Dump *dump, Error *error);

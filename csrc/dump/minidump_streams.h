@@ -38,6 +38,6 @@ Range minidump_location(Dump *dump, Reader *record);
 Reader minidump_bytes(Dump *dump, Range location, uint8_t *buffer, size_t capacity);
 
 /* In this order. */
-bool minidump_read_memory(const Minidump *file, Error *error);
-bool minidump_read_threads(const Minidump *file, Error *error);
-bool minidump_read_modules(const Minidump *file, Error *error);
+MUST_USE bool minidump_read_memory(const Minidump *file, Error *error);
+MUST_USE bool minidump_read_threads(const Minidump *file, Error *error);
+MUST_USE bool minidump_read_modules(const Minidump *file, Error *error);

@@ -12,4 +12,4 @@ typedef struct {
 /* Does nothing if `log` is NULL. */
 void read_log_add(ReadLog *log, uint64_t address, uint64_t size);
 /* Sorts and merges. False if memory ran out, now or before. */
-bool read_log_finish(ReadLog *log);
+MUST_USE bool read_log_finish(ReadLog *log);

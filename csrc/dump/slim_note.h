@@ -12,7 +12,7 @@ enum { SLIM_NOTE_TYPE = 0x6d696c73, SLIM_NOTE_VERSION = 1 };
 /* `stand_ins` has one for each module, empty for most. */
 void slim_note_write(const Dump *dump, const Text *stand_ins, bool with_environment, Text *note);
 /* Takes the place of find_modules for a core that has dump->slim_note. */
-bool slim_note_read(Dump *dump, Error *error);
+MUST_USE bool slim_note_read(Dump *dump, Error *error);
 
 /* What the dump lacks or, if it is whole, what the one that it was slimmed from did. */
 Shortfall dump_shortfall(const Dump *dump);

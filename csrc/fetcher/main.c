@@ -77,7 +77,7 @@ static bool go_on(void *context, uint64_t done, uint64_t total)
 static int lock_download(const FetchRequest *request)
 {
     char path[PATH_MAX + 16];
-    snprintf(path, sizeof path, "%s/gdbext.lock", request->cache);
+    snprintf(path, sizeof path, "%.4095s/gdbext.lock", request->cache);
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     uint64_t key = hash_bytes(request->artifact, request->build_id, strlen(request->build_id));
     key = hash_bytes(key, request->server, strlen(request->server));
@@ -234,7 +234,7 @@ static void try_once(Try *try)
     setenv("DEBUGINFOD_CACHE_PATH", request->cache, 1);
     if (request->token[0]) {
         char header[sizeof request->token + 32];
-        snprintf(header, sizeof header, "Authorization: Bearer %s", request->token);
+        snprintf(header, sizeof header, "Authorization: Bearer %.8191s", request->token);
         debuginfod_add_http_header(client, header);
     }
     bool verbose = getenv("DEBUGINFOD_VERBOSE") && !request->token[0];

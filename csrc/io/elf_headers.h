@@ -4,6 +4,7 @@
 
 #include <elf.h>
 
+#include "base/error.h"
 #include "base/reader.h"
 
 enum { BUILD_ID_MAX = 64, BUILD_ID_HEX_SIZE = 2 * BUILD_ID_MAX + 1 };
@@ -30,4 +31,4 @@ bool build_id_parse(const char *hex, BuildId *id);
 bool build_id_equal(const BuildId *a, const BuildId *b);
 const char *build_id_hex(const BuildId *id, char hex[BUILD_ID_HEX_SIZE]);
 /* Reads only the headers it needs. False if the file is not ELF; an ELF file may have no ID. */
-bool build_id_read(int fd, BuildId *id);
+MUST_USE bool build_id_read(int fd, BuildId *id);

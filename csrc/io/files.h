@@ -34,13 +34,13 @@ int open_scratch(Error *error);
 bool fail_scratch_write(Error *error);
 
 /* Like `mkdir -p`, for the user alone. False, with errno set, unless the folder is writable. */
-bool make_folders(const char *path);
+MUST_USE bool make_folders(const char *path);
 
 /* Returns how many bytes there were. A read error also fails the attempt. */
-size_t read_at(int fd, uint64_t offset, void *buffer, size_t size);
-bool write_at(int fd, uint64_t offset, const void *bytes, size_t size);
+MUST_USE size_t read_at(int fd, uint64_t offset, void *buffer, size_t size);
+MUST_USE bool write_at(int fd, uint64_t offset, const void *bytes, size_t size);
 /* Like write_at, but leaves holes for pages of zeros. The caller sets the final size. */
-bool write_sparse(int fd, uint64_t offset, const uint8_t *bytes, size_t size);
+MUST_USE bool write_sparse(int fd, uint64_t offset, const uint8_t *bytes, size_t size);
 bool all_zero(const uint8_t *bytes, size_t size);
 
 /* Calls `visit` with each regular file under `root`, open for reading, until it returns false.

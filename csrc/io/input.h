@@ -24,10 +24,10 @@ typedef struct {
 } Input;
 
 /* `-` is standard input. Call input_close after either, whatever they return. */
-bool input_open(Input *input, const char *path, Progress *progress, Error *error);
-bool input_adopt(Input *input, int fd, Progress *progress, Error *error);
+MUST_USE bool input_open(Input *input, const char *path, Progress *progress, Error *error);
+MUST_USE bool input_adopt(Input *input, int fd, Progress *progress, Error *error);
 void input_close(Input *input);
 
 /* `*got` is short only at the end. A pipe cannot be read beyond `size`. */
-bool input_read(Input *input, uint64_t offset, uint8_t *buffer, size_t size, size_t *got,
-                Error *error);
+MUST_USE bool input_read(Input *input, uint64_t offset, uint8_t *buffer, size_t size, size_t *got,
+                         Error *error);

@@ -11,6 +11,6 @@ Spill *spill_open(Error *error);
 /* Room for the next chunk, which stays readable after spill_submit until this is called again. */
 uint8_t *spill_buffer(Spill *spill);
 /* False once a write has failed. */
-bool spill_submit(Spill *spill, uint64_t offset, size_t size);
+MUST_USE bool spill_submit(Spill *spill, uint64_t offset, size_t size);
 /* Frees it, and returns the descriptor of a file of `size` bytes, or -1. */
 int spill_finish(Spill *spill, uint64_t size, Error *error);

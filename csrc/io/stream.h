@@ -11,12 +11,12 @@ bool stream_is_compressed(const Stream *stream);
 uint64_t stream_position(const Stream *stream);
 
 /* `*got` is short only at the end or on a failure; the bytes that it counts are good either way. */
-bool stream_read(Stream *stream, uint8_t *buffer, size_t size, size_t *got, Error *error);
+MUST_USE bool stream_read(Stream *stream, uint8_t *buffer, size_t size, size_t *got, Error *error);
 
 /* Makes the present position one that stream_approach can return to, if the format allows. */
 void stream_mark(Stream *stream);
 /* Moves as near to `position` as it can without decoding, and not past it. */
-bool stream_approach(Stream *stream, uint64_t position, Error *error);
+MUST_USE bool stream_approach(Stream *stream, uint64_t position, Error *error);
 
 static inline void close_stream_at(Stream **stream)
 {

@@ -11,8 +11,8 @@ typedef struct {
 } AddressSpace;
 
 /* Sets the binary and the location of each lookup, whose offset is one of the space's addresses. */
-bool locate_addresses(Session *session, const AddressSpace *space, Lookup *lookups, size_t count,
-                      Progress *progress, Error *error);
+MUST_USE bool locate_addresses(Session *session, const AddressSpace *space, Lookup *lookups,
+                               size_t count, Progress *progress, Error *error);
 
 /* Whether these lines hold hexadecimal numbers and nothing else. One without 0x is not enough:
  * a log may start with a pid. */
@@ -24,8 +24,8 @@ typedef struct {
 } Sink;
 
 /* Writes the lines, each address with its answer. Counts those that have none. */
-bool annotate_addresses(Placer *placer, const AddressSpace *space, const char *lines, size_t size,
-                        Sink sink, size_t *unknown, Error *error);
+MUST_USE bool annotate_addresses(Placer *placer, const AddressSpace *space, const char *lines,
+                                 size_t size, Sink sink, size_t *unknown, Error *error);
 
 /* Appends which build has no symbols, where they were looked for, and what to do. */
 void describe_lack(const Binary *binary, Text *text);

@@ -11,10 +11,10 @@ typedef struct {
 } Source;
 
 /* Call source_close whatever this returns. */
-bool source_open(Source *source, int fd, Progress *progress, Error *error);
+MUST_USE bool source_open(Source *source, int fd, Progress *progress, Error *error);
 void source_close(Source *source);
 
 /* Whether a read would return within this time. */
 bool source_is_ready(const Source *source, int milliseconds);
 /* Waits for at least one byte. `*got` is 0 at the end. */
-bool source_read(Source *source, char *buffer, size_t size, size_t *got, Error *error);
+MUST_USE bool source_read(Source *source, char *buffer, size_t size, size_t *got, Error *error);

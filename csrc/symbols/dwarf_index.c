@@ -256,7 +256,8 @@ void list_units_at(DwarfIndex *index, uint64_t offset, Addresses *entries)
         if (address < copy->end)
             VEC_ADD(entries, claimant(index, spans, copy));
     }
-    (void)VEC_SORT(entries);
+    if (!VEC_SORT(entries))
+        entries->count = 0;
 }
 
 Unit *unit_at(DwarfIndex *index, uint64_t offset)

@@ -48,9 +48,11 @@ typedef struct {
 typedef VEC(SectionSize) SectionSizes;
 
 /* The sections that have content and are not loaded. */
-bool inventory_unloaded_sections(const char *path, Arena *arena, SectionSizes *sizes, Error *error);
+MUST_USE bool inventory_unloaded_sections(const char *path, Arena *arena, SectionSizes *sizes,
+                                          Error *error);
 
 /* Lists the ELF files at or under `root` in no set order, and whatever could not be read. Links to
  * files are followed; links to folders are not, except for `root` itself. */
-bool inventory_take(const char *root, Inventory *inventory, Progress *progress, Error *error);
+MUST_USE bool inventory_take(const char *root, Inventory *inventory, Progress *progress,
+                             Error *error);
 void inventory_free(Inventory *inventory);

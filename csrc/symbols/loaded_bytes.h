@@ -6,4 +6,4 @@
  *
  * eu-strip writes sections, and zeros between them. But a segment may hold bytes of no section,
  * such as the program headers that llvm-bolt has moved. Those are put back. */
-bool loaded_bytes_restore(const char *original, const char *copy, Error *error);
+MUST_USE bool loaded_bytes_restore(const char *original, const char *copy, Error *error);

@@ -13,7 +13,8 @@ typedef struct {
 } Process;
 
 /* Looks for every module's files on this machine. */
-bool process_open(Process *process, Dump *dump, Session *session, Progress *progress, Error *error);
+MUST_USE bool process_open(Process *process, Dump *dump, Session *session, Progress *progress,
+                           Error *error);
 void process_close(Process *process);
 
 Binary *process_stand_in(const Process *process, const Module *module); /* or NULL */

@@ -20,6 +20,6 @@ typedef struct {
 } References;
 
 /* `dwz_path` is the file's dwz file, or NULL. Line tables are read only `with_sources`. */
-bool references_read(const char *path, const char *dwz_path, bool with_sources,
-                     References *references, Error *error);
+MUST_USE bool references_read(const char *path, const char *dwz_path, bool with_sources,
+                              References *references, Error *error);
 void references_free(References *references);

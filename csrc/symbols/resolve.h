@@ -12,7 +12,7 @@ typedef struct {
 
 /* Downloads what is lacking, then resolves all builds side by side. Repeats cost nothing. False if
  * it was cancelled or ran out of memory. */
-bool resolve_all(Lookup *lookups, size_t count, Progress *progress, Error *error);
+MUST_USE bool resolve_all(Lookup *lookups, size_t count, Progress *progress, Error *error);
 
 const Location *resolve_one(Binary *binary, uint64_t offset, Progress *progress);
 /* The tail calls of the function at `offset`, or NULL unless its debug information lists them all.

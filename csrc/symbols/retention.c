@@ -98,10 +98,10 @@ Binary *retention_find(Retention *retention, uint64_t identity)
 bool retention_add(Retention *retention, uint64_t identity, Binary *binary)
 {
     Kept *kept = allocated(malloc(sizeof *kept));
-    if (kept && map_put(&retention->by_identity, identity, kept)) {
+    if (kept)
         *kept = (Kept){binary, identity, retention->job, retention->attempt};
+    if (kept && map_put(&retention->by_identity, identity, kept))
         return true;
-    }
     free(kept);
     binary_destroy(binary);
     return false;

@@ -6,8 +6,8 @@
 #include "base/vec.h"
 
 /* Appends the DWO ids of the units in the file. One that cannot be read has none. */
-bool split_export_list(const char *path, Addresses *ids, Error *error);
+MUST_USE bool split_export_list(const char *path, Addresses *ids, Error *error);
 
 /* Writes each unit in `wanted` to `folder`, named by its id in 16 hex digits. */
-bool split_export_write(const char *path, const Addresses *wanted, const char *folder,
-                        Error *error);
+MUST_USE bool split_export_write(const char *path, const Addresses *wanted, const char *folder,
+                                 Error *error);

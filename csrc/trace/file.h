@@ -9,4 +9,5 @@ TraceHeader trace_new_header(void);
 
 /* `bytes` is aligned as by malloc, is at most TRACE_MAX_BYTES long and must outlive the trace.
  * Damaged records are left out, with a warning. */
-bool trace_parse(const uint8_t *bytes, size_t size, Trace *trace, Progress *progress, Error *error);
+MUST_USE bool trace_parse(const uint8_t *bytes, size_t size, Trace *trace, Progress *progress,
+                          Error *error);

@@ -5,4 +5,5 @@
 #include "trace/trace.h"
 
 /* `dump` is NULL for a trace file. The names last as long as the session's binaries. */
-bool trace_name(Trace *trace, Session *session, Dump *dump, Progress *progress, Error *error);
+MUST_USE bool trace_name(Trace *trace, Session *session, Dump *dump, Progress *progress,
+                         Error *error);

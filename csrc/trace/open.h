@@ -4,4 +4,4 @@
 #include "trace/trace.h"
 
 /* `dump` comes from dump_open_bytes, or is a live process. It must outlive the trace. */
-bool trace_read(Dump *dump, Trace *trace, Progress *progress, Error *error);
+MUST_USE bool trace_read(Dump *dump, Trace *trace, Progress *progress, Error *error);

@@ -12,7 +12,7 @@ typedef struct {
 } Rings;
 
 /* `threads` is empty if the program had no tracer. False if it had one of another version. */
-bool rings_open(Rings *rings, Dump *dump, Error *error);
+MUST_USE bool rings_open(Rings *rings, Dump *dump, Error *error);
 void rings_close(Rings *rings);
 const RingThread *rings_of_thread(const Rings *rings, int tid); /* or NULL */
 

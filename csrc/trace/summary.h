@@ -26,5 +26,5 @@ typedef struct {
     uint64_t calls_outside_tree;
 } Summary;
 
-bool summarize(Trace *trace, const Filter *filter, Summary *summary, Error *error);
+MUST_USE bool summarize(Trace *trace, const Filter *filter, Summary *summary, Error *error);
 void summary_free(Summary *summary);

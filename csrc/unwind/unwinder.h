@@ -16,8 +16,8 @@ Unwinder unwinder_for(Process *process);
 void unwinder_free(Unwinder *unwinder);
 
 /* False when memory runs out or the work is cancelled. */
-bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error *error);
+MUST_USE bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error *error);
 /* Adds the frames of functions that left by a tail call, where there is no doubt about them. */
-bool restore_tail_callers(Unwinder *unwinder, Stack *stack, Error *error);
+MUST_USE bool restore_tail_callers(Unwinder *unwinder, Stack *stack, Error *error);
 /* Sets `within` for the frames in missing code. Its strings go into `arena`. */
 void name_missing_callees(Unwinder *unwinder, Stack *stack, Arena *arena);
