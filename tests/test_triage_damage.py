@@ -14,8 +14,8 @@ from gdbext.paths import PACKAGE
 from support import logs
 from support.bad_disk import gdbext_failing
 from support.servers import free_port
-from support.shop import build_shop, leave_cores, triage
-from support.tools import gdbext, report, run, shell
+from support.shop import build_shop, by_function, leave_cores, triage
+from support.tools import gdb, gdbext, report, run, shell
 
 NOISE = b"test 7 of 9 passed\n"
 
@@ -198,3 +198,25 @@ def test_overlapping_updates_keep_every_entry(night, tmp_path):
     assert [each.wait() for each in runs] == [0] * len(runs)
     ids = [group["id"] for group in triage(*cores)["groups"]]
     assert [known.read_text().count(id) for id in (*ids, "typed meanwhile")] == [1] * 4
+
+
+def test_accents_in_gdb_without_a_utf8_locale(any_gdb, tmp_path):
+    folder = tmp_path / "café"
+    shop = build_shop(folder)
+    leave_cores(shop, folder / "corés", ["total"])
+    (folder / "CODEOWNERS").write_text("src/cart/ @shop/cart\n")
+    core = "corés/core.0.total"
+    gdbext("report", core, "-o", "sauvé.json", cwd=folder)
+    gdbext("symbols", "publish", shop, "--to", "dépôt", "--sources", cwd=folder)
+    commands = (
+        "crash-report",
+        "crash-report sauvé.json",
+        "crash-triage corés --owners CODEOWNERS --fail-on none -o trié.json",
+        f"crash-load {core} --symbols dépôt",
+        "crash-report",
+    )
+    done = gdb(*commands, program=any_gdb, arguments=[shop, core], cwd=folder, env={"LC_ALL": "C"})
+    assert "Error" not in done.stderr
+    assert done.stdout.count("null-dereference in cart_total") == 4
+    result = json.loads((folder / "trié.json").read_text())
+    assert by_function(result)["cart_total"]["owners"] == ["@shop/cart"]
