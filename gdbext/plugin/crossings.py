@@ -13,7 +13,10 @@ from gdbext.session import Session
 
 # In DWARF's order, as the engine gives them.
 REGISTERS = {
-    "x86_64": ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"],
+    "x86_64": [
+        *("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"),
+        *(f"r{number}" for number in range(8, 16)),
+    ],
     "i386": ["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"],
     "aarch64": [*(f"x{number}" for number in range(31)), "sp"],
 }
@@ -51,7 +54,7 @@ class CrossingUnwinder(gdb.unwinder.Unwinder):
         gdb.unwinder.register_unwinder(None, self, replace=True)
 
     def unregister(self) -> None:
-        gdb.frame_unwinders[:] = [each for each in gdb.frame_unwinders if each is not self]  # type: ignore[attr-defined]
+        gdb.frame_unwinders[:] = [each for each in gdb.frame_unwinders if each is not self]
         gdb.invalidate_cached_frames()
 
 
