@@ -11,7 +11,7 @@
 #include "dump/runtimes.h"
 #include "log/runtime_words.h"
 
-enum { MESSAGE_MAX = 4096, LIBC_DATA_MAX = 1 << 20, ABORT_FRAMES_MAX = 512 };
+enum { MESSAGE_MAX = 4096, LIBC_DATA_MAX = 1 << 20, DATA_SEGMENTS = 2, ABORT_FRAMES_MAX = 512 };
 
 /* glibc maps whole pages for the message, and puts their size first. */
 static const char *message_at(Report *report, uint64_t address)
@@ -37,8 +37,14 @@ static const char *abort_message(Report *report, const Module *libc)
         return message_at(report, dump_word(dump, variable));
     /* With no file or no symbols, that shape has to find it among the library's data. */
     const char *message = NULL;
-    for (uint64_t at = libc->end - dump->arch->word;
-         !message && at > libc->code.end && libc->end - at < LIBC_DATA_MAX;
+    uint64_t end = libc->end;
+    /* Without its header, the library is known only as far as its dynamic section. */
+    for (int i = 0; !libc->image && i < DATA_SEGMENTS && dump_segment_at(dump, end) &&
+                    !dump_module_at(dump, end);
+         i++)
+        end = dump_segment_at(dump, end)->end;
+    for (uint64_t at = end - dump->arch->word;
+         !message && at > max_u64(libc->code.end, libc->start) && end - at < LIBC_DATA_MAX;
          at -= dump->arch->word) {
         if ((message = message_at(report, dump_peek_word(dump, at))))
             read_log_add(dump->copied, at, dump->arch->word);

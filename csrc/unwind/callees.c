@@ -54,9 +54,9 @@ const char *import_called(Process *process, const Instruction *transfer)
     uint64_t slot = transfer->slot;
     if (transfer->target && !read_stub(process, transfer->target, &slot))
         return NULL;
-    const Module *module = dump_module_at(process->dump, slot);
+    const Module *module = dump_module_at(process->dump, transfer->target ?: slot);
     const ElfFile *file = module ? process_binary_with_code(process, module)->code : NULL;
-    return file ? elf_file_import(file, slot - module->start) : NULL;
+    return file && slot ? elf_file_import(file, slot - module->start) : NULL;
 }
 
 uint64_t lazy_binder(Process *process, uint64_t destination)

@@ -1,6 +1,6 @@
 #include "unwind/code_walk.h"
 
-#include "unwind/instruction.h"
+#include "unwind/callees.h"
 
 enum { WALK_MAX = 30000 };
 
@@ -61,6 +61,11 @@ static void follow_transfer(Walker *walker, const Instruction *instruction, cons
     uint64_t target = instruction->target;
     if (instruction->slot)
         target = dump_word(dump, instruction->slot) & dump->code_mask;
+    /* A variable may have pointed elsewhere when it was used. */
+    Process *process = walker->unwinder->process;
+    walker->lost_track |= instruction->slot && !walker->lost_track &&
+                          !destination_of(process, instruction) &&
+                          !import_called(process, instruction);
     if (target)
         enqueue(walker, target, calls ? (FrameShape){0} : *shape);
     else if (!calls && !walker->into_calls && (shape->sp_known ? shape->sp > 0 : shape->fp_known))

@@ -13,7 +13,8 @@ static bool add_tree(Gap *gap, const Run *run, Contenders *contenders)
 {
     Tree tree = {contenders->all.count, run->end, run->beyond, UINT64_MAX};
     if (run->end != RUN_HOLDS)
-        tree.end_slot = return_slot(gap->unwinder, &run->beyond);
+        tree.end_slot = return_slot(gap->unwinder,
+                                    run->end == RUN_FADES ? VEC_LAST(&run->frames) : &run->beyond);
     return VEC_PUSH(&contenders->trees, tree);
 }
 
@@ -40,6 +41,7 @@ static bool add_run(Gap *gap, const Run *run, Map *known, Contenders *contenders
             added.tree = caller->tree;
             added.depth = caller->depth + 1;
             caller->has_callee = true;
+            caller->callee_has_record |= needs_frame_pointer(unwinder, frame);
             Fit by_tail_call = caller->exits->is_open
                                    ? gap_fit(gap, caller->slot,
                                              exits_of_function(unwinder, frame->registers.pc - 1))
@@ -52,6 +54,14 @@ static bool add_run(Gap *gap, const Run *run, Map *known, Contenders *contenders
             return false;
     }
     return true;
+}
+
+/* After a function's last call comes the next function, so a pointer to that looks the same. */
+static bool is_stranded(Gap *gap, uint64_t slot, uint64_t address)
+{
+    const Exits *exits = exits_of_call(gap->unwinder, address);
+    return !gap->called_back && cannot_have_returned(gap, slot, exits) &&
+           (slot == gap->range.start || gap_fit(gap, slot, exits) > FIT_UNSEEN);
 }
 
 bool find_contenders(Gap *gap, Contenders *contenders)
@@ -71,8 +81,11 @@ bool find_contenders(Gap *gap, Contenders *contenders)
         Cursor first = {{.pc = address}, TRUST_SCAN};
         register_set(&first.registers, dump->arch->sp, slot + word);
         follow_run(unwinder, gap->frame, &first, &known, &run);
-        if (run.end >= RUN_HOLDS && !add_run(gap, &run, &known, contenders))
+        if (run.end >= RUN_FADES && !add_run(gap, &run, &known, contenders))
             return false;
+        if (run.end < RUN_FADES && !contenders->stranded.registers.pc &&
+            is_stranded(gap, slot, address))
+            contenders->stranded = first;
         if (contenders->all.count >= DEEP_FRAMES)
             end = min_u64(end, slot + DEEP_REACH);
     }

@@ -12,6 +12,7 @@ typedef struct {
     size_t caller; /* its own index if it is the outermost */
     size_t depth;  /* the frames from here to the outermost, both counted */
     bool has_callee;
+    bool callee_has_record; /* so a frame pointer that leads here need not be the missing code's */
     const Exits *exits;
     /* Of its exits. A call through a pointer also has those of the functions seen below it. */
     Fit fit;
@@ -21,12 +22,14 @@ typedef struct {
     size_t outermost;
     RunEnd end;
     Cursor beyond;
-    uint64_t end_slot; /* of the outermost frame's return address; UINT64_MAX if it has none */
+    uint64_t end_slot; /* where its last frame ends; UINT64_MAX if the stack ends with it */
 } Tree;
 
 typedef struct {
     VEC(Contender) all; /* a caller comes before its callees */
     VEC(Tree) trees;
+    /* A call that cannot have returned, but whose own callers are overwritten. Else its pc is 0. */
+    Cursor stranded;
 } Contenders;
 
 /* False when memory runs out. */

@@ -57,7 +57,8 @@ static bool find_stack_pointer(Unwinder *unwinder, const Cursor *frame, Cursor *
             caller->registers.value[arch->sp] += STACK_ALIGNMENT;
         return trampoline_by_stack(unwinder->process->dump, cursor_sp(unwinder, caller));
     }
-    if (!site->rules || cfi_needs_register(site->rules, arch->fp))
+    if (!site->rules || begins_thread(unwinder, caller) ||
+        cfi_needs_register(site->rules, arch->fp))
         return true;
     CLEANUP(run_free) Run run = {0};
     if (cfi_save_offset(arch, site->rules, arch->fp, &offset) && fp - offset >= floor) {

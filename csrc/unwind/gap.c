@@ -149,3 +149,9 @@ bool is_small_function_below(Gap *gap, uint64_t slot)
     return exits->is_direct && exits->items[0].habits.is_small &&
            gap_fit(gap, slot, exits) > FIT_UNSEEN;
 }
+
+bool cannot_have_returned(const Gap *gap, uint64_t slot, const Exits *exits)
+{
+    return (slot == gap->range.start && gap->frame->exact) ||
+           (exits->is_direct && (exits->is_unbound || exits->items[0].habits.never_returns));
+}

@@ -45,3 +45,5 @@ typedef enum {
 Fit gap_fit(Gap *gap, uint64_t slot, const Exits *exits);
 /* For a call through a pointer, as to an allocator's hook: whether malloc or the like is seen. */
 bool is_small_function_below(Gap *gap, uint64_t slot);
+/* The call is the last thing on the stack, has yet to be bound, or goes to the likes of abort. */
+bool cannot_have_returned(const Gap *gap, uint64_t slot, const Exits *exits);

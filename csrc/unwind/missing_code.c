@@ -5,7 +5,7 @@
 #include "unwind/lazy_binding.h"
 #include "unwind/odds.h"
 
-enum { THREAD_START_FRAME = 256 };
+enum { THREAD_START_FRAME = 256, FUNCTION_ALIGNMENT = 16 };
 
 /* The handler itself is in missing code, or has left by a tail call. */
 static bool find_signal_frame(const Gap *gap, uint64_t end, Cursor *caller)
@@ -72,14 +72,32 @@ static bool search_gap(Gap *gap, Cursor *caller)
     if (!find_contenders(gap, &contenders) || !weigh_contenders(gap, &contenders, &verdict))
         return false;
     const Contender *believed = verdict.contender;
-    if (find_signal_frame(gap, believed ? believed->slot : gap->range.end, caller))
+    uint64_t end = believed ? believed->slot : gap->range.end;
+    const Cursor *stranded = &contenders.stranded;
+    /* An unwinder in the gap may hold a copy of the very return address that is believed. */
+    bool is_stranded = stranded->registers.pc && return_slot(unwinder, stranded) < end &&
+                       !(believed && believed->cursor.registers.pc == stranded->registers.pc);
+    if (find_signal_frame(gap, is_stranded ? return_slot(unwinder, stranded) : end, caller))
         return true;
+    if (is_stranded) {
+        *caller = *stranded;
+        caller->after_gap = true;
+        return true;
+    }
     if (believed ? records.missing_frames && records.readable_slot == believed->slot
                  : records.missing_frames > 1)
         *caller = step_by_record(unwinder, gap->frame);
     else if (believed)
         *caller = resume_at(gap, &verdict, &records);
     return believed || records.missing_frames > 1;
+}
+
+/* makecontext has its function return to the start of another, and those are aligned. */
+static bool begins_coroutine(const Gap *gap)
+{
+    uint64_t pc = gap->frame->registers.pc;
+    return gap->called_back && !gap->is_own_stack && pc % FUNCTION_ALIGNMENT == 0 &&
+           is_c_library(dump_module_at(gap->unwinder->process->dump, pc));
 }
 
 Outcome cross_missing_code(Unwinder *unwinder, const Cursor *frame, bool called_back,
@@ -90,5 +108,7 @@ Outcome cross_missing_code(Unwinder *unwinder, const Cursor *frame, bool called_
     bool found = unwinder->process->dump->arch->link >= 0
                      ? cross_by_records(unwinder, frame, caller)
                      : step_out_of_binder(&gap, caller) || search_gap(&gap, caller);
-    return found ? FOUND : is_at_thread_start(unwinder, frame) ? STACK_ENDS : NOT_FOUND;
+    return found                                                           ? FOUND
+           : is_at_thread_start(unwinder, frame) || begins_coroutine(&gap) ? STACK_ENDS
+                                                                           : NOT_FOUND;
 }

@@ -13,8 +13,8 @@
 static const double BELIEVED = 0.99;
 static const double UNDOUBTED = 0.9;
 
-enum { PROOF = 12, CALLBACK_BELIEVED = 6, CALLBACK_POSSIBLE = 2 };
-enum { START_UP_FRAMES = 3, SMALL_FRAME = 56, PLAIN_FRAME = 64, LARGE_FRAME = 256 };
+enum { PROOF = 12, CALLBACK_BELIEVED = 6, CALLBACK_LIKELY = 2 };
+enum { START_UP_FRAMES = 3, SMALL_FRAME = 56, PLAIN_FRAME = 64, LARGE_FRAME = 256, NEAR_END = 512 };
 
 typedef struct {
     Gap *gap;
@@ -35,13 +35,9 @@ static const Module *module_at(const Scene *scene, uint64_t address)
 static bool is_proven(const Scene *scene, const Contender *contender)
 {
     const Gap *gap = scene->gap;
-    const Exits *exits = contender->exits;
-    /* With no record in between, the frame pointer may be the callee's own. */
-    bool is_on_chain = contender->slot == scene->records.readable_slot &&
-                       (!contender->has_callee || scene->records.missing_frames ||
-                        gap->frame->trust == TRUST_FRAME_POINTER);
-    return is_on_chain || (contender->slot == gap->range.start && gap->frame->exact) ||
-           (exits->is_direct && (exits->is_unbound || exits->items[0].habits.never_returns));
+    bool is_on_chain =
+        contender->slot == scene->records.readable_slot && !contender->callee_has_record;
+    return is_on_chain || cannot_have_returned(gap, contender->slot, contender->exits);
 }
 
 static bool calls_back(const Exits *exits)
@@ -119,19 +115,24 @@ static int bits_for_target(const Scene *scene, const Contender *contender)
     return bits - (exits->is_direct ? 3 : 7) + (enters_runtime && runtime_below ? 4 : 0);
 }
 
-/* Another call of the tree is seen to run, where this one would have to account for that too. */
-static bool has_better_explanation(const Scene *scene, const Contender *contender)
+/* Another call of the tree is seen to run, which this one would have to account for too. */
+static int bits_for_rivals(const Scene *scene, const Contender *contender)
 {
     uint64_t own_footprint = footprint_below(scene->gap, contender->slot).slot;
+    bool is_direct = contender->exits->is_direct;
+    int bits = 0;
     VEC_EACH (other, &scene->contenders->all) {
-        if (other->tree != contender->tree)
+        if (other->tree != contender->tree || contender->fit == FIT_RUNNING)
             continue;
-        if (contender->exits->is_direct
-                ? contender->fit == FIT_UNSEEN && other->fit == FIT_RUNNING
-                : other->slot < own_footprint && other->exits->is_direct && other->fit > FIT_UNSEEN)
-            return true;
+        bool is_passed =
+            other->slot < own_footprint && other->exits->is_direct && other->fit > FIT_UNSEEN;
+        /* A chain seldom survives from the stack's very end up through frames that are in use. */
+        if (is_passed && is_direct && other->slot - scene->gap->range.start <= NEAR_END)
+            return -6;
+        if (is_passed || (is_direct && contender->fit == FIT_UNSEEN && other->fit == FIT_RUNNING))
+            bits = -3;
     }
-    return false;
+    return bits;
 }
 
 /* That this call, of all in its tree, is the one that led to the gap. */
@@ -142,8 +143,7 @@ static int bits_for_entry(const Scene *scene, const Contender *contender)
     /* The frames below it would have to be dead, and yet whole. */
     size_t dead = members_below(scene, contender, contender->slot);
     bits -= doublings(dead) + (dead > 3);
-    if (contender->fit < FIT_RUNNING && has_better_explanation(scene, contender))
-        bits -= 3;
+    bits += bits_for_rivals(scene, contender);
     /* A caller that called into missing code is alive below that only if that jumped back. */
     for (const Contender *at = contender; at != &all[at->caller]; at = &all[at->caller]) {
         if (all[at->caller].exits->is_direct)
@@ -174,10 +174,10 @@ static bool is_root(const Scene *scene, const Tree *tree)
     Unwinder *unwinder = gap->unwinder;
     if (tree->end == RUN_INTO_SIGNAL_FRAME)
         return is_signal_frame_alive(unwinder, cursor_sp(unwinder, &tree->beyond));
-    if (tree->end == RUN_HOLDS || begins_thread(unwinder, &tree->beyond))
-        return true;
     if (is_mains(scene, tree))
         return is_last_of_main(scene, tree);
+    if (tree->end != RUN_INTO_MISSING_CODE || begins_thread(unwinder, &tree->beyond))
+        return tree->end != RUN_FADES;
     const Module *module = module_at(scene, tree->beyond.registers.pc);
     if (!is_runtime_library(module) || is_loader(module))
         return false;
@@ -240,19 +240,26 @@ static int bits_for_callback(const Scene *scene, const Tree *tree, const Contend
         bits += is_asked_to_call_back(scene, tree) ? 0 : -6;
     bits -= is_runtime_library(module_at(scene, entry->cursor.registers.pc)) ? 6 : 0;
     bits -= is_crossed(scene, tree) ? 5 : 0;
+    if (tree->end == RUN_FADES) /* it may have been called by anything, such as generated code */
+        return bits;
     /* The callback may have left by a tail call of its own. */
     Fit by_tail_call = gap_fit(gap, tree->end_slot, exits_of_function(unwinder, outermost));
     bits -= by_tail_call > FIT_UNSEEN && by_tail_call >= entry->fit ? 4 : 0;
     /* Last, since it reads all of the module's code. */
-    return bits >= CALLBACK_POSSIBLE && !may_be_callback(unwinder, outermost) ? -PROOF : bits;
+    return bits >= CALLBACK_LIKELY && !may_be_callback(unwinder, outermost) ? -PROOF : bits;
 }
 
 typedef struct {
     double own, inwards; /* odds of being the entry; and with those of all its callees */
 } Odds;
 
+/* The lowest slots of trees that were not believed, and yet may be alive. */
+typedef struct {
+    uint64_t likely, possible;
+} Doubts;
+
 static void weigh_tree(const Scene *scene, const Tree *tree, const Odds *odds, Verdict *verdict,
-                       uint64_t *doubt)
+                       Doubts *doubts)
 {
     const Contender *all = scene->contenders->all.items, *entry = NULL, *believed = NULL;
     double total = odds[tree->outermost].inwards;
@@ -276,8 +283,10 @@ static void weigh_tree(const Scene *scene, const Tree *tree, const Odds *odds, V
     int bits = is_stray               ? -PROOF
                : is_root(scene, tree) ? PROOF
                                       : bits_for_callback(scene, tree, entry);
-    if (bits < CALLBACK_BELIEVED && bits >= CALLBACK_POSSIBLE)
-        *doubt = min_u64(*doubt, entry->slot);
+    if (bits < CALLBACK_BELIEVED && bits >= CALLBACK_LIKELY)
+        doubts->likely = min_u64(doubts->likely, entry->slot);
+    if (bits < CALLBACK_BELIEVED && bits > -PROOF)
+        doubts->possible = min_u64(doubts->possible, entry->slot);
     if (bits >= CALLBACK_BELIEVED &&
         (!verdict->contender || believed->slot < verdict->contender->slot))
         *verdict = (Verdict){believed, odds[believed - all].own < UNDOUBTED * total};
@@ -297,9 +306,16 @@ bool weigh_contenders(Gap *gap, const Contenders *contenders, Verdict *verdict)
             odds[contender->caller].inwards += odds[i].inwards;
     }
     *verdict = (Verdict){0};
-    uint64_t doubt = UINT64_MAX;
+    Doubts doubts = {UINT64_MAX, UINT64_MAX};
     VEC_EACH (tree, &contenders->trees)
-        weigh_tree(&scene, tree, odds, verdict, &doubt);
-    verdict->is_unsure |= verdict->contender && doubt < verdict->contender->slot;
+        weigh_tree(&scene, tree, odds, verdict, &doubts);
+    const Contender *believed = verdict->contender;
+    if (!believed)
+        return true;
+    /* Coming straight to _start, it has more likely lost main than stopped before that. */
+    verdict->is_unsure |= (calls_back(believed->exits) && !believed->exits->is_open
+                               ? doubts.possible
+                               : doubts.likely) < believed->slot ||
+                          (!gap->called_back && begins_thread(gap->unwinder, &believed->cursor));
     return true;
 }

@@ -9,10 +9,17 @@
 enum { DEAD_FRAMES_MAX = 256, SAVED_REGISTER_REACH = 64 << 10, GUESSES_MAX = 32 };
 enum { SIGNAL_FRAME_MAX = 16 << 10 };
 
-static bool needs_frame_pointer(Unwinder *unwinder, const Cursor *frame)
+bool needs_frame_pointer(Unwinder *unwinder, const Cursor *frame)
 {
     const FrameRules *rules = site_at(unwinder, frame->registers.pc, frame->exact)->rules;
     return rules && cfi_needs_register(rules, unwinder->process->dump->arch->fp);
+}
+
+static bool is_cut(Dump *dump, Step step, uint64_t sp)
+{
+    const Segment *stack = dump_stack_at(dump, sp);
+    uint8_t last;
+    return step == STEP_MEMORY_MISSING && stack && !dump_peek(dump, stack->end - 1, &last, 1);
 }
 
 static RunEnd follow(Unwinder *unwinder, Cursor frame, const Map *known, Run *run)
@@ -31,7 +38,9 @@ static RunEnd follow(Unwinder *unwinder, Cursor frame, const Map *known, Run *ru
             (step != STEP_DONE && begins_thread(unwinder, &frame)))
             return RUN_HOLDS;
         if (step != STEP_DONE)
-            return step == STEP_SMASHED ? RUN_BROKEN : RUN_FADES;
+            return step == STEP_SMASHED                              ? RUN_BROKEN
+                   : is_cut(dump, step, cursor_sp(unwinder, &frame)) ? RUN_HOLDS
+                                                                     : RUN_FADES;
         const Site *site = site_at(unwinder, caller->registers.pc, caller->exact);
         uint64_t sp = cursor_sp(unwinder, caller);
         bool begins_coroutine =

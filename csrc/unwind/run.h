@@ -7,8 +7,8 @@
 typedef enum {
     RUN_BROKEN,
     RUN_LACKS_REGISTER,
-    RUN_FADES, /* into code without rules, or memory that the dump lacks */
-    RUN_HOLDS, /* to the stack's end, or further than dead frames reach */
+    RUN_FADES, /* into code without rules */
+    RUN_HOLDS, /* to the end of the stack or of the dump, or further than dead frames reach */
     RUN_JOINS,
     RUN_INTO_SIGNAL_FRAME,
     RUN_INTO_MISSING_CODE,
@@ -25,6 +25,8 @@ typedef struct {
 void follow_run(Unwinder *unwinder, const Cursor *below, const Cursor *first, const Map *known,
                 Run *run);
 
+/* Whether its caller is found by the frame pointer. */
+bool needs_frame_pointer(Unwinder *unwinder, const Cursor *frame);
 /* Whether the handler whose signal frame is at `sp` must still be running. */
 bool is_signal_frame_alive(Unwinder *unwinder, uint64_t sp);
 
