@@ -34,6 +34,7 @@ MUST_USE static inline bool must_use(bool result)
 #define VEC_ADD(vec, ...) ((void)!VEC_PUSH(vec, __VA_ARGS__))
 
 #define VEC_FREE(vec) (free(TAKE((vec)->items)), (vec)->count = (vec)->capacity = 0)
+#define VEC_BYTES(vec) ((vec)->count * sizeof *(vec)->items)
 #define VEC_LAST(vec) (&(vec)->items[(vec)->count - 1])
 #define VEC_EACH(item, vec)                                                                        \
     for (__typeof__((vec)->items + 0) item = (vec)->items;                                         \

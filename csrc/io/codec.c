@@ -42,7 +42,7 @@ static void *zstd_allocate(void *decoder, size_t size)
     Zstd *zstd = decoder;
     for (size_t i = 0; i < COUNT_OF(zstd->blocks); i++) {
         if (!zstd->blocks[i].bytes) {
-            zstd->blocks[i].bytes = allocated(calloc(1, size));
+            zstd->blocks[i].bytes = allocated(malloc(size));
             zstd->blocks[i].size = zstd->blocks[i].bytes ? size : 0;
             return zstd->blocks[i].bytes;
         }

@@ -77,6 +77,8 @@ bool input_open(Input *input, const char *path, Progress *progress, Error *error
 {
     int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                     : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        note_open_failure(path);
     return input_adopt(input, fd, progress, error);
 }
 

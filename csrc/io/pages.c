@@ -82,11 +82,12 @@ static void read_directly(Pages *pages, int fd)
 
 Pages *pages_over_source(PageSource *source, void *context, Error *error)
 {
-    Pages *pages = allocated(calloc(1, sizeof *pages));
+    Pages *pages = allocated(malloc(sizeof *pages));
     if (!pages) {
         fail_memory(error);
         return NULL;
     }
+    memset(pages, 0, offsetof(Pages, chunk));
     pages->source = source;
     pages->context = context;
     pages->fd = -1;

@@ -1,5 +1,7 @@
 #include "io/stream.h"
 
+#include <string.h>
+
 #include "base/vec.h"
 #include "io/codec.h"
 
@@ -24,7 +26,9 @@ struct Stream {
 
 Stream *stream_open(Input *input, Error *error)
 {
-    AUTO_FREE Stream *stream = allocated(calloc(1, sizeof *stream));
+    AUTO_FREE Stream *stream = allocated(malloc(sizeof *stream));
+    if (stream)
+        memset(stream, 0, offsetof(Stream, buffer));
     const Codec *codec = codec_for(input->head, input->head_size);
     if (!stream || (codec && !(stream->decoder = codec->create()))) {
         fail_memory(error);

@@ -192,6 +192,19 @@ void function_free(Function *function)
     VEC_FREE(&function->calls);
 }
 
+size_t dwarf_index_size(const DwarfIndex *index)
+{
+    enum { LIBDW_UNIT_SIZE = 1024 }; /* it keeps a table for each unit that it has passed */
+    size_t size = arena_size(&index->arena) + VEC_BYTES(&index->units) + VEC_BYTES(&index->spans) +
+                  VEC_BYTES(&index->listed) + index->names.capacity * sizeof(MapSlot) +
+                  index->units.count * LIBDW_UNIT_SIZE;
+    VEC_EACH (unit, &index->units)
+        size += VEC_BYTES(&unit->functions) + VEC_BYTES(&unit->definitions) +
+                VEC_BYTES(&unit->spans) + VEC_BYTES(&unit->lines.rows) +
+                VEC_BYTES(&unit->lines.sequences) + VEC_BYTES(&unit->lines.files);
+    return size;
+}
+
 void dwarf_index_close(DwarfIndex *index)
 {
     if (!index)

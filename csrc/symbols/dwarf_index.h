@@ -17,6 +17,8 @@ typedef bool SplitUnitFinder(void *context, Dwarf_Die *skeleton, Dwarf_Die *spli
  * early, so that it can be closed even if the guard abandons this call. */
 void dwarf_index_open(ElfFile *file, ElfFile *shared, DwarfIndex **opened);
 void dwarf_index_close(DwarfIndex *index);
+/* Roughly the memory that it has taken so far, libdw's included. */
+size_t dwarf_index_size(const DwarfIndex *index);
 
 /* Calls `find` if the unit at `offset` is a skeleton, once for each unit. */
 void dwarf_index_link(DwarfIndex *index, uint64_t offset, SplitUnitFinder *find, void *context);

@@ -31,10 +31,12 @@ static Files files_of(const Binary *binary)
 
 static Weight weight_of(const Binary *binary)
 {
+    const Symtab *symtab = &binary->symtab;
+    /* The pages of a symbol table's file come to about as much as the sorted table. */
     Weight weight = {LEAST_WEIGHT + arena_size(&binary->arena) + binary->cache.size +
-                     (binary->symtab.functions.capacity + binary->symtab.aliases.capacity) *
-                         sizeof(Symbol) +
-                     binary->answers.capacity * sizeof(MapSlot)};
+                     2 * (VEC_BYTES(&symtab->functions) + VEC_BYTES(&symtab->aliases)) +
+                     binary->answers.capacity * sizeof(MapSlot) +
+                     (binary->dwarf ? dwarf_index_size(binary->dwarf) : 0)};
     Files files = files_of(binary);
     VEC_EACH (each, &files) {
         const ElfFile *file = *each;
