@@ -4,6 +4,7 @@ TEST_SWEEP_ALL=1 leaves no call out.
 """
 
 import collections
+import contextlib
 import hashlib
 import json
 import os
@@ -47,8 +48,7 @@ def shop(tmp_path_factory):
 
 
 def sweep(shop, job, kind, most, *arguments, env=None):
-    """Return the run without a fault, and those with one. Each of those either fails with one
-    line that says why, or succeeds; `failed` tells which."""
+    """Return the run without a fault, and those with one, each with whether it `failed`."""
     most = EVERY if os.environ.get("TEST_SWEEP_ALL") else most
     env = {"LD_PRELOAD": shop.folder / "refuse.so", "PYTHONPATH": ROOT / "tests", **(env or {})}
     command = (sys.executable, "-m", "support.sweep", job, kind, most, *arguments)
@@ -144,11 +144,16 @@ def test_upload(shop, kind):
 
     class Collector(BaseHTTPRequestHandler):
         def do_POST(self):
-            digest = hashlib.sha256(self.rfile.read(int(self.headers["Content-Length"])))
+            size = int(self.headers["Content-Length"])
+            body = self.rfile.read(size)
+            if len(body) < size:
+                return
+            digest = hashlib.sha256(body)
             received[self.path.split("/")[1]].add(digest.hexdigest())
             self.send_response(201)
             self.end_headers()
-            self.wfile.write(json.dumps({"id": digest.hexdigest()}).encode())
+            with contextlib.suppress(OSError):
+                self.wfile.write(json.dumps({"id": digest.hexdigest()}).encode())
 
         def log_message(self, *arguments):
             pass

@@ -26,11 +26,6 @@ void line_clean(Line *line, const char *raw, size_t size);
 /* What the prefix of a line, which ends at `body`, says of who wrote it; 0 if nothing. */
 uint64_t line_writer(const Line *line, const char *body);
 
-static inline bool starts_like_utf16(const void *bytes, size_t size)
-{
-    return size > 1 && memcmp(bytes, "\xff\xfe", 2) == 0;
-}
-
 /* These move `*at` past what they read, or return false and leave it. */
 bool take_word(const char **at, const char *word);
 bool take_hex(const char **at, uint64_t *value); /* with or without 0x */

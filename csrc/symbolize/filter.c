@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "base/bom.h"
 #include "log/scanner.h"
 #include "symbolize/annotation.h"
 #include "symbolize/candidates.h"
@@ -299,7 +300,7 @@ bool filter_log(Placer *placer, const AddressSpace *space, int input, int output
         return FAIL(error, ERROR_NOT_A_DUMP,
                     "this is a program or a dump, not a log; name a program with --exe, "
                     "or give a dump to `gdbext report`");
-    if (starts_like_utf16(first, got))
+    if (has_utf16_bom(first, got))
         placer_note(placer, "The log is UTF-16 text; convert it with `iconv -f utf-16`.");
     bool lists_addresses = space->is_expected || (space->executable && is_address_list(first, got));
     bool done = lists_addresses ? filter_addresses(&filter, space, got, error)

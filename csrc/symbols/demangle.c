@@ -25,9 +25,9 @@ bool is_mangled(const char *symbol)
 
 static size_t length_without_suffix(const char *symbol)
 {
-    static const char *const clones[] = {".cold",       ".part.",     ".isra.",
-                                         ".constprop.", ".lto_priv.", ".llvm.",
-                                         ".localalias", ".__uniq.",   ".specialized."};
+    static const char *const clones[] = {".cold",         ".part.", ".isra.",      ".constprop.",
+                                         ".lto_priv.",    ".llvm.", ".localalias", ".__uniq.",
+                                         ".specialized.", ".warm",  ".org."};
     size_t length = strcspn(symbol, "@");
     for (size_t i = 0; i < COUNT_OF(clones); i++) {
         const char *found = memmem(symbol, length, clones[i], strlen(clones[i]));

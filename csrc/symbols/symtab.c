@@ -88,7 +88,7 @@ void symtab_load(Symtab *symtab, ElfFile *const *files, size_t count)
     if (!VEC_SORT(table))
         table->count = 0;
     size_t kept = 0;
-    for (size_t i = 0; i < table->count; i++) {
+    for (size_t i = 0; table->items && i < table->count; i++) {
         const Symbol *symbol = &table->items[i];
         Symbol *last = kept ? &table->items[kept - 1] : NULL;
         if (last && last->start == symbol->start) {

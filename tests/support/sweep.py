@@ -45,7 +45,7 @@ def command(name, *arguments):
 
 def one_session(dump, symbols):
     """What a failure leaves in memory shows only to a session that lives on."""
-    session = Session([symbols])
+    session = Session([symbols], system_debug=symbols)
 
     def report():
         try:
