@@ -4,9 +4,10 @@
 
 enum { TYPE_NAME_MAX = 4096, PREFIX_SIZE = 4 };
 
-/* What follows `prefix` in the name of a symbol that a module at hand has had bound to `address`.
- */
-static const char *bound_symbol(Process *process, const char *prefix, uint64_t address)
+/* What follows `prefix` in the name of a symbol that a module at hand has had bound to `address`,
+ * which lies `skip` bytes into it. */
+static const char *bound_symbol(Process *process, const char *prefix, uint64_t address,
+                                uint64_t skip)
 {
     Dump *dump = process->dump;
     VEC_EACH (module, &dump->modules) {
@@ -15,7 +16,7 @@ static const char *bound_symbol(Process *process, const char *prefix, uint64_t a
         for (Relocations all = {file}; file && next_reference(&all, &found);) {
             uint64_t slot = module->start + found.offset;
             if (starts_with(found.symbol, prefix) &&
-                (found.is_copy ? address - slot <= 2 * (uint64_t)dump->arch->word
+                (found.is_copy ? address == slot + skip
                                : dump_peek_word(dump, slot) == address && dump_word(dump, slot)))
                 return found.symbol + PREFIX_SIZE;
         }
@@ -31,14 +32,16 @@ static const char *own_name(Process *process, uint64_t type, Arena *arena)
 
 const char *type_name_at(Process *process, uint64_t type, Arena *arena)
 {
-    return own_name(process, type, arena) ?: type ? bound_symbol(process, "_ZTI", type) : "";
+    return own_name(process, type, arena) ?: type ? bound_symbol(process, "_ZTI", type, 0) : "";
 }
 
 const char *type_sort_at(Process *process, uint64_t type, Arena *arena)
 {
-    uint64_t vtable = process_word(process, type);
-    uint64_t sort = process_word(process, vtable - process->dump->arch->word);
-    return own_name(process, sort, arena) ?: vtable ? bound_symbol(process, "_ZTV", vtable) : "";
+    uint64_t word = process->dump->arch->word, vtable = process_word(process, type);
+    uint64_t sort = process_word(process, vtable - word);
+    return own_name(process, sort, arena)
+               ?: vtable ? bound_symbol(process, "_ZTV", vtable, 2 * word)
+                         : "";
 }
 
 const char *type_thrown_within(const Frames *frames, Arena *arena)

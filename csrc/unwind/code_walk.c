@@ -1,6 +1,6 @@
 #include "unwind/code_walk.h"
 
-#include "unwind/callees.h"
+#include "unwind/step.h"
 
 enum { WALK_MAX = 30000 };
 
@@ -13,9 +13,9 @@ typedef struct {
     Unwinder *unwinder;
     uint64_t goal;
     bool exact, into_calls;
-    bool lost_track;     /* control may have gone anywhere */
-    bool jumps_by_table; /* or anywhere in the same function */
+    bool lost_track; /* control may have gone anywhere */
     VEC(Path) queue;
+    Addresses switches; /* jumps that may go anywhere in their own function */
     Map visited;
 } Walker;
 
@@ -46,14 +46,41 @@ static void apply(FrameShape *shape, const Instruction *instruction)
         shape->link_saved = false;
 }
 
+/* A switch jumps through a pointer too, but mostly with its function's frame still in place. */
+static bool may_be_tail_call(Unwinder *unwinder, uint64_t address)
+{
+    const FrameRules *rules = site_at(unwinder, address, true)->rules;
+    return !rules || cfi_has_no_frame(unwinder->process->dump->arch, rules);
+}
+
+bool next_jump_out(Unwinder *unwinder, Range function, Range *rest, Instruction *jump)
+{
+    while (rest->start < rest->end) {
+        uint64_t at = rest->start;
+        *jump = instruction_at(unwinder->process, at);
+        if (!jump->length || unwinder->instruction_budget-- <= 0) {
+            rest->start = rest->end;
+            *jump = (Instruction){.transfer = JUMPS};
+            return true;
+        }
+        rest->start += jump->length;
+        if ((jump->transfer == JUMPS || jump->transfer == BRANCHES) &&
+            (jump->target ? jump->target < function.start || jump->target >= function.end
+                          : may_be_tail_call(unwinder, at)))
+            return true;
+    }
+    return false;
+}
+
 static void enqueue(Walker *walker, uint64_t address, FrameShape shape)
 {
     if (!VEC_PUSH(&walker->queue, (Path){address, shape}))
         walker->lost_track = true;
 }
 
-static void follow_transfer(Walker *walker, const Instruction *instruction, const FrameShape *shape)
+static void follow_transfer(Walker *walker, const Instruction *instruction, const Path *path)
 {
+    const FrameShape *shape = &path->shape;
     Dump *dump = walker->unwinder->process->dump;
     bool calls = instruction->transfer == CALLS;
     if (calls && !walker->into_calls)
@@ -69,7 +96,7 @@ static void follow_transfer(Walker *walker, const Instruction *instruction, cons
     if (target)
         enqueue(walker, target, calls ? (FrameShape){0} : *shape);
     else if (!calls && !walker->into_calls && (shape->sp_known ? shape->sp > 0 : shape->fp_known))
-        walker->jumps_by_table = true;
+        VEC_ADD(&walker->switches, path->address - 1);
     else
         walker->lost_track = true;
 }
@@ -97,7 +124,7 @@ static bool follow(Walker *walker, Path *path)
             return true;
         apply(&path->shape, &instruction);
         if (transfer == CALLS || transfer == JUMPS || transfer == BRANCHES)
-            follow_transfer(walker, &instruction, &path->shape);
+            follow_transfer(walker, &instruction, path);
         walker->lost_track |= transfer == UNREADABLE || transfer == UNDECODABLE;
         if (transfer != GOES_ON && transfer != CALLS && transfer != BRANCHES)
             break;
@@ -123,20 +150,37 @@ static bool visited_goal_function(const Walker *walker)
     return false;
 }
 
+static void enqueue_tail_calls_of_switch(Walker *walker, uint64_t address)
+{
+    Range function;
+    Instruction jump;
+    if (!process_function_at(walker->unwinder->process, address, &function))
+        return;
+    for (Range rest = function; next_jump_out(walker->unwinder, function, &rest, &jump);) {
+        uint64_t target = jump.target ?: destination_of(walker->unwinder->process, &jump);
+        walker->lost_track |= !target;
+        if (target)
+            enqueue(walker, target, (FrameShape){0});
+    }
+}
+
 static Walk walk(Walker *walker, uint64_t entry)
 {
     enqueue(walker, entry, (FrameShape){.sp_known = true});
-    for (size_t next = 0; next < walker->queue.count; next++) {
+    for (size_t next = 0, swept = 0; next < walker->queue.count; next++) {
         Path path = walker->queue.items[next];
         if (follow(walker, &path))
             return (Walk){REACHED, path.shape};
+        while (next + 1 == walker->queue.count && swept < walker->switches.count &&
+               !visited_goal_function(walker))
+            enqueue_tail_calls_of_switch(walker, walker->switches.items[swept++]);
     }
     if (visited_goal_function(walker))
         return (Walk){REACHED};
     Range function;
     bool goal_named =
         process_function_at(walker->unwinder->process, walker->goal - !walker->exact, &function);
-    return (Walk){walker->lost_track || (walker->jumps_by_table && !goal_named) ? MAY_REACH
+    return (Walk){walker->lost_track || (walker->switches.count && !goal_named) ? MAY_REACH
                                                                                 : CANNOT_REACH};
 }
 
@@ -151,6 +195,7 @@ const Walk *walk_code(Unwinder *unwinder, uint64_t entry, uint64_t goal, bool ex
     Walker walker = {unwinder, goal, exact, into_calls};
     Walk fresh = walk(&walker, entry);
     VEC_FREE(&walker.queue);
+    VEC_FREE(&walker.switches);
     map_free(&walker.visited);
     result = arena_copy(&unwinder->arena, &fresh, sizeof fresh);
     return result && map_put(&unwinder->walks, key, result) ? result : &no_memory;

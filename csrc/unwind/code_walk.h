@@ -2,6 +2,7 @@
  * That shows whether a call can have led there, and where the return address then is. */
 #pragma once
 
+#include "unwind/instruction.h"
 #include "unwind/unwinder.h"
 
 /* Distances are down from the stack pointer at the entry. */
@@ -24,3 +25,8 @@ const Walk *walk_code(Unwinder *unwinder, uint64_t entry, uint64_t goal, bool ex
 
 /* The caller's registers, if the shape says where they are. */
 bool step_by_shape(Dump *dump, const FrameShape *shape, const Registers *frame, Registers *caller);
+
+/* Moves the start of `rest` past the next jump that leaves `function`: a tail call, or one to its
+ * cold part. It reads from end to end, since following the flow would miss the cases of a switch.
+ * Code that cannot be read counts as a jump to anywhere. */
+bool next_jump_out(Unwinder *unwinder, Range function, Range *rest, Instruction *jump);

@@ -1,5 +1,7 @@
 #include "unwind/exits.h"
 
+#include "unwind/code_walk.h"
+
 enum { FUNCTIONS_MAX = 32, FUNCTION_SIZE_MAX = 256 << 10 };
 
 typedef struct {
@@ -68,31 +70,6 @@ static void follow(Search *search, const Instruction *transfer)
     }
 }
 
-/* A switch jumps through a pointer too, but mostly with its function's frame still in place. */
-static bool may_be_tail_call(Unwinder *unwinder, uint64_t address)
-{
-    const FrameRules *rules = site_at(unwinder, address, true)->rules;
-    return !rules || cfi_has_no_frame(unwinder->process->dump->arch, rules);
-}
-
-/* From end to end, since following the flow would miss the cases of a switch. */
-static void follow_jumps_out(Search *search, Range function)
-{
-    Unwinder *unwinder = search->unwinder;
-    for (uint64_t at = function.start; at < function.end;) {
-        Instruction next = instruction_at(unwinder->process, at);
-        if (!next.length || unwinder->instruction_budget-- <= 0) {
-            search->exits.is_open = true;
-            return;
-        }
-        bool jumps = next.transfer == JUMPS || next.transfer == BRANCHES;
-        if (jumps && (next.target ? next.target < function.start || next.target >= function.end
-                                  : may_be_tail_call(unwinder, at)))
-            follow(search, &next);
-        at += next.length;
-    }
-}
-
 static const Exits *exits_of(Unwinder *unwinder, const Instruction *call)
 {
     uint64_t key = call->target ?: call->slot;
@@ -102,8 +79,12 @@ static const Exits *exits_of(Unwinder *unwinder, const Instruction *call)
     Search search = {unwinder};
     follow(&search, call);
     search.exits.is_direct = search.exits.count && !search.exits.is_by_variable;
-    for (size_t i = 0; i < search.count; i++)
-        follow_jumps_out(&search, search.functions[i]);
+    for (size_t i = 0; i < search.count; i++) {
+        Instruction jump;
+        for (Range rest = search.functions[i];
+             next_jump_out(unwinder, search.functions[i], &rest, &jump);)
+            follow(&search, &jump);
+    }
     exits = arena_copy(&unwinder->arena, &search.exits, sizeof search.exits);
     return exits && map_put(&unwinder->exits, key, exits) ? exits : &ANY_EXIT;
 }

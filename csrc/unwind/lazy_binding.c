@@ -34,6 +34,13 @@ static bool is_unbound(Process *process, uint64_t slot)
            dump_module_at(process->dump, value) == dump_module_at(process->dump, slot);
 }
 
+static bool holds_word(Dump *dump, Range range, uint64_t value)
+{
+    while (range.start < range.end && dump_peek_word(dump, range.start) != value)
+        range.start += WORD;
+    return range.start < range.end;
+}
+
 bool step_out_of_binder(const Gap *gap, Cursor *caller)
 {
     Process *process = gap->unwinder->process;
@@ -42,17 +49,23 @@ bool step_out_of_binder(const Gap *gap, Cursor *caller)
     if (dump->arch->machine != EM_X86_64 || !is_loader(dump_module_at(dump, registers->pc)))
         return false;
     uint64_t end = min_u64(gap->range.end, gap->range.start + BINDER_REACH);
-    for (uint64_t slot = gap->range.start + 2 * WORD; slot < end; slot += WORD) {
-        uint64_t in_table = slot_being_bound(dump, slot);
-        /* Once the slot is filled, rbx tells this binding from old ones: it points below the map.
-         */
-        uint64_t base = slot - 3 * WORD;
-        if (in_table && (base <= gap->range.start || registers->value[RBX] == base ||
-                         is_unbound(process, in_table))) {
-            *caller = (Cursor){{.pc = dump_word(dump, slot)}, TRUST_SCAN, .after_gap = true};
-            register_set(&caller->registers, dump->arch->sp, slot + WORD);
-            return true;
-        }
+    uint64_t found = 0, by_saved_base = 0, saved_count = 0;
+    for (uint64_t slot = gap->range.start + 2 * WORD; slot < end && !found; slot += WORD) {
+        uint64_t in_table = slot_being_bound(dump, slot), base = slot - 3 * WORD;
+        if (!in_table)
+            continue;
+        /* The slot may be filled by now, also by another thread. Then rbx, which points below the
+         * link map, tells this binding from old ones. */
+        if (base <= gap->range.start || registers->value[RBX] == base ||
+            is_unbound(process, in_table))
+            found = slot;
+        else if (holds_word(dump, (Range){gap->range.start, base}, base) && ++saved_count)
+            by_saved_base = slot;
     }
-    return false;
+    if (!found && saved_count != 1)
+        return false;
+    found = found ?: by_saved_base;
+    *caller = (Cursor){{.pc = dump_word(dump, found)}, TRUST_SCAN, .after_gap = true};
+    register_set(&caller->registers, dump->arch->sp, found + WORD);
+    return true;
 }

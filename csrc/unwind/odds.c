@@ -111,8 +111,18 @@ static int bits_for_target(const Scene *scene, const Contender *contender)
         bits -= contender->depth <= START_UP_FRAMES ? PROOF : 4;
     if (exits->is_open)
         return bits - (runtime_below ? 3 : 2);
+    if (contender->fit == FIT_NONE) /* the variable that it called through has changed since */
+        return bits - PROOF;
+    bits -= size > SMALL_FRAME && has_only_small(exits) ? 3 : 0;
     /* The runtimes are full of tail calls, as from operator delete to free. */
     return bits - (exits->is_direct ? 3 : 7) + (enters_runtime && runtime_below ? 4 : 0);
+}
+
+static bool is_callee_of(const Scene *scene, const Contender *inner, const Contender *outer)
+{
+    while (inner->depth > outer->depth)
+        inner = &scene->contenders->all.items[inner->caller];
+    return inner == outer;
 }
 
 /* Another call of the tree is seen to run, which this one would have to account for too. */
@@ -122,14 +132,18 @@ static int bits_for_rivals(const Scene *scene, const Contender *contender)
     bool is_direct = contender->exits->is_direct;
     int bits = 0;
     VEC_EACH (other, &scene->contenders->all) {
-        if (other->tree != contender->tree || contender->fit == FIT_RUNNING)
+        /* Below a direct call into missing code, a readable callee is in doubt itself. */
+        if (other->tree != contender->tree || contender->fit == FIT_RUNNING ||
+            (is_direct && is_callee_of(scene, other, contender)))
             continue;
         bool is_passed =
             other->slot < own_footprint && other->exits->is_direct && other->fit > FIT_UNSEEN;
         /* A chain seldom survives from the stack's very end up through frames that are in use. */
         if (is_passed && is_direct && other->slot - scene->gap->range.start <= NEAR_END)
             return -6;
-        if (is_passed || (is_direct && contender->fit == FIT_UNSEEN && other->fit == FIT_RUNNING))
+        if (is_passed ||
+            (contender->fit == FIT_UNSEEN && !contender->exits->is_open &&
+             (other->fit == FIT_RUNNING || (other->fit == FIT_SEEN && other->exits->is_direct))))
             bits = -3;
     }
     return bits;
@@ -143,11 +157,14 @@ static int bits_for_entry(const Scene *scene, const Contender *contender)
     /* The frames below it would have to be dead, and yet whole. */
     size_t dead = members_below(scene, contender, contender->slot);
     bits -= doublings(dead) + (dead > 3);
+    if (has_only_small(contender->exits) && !contender->exits->is_open &&
+        !contender->exits->is_direct) /* no room for them there */
+        bits -= (int)min_u64(dead, PROOF);
     bits += bits_for_rivals(scene, contender);
     /* A caller that called into missing code is alive below that only if that jumped back. */
     for (const Contender *at = contender; at != &all[at->caller]; at = &all[at->caller]) {
         if (all[at->caller].exits->is_direct)
-            return bits - (calls_back(all[at->caller].exits) ? 5 : PROOF);
+            return bits - (calls_back(all[at->caller].exits) ? 7 : PROOF);
     }
     return bits;
 }

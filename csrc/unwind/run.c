@@ -4,6 +4,7 @@
 
 #include "dump/runtimes.h"
 #include "unwind/code_walk.h"
+#include "unwind/gap.h"
 #include "unwind/recover.h"
 
 enum { DEAD_FRAMES_MAX = 256, SAVED_REGISTER_REACH = 64 << 10, GUESSES_MAX = 32 };
@@ -43,8 +44,8 @@ static RunEnd follow(Unwinder *unwinder, Cursor frame, const Map *known, Run *ru
                                                                      : RUN_FADES;
         const Site *site = site_at(unwinder, caller->registers.pc, caller->exact);
         uint64_t sp = cursor_sp(unwinder, caller);
-        bool begins_coroutine =
-            site->is_planted && is_c_library(dump_module_at(dump, caller->registers.pc));
+        bool begins_coroutine = site->is_planted && !top_of_own_stack(unwinder, sp) &&
+                                is_c_library(dump_module_at(dump, caller->registers.pc));
         if (sp <= cursor_sp(unwinder, &frame) ||
             (!begins_coroutine && !caller->exact &&
              check_link(unwinder, &frame, caller->registers.pc) == LINK_REFUTED))
@@ -147,6 +148,10 @@ bool is_signal_frame_alive(Unwinder *unwinder, uint64_t sp)
     register_set(&frame.registers, dump->arch->sp, sp);
     Interruption interruption;
     if (step_exactly(unwinder, &frame, &interrupted, &interruption) != STEP_INTERRUPTED)
+        return false;
+    /* A struct sigaction holds the trampoline's address too. */
+    if (!dump_stack_at(dump, cursor_sp(unwinder, &interrupted)) ||
+        (dump->arch->machine == EM_X86_64 && !trampoline_by_stack(dump, sp)))
         return false;
     /* Nothing else runs on an alternate stack, and a handler seldom returns from a fault. */
     int number = interruption.signal.number ?: interruption.last_fault.number;
