@@ -46,8 +46,8 @@ static bool replace_with_zeros(void *address)
 static void pass_to_host(int number, siginfo_t *info, void *context)
 {
     const struct sigaction *host = host_handlers;
-    while (FAULTS[host - host_handlers] != number)
-        host++;
+    for (size_t i = 0; i < COUNT_OF(FAULTS); i++)
+        host = FAULTS[i] == number ? &host_handlers[i] : host;
     if (host->sa_handler == SIG_DFL || host->sa_handler == SIG_IGN) {
         sigaction(number, host, NULL);
         if (info->si_code <= 0) /* a fault happens again by itself, but what was sent does not */

@@ -37,8 +37,9 @@ static void take_names(TracedPlaces *places, const Lookups *lookups, size_t *nex
 static bool warn_of_failures(Trace *trace, Binary *const *binaries)
 {
     for (size_t i = 0; i < trace->modules.count; i++) {
-        Failure failure = binary_failure(binaries[i], false);
-        if (!failure.place || !binaries[i]->is_needed)
+        bool is_needed = binaries[i] && binaries[i]->is_needed;
+        Failure failure = is_needed ? binary_failure(binaries[i], false) : (Failure){0};
+        if (!failure.place)
             continue;
         AUTO_FREE Text text = {0};
         describe_failure(binaries[i], failure, &text);
