@@ -237,6 +237,20 @@ def test_faults_that_are_not_the_engines_reach_the_host(tmp_path):
         assert b"Fatal Python error: Segmentation fault" in process.stderr.read()
 
 
+def test_a_heap_that_cannot_grow_in_place_is_no_lack_of_memory(tmp_path):
+    """So it is under qemu-user, and there every malloc that takes more memory sets ENOMEM."""
+    shop = build(tmp_path)
+    script = (
+        "import ctypes, gdbext, sys; libc = ctypes.CDLL(None); word = ctypes.c_long; "
+        "libc.sbrk.restype = word; "
+        "libc.mmap(word(libc.sbrk(word(0)) + 8191 & ~4095), word(4096), 0, 0x22, -1, word(0)); "
+        "print(gdbext.report(sys.argv[1], symbols=[sys.argv[2]]).complete)"
+    )
+    assert (
+        run(sys.executable, "-c", script, shop.core, shop.symbols, cwd=tmp_path).stdout == "True\n"
+    )
+
+
 def with_large_dwarf(program, size):
     """Compresses .debug_info, with so many zeros behind it."""
     image = bytearray(program.read_bytes())

@@ -145,6 +145,27 @@ bool attempt_failed(void)
     return this_thread.attempt && this_thread.attempt->failed;
 }
 
+/* Where the heap cannot grow in place, as under qemu-user, even a malloc that succeeds leaves
+ * ENOMEM. That shows as ample memory, but not behind the heap. */
+static bool is_heap_boxed_in(void)
+{
+    enum { AMPLE = 64 << 20 };
+    char *end = sbrk(0);
+    end += -(uintptr_t)end % (uintptr_t)getpagesize();
+    void *room = mmap(end, AMPLE, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room != MAP_FAILED)
+        munmap(room, AMPLE);
+    return room != MAP_FAILED && room != end;
+}
+
+void attempt_check_errno(const char *path)
+{
+    if (errno == ENOMEM ? !is_heap_boxed_in()
+                        : errno == EIO || errno == ESTALE || errno == EMFILE || errno == ENFILE)
+        attempt_fail_errno("read", path);
+}
+
 static bool is_abandoned(void)
 {
     return this_thread.attempt && this_thread.attempt->abandoned;
@@ -170,16 +191,17 @@ void attempt_guard(void (*work)(void *context), void *context, const char *path)
     if (sigsetjmp(escape, false) == 0) {
         this_thread.escape = &escape;
         work(context);
+        attempt_check_errno(path);
     } else if (!before.attempt) {
         abort();
     } else {
         before.attempt->abandoned = true;
-        if (errno != ENOMEM)
+        if (errno == ENOMEM)
+            attempt_fail(ERROR_MEMORY, OUT_OF_MEMORY);
+        else
             attempt_fail(ERROR_DAMAGED, "%.300s is too damaged to read; replace it",
                          path ?: "a symbol file");
     }
-    if (errno == ENOMEM || errno == EIO || errno == ESTALE || errno == EMFILE || errno == ENFILE)
-        attempt_fail_errno("read", path);
     resume(before, errno_before);
 }
 

@@ -41,6 +41,8 @@ static inline void *allocated(void *memory)
  * allocation or read like a missing attribute, or crash on it; either fails the attempt. After a
  * crash the work's cleanups have not run, so it should own little. */
 void attempt_guard(void (*work)(void *context), void *context, const char *path);
+/* The guard finds failures in errno. Guarded work calls this before it overwrites that. */
+void attempt_check_errno(const char *path);
 /* Leaves the guarded work, as libdw's out-of-memory handler must. */
 __attribute__((noreturn)) void attempt_abandon(void);
 

@@ -1,5 +1,6 @@
 #include "base/parallel.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -37,9 +38,11 @@ static void take_work(void *argument)
 
 static void *help(void *batch)
 {
-    /* glibc ends the process if a new thread cannot allocate libdw's thread-local variables. */
+    /* glibc ends the process if a new thread cannot allocate libdw's thread-local variables.
+     * And a thread with no room for a heap of its own gets ENOMEM even when malloc succeeds. */
+    errno = 0;
     void *volatile reserve = malloc(THREAD_RESERVE);
-    bool has_memory = reserve != NULL;
+    bool has_memory = reserve && errno != ENOMEM;
     free(reserve);
     if (has_memory)
         attempt_assist(((Batch *)batch)->attempt, take_work, batch);

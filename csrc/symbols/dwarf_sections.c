@@ -1,6 +1,5 @@
 #include "symbols/dwarf_sections.h"
 
-#include <errno.h>
 #include <libdeflate.h>
 #include <stdio.h>
 #include <zstd.h>
@@ -160,8 +159,7 @@ static Dwarf *open_strings_alone(const ElfFile *file)
 
 Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose)
 {
-    if (errno == ENOMEM) /* from earlier in the guard, and dwarf_begin_elf would overwrite it */
-        return allocated(NULL);
+    attempt_check_errno(file->path); /* dwarf_begin_elf always leaves ENOENT */
     inflate_sections(file, purpose);
     if (attempt_failed())
         return NULL;
