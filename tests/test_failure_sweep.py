@@ -1,6 +1,6 @@
 """Each allocation, open, read, write and mmap fails in turn, and no result is wrong for it.
 
-TEST_SWEEP_ALL=1 leaves no call out.
+Triage and upload have the most calls, and take a seeded sample unless TEST_SWEEP_ALL=1.
 """
 
 import collections
@@ -82,8 +82,7 @@ def report_in(each):
 @pytest.mark.parametrize("job", ["report", "session"])
 def test_report(shop, job, kind):
     options = ("--format", "json", "--symbols") if job == "report" else ()
-    most = EVERY if job == "session" else 100
-    right, runs = sweep(shop, job, kind, most, shop.core, *options, shop.symbols)
+    right, runs = sweep(shop, job, kind, EVERY, shop.core, *options, shop.symbols)
     report = report_in(right)
     assert report["complete"]
     assert report["threads"][0]["frames"][0]["line"]
@@ -100,7 +99,7 @@ def test_report(shop, job, kind):
 @KINDS
 def test_triage(shop, kind):
     options = ("--format", "json", "-j", "1", "--symbols", shop.symbols)
-    right, runs = sweep(shop, "triage", kind, 100, shop.dumps, *options)
+    right, runs = sweep(shop, "triage", kind, 150, shop.dumps, *options)
 
     def bugs(each):
         return {(group["id"], *group["dumps"]) for group in json.loads(each["output"])["groups"]}
@@ -129,13 +128,13 @@ def check_written_files(right, runs):
 
 @KINDS
 def test_slim(shop, kind):
-    check_written_files(*sweep(shop, "slim", kind, 150, shop.core, "-o", "out/slim"))
+    check_written_files(*sweep(shop, "slim", kind, EVERY, shop.core, "-o", "out/slim"))
 
 
 @KINDS
 def test_publish(shop, kind):
     options = ("--to", "out", "--sources", "--source-root", shop.src)
-    check_written_files(*sweep(shop, "symbols", kind, 60, "publish", shop.symbols, *options))
+    check_written_files(*sweep(shop, "symbols", kind, EVERY, "publish", shop.symbols, *options))
 
 
 @KINDS
