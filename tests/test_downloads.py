@@ -22,7 +22,7 @@ from gdbext.errors import MachineError
 from gdbext.session import Session, probe_server
 from support.corpus import Case
 from support.servers import debuginfod, free_port, http_server, wait_until
-from support.tools import functions, gdb, shell
+from support.tools import functions, gdb, gdbext, shell
 
 
 @pytest.fixture(scope="module")
@@ -211,6 +211,17 @@ def test_a_failed_source_download_is_not_remembered(file):
             session.download_source("ab" * 20, file)
         assert not downloaded_files()
         assert Path(session.download_source("ab" * 20, file)).read_bytes() == b"int main;"
+
+
+def test_a_failed_source_download_makes_the_text_report_incomplete(shipped):
+    def answer(request):
+        return (403, b"") if "/source/" in request.path else serving(shipped)(request)
+
+    with server(answer) as store:
+        env = {"DEBUGINFOD_URLS": store.url}
+        done = gdbext("report", shipped.zst, "--fail-on", "incomplete", env=env, status=3)
+    assert "Source is missing" in done.stdout
+    assert "HTTP status 403" in " ".join(done.stdout.split())
 
 
 def test_a_slow_server_is_awaited_and_an_unreachable_one_costs_one_short_wait():
