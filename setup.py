@@ -6,7 +6,6 @@ It also generates the man page and the shells' completions.
 from __future__ import annotations
 
 import os
-import runpy
 import shlex
 import subprocess
 import sys
@@ -102,9 +101,11 @@ class BuildNative(build_ext):
     def build_help(self, folder: Path) -> None:
         """The files go into the package, for `gdbext install --shell`, and into PREFIX/share."""
         run(sys.executable, "-B", "scripts/generate_help.py", folder)
-        places = runpy.run_path("gdbext/paths.py")["SHARE_FOLDERS"]
+        sys.path.insert(0, ".")
+        from gdbext.paths import SHARE_FOLDERS
+
         self.distribution.data_files = [
-            (f"share/{places[file.name]}", [str(file)]) for file in sorted(folder.iterdir())
+            (f"share/{SHARE_FOLDERS[file.name]}", [str(file)]) for file in sorted(folder.iterdir())
         ]
 
     def build_runtime(self, folder: Path, stem: Path) -> None:

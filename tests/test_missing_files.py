@@ -1,5 +1,6 @@
 """A core from another machine gets the stack and cause that its files would give, or a warning."""
 
+import itertools
 import re
 
 import pytest
@@ -90,9 +91,8 @@ def test_frames_between_the_libraries(builds, tmp_path, compiler, in_thread, how
 
 @pytest.mark.parametrize(
     ("name", "compiler"),
-    [("library", "g++ -O2 -m32"), ("thread", "g++ -O2 -m32"), ("library", "aarch64-linux-gnu-g++ -O2"),
-     ("thread", "aarch64-linux-gnu-g++ -O2")],
-)  # fmt: skip
+    list(itertools.product(["library", "thread"], ["g++ -O2 -m32", "aarch64-linux-gnu-g++ -O2"])),
+)
 def test_other_processors(builds, name, compiler):
     core, program = (
         builds.core("exceptions.cc", compiler, name),

@@ -13,6 +13,8 @@
 
 enum { MESSAGE_MAX = 4096, LIBC_DATA_MAX = 1 << 20, DATA_SEGMENTS = 2, ABORT_FRAMES_MAX = 512 };
 
+static const char SENDING_FUNCTIONS[] = "abort raise gsignal kill __kill";
+
 /* glibc maps whole pages for the message, and puts their size first. */
 static const char *message_at(Report *report, uint64_t address)
 {
@@ -91,9 +93,25 @@ static bool called_abort_itself(const Frames *frames)
         if (frame->role == ROLE_HANDLER)
             continue;
         if (frame->role != ROLE_MACHINERY || (outermost && frame->module != outermost->module))
-            return outermost &&
-                   in_word_list("abort raise gsignal kill __kill", name_of_work(outermost));
+            return outermost && in_word_list(SENDING_FUNCTIONS, name_of_work(outermost));
         outermost = frame;
+    }
+    return false;
+}
+
+/* Test frameworks jump out of a failed assert, whose message then stays. The next abort is not that
+ * assert's if the program has called something else in the runtime. */
+static bool is_from_survived_assert(const Frames *frames, const char *message)
+{
+    VEC_EACH (frame, frames) {
+        if (frame->role == ROLE_HANDLER)
+            continue;
+        if (frame->role != ROLE_MACHINERY)
+            break;
+        if (frame->within)
+            return !strstr(frame->within, "assert") &&
+                   kind_of_abort_message(message) == KIND_ASSERTION &&
+                   !strstr(message, "Fatal glibc error");
     }
     return false;
 }
@@ -119,7 +137,7 @@ static bool has_terminated_unseen(Report *report)
     const StackFrame *last = VEC_LAST(&crashed->stack->frames);
     while (frame < last && !frame->is_missing && is_c_library(dump_module_at(dump, frame->pc)))
         frame++;
-    if (!frame->is_missing || called_abort_itself(&crashed->frames))
+    if (!frame->is_missing || in_word_list(SENDING_FUNCTIONS, frame->within))
         return false;
     bool passes_cxx_library = is_cxx_library(dump_module_at(dump, frame->pc));
     for (uint64_t at = frame->sp; !passes_cxx_library && at - frame->sp < ABORT_FRAMES_MAX;
@@ -240,6 +258,8 @@ void explain_abort(Report *report)
         cause->kind = KIND_UNCAUGHT_EXCEPTION;
     cause->message =
         libc && !called_abort_itself(&crashed->frames) ? abort_message(report, libc) : NULL;
+    if (cause->message && is_from_survived_assert(&crashed->frames, cause->message))
+        cause->message = NULL;
     mark_last_resort(&crashed->frames, cause->kind);
     if (!cause->message && report->process.dump->is_minidump)
         cause->message = message_from_calls(&report->process, crashed, &report->arena);

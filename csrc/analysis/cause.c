@@ -88,11 +88,15 @@ static Signal fatal_signal_of(Report *report, const Interruption *interruption, 
 }
 
 /* A handler that takes no siginfo leaves no record of a signal that was sent, so the one that it
- * raises is taken to be the same. But not those with which code reports a failure of its own. */
+ * raises is taken to be the same. But not if it calls abort or traps, for a failure of its own. */
 static Signal signal_passed_on(const Report *report, const Interruption *interruption)
 {
     int last = report->cause.signal.number;
-    if (interruption->signal.number || last == SIGABRT || last == SIGTRAP)
+    const Frames *frames = &report->threads.items[0].frames;
+    size_t raiser = report->cause.frame;
+    bool only_raises = is_within(frames, raiser, "raise gsignal kill __kill") &&
+                       !is_within(frames, raiser, "abort");
+    if (interruption->signal.number || (last == SIGABRT && !only_raises) || last == SIGTRAP)
         return (Signal){0};
     return (Signal){last, .has_details = true, .code = SI_USER, .sender = SENDER_UNKNOWN};
 }

@@ -199,7 +199,7 @@ const char *describe_bare_terminate(const Frames *frames, bool surely_without)
     if (surely_without)
         return rethrows ? "`throw;` ran while no exception was being handled"
                         : "std::terminate was called without an exception, as for a joinable "
-                          "std::thread";
+                          "std::thread or a bare `throw;`";
     return rethrows ? "`throw;` had no exception to throw, or nothing caught it; the dump does not "
                       "tell which"
                     : "std::terminate was called; the dump does not tell whether for an exception";

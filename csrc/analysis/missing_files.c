@@ -34,6 +34,9 @@ static Doubt doubt_about_cause(const Report *report)
         const Module *module = missing_cxx_library(report);
         return (Doubt){module ? "the type of the exception" : NULL, module};
     }
+    const StackFrame *faulted = &crashed->stack->frames.items[cause->frame];
+    if (cause->kind == KIND_BAD_ACCESS && !cause->has_address && faulted->is_missing)
+        return (Doubt){"which access failed", module_of(report, faulted)};
     /* A minidump has no last words, which are then read from the code of the runtime's calls. */
     bool lacks_words = report->process.dump->is_minidump && cause->signal.number == SIGABRT;
     if (cause->message || (cause->kind != KIND_ABORT && !lacks_words))

@@ -19,7 +19,8 @@ static uint64_t callers_sp(const Report *report)
     uint64_t sp = 0;
     for (size_t i = first + 1; i < stack->frames.count && i - first <= CALLERS_SEARCHED; i++) {
         const StackFrame *frame = &stack->frames.items[i];
-        if (frame[-1].is_trampoline || frame->after_gap || frame->sp - frame[-1].sp > FRAME_MAX)
+        if (frame[-1].is_trampoline || (frame->after_gap && !frame[-1].is_missing) ||
+            frame->is_unsure || frame->sp - frame[-1].sp > FRAME_MAX)
             break;
         sp = frame->sp;
     }

@@ -98,7 +98,7 @@ static void keep_stack(SlimMemory *memory, Dump *dump, const ThreadReport *threa
         part.end = frame->sp;
         longest_step = frame->is_trampoline ? SIGNAL_FRAME_MAX : FRAME_MAX;
     }
-    bool whole = stack->stop == STOP_OUTERMOST && stack->smashed < 0;
+    bool whole = stack->stop == STOP_OUTERMOST && stack->smashed < 0 && !stack->crossings.count;
     keep_stack_part(memory, dump, thread->thread, part,
                     whole ? WHOLE_STACK_MARGIN : BROKEN_STACK_MARGIN);
 }

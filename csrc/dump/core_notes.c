@@ -9,12 +9,13 @@ enum { COMMAND_SIZE = 16 };
 
 /* Offsets within elf_prstatus and elf_prpsinfo. */
 typedef struct {
-    size_t signal, tid, registers, pid, command;
+    size_t signal, blocked, tid, registers, pid, command;
 } NoteLayout;
 
 static NoteLayout layout_for(const Arch *arch)
 {
-    return arch->word == 8 ? (NoteLayout){12, 32, 112, 24, 40} : (NoteLayout){12, 24, 72, 12, 28};
+    return arch->word == 8 ? (NoteLayout){12, 24, 32, 112, 24, 40}
+                           : (NoteLayout){12, 20, 24, 72, 12, 28};
 }
 
 static bool parse_status(Dump *dump, Reader note, Error *error)
@@ -25,6 +26,7 @@ static bool parse_status(Dump *dump, Reader note, Error *error)
     NoteLayout layout = layout_for(arch);
     int signal = (int)read_uint_at(&note, layout.signal, 2);
     Thread thread = {.tid = (int)read_uint_at(&note, layout.tid, 4)};
+    thread.blocked_signals = read_uint_at(&note, layout.blocked, arch->word);
     reader_seek(&note, layout.registers);
     if (note.failed)
         return true;

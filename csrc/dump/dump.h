@@ -25,6 +25,7 @@ typedef struct {
     Registers registers;
     uint64_t thread_pointer;       /* 0 if unknown */
     int64_t syscall;               /* the one that it may be in, or -1 */
+    uint64_t blocked_signals;      /* 0 if unknown */
     const uint8_t *core_registers; /* all of them, if it came from a core; else NULL */
 } Thread;
 

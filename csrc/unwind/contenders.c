@@ -56,7 +56,13 @@ static bool add_run(Gap *gap, const Run *run, Map *known, Contenders *contenders
     return true;
 }
 
-/* After a function's last call comes the next function, so a pointer to that looks the same. */
+/* x86-64 code aligns the stack for any call that may leave its module. */
+static bool is_aligned_for_call(const Gap *gap, uint64_t slot)
+{
+    return gap->unwinder->process->dump->arch->machine != EM_X86_64 || slot % 16 == 8 ||
+           slot == gap->range.start;
+}
+
 static bool is_stranded(Gap *gap, uint64_t slot, uint64_t address)
 {
     const Exits *exits = exits_of_call(gap->unwinder, address);
@@ -75,8 +81,8 @@ bool find_contenders(Gap *gap, Contenders *contenders)
          slot < end && contenders->all.count < CONTENDERS_MAX && unwinder->scan_budget-- > 0;
          slot += word) {
         uint64_t address = dump_peek_word(dump, slot) & dump->code_mask;
-        if (!dump_is_code(dump, address) || map_get(&known, slot + word) ||
-            !may_exit(exits_of_call(unwinder, address)))
+        if (!is_aligned_for_call(gap, slot) || !dump_is_code(dump, address) ||
+            map_get(&known, slot + word) || !may_exit(exits_of_call(unwinder, address)))
             continue;
         Cursor first = {{.pc = address}, TRUST_SCAN};
         register_set(&first.registers, dump->arch->sp, slot + word);

@@ -107,3 +107,12 @@ const Exits *exits_of_slot(Unwinder *unwinder, uint64_t slot)
 {
     return exits_of(unwinder, &(Instruction){.transfer = CALLS, .slot = slot});
 }
+
+bool calls_back(const Exits *exits)
+{
+    for (size_t i = 0; i < exits->count; i++) {
+        if (exits->items[i].habits.may_call_back)
+            return true;
+    }
+    return exits->is_open || exits->is_by_variable;
+}

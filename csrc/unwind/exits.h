@@ -29,6 +29,9 @@ const Exits *exits_of_function(Unwinder *unwinder, uint64_t address);
 /* The same for a call through a slot of an offset table. */
 const Exits *exits_of_slot(Unwinder *unwinder, uint64_t slot);
 
+/* Whether any of them may call the program in turn. */
+bool calls_back(const Exits *exits);
+
 static inline bool may_exit(const Exits *exits)
 {
     return exits->count || exits->is_open || exits->is_by_variable;

@@ -4,6 +4,7 @@
 
 #include "dump/runtimes.h"
 #include "unwind/landmarks.h"
+#include "unwind/stopped.h"
 
 enum { GAP_MAX = 256 << 10, FUNCTION_REACH = 16 << 10, CALL_ALIGNMENT = 16 };
 enum { SMALL_FRAME_MAX = 128, SMALL_DEPTH_MAX = 768 };
@@ -90,19 +91,27 @@ static bool is_in_function(Gap *gap, const Module *user, uint64_t entry, uint64_
            landmark_before(gap->unwinder, user, address).address <= entry;
 }
 
+static bool is_in_loader(const Gap *gap)
+{
+    return is_loader(dump_module_at(gap->unwinder->process->dump, gap->frame->registers.pc));
+}
+
 /* Unless it aborts, or waits for the loader to bind a function that it calls. */
 static bool is_too_deep(const Gap *gap, uint64_t slot)
 {
     const Dump *dump = gap->unwinder->process->dump;
-    const Module *module = dump_module_at(dump, gap->frame->registers.pc);
     bool aborts = dump->signal.number == SIGABRT && gap->unwinder->thread == dump->threads.items;
-    return slot - gap->range.start > SMALL_DEPTH_MAX && !aborts &&
-           (!module || module->start != dump_auxv(dump, AT_BASE));
+    return slot - gap->range.start > SMALL_DEPTH_MAX && !aborts && !is_in_loader(gap);
 }
 
 static const Module *caller_at(Dump *dump, uint64_t slot)
 {
     return dump_module_at(dump, dump_peek_word(dump, slot) & dump->code_mask);
+}
+
+static bool is_asleep(const Gap *gap)
+{
+    return gap->frame->exact && in_system_call(gap->unwinder->process, &gap->frame->registers);
 }
 
 static Fit fit_of_exit(Gap *gap, uint64_t slot, const Exit *exit)
@@ -117,6 +126,9 @@ static Fit fit_of_exit(Gap *gap, uint64_t slot, const Exit *exit)
     Footprint own = footprint_below(gap, gap->range.start);
     if (slot - own.slot <= reach && is_in_function(gap, user, exit->entry, own.address))
         return FIT_RUNNING;
+    /* They go on by tail calls, as from condition_variable::wait to pthread_cond_wait. */
+    if (exit->habits.waits && is_asleep(gap) && slot - own.slot <= SMALL_DEPTH_MAX)
+        return FIT_SEEN;
     /* The C library jumps to no other library's code. */
     bool may_have_left = !is_c_library(module) || is_c_library(dump_module_at(dump, own.address));
     for (Footprint print = footprint_below(gap, slot);
@@ -132,26 +144,61 @@ static Fit fit_of_exit(Gap *gap, uint64_t slot, const Exit *exit)
 Fit gap_fit(Gap *gap, uint64_t slot, const Exits *exits)
 {
     Fit best = FIT_NONE;
+    if (exits->is_direct && exits->is_unbound && !is_in_loader(gap)) /* it has never been made */
+        return best;
     for (size_t i = 0; i < exits->count; i++)
         best = max_u64(best, fit_of_exit(gap, slot, &exits->items[i]));
     return best;
 }
 
-bool is_small_function_below(Gap *gap, uint64_t slot)
+Fit fit_of_pointer(Gap *gap, uint64_t slot)
 {
     Dump *dump = gap->unwinder->process->dump;
     Footprint print = footprint_below(gap, slot);
-    if (slot - print.slot > SMALL_FRAME_MAX ||
-        !is_runtime_library(dump_module_at(dump, print.address)))
-        return false;
+    uint64_t size = slot - print.slot;
+    if (size > SMALL_FRAME_MAX || !is_runtime_library(dump_module_at(dump, print.address)))
+        return FIT_NONE;
     Landmark landmark = landmark_before(gap->unwinder, caller_at(dump, slot), print.address);
     const Exits *exits = exits_of_slot(gap->unwinder, landmark.holder);
-    return exits->is_direct && exits->items[0].habits.is_small &&
+    const Habits *habits = &exits->items[0].habits;
+    if (exits->is_direct && habits->waits && is_asleep(gap))
+        return FIT_RUNNING;
+    bool is_virtual = !exits->is_direct &&
+                      dump_module_at(dump, landmark.holder) == caller_at(dump, slot) &&
+                      print.address - landmark.address < TINY_FUNCTION;
+    bool is_small = exits->is_direct && habits->is_small && gap_fit(gap, slot, exits) > FIT_UNSEEN;
+    return size > SMALL_FRAME ? FIT_NONE
+           : is_virtual       ? FIT_RUNNING
+           : is_small         ? FIT_SEEN
+                              : FIT_NONE;
+}
+
+bool cannot_have_returned(Gap *gap, uint64_t slot, const Exits *exits)
+{
+    if (slot == gap->range.start && gap->frame->exact)
+        return true;
+    if (!exits->is_direct || (!exits->is_unbound && !exits->items[0].habits.never_returns) ||
+        (gap->called_back && !calls_back(exits)))
+        return false;
+    if (exits->is_unbound)
+        return is_in_loader(gap);
+    /* After a function's last call comes the next function, and a pointer to that looks the same.
+     */
+    Process *process = gap->unwinder->process;
+    uint64_t address = dump_peek_word(process->dump, slot);
+    Range function;
+    return !process_extent_at(process, address, &function) || function.start != address ||
            gap_fit(gap, slot, exits) > FIT_UNSEEN;
 }
 
-bool cannot_have_returned(const Gap *gap, uint64_t slot, const Exits *exits)
+bool asks_c_library_to_call_back(const Gap *gap, const Exits *exits)
 {
-    return (slot == gap->range.start && gap->frame->exact) ||
-           (exits->is_direct && (exits->is_unbound || exits->items[0].habits.never_returns));
+    for (size_t i = 0; i < exits->count; i++) {
+        const Exit *exit = &exits->items[i];
+        if (exit->import && exit->habits.may_call_back && !exits->is_unbound &&
+            (!exit->entry ||
+             is_c_library(dump_module_at(gap->unwinder->process->dump, exit->entry))))
+            return true;
+    }
+    return false;
 }

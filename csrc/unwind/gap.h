@@ -3,6 +3,8 @@
 
 #include "unwind/exits.h"
 
+enum { SMALL_FRAME = 56, TINY_FUNCTION = 64 };
+
 /* A pointer into missing code: a return address, live or dead, or a function's address. */
 typedef struct {
     uint64_t slot, address;
@@ -43,7 +45,10 @@ typedef enum {
 
 /* The best among the exits of the call whose return address is in `slot`. */
 Fit gap_fit(Gap *gap, uint64_t slot, const Exits *exits);
-/* For a call through a pointer, as to an allocator's hook: whether malloc or the like is seen. */
-bool is_small_function_below(Gap *gap, uint64_t slot);
+/* For a call through a pointer, by the function right below it if a pointer to that is known:
+ * FIT_RUNNING for the likes of nanosleep and __cxa_pure_virtual, FIT_SEEN for those of malloc. */
+Fit fit_of_pointer(Gap *gap, uint64_t slot);
 /* The call is the last thing on the stack, has yet to be bound, or goes to the likes of abort. */
-bool cannot_have_returned(const Gap *gap, uint64_t slot, const Exits *exits);
+bool cannot_have_returned(Gap *gap, uint64_t slot, const Exits *exits);
+/* Whether one of them is known to be the likes of qsort. */
+bool asks_c_library_to_call_back(const Gap *gap, const Exits *exits);

@@ -14,13 +14,20 @@ static bool add_pointers(Process *process, const Module *module, Landmarks *foun
         max_u64(module->code.end, module->dynamic - min_u64(module->dynamic, DATA_REACH));
     uint64_t end = min_u64(module->end, module->dynamic + DATA_REACH), word = dump->arch->word;
     uint8_t page[DUMP_PAGE];
-    for (uint64_t at = start / DUMP_PAGE * DUMP_PAGE; at < end; at += DUMP_PAGE) {
-        for (Reader words = reader_over(page, dump_peek(dump, at, page, sizeof page));
-             reader_left(&words) >= word;) {
-            Landmark pointer = {.holder = at + words.position};
-            pointer.address = read_uint(&words, word) & dump->code_mask;
-            if (dump_is_code(dump, pointer.address) && !VEC_PUSH(found, pointer))
-                return false;
+    /* By segment, since a slim core has only words here and there. */
+    const Segment *first = VEC_FLOOR(&dump->segments, start) ?: dump->segments.items;
+    for (const Segment *part = first;
+         part && part <= VEC_LAST(&dump->segments) && part->start < end; part++) {
+        uint64_t stop = min_u64(end, part->start + part->stored), at = max_u64(start, part->start);
+        for (at += -at % word; at < stop; at += DUMP_PAGE) {
+            Reader words =
+                reader_over(page, dump_peek(dump, at, page, min_u64(stop - at, sizeof page)));
+            while (reader_left(&words) >= word) {
+                Landmark pointer = {.holder = at + words.position};
+                pointer.address = read_uint(&words, word) & dump->code_mask;
+                if (dump_is_code(dump, pointer.address) && !VEC_PUSH(found, pointer))
+                    return false;
+            }
         }
     }
     return true;

@@ -49,22 +49,23 @@ bool step_out_of_binder(const Gap *gap, Cursor *caller)
     if (dump->arch->machine != EM_X86_64 || !is_loader(dump_module_at(dump, registers->pc)))
         return false;
     uint64_t end = min_u64(gap->range.end, gap->range.start + BINDER_REACH);
-    uint64_t found = 0, by_saved_base = 0, saved_count = 0;
-    for (uint64_t slot = gap->range.start + 2 * WORD; slot < end && !found; slot += WORD) {
+    uint64_t by_register = 0, by_slot = 0, by_saved_register = 0, saved_count = 0;
+    for (uint64_t slot = gap->range.start + 2 * WORD; slot < end && !by_register; slot += WORD) {
         uint64_t in_table = slot_being_bound(dump, slot), base = slot - 3 * WORD;
         if (!in_table)
             continue;
-        /* The slot may be filled by now, also by another thread. Then rbx, which points below the
-         * link map, tells this binding from old ones. */
-        if (base <= gap->range.start || registers->value[RBX] == base ||
-            is_unbound(process, in_table))
-            found = slot;
+        /* Old bindings look the same. But rbx, live or saved, points below this one's link map, and
+         * its slot is still to be filled, unless another thread has been faster. */
+        if (base <= gap->range.start || registers->value[RBX] == base)
+            by_register = slot;
+        else if (is_unbound(process, in_table))
+            by_slot = by_slot ?: slot;
         else if (holds_word(dump, (Range){gap->range.start, base}, base) && ++saved_count)
-            by_saved_base = slot;
+            by_saved_register = slot;
     }
-    if (!found && saved_count != 1)
+    uint64_t found = by_register ?: by_slot ?: saved_count == 1 ? by_saved_register : 0;
+    if (!found)
         return false;
-    found = found ?: by_saved_base;
     *caller = (Cursor){{.pc = dump_word(dump, found)}, TRUST_SCAN, .after_gap = true};
     register_set(&caller->registers, dump->arch->sp, found + WORD);
     return true;

@@ -31,12 +31,21 @@ Habits habits_of(const Module *module, const char *function)
         "once",           "fork",     "dlopen", "dlmopen", "dlclose",   "_dl_",      "dl_iterate",
         "context",        "finalize", "argp_",  "obstack", "backtrace", "call_init", "_dtors",
         "deallocate_tsd", NULL};
+    static const char *const waiting[] = {"wait",   "join",   "sleep",     "_lock",
+                                          "rdlock", "wrlock", "timedlock", "poll",
+                                          "select", "pause",  NULL};
+    /* All that these call is a terminate handler, which then ends the process. */
+    static const char *const throwing[] = {"_Unwind_Resume", "throw", "_catch", "__cxa_allocate",
+                                           NULL};
     if (!function)
         return (Habits){.may_call_back = true};
+    bool is_small = is_runtime_library(module) &&
+                    (in_word_list(small, function) || has_any(function, small_families));
     return (Habits){
         in_word_list(ending, function),
-        is_runtime_library(module) &&
-            (in_word_list(small, function) || has_any(function, small_families)),
-        !is_c_library(module) || has_any(function, calling_back),
+        is_small,
+        is_runtime_library(module) && has_any(function, waiting),
+        is_c_library(module) ? has_any(function, calling_back)
+                             : !is_small && !has_any(function, throwing),
     };
 }

@@ -6,6 +6,7 @@
 typedef struct {
     bool never_returns; /* not so those that throw: they come back, to a catch */
     bool is_small;      /* it keeps next to nothing on the stack, and neither do its callees */
+    bool waits;         /* for a lock, a thread, input or the clock */
     bool may_call_back; /* as qsort does, and any function that nothing is known of */
 } Habits;
 

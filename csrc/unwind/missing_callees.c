@@ -4,8 +4,6 @@
 #include "unwind/gap.h"
 #include "unwind/landmarks.h"
 
-enum { TINY_FUNCTION = 64 };
-
 /* A vtable's relocation names what is called through it, as __cxa_pure_virtual. Where that function
  * ends is not known, so only its very start counts. */
 static const char *callee_by_pointer(Unwinder *unwinder, const StackFrame *frame,

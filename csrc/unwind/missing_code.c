@@ -3,7 +3,7 @@
 #include "dump/runtimes.h"
 #include "unwind/frame_records.h"
 #include "unwind/lazy_binding.h"
-#include "unwind/odds.h"
+#include "unwind/verdict.h"
 
 enum { THREAD_START_FRAME = 256, FUNCTION_ALIGNMENT = 16 };
 

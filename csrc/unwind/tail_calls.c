@@ -44,16 +44,17 @@ static const TailCalls *tail_calls_of(Process *process, uint64_t entry, const Mo
                    : NULL;
 }
 
-/* Returns the address after the jump, and where it goes (0 if that is not known). */
+/* Returns the address after the jump, and where it goes (0 if that is not known). Returns 0 if
+ * there is no jump: llvm-bolt moves code and leaves the call sites where they were. */
 static uint64_t decode_site(Process *process, const Module *module, const TailCall *site,
                             uint64_t *target)
 {
     uint64_t address = module->start + site->offset;
     Instruction jump = site->at_start ? instruction_at(process, address)
                                       : transfer_before(process, address, JUMPS);
-    *target =
-        jump.transfer == JUMPS || jump.transfer == BRANCHES ? destination_of(process, &jump) : 0;
-    return address + (site->at_start ? jump.length : 0);
+    bool jumps = jump.transfer == JUMPS || jump.transfer == BRANCHES;
+    *target = jumps ? destination_of(process, &jump) : 0;
+    return jumps || jump.transfer == UNREADABLE ? address + (site->at_start ? jump.length : 0) : 0;
 }
 
 /* False only if the function at `entry` is known not to lead to the callee. */
@@ -107,7 +108,7 @@ static TailChain find_chain(Unwinder *unwinder, const StackFrame *frame, const S
                 entry = target;
             }
         }
-        if (candidates != 1)
+        if (candidates != 1 || !chain.pcs[chain.count])
             break;
         chain.count++;
     }
