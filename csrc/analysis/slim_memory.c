@@ -5,6 +5,7 @@
 #include "analysis/exception.h"
 #include "analysis/fatal_log.h"
 #include "analysis/panic.h"
+#include "dump/dynamic.h"
 #include "dump/link_map.h"
 #include "dump/start_up.h"
 #include "format/ring.h"
@@ -103,20 +104,6 @@ static void keep_stack(SlimMemory *memory, Dump *dump, const ThreadReport *threa
                     whole ? WHOLE_STACK_MARGIN : BROKEN_STACK_MARGIN);
 }
 
-/* The value of a tag, or 0. Reads, and so keeps, the section up to that tag. */
-static uint64_t dynamic_value(Dump *dump, const Module *module, uint64_t tag)
-{
-    uint64_t word = dump->arch->word;
-    for (uint64_t at = module->dynamic, found;
-         at && at - module->dynamic < DYNAMIC_MAX && (found = dump_word(dump, at));
-         at += 2 * word) {
-        uint64_t value = dump_word(dump, at + word);
-        if (found == tag)
-            return value;
-    }
-    return 0;
-}
-
 /* It shows where a call through the PLT went, which only debug information gives a reason to ask.
  * Linkers put one part after the dynamic section, in what is read-only after relocation. */
 static void keep_offset_table(Dump *dump, const Module *module)
@@ -125,13 +112,12 @@ static void keep_offset_table(Dump *dump, const Module *module)
     const Segment *relro = dump_segment_at(dump, module->dynamic);
     if (relro && !(relro->flags & PF_W))
         keep(dump, module->dynamic, min_u64(relro->end - module->dynamic, OFFSET_TABLE_MAX));
-    uint64_t table = dynamic_value(dump, module, DT_PLTGOT);
+    uint64_t table = dynamic_address(dump, module, DT_PLTGOT);
     uint64_t size = RESERVED_SLOTS * (uint64_t)dump->arch->word +
                     dynamic_value(dump, module, DT_PLTRELSZ) /
                         (dynamic_value(dump, module, DT_PLTREL) == DT_RELA ? 3 : 2);
     if (table && size <= OFFSET_TABLE_MAX)
-        keep(dump, table < module->start ? module->start + table : table,
-             size); /* musl's is relative */
+        keep(dump, table, size);
 }
 
 static bool keep_offset_tables(Report *report)

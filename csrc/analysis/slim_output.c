@@ -226,7 +226,8 @@ static bool describe_threads(Output *output, SlimCore *core)
     for (size_t i = dump->threads.count; i-- > 0;) {
         const Thread *thread = &dump->threads.items[i];
         uint8_t *registers = arena_alloc(&output->arena, core->registers_size);
-        SlimThread slim = {core->threads, (uint32_t)thread->tid, registers};
+        SlimThread slim = {core->threads, (uint32_t)thread->tid, registers,
+                           .blocked_signals = thread->blocked_signals};
         if (!registers || !add_thread_notes(output, thread, &slim.notes) ||
             !(core->threads = arena_copy(&output->arena, &slim, sizeof slim)))
             return false;

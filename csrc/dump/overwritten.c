@@ -2,29 +2,16 @@
 
 #include <signal.h>
 
+#include "dump/dynamic.h"
 #include "dump/modules.h"
 
-enum { DYNAMIC_ENTRIES_MAX = 256 };
-
 typedef enum { UNKNOWN, AS_IN_FILE, RELOCATED } State;
-
-/* The value of a tag in the dynamic section, or 0. */
-static uint64_t dynamic_value(Dump *dump, uint64_t dynamic, uint64_t tag)
-{
-    uint64_t word = dump->arch->word, found;
-    for (size_t i = 0; i < DYNAMIC_ENTRIES_MAX && (found = dump_peek_word(dump, dynamic)); i++) {
-        if (found == tag)
-            return dump_peek_word(dump, dynamic + word);
-        dynamic += 2 * word;
-    }
-    return 0;
-}
 
 /* glibc relocates a writable dynamic section as soon as it has mapped the file. */
 static State state_of_dynamic(Dump *dump, const LinkMapEntry *entry)
 {
     const Module *module = dump_module_at(dump, entry->dynamic);
-    uint64_t strings = dynamic_value(dump, entry->dynamic, DT_STRTAB);
+    uint64_t strings = peek_dynamic_value(dump, entry->dynamic, DT_STRTAB);
     if (!module || module->is_vdso || !entry->bias || !strings || !module->has_writable_dynamic)
         return UNKNOWN;
     return strings < entry->bias ? AS_IN_FILE : RELOCATED;
@@ -33,9 +20,9 @@ static State state_of_dynamic(Dump *dump, const LinkMapEntry *entry)
 /* musl leaves that section alone, but must relocate the list of constructors. */
 static bool has_raw_constructor(Dump *dump, const Module *library)
 {
-    uint64_t list = dynamic_value(dump, library->dynamic, DT_INIT_ARRAY), first = 0;
+    uint64_t list = peek_dynamic_value(dump, library->dynamic, DT_INIT_ARRAY), first = 0;
     size_t word = dump->arch->word;
-    return list && dynamic_value(dump, library->dynamic, DT_INIT_ARRAYSZ) &&
+    return list && peek_dynamic_value(dump, library->dynamic, DT_INIT_ARRAYSZ) &&
            dump_peek(dump, library->start + list, &first, word) == word && first < library->start &&
            !dump_is_code(dump, first);
 }

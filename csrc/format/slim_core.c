@@ -171,7 +171,8 @@ static void put_thread_status(Output *out, const void *subject)
     put_uint(out, out->core->signal, 4);
     put(out, NULL, 8); /* si_code, si_errno */
     put_uint(out, out->core->signal, 4);
-    put(out, NULL, 2 * word); /* pending and blocked signals */
+    put_word(out, 0); /* pending signals */
+    put_word(out, thread->blocked_signals);
     put_uint(out, thread->tid, 4);
     put(out, NULL, 12 + 8 * word); /* parent, group, session; four times */
     put(out, thread->registers, out->core->registers_size);

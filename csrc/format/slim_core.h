@@ -41,6 +41,7 @@ typedef struct SlimThread {
     uint32_t tid;
     const void *registers; /* the machine's elf_gregset_t */
     const SlimNote *notes; /* further register sets */
+    uint64_t blocked_signals;
 } SlimThread;
 
 typedef struct {

@@ -77,12 +77,12 @@ bool find_contenders(Gap *gap, Contenders *contenders)
     CLEANUP(run_free) Run run = {0};
     CLEANUP(map_free) Map known = {0};
     uint64_t word = dump->arch->word, end = gap->range.end;
-    for (uint64_t slot = gap->range.start;
-         slot < end && contenders->all.count < CONTENDERS_MAX && unwinder->scan_budget-- > 0;
-         slot += word) {
-        uint64_t address = dump_peek_word(dump, slot) & dump->code_mask;
-        if (!is_aligned_for_call(gap, slot) || !dump_is_code(dump, address) ||
-            map_get(&known, slot + word) || !may_exit(exits_of_call(unwinder, address)))
+    Footprint found;
+    for (size_t i = 0; contenders->all.count < CONTENDERS_MAX && nth_code_word(gap, i, end, &found);
+         i++) {
+        uint64_t slot = found.slot, address = found.address;
+        if (!is_aligned_for_call(gap, slot) || map_get(&known, slot + word) ||
+            !may_exit(exits_of_call(unwinder, address)))
             continue;
         Cursor first = {{.pc = address}, TRUST_SCAN};
         register_set(&first.registers, dump->arch->sp, slot + word);

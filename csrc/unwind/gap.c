@@ -2,11 +2,12 @@
 
 #include <signal.h>
 
+#include "base/reader.h"
 #include "dump/runtimes.h"
 #include "unwind/landmarks.h"
 #include "unwind/stopped.h"
 
-enum { GAP_MAX = 256 << 10, FUNCTION_REACH = 16 << 10, CALL_ALIGNMENT = 16 };
+enum { GAP_MAX = 256 << 10, FUNCTION_REACH = 16 << 10, CALL_ALIGNMENT = 16, SEARCH_BLOCK = 512 };
 enum { SMALL_FRAME_MAX = 128, SMALL_DEPTH_MAX = 768 };
 
 uint64_t top_of_own_stack(const Unwinder *unwinder, uint64_t sp)
@@ -41,20 +42,50 @@ Gap gap_above(Unwinder *unwinder, const Cursor *frame, bool called_back)
 
 void gap_free(Gap *gap)
 {
+    VEC_FREE(&gap->code_words);
     VEC_FREE(&gap->footprints);
+}
+
+static void search_block(Gap *gap)
+{
+    Unwinder *unwinder = gap->unwinder;
+    Dump *dump = unwinder->process->dump;
+    uint8_t block[SEARCH_BLOCK];
+    size_t word = dump->arch->word, size = min_u64(sizeof block, gap->range.end - gap->searched);
+    Reader words = reader_over(block, dump_peek(dump, gap->searched, block, size));
+    unwinder->scan_budget -= (int64_t)(size / word);
+    for (size_t at = 0; at + word <= words.size; at += word) {
+        uint64_t slot = gap->searched + at;
+        uint64_t address = read_uint(&words, word) & dump->code_mask;
+        if (!address || !dump_is_code(dump, address))
+            continue;
+        if (!VEC_PUSH(&gap->code_words, (Footprint){slot, address}) ||
+            (site_at(unwinder, address, false)->is_missing &&
+             !VEC_PUSH(&gap->footprints, (Footprint){slot, address - 1})))
+            break;
+    }
+    gap->searched += size;
+}
+
+static bool can_search(const Gap *gap, uint64_t end)
+{
+    return gap->searched < min_u64(end, gap->range.end) && gap->unwinder->scan_budget > 0;
 }
 
 static void search_up_to(Gap *gap, uint64_t end)
 {
-    Unwinder *unwinder = gap->unwinder;
-    Dump *dump = unwinder->process->dump;
-    for (; gap->searched < min_u64(end, gap->range.end) && unwinder->scan_budget-- > 0;
-         gap->searched += dump->arch->word) {
-        uint64_t address = dump_peek_word(dump, gap->searched) & dump->code_mask;
-        if (dump_is_code(dump, address) && site_at(unwinder, address, false)->is_missing &&
-            !VEC_PUSH(&gap->footprints, (Footprint){gap->searched, address - 1}))
-            return;
-    }
+    while (can_search(gap, end))
+        search_block(gap);
+}
+
+bool nth_code_word(Gap *gap, size_t index, uint64_t end, Footprint *found)
+{
+    while (index >= gap->code_words.count && can_search(gap, end))
+        search_block(gap);
+    if (index >= gap->code_words.count)
+        return false;
+    *found = gap->code_words.items[index];
+    return found->slot < end;
 }
 
 Footprint footprint_below(Gap *gap, uint64_t slot)

@@ -18,7 +18,7 @@ typedef struct {
     bool is_own_stack; /* the thread's, and not a coroutine's or a signal handler's */
     bool reaches_top;  /* the range is all that is left of it */
     uint64_t searched;
-    VEC(Footprint) footprints;
+    VEC(Footprint) code_words, footprints; /* pointers into any code, and into missing code */
 } Gap;
 
 /* A thread's stack ends below its descriptor, and the main thread's below the start-up data. 0 if
@@ -27,6 +27,9 @@ uint64_t top_of_own_stack(const Unwinder *unwinder, uint64_t sp);
 
 Gap gap_above(Unwinder *unwinder, const Cursor *frame, bool called_back);
 void gap_free(Gap *gap);
+
+/* The pointers into any code, in order. False if there is no such one below `end`. */
+bool nth_code_word(Gap *gap, size_t index, uint64_t end, Footprint *found);
 
 /* The last footprint below `slot` that is aligned like it, as return addresses are. Where there is
  * none, that of the gap's own frame. */

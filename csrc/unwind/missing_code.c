@@ -8,15 +8,15 @@
 enum { THREAD_START_FRAME = 256, FUNCTION_ALIGNMENT = 16 };
 
 /* The handler itself is in missing code, or has left by a tail call. */
-static bool find_signal_frame(const Gap *gap, uint64_t end, Cursor *caller)
+static bool find_signal_frame(Gap *gap, uint64_t end, Cursor *caller)
 {
     Unwinder *unwinder = gap->unwinder;
     Dump *dump = unwinder->process->dump;
-    for (uint64_t slot = gap->range.start; slot < end && unwinder->scan_budget-- > 0;
-         slot += dump->arch->word) {
-        uint64_t address = dump_peek_word(dump, slot), sp = slot + dump->arch->word;
-        const Site *site = dump_is_code(dump, address) ? site_at(unwinder, address, false) : NULL;
-        if (site && (site->trampoline || (site->is_missing && trampoline_by_stack(dump, sp))) &&
+    Footprint found;
+    for (size_t i = 0; nth_code_word(gap, i, end, &found); i++) {
+        uint64_t address = found.address, sp = found.slot + dump->arch->word;
+        const Site *site = site_at(unwinder, address, false);
+        if ((site->trampoline || (site->is_missing && trampoline_by_stack(dump, sp))) &&
             is_signal_frame_alive(unwinder, sp)) {
             *caller = (Cursor){{.pc = address}, TRUST_SCAN, .after_gap = true};
             register_set(&caller->registers, dump->arch->sp, sp);
@@ -33,11 +33,10 @@ bool is_at_thread_start(Unwinder *unwinder, const Cursor *frame)
     if (!is_runtime_library(dump_module_at(dump, frame->registers.pc)) || !gap.is_own_stack ||
         !has_only_runtime_above(&gap, return_slot(unwinder, frame)))
         return false;
-    for (uint64_t slot = gap.range.start + THREAD_START_FRAME; slot < gap.range.end;
-         slot += dump->arch->word) {
-        uint64_t address = dump_peek_word(dump, slot) & dump->code_mask;
-        if (dump_is_code(dump, address) &&
-            site_at(unwinder, address, false)->call.transfer == CALLS)
+    Footprint found;
+    for (size_t i = 0; nth_code_word(&gap, i, gap.range.end, &found); i++) {
+        if (found.slot >= gap.range.start + THREAD_START_FRAME &&
+            site_at(unwinder, found.address, false)->call.transfer == CALLS)
             return false;
     }
     return true;

@@ -76,9 +76,20 @@ static bool has_callback_below(const Scene *scene, const Contender *contender)
     return scene->gap->called_back && is_c_library(module_of_gap(scene));
 }
 
+/* Whether a direct call further in accounts for what is seen running below it. */
+static bool is_outshone(const Scene *scene, const Contender *contender)
+{
+    VEC_EACH (other, &scene->contenders->all) {
+        if (other->tree == contender->tree && other->slot < contender->slot &&
+            other->exits->is_direct && other->fit > FIT_UNSEEN)
+            return true;
+    }
+    return false;
+}
+
 static int bits_for_pointer(const Scene *scene, const Contender *contender, Footprint below)
 {
-    Fit fit = members_below(scene, contender, below.slot)
+    Fit fit = members_below(scene, contender, below.slot) || is_outshone(scene, contender)
                   ? FIT_NONE
                   : fit_of_pointer(scene->gap, contender->slot);
     if (fit != FIT_NONE)

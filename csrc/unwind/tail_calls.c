@@ -54,7 +54,9 @@ static uint64_t decode_site(Process *process, const Module *module, const TailCa
                                       : transfer_before(process, address, JUMPS);
     bool jumps = jump.transfer == JUMPS || jump.transfer == BRANCHES;
     *target = jumps ? destination_of(process, &jump) : 0;
-    return jumps || jump.transfer == UNREADABLE ? address + (site->at_start ? jump.length : 0) : 0;
+    bool has_no_code =
+        jump.transfer == UNREADABLE && instruction_at(process, address).transfer == UNREADABLE;
+    return jumps || has_no_code ? address + (site->at_start ? jump.length : 0) : 0;
 }
 
 /* False only if the function at `entry` is known not to lead to the callee. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 
 #include "runtime/handler/system.h"
 
@@ -26,6 +27,7 @@ static bool caught;
 void thread_record(StoppedThread *record, const ucontext_t *context)
 {
     record->thread = (SlimThread){.tid = system_tid()};
+    memcpy(&record->thread.blocked_signals, &context->uc_sigmask, sizeof(uint64_t));
     record->context = context;
     record->thread_pointer = arch_thread_pointer();
     arch_core_registers(context, &record->registers, &record->thread);
