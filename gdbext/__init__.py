@@ -1,6 +1,6 @@
 """Crash reports from core dumps, in gdb and in the shell."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Error", "Report", "Session", "build_id", "fetch", "fingerprint", "report"]
 
 # gdb imports this package at every start, so the rest, `typing` included, waits until it is used.

@@ -153,6 +153,19 @@ def test_bolt(tmp_path, commands, changed, options):
         assert not found["threads"][0]["frames"][0]["line"]
 
 
+def test_call_sites_that_bolt_left_behind_make_no_frame(tmp_path):
+    (tmp_path / "tail.c").write_text(
+        "#define NOINLINE __attribute__((noipa))\n"
+        "NOINLINE int load(int *from) { return *from + 1; }\n"
+        "NOINLINE int pass_on(int *from) { return load(from); }\n"
+        "int main(void) { return pass_on(0) + 1; }\n"
+    )
+    shell(f"gcc -g -O2 -Wl,-q tail.c -o old; {BOLT} old -o app --update-debug-sections", tmp_path)
+    found = report(cores.crash(tmp_path, "./app"))
+    names = [name for name in functions(found["threads"][0]) if name != "pass_on"]
+    assert (names[:2], found["complete"]) == (["load", "main"], True)
+
+
 def test_a_debuglink_from_before_bolt_is_refused(tmp_path):
     build(
         tmp_path,

@@ -46,7 +46,8 @@ def own_frames(found):
 
 def check_same(whole, partial):
     assert own_frames(partial) == own_frames(whole)
-    assert partial.crash == whole.crash
+    # A handler that has left by a tail call leaves no sign that the signal was raised twice.
+    assert partial.crash._replace(sender=whole.crash.sender and partial.crash.sender) == whole.crash
     assert partial.fingerprint == whole.fingerprint
     assert partial.complete == whole.complete, partial.warnings
     assert [each.stop for each in partial.threads] == [each.stop for each in whole.threads]
@@ -80,6 +81,9 @@ def test_exception(builds, how, missing):
         "tail-call",
         "handler-leaves",
         "no-memory",
+        "below-dead-handler",
+        "after-assertion",
+        "aborted-again",
     ],
 )
 def test_frames_between_the_libraries(builds, tmp_path, compiler, in_thread, how):
@@ -87,6 +91,30 @@ def test_frames_between_the_libraries(builds, tmp_path, compiler, in_thread, how
     whole, partial = without(RUNTIME, core)
     # The thread that waits may be anywhere.
     check_same(*(each._replace(threads=each.threads[:1]) for each in (whole, partial)))
+
+
+@pytest.mark.parametrize("compiler", ["g++ -O2", "g++ -O0 -no-pie", "clang++ -O2 -fno-plt"])
+def test_idle_threads(builds, compiler):
+    whole, partial = without(RUNTIME, builds.core("library_calls.cc", compiler, "idle-threads"))
+    assert len(partial.threads) == 4
+    check_same(whole, partial)
+
+
+@pytest.mark.parametrize("how", ["library", "thread", "second-base"])
+def test_exception_in_a_program_at_a_fixed_address(builds, how):
+    """Its type information is copied into the program, and named by copy relocations."""
+    check_same(*without(RUNTIME, builds.core("exceptions.cc", "g++ -O0 -no-pie -fno-pie", how)))
+
+
+@pytest.mark.parametrize("how", ["callback", "at-exit", "idle-threads", "aborted-again"])
+def test_slim_core_made_without_the_runtime(builds, tmp_path, how):
+    core, slim = builds.core("library_calls.cc", "g++ -O2", how), tmp_path / "slim"
+    files = [builds.program("library_calls.cc", "g++ -O2")]
+    with gdbext.Session(files, recorded_paths=False, system_debug="/none") as session:
+        with slim.open("wb") as output:
+            session.slim(core, output.fileno())
+        assert session.report(slim).threads == session.report(core).threads
+    check_same(*without(RUNTIME, slim))
 
 
 @pytest.mark.parametrize(

@@ -47,5 +47,7 @@ Habits habits_of(const Module *module, const char *function)
         is_runtime_library(module) && has_any(function, waiting),
         is_c_library(module) ? has_any(function, calling_back)
                              : !is_small && !has_any(function, throwing),
+        is_runtime_library(module) && has_any(function, throwing),
+        in_word_list("raise kill pthread_kill tgkill", function),
     };
 }

@@ -8,6 +8,8 @@ typedef struct {
     bool is_small;      /* it keeps next to nothing on the stack, and neither do its callees */
     bool waits;         /* for a lock, a thread, input or the clock */
     bool may_call_back; /* as qsort does, and any function that nothing is known of */
+    bool throws;        /* and so may run a terminate handler */
+    bool raises;        /* a signal */
 } Habits;
 
 /* Either may be NULL. */

@@ -1,6 +1,7 @@
 #include "unwind/odds.h"
 
 #include "dump/runtimes.h"
+#include "unwind/stopped.h"
 
 enum { PLAIN_FRAME = 64, LARGE_FRAME = 256, NEAR_END = 512, START_UP_FRAMES = 3 };
 
@@ -22,11 +23,39 @@ static const Module *module_of_gap(const Scene *scene)
     return module_at(scene, scene->gap->frame->registers.pc);
 }
 
+static bool is_in_crashed_thread(const Scene *scene)
+{
+    const Unwinder *unwinder = scene->gap->unwinder;
+    return unwinder->thread == unwinder->process->dump->threads.items;
+}
+
+static const Habits *habits_if_seen(const Contender *contender)
+{
+    static const Habits none;
+    return contender->exits->is_direct && contender->fit > FIT_UNSEEN
+               ? &contender->exits->items[0].habits
+               : &none;
+}
+
+bool runs_terminate_handler(const Scene *scene, const Contender *contender)
+{
+    return habits_if_seen(contender)->throws && scene->gap->called_back &&
+           is_in_crashed_thread(scene) && is_cxx_library(module_of_gap(scene));
+}
+
+bool raises_fatal_signal(const Scene *scene, const Contender *contender)
+{
+    return habits_if_seen(contender)->raises && is_in_crashed_thread(scene) &&
+           scene->gap->frame->exact && contender->slot - scene->gap->range.start <= LARGE_FRAME &&
+           in_system_call(scene->gap->unwinder->process, &scene->gap->frame->registers);
+}
+
 bool is_implausible(const Scene *scene, const Contender *contender)
 {
     /* malloc calls no plugin, and the C++ library does not call qsort with the program's function.
      */
-    if (!enters_runtime(scene, contender) || contender->fit == FIT_RUNNING)
+    if (!enters_runtime(scene, contender) || contender->fit == FIT_RUNNING ||
+        runs_terminate_handler(scene, contender))
         return false;
     if (!scene->gap->called_back)
         return !is_runtime_library(module_of_gap(scene));

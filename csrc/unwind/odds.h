@@ -33,3 +33,7 @@ static inline const Module *module_at(const Scene *scene, uint64_t address)
 {
     return dump_module_at(scene->gap->unwinder->process->dump, address);
 }
+/* It is a throw, and the gap's frame is the C++ library's call of the program. */
+bool runs_terminate_handler(const Scene *scene, const Contender *contender);
+/* It is a call of raise, right above the system call in which the process died. */
+bool raises_fatal_signal(const Scene *scene, const Contender *contender);

@@ -54,9 +54,7 @@ static uint64_t decode_site(Process *process, const Module *module, const TailCa
                                       : transfer_before(process, address, JUMPS);
     bool jumps = jump.transfer == JUMPS || jump.transfer == BRANCHES;
     *target = jumps ? destination_of(process, &jump) : 0;
-    bool has_no_code =
-        jump.transfer == UNREADABLE && instruction_at(process, address).transfer == UNREADABLE;
-    return jumps || has_no_code ? address + (site->at_start ? jump.length : 0) : 0;
+    return jumps || jump.transfer == UNREADABLE ? address + (site->at_start ? jump.length : 0) : 0;
 }
 
 /* False only if the function at `entry` is known not to lead to the callee. */
@@ -102,6 +100,7 @@ static TailChain find_chain(Unwinder *unwinder, const StackFrame *frame, const S
         const Module *module;
         const TailCalls *sites = tail_calls_of(process, entry, &module);
         size_t candidates = 0;
+        uint64_t from = entry;
         for (size_t i = 0; sites && i < sites->count && candidates < 2; i++) {
             uint64_t target, pc = decode_site(process, module, &sites->calls[i], &target);
             if (may_lead_to(&callee, module, target, 0)) {
@@ -110,7 +109,10 @@ static TailChain find_chain(Unwinder *unwinder, const StackFrame *frame, const S
                 entry = target;
             }
         }
-        if (candidates != 1 || !chain.pcs[chain.count])
+        /* A site that llvm-bolt has left behind may lie in the old copy of the code. */
+        if (candidates != 1 || !chain.pcs[chain.count] ||
+            !same_text(physical_name(process, chain.pcs[chain.count] - 1),
+                       physical_name(process, from)))
             break;
         chain.count++;
     }

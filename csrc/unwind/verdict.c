@@ -99,8 +99,8 @@ static int bits_for_callback(const Scene *scene, const Tree *tree, const Contend
     if (is_mains(scene, tree) || is_implausible(scene, entry) ||
         !habits_of(module_at(scene, outermost), name).may_call_back)
         return -PROOF;
-    if (tree->end == RUN_INTO_SIGNAL_FRAME) /* and nothing shows that its handler still runs */
-        return 0;
+    if (tree->end == RUN_INTO_SIGNAL_FRAME) /* which does not show that its handler still runs */
+        return raises_fatal_signal(scene, entry) ? PROOF : 0;
     int bits = 2 * doublings(entry->depth);
     if (entry->fit == FIT_RUNNING)
         bits += has_running_twin(scene, entry) ? 0 : 4;
@@ -128,7 +128,7 @@ static int bits_for_callback(const Scene *scene, const Tree *tree, const Contend
 static bool is_stray(const Scene *scene, const Contender *entry)
 {
     const Gap *gap = scene->gap;
-    return gap->called_back && !is_proven(scene, entry) &&
+    return gap->called_back && !is_proven(scene, entry) && !runs_terminate_handler(scene, entry) &&
            (gap->is_own_stack ? entry->depth <= 2 && !calls_back(entry->exits)
                               : entry->fit <= FIT_UNSEEN);
 }

@@ -1,6 +1,8 @@
 // Crashes in, below and between frames of the C and C++ libraries. argv[1] says how.
 #include <algorithm>
 #include <cassert>
+#include <condition_variable>
+#include <csetjmp>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -79,6 +81,60 @@ NOINLINE void fault_on_guarded_stack()
     pthread_join(thread, nullptr);
 }
 
+NOINLINE void ignore_signal(int)
+{
+    result = (size_t)getpid();
+}
+
+// The buffer keeps the signal frame of a handler that has long returned.
+NOINLINE void abort_below_dead_handler()
+{
+    char untouched[8000];
+    asm volatile("" : : "r"(untouched) : "memory");
+    abort();
+}
+
+sigjmp_buf way_out;
+
+NOINLINE void jump_out(int)
+{
+    siglongjmp(way_out, 1);
+}
+
+// As a test framework does. glibc keeps the assertion's message for good.
+NOINLINE void survive_assertion()
+{
+    signal(SIGABRT, jump_out);
+    if (!sigsetjmp(way_out, 1))
+        fail_at_exit();
+    signal(SIGABRT, SIG_DFL);
+}
+
+NOINLINE void wait_for_notice()
+{
+    static std::mutex mutex;
+    static std::condition_variable condition;
+    std::unique_lock<std::mutex> lock(mutex);
+    condition.wait(lock, [] { return nowhere != nullptr; });
+    result = 1;
+}
+
+NOINLINE void sleep_after_callbacks()
+{
+    int numbers[] = {2, 1};
+    qsort(numbers, 2, sizeof *numbers, [](const void *, const void *) { return getpid(); });
+    sleep(100);
+    result = 1;
+}
+
+NOINLINE void wait_for_input()
+{
+    int ends[2];
+    char line[80];
+    if (pipe(ends) == 0)
+        result = (size_t)fgets(line, sizeof line, fdopen(ends[0], "r"));
+}
+
 NOINLINE void run(const std::string &how)
 {
     int numbers[] = {2, 1};
@@ -111,6 +167,28 @@ NOINLINE void run(const std::string &how)
         result = std::string(how).replace(how.size() + result, 1, 2, 'x').size();
     if (how == "thrown-deep-within")
         std::locale("no such locale");
+    if (how == "below-dead-handler") {
+        signal(SIGUSR1, ignore_signal);
+        raise(SIGUSR1);
+        abort_below_dead_handler();
+    }
+    if (how == "after-assertion") {
+        survive_assertion();
+        throw std::runtime_error("later");
+    }
+    if (how == "aborted-again") {
+        struct sigaction action = {};
+        action.sa_handler = raise_again;
+        action.sa_flags = SA_NODEFER;
+        sigaction(SIGABRT, &action, nullptr);
+        fail_at_exit();
+    }
+    if (how == "idle-threads") {
+        for (auto idle : {wait_for_notice, sleep_after_callbacks, wait_for_input})
+            std::thread(idle).detach();
+        usleep(200000);
+        fault(nullptr);
+    }
     if (how == "guarded-stack")
         fault_on_guarded_stack();
 }
