@@ -131,7 +131,8 @@ def test_a_wrong_download_is_neither_used_nor_kept(shipped, wrong):
     with server(answer) as bad, server(serving(shipped)) as good:
         found = shipped.report(env={"DEBUGINFOD_URLS": bad.url})
         assert functions(found["threads"][0])[0] is None
-        assert f"{bad.url} (sent another file)" in "".join(found["warnings"])
+        why = "a file that is cut short or damaged" if wrong == "cut short" else "another file"
+        assert f"{bad.url} (sent {why})" in "".join(found["warnings"])
         assert not downloaded_files()
         shipped.check_stacks(shipped.report(env={"DEBUGINFOD_URLS": f"{bad.url} {good.url}"}))
 

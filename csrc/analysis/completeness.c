@@ -2,11 +2,10 @@
 
 #include <inttypes.h>
 
+#include "analysis/failures.h"
 #include "analysis/missing_files.h"
 #include "analysis/overwritten.h"
 #include "dump/slim_note.h"
-
-#define WHERE_ELSE "Name a folder with --symbols, or a server in DEBUGINFOD_URLS."
 
 static void judge_dump(Report *report)
 {
@@ -74,6 +73,13 @@ static void append_list(Text *text, const Strings *items)
 static void judge_module(Report *report, const Module *module, bool is_system, bool nameless)
 {
     Binary *binary = process_binary(&report->process, module);
+    Failure failure = failure_of(&report->process, module);
+    if (failure.place && !failure.is_guess) /* its own warning has the better advice */
+        return;
+    const char *where_else =
+        report->process.session->downloads
+            ? "Name a folder with --symbols, or another server in DEBUGINFOD_URLS."
+            : "Name a folder with --symbols, or a server in DEBUGINFOD_URLS.";
     char hex[BUILD_ID_HEX_SIZE];
     AUTO_FREE Text identity = {0}, tried = {0}, lacking = {0};
     text_printf(&identity, "%s (%s%s)", module->name,
@@ -95,16 +101,15 @@ static void judge_module(Report *report, const Module *module, bool is_system, b
             "--symbols or --sysroot, and keep bit 4 of coredump_filter set. Tried: %s.",
             module->name, places);
     else if (!binary->code && !binary->debug ? !module->is_vdso : nameless && !is_system)
-        report_warn(report, "No symbols for %s. Tried: %s. " WHERE_ELSE, name, places);
+        report_warn(report, "No symbols for %s. Tried: %s. %s", name, places, where_else);
     else if (!binary->code && !process_stand_in(&report->process, module))
-        report_warn(report,
-                    "No executable file for %s, so its callers may be lost. Tried: %s. " WHERE_ELSE,
-                    name, places);
+        report_warn(report, "No executable file for %s, so its callers may be lost. Tried: %s. %s",
+                    name, places, where_else);
     else if (!is_system && !binary_has_dwarf(binary))
         report_warn(report,
                     "No debug information for %s, so it has no lines or inlined frames. Tried: "
-                    "%s. " WHERE_ELSE,
-                    name, places);
+                    "%s. %s",
+                    name, places, where_else);
     if (lacking.size)
         report_warn(report,
                     "Part of the debug information of %s is in files that were not found: %s. "

@@ -108,8 +108,7 @@ static bool examine(Dump *dump, Session *session, bool with_environment, SlimMem
         look_up_possible_frames(&report.process, &memory->stacks.ranges);
     if (!read_log_finish(&memory->copied) || !write_note(&report, with_environment, note))
         return fail_memory(error);
-    return progress->cancelled ? fail_cancelled(error)
-                               : rule_out_passing_failures(&report.process, error);
+    return progress->cancelled ? fail_cancelled(error) : rule_out_passing_failures(&report, error);
 }
 
 bool slim_dump(Dump *dump, Session *session, bool with_environment, int fd, Progress *progress,

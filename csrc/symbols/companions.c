@@ -133,6 +133,8 @@ bool find_split_unit(void *context, Dwarf_Die *skeleton, Dwarf_Die *split)
     search->split = split;
     if (!split_name_of(skeleton, &search->name) || !search->name.name)
         return false;
+    if (!*search->name.name) /* it points into a block of zeros */
+        elf_file_note_damage(search->binary->debug, "its DWARF is damaged");
     search->key = key_of_unit(search->name.id);
     /* Out of the caller's guard, since a download's progress is shown by Python. */
     attempt_assist(attempt_current(), search_for_split, search);
@@ -151,6 +153,26 @@ static void link_units(void *context)
     DwarfIndex *index = linking->search.binary->dwarf;
     for (size_t i = 0; index && i < linking->count; i++)
         dwarf_index_link(index, linking->offsets[i], find_split_unit, &linking->search);
+}
+
+typedef struct {
+    DwarfIndex *index;
+    uint64_t offset;
+    bool is_lacking;
+} UnitQuestion;
+
+static void ask_for_unit(void *context)
+{
+    UnitQuestion *question = context;
+    question->is_lacking = dwarf_index_lacks_unit(question->index, question->offset);
+}
+
+bool lacks_split_unit(Binary *binary, uint64_t offset)
+{
+    UnitQuestion question = {binary->dwarf, offset};
+    if (binary->dwarf && binary->lacking.count)
+        binary_guard(binary, ask_for_unit, &question);
+    return question.is_lacking;
 }
 
 void find_split_units(Binary *binary, const uint64_t *offsets, size_t count, Progress *progress)

@@ -8,6 +8,8 @@
 void find_shared_file(Binary *binary, Progress *progress);
 /* Links the split units that these offsets lie in, or notes the lack of them. */
 void find_split_units(Binary *binary, const uint64_t *offsets, size_t count, Progress *progress);
+/* Whether that has found none for this offset. */
+bool lacks_split_unit(Binary *binary, uint64_t offset);
 
 typedef struct {
     Binary *binary;

@@ -12,6 +12,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "symbols/elf_file.h"
 
 enum { WORKERS = 16, POLL_MS = 100, EXIT_GRACE_MS = 1500 };
 /* A silent server is left alone for this many times the wait that it cost. */
@@ -203,6 +204,16 @@ static void judge_server(ServerState *server, const FetchReply *reply)
     }
 }
 
+/* From a server that gives no length, a transfer that was cut off looks finished. */
+static const char *why_refused(const char *path)
+{
+    struct stat status;
+    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
+    AUTO_CLOSE int fd = file ? -1 : open_regular(AT_FDCWD, path, &status);
+    return fd >= 0 && is_elf_wreck(fd) ? "sent a file that is cut short or damaged"
+                                       : "sent another file";
+}
+
 static void receive_reply(Downloads *downloads, Worker *worker)
 {
     Download *download = worker->job;
@@ -221,9 +232,10 @@ static void receive_reply(Downloads *downloads, Worker *worker)
     if (reply.state != FETCH_FOUND) {
         try_next_server(downloads, download, reply.state, reply.text);
     } else if (download->check && !download->check(reply.text, &download->id)) {
+        const char *why = why_refused(reply.text);
         if (!attempt_failed())
             unlink(reply.text); /* libdebuginfod would serve it again */
-        try_next_server(downloads, download, FETCH_FAILED, "sent another file");
+        try_next_server(downloads, download, FETCH_FAILED, why);
     } else {
         download->result.path = arena_strdup(&download->arena, reply.text);
         download->result.server = downloads->servers[download->server].public_url;

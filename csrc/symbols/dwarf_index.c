@@ -39,6 +39,8 @@ static void add_spans(const DwarfIndex *index, Dwarf_Die *die, size_t owner, Spa
         /* Linkers leave what they discard at address 0, where it would cover real code. */
         if (start >= index->first_code && start < end)
             VEC_ADD(spans, (Span){start, end, (uint32_t)owner});
+        else if (!start && index->first_code && has_lost_its_address(die, index->first_code))
+            note_damage(index);
     }
     if (at < 0)
         note_damage(index);
@@ -120,6 +122,8 @@ static size_t unit_number(DwarfIndex *index, Dwarf_Die *die)
     if (number || dwarf_cu_info(die->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) != 0 ||
         (type != DW_UT_compile && type != DW_UT_skeleton))
         return number;
+    if (!has_sound_address_tables(&index->tables, die))
+        note_damage(index);
     Unit unit = {.die = *die, .body = *die, .is_skeleton = type == DW_UT_skeleton};
     bool added = VEC_PUSH(&index->units, unit) &&
                  map_put(&index->unit_numbers, dwarf_dieoffset(die), (void *)index->units.count);
@@ -180,6 +184,7 @@ void dwarf_index_open(ElfFile *file, ElfFile *shared, DwarfIndex **opened)
     index->link_base = file->link_base;
     index->first_code = first_code_address(file);
     index->line_sections = line_sections_of(file, index->first_code);
+    index->tables = unit_tables_of(file);
     read_address_table(index);
     if (!index->listed.count) /* now, while other files are being opened side by side */
         survey_units(index);
@@ -295,12 +300,14 @@ Unit *unit_at(DwarfIndex *index, uint64_t offset)
     return unit;
 }
 
-void link_unit(Unit *unit, SplitUnitFinder *find, void *context)
+void link_unit(const DwarfIndex *index, Unit *unit, SplitUnitFinder *find, void *context)
 {
     Dwarf_Die split;
     if (!unit || !unit->is_skeleton || unit->link_tried)
         return;
     unit->link_tried = true;
+    if (!has_sound_string_offsets(&index->tables, &unit->die))
+        note_damage(index);
     if (find(context, &unit->die, &split)) {
         unit->body = split;
         unit->is_skeleton = false;
@@ -309,7 +316,13 @@ void link_unit(Unit *unit, SplitUnitFinder *find, void *context)
 
 void dwarf_index_link(DwarfIndex *index, uint64_t offset, SplitUnitFinder *find, void *context)
 {
-    link_unit(unit_at(index, offset), find, context);
+    link_unit(index, unit_at(index, offset), find, context);
+}
+
+bool dwarf_index_lacks_unit(DwarfIndex *index, uint64_t offset)
+{
+    const Unit *unit = unit_at(index, offset);
+    return unit && unit->is_skeleton && unit->link_tried;
 }
 
 /* A walk over an entry's children. libdw finds a sibling by reading all descendants, unless the
@@ -425,6 +438,8 @@ void index_unit(DwarfIndex *index, Unit *unit)
     if (unit->indexed || unit->is_skeleton)
         return;
     unit->indexed = true;
+    if (!has_sound_string_offsets(&index->tables, &unit->die))
+        note_damage(index);
     int language = dwarf_srclang(&unit->body);
     bool is_cxx = language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
                   language == DW_LANG_C_plus_plus_14;

@@ -22,6 +22,8 @@ size_t dwarf_index_size(const DwarfIndex *index);
 
 /* Calls `find` if the unit at `offset` is a skeleton, once for each unit. */
 void dwarf_index_link(DwarfIndex *index, uint64_t offset, SplitUnitFinder *find, void *context);
+/* Whether that has found nothing. */
+bool dwarf_index_lacks_unit(DwarfIndex *index, uint64_t offset);
 
 /* These return false if part of the debug information is missing, so that a later run might know
  * better. */

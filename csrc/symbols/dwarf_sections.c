@@ -8,6 +8,7 @@
 #include "base/huge_pages.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "symbols/dwarf_checks.h"
 #include "symbols/section_file.h"
 
 enum { COMPRESS_ZSTD = 2, PREFAULTED_FROM = 32 << 20, DEFLATE_RATIO_MAX = 1032 };
@@ -163,6 +164,8 @@ Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose)
     inflate_sections(file, purpose);
     if (attempt_failed())
         return NULL;
+    if (purpose == DWARF_FOR_NAMES)
+        check_debug_sections(file);
     AUTO_VEC VEC(Hidden) hidden = {0};
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         GElf_Shdr header;

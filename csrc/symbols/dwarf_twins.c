@@ -245,7 +245,7 @@ static Unit *find_twin(const Code *code, const char *identity, SplitUnitFinder *
         /* Its lines are much quicker to read than its entries. */
         if (!unit || !line_table_sequence(lines_of(code->index, unit), code->address, NULL))
             continue;
-        link_unit(unit, find, context);
+        link_unit(code->index, unit, find, context);
         *lasting &= !unit->is_skeleton;
         if (find_twin_in(code, unit, identity, twin))
             return unit;

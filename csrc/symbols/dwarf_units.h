@@ -1,6 +1,7 @@
 /* The inside of a DwarfIndex, which dwarf_index.c builds and dwarf_twins.c also reads. */
 #pragma once
 
+#include "symbols/dwarf_checks.h"
 #include "symbols/dwarf_index.h"
 #include "symbols/dwarf_names.h"
 #include "symbols/line_table.h"
@@ -67,6 +68,7 @@ struct DwarfIndex {
     bool surveyed;
     VEC(Discarded) discarded;
     LineSections line_sections;
+    UnitTables tables;
     Map names; /* by the address of the entry that holds the name */
     Lineage lineage;
     Arena arena;
@@ -82,7 +84,7 @@ Unit *unit_of_entry(DwarfIndex *index, Dwarf_Off entry);
 /* The offsets of the entries of all units that claim the code at `offset`. */
 void list_units_at(DwarfIndex *index, uint64_t offset, Addresses *entries);
 
-void link_unit(Unit *unit, SplitUnitFinder *find, void *context);
+void link_unit(const DwarfIndex *index, Unit *unit, SplitUnitFinder *find, void *context);
 void index_unit(DwarfIndex *index, Unit *unit);
 LineTable *lines_of(const DwarfIndex *index, Unit *unit);
 

@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include "base/text.h"
 #include "io/codec.h"
@@ -14,6 +15,8 @@ void elf_file_close(ElfFile *file)
     if (!file)
         return;
     elf_end(file->elf);
+    if (file->mapping)
+        munmap(file->mapping, file->stamp.size);
     VEC_EACH (buffer, &file->buffers)
         free(*buffer);
     VEC_FREE(&file->buffers);
@@ -36,6 +39,11 @@ const char *elf_section_name(const ElfFile *file, Elf_Scn *section, GElf_Shdr *h
     if (!readable)
         *header = (GElf_Shdr){0};
     return (readable ? elf_strptr(file->elf, names, header->sh_name) : NULL) ?: "";
+}
+
+bool is_blanked(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, const char *name)
+{
+    return header->sh_name ? !*name : !header->sh_type && !elf_nextscn(elf, section);
 }
 
 Elf_Scn *elf_file_section(const ElfFile *file, const char *name)
@@ -127,6 +135,8 @@ static bool survey(ElfFile *file)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         GElf_Shdr found;
         const char *name = elf_section_name(file, section, &found);
+        if (file->path && header.e_shstrndx && is_blanked(file->elf, section, &found, name))
+            return false;
         if (found.sh_type == SHT_NOBITS || !found.sh_size)
             continue;
         file->has_code |= (found.sh_flags & SHF_EXECINSTR) && file->loads.count;
@@ -138,7 +148,6 @@ static bool survey(ElfFile *file)
 
 typedef struct {
     ElfFile *file;
-    int fd; /* or else: */
     char *bytes;
     size_t size;
     bool is_whole;
@@ -148,13 +157,8 @@ static void open_with_libelf(void *context)
 {
     Opening *opening = context;
     elf_version(EV_CURRENT);
-    /* Private and writable, because section headers are edited before libdw sees them. */
-    Elf *elf = opening->file->elf = opening->bytes
-                                        ? elf_memory(opening->bytes, opening->size)
-                                        : elf_begin(opening->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-    opening->is_whole = elf_kind(elf) == ELF_K_ELF &&
-                        (opening->bytes || elf_cntl(elf, ELF_C_FDREAD) == 0) &&
-                        survey(opening->file);
+    Elf *elf = opening->file->elf = elf_memory(opening->bytes, opening->size);
+    opening->is_whole = elf_kind(elf) == ELF_K_ELF && survey(opening->file);
 }
 
 ElfFile *elf_file_open(const char *path)
@@ -170,10 +174,27 @@ ElfFile *elf_file_open(const char *path)
     file->origin = file->path = copy;
     file->modified = status.st_mtim;
     file->stamp = stamp_of(&status);
-    Opening opening = {file, fd};
+    errno = ENOEXEC;
+    if (!status.st_size)
+        return NULL;
+    /* Private and writable, because section headers are edited before libdw sees them. libelf would
+     * map it too, but reports a failure of its own fstat as a lack of memory. */
+    void *mapping = mmap(NULL, file->stamp.size, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
+    if (mapping == MAP_FAILED) {
+        attempt_fail_errno("map", path);
+        return NULL;
+    }
+    Opening opening = {file, file->mapping = mapping, file->stamp.size};
     attempt_guard(open_with_libelf, &opening, path);
     errno = ENOEXEC;
     return opening.is_whole ? TAKE(file) : NULL;
+}
+
+bool is_elf_wreck(int fd)
+{
+    uint8_t start[sizeof(Elf64_Ehdr)];
+    size_t size = read_at(fd, 0, start, sizeof start);
+    return all_zero(start, size) || memcmp(start, ELFMAG, min_u64(size, SELFMAG)) == 0;
 }
 
 ElfFile *elf_file_from_memory(const void *bytes, size_t size)
@@ -182,7 +203,7 @@ ElfFile *elf_file_from_memory(const void *bytes, size_t size)
     char *copy = file && size ? allocated(malloc(size)) : NULL;
     if (!copy || !elf_file_own(file, copy))
         return NULL;
-    Opening opening = {file, -1, memcpy(copy, bytes, size), size};
+    Opening opening = {file, memcpy(copy, bytes, size), size};
     attempt_guard(open_with_libelf, &opening, NULL);
     return opening.is_whole ? TAKE(file) : NULL;
 }

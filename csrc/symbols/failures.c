@@ -27,20 +27,24 @@ static void discard_download(const Session *session, const char *path)
 }
 
 /* Whether a file that is no whole ELF file was the one with this ID, by its name or by its first
- * bytes. */
-static bool was_meant_for(const BuildId *wanted, const char *path)
+ * bytes. A script, or a part of another build, may have taken the place of a program. */
+static bool was_meant_for(const BuildId *wanted, const char *path, bool is_named)
 {
-    char hex[BUILD_ID_HEX_SIZE];
-    if (wanted->size < 2)
-        return false;
+    char hex[BUILD_ID_HEX_SIZE], start[2];
+    if (wanted->size >= 2 && strstr(path, build_id_hex(wanted, hex) + 2))
+        return true;
     struct stat status;
     AUTO_CLOSE int fd = open_regular(AT_FDCWD, path, &status);
     BuildId id;
-    return strstr(path, build_id_hex(wanted, hex) + 2) ||
-           (fd >= 0 && build_id_read(fd, &id) && build_id_equal(&id, wanted));
+    if (fd < 0)
+        return false;
+    if (build_id_read(fd, &id) && id.size)
+        return build_id_equal(&id, wanted);
+    return is_named && (read_at(fd, 0, start, 2) < 2 || memcmp(start, "#!", 2) != 0);
 }
 
-static ElfFile *open_for(Binary *binary, const BuildId *id, const char *path, const char **why)
+static ElfFile *open_for(Binary *binary, const BuildId *id, const char *path, bool is_named,
+                         const char **why)
 {
     Attempt attempt;
     attempt_begin(&attempt);
@@ -61,19 +65,19 @@ static ElfFile *open_for(Binary *binary, const BuildId *id, const char *path, co
         *why = code == ENOENT ? "missing" : "not a whole ELF file";
     /* In the download cache it is a mark of a miss, or is fetched again. */
     if (was_read && code == ENOEXEC && !is_download(binary->session, path) &&
-        was_meant_for(id, path))
+        was_meant_for(id, path, is_named))
         note_failure(binary, (Failure){path, *why});
     return NULL;
 }
 
-ElfFile *open_candidate(Binary *binary, const char *path, const char **why)
+ElfFile *open_candidate(Binary *binary, const char *path, bool is_named, const char **why)
 {
-    return open_for(binary, &binary->build_id, path, why);
+    return open_for(binary, &binary->build_id, path, is_named, why);
 }
 
 ElfFile *open_companion(Binary *binary, const BuildId *id, const char *path)
 {
-    return path ? open_for(binary, id, path, &(const char *){0}) : NULL;
+    return path ? open_for(binary, id, path, true, &(const char *){0}) : NULL;
 }
 
 void note_damaged_companion(Binary *binary, const ElfFile *file)
@@ -95,16 +99,40 @@ void note_unlisted_files(Binary *binary)
         note_failure(binary, (Failure){path, strerror(EACCES), .is_guess = true});
 }
 
-Failure binary_failure(const Binary *binary, bool needs_code)
+static Failure damage_of(const Binary *binary)
 {
     const ElfFile *files[] = {binary->debug, binary->shared, binary->code};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         if (files[i] && files[i]->damage && files[i]->path)
             return (Failure){files[i]->path, files[i]->damage};
     }
+    return (Failure){0};
+}
+
+bool binary_is_damaged(const Binary *binary)
+{
+    return damage_of(binary).place != NULL;
+}
+
+Failure binary_failure(const Binary *binary, bool needs_code)
+{
+    if (binary_is_damaged(binary))
+        return damage_of(binary);
     bool lacks =
         !binary_has_dwarf(binary) || (needs_code && !binary->code) || binary->lacking.count;
     return lacks ? binary->failure : (Failure){0};
+}
+
+static const char *next_step(const Session *session, Failure failure)
+{
+    if (!failure.cause)
+        return "try again, or pass --offline";
+    if (failure.may_pass)
+        return "try again";
+    bool is_discarded = session->downloads && is_download(session, failure.place) &&
+                        !same_text(failure.cause, strerror(EACCES));
+    return is_discarded ? "try again, which downloads it anew, or else repair the server's copy"
+                        : "replace that file or make it readable";
 }
 
 void describe_failure(const Binary *binary, Failure failure, Text *text)
@@ -113,9 +141,7 @@ void describe_failure(const Binary *binary, Failure failure, Text *text)
     if (failure.cause)
         text_printf(text, " (%s)", failure.cause);
     text_printf(text, ". Its frames may lack names, lines or callers; %s.",
-                !failure.cause     ? "try again, or pass --offline"
-                : failure.may_pass ? "try again"
-                                   : "replace that file or make it readable");
+                next_step(binary->session, failure));
 }
 
 bool fail_for(const Binary *binary, Failure failure, Error *error)

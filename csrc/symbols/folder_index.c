@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "io/files.h"
+#include "symbols/elf_file.h"
 
 uint64_t index_key_of_id(const BuildId *id)
 {
@@ -17,17 +18,26 @@ uint64_t index_key_of_name(const char *name)
     return hash_bytes(1, name, strlen(name));
 }
 
+uint64_t index_key_of_wreck(const char *name)
+{
+    return hash_bytes(2, name, strlen(name));
+}
+
 static bool add_file(void *context, const char *path, int fd)
 {
     FolderIndex *index = context;
     BuildId id;
     if (fd < 0 && !index->forbidden)
         index->forbidden = arena_strdup(&index->arena, path);
-    if (fd < 0 || !build_id_read(fd, &id))
+    bool is_elf = fd >= 0 && build_id_read(fd, &id);
+    if (!is_elf && (fd < 0 || !is_elf_wreck(fd)))
         return true;
-    const char *copy = arena_strdup(&index->arena, path);
-    return copy && VEC_PUSH(&index->entries, (IndexEntry){index_key_of_id(&id), copy}) &&
-           VEC_PUSH(&index->entries, (IndexEntry){index_key_of_name(base_name(path)), copy});
+    const char *copy = arena_strdup(&index->arena, path), *name = base_name(path);
+    return copy &&
+           (!is_elf || VEC_PUSH(&index->entries, (IndexEntry){index_key_of_id(&id), copy})) &&
+           ((is_elf && id.size) ||
+            VEC_PUSH(&index->entries, (IndexEntry){index_key_of_wreck(name), copy})) &&
+           VEC_PUSH(&index->entries, (IndexEntry){index_key_of_name(name), copy});
 }
 
 const IndexEntry *folder_index_find(FolderIndex *index, const Strings *folders, uint64_t key,

@@ -19,6 +19,8 @@ typedef struct {
 } FolderIndex;
 
 uint64_t index_key_of_id(const BuildId *id); /* files without one share the key of the empty ID */
+/* Of a file that shows no ID, which it may have lost with its headers. */
+uint64_t index_key_of_wreck(const char *name);
 uint64_t index_key_of_name(const char *name);
 
 /* The files that may have this key: `*count` entries from the result on. */

@@ -96,7 +96,7 @@ static bool survey_headers(int fd, Elf *elf, const GElf_Ehdr *header, InventoryE
         GElf_Shdr section;
         const char *name =
             gelf_getshdr(at, &section) ? elf_strptr(elf, names, section.sh_name) : NULL;
-        if (!name)
+        if (!name || is_blanked(elf, at, &section, name))
             return false;
         note_section(fd, name, &section, entry, survey);
     }

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "symbols/dwarf_checks.h"
 #include "symbols/dwarf_sections.h"
 #include "symbols/split_dwarf.h"
 
@@ -78,13 +79,16 @@ static void read_units(void *context)
     Dwarf *dwarf = reading->file.dwarf;
     if (dwarf && reading->shared.dwarf)
         dwarf_setalt(dwarf, reading->shared.dwarf);
+    UnitTables tables = dwarf ? unit_tables_of(reading->file.elf) : (UnitTables){0};
     int status = -1;
     Dwarf_CU *unit = NULL;
     uint8_t type;
     Dwarf_Die root;
     while (dwarf && (status = dwarf_get_units(dwarf, unit, &unit, NULL, &type, &root, NULL)) == 0) {
         bool has_code = type == DW_UT_compile || type == DW_UT_skeleton;
-        if (has_code && !add_unit(&root, type, reading->with_sources, reading->references))
+        if (has_code && (!has_sound_address_tables(&tables, &root) ||
+                         !has_sound_string_offsets(&tables, &root) ||
+                         !add_unit(&root, type, reading->with_sources, reading->references)))
             return;
     }
     reading->is_whole = status > 0 && !reading->file.elf->damage;

@@ -13,6 +13,7 @@ typedef struct {
     const Module *module;
     Dump *dump;
     bool vouched;
+    bool is_named; /* see open_candidate */
     const char *origin;
     /* While following a debuglink from a file without a build ID. */
     bool by_checksum;
@@ -59,7 +60,7 @@ static const char *consider(Search *search, const char *path)
 {
     Binary *binary = search->binary;
     const char *why;
-    CLEANUP(close_elf_file_at) ElfFile *file = open_candidate(binary, path, &why);
+    CLEANUP(close_elf_file_at) ElfFile *file = open_candidate(binary, path, search->is_named, &why);
     if (!file)
         return why;
     Match match;
@@ -210,6 +211,7 @@ static void try_debuglink(Search *search)
     if (link.failed)
         return;
     search->by_checksum = !search->module->build_id.size;
+    search->is_named = true;
     int length = (int)(base_name(path) - path);
     offer_path(take_quietly, search, "%.*s%s", length, path, name);
     offer_path(take_quietly, search, "%.*s.debug/%s", length, path, name);
@@ -217,7 +219,9 @@ static void try_debuglink(Search *search)
                path, name);
     if (search->by_checksum && !binary_has_all_files(binary))
         offer_indexed_paths(binary->session, index_key_of_name(name), take_quietly, search);
-    search->by_checksum = false;
+    else if (!binary_has_all_files(binary) && binary->session->index.built)
+        offer_indexed_paths(binary->session, index_key_of_wreck(name), take_quietly, search);
+    search->by_checksum = search->is_named = false;
 }
 
 static void try_heaps(Search *search)
@@ -229,6 +233,9 @@ static void try_heaps(Search *search)
     search->vouched = true;
     if (module->build_id.size || module->image) {
         offer_indexed_paths(session, index_key_of_id(&module->build_id), take_quietly, search);
+        search->is_named = true;
+        offer_indexed_paths(session, index_key_of_wreck(module->name), take_quietly, search);
+        search->is_named = false;
     } else if (search->dump) {
         offer_indexed_paths(session, index_key_of_name(module->name), take_and_note, search);
     }
@@ -267,7 +274,10 @@ void search_locally(Binary *binary, const Module *module, Dump *dump)
     binary->fixed_start = fixed_start_of(module);
     VEC_EACH (folder, &session->options.folders)
         note_tried(binary, *folder, NULL);
+    /* Without its header, a mapped file may never have been ELF. */
+    search.is_named = module->build_id.size || module->image;
     try_recorded_paths(&search);
+    search.is_named = false;
     if (!module->build_id.size)
         try_heaps(&search);
     /* A file matched in some other way may have brought a build ID to go on with. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "symbols/dwarf_checks.h"
 #include "symbols/dwarf_sections.h"
 #include "symbols/section_file.h"
 #include "symbols/split_package.h"
@@ -19,7 +20,7 @@ static const struct {
     {".debug_rnglists.dwo", DW_SECT_RNGLISTS},
     {".debug_str.dwo", 0},
 };
-enum { PART_COUNT = COUNT_OF(PARTS) };
+enum { PART_COUNT = COUNT_OF(PARTS), STRING_OFFSETS_PART = 2 };
 
 static Dwarf_Attribute *name_attribute(Dwarf_Die *skeleton, Dwarf_Attribute *attribute)
 {
@@ -55,8 +56,9 @@ static bool select_from_package(PackageIndex *index, uint64_t id, Reader parts[P
 
 typedef struct {
     int fd;
-    uint64_t id;
-    bool is_there;
+    Reader string_offsets;
+    uint64_t id; /* of the unit that is there */
+    bool is_sound;
     Dwarf *dwarf;
 } UnitCheck;
 
@@ -64,13 +66,14 @@ static void check_first_unit(void *context)
 {
     UnitCheck *check = context;
     Dwarf *dwarf = check->dwarf = with_memory_handler(dwarf_begin(check->fd, DWARF_C_READ));
-    uint64_t found = 0;
     uint8_t type = 0;
     Dwarf_CU *unit = NULL;
+    Dwarf_Die root;
     while (type != DW_UT_split_compile && dwarf &&
-           dwarf_get_units(dwarf, unit, &unit, NULL, &type, NULL, NULL) == 0)
-        dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &found, NULL, NULL);
-    check->is_there = type == DW_UT_split_compile && found == check->id;
+           dwarf_get_units(dwarf, unit, &unit, NULL, &type, &root, NULL) == 0)
+        dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &check->id, NULL, NULL);
+    check->is_sound =
+        type == DW_UT_split_compile && is_sound_split_unit(&root, check->string_offsets);
 }
 
 /* gcc gives each type unit a section of its own, all with the name of the one that matters. */
@@ -88,27 +91,34 @@ static Reader last_content(const ElfFile *file, const char *name)
     return content;
 }
 
-/* An uncompressed .dwo in memory with just that unit, or -1. */
+/* An uncompressed .dwo in memory with just that unit, or -1. Damage is noted in the file. */
 static int extract_unit(ElfFile *file, uint64_t id)
 {
     if (!file || !elf_file_section(file, PARTS[0].name))
         return -1;
     inflate_sections(file, DWARF_FOR_NAMES);
+    check_debug_sections(file);
     PackageIndex index = package_index_of(file);
     Reader parts[PART_COUNT];
     for (size_t i = 0; i < PART_COUNT; i++)
         parts[i] = last_content(file, PARTS[i].name);
-    if (index.table.bytes && !select_from_package(&index, id, parts))
+    if (index.table.bytes && !select_from_package(&index, id, parts)) {
+        if (!package_index_is_sound(&index))
+            elf_file_note_damage(file, "its index of units is damaged");
         return -1;
+    }
     NamedSection sections[PART_COUNT];
     for (size_t i = 0; i < PART_COUNT; i++)
         sections[i] = (NamedSection){PARTS[i].name, parts[i]};
     AUTO_CLOSE int fd = file_of_sections(sections, PART_COUNT);
-    UnitCheck check = {fd, id};
+    UnitCheck check = {fd, parts[STRING_OFFSETS_PART]};
     if (fd >= 0)
         attempt_guard(check_first_unit, &check, file->path);
     dwarf_end(check.dwarf);
-    return check.is_there ? take_descriptor(&fd) : -1;
+    /* A .dwo with another unit is from another build, but a package has promised this one. */
+    if (!attempt_failed() && (!check.is_sound || (index.table.bytes && check.id != id)))
+        elf_file_note_damage(file, "its DWARF is damaged");
+    return check.is_sound && check.id == id && !file->damage ? take_descriptor(&fd) : -1;
 }
 
 bool split_file_holds(const char *path, uint64_t id)

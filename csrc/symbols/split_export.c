@@ -13,6 +13,7 @@
 #include "base/map.h"
 #include "base/reader.h"
 #include "base/text.h"
+#include "symbols/dwarf_checks.h"
 #include "symbols/dwarf_sections.h"
 #include "symbols/split_package.h"
 
@@ -93,9 +94,12 @@ static void list_loose_units(void *context)
     Dwarf *dwarf = listing->dwarf = dwarf_open(listing->source, DWARF_FOR_NAMES);
     uint8_t type;
     uint64_t id;
+    Dwarf_Die root;
+    Reader string_offsets = elf_file_content(listing->source, ".debug_str_offsets.dwo");
     for (Dwarf_CU *unit = NULL;
-         dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, &type, NULL, NULL) == 0;) {
-        if (type == DW_UT_split_compile &&
+         dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, &type, &root, NULL) == 0;) {
+        if (type == DW_UT_split_compile && !listing->source->damage &&
+            is_sound_split_unit(&root, string_offsets) &&
             dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0)
             VEC_ADD(listing->ids, id);
     }

@@ -23,6 +23,14 @@ uint64_t package_row(PackageIndex *index, uint64_t slot, uint64_t *id)
     return read_uint_at(&index->table, HEADER_SIZE + 8 * index->slots + 4 * slot, 4);
 }
 
+bool package_index_is_sound(PackageIndex *index)
+{
+    uint64_t used = 0, id;
+    for (uint64_t slot = 0; slot < index->slots; slot++)
+        used += package_row(index, slot, &id) && id;
+    return index->slots && used == index->rows && !index->table.failed;
+}
+
 /* Row 0 names the columns' sections, then come the rows of offsets, then those of sizes. */
 static uint64_t cell(PackageIndex *index, uint64_t row, uint64_t column)
 {

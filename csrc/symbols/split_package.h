@@ -11,6 +11,8 @@ typedef struct {
 
 /* The file's sections must have been inflated. */
 PackageIndex package_index_of(const ElfFile *file);
+/* Whether every row can be found by an ID. */
+bool package_index_is_sound(PackageIndex *index);
 /* The row of the unit in a slot, counted from 1, and its ID. 0 if the slot is empty. */
 uint64_t package_row(PackageIndex *index, uint64_t slot, uint64_t *id);
 /* The DW_SECT_ number of a column's section. */

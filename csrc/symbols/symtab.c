@@ -32,7 +32,7 @@ static const char *name_of(const Table *table, const GElf_Sym *symbol)
                : NULL;
 }
 
-static void add_functions(Symbols *symbols, const ElfFile *file, uint32_t type)
+static void add_functions(Symbols *symbols, ElfFile *file, uint32_t type)
 {
     Table table;
     GElf_Sym entry;
@@ -44,6 +44,10 @@ static void add_functions(Symbols *symbols, const ElfFile *file, uint32_t type)
         const char *name = name_of(&table, &entry);
         if (!name || (kind != STT_FUNC && kind != STT_GNU_IFUNC && !label))
             continue;
+        if (!*name) {
+            elf_file_note_damage(file, "its symbol table is damaged");
+            continue;
+        }
         uint64_t end = entry.st_value + entry.st_size;
         if (!entry.st_size) {
             /* It reaches to the next symbol, which only a full table is sure to have. */

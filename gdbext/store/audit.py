@@ -5,11 +5,18 @@ from __future__ import annotations
 import functools
 from typing import Callable, Sequence
 
+from gdbext import _native
 from gdbext.errors import Error, MachineError
 from gdbext.render.terminal import plural
 from gdbext.store import decay, inventory
 from gdbext.store.base import Store, StoreFailure, key
 from gdbext.store.inventory import ElfFile
+
+DAMAGED_UNIT = "a stored unit of its split DWARF is damaged"
+
+
+def _examine_unit(file: ElfFile) -> str | None:
+    return None if _native.split_unit_ids(file.path) else DAMAGED_UNIT
 
 
 class Auditor:
@@ -20,6 +27,9 @@ class Auditor:
         self._loose = {file.build_id: file for file in loose if file.holds_debug_information}
         self._has_part = functools.lru_cache(None)(
             lambda build_id: self._search(build_id, lambda file: None) is None
+        )
+        self._unit_fault = functools.lru_cache(None)(
+            lambda dwo_id: self._search(dwo_id, _examine_unit)
         )
         # A store that is down is no fault as long as another has everything.
         self.failures: dict[str, str] = {}
@@ -68,7 +78,10 @@ class Auditor:
         advice = "publish the unstripped file again, with --look-in"
         if debug.dwz_id and not self._has_part(debug.dwz_id):
             return f"its dwz file (build ID {debug.dwz_id}) is in no store; {advice}"
-        lost = [dwo_id for dwo_id in units if not self._has_part(dwo_id)]
+        faults = [self._unit_fault(dwo_id) for dwo_id in units]
+        if DAMAGED_UNIT in faults:
+            return f"{DAMAGED_UNIT}; publish the unstripped file again, with --look-in and --repair"
+        lost = [fault for fault in faults if fault]
         if lost:
             return f"the split DWARF of {plural(len(lost), 'unit')} is in no store; {advice}"
         return None
