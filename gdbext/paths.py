@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+from typing import Sequence
 
 from gdbext.errors import Error
 
@@ -43,6 +44,17 @@ def exists(path: str | os.PathLike[str]) -> bool:
             raise
         return False
     return True
+
+
+def is_excluded(path: str, root: str, globs: Sequence[str]) -> bool:
+    """Whether a glob matches the path, or any run of its parts from the root down."""
+    from fnmatch import fnmatchcase  # it brings in `re`, which a report starts sooner without
+
+    below = f"/{path[len(root) :].lstrip('/') or os.path.basename(path)}/"
+    return any(
+        fnmatchcase(path, glob) or fnmatchcase(below, f"*/{os.path.normpath(glob)}/*")
+        for glob in globs
+    )
 
 
 def expanded(path: str) -> str:

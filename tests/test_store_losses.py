@@ -176,6 +176,7 @@ def test_a_split_unit_is_repaired_too(tmp_path):
     unit = min(set(store.glob("buildid/*")) - {entry(store, program)}) / "debuginfo"
     whole = unit.read_bytes()
     overwrite(unit, place_of(unit, ".debug_info.dwo")[0], bytes(64))
+    assert str(unit) in symbols("publish", store, "--to", tmp_path / "copy", status=1).stderr
     symbols("publish", program, "--to", store)
     assert unit.read_bytes() == whole
 
@@ -202,6 +203,29 @@ def test_one_store_is_published_to_another_whole(tmp_path, served):
         assert not symbols("publish", first, "--to", url if served else second).stderr
     assert files(second) == expected
     assert served or (second / label.relative_to(first)).stat().st_mtime == 1e9
+
+
+@pytest.mark.parametrize("damage", ["empty", "cut", "gone", "foreign", "dwarf", "compressed"])
+def test_a_damaged_build_is_named_when_its_store_is_published(tmp_path, damage):
+    program = tiny(tmp_path / "app", "-g -Wl,--build-id" + " -gz" * (damage == "compressed"))
+    sound = tiny(tmp_path / "sound", "-g -O2 -Wl,--build-id")
+    first, second = tmp_path / "first", tmp_path / "second"
+    symbols("publish", program, sound, "--to", first)
+    build = entry(first, program)
+    for path in (build / "debuginfo", build / "executable"):
+        if damage == "gone":
+            path.unlink()
+        elif damage == "foreign":
+            path.write_bytes(sound.read_bytes())
+        elif damage in ("empty", "cut"):
+            os.truncate(path, 999 * (damage == "cut"))
+        else:
+            start = place_of(path, ".debug_info")[0]
+            overwrite(path, start + 30 * (damage == "compressed"), bytes(32))
+    for root in (first, first / "buildid", build):
+        assert build.name in symbols("publish", root, "--to", second, status=1).stderr
+    assert [path.name for path in second.glob("buildid/*")] == [entry(first, sound).name]
+    symbols("publish", first, "--to", second, "--exclude", build.name)
 
 
 def test_a_debug_file_that_cannot_be_read_is_not_taken_for_none(tmp_path):

@@ -12,7 +12,7 @@ from gdbext import symbol_servers
 from gdbext.commands.host import Host
 from gdbext.errors import Error, Status, UsageError
 from gdbext.render.terminal import plural, printable, table
-from gdbext.store import inventory, labels, locations
+from gdbext.store import inventory, labels, locations, transfer
 from gdbext.store.findings import Finding
 from gdbext.store.folder import FolderStore
 from gdbext.store.inventory import ElfFile
@@ -63,9 +63,12 @@ def publish_tree(args: Namespace, host: Host) -> tuple[Publisher, list[ElfFile],
         # A link may lead out of the tree, to a file that is not this build's to strip.
         if not is_scratch(file) and not (file.is_link and args.action == "strip")
     ]
+    findings = transfer.damage_in(args.paths, args.exclude, files, store)
+    damaged = {os.path.normpath(finding.path) for finding in findings}
+    files = [file for file in files if os.path.normpath(file.path) not in damaged]
     publisher = Publisher(store, files, options)
     with ticking(host, "publishing") as tick:
-        findings = publisher.run(tick)
+        findings += publisher.run(tick)
     if not publisher.builds and not findings:
         nothing = "holds no executable or shared library; name the build's output"
         findings = [Finding(path, nothing) for path in args.paths]

@@ -39,9 +39,10 @@ def note_repaired(build_id: str) -> None:
         remove_if_there(os.path.join(_notes(), build_id))
 
 
-def _is_readable(file: ElfFile) -> bool:
+def is_readable(file: ElfFile) -> bool:
     try:
-        if file.has_dwarf and file.text != (0, 0):
+        is_split_unit = file.content == inventory.SPLIT and file.build_id
+        if is_split_unit or (file.has_dwarf and file.text != (0, 0)):
             inventory.units_of(file)
     except MachineError:
         raise
@@ -52,8 +53,8 @@ def _is_readable(file: ElfFile) -> bool:
 
 def is_better(file: ElfFile, stored: ElfFile) -> bool:
     """Whether a build's file should replace another form of it, going by their whole content."""
-    if filecmp.cmp(file.path, stored.path, shallow=False) or not _is_readable(file):
+    if filecmp.cmp(file.path, stored.path, shallow=False) or not is_readable(file):
         return False
     return not sections.lacking_in(file.path, sections.removable(stored.path)) or (
-        file.has_dwarf and not _is_readable(stored)
+        file.has_dwarf and not is_readable(stored)
     )

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-from fnmatch import fnmatchcase
 from typing import Iterable, NamedTuple, Sequence
 
 from gdbext import _native
 from gdbext.errors import Error, MachineError
 from gdbext.explain import explain
-from gdbext.paths import exists
+from gdbext.paths import exists, is_excluded
 
 # The values of Content in csrc/symbols/inventory.h.
 NOT_ELF, PROGRAM, MODULE, OBJECT, DEBUG, SPLIT, DAMAGED, UNREADABLE = range(8)
@@ -88,15 +87,6 @@ class Unit(NamedTuple):
 
 def inspect(path: str) -> ElfFile:
     return ElfFile._make(_native.inspect_elf(path))
-
-
-def is_excluded(path: str, root: str, globs: Sequence[str]) -> bool:
-    """Whether a glob matches the path, or any run of its parts from the root down."""
-    below = f"/{path[len(root) :].lstrip('/') or os.path.basename(path)}/"
-    return any(
-        fnmatchcase(path, glob) or fnmatchcase(below, f"*/{os.path.normpath(glob)}/*")
-        for glob in globs
-    )
 
 
 def find(roots: Iterable[str], exclude: Sequence[str] = ()) -> list[ElfFile]:

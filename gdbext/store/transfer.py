@@ -1,15 +1,72 @@
-"""What a build takes along, besides its ELF files, when one store is published to another."""
+"""Publishing one store to another: what goes along with the ELF files, and what is lost."""
 
 from __future__ import annotations
 
 import os
+import re
 import stat
-from typing import NoReturn
+from typing import Iterator, NoReturn, Sequence
 
-from gdbext.paths import exists
-from gdbext.store import labels
+from gdbext.errors import Status
+from gdbext.paths import exists, is_excluded
+from gdbext.store import decay, inventory, labels
 from gdbext.store.base import Store, key
+from gdbext.store.findings import Finding, for_each
 from gdbext.store.folder import FolderStore
+from gdbext.store.inventory import ElfFile
+from gdbext.store.sources import is_under
+
+BUILD_ID = re.compile("[0-9a-f]+")
+SLOTS = ("debuginfo", "executable", "dwp")
+MEND = "publish the build's original to the new store"
+
+
+def _entries(root: str, files: Sequence[ElfFile]) -> Iterator[str]:
+    """The builds' folders at or under `root`, even those with no ELF file left in them."""
+    top = os.path.abspath(root)
+    lists = {os.path.dirname(file.entry) for file in files if file.entry}
+    for folder in lists | {top, os.path.dirname(top), os.path.join(top, "buildid")}:
+        is_near = is_under(folder, top) or folder == os.path.dirname(top)
+        if is_near and os.path.basename(folder) == "buildid" and os.path.isdir(folder):
+            for name in filter(BUILD_ID.fullmatch, os.listdir(folder)):
+                if is_under(os.path.join(folder, name), top):
+                    yield os.path.normpath(os.path.join(root, os.path.relpath(folder, top), name))
+
+
+def _fault(file: ElfFile, build_id: str) -> str | None:
+    is_foreign = file.build_id != build_id and not file.path.endswith("dwp")
+    if file.readable().defect or file.content == inventory.NOT_ELF or is_foreign:
+        return "is empty, damaged or another build's"
+    return None if decay.is_readable(file) else "has DWARF that cannot be read"
+
+
+def damage_in(
+    roots: Sequence[str], exclude: Sequence[str], files: Sequence[ElfFile], target: Store
+) -> list[Finding]:
+    """The stored files under the roots that cannot be copied. Their store may be deleted next."""
+
+    def examine(paths: list[str]) -> list[Finding]:
+        entry = os.path.dirname(paths[0])
+        if not any(exists(os.path.join(entry, slot)) for slot in SLOTS) and os.listdir(entry):
+            return [Finding(entry, f"has lost its ELF files; {MEND}", Status.ERROR)]
+        stored = [inventory.inspect(path) for path in paths if exists(path)]
+        distinct = {file.inode: file for file in stored}
+        faults = {key: _fault(file, os.path.basename(entry)) for key, file in distinct.items()}
+        return [
+            Finding(file.path, f"{faults[file.inode]}, so it was not copied; {MEND}", Status.ERROR)
+            for file in stored
+            if faults[file.inode]
+        ]
+
+    own = os.path.realpath(target.folder) if isinstance(target, FolderStore) else None
+    builds = {}
+    for root in roots:
+        for entry in _entries(root, files):
+            paths = [os.path.join(entry, slot) for slot in SLOTS]
+            paths = [path for path in paths if not is_excluded(path, root, exclude)]
+            if paths and os.path.realpath(os.path.join(entry, "../..")) != own:
+                builds[entry] = paths
+    return for_each(list(builds.values()), examine, lambda paths: paths[0], lambda *_: None)
 
 
 def copy_labels(entry: str, store: Store, build_id: str) -> bool:
