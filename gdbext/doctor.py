@@ -55,10 +55,10 @@ def _check_gdb() -> Iterator[Finding]:
             "Install it (sudo apt-get install gdb), or name one in GDBEXT_GDB.",
         )
         return
-    version = re.search(r"(\d+)\.\d\S*$", _output(gdb, "--version").partition("\n")[0])
-    if version and int(version[1]) < OLDEST_GDB:
+    version = re.search(r"(?m)^GNU gdb.* ((\d+)\.\d\S*)$", _output(gdb, "--version"))
+    if version and int(version[2]) < OLDEST_GDB:
         yield Finding(
-            Verdict.BROKEN, f"{gdb} is version {version[0]}.", f"Install gdb {OLDEST_GDB} or later."
+            Verdict.BROKEN, f"{gdb} is version {version[1]}.", f"Install gdb {OLDEST_GDB} or later."
         )
         return
     probe = (
@@ -67,7 +67,7 @@ def _check_gdb() -> Iterator[Finding]:
     answer = _output(gdb, "-nx", "-batch", "-x", paths.LOADER, "-ex", probe)
     loaded = re.search(r"(?m)^loaded in .*", answer)  # without HOME, gdb warns first
     if loaded:
-        fact = f"{gdb} {version[0] if version else ''}: the engine {loaded[0]}."
+        fact = f"{gdb} {version[1] if version else ''}: the engine {loaded[0]}."
         yield Finding(Verdict.FINE, fact)
         return
     if os.environ.get("PYTHONHOME"):
@@ -190,11 +190,9 @@ def _check_server(url: str, token: str | None) -> Finding:
     fault = probe_server(url, token)
     if not fault:
         return Finding(Verdict.FINE, f"{name} answers.")
-    return Finding(
-        Verdict.BROKEN,
-        f"Symbols cannot be downloaded from {fault}.",
-        "Check the server, or correct DEBUGINFOD_URLS.",
-    )
+    # A fault on this side, such as a cache that cannot be written, comes with its own next step.
+    remedy = "" if "; " in fault else "Check the server, or correct DEBUGINFOD_URLS."
+    return Finding(Verdict.BROKEN, f"Symbols cannot be downloaded from {fault}.", remedy)
 
 
 def _check_downloads(offline: bool) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Hooking gdbext into gdb, and `gdbext doctor`."""
 
+import re
 import resource
 import shutil
 from http.server import BaseHTTPRequestHandler
@@ -75,6 +76,16 @@ def test_doctor(home):
     assert f"{url} answers" in text
     dead = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{free_port()}"}
     assert "cannot connect" in gdbext("doctor", env=dead, status=1).stdout
+    (home / "cache").touch()
+    text = gdbext(
+        "doctor", env={**dead, "DEBUGINFOD_CACHE_PATH": home / "cache/x"}, status=1
+    ).stdout
+    assert "cannot write to" in text
+    assert "Check the server" not in text
+    (home / "gdb").write_text('#!/bin/sh\necho "warning: no home" >&2; exec gdb "$@"\n')
+    (home / "gdb").chmod(0o755)
+    text = gdbext("doctor", env={"GDBEXT_GDB": home / "gdb"}).stdout
+    assert re.search(r"gdb \d+\.\d\S*: the engine", text)
     assert "gdb was not found" in gdbext("doctor", env={"GDBEXT_GDB": "/none"}, status=1).stdout
 
 

@@ -118,12 +118,17 @@ int open_scratch(Error *error)
 bool make_folders(const char *path)
 {
     char partial[PATH_MAX];
+    int refusal = 0;
     for (const char *end = path; *end && access(path, F_OK) != 0;) {
         end = strchrnul(end + 1, '/');
         snprintf(partial, sizeof partial, "%.*s", (int)(end - path), path);
-        mkdir(partial, 0700);
+        if (mkdir(partial, 0700) != 0 && errno != EEXIST && !refusal)
+            refusal = errno;
     }
-    return access(path, W_OK) == 0;
+    if (access(path, W_OK) == 0)
+        return true;
+    errno = refusal ?: errno;
+    return false;
 }
 
 size_t read_at(int fd, uint64_t offset, void *buffer, size_t size)
