@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from gdbext.errors import Error
+from gdbext.explain import cause_and_step
 
 SIZE_MAX = 64 << 20
 
@@ -15,7 +16,7 @@ def read_text(path: str, option: str) -> str:
         with open(path, encoding="utf-8", errors="surrogateescape", newline="") as file:
             text = file.read(SIZE_MAX + 1)
     except OSError as error:
-        raise Error(f"cannot read {path}: {error.strerror}; correct {option}") from None
+        raise Error(f"cannot read {path}: {cause_and_step(error, f'correct {option}')}") from None
     if "\0" in text:
         raise Error(f"{path} is not UTF-8 text; save it as UTF-8, or correct {option}")
     if len(text) > SIZE_MAX:

@@ -1,11 +1,14 @@
 """Triage passes over only what is certainly no crash, and keeps no id that a failure made."""
 
+import bz2
 import gzip
+import io
 import json
 import os
 import random
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -48,6 +51,13 @@ def fates(files, folder):
     return {name: found.get(name, "passed over") for name in files}
 
 
+def zipped(name, content):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, content)
+    return packed.getvalue()
+
+
 def test_what_looks_damaged_or_newer_is_failed(samples, tmp_path):
     core, log, saved, shard = samples
     announced = log[: log.index(b"#0")].rpartition(b"\n")[0]
@@ -55,6 +65,21 @@ def test_what_looks_damaged_or_newer_is_failed(samples, tmp_path):
         "empty.json": (b"", "is empty"),
         "empty.zst": (b"", "is empty"),
         "core-shop-4112": (b"", "is empty"),
+        "shop-12.coredump": (b"", "is empty"),
+        "core.sh": (b"", "is empty"),
+        "shard-1": (b"", "is empty"),
+        "shard-4": (b"null", "holds only null"),
+        "shard-2": (b"<html>503</html>", "is a web page"),
+        "null.json": (b"null\n", "holds only null or an error"),
+        "404.json": (b'{"message": "Not Found"}', "holds only null or an error"),
+        "cut.zst": (b"\x28\xb5\x2f", "does not start as a .zst"),
+        "after a message.gz": (NOISE + gzip.compress(core), "does not start as a .gz"),
+        "core-shop-12": (zipped("x", core), "is not a core"),
+        "night.zip": (zipped("job/core.12", core), "is an archive that holds job/core.12"),
+        "zip.log": (zipped("x", log), "is packed"),
+        "run.log.bz2": (bz2.compress(log), "is packed"),
+        "unmarked.txt": (log.decode().encode("utf-16-be"), "is UTF-16"),
+        "appended.txt": (NOISE + log.decode().encode("utf-16-le"), "is UTF-16"),
         "zeros": (bytes(300_000), "is not a core dump, and has zeros"),
         "log with a hole": (NOISE * 9000 + bytes(4096), "is not a core dump, and has zeros"),
         "shard without its start": (bytes(512) + shard[512:], "holds a saved"),
@@ -99,6 +124,14 @@ def test_what_can_be_read_is_read_and_the_rest_passed_over(samples, tmp_path):
     others = {
         "empty.log": b"",
         ".gitkeep": b"",
+        "core.py": b"",
+        "core.png": b"\x89PNG\r\n\x1a\n" + binary,
+        "core.jar": zipped("core.class", binary),
+        "core-test2": b"#!/bin/sh\n",
+        "shard-3": NOISE,
+        "tsconfig.json": b'{ // strict\n  "files": ["a.ts",],\n}\n',
+        "notes.txt": "hello\n".encode("utf-16"),
+        "powershell.log": (NOISE * 99).decode().encode("utf-16"),
         "binary": binary,
         "rotated.log": bytes(5000) + NOISE,
         "with a note": b"gdbext/1[7]: note there is no dump folder\n",
@@ -134,6 +167,52 @@ def test_a_second_crash_without_frames_makes_the_log_incomplete(samples, tmp_pat
     triage("log", "--known", "known", "--update-known", cwd=tmp_path, status=3)
 
 
+def test_a_known_crash_hides_no_other_in_its_log(samples, tmp_path):
+    log = samples[1]
+    (tmp_path / "log").write_bytes(log)
+    triage("log", "--known", "known", "--update-known", cwd=tmp_path, status=0)
+    run("tar", "czf", "logs.tgz", "log", cwd=tmp_path)
+    triage("logs.tgz", "--known", "known", cwd=tmp_path, status=0)
+    other = log.replace(b"gdbext/1[", b"gdbext/1[9")
+    frames = other[other.rindex(b"\n", 0, other.index(b"#0")) + 1 :]
+    logs = {
+        "whole": log + other,
+        "headless": log + frames,
+        "headless first": frames + log,
+        "zeros": log + NOISE * 20_000 + bytes(4096),
+        "zeros at once": log + bytes(4096),
+        "zeros first": NOISE + bytes(4096) + log,
+        "utf-16": log + other.decode().encode("utf-16-le"),
+        "cut": gzip.compress(log + NOISE * 90_000 + other)[:-300],
+    }
+    for name, content in logs.items():
+        (tmp_path / name).write_bytes(content)
+    gdbext("report", "whole", "-o", "saved.json", cwd=tmp_path)
+    names = sorted([*logs, "saved.json"])
+    result = triage(*names, "--known", "known", "--fail-on", "new", cwd=tmp_path, status=3)
+    assert [each["path"] for each in result["failed"]] == names
+    assert [group["dumps"] for group in result["groups"]] == [names]
+    assert (
+        triage("-", "--known", "known", input=json.dumps(result), cwd=tmp_path, status=3) == result
+    )
+
+
+def test_exclude_leaves_out_what_is_no_crash(tmp_path):
+    shell("mkdir -p in/vendor; : >in/vendor/core; : >in/a.json; : >in/b.json", tmp_path)
+    assert "--exclude" in gdbext("triage", "in", cwd=tmp_path, status=3).stderr
+    for paths in (["."], ["in"], ["in/vendor", "in/a.json", "in/b.json"]):
+        options = ("--exclude", "vendor", "--exclude", "a.*", "--exclude", ".*")
+        failed = triage(*paths, *options, cwd=tmp_path, status=3)["failed"]
+        assert [each["path"] for each in failed] == ["in/b.json"]
+
+
+def test_a_full_disk_is_not_blamed_on_the_option(night, tmp_path):
+    known = tmp_path / "known"
+    arguments = ("triage", night / "log", "--known", known, "--update-known")
+    done = gdbext_failing("flock", known, *arguments, error="ENOSPC", status=1)
+    assert "free some space" in done.stderr
+
+
 @pytest.mark.parametrize("call", ["pread64", "openat", "%%stat"])
 def test_a_file_or_folder_on_a_failing_disk_is_failed(samples, tmp_path, call):
     (tmp_path / "logs" / "job").mkdir(parents=True)
@@ -141,12 +220,16 @@ def test_a_file_or_folder_on_a_failing_disk_is_failed(samples, tmp_path, call):
     for path in ("logs/job/output", "logs/job")[: 1 if call == "pread64" else 2]:
         done = gdbext_failing(call, tmp_path / path, "triage", tmp_path / "logs", status=3)
         assert "Input/output error" in done.stdout
+        assert "permissions" not in done.stdout
 
 
 def test_links_that_lead_nowhere_are_failed(tmp_path):
     shell("mkdir in; ln -s /unmounted/shards in/shards; ln -s loop in/loop", tmp_path)
+    shell("ln -s gone in/latest; ln -s ../core.css in; ln -s core.12 in/last", tmp_path)
     failed = triage("in", cwd=tmp_path, status=3)["failed"]
-    assert [each["path"] for each in failed] == ["in/loop", "in/shards"]
+    assert [each["path"] for each in failed] == ["in/last", "in/loop", "in/shards"]
+    assert "is a link to core.12" in failed[0]["error"]
+    assert "is a link to gone" in gdbext("triage", "in/latest", cwd=tmp_path, status=3).stdout
     (tmp_path / "gdbext.ini").symlink_to("/unmounted/gdbext.ini")
     assert "gdbext.ini" in gdbext("triage", "in", cwd=tmp_path, status=1).stderr
 

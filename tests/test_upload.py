@@ -246,6 +246,14 @@ def test_a_dump_with_a_lost_start_is_never_done_with(dumps, server, upload, corp
         assert "core.torn" in upload(server.url, dumps, status=1).err
 
 
+def test_an_empty_core_is_reported_once_it_has_settled(dumps, server, upload):
+    (dumps / "core.1").touch()
+    (dumps / "notes").touch()
+    assert "core.1 may still be being written" in upload(server.url, dumps).err
+    age(dumps / "core.1", 99999)
+    assert "core.1: is empty" in upload(server.url, dumps, status=1).err
+
+
 def test_offline_backs_off_and_keeps_its_place(dumps, server, upload, pauses):
     assert "refused" in upload(f"http://127.0.0.1:{free_port()}", dumps, status=3).err
     assert len(pauses) == 4

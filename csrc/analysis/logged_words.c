@@ -102,6 +102,12 @@ static void warn_of_gaps(Report *report)
                     "No file is known for %zu of the log's frames. Name the program and its "
                     "libraries with --exe.",
                     unplaced);
+    /* Triage knows these two warnings by their first words. */
+    if (dump->log_has_gap) {
+        report->complete = false;
+        report_warn(report, "The log holds a part that is zeroed, cut off or UTF-16, and may hide "
+                            "another crash. Copy it again, as UTF-8.");
+    }
     if (dump->later_crashes) {
         report->complete = false;
         report_warn(report,

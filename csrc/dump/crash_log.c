@@ -16,9 +16,9 @@ typedef struct {
     Dump *dump;
     LogTrace *latest; /* of a further crash */
     bool any_frames, any_crash;
-    size_t cut_crashes; /* that the handler announced, and whose frames are lost */
-    CrashSigns signs;   /* before the first crash */
-    Error damage;       /* to the log's compressed stream */
+    size_t cut_crashes; /* of which the handler's first line or frames are lost */
+    CrashSigns signs;
+    Error damage; /* to the log's compressed stream */
 } Search;
 
 /* A library, our handler and the kernel may each tell of one crash. */
@@ -50,15 +50,19 @@ static void consider(void *context, LogTrace *found)
     VEC_EACH (frame, &trace->frames)
         own_frames += !frame->aside;
     search->any_frames |= own_frames > 0;
-    if (!trace->signal)
-        return;
-    if (!own_frames || trace->lacks_addresses) {
-        search->any_crash = true;
-        search->cut_crashes += trace->format == LOG_HANDLER &&
-                               (!dump->log || !is_same_crash(search->latest ?: dump->log, trace));
+    LogTrace *previous = search->latest ?: dump->log;
+    if (!trace->signal) {
+        /* Much other output amid a crash's lines parts it in two. */
+        bool is_rest = previous && previous->is_cut && previous->writer == trace->writer;
+        search->cut_crashes += trace->format == LOG_HANDLER && !is_rest;
         return;
     }
-    LogTrace *previous = search->latest ?: dump->log;
+    if (!own_frames || trace->lacks_addresses) {
+        search->any_crash = true;
+        search->cut_crashes +=
+            trace->format == LOG_HANDLER && (!previous || !is_same_crash(previous, trace));
+        return;
+    }
     if (previous && !is_same_crash(previous, trace)) {
         dump->later_crashes++;
     } else if (previous && !tells_more(trace, previous)) {
@@ -94,8 +98,9 @@ static bool scan(Search *search, Scanner *scanner, Stream *stream, Error *error)
             if (fault.code != ERROR_DAMAGED)
                 return false;
         }
-        if (!search->dump->log) {
-            crash_signs_add(signs, room, got);
+        signs->in_log = search->dump->log != NULL;
+        crash_signs_add(signs, room, got);
+        if (!signs->in_log) {
             if (crash_signs_show_dump(signs))
                 return crash_signs_check(signs, error);
             if (!crash_signs_allow_log(signs))
@@ -154,6 +159,7 @@ bool crash_log_read(Dump *dump, bool *holds_result, Error *error)
         return false;
     }
     dump->later_crashes += search.cut_crashes;
+    dump->log_has_gap = search.damage.code || crash_signs_show_gap(&search.signs);
     *error = (Error){0};
     return true;
 }

@@ -12,6 +12,9 @@ enum {
     RESULT_KEY = 4, /* other programs' JSON may have one of the two */
     RESULT = SCHEMA_KEY | RESULT_KEY,
     HOLE = 8,
+    WIDE_CRASH = 16,
+    TAR = 32,                 /* which pads its files with zeros */
+    GAPS = HOLE | WIDE_CRASH, /* these start with a zero, so text is searched for them quickly */
 };
 
 /* A program's output may precede a log, a dump or a result, but hardly more of it than this. */
@@ -36,6 +39,12 @@ static const struct {
     {LITERAL("\"groups\":"), RESULT_KEY},
     {LITERAL("\"matched_by\": \""), RESULT}, /* near the end, so it outlasts a lost start */
     {ZEROS, sizeof ZEROS, HOLE},
+    {LITERAL("\0ustar"), TAR},
+    /* From the lines of our handler, a sanitizer, glog, Abseil and the kernel, in UTF-16. */
+    {LITERAL("\0d\0b\0e\0x\0t\0/\0001\0["), WIDE_CRASH},
+    {LITERAL("\0=\0E\0R\0R\0O\0R\0:"), WIDE_CRASH},
+    {LITERAL("\0*\0*\0 \0S\0I\0G"), WIDE_CRASH},
+    {LITERAL("\0e\0g\0f\0a\0u\0l\0t\0 \0a\0t"), WIDE_CRASH},
 };
 
 static bool is_text(const uint8_t *bytes, size_t size)
@@ -56,7 +65,7 @@ static bool contains(const uint8_t *bytes, size_t size, const char *sign, size_t
 
 static void search(CrashSigns *signs, const uint8_t *bytes, size_t size)
 {
-    unsigned wanted = signs->size - signs->leading_zeros <= REACH ? ~0U : HOLE;
+    unsigned wanted = !signs->in_log && signs->size - signs->leading_zeros <= REACH ? ~0U : GAPS;
     for (size_t i = 0; i < COUNT_OF(SIGNS); i++) {
         if ((SIGNS[i].meaning & wanted & ~signs->seen) &&
             contains(bytes, size, SIGNS[i].bytes, SIGNS[i].size))
@@ -99,6 +108,11 @@ bool crash_signs_show_result(const CrashSigns *signs)
     return (signs->seen & RESULT) == RESULT;
 }
 
+bool crash_signs_show_gap(const CrashSigns *signs)
+{
+    return signs->seen & (signs->seen & TAR ? WIDE_CRASH : GAPS);
+}
+
 bool crash_signs_allow_log(const CrashSigns *signs)
 {
     if (signs->leading_zeros == signs->size)
@@ -116,6 +130,10 @@ bool crash_signs_check(const CrashSigns *signs, Error *error)
         return FAIL(error, ERROR_DAMAGED,
                     "holds a saved report or triage, but starts with something else; save it "
                     "again with -o, which leaves out standard error");
+    if (signs->seen & WIDE_CRASH)
+        return FAIL(error, ERROR_DAMAGED,
+                    "is UTF-16 text with a crash, wholly or in part; convert that with "
+                    "`iconv -f utf-16`");
     bool lost_start = signs->is_binary ? signs->leading_zeros >= INPUT_HEAD
                                        : signs->size && signs->leading_zeros == signs->size;
     if (lost_start || (!signs->is_binary && (signs->seen & HOLE)))

@@ -76,6 +76,7 @@ typedef struct {
     bool is_saved_report; /* JSON: nothing but `pages` is filled in */
     LogTrace *log;        /* a crash log: the first crash in it */
     size_t later_crashes;
+    bool log_has_gap; /* which may have held another crash */
     bool is_minidump; /* it has no ELF headers, and little memory but the stacks */
     bool lacks_map;   /* memory outside the segments and modules may have been mapped too */
     Signal signal;

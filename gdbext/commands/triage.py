@@ -46,6 +46,13 @@ def declare(parser: ArgumentParser) -> None:
         nargs="+",
         help="a dump, a saved JSON report or triage result, or a folder to search",
     )
+    parser.add_argument(
+        "--exclude",
+        metavar="GLOB",
+        action="append",
+        default=[],
+        help="pass over files and folders that match; repeatable",
+    )
     parser.add_argument("--known", metavar="FILE", help="the list of bugs that are not new")
     parser.add_argument(
         "--update-known", action="store_true", help="add the new bugs to that list, or create it"
@@ -144,7 +151,7 @@ def run(args: Namespace, host: Host) -> Status:
     if args.update_known and not args.known:
         raise UsageError("--update-known needs --known FILE")
     destinations = _destinations(args.outputs)
-    inputs = find_inputs(args.paths, skipped=destinations)
+    inputs = find_inputs(args.paths, skipped=destinations, exclude=args.exclude)
     owners = Owners.from_file(args.owners) if args.owners else None
     for number, reason in owners.rules.skipped if owners else ():
         host.say(f"{args.owners}:{number}: skipped, since {reason}; correct or remove it")
@@ -166,6 +173,8 @@ def run(args: Namespace, host: Host) -> Status:
         host.say(headline(triage))
     # What could not be read may be a crash, and a new one.
     may_hide_crash = bool(triage.failed) and "none" not in args.fail_on
+    if may_hide_crash:
+        host.say("If a file that failed is no crash, leave it out with --exclude GLOB.")
     return options.status_for(
         args.fail_on,
         crash=any(group.is_crash for group in triage.groups),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import binascii
+import codecs
 import os
 import re
 from typing import Any, NamedTuple
@@ -12,10 +13,10 @@ from gdbext.evidence import deciding_threads, refingerprint, stack_of
 from gdbext.explain import explain
 from gdbext.model import SCHEMA, Files, Report, Thread
 from gdbext.noise import NO_NOISE, Noise
+from gdbext.promises import check_passed_over, must_be_dump
 from gdbext.render.frames import frame_name
 from gdbext.saved import check_schema, from_json, parse_json, report_from
 from gdbext.session import Progress, Session
-from gdbext.triage.inputs import check_passed_over
 from gdbext.triage.model import CallPath, Failure, Group, Member, Triage
 from gdbext.triage.sample import fingerprint_of_sample, sample_of
 
@@ -23,6 +24,7 @@ CALL_PATH_FRAMES = 8
 EXAMPLE_THREADS = 256
 EXAMPLE_FRAMES = 1024
 RESULT_KEYS = {"crash", "fingerprint", "groups", "failed", "exited"}
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 ID = re.compile(r"[0-9a-f]{16}")
 
 
@@ -173,6 +175,21 @@ def reason_of(error: Exception, path: str) -> str:
     return message
 
 
+def _is_idle_utf16(session: Session, content: bytes, path: str) -> bool:
+    """Whether it is text with no sign of a crash, under a name that promises none."""
+    if not os.path.isfile(path) or must_be_dump(path, empty=False):
+        return False
+    import tempfile
+
+    with tempfile.NamedTemporaryFile(suffix=os.path.splitext(path)[1]) as copy:
+        try:
+            copy.write(content.decode("utf-16").encode())
+            copy.flush()
+            return _read(session, copy.name, False, None) is None
+        except (UnicodeError, Error):
+            return False
+
+
 def _read(session: Session, path: str, env: bool, progress: Progress) -> Report | bytes | None:
     try:
         return session.read(path, env=env, progress=progress)
@@ -191,6 +208,8 @@ def examine_or_raise(
     if report is None:
         return None
     if isinstance(report, bytes):
+        if report.startswith(UTF16_MARKS) and _is_idle_utf16(session, report, path):
+            return None
         return _examine_saved(report, path, wanted, session.noise)
     if wanted.full and ask_gdb:
         from gdbext.variables import report_with_variables

@@ -2,71 +2,26 @@
 
 from __future__ import annotations
 
-import json
 import os
-import re
 import stat
-from typing import Iterable, NamedTuple
+from typing import Iterable, NamedTuple, Sequence
 
-from gdbext.errors import Error, NotADump
-from gdbext.paths import exists
-from gdbext.saved import parse_json
+from gdbext.errors import Error
+from gdbext.explain import cause_and_step
+from gdbext.paths import exists, is_excluded
+from gdbext.promises import may_have_led_to_crash, must_be_dump
 from gdbext.triage.model import Failure
-
-DUMP_NAME = re.compile(
-    r"core(\..*)?|\.partial\..*|.*\.(core|dmp|mdmp)(\.(zst|lz4|xz|gz|bz2|lzo|zip|7z|\d+))?",
-    re.I | re.S,
-)
-# A program may be called core-test2, but an empty file of that name comes from `core-%e-%p`.
-NEVER_EMPTY = re.compile(r"(vgcore\.|core[-_]).*\d|.*\.(json|crash|zst|lz4|xz|gz)", re.I | re.S)
-# core.c and its like are in every other build tree.
-OTHER_SUFFIX = re.compile(
-    r".*\.([chados]|cc|cpp|cxx|hh|hpp|so|dwo|gcda|gcno|cmake|rs|go|py[ci]?|[cm]?js|ts|map|css|html"
-    r"|md|rst|txt|log|json|xml|ya?ml|toml|sh)",
-    re.I | re.S,
-)
-JSON_CHECKED = 64 << 20
-LOG_CHECKED, STRAY_ZEROS = 4096, 64
 
 
 class Inputs(NamedTuple):
     files: list[str]
     failed: list[Failure]
+    passed_over: int
 
 
-def must_be_dump(path: str, empty: bool) -> bool:
-    """Whether a file's name promises a crash, so that passing over it could hide one."""
-    name = os.path.basename(path)
-    return bool(DUMP_NAME.fullmatch(name)) and (empty or not OTHER_SUFFIX.fullmatch(name))
-
-
-def _check_json(path: str) -> None:
-    with open(path, "rb") as file:
-        content = file.read(JSON_CHECKED)
-    try:
-        json.loads(content)
-    except (ValueError, RecursionError) as error:
-        # `go test -json` and many logs have one object on each line.
-        is_series = getattr(error, "msg", "") == "Extra data" and content.startswith(b"{")
-        if not is_series and len(content) < JSON_CHECKED:
-            parse_json(content, path)
-
-
-def check_passed_over(path: str, verdict: NotADump) -> None:
-    """Raises if the name of a file without a crash says that it should have had other content."""
-    status, name = os.stat(path), os.path.basename(path).lower()
-    is_empty = not status.st_size
-    # What came through a pipe is gone, and was hardly given by accident.
-    if not stat.S_ISREG(status.st_mode) or must_be_dump(path, is_empty):
-        raise verdict
-    if is_empty and NEVER_EMPTY.fullmatch(name):
-        raise Error(f"{path}: is empty; run the job that writes it again")
-    if name.endswith(".json"):
-        _check_json(path)
-    elif name.endswith(".log"):
-        with open(path, "rb") as file:
-            if file.read(LOG_CHECKED).lstrip(b"\0").count(0) > STRAY_ZEROS:
-                raise Error(f"{path}: is UTF-16 or no text; save it as UTF-8, or remove it")
+def _dangling(link: str) -> Failure:
+    reason = f"is a link to {os.readlink(link)}, which does not exist; restore that, or remove it"
+    return Failure(link, f"cannot be read: it {reason}")
 
 
 def _tidy(path: str) -> str:
@@ -75,13 +30,22 @@ def _tidy(path: str) -> str:
 
 
 class _Search:
-    def __init__(self, skipped: Iterable[str]) -> None:
+    def __init__(self, skipped: Iterable[str], exclude: Sequence[str]) -> None:
+        self.exclude = exclude
+        self.passed_over = 0
         self.skipped = set(map(os.path.realpath, skipped))
         self.files: dict[str, str] = {}  # by real folder and name, so that each is read once
         self.failed: list[Failure] = []
         self.visited: set[str] = set()
 
     def add_named(self, path: str) -> None:
+        try:
+            os.stat(path)
+        except FileNotFoundError:
+            self.failed.append(_dangling(path))
+            return
+        except OSError:
+            pass  # reading it will tell
         folder, name = os.path.split(path)
         self.files.setdefault(os.path.join(os.path.realpath(folder), name), path)
 
@@ -96,12 +60,16 @@ class _Search:
             try:
                 names = sorted(os.listdir(folder), reverse=True)
             except OSError as error:
-                reason = f"cannot be listed: {error.strerror}; check its permissions"
+                reason = f"cannot be listed: {cause_and_step(error, 'check its permissions')}"
                 self.failed.append(Failure(folder, reason))
                 continue
             for name in names:
                 path, place = _tidy(os.path.join(folder, name)), os.path.join(real, name)
-                if place not in self.skipped and self._add_entry(path, place):
+                if place in self.skipped or is_excluded(
+                    path, "" if top == "." else top, self.exclude
+                ):
+                    continue
+                if self._add_entry(path, place):
                     waiting.append(path)
 
     def _add_entry(self, path: str, place: str) -> bool:
@@ -109,11 +77,16 @@ class _Search:
         try:
             mode = os.stat(path).st_mode
         except OSError as error:
+            is_gone = isinstance(error, FileNotFoundError)
+            if is_gone and os.path.islink(path):
+                if may_have_led_to_crash(path, os.readlink(path)):
+                    self.failed.append(_dangling(path))
+                else:
+                    self.passed_over += 1
             # Another program's scratch file may be gone since the folder was listed.
-            is_gone = isinstance(error, FileNotFoundError) and not os.path.islink(path)
-            if not is_gone or must_be_dump(path, empty=True):
-                reason = f"cannot be read: {error.strerror}; check the path and its permissions"
-                self.failed.append(Failure(path, reason))
+            elif not is_gone or must_be_dump(path, empty=True):
+                reason = cause_and_step(error, "check the path and its permissions")
+                self.failed.append(Failure(path, f"cannot be read: {reason}"))
             return False
         if stat.S_ISREG(mode):
             self.files.setdefault(place, path)
@@ -122,12 +95,16 @@ class _Search:
         return stat.S_ISDIR(mode) and os.path.basename(path) != ".git"
 
 
-def find_inputs(paths: Iterable[str], skipped: Iterable[str] = ()) -> Inputs:
+def find_inputs(
+    paths: Iterable[str], skipped: Iterable[str] = (), exclude: Sequence[str] = ()
+) -> Inputs:
     """Files in `skipped`, such as an earlier run's output, are left out of folders."""
-    search = _Search(skipped)
+    search = _Search(skipped, exclude)
     for path in sorted({path and _tidy(path) for path in paths}):
         if path == "-":
             search.files[path] = path
+        elif os.path.basename(path).strip(".") and is_excluded(path, path, exclude):
+            continue
         elif os.path.isdir(path):
             search.add_tree(path)
         elif exists(path):
@@ -136,4 +113,4 @@ def find_inputs(paths: Iterable[str], skipped: Iterable[str] = ()) -> Inputs:
             raise Error(
                 f"{path or repr(path)} does not exist; correct the path, or make the folder"
             )
-    return Inputs(sorted(search.files.values()), search.failed)
+    return Inputs(sorted(search.files.values()), search.failed, search.passed_over)

@@ -11,6 +11,7 @@ from typing import Any, Iterable, Iterator, Sequence
 
 from gdbext import paths
 from gdbext.errors import Error
+from gdbext.explain import cause_and_step
 from gdbext.model import Fingerprint
 from gdbext.noise import Noise
 from gdbext.render.terminal import printable
@@ -149,7 +150,8 @@ class KnownList:
                 fresh = self._fresh(groups)
                 self._append(fresh)
         except OSError as error:
-            raise Error(f"cannot write {self.path}: {error.strerror}; correct --known") from None
+            reason = cause_and_step(error, "correct --known")
+            raise Error(f"cannot write {self.path}: {reason}") from None
         return len(fresh)
 
     def _append(self, fresh: Sequence[Group]) -> None:

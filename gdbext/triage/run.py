@@ -16,6 +16,8 @@ from gdbext.triage.model import Failure, Group, Triage
 from gdbext.triage.owners import Owners
 from gdbext.triage.workers import Heartbeat, Lost, run_each
 
+UNREAD_IN_LOG = "The log holds "
+
 
 class Limits(NamedTuple):
     jobs: int
@@ -32,6 +34,18 @@ def _without_misread(part: Triage) -> Triage:
     return part._replace(groups=groups, failed=(*part.failed, *failed))
 
 
+def _with_unread(part: Triage, path: str) -> Triage:
+    """Only a log's first crash is grouped, and the others may be new."""
+    unread = [
+        warning
+        for group in part.groups
+        if group.dumps == (path,)  # a shard has listed its own
+        for warning in group.example.warnings
+        if warning.startswith(UNREAD_IN_LOG)
+    ]
+    return part._replace(failed=(Failure(path, " ".join(unread)),)) if unread else part
+
+
 def group_inputs(
     session: Session, inputs: Inputs, wanted: Wanted, limits: Limits, progress: Progress
 ) -> tuple[Triage, int]:
@@ -39,7 +53,7 @@ def group_inputs(
 
     def job(path: str, heartbeat: Heartbeat) -> Triage | None:
         part = examine(session, path, wanted, heartbeat)
-        return part and examples.thin(_without_misread(part))
+        return part and examples.thin(_without_misread(_with_unread(part, path)))
 
     def show(done: int) -> None:
         if progress and total:
@@ -47,7 +61,7 @@ def group_inputs(
 
     grouping, examples = Grouping(), ExampleFilter()
     grouping.add(Triage(SCHEMA, (), tuple(inputs.failed)))
-    passed_over, total = 0, len(inputs.files)
+    passed_over, total = inputs.passed_over, len(inputs.files)
     show(0)
     with contextlib.closing(run_each(job, inputs.files, *limits)) as results:
         for done, (path, part) in enumerate(results, 1):

@@ -10,6 +10,7 @@ import time
 from typing import Callable, Iterator, NamedTuple
 
 from gdbext.errors import Error
+from gdbext.explain import cause_and_step
 
 # Until it has lain untouched for this long, a dump that is cut short may still be growing.
 SETTLING_S = 600
@@ -38,7 +39,8 @@ def list_folder(top: str, complain: Callable[[Error], None]) -> Iterator[Found]:
     """Every regular file below `top`. Links are not followed: others may write to such folders."""
 
     def unlisted(error: OSError) -> None:
-        complain(Error(f"{error.filename}: {error.strerror}; check the folder's permissions"))
+        reason = cause_and_step(error, "check the folder's permissions")
+        complain(Error(f"{error.filename}: {reason}"))
 
     for folder, subfolders, names in os.walk(os.path.realpath(top), onerror=unlisted):
         # systemd-coredump and the crash handler hide a file until it is whole.

@@ -14,6 +14,7 @@ from typing import IO, Callable, Iterable, Iterator
 from gdbext import _native
 from gdbext.errors import Error, MachineError, NotADump
 from gdbext.explain import explain
+from gdbext.promises import must_be_dump
 from gdbext.session import Session
 from gdbext.upload.client import Collector, Postponed, Refused
 from gdbext.upload.folders import Found, is_open_for_writing
@@ -101,10 +102,10 @@ class Sender:
         """What to send of a folder's file, or None if it is no dump or not finished."""
         try:
             body, whole = stack.enter_context(self._body(file.path))
-        except NotADump:
-            ledger.settle(file)
-            return None
         except Error as error:
+            if isinstance(error, NotADump) and not must_be_dump(file.path, empty=not file.size):
+                ledger.settle(file)
+                return None
             # Only damage may come of a writer who is not done.
             is_damage = not isinstance(error, MachineError)
             if not (file.has_changed() or (is_damage and file.is_recent())):
