@@ -13,8 +13,8 @@ enum {
     RESULT = SCHEMA_KEY | RESULT_KEY,
     HOLE = 8,
     WIDE_CRASH = 16,
-    TAR = 32,                 /* which pads its files with zeros */
-    GAPS = HOLE | WIDE_CRASH, /* these start with a zero, so text is searched for them quickly */
+    TAR = 32, /* which pads its files with zeros */
+    GAPS = HOLE | WIDE_CRASH,
 };
 
 /* A program's output may precede a log, a dump or a result, but hardly more of it than this. */
@@ -66,6 +66,8 @@ static bool contains(const uint8_t *bytes, size_t size, const char *sign, size_t
 static void search(CrashSigns *signs, const uint8_t *bytes, size_t size)
 {
     unsigned wanted = !signs->in_log && signs->size - signs->leading_zeros <= REACH ? ~0U : GAPS;
+    if (!memchr(bytes, 0, size)) /* one pass over plain text rules all of these out */
+        wanted &= ~(unsigned)(GAPS | TAR);
     for (size_t i = 0; i < COUNT_OF(SIGNS); i++) {
         if ((SIGNS[i].meaning & wanted & ~signs->seen) &&
             contains(bytes, size, SIGNS[i].bytes, SIGNS[i].size))
