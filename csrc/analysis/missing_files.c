@@ -84,7 +84,8 @@ void judge_missing_files(Report *report)
         if (!doubt.what && report->cause.kind == KIND_DEADLOCK)
             doubt = doubt_about_frames(report, &report->threads.items[*index]);
     }
-    if (!doubt.what || !doubt.module)
+    /* An overwritten library has a warning of its own, and publishing it would not help. */
+    if (!doubt.what || !doubt.module || doubt.module->is_overwritten)
         return;
     report->complete = false;
     report_warn(report,
