@@ -16,6 +16,7 @@ RUNTIME = stepping.RUNTIME + "|ld-musl"
 CXX_LIBRARY = r"libstdc\+\+|libgcc_s"
 # With neither the program nor libc, all that is left of these is frame pointers.
 WITHOUT_PROGRAM = {"binary-gone", "binary-rebuilt"}
+AFTER_SIBLING = "plugin-gone-after-sibling"
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +45,10 @@ def own_frames(found):
     ]
 
 
+def functions_of(found):
+    return [function for _, function in own_frames(found)[0]]
+
+
 def check_same(whole, partial):
     assert own_frames(partial) == own_frames(whole)
     # A handler that has left by a tail call leaves no sign that the signal was raised twice.
@@ -53,10 +58,19 @@ def check_same(whole, partial):
     assert [each.stop for each in partial.threads] == [each.stop for each in whole.threads]
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMES) - WITHOUT_PROGRAM))
+@pytest.mark.parametrize("name", sorted(set(NAMES) - WITHOUT_PROGRAM - {AFTER_SIBLING}))
 def test_known_crash_without_the_runtime(corpus, name):
     case = corpus(name)
     check_same(*without(RUNTIME, case.core, [*case.symbols[1:], case.folder]))
+
+
+def test_dead_sibling_without_the_plugin_or_the_runtime(corpus):
+    """The restored tail call needs a sure caller, which depends on what else lies on the stack."""
+    case = corpus(AFTER_SIBLING)
+    whole, partial = without(RUNTIME, case.core, [*case.symbols[1:], case.folder])
+    assert functions_of(whole) == [None, "t_run_filters", "main"]
+    assert functions_of(partial) in (functions_of(whole), [None, "main"])
+    assert not partial.complete
 
 
 @pytest.mark.parametrize("missing", [RUNTIME, CXX_LIBRARY])

@@ -1,7 +1,5 @@
 #include "unwind/verdict.h"
 
-#include <math.h>
-
 #include "dump/runtimes.h"
 #include "unwind/callbacks.h"
 #include "unwind/odds.h"
@@ -137,6 +135,13 @@ typedef struct {
     double own, inwards; /* odds of being the entry; and with those of all its callees */
 } Odds;
 
+/* Not ldexp, for which the engine would have to load libm. */
+static double odds_of(int bits)
+{
+    double power = (double)(UINT64_C(1) << min_u64((uint64_t)abs(bits), 63));
+    return bits < 0 ? 1 / power : power;
+}
+
 /* A large frame of an unknown function keeps whole chains of dead calls. So whatever speaks for a
  * call within one, a call through a pointer further out stays possible. */
 static void keep_sibling_possible(const Scene *scene, size_t index, Odds *odds)
@@ -149,7 +154,7 @@ static void keep_sibling_possible(const Scene *scene, size_t index, Odds *odds)
         at = all[at].caller;
         if (all[at].exits->is_open &&
             !is_runtime_library(module_at(scene, all[at].cursor.registers.pc))) {
-            double least = ldexp(odds[index].own, -SIBLING_BITS);
+            double least = odds[index].own / (1 << SIBLING_BITS);
             odds[at].own = odds[at].own > least ? odds[at].own : least;
             return;
         }
@@ -198,7 +203,7 @@ bool weigh_contenders(Gap *gap, const Contenders *contenders, Verdict *verdict)
     VEC_EACH (contender, &contenders->all) {
         if (is_candidate(contender))
             odds[contender - contenders->all.items].own =
-                ldexp(1, bits_for_entry(&scene, contender));
+                odds_of(bits_for_entry(&scene, contender));
     }
     for (size_t i = contenders->all.count; i-- > 0;) {
         const Contender *contender = &contenders->all.items[i];

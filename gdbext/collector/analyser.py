@@ -56,7 +56,7 @@ def _analysis(group: Group, searched: float) -> Analysis | Lost:
     by_name = {module.name: module for module in report.modules if module.build_id}
     own: dict[str, Module] = {}
     lacking = {}
-    is_sure = report.complete and all(frame.trust != "scan" for frame in frames)
+    is_sure = report.complete and not report.fingerprint.weak
     for name, is_own in {(frame.module, frame.role == "user"): None for frame in frames}:
         module = by_name.get(name or "")
         if module and module.build_id:
