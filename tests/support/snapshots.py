@@ -79,7 +79,7 @@ class Masks:
         # from which a lost program's first caller is found by scan.
         text = text.replace('"loader_path": "./', '"loader_path": "DIR/')
         if "app" in self.case.truth.get("unnamed", ()):
-            text = re.sub(r'(?<=found by |"trust": ")(frame.pointer|scan)', "?", text, count=1)
+            text = re.sub(r'(found by |"trust": ")(frame.pointer|scan)', r"\1?", text, count=1)
         return text.replace(fingerprint["exact"], "?")
 
     def _json_stand_in(self, line):
