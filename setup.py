@@ -109,7 +109,7 @@ class BuildNative(build_ext):
         ]
 
     def build_runtime(self, folder: Path, stem: Path) -> None:
-        """Each folder of csrc/runtime is one library, shared and static, for users' programs."""
+        """Each folder of csrc/preload is one library, shared and static, for users' programs."""
         objects = self.compile(sources(folder))
         if not objects:
             return

@@ -3,7 +3,7 @@ from typing import Any, Callable, NewType, Sequence
 
 from typing_extensions import TypeAlias
 
-from gdbext.live import LiveProcess
+from gdbext.reports.live import LiveProcess
 from gdbext.model import Fingerprint, Module, Report
 from gdbext.noise import Noise
 

@@ -6,7 +6,7 @@ from typing import Iterable
 
 from gdbext import _native
 from gdbext.errors import Error
-from gdbext.evidence import AnyFrame, fingerprint_of_stacks, refingerprint
+from gdbext.reports.evidence import AnyFrame, fingerprint_of_stacks, refingerprint
 from gdbext.model import Fingerprint, Module, Report
 from gdbext.noise import Noise, load_noise
 from gdbext.session import Path, Session

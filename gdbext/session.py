@@ -8,7 +8,7 @@ from typing import Callable, Iterable, Optional, Union
 
 from gdbext import _native, paths, symbol_servers
 from gdbext.errors import Error, MachineError
-from gdbext.live import LiveProcess
+from gdbext.reports.live import LiveProcess
 from gdbext.model import Module, Report
 from gdbext.noise import NO_NOISE, Noise
 from gdbext.systemd import core_attributes
@@ -105,7 +105,7 @@ class Session:
         report = self.read(dump, env=env, all_modules=all_modules, full=full, progress=progress)
         if not isinstance(report, bytes):
             return report
-        from gdbext.saved import load_report
+        from gdbext.reports.saved import load_report
 
         return load_report(report, str(dump), env=env)
 
@@ -115,7 +115,7 @@ class Session:
             modules = _native.modules(self.native, dump, progress)
         if not isinstance(modules, bytes):
             return modules
-        from gdbext.saved import load_report
+        from gdbext.reports.saved import load_report
 
         return load_report(modules, str(dump)).modules
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Print csrc/cpython/layout_table.h, from the headers of the interpreters that are named.
+"""Print csrc/languages/cpython/layout_table.h, from the headers of the interpreters that are named.
 
-    scripts/cpython_layouts.py python3.8 ... python3.15 > csrc/cpython/layout_table.h
+    scripts/cpython_layouts.py python3.8 ... python3.15 > csrc/languages/cpython/layout_table.h
 
 Name one ordinary 64-bit build of each minor version. Its headers serve the free-threaded one too.
 """

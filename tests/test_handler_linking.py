@@ -83,7 +83,7 @@ def foreign(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     compiler, *flags = TOOLCHAINS[request.param]
     flags += ["-O2", "-D_GNU_SOURCE", f"-I{ROOT}/csrc", f"-I{ROOT}/gdbext/include"]
-    sources = [*ROOT.glob("csrc/runtime/handler/*.c"), *ROOT.glob("csrc/format/*.c")]
+    sources = [*ROOT.glob("csrc/preload/handler/*.c"), *ROOT.glob("csrc/layout/*.c")]
     run(compiler, *flags, "-Wall", "-Werror", "-c", *sources, cwd=folder)
     objects = sorted(folder.glob("*.o"))
     program = build(folder, "crashes.c", "-DLINKED", *flags, *objects, compiler=compiler)

@@ -80,7 +80,7 @@ def listed(text):
 
 def test_the_table_of_offsets_is_what_the_headers_give():
     table = run(ROOT / "scripts/cpython_layouts.py", *map(interpreter, CONDA_MINORS)).stdout
-    assert table == (ROOT / "csrc/cpython/layout_table.h").read_text()
+    assert table == (ROOT / "csrc/languages/cpython/layout_table.h").read_text()
 
 
 @pytest.mark.parametrize("build", BUILDS)

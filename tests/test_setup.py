@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from gdbext.doctor import Verdict, check_cores
+from gdbext.setup.doctor import Verdict, check_cores
 from support.servers import free_port, http_server
 from support.tools import ROOT, gdbext, run, shell
 

@@ -11,7 +11,7 @@ from support.tools import ROOT, run
 
 @pytest.fixture(scope="module")
 def writer(tmp_path_factory):
-    flags = (f"-I{ROOT}/csrc", ROOT / "csrc/format/slim_core.c")
+    flags = (f"-I{ROOT}/csrc", ROOT / "csrc/layout/slim_core.c")
     checks = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
     return build(tmp_path_factory.mktemp("slim"), "write_slim.c", *flags, *checks)
 

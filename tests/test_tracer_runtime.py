@@ -255,7 +255,7 @@ def test_the_static_library(tmp_path, linking):
 
 def test_aarch64(tmp_path):
     compiler = ("aarch64-linux-gnu-gcc", "-O2", "-g", "-D_GNU_SOURCE", f"-I{ROOT}/csrc")
-    run(*compiler, "-c", *(ROOT / "csrc/runtime/tracer").glob("*.c"), cwd=tmp_path)
+    run(*compiler, "-c", *(ROOT / "csrc/preload/tracer").glob("*.c"), cwd=tmp_path)
     sources = [SOURCES / "known.c", *tmp_path.glob("*.o")]
     run(*compiler, "-static", "-finstrument-functions", "-fstack-usage", *sources, cwd=tmp_path)
     trace, _ = record(tmp_path, "qemu-aarch64", "a.out", "fib", 10, "rest", 1)

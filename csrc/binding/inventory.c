@@ -1,11 +1,11 @@
 /* What the symbol store needs to know of ELF files. */
 #include "binding/binding.h"
 
-#include "symbols/inventory.h"
-#include "symbols/loaded_bytes.h"
-#include "symbols/references.h"
-#include "symbols/split_export.h"
-#include "symbols/symtab_links.h"
+#include "store/inventory.h"
+#include "store/loaded_bytes.h"
+#include "store/references.h"
+#include "store/split_export.h"
+#include "store/symtab_links.h"
 
 static PyObject *id_object(const BuildId *id)
 {

@@ -1,7 +1,7 @@
 #include "binding/python_objects.h"
 
-#include "analysis/python_roles.h"
-#include "analysis/python_threads.h"
+#include "fingerprint/python_roles.h"
+#include "report/python_threads.h"
 
 typedef struct {
     const Noise *noise;

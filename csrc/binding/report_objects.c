@@ -1,9 +1,9 @@
 /* Builds the objects of gdbext.model. */
 #include "binding/session.h"
 
-#include "analysis/cause.h"
+#include "cause/cause.h"
 #include "dump/start_up.h"
-#include "symbols/match.h"
+#include "find/match.h"
 
 static PyObject *flag(bool value)
 {

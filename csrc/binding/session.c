@@ -1,6 +1,6 @@
 #include "binding/session.h"
 
-#include "symbols/failures.h"
+#include "find/failures.h"
 
 static const char CAPSULE[] = "gdbext.session";
 

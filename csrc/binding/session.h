@@ -3,7 +3,7 @@
 
 #include "binding/binding.h"
 
-#include "analysis/report.h"
+#include "report/report.h"
 
 typedef struct {
     Session session;
@@ -15,7 +15,7 @@ int session_argument(PyObject *capsule, void *session);
 /* From a gdbext.noise.Noise. */
 bool copy_noise(PyObject *object, Arena *arena, Noise *noise);
 
-/* `source` is a path or a gdbext.live.LiveProcess, which must outlive the dump. Raises on failure.
+/* `source` is a path or a gdbext.reports.live.LiveProcess, which must outlive the dump. Raises on failure.
  */
 Dump *open_source(PyObject *source, Progress *progress);
 Dump *open_live(PyObject *description);

@@ -1,6 +1,6 @@
 #include "binding/session.h"
 
-#include "analysis/slim.h"
+#include "slim/slim.h"
 
 /* Raises unless the file holds a process's registers and memory. */
 static Dump *open_process_dump(PyObject *encoded_path, Progress *progress)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "dump/arch.h"
+#include "arch/arch.h"
 #include "dump/read_log.h"
 #include "io/elf_headers.h"
 #include "io/pages.h"
@@ -56,7 +56,7 @@ typedef struct {
     uint64_t dynamic;    /* the address of its dynamic section, or 0 */
     bool is_vdso, has_writable_dynamic;
     bool is_overwritten; /* see overwritten.h */
-    Reader stand_in;     /* from a slim core; see symbols/stand_in.h */
+    Reader stand_in;     /* from a slim core; see process/stand_in.h */
 } Module;
 
 /* What a dump lacks. */

@@ -8,7 +8,7 @@
 #include "dump/core.h"
 #include "dump/crash_log.h"
 #include "dump/minidump.h"
-#include "format/trace_file.h"
+#include "layout/trace_file.h"
 #include "io/codec.h"
 #include "io/files.h"
 

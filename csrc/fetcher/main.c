@@ -22,7 +22,7 @@
 #include "base/vec.h"
 #include "fetcher/transfer.h"
 #include "io/files.h"
-#include "symbols/fetch_protocol.h"
+#include "find/fetch_protocol.h"
 
 /* docs/failures.md explains these. */
 enum {

@@ -4,7 +4,7 @@
 #include "log/line.h"
 #include "symbolize/annotation.h"
 #include "symbolize/candidates.h"
-#include "symbols/failures.h"
+#include "find/failures.h"
 
 enum { OUTPUT_PIECE = 128 << 10 };
 

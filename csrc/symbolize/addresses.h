@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbolize/place.h"
-#include "symbols/resolve.h"
+#include "find/resolve.h"
 
 typedef struct {
     const char *executable; /* addresses are those of this ELF file, unless there is a build ID */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "log/trace.h"
-#include "symbols/answers.h"
+#include "dwarf/answers.h"
 
 static inline bool is_known(const Location *location)
 {

@@ -1,7 +1,7 @@
 /* The files that a log without build IDs might be about. */
 #pragma once
 
-#include "symbols/session.h"
+#include "find/session.h"
 
 enum { LISTED_FILES_MAX = 256 };
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "symbolize/candidates.h"
-#include "symbols/demangle.h"
+#include "elf/demangle.h"
 #include "unwind/instruction.h"
 #include "unwind/signal_frame.h"
 

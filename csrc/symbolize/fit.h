@@ -2,7 +2,7 @@
 #pragma once
 
 #include "log/trace.h"
-#include "symbols/process.h"
+#include "process/process.h"
 
 /* A file, loaded alone in an imagined process so that its code can be read. It must not move. */
 typedef struct {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "log/trace.h"
-#include "symbols/session.h"
+#include "find/session.h"
 
 typedef struct {
     Binary *binary; /* NULL if unknown; valid until the session is trimmed */

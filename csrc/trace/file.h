@@ -1,7 +1,7 @@
 /* Reads the trace file of a run. */
 #pragma once
 
-#include "format/trace_file.h"
+#include "layout/trace_file.h"
 #include "trace/trace.h"
 
 /* The start of a new file, which is padded to TRACE_HEADER_BYTES. */

@@ -1,8 +1,8 @@
 #include "trace/names.h"
 
 #include "base/text.h"
-#include "symbols/failures.h"
-#include "symbols/resolve.h"
+#include "find/failures.h"
+#include "find/resolve.h"
 
 typedef VEC(Lookup) Lookups;
 

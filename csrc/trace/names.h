@@ -1,7 +1,7 @@
 /* Names the functions and call sites of a trace. */
 #pragma once
 
-#include "symbols/session.h"
+#include "find/session.h"
 #include "trace/trace.h"
 
 /* `dump` is NULL for a trace file. The names last as long as the session's binaries. */

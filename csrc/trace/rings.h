@@ -1,7 +1,7 @@
 /* The tracer's rings and shadow stacks in a dump. */
 #pragma once
 
-#include "format/ring.h"
+#include "layout/ring.h"
 #include "trace/trace.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* What an instruction could have faulted on. */
 #pragma once
 
-#include "symbols/process.h"
+#include "process/process.h"
 
 typedef struct {
     uint64_t address;

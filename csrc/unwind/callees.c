@@ -1,7 +1,7 @@
 #include "unwind/callees.h"
 
 #include "dump/dynamic.h"
-#include "symbols/relocations.h"
+#include "elf/relocations.h"
 
 enum { LAZY_STUB_INSTRUCTIONS = 8 };
 

@@ -1,7 +1,7 @@
 /* Call-frame information: libdw finds the rules for an address, and this applies them. */
 #pragma once
 
-#include "symbols/process.h"
+#include "process/process.h"
 
 typedef struct FrameRules FrameRules;
 

@@ -1,7 +1,7 @@
 /* Functions of Go's runtime whose call-frame information does not tell the whole truth. */
 #pragma once
 
-#include "symbols/process.h"
+#include "process/process.h"
 
 typedef enum {
     GO_ORDINARY,

@@ -2,7 +2,7 @@
  * what it does to the stack and frame pointers. */
 #pragma once
 
-#include "symbols/process.h"
+#include "process/process.h"
 
 typedef enum {
     GOES_ON,

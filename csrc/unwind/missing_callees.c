@@ -1,6 +1,6 @@
 /* A frame in missing code has no name, but the call that entered that code has one. */
-#include "symbols/demangle.h"
-#include "symbols/relocations.h"
+#include "elf/demangle.h"
+#include "elf/relocations.h"
 #include "unwind/gap.h"
 #include "unwind/landmarks.h"
 

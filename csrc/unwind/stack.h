@@ -1,7 +1,7 @@
 /* A thread's physical frames, as the unwinder finds them. */
 #pragma once
 
-#include "symbols/process.h"
+#include "process/process.h"
 
 typedef enum {
     TRUST_CONTEXT,

@@ -1,7 +1,7 @@
 /* What a thread was doing when a signal came, told by registers where its code is not at hand. */
 #pragma once
 
-#include "symbols/process.h"
+#include "process/process.h"
 
 /* Whether it was in a system call, or just back from one. Then no instruction of its own faulted.
  */

@@ -13,7 +13,7 @@ from typing import Iterable, NamedTuple, Union
 from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site
 from gdbext.errors import Error, MachineError
-from gdbext.evidence import deciding_threads
+from gdbext.reports.evidence import deciding_threads
 from gdbext.model import Module, Report
 from gdbext.render.text import package_label
 from gdbext.session import Session

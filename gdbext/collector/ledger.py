@@ -14,7 +14,7 @@ from typing import NamedTuple, Sequence
 from gdbext.collector import builds, dumps, notices, owners
 from gdbext.collector.analyser import SEARCH_FAILED, Analysis
 from gdbext.collector.database import Transaction
-from gdbext.evidence import stack_of
+from gdbext.reports.evidence import stack_of
 from gdbext.render.json import to_json
 from gdbext.render.terminal import printable
 from gdbext.triage.owners import source_files

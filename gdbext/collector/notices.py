@@ -27,7 +27,7 @@ from gdbext.collector.database import Database, Transaction
 from gdbext.collector.settings import EVERYONE, Settings
 from gdbext.collector.site import settings_in
 from gdbext.render.text import render_report
-from gdbext.saved import load_report
+from gdbext.reports.saved import load_report
 
 log = logging.getLogger("gdbext.collector")
 

@@ -6,7 +6,7 @@ Each problem comes with the way to mend it. The exit status is 1 if gdbext canno
 from argparse import ArgumentParser, Namespace
 
 from gdbext.commands.host import Host
-from gdbext.doctor import Verdict, examine
+from gdbext.setup.doctor import Verdict, examine
 from gdbext.errors import Status
 from gdbext.render.terminal import Palette, printable
 

@@ -13,7 +13,7 @@ from gdbext.render.terminal import printable
 if TYPE_CHECKING:
     from argparse import Namespace
 
-    from gdbext.live import LiveProcess
+    from gdbext.reports.live import LiveProcess
     from gdbext.model import Report
 
 ProgressCallback = Callable[[str, int, int], None]
@@ -47,7 +47,7 @@ class Host:
 
     def debug(self, args: Namespace) -> int:
         """Leave the user in a gdb that has the core args.dump loaded."""
-        from gdbext.debugger import become_gdb
+        from gdbext.reports.debugger import become_gdb
 
         with self.progress() as progress:
             become_gdb(args, progress)

@@ -2,7 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from gdbext import gdbinit, init_block, shell_help
+from gdbext.setup import gdbinit
+from gdbext.setup import init_block
+from gdbext.setup import shell_help
 from gdbext.commands.host import Host
 from gdbext.errors import Status, UsageError
 

@@ -66,7 +66,7 @@ def run(args: Namespace, host: Host) -> Status:
         session = stack.enter_context(options.open_session(args, extra_symbols))
         progress = stack.enter_context(host.progress())
         if args.full and args.dump:
-            from gdbext.variables import report_with_variables
+            from gdbext.reports.variables import report_with_variables
 
             report = report_with_variables(session, args.dump, args.env, progress)
         else:
@@ -79,7 +79,7 @@ def run(args: Namespace, host: Host) -> Status:
             text = to_json(report)
         else:
             from gdbext.render.text import render_report
-            from gdbext.sources import with_excerpt
+            from gdbext.reports.sources import with_excerpt
 
             report, excerpt = with_excerpt(session, report, progress)
             text = render_report(report, host.colour(args.output), args.all, excerpt)

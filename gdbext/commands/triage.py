@@ -15,7 +15,7 @@ from gdbext.commands import options
 from gdbext.commands.host import Host
 from gdbext.commands.numbers import whole_number
 from gdbext.errors import Error, Status, UsageError
-from gdbext.evidence import refingerprint
+from gdbext.reports.evidence import refingerprint
 from gdbext.noise import Noise
 from gdbext.render.json import to_json
 from gdbext.render.terminal import plural

@@ -14,7 +14,7 @@ import gdb
 
 from gdbext.commands import options
 from gdbext.commands.host import Host
-from gdbext.debugger import quote, unpack_core
+from gdbext.reports.debugger import quote, unpack_core
 from gdbext.errors import Error, Status, UsageError
 from gdbext.model import Report
 from gdbext.plugin import last_report
@@ -23,7 +23,7 @@ from gdbext.plugin.frames import matching_frames, threads_by_tid
 from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
 from gdbext.render.text import render_summary
-from gdbext.sources import with_failures
+from gdbext.reports.sources import with_failures
 from gdbext.text_file import as_text
 
 GCC_PRINTERS = "/usr/share/gcc/python"

@@ -14,7 +14,7 @@ import gdb
 
 from gdbext.commands.host import ProcessExited
 from gdbext.errors import Error, UsageError
-from gdbext.live import LiveProcess, LiveThread, Region
+from gdbext.reports.live import LiveProcess, LiveThread, Region
 from gdbext.plugin.batch import is_batch
 from gdbext.plugin.frames import keeping_selection
 from gdbext.plugin.load import LoadedCore

@@ -14,8 +14,8 @@ from gdbext.plugin.frames import keeping_selection, matching_frames, threads_by_
 from gdbext.plugin.load import load_core
 from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
-from gdbext.saved import load_report
-from gdbext.variables import TIME_LIMIT_S, FrameVariables, with_variables
+from gdbext.reports.saved import load_report
+from gdbext.reports.variables import TIME_LIMIT_S, FrameVariables, with_variables
 
 FRAMES_MAX = 64
 VARIABLES_MAX = 64
@@ -88,7 +88,7 @@ def add_variables(report: Report) -> Report:
 
 
 def serve(core: int, request: int, results: int) -> None:
-    """The whole job of the gdb that gdbext.variables starts. The last line says how it went."""
+    """The whole job of the gdb that gdbext.reports.variables starts. The last line says how it went."""
     with open(request, "rb") as source, open(results, "w", buffering=1) as sink:
         report = load_report(source.read(), "the request")
         workspace = Workspace()

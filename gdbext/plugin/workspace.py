@@ -18,7 +18,7 @@ from gdbext import paths
 from gdbext.model import Module, Report
 from gdbext.plugin.patched_files import with_patched_files
 from gdbext.session import Progress, Session
-from gdbext.sources import find_source
+from gdbext.reports.sources import find_source
 from gdbext.text_file import as_path
 
 SOURCES_FETCHED = 16

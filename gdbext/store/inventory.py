@@ -10,12 +10,12 @@ from gdbext.errors import Error, MachineError
 from gdbext.explain import explain
 from gdbext.paths import exists, is_excluded
 
-# The values of Content in csrc/symbols/inventory.h.
+# The values of Content in csrc/store/inventory.h.
 NOT_ELF, PROGRAM, MODULE, OBJECT, DEBUG, SPLIT, DAMAGED, UNREADABLE = range(8)
 
 
 class ElfFile(NamedTuple):
-    """InventoryEntry in csrc/symbols/inventory.h documents the fields."""
+    """InventoryEntry in csrc/store/inventory.h documents the fields."""
 
     path: str
     content: int
@@ -76,7 +76,7 @@ class ElfFile(NamedTuple):
 
 
 class Unit(NamedTuple):
-    """UnitReferences in csrc/symbols/references.h documents the fields."""
+    """UnitReferences in csrc/store/references.h documents the fields."""
 
     name: str | None
     folder: str | None

@@ -59,7 +59,7 @@ def project_around(folder: str) -> str:
 
 def own_sources(program: str, units: Iterable[Unit], rules: SourceRules) -> dict[str, str]:
     """Map each source's name, as DWARF spells it, to its path on disk."""
-    from gdbext.sources import depends_on_reader  # late, as it loads all that a report needs
+    from gdbext.reports.sources import depends_on_reader  # late, as it loads all that a report needs
 
     program = os.path.realpath(program)
     project = functools.lru_cache(None)(project_around)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple, Sequence
 
 from gdbext import _native
-from gdbext.live import LiveProcess
+from gdbext.reports.live import LiveProcess
 from gdbext.session import Path, Progress, Session
 from gdbext.trace.model import Calls, Edge, Function, Node, Site, Span, Thread
 

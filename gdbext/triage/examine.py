@@ -9,13 +9,13 @@ import re
 from typing import Any, NamedTuple
 
 from gdbext.errors import Error, NotADump
-from gdbext.evidence import deciding_threads, refingerprint, stack_of
+from gdbext.reports.evidence import deciding_threads, refingerprint, stack_of
 from gdbext.explain import explain
 from gdbext.model import SCHEMA, Files, Report, Thread
 from gdbext.noise import NO_NOISE, Noise
-from gdbext.promises import check_passed_over, must_be_dump
+from gdbext.triage.promises import check_passed_over, must_be_dump
 from gdbext.render.frames import frame_name
-from gdbext.saved import check_schema, from_json, parse_json, report_from
+from gdbext.reports.saved import check_schema, from_json, parse_json, report_from
 from gdbext.session import Progress, Session
 from gdbext.triage.model import CallPath, Failure, Group, Member, Triage
 from gdbext.triage.sample import fingerprint_of_sample, sample_of
@@ -212,7 +212,7 @@ def examine_or_raise(
             return None
         return _examine_saved(report, path, wanted, session.noise)
     if wanted.full and ask_gdb:
-        from gdbext.variables import report_with_variables
+        from gdbext.reports.variables import report_with_variables
 
         report = report_with_variables(session, path, wanted.env, progress)
     return Triage(SCHEMA, (group_of(report, path),), ())

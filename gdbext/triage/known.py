@@ -15,7 +15,7 @@ from gdbext.explain import cause_and_step
 from gdbext.model import Fingerprint
 from gdbext.noise import Noise
 from gdbext.render.terminal import printable
-from gdbext.saved import from_json
+from gdbext.reports.saved import from_json
 from gdbext.text_file import lines_of, read_text
 from gdbext.triage.model import Group, Sample, SampleFrame
 from gdbext.triage.sample import fingerprint_of_sample

@@ -6,7 +6,7 @@ import os
 import re
 from typing import Iterable, Iterator
 
-from gdbext.evidence import deciding_threads, stack_of
+from gdbext.reports.evidence import deciding_threads, stack_of
 from gdbext.model import Report
 from gdbext.text_file import as_path, as_text, read_text
 from gdbext.triage.codeowners import ANY_DEPTH, CodeOwners

@@ -77,7 +77,7 @@ def add_variables(
     triage: Triage, session: Session, inputs: Inputs, wanted: Wanted, limits: Limits
 ) -> Triage:
     """Reads each example again, with gdb. An example that this fails for stays as it is."""
-    from gdbext.variables import GRACE_S, TIME_LIMIT_S
+    from gdbext.reports.variables import GRACE_S, TIME_LIMIT_S
 
     def job(path: str, heartbeat: Heartbeat) -> Triage | None:
         return examine(session, path, wanted, heartbeat, ask_gdb=True)

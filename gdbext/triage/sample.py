@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gdbext.evidence import deciding_threads, fingerprint_of_stacks, is_known_kind, stack_of
+from gdbext.reports.evidence import deciding_threads, fingerprint_of_stacks, is_known_kind, stack_of
 from gdbext.model import Fingerprint, Frame, Report
 from gdbext.noise import Noise
 from gdbext.triage.model import Sample, SampleFrame

@@ -2,7 +2,7 @@
  * has on a machine with no files at all, or `error`. */
 #include <fcntl.h>
 
-#include "analysis/slim.h"
+#include "slim/slim.h"
 #include "check.h"
 
 static bool slim_to(const char *source, const char *target, Session *session, Error *error)

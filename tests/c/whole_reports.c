@@ -1,5 +1,5 @@
 /* whole_reports CACHE SYMBOLS DUMP...: prints each dump's fingerprint, or `error`. */
-#include "analysis/report.h"
+#include "report/report.h"
 #include "check.h"
 
 int main(int argc, char **argv)

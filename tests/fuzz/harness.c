@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "analysis/slim.h"
+#include "slim/slim.h"
 #include "io/files.h"
 
 MemoryFile memory_file(const void *bytes, size_t size)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../c/check.h"
-#include "analysis/report.h"
+#include "report/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -21,7 +21,7 @@ from gdbext.collector.web.access import ANYONE, LOGIN_COOKIE, VISITOR_COOKIE, ne
 from gdbext.collector.web.api import requested_filter, requested_number
 from gdbext.collector.web.context import context
 from gdbext.render.terminal import printable
-from gdbext.saved import load_report
+from gdbext.reports.saved import load_report
 from gdbext.triage.codeowners import OWNER
 from gdbext.triage.render.text import report_sections
 

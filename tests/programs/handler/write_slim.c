@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "format/slim_core.h"
+#include "layout/slim_core.h"
 
 static SlimMapping mappings[1 << 17];
 static SlimRange blanks[64];

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "analysis/report.h"
-
-/* Sets report->complete, and warns of what is missing and how to get it. */
-void judge_completeness(Report *report);

@@ -1,7 +1,0 @@
-#pragma once
-
-#include "analysis/report.h"
-
-/* Makes the report incomplete, and names the library, where a missing file may have changed the
- * frames of the program, the cause or the fingerprint. */
-void judge_missing_files(Report *report);

@@ -1,7 +1,0 @@
-#pragma once
-
-#include "analysis/report.h"
-#include "unwind/access.h"
-
-/* Sets the cause's kind and message if its SIGSEGV came from running out of stack. */
-bool explain_overflow(Report *report, const Accesses *accesses);

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "analysis/report.h"
-
-/* Names each library whose file was written to while it was loaded. */
-void judge_overwritten(Report *report);

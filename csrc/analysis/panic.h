@@ -1,8 +1,0 @@
-#pragma once
-
-#include "analysis/report.h"
-
-/* The message of the Rust panic on this thread's stack, or NULL. */
-const char *panic_message(Process *process, const ThreadReport *thread, Arena *arena);
-/* The same, given the frame that called the panic hook. */
-const char *panic_payload_in(Process *process, Range frame, Arena *arena);

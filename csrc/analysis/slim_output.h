@@ -1,7 +1,0 @@
-/* Describes a Dump to the writer of slim cores, and compresses what that writes. */
-#pragma once
-
-#include "analysis/slim_memory.h"
-
-MUST_USE bool slim_output(Dump *dump, const SlimMemory *memory, const Text *slim_note,
-                          bool with_environment, int fd, Error *error);

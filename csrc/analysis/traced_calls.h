@@ -1,9 +1,0 @@
-/* What the call tracer adds to a report, if the program had it. */
-#pragma once
-
-#include "analysis/report.h"
-
-/* Continues each stack that is overwritten, or that ends early, with the tracer's shadow stack. */
-MUST_USE bool mend_stacks(Report *report, Error *error);
-/* Sets report->last_calls. */
-MUST_USE bool find_last_calls(Report *report, Error *error);

@@ -1,0 +1,280 @@
+/* Signals that the process raised itself: what the runtime's frames and last words say. */
+#include <signal.h>
+
+#include "cause/call_arguments.h"
+#include "cause/cause.h"
+#include "cause/exception.h"
+#include "cause/fatal_log.h"
+#include "cause/panic.h"
+#include "elf/plain_name.h"
+#include "cause/sanitizers.h"
+#include "dump/runtimes.h"
+#include "log/runtime_words.h"
+
+enum { MESSAGE_MAX = 4096, LIBC_DATA_MAX = 1 << 20, DATA_SEGMENTS = 2, ABORT_FRAMES_MAX = 512 };
+
+static const char SENDING_FUNCTIONS[] = "abort raise gsignal kill __kill";
+
+/* glibc maps whole pages for the message, and puts their size first. */
+static const char *message_at(Report *report, uint64_t address)
+{
+    uint64_t size;
+    if (!address || address % DUMP_PAGE ||
+        !dump_read_uint(report->process.dump, address, 4, &size) || !size || size % DUMP_PAGE ||
+        size > LIBC_DATA_MAX)
+        return NULL;
+    char *text = (char *)process_string(&report->process, address + 4, MESSAGE_MAX, &report->arena);
+    size_t length = text ? strlen(text) : 0;
+    if (!length || (text[length - 1] != '\n' && length < MESSAGE_MAX))
+        return NULL;
+    text[length - 1] = '\0';
+    return text;
+}
+
+static const char *abort_message(Report *report, const Module *libc)
+{
+    Dump *dump = report->process.dump;
+    uint64_t variable = process_symbol(&report->process, libc, "__abort_msg");
+    if (variable)
+        return message_at(report, dump_word(dump, variable));
+    /* With no file or no symbols, that shape has to find it among the library's data. */
+    const char *message = NULL;
+    uint64_t end = libc->end;
+    /* Without its header, the library is known only as far as its dynamic section. */
+    for (int i = 0; !libc->image && i < DATA_SEGMENTS && dump_segment_at(dump, end) &&
+                    !dump_module_at(dump, end);
+         i++)
+        end = dump_segment_at(dump, end)->end;
+    for (uint64_t at = end - dump->arch->word;
+         !message && at > max_u64(libc->code.end, libc->start) && end - at < LIBC_DATA_MAX;
+         at -= dump->arch->word) {
+        if ((message = message_at(report, dump_peek_word(dump, at))))
+            read_log_add(dump->copied, at, dump->arch->word);
+    }
+    return message;
+}
+
+static const Module *find_libc(const Dump *dump)
+{
+    VEC_EACH (module, &dump->modules) {
+        if (starts_with(module->name, "libc.so.6") || starts_with(module->name, "libc-2."))
+            return module;
+    }
+    return dump_auxv(dump, AT_BASE) ? NULL : dump->executable;
+}
+
+/* In any language, an assertion's message starts "program: file:line: ". */
+static bool names_source_line(const char *message)
+{
+    for (const char *colon = message; (colon = strchr(colon, ':')); colon++) {
+        size_t digits = strspn(colon + 1, "0123456789");
+        if (digits && starts_with(colon + 1 + digits, ": "))
+            return true;
+    }
+    return false;
+}
+
+Kind kind_of_abort_message(const char *message)
+{
+    if (is_heap_complaint(message))
+        return KIND_HEAP_CORRUPTION;
+    if (is_failed_assertion(message))
+        return KIND_ASSERTION;
+    if (strstr(message, "*** stack smashing detected ***"))
+        return KIND_STACK_SMASHED;
+    return names_source_line(message) && !strstr(message, " ***") ? KIND_ASSERTION : KIND_ABORT;
+}
+
+/* Then glibc's message, if there is one, is left from a failure that the program survived. */
+static bool called_abort_itself(const Frames *frames)
+{
+    const Frame *outermost = NULL;
+    VEC_EACH (frame, frames) {
+        if (frame->role == ROLE_HANDLER)
+            continue;
+        if (frame->role != ROLE_MACHINERY || (outermost && frame->module != outermost->module))
+            return outermost && in_word_list(SENDING_FUNCTIONS, name_of_work(outermost));
+        outermost = frame;
+    }
+    return false;
+}
+
+/* Test frameworks jump out of a failed assert, whose message then stays. The next abort is not that
+ * assert's if the program has called something else in the runtime. */
+static bool is_from_survived_assert(const Frames *frames, const char *message)
+{
+    VEC_EACH (frame, frames) {
+        if (frame->role == ROLE_HANDLER)
+            continue;
+        if (frame->role != ROLE_MACHINERY)
+            break;
+        if (frame->within)
+            return !strstr(frame->within, "assert") &&
+                   kind_of_abort_message(message) == KIND_ASSERTION &&
+                   !strstr(message, "Fatal glibc error");
+    }
+    return false;
+}
+
+/* For a call into missing code: whether all that it can do is throw or terminate. */
+static bool is_throwing(const char *within)
+{
+    return within &&
+           (starts_with(within, "std::__throw_") || starts_with(within, "__cxa_throw") ||
+            starts_with(within, "std::rethrow_exception") ||
+            in_word_list("std::terminate() __cxa_rethrow __cxa_call_terminate _Unwind_Resume "
+                         "__cxa_bad_cast __cxa_bad_typeid __cxa_call_unexpected",
+                         within));
+}
+
+/* Any function of a missing library may have thrown, as std::string::substr does. Then the C++
+ * library lies between that call and abort, and has caught the exception to print it. */
+static bool has_terminated_unseen(Report *report)
+{
+    const ThreadReport *crashed = &report->threads.items[0];
+    Dump *dump = report->process.dump;
+    const StackFrame *frame = &crashed->stack->frames.items[report->cause.frame];
+    const StackFrame *last = VEC_LAST(&crashed->stack->frames);
+    while (frame < last && !frame->is_missing && is_c_library(dump_module_at(dump, frame->pc)))
+        frame++;
+    if (!frame->is_missing || in_word_list(SENDING_FUNCTIONS, frame->within))
+        return false;
+    bool passes_cxx_library = is_cxx_library(dump_module_at(dump, frame->pc));
+    for (uint64_t at = frame->sp; !passes_cxx_library && at - frame->sp < ABORT_FRAMES_MAX;
+         at += dump->arch->word) {
+        uint64_t address = dump_peek_word(dump, at) & dump->code_mask;
+        passes_cxx_library =
+            is_cxx_library(dump_module_at(dump, address)) && dump_is_code(dump, address);
+    }
+    bool searched_all;
+    return passes_cxx_library &&
+           describe_exception(&report->process, crashed, &report->arena, &searched_all);
+}
+
+/* The innermost frame that gives a reason decides; but for std::terminate, which others call. */
+static Kind kind_by_frames(const Frames *frames)
+{
+    static const struct {
+        const char *functions;
+        Kind kind;
+    } reasons[] = {
+        {"__assert_fail __assert_fail_base __assert_perror_fail std::__glibcxx_assert_fail "
+         "std::__replacement_assert",
+         KIND_ASSERTION},
+        {"__stack_chk_fail __stack_chk_fail_local", KIND_STACK_SMASHED},
+        {"malloc_printerr __malloc_assert", KIND_HEAP_CORRUPTION},
+        {"__cxa_pure_virtual __cxa_deleted_virtual __cxxabiv1::__cxa_pure_virtual",
+         KIND_PURE_VIRTUAL_CALL},
+        {"rust_panic __rustc::rust_panic rust_begin_unwind __rustc::rust_begin_unwind "
+         "core::panicking::panic_fmt "
+         "std::panicking::rust_panic_with_hook std::panicking::panic_with_hook "
+         "std::panicking::begin_panic runtime.fatalpanic",
+         KIND_PANIC},
+    };
+    Kind kind = KIND_ABORT;
+    VEC_EACH (frame, frames) {
+        if (frame->role == ROLE_HANDLER || !name_of_work(frame))
+            continue;
+        AUTO_FREE Text name = {0};
+        plain_name(name_of_work(frame), &name);
+        /* A terminate handler of the program's own stands between. */
+        if (is_throwing(frame->within) ||
+            in_word_list("std::terminate __cxa_call_terminate __clang_call_terminate __cxa_throw "
+                         "__cxa_rethrow __gxx_personality_v0 "
+                         "__gnu_cxx::__verbose_terminate_handler",
+                         name.bytes))
+            kind = KIND_UNCAUGHT_EXCEPTION;
+        for (size_t i = 0; i < COUNT_OF(reasons); i++) {
+            if (in_word_list(reasons[i].functions, name.bytes))
+                return reasons[i].kind;
+        }
+        if (kind != KIND_ABORT && frame->role != ROLE_MACHINERY)
+            break;
+    }
+    return kind;
+}
+
+/* A terminate handler or a panic hook is the same for every bug that ends in it. */
+static void mark_last_resort(Frames *frames, Kind kind)
+{
+    VEC_EACH (runtime, frames) {
+        const char *name = runtime->source.function;
+        bool may_terminate =
+            kind == KIND_UNCAUGHT_EXCEPTION && !name && is_throwing(runtime->within);
+        if (!may_terminate && !in_word_list("std::terminate() __gxx_personality_v0", name) &&
+            !same_text(name, "__cxxabiv1::__terminate(void (*)())") &&
+            !(name && ends_with(name, "panic_with_hook")))
+            continue;
+        for (Frame *frame = frames->items; frame < runtime; frame++) {
+            if (frame->role != ROLE_MACHINERY)
+                frame->role = ROLE_HANDLER;
+        }
+        return;
+    }
+}
+
+static void explain_terminate(Report *report)
+{
+    Cause *cause = &report->cause;
+    const ThreadReport *crashed = &report->threads.items[0];
+    bool searched_all;
+    cause->message = describe_exception(&report->process, crashed, &report->arena, &searched_all);
+    if (!cause->message && report->process.dump->is_minidump)
+        cause->message = thrown_type_from_calls(&report->process, crashed, &report->arena);
+    if (!cause->message && !frames_show_exception(&crashed->frames)) {
+        cause->kind = KIND_ABORT;
+        cause->message = describe_bare_terminate(&crashed->frames, searched_all);
+    }
+}
+
+/* The libraries that leave no message with glibc. */
+static void explain_other_abort(Report *report)
+{
+    Cause *cause = &report->cause;
+    Process *process = &report->process;
+    const ThreadReport *crashed = &report->threads.items[0];
+    if ((cause->message = library_assertion_from_calls(process, crashed, &report->arena))) {
+        cause->kind = KIND_ASSERTION;
+    } else if (cause->kind == KIND_ABORT) {
+        cause->message = sanitizer_finding(process, crashed, &report->arena)
+                             ?: fatal_log_message(process, crashed, &report->arena);
+        if (cause->message && starts_with(cause->message, CHECK_FAILED))
+            cause->kind = KIND_ASSERTION;
+    }
+}
+
+void explain_abort(Report *report)
+{
+    Cause *cause = &report->cause;
+    ThreadReport *crashed = &report->threads.items[0];
+    if (cause->signal.number != SIGABRT) {
+        cause->kind = cause->signal.number == SIGTRAP ? KIND_TRAP : KIND_KILLED;
+        cause->message = "raised by the process itself";
+        return;
+    }
+    const Module *libc = find_libc(report->process.dump);
+    cause->kind = kind_by_frames(&crashed->frames);
+    if (cause->kind == KIND_ABORT && has_terminated_unseen(report))
+        cause->kind = KIND_UNCAUGHT_EXCEPTION;
+    cause->message =
+        libc && !called_abort_itself(&crashed->frames) ? abort_message(report, libc) : NULL;
+    if (cause->message && is_from_survived_assert(&crashed->frames, cause->message))
+        cause->message = NULL;
+    mark_last_resort(&crashed->frames, cause->kind);
+    if (!cause->message && report->process.dump->is_minidump)
+        cause->message = message_from_calls(&report->process, crashed, &report->arena);
+    if (cause->message) {
+        Kind by_message = kind_of_abort_message(cause->message);
+        if (by_message != KIND_ABORT || cause->kind == KIND_UNCAUGHT_EXCEPTION)
+            cause->kind = by_message;
+    } else if (cause->kind == KIND_ABORT || cause->kind == KIND_ASSERTION) {
+        explain_other_abort(report);
+    } else if (cause->kind == KIND_PANIC) {
+        cause->message = panic_message(&report->process, crashed, &report->arena);
+    } else if (cause->kind == KIND_PURE_VIRTUAL_CALL) {
+        cause->message = "pure virtual method called, as on an object that is being constructed or "
+                         "destroyed, or is gone";
+    } else if (cause->kind == KIND_UNCAUGHT_EXCEPTION) {
+        explain_terminate(report);
+    }
+}

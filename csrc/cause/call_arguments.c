@@ -1,0 +1,261 @@
+#include "cause/call_arguments.h"
+
+#include <inttypes.h>
+
+#include "cause/cause.h"
+#include "elf/demangle.h"
+#include "elf/relocations.h"
+#include "unwind/instruction.h"
+
+enum { LOOK_BACK = 96, TEXT_MAX = 4096, FUNCTION_MAX = 256 << 10 };
+enum { REGISTERS = 32, ARGUMENTS = 4 };
+
+typedef struct {
+    uint64_t value; /* 0 if unknown */
+    bool is_loaded; /* the register holds the word at `value` */
+} Constant;
+
+/* These two follow the few forms that compilers use to pass a constant. Registers are numbered as
+ * in instructions. False means that any of them may have changed. */
+static bool apply_x86_64(Reader code, uint64_t next, Constant *registers)
+{
+    enum { XOR = 0x31, STORE = 0x89, LOAD = 0x8b, LEA = 0x8d, MOVE_IMMEDIATE = 0xb8 };
+    unsigned opcode = read_uint(&code, 1), rex = opcode >> 4 == 4 ? opcode : 0;
+    if (rex)
+        opcode = read_uint(&code, 1);
+    if ((opcode & ~7U) == MOVE_IMMEDIATE) {
+        registers[(opcode & 7) | (rex & 1) << 3] = (Constant){read_uint(&code, rex & 8 ? 8 : 4)};
+        return true;
+    }
+    unsigned modrm = read_uint(&code, 1);
+    Constant *reg = &registers[(modrm >> 3 & 7) | (rex & 4) << 1];
+    Constant *other = modrm >> 6 == 3 ? &registers[(modrm & 7) | (rex & 1) << 3] : NULL;
+    bool from_pc = (modrm & 0xc7) == 5;
+    if (opcode == LEA || opcode == LOAD)
+        *reg = from_pc ? (Constant){next + (uint64_t)read_int(&code, 4), opcode == LOAD}
+                       : (Constant){0};
+    else if (other && (opcode == STORE || opcode == XOR))
+        *other = opcode == STORE && (rex & 8) ? *reg : (Constant){0};
+    return opcode == LEA || opcode == LOAD || opcode == STORE || opcode == XOR;
+}
+
+static bool apply_aarch64(Reader code, uint64_t address, Constant *registers)
+{
+    uint32_t word = (uint32_t)read_uint(&code, 4);
+    Constant source = registers[word >> 5 & 31], result = {0};
+    uint64_t base = source.is_loaded ? 0 : source.value, immediate = word >> 10 & 0xfff;
+    if ((word & 0x9f000000) == 0x90000000) { /* adrp */
+        int64_t pages = sign_extend((word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3), 21);
+        result.value = (address / DUMP_PAGE + (uint64_t)pages) * DUMP_PAGE;
+    } else if ((word & 0xffc00000) == 0x91000000 && base) { /* add */
+        result.value = base + immediate;
+    } else if ((word & 0xffc00000) == 0xf9400000 && base) { /* ldr */
+        result = (Constant){base + immediate * 8, true};
+    } else if ((word & 0x7fe00000) == 0x52800000) { /* movz */
+        result.value = word >> 5 & 0xffff;
+    } else if ((word & 0xffe0ffe0) == 0xaa0003e0) { /* mov */
+        result = registers[word >> 16 & 31];
+    } else if ((word & 0x3a400000) == 0x28400000) { /* ldp */
+        return false;
+    }
+    registers[word & 31] = result;
+    return true;
+}
+
+static uint64_t last_target_in(Process *process, Range code, Range window)
+{
+    uint64_t last = 0;
+    for (uint64_t at = code.start; at < code.end && at - code.start < FUNCTION_MAX;) {
+        Instruction next = instruction_at(process, at);
+        if (next.transfer != CALLS && next.target >= window.start && next.target <= window.end)
+            last = max_u64(last, next.target);
+        at += next.length ?: 1;
+    }
+    return last;
+}
+
+/* Two failing checks may share one call, each setting some arguments and one then jumping into the
+ * other's code. This is the last place before `call` that is jumped to, or 0. */
+static uint64_t last_join(Process *process, uint64_t call)
+{
+    Range part, window = {call - LOOK_BACK, call};
+    const char *name = process_function_at(process, call, &part);
+    uint64_t last = name ? last_target_in(process, part, window) : 0;
+    const char *suffix = name ? strstr(name, ".cold") : NULL;
+    AUTO_FREE char *whole = suffix ? allocated(strndup(name, (size_t)(suffix - name))) : NULL;
+    uint64_t hot = whole ? process_symbol(process, dump_module_at(process->dump, call), whole) : 0;
+    return hot && process_function_at(process, hot, &part)
+               ? max_u64(last, last_target_in(process, part, window))
+               : last;
+}
+
+static bool run_to(Process *process, uint64_t at, uint64_t call, Constant *registers)
+{
+    memset(registers, 0, REGISTERS * sizeof *registers);
+    while (at < call) {
+        Instruction next = instruction_at(process, at);
+        uint8_t bytes[INSTRUCTION_WINDOW];
+        if (next.transfer == UNDECODABLE || next.transfer == UNREADABLE || !next.length)
+            return false;
+        Reader code = reader_over(bytes, process_read(process, at, bytes, sizeof bytes));
+        bool followed = process->dump->arch->machine == EM_AARCH64
+                            ? apply_aarch64(code, at, registers)
+                            : apply_x86_64(code, at + next.length, registers);
+        if (!followed || next.transfer != GOES_ON)
+            memset(registers, 0, REGISTERS * sizeof *registers);
+        at += next.length;
+    }
+    return at == call;
+}
+
+/* The first arguments of the call that made `frame`. x86 cannot be decoded backwards, but decoding
+ * from anywhere before falls into step within a few instructions. */
+static bool arguments_of(Process *process, const ThreadReport *thread, const Frame *frame,
+                         Constant *arguments)
+{
+    static const uint8_t rdi_rsi_rdx_rcx[ARGUMENTS] = {7, 6, 2, 1};
+    uint16_t machine = process->dump->arch->machine;
+    const Stack *stack = thread->stack;
+    const StackFrame *caller = &stack->frames.items[frame->physical + 1];
+    if (frame->inlined || caller > VEC_LAST(&stack->frames) ||
+        (caller->after_gap && !frame->within))
+        return false;
+    Instruction call = transfer_before(process, caller->pc, CALLS);
+    Constant registers[REGISTERS];
+    bool found = call.transfer == CALLS && machine == EM_386;
+    uint64_t join =
+        call.transfer == CALLS && !found ? last_join(process, caller->pc - call.length) : 0;
+    found = found || (join && run_to(process, join, caller->pc - call.length, registers));
+    for (uint64_t back = LOOK_BACK; !found && call.transfer == CALLS && back > LOOK_BACK / 2;
+         back--)
+        found = run_to(process, caller->pc - back, caller->pc - call.length, registers);
+    for (size_t i = 0; found && i < ARGUMENTS; i++)
+        arguments[i] = machine == EM_386 ? (Constant){dump_word(process->dump, caller->sp + 4 * i)}
+                                         : registers[machine == EM_X86_64 ? rdi_rsi_rdx_rcx[i] : i];
+    return found;
+}
+
+static const char *string_at(Process *process, Constant pointer, Arena *arena)
+{
+    return pointer.value && !pointer.is_loaded
+               ? process_string(process, pointer.value, TEXT_MAX, arena)
+               : NULL;
+}
+
+static const char *describe_assertion(Process *process, const Constant *arguments, Arena *arena)
+{
+    const char *expression = string_at(process, arguments[0], arena);
+    const char *file = string_at(process, arguments[1], arena);
+    const char *function = string_at(process, arguments[3], arena);
+    if (!expression)
+        return NULL;
+    if (!file || !function || !arguments[2].value || arguments[2].is_loaded)
+        return arena_printf(arena, "Assertion `%s' failed.", expression);
+    return arena_printf(arena, "%s:%" PRIu64 ": %s: Assertion `%s' failed.", file,
+                        arguments[2].value, function, expression);
+}
+
+/* Newer glibcs' __assert_fail ends in a jump, so the frame that the program's call leaves is
+ * __assert_fail_base's, which only libc's debug information names. */
+static bool stands_for_assert_fail(Process *process, const ThreadReport *thread, const Frame *frame,
+                                   const Constant *arguments, Arena *arena)
+{
+    const char *name = name_of_work(frame);
+    return (!name || starts_with(name, "__assert_fail_base")) &&
+           frame < VEC_LAST(&thread->frames) && frame[1].role != ROLE_MACHINERY &&
+           string_at(process, arguments[1], arena) && string_at(process, arguments[3], arena);
+}
+
+const char *message_from_calls(Process *process, const ThreadReport *thread, Arena *arena)
+{
+    bool in_glibc = false;
+    VEC_EACH (frame, &thread->frames) {
+        if (frame->role == ROLE_HANDLER)
+            continue;
+        if (frame->role != ROLE_MACHINERY)
+            break;
+        const char *name = name_of_work(frame), *module = frame->module ?: "";
+        /* musl keeps no message, so its cores have none, and the fingerprints must agree. */
+        in_glibc |= starts_with(module, "libc.so.6") || starts_with(module, "libc-2.") ||
+                    starts_with(name ?: "", "__assert_fail_base") ||
+                    starts_with(name ?: "", "__libc_message");
+        Constant arguments[ARGUMENTS];
+        if (!in_glibc || !arguments_of(process, thread, frame, arguments))
+            continue;
+        if (same_text(name, "__assert_fail") ||
+            stands_for_assert_fail(process, thread, frame, arguments, arena))
+            return describe_assertion(process, arguments, arena);
+        /* Without libc's debug information, only its argument tells malloc_printerr. */
+        const char *text = string_at(process, arguments[0], arena);
+        if (text && kind_of_abort_message(text) == KIND_HEAP_CORRUPTION)
+            return text;
+    }
+    return NULL;
+}
+
+/* Where libstdc++'s file is missing, the frame has no name and the arguments have to tell. */
+static bool may_be_library_assertion(const Frame *frame)
+{
+    const char *name = name_of_work(frame);
+    return name ? starts_with(name, "std::__glibcxx_assert_fail") ||
+                      starts_with(name, "std::__replacement_assert")
+                : starts_with(frame->module ?: "", "libstdc++");
+}
+
+const char *library_assertion_from_calls(Process *process, const ThreadReport *thread, Arena *arena)
+{
+    enum { LINE_MAX_PLAUSIBLE = 1 << 16 };
+    VEC_EACH (frame, &thread->frames) {
+        Constant arguments[ARGUMENTS];
+        if (frame->role == ROLE_USER)
+            break;
+        if (!may_be_library_assertion(frame) || !arguments_of(process, thread, frame, arguments))
+            continue;
+        const char *file = string_at(process, arguments[0], arena);
+        const char *function = string_at(process, arguments[2], arena);
+        const char *condition = string_at(process, arguments[3], arena);
+        uint64_t line = arguments[1].is_loaded ? 0 : arguments[1].value;
+        if (condition && file && function && line && line < LINE_MAX_PLAUSIBLE)
+            return arena_printf(arena, "%s:%" PRIu64 ": %s: Assertion '%s' failed.", file, line,
+                                function, condition);
+        if (condition && name_of_work(frame))
+            return arena_printf(arena, "Assertion '%s' failed.", condition);
+    }
+    return NULL;
+}
+
+static const char *mangled_type(Process *process, Constant type, Arena *arena)
+{
+    const Module *module = dump_module_at(process->dump, type.value);
+    const ElfFile *file = module ? process_binary_with_code(process, module)->code : NULL;
+    if (!file)
+        return NULL;
+    size_t word = process->dump->arch->word;
+    /* The type_info is another module's if the GOT or a copy relocation names it. */
+    uint64_t offset = type.value - module->start;
+    Pointee pointee = elf_file_pointee(file, offset);
+    if (starts_with(pointee.symbol ?: "", "_ZTI"))
+        return pointee.symbol + strlen("_ZTI");
+    pointee = elf_file_pointee(file, (type.is_loaded ? pointee.offset : offset) + word);
+    if (pointee.symbol)
+        return starts_with(pointee.symbol, "_ZTS") ? pointee.symbol + strlen("_ZTS") : NULL;
+    return pointee.offset ? process_string(process, module->start + pointee.offset, TEXT_MAX, arena)
+                          : NULL;
+}
+
+const char *thrown_type_from_calls(Process *process, const ThreadReport *thread, Arena *arena)
+{
+    VEC_EACH (frame, &thread->frames) {
+        if (!in_word_list("__cxa_throw __cxxabiv1::__cxa_throw", name_of_work(frame)))
+            continue;
+        Constant arguments[ARGUMENTS];
+        const char *mangled = arguments_of(process, thread, frame, arguments)
+                                  ? mangled_type(process, arguments[1], arena)
+                                  : NULL;
+        AUTO_FREE Text type = {0};
+        if (mangled && *mangled)
+            demangle_type(mangled, &type);
+        return arena_strdup(arena, type.bytes);
+    }
+    return NULL;
+}

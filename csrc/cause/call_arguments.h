@@ -1,0 +1,13 @@
+/* A minidump lacks the heap, and so the runtime's last words. They were constants in the call that
+ * led to the abort, and that call's code is in a file. */
+#pragma once
+
+#include "report/report.h"
+
+/* What glibc printed for a failed assertion or a corrupted heap, or NULL. */
+const char *message_from_calls(Process *process, const ThreadReport *thread, Arena *arena);
+/* What libstdc++ printed for a failed _GLIBCXX_ASSERTIONS check, or NULL. It keeps no copy. */
+const char *library_assertion_from_calls(Process *process, const ThreadReport *thread,
+                                         Arena *arena);
+/* The demangled type that the innermost __cxa_throw was given, or NULL. */
+const char *thrown_type_from_calls(Process *process, const ThreadReport *thread, Arena *arena);

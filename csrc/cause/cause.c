@@ -1,0 +1,193 @@
+#include "cause/cause.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+#include "cause/sender.h"
+#include "unwind/instruction.h"
+#include "unwind/stopped.h"
+
+enum { DEADLOCK_SHOWN = 16 };
+
+const char *signal_name(int number, char buffer[16])
+{
+    static const char *const names[] = {
+        "HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
+        "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN", "TTOU",
+        "URG",  "XCPU", "XFSZ", "VTALRM", "PROF",   "WINCH", "IO",   "PWR",  "SYS"};
+    if (number >= 1 && (size_t)number <= COUNT_OF(names))
+        snprintf(buffer, 16, "SIG%s", names[number - 1]);
+    else
+        snprintf(buffer, 16, "SIG%d", number);
+    return buffer;
+}
+
+static bool is_fault_signal(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+           number == SIGTRAP;
+}
+
+bool is_snapshot(Process *process)
+{
+    const Dump *dump = process->dump;
+    int number = dump->signal.number;
+    if (!number || number == SIGSTOP || !dump->by_debugger)
+        return !number || number == SIGSTOP;
+    if (number != SIGTRAP)
+        return number == SIGINT || number == SIGTSTP;
+    /* A breakpoint of the debugger's is not in the program's code. */
+    uint64_t pc = dump->threads.items[0].registers.pc;
+    bool programs_own = dump->arch->machine == EM_AARCH64
+                            ? instruction_at(process, pc).transfer == TRAPS
+                            : dump->signal.code == SI_KERNEL && follows_breakpoint(process, pc);
+    return !programs_own && !(dump->signal.has_details && dump->signal.code <= 0 &&
+                              dump->signal.sender == dump->pid);
+}
+
+static Raising judge_cause_raising(Report *report)
+{
+    const Cause *cause = &report->cause;
+    return judge_raising(report, cause->frame, cause->registers, cause->signal.number);
+}
+
+static bool comes_from_within(Report *report)
+{
+    const Signal *signal = &report->cause.signal;
+    if (!signal->has_details)
+        return judge_cause_raising(report) == RAISES;
+    return (signal->code == SI_USER || signal->code == SI_TKILL || signal->code == SI_QUEUE) &&
+           signal->sender == report->process.dump->pid;
+}
+
+/* The fatal signal that an interruption stands for; its number is 0 if it was none. */
+static Signal fatal_signal_of(Report *report, const Interruption *interruption, size_t frame)
+{
+    int last = report->cause.signal.number;
+    Signal given = interruption->signal, fault = interruption->last_fault;
+    if (given.number)
+        return is_fault_signal(given.number) || given.number == SIGABRT || given.number == last
+                   ? given
+                   : (Signal){0};
+    const Frames *frames = &report->threads.items[0].frames;
+    if (judge_raising(report, frame, &interruption->registers, last) == RAISES) {
+        unsigned third = report->process.dump->arch->syscall_arguments[2]; /* tgkill's signal */
+        bool aborts =
+            is_within(frames, frame, "abort") || interruption->registers.value[third] == SIGABRT;
+        return last == SIGABRT && aborts ? (Signal){SIGABRT} : (Signal){0};
+    }
+    if (!fault.has_details)
+        return fault;
+    /* The processor's state does not tell these apart. */
+    if (is_fault_signal(last) && (!fault.number || (fault.number == SIGSEGV && last == SIGBUS)))
+        fault.number = last;
+    /* That state may be left from a fault that the program survived. */
+    bool fits = (fault.number == last || last == SIGABRT) &&
+                could_have_faulted(&report->process, &interruption->registers, &fault);
+    return fits ? fault : (Signal){0};
+}
+
+/* A handler that takes no siginfo leaves no record of a signal that was sent, so the one that it
+ * raises is taken to be the same. But not if it calls abort or traps, for a failure of its own. */
+static Signal signal_passed_on(const Report *report, const Interruption *interruption)
+{
+    int last = report->cause.signal.number;
+    const Frames *frames = &report->threads.items[0].frames;
+    size_t raiser = report->cause.frame;
+    bool only_raises = is_within(frames, raiser, "raise gsignal kill __kill") &&
+                       !is_within(frames, raiser, "abort");
+    if (interruption->signal.number || (last == SIGABRT && !only_raises) || last == SIGTRAP)
+        return (Signal){0};
+    return (Signal){last, .has_details = true, .code = SI_USER, .sender = SENDER_UNKNOWN};
+}
+
+/* A crash handler ends by raising a signal, which is then all that the kernel records. */
+static void find_first_signal(Report *report)
+{
+    ThreadReport *crashed = &report->threads.items[0];
+    const Stack *stack = crashed->stack;
+    Cause *cause = &report->cause;
+    size_t frame = 0;
+    VEC_EACH (interruption, &stack->interruptions) {
+        while (frame < stack->frames.count && !stack->frames.items[frame++].is_trampoline) {
+        }
+        if (!comes_from_within(report) || frame == stack->frames.count)
+            break;
+        Signal first = fatal_signal_of(report, interruption, frame);
+        if (!first.number)
+            first = signal_passed_on(report, interruption);
+        if (!first.number)
+            break;
+        *cause = (Cause){first, .frame = frame, .registers = &interruption->registers};
+    }
+    VEC_EACH (handler, &crashed->frames) {
+        if (handler->physical < cause->frame)
+            handler->role = ROLE_HANDLER;
+    }
+}
+
+static void explain_deadlock(Report *report)
+{
+    AUTO_FREE Text message = {0};
+    const ThreadReport *threads = report->threads.items;
+    text_printf(&message, "thread %d", threads[report->deadlock.items[0]].thread->tid);
+    for (size_t i = 0; i < report->deadlock.count && i < DEADLOCK_SHOWN; i++)
+        text_printf(&message, "%s waits for %d", i ? ", which" : "",
+                    threads[report->deadlock.items[i]].mutex_owner);
+    report->cause.kind = KIND_DEADLOCK;
+    report->cause.message = arena_strdup(&report->arena, message.bytes);
+}
+
+static bool is_from_processor(Report *report)
+{
+    Cause *cause = &report->cause;
+    const LogTrace *log = report->process.dump->log;
+    if (!is_fault_signal(cause->signal.number))
+        return false;
+    if (!cause->signal.has_details)
+        return could_have_faulted(&report->process, cause->registers, &cause->signal);
+    /* glog prints an address for every signal, even if a sender's pid lies in its place. */
+    if (log && log->format == LOG_GLOG && cause->signal.code > 0 &&
+        in_system_call(&report->process, cause->registers)) {
+        cause->signal = (Signal){cause->signal.number};
+        return false;
+    }
+    return cause->signal.code > 0;
+}
+
+static void explain_signal(Report *report)
+{
+    Cause *cause = &report->cause;
+    bool from_within = comes_from_within(report);
+    Raising raising = from_within ? judge_cause_raising(report) : DOES_NOT_RAISE;
+    /* A signal is blocked in its own handler. Raised there, as glog does, it arrives once the
+     * handler has returned: at the faulting instruction, with no trace of the raising. */
+    Signal fault = {cause->signal.number};
+    if (from_within && raising != RAISES && is_fault_signal(fault.number) &&
+        could_have_faulted(&report->process, cause->registers, &fault)) {
+        cause->signal = fault;
+        explain_fault(report);
+    } else if (raising != DOES_NOT_RAISE) {
+        explain_abort(report);
+    } else if (is_from_processor(report)) {
+        explain_fault(report);
+    } else {
+        explain_kill(report);
+    }
+}
+
+void find_cause(Report *report)
+{
+    Cause *cause = &report->cause;
+    *cause = (Cause){report->process.dump->signal,
+                     .registers = &report->threads.items[0].thread->registers};
+    if (is_snapshot(&report->process)) {
+        cause->signal = (Signal){0};
+        cause->kind = KIND_SNAPSHOT;
+    } else {
+        find_first_signal(report);
+        explain_signal(report);
+    }
+    if (report->deadlock.count && (cause->kind == KIND_KILLED || cause->kind == KIND_SNAPSHOT))
+        explain_deadlock(report);
+}

@@ -1,0 +1,237 @@
+#include "cause/exception.h"
+
+#include "cause/accessor.h"
+#include "elf/plain_name.h"
+#include "cause/type_names.h"
+#include "dump/runtimes.h"
+#include "elf/demangle.h"
+
+enum {
+    TLS_BLOCKS_MAX = 1024,
+    TLS_SEARCHED = 4096,
+    STACK_SEARCHED = 16 << 10,
+    TEXT_MAX = 4096,
+    BASES_MAX = 64
+};
+
+/* Offsets from the _Unwind_Exception, which ends the runtime's header. The Itanium ABI fixes all
+ * but the padding. */
+typedef struct {
+    uint64_t type_before, object_after;
+} HeaderLayout;
+
+static HeaderLayout layout_for(const Arch *arch)
+{
+    return arch->word == 8 ? (HeaderLayout){80, 32} : (HeaderLayout){48, 32};
+}
+
+/* An exception that was handled long ago is still whole in the heap, but for its count of
+ * references: that is 0, or the allocator's link. libc++abi has it elsewhere on i386. */
+static bool is_alive(Dump *dump, uint64_t object, bool is_gnu)
+{
+    enum { REFERENCES_MAX = 4096, GNU_COUNT_BEFORE_TYPE = 16 };
+    HeaderLayout layout = layout_for(dump->arch);
+    uint64_t header = object - layout.object_after, word = dump->arch->word, count;
+    uint64_t at = is_gnu      ? header - layout.type_before - GNU_COUNT_BEFORE_TYPE
+                  : word == 8 ? header - layout.type_before - word
+                              : 0;
+    return !dump_read_uint(dump, at, 4, &count) || (count && count <= REFERENCES_MAX);
+}
+
+/* The thrown object of the _Unwind_Exception at `header`, or 0 if that is none. */
+static uint64_t thrown_object(Dump *dump, uint64_t header)
+{
+    HeaderLayout layout = layout_for(dump->arch);
+    char class[8];
+    if (header % 8 || dump_peek(dump, header, class, sizeof class) != sizeof class ||
+        (memcmp(class + 1, "++CCUNG", 7) != 0 && memcmp(class + 1, "++CGNLC", 7) != 0))
+        return 0;
+    read_log_add(dump->copied, header, sizeof class);
+    /* std::rethrow_exception makes a header that refers to the first one's object. */
+    uint64_t reference = header - layout.type_before - (class[7] == 'G' ? 0 : dump->arch->word);
+    uint64_t object = class[0] == 1 ? dump_word(dump, reference) : header + layout.object_after;
+    return is_alive(dump, object, class[7] == 'G') ? object : 0;
+}
+
+/* The runtime's thread-local list of caught exceptions has no symbol, so try each word. */
+static uint64_t search_words(Dump *dump, uint64_t start, uint64_t size)
+{
+    uint64_t word = dump->arch->word, before = layout_for(dump->arch).type_before;
+    for (uint64_t at = start; at - start < size; at += word) {
+        uint64_t pointer = dump_peek_word(dump, at), object = 0;
+        /* libc++abi starts its header two words earlier. */
+        if (pointer && ((object = thrown_object(dump, pointer + before)) ||
+                        (object = thrown_object(dump, pointer + before + 2 * word)))) {
+            read_log_add(dump->copied, at, word);
+            return object;
+        }
+    }
+    return 0;
+}
+
+static uint64_t search_tls(Dump *dump, uint64_t thread_pointer)
+{
+    enum { GLOBALS_REACH = 64, DESCRIPTOR_SIZE = 2048 };
+    uint64_t word = dump->arch->word, object = 0;
+    bool above = dump->arch->link >= 0;
+    uint64_t table = dump_word(dump, thread_pointer + (above ? 0 : word));
+    uint64_t count = min_u64(dump_word(dump, table - 2 * word), TLS_BLOCKS_MAX);
+    for (uint64_t module = 1; !object && module <= count; module++)
+        object = search_words(dump, dump_word(dump, table + 2 * word * module), GLOBALS_REACH);
+    /* A runtime that is linked statically shares the program's block. */
+    if (!object)
+        object = search_words(dump, thread_pointer - (above ? 0 : TLS_SEARCHED), TLS_SEARCHED);
+    /* libc++abi may use a pthread key, whose value is in the thread's descriptor. */
+    uint64_t descriptor = thread_pointer - (above ? DESCRIPTOR_SIZE : 0);
+    for (uint64_t at = descriptor; !object && at - descriptor < DESCRIPTOR_SIZE; at += word) {
+        if ((object = search_words(dump, dump_peek_word(dump, at), 1)))
+            read_log_add(dump->copied, at, word);
+    }
+    return object;
+}
+
+/* For dumps without a thread pointer: the runtime's own frames hold on to the header. */
+static uint64_t search_stack(Dump *dump, const ThreadReport *thread)
+{
+    uint64_t start = thread->stack->frames.items[0].sp, end = start, object = 0;
+    VEC_EACH (frame, &thread->frames) {
+        end = thread->stack->frames.items[frame->physical].sp;
+        if (frame->role == ROLE_USER)
+            break;
+    }
+    for (uint64_t at = start; !object && at < end && at - start < STACK_SEARCHED;
+         at += dump->arch->word)
+        object = thrown_object(dump, dump_word(dump, at)) ?: search_words(dump, at, 1);
+    return object;
+}
+
+typedef struct {
+    Process *process;
+    Arena *arena;
+    int budget;
+} Types;
+
+/* The part of `object` that is a base class with one of these mangled names, or 0. */
+static uint64_t find_base(Types *types, uint64_t type, const char *names, uint64_t object)
+{
+    Process *process = types->process;
+    uint64_t word = process->dump->arch->word, found = 0;
+    if (--types->budget <= 0 || in_word_list(names, type_name_at(process, type, types->arena)))
+        return types->budget > 0 ? object : 0;
+    const char *sort = type_sort_at(process, type, types->arena);
+    if (strstr(sort, "__si_class_type_info"))
+        return find_base(types, process_word(process, type + 2 * word), names, object);
+    uint64_t count = strstr(sort, "__vmi_class_type_info")
+                         ? (uint32_t)process_word(process, type + 2 * word + 4)
+                         : 0;
+    for (uint64_t i = 0; !found && i < count && i < BASES_MAX; i++) {
+        uint64_t entry = type + 2 * word + 8 + i * 2 * word,
+                 flags = process_word(process, entry + word);
+        uint64_t offset = (uint64_t)(sign_extend(flags, 8 * (unsigned)word) >> 8);
+        if (flags & 1) /* a virtual base's offset is in the vtable */
+            offset = process_word(process, process_word(process, object) + offset);
+        found = find_base(types, process_word(process, entry), names, object + offset);
+    }
+    return found;
+}
+
+/* The standard errors share their text through a pointer, with its length three words before. */
+static uint64_t standard_text(Types *types, uint64_t object)
+{
+    Dump *dump = types->process->dump;
+    uint64_t word = dump->arch->word, text = dump_word(dump, object + word);
+    uint64_t length = dump_peek_word(dump, text - 3 * word);
+    char bytes[TEXT_MAX];
+    size_t size = dump_peek(dump, text, bytes, sizeof bytes);
+    bool fits = size && length && strnlen(bytes, size) == min_u64(length, size);
+    return fits && dump_word(dump, text - 3 * word) ? text : 0;
+}
+
+/* `name` is the type's, or empty. */
+static uint64_t find_text(Types *types, uint64_t type, const char *name, uint64_t object)
+{
+    /* Without libstdc++'s file, the search for std::exception gets only as far as these. */
+    static const char errors[] = "St13runtime_error St11logic_error St12out_of_range "
+                                 "St16invalid_argument St12length_error St12domain_error "
+                                 "St11range_error St14overflow_error St15underflow_error "
+                                 "St12system_error St11regex_error";
+    Process *process = types->process;
+    Dump *dump = process->dump;
+    if (in_word_list("PKc Pc", name) || starts_with(name, "NSt7__cxx1112basic_stringIc"))
+        return dump_word(dump, object);
+    uint64_t error = in_word_list(errors, name) ? object : find_base(types, type, errors, object);
+    uint64_t base = error ?: find_base(types, type, "St9exception", object), text;
+    if (!base)
+        return !*name && is_cxx_library(dump_module_at(dump, type)) ? standard_text(types, object)
+                                                                    : 0;
+    uint64_t word = dump->arch->word;
+    uint64_t what = process_word(process, process_word(process, base) + 2 * word);
+    if (accessor_result(process, what, base, &text))
+        return text;
+    /* Without its code: of the library's own errors, only filesystem_error has another text. */
+    bool is_standard =
+        is_cxx_library(dump_module_at(dump, what)) && !strstr(name, "filesystem_error");
+    return error && is_standard ? dump_word(dump, error + word) : 0;
+}
+
+static bool has_frame(const Frames *frames, const char *functions)
+{
+    VEC_EACH (frame, frames) {
+        AUTO_FREE Text name = {0};
+        if (name_of_work(frame) && frame->role != ROLE_USER)
+            plain_name(name_of_work(frame), &name);
+        if (in_word_list(functions, name.bytes))
+            return true;
+    }
+    return false;
+}
+
+bool frames_show_exception(const Frames *frames)
+{
+    return has_frame(frames, "__cxa_throw __cxxabiv1::__cxa_throw std::rethrow_exception "
+                             "__gxx_personality_v0 __cxxabiv1::__gxx_personality_v0 "
+                             "__cxa_call_terminate __clang_call_terminate");
+}
+
+const char *describe_bare_terminate(const Frames *frames, bool surely_without)
+{
+    bool rethrows = has_frame(frames, "__cxa_rethrow __cxxabiv1::__cxa_rethrow");
+    if (surely_without)
+        return rethrows ? "`throw;` ran while no exception was being handled"
+                        : "std::terminate was called without an exception, as for a joinable "
+                          "std::thread or a bare `throw;`";
+    return rethrows ? "`throw;` had no exception to throw, or nothing caught it; the dump does not "
+                      "tell which"
+                    : "std::terminate was called; the dump does not tell whether for an exception";
+}
+
+const char *describe_exception(Process *process, const ThreadReport *thread, Arena *arena,
+                               bool *searched_all)
+{
+    Dump *dump = process->dump;
+    uint64_t thread_pointer = thread->thread->thread_pointer;
+    uint64_t object = thread_pointer ? search_tls(dump, thread_pointer) : 0;
+    bool throws = frames_show_exception(&thread->frames);
+    if (!object && (throws || !thread_pointer))
+        object = search_stack(dump, thread);
+    *searched_all =
+        !object && !throws && thread_pointer && !dump_is_truncated(dump) && !dump->is_minidump;
+    HeaderLayout layout = layout_for(dump->arch);
+    uint64_t type = object ? dump_word(dump, object - layout.object_after - layout.type_before) : 0;
+    Types types = {process, arena, BASES_MAX};
+    const char *mangled = type_name_at(process, type, arena);
+    if (!*mangled && is_cxx_library(dump_module_at(dump, type)))
+        mangled = type_thrown_within(&thread->frames, arena) ?: "";
+    if (!*mangled && !dump_module_at(dump, type))
+        return NULL;
+    AUTO_FREE Text message = {0};
+    if (*mangled)
+        demangle_type(mangled, &message);
+    else
+        text_add(&message, UNKNOWN_EXCEPTION);
+    const char *what =
+        process_string(process, find_text(&types, type, mangled, object), TEXT_MAX, arena);
+    if (what && *what && !same_text(what, message.bytes))
+        text_printf(&message, ": %s", what);
+    return arena_strdup(arena, message.bytes);
+}

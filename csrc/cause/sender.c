@@ -1,0 +1,110 @@
+#include "cause/sender.h"
+
+#include <signal.h>
+
+#include "unwind/instruction.h"
+#include "unwind/stopped.h"
+
+bool is_within(const Frames *frames, size_t physical, const char *functions)
+{
+    VEC_EACH (frame, frames) {
+        if (frame->physical < physical)
+            continue;
+        if (frame->role != ROLE_MACHINERY || frame->is_trampoline)
+            break;
+        if (in_word_list(functions, name_of_work(frame)))
+            return true;
+    }
+    return false;
+}
+
+/* The signal is the second or third argument of kill, tgkill and their kin. musl and older glibcs
+ * block it meanwhile, so that it arrives in sigprocmask, whose fourth is the size of a mask. */
+static bool has_sending_arguments(const Arch *arch, const Registers *registers, int signal)
+{
+    enum { RESULT = 0, MASK_SIZE = 8, AARCH64_NUMBER = 8, KILL = 129, TGKILL = 131 };
+    enum { SIGPROCMASK = 135, SIGQUEUE = 138, TGSIGQUEUE = 240 };
+    const uint64_t *value = registers->value;
+    const uint8_t *argument = arch->syscall_arguments;
+    uint64_t number = value[AARCH64_NUMBER];
+    if (arch->machine == EM_AARCH64 && (number < KILL || number > TGKILL) &&
+        number != SIGPROCMASK && number != SIGQUEUE && number != TGSIGQUEUE)
+        return false;
+    return !value[RESULT] &&
+           ((int)value[argument[1]] == signal || (int)value[argument[2]] == signal ||
+            ((uint32_t)value[argument[0]] <= SIG_SETMASK && value[argument[3]] == MASK_SIZE));
+}
+
+Raising judge_raising(Report *report, size_t frame, const Registers *registers, int signal)
+{
+    Process *process = &report->process;
+    const Arch *arch = process->dump->arch;
+    const Frames *frames = &report->threads.items[0].frames;
+    /* Some have another name in libc's debug information than in its symbol table. */
+    if (is_within(frames, frame,
+                  "raise gsignal abort pthread_kill __pthread_kill kill __kill tgkill __tgkill"))
+        return RAISES;
+    if (register_known(registers, arch->syscall_arguments[3])) {
+        bool in_call = in_system_call(process, registers) ||
+                       (arch->machine == EM_AARCH64 &&
+                        instruction_at(process, registers->pc).transfer == UNREADABLE);
+        return in_call && has_sending_arguments(arch, registers, signal) ? RAISES : DOES_NOT_RAISE;
+    }
+    /* A log has only names. Other logs than the handler's may leave out the innermost frames. */
+    const LogTrace *log = process->dump->log;
+    VEC_EACH (innermost, frames) {
+        const char *name = innermost->source.function;
+        if (innermost->physical == frame && log && log->format == LOG_HANDLER && name &&
+            !strstr(name, "kill") && !strstr(name, "sig") && !strstr(name, "syscall"))
+            return DOES_NOT_RAISE;
+    }
+    return MAY_RAISE;
+}
+
+static const char *describe_sender(Report *report)
+{
+    static const char NO_RECORD[] = "the dump does not record who sent the signal";
+    const Dump *dump = report->process.dump;
+    const Signal *signal = &report->cause.signal;
+    if (!signal->has_details)
+        return NO_RECORD;
+    if (signal->code > 0)
+        return "sent by the kernel or the terminal";
+    if (signal->code == SI_TIMER)
+        return "sent by one of the process's timers";
+    if (signal->code != SI_USER && signal->code != SI_TKILL && signal->code != SI_QUEUE)
+        return "sent by the kernel, to tell of input or output";
+    if (signal->sender == dump->pid)
+        return "sent from within the process: by another thread, or by a signal handler that "
+               "passed it on";
+    if (signal->sender)
+        return arena_printf(&report->arena, "sent by process %d", signal->sender);
+    return dump->is_minidump ? NO_RECORD : "sent by a process outside its PID namespace";
+}
+
+void explain_kill(Report *report)
+{
+    enum { BY_SECCOMP = 1 };
+    Cause *cause = &report->cause;
+    Signal *signal = &cause->signal;
+    /* The kernel sends SIGXFSZ and SIGPIPE in the name of the process itself. */
+    bool in_own_name = signal->code == SI_USER && signal->sender == report->process.dump->pid;
+    bool by_kernel = signal->has_details && (signal->code == SI_KERNEL || in_own_name);
+    cause->kind = KIND_KILLED;
+    if (signal->sender == SENDER_UNKNOWN)
+        cause->message = "passed on by a signal handler, which left no record of the sender";
+    else if (by_kernel && signal->number == SIGXCPU)
+        cause->message = "it ran out of its CPU time (ulimit -t)";
+    else if (by_kernel && signal->number == SIGXFSZ)
+        cause->message = "a file grew past its size limit (ulimit -f)";
+    else if (by_kernel && signal->number == SIGPIPE)
+        cause->message = "it wrote to a pipe or socket that nobody reads";
+    else if (signal->number == SIGSYS && signal->code == BY_SECCOMP)
+        cause->message = "a seccomp filter forbade a system call";
+    else
+        cause->message = describe_sender(report);
+    /* In the other cases that field of the siginfo holds no pid. */
+    if (signal->sender == SENDER_UNKNOWN ||
+        (signal->code != SI_USER && signal->code != SI_TKILL && signal->code != SI_QUEUE))
+        signal->sender = 0;
+}

@@ -1,0 +1,146 @@
+#include "cause/waits.h"
+
+#include <linux/futex.h>
+
+enum { CONTENDED = 2, OWNER_FIELD = 8, PTHREAD_SIZE_MAX = 4096 };
+
+/* Condition variables and semaphores use futexes too, and a word beside theirs can look like a tid.
+ */
+static bool is_locking_mutex(const Frames *frames)
+{
+    bool any_name = false;
+    VEC_EACH (frame, frames) {
+        const char *name = name_of_work(frame);
+        if (frame->role == ROLE_INTERPRETER ||
+            (!in_system_library(frame) && frame->role != ROLE_MACHINERY))
+            break;
+        if (name && (strstr(name, "pthread_mutex_") || strstr(name, "mtx_lock")))
+            return true;
+        any_name |= name != NULL;
+    }
+    return !any_name;
+}
+
+/* pthread_join sleeps on the tid in the other thread's descriptor, until the kernel clears it. */
+static bool is_join(const Map *by_tid, uint64_t futex, uint32_t expected)
+{
+    const ThreadReport *other = map_get(by_tid, expected);
+    return other && futex - other->thread->thread_pointer + PTHREAD_SIZE_MAX <
+                        2 * (uint64_t)PTHREAD_SIZE_MAX;
+}
+
+static void find_wait(Dump *dump, const Map *by_tid, ThreadReport *report)
+{
+    const Arch *arch = dump->arch;
+    const Thread *thread = report->thread;
+    const uint64_t *values = thread->registers.value;
+    if (thread->syscall != arch->futex_syscalls[0] && thread->syscall != arch->futex_syscalls[1])
+        return;
+    uint64_t mutex = values[arch->syscall_arguments[0]], lock, owner;
+    uint32_t operation = (uint32_t)values[arch->syscall_arguments[1]] & (uint32_t)FUTEX_CMD_MASK;
+    bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
+    uint32_t expected = (uint32_t)values[arch->syscall_arguments[2]];
+    /* Joins are everywhere, and are worth a mention only while they keep the GIL from others. */
+    if (waits && report->python && report->python->holds_gil && is_join(by_tid, mutex, expected)) {
+        report->mutex_owner = (int)expected;
+        return;
+    }
+    if ((!waits && operation != FUTEX_LOCK_PI) || !is_locking_mutex(&report->frames) ||
+        !dump_read_uint(dump, mutex, 4, &lock) ||
+        !dump_read_uint(dump, mutex + OWNER_FIELD, 4, &owner))
+        return;
+    /* Robust and priority-inheriting mutexes keep the owner in the lock itself. */
+    if (lock & FUTEX_WAITERS)
+        owner = lock & FUTEX_TID_MASK;
+    else if (lock != CONTENDED || expected != CONTENDED)
+        return;
+    if (map_get(by_tid, owner)) {
+        report->mutex = mutex;
+        report->mutex_owner = (int)owner;
+    }
+}
+
+static bool is_taking_gil(const Frames *frames)
+{
+    VEC_EACH (frame, frames) {
+        if (frame->role != ROLE_MACHINERY && frame->role != ROLE_INTERPRETER)
+            break;
+        if (same_text(frame->source.function, "take_gil"))
+            return true;
+        if (is_eval_loop(frame->source.function))
+            break;
+    }
+    return false;
+}
+
+/* A waiter sleeps on a condition variable or a mutex within the GIL, which needs no names to be
+ * seen. It wakes every few milliseconds, and is then known only by name. */
+static const PythonInterpreter *awaited_gil(const Report *report, const ThreadReport *thread)
+{
+    const Python *python = &report->python;
+    const Thread *state = thread->thread;
+    uint64_t futex = state->registers.value[report->process.dump->arch->syscall_arguments[0]];
+    bool only_one = true;
+    VEC_EACH (each, &python->interpreters) {
+        if (state->syscall >= 0 && futex >= each->gil.start && futex < each->gil.end)
+            return each;
+        only_one &= each->gil.start == python->interpreters.items[0].gil.start;
+    }
+    return only_one && is_taking_gil(&thread->frames) ? python->interpreters.items : NULL;
+}
+
+/* True if the thread is busy with a GIL, whose inner mutex is never held for long. */
+static bool find_gil_wait(const Report *report, ThreadReport *thread)
+{
+    const PythonInterpreter *interpreter = thread->python ? awaited_gil(report, thread) : NULL;
+    if (interpreter && interpreter->gil_holder != thread->thread->tid) {
+        thread->waits_for_gil = true;
+        thread->mutex_owner = interpreter->gil_holder;
+    }
+    return interpreter != NULL;
+}
+
+static void index_threads(const Report *report, Map *by_tid)
+{
+    VEC_EACH (thread, &report->threads)
+        map_add(by_tid, (uint64_t)thread->thread->tid, thread);
+}
+
+void find_lock_waits(Report *report)
+{
+    CLEANUP(map_free) Map by_tid = {0};
+    index_threads(report, &by_tid);
+    VEC_EACH (thread, &report->threads) {
+        if (!find_gil_wait(report, thread))
+            find_wait(report->process.dump, &by_tid, thread);
+    }
+}
+
+/* A wait with a timeout ends by itself. That for the GIL has one too, but starts over. */
+static const ThreadReport *awaited_by(const Arch *arch, const Map *by_tid,
+                                      const ThreadReport *thread)
+{
+    bool gives_up =
+        !thread->waits_for_gil && thread->thread->registers.value[arch->syscall_arguments[3]];
+    return thread->mutex_owner && !gives_up ? map_get(by_tid, (uint64_t)thread->mutex_owner) : NULL;
+}
+
+void find_deadlock(Report *report)
+{
+    const Arch *arch = report->process.dump->arch;
+    CLEANUP(map_free) Map by_tid = {0}, reached_from = {0};
+    index_threads(report, &by_tid);
+    VEC_EACH (start, &report->threads) {
+        const ThreadReport *at = start;
+        while (at && !map_get(&reached_from, (uintptr_t)at) &&
+               map_put(&reached_from, (uintptr_t)at, start))
+            at = awaited_by(arch, &by_tid, at);
+        if (!at || map_get(&reached_from, (uintptr_t)at) != start)
+            continue;
+        const ThreadReport *member = at;
+        while (VEC_PUSH(&report->deadlock, (size_t)(member - report->threads.items)) &&
+               (member = awaited_by(arch, &by_tid, member)) != at) {
+        }
+        return;
+    }
+}

@@ -1,0 +1,84 @@
+/* An identity is three fields with tabs between: the function's own name, its whole name, and for a
+ * static function the place of its declaration. */
+#include "dwarf/identity.h"
+
+#include <dwarf.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "elf/demangle.h"
+
+void append_identity(Lineage *lineage, Dwarf_Die *function, Text *identity)
+{
+    text_printf(identity, "%s\t", dwarf_own_name(function) ?: "");
+    dwarf_function_name(lineage, function, NULL, identity);
+    text_add(identity, "\t");
+    Dwarf_Die holder = dwarf_holder_of(*function, DW_AT_external), unit;
+    if (!dwarf_flag(&holder, DW_AT_external) && !dwarf_flag(&holder, DW_AT_declaration) &&
+        dwarf_diecu(&holder, &unit, NULL, NULL))
+        text_printf(identity, "%s+%" PRIx64, dwarf_own_name(&unit) ?: "", dwarf_cuoffset(&holder));
+}
+
+static const char *next_field(const char *field)
+{
+    const char *end = strchrnul(field, '\t');
+    return *end ? end + 1 : end;
+}
+
+/* clang declares a constructor without a linkage name, so as `Cart::Cart` for `Cart::Cart(int)`. */
+static bool is_named(const char *name, const char *identity)
+{
+    const char *wanted = next_field(identity);
+    size_t length = strcspn(wanted, "\t");
+    return length && strncmp(name, wanted, length) == 0 && strchr("\t(", name[length]);
+}
+
+bool has_identity(Lineage *lineage, Dwarf_Die *function, const char *identity)
+{
+    const char *own = dwarf_own_name(function) ?: "";
+    if (!starts_with(identity, own) || identity[strlen(own)] != '\t')
+        return false;
+    AUTO_FREE Text found = {0};
+    append_identity(lineage, function, &found);
+    const char *name = next_field(text_string(&found));
+    return is_named(name, identity) &&
+           same_text(next_field(name), next_field(next_field(identity)));
+}
+
+bool symbol_has_identity(const char *symbol, const char *identity)
+{
+    AUTO_FREE Text name = {0};
+    demangle(symbol, &name);
+    return is_named(text_string(&name), identity);
+}
+
+/* What gcc's DWARF and a demangler spell alike: `Box::get` of `Box<long int>::get() const`. */
+static void append_stem(const char *name, Text *stem)
+{
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        if (strchr("<({[", *at))
+            depth++;
+        else if (strchr(">)}]", *at))
+            depth -= depth > 0;
+        else if (!depth && *at == ' ')
+            at += strcspn(at, ":<(") - 1;
+        else if (!depth)
+            text_append(stem, at, 1);
+    }
+}
+
+bool symbol_fits(Lineage *lineage, const char *symbol, Dwarf_Die *function)
+{
+    const char *own = dwarf_own_name(function) ?: "";
+    const char *linkage = dwarf_linkage_name(function);
+    if (linkage || !is_mangled(symbol))
+        return same_function(symbol, linkage ?: own) || same_function(symbol, own);
+    AUTO_FREE Text name = {0}, described = {0}, stem = {0}, described_stem = {0};
+    demangle(symbol, &name);
+    dwarf_function_name(lineage, function, NULL, &described);
+    append_stem(text_string(&name), &stem);
+    append_stem(text_string(&described), &described_stem);
+    return same_text(stem.bytes, described_stem.bytes);
+}

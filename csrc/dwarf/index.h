@@ -1,0 +1,36 @@
+/* From an offset to functions, inlined calls and lines. Units and functions are indexed when first
+ * needed, and each only once. Damage that is met is noted in the ElfFile.
+ * Call these within attempt_guard. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "dwarf/answers.h"
+#include "elf/elf_file.h"
+
+typedef struct DwarfIndex DwarfIndex;
+
+/* Links a skeleton unit to its split unit. False if that cannot be found. */
+typedef bool SplitUnitFinder(void *context, Dwarf_Die *skeleton, Dwarf_Die *split);
+
+/* `shared` is the dwz file, or NULL. `*opened` is NULL if there is no usable DWARF, and is set
+ * early, so that it can be closed even if the guard abandons this call. */
+void dwarf_index_open(ElfFile *file, ElfFile *shared, DwarfIndex **opened);
+void dwarf_index_close(DwarfIndex *index);
+/* Roughly the memory that it has taken so far, libdw's included. */
+size_t dwarf_index_size(const DwarfIndex *index);
+
+/* Calls `find` if the unit at `offset` is a skeleton, once for each unit. */
+void dwarf_index_link(DwarfIndex *index, uint64_t offset, SplitUnitFinder *find, void *context);
+/* Whether that has found nothing. */
+bool dwarf_index_lacks_unit(DwarfIndex *index, uint64_t offset);
+
+/* These return false if part of the debug information is missing, so that a later run might know
+ * better. */
+
+/* `*location` lives as long as the index, and is NULL if no unit covers the offset. Its outermost
+ * function is NULL if only the symbol can name it. */
+bool dwarf_index_frames(DwarfIndex *index, uint64_t offset, const char *symbol,
+                        Location **location);
+/* Appends an answer (answers.h), or nothing. */
+bool dwarf_index_tail_calls(DwarfIndex *index, uint64_t offset, Text *record);

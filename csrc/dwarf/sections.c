@@ -1,0 +1,213 @@
+#include "dwarf/sections.h"
+
+#include <libdeflate.h>
+#include <stdio.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include "base/huge_pages.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "dwarf/checks.h"
+#include "elf/section_file.h"
+
+enum { COMPRESS_ZSTD = 2, PREFAULTED_FROM = 32 << 20, DEFLATE_RATIO_MAX = 1032 };
+static const uint64_t SECTION_MAX = (uint64_t)16 << 30;
+
+typedef struct {
+    uint64_t order; /* largest first */
+    Elf_Scn *section;
+    uint32_t method;
+    Reader packed;
+    size_t size;
+    void *buffer;
+    bool whole;
+    bool only_faults; /* runs ahead of another job, through its buffer */
+} Job;
+
+typedef struct {
+    Elf_Scn *section;
+    GElf_Shdr header;
+} Hidden;
+
+/* "info" for .debug_info, .zdebug_info and .debug_info.dwo; empty for other sections. */
+static const char *debug_kind(const char *name, char kind[32])
+{
+    const char *rest =
+        starts_with(name, ".debug_") || starts_with(name, ".zdebug_") ? strchr(name, '_') + 1 : "";
+    snprintf(kind, 32, "%.*s", (int)strcspn(rest, "."), rest);
+    return kind;
+}
+
+static bool serves(const char *kind, DwarfPurpose purpose)
+{
+    if (purpose == DWARF_FOR_COPYING)
+        return *kind;
+    return in_word_list(
+        purpose == DWARF_FOR_UNWINDING
+            ? "frame"
+            : "info abbrev aranges line line_str str str_offsets addr ranges rnglists cu_index",
+        kind);
+}
+
+/* False if there is nothing to inflate. */
+static bool plan(ElfFile *file, Elf_Scn *section, const char *name, const GElf_Shdr *header,
+                 Job *job)
+{
+    Elf_Data *data = elf_rawdata(section, NULL);
+    if (!data && header->sh_size)
+        elf_file_note_damage(file, "a debug section lies outside of it");
+    if (!data || !data->d_buf)
+        return false;
+    *job = (Job){.section = section, .packed = reader_over(data->d_buf, data->d_size)};
+    if (header->sh_flags & SHF_COMPRESSED) {
+        size_t word = gelf_getclass(file->elf) == ELFCLASS64 ? 8 : 4;
+        job->method = (uint32_t)read_uint(&job->packed, 4);
+        job->size = read_uint_at(&job->packed, word, word);
+        read_bytes(&job->packed, word);
+    } else if (name[1] == 'z' && data->d_size > 4 && memcmp(data->d_buf, "ZLIB", 4) == 0) {
+        job->method = ELFCOMPRESS_ZLIB;
+        job->size = __builtin_bswap64(read_uint_at(&job->packed, 4, 8));
+    }
+    job->order = ~(uint64_t)job->size;
+    bool is_credible =
+        !job->packed.failed && job->size <= SECTION_MAX &&
+        (job->method != ELFCOMPRESS_ZLIB || job->size / DEFLATE_RATIO_MAX <= job->packed.size);
+    if (!is_credible) /* and so it fails, rather than being left for libdw to inflate */
+        *job = (Job){.section = section, .size = 1};
+    return job->size || (header->sh_flags & SHF_COMPRESSED);
+}
+
+static void run_job(void *jobs, size_t index)
+{
+    Job *job = (Job *)jobs + index;
+    size_t packed_size = reader_left(&job->packed);
+    const uint8_t *packed = read_bytes(&job->packed, packed_size);
+    if (job->only_faults) {
+        for (size_t at = 0; at + HUGE_PAGE <= job->size; at += HUGE_PAGE)
+            populate((char *)job->buffer + at, HUGE_PAGE);
+    } else if (job->buffer && job->method == COMPRESS_ZSTD) {
+        size_t result = ZSTD_decompress(job->buffer, job->size, packed, packed_size);
+        job->whole = result == job->size;
+        if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+            attempt_fail(ERROR_MEMORY, OUT_OF_MEMORY);
+    } else if (job->buffer && job->method == ELFCOMPRESS_ZLIB) {
+        struct libdeflate_decompressor *inflater = allocated(libdeflate_alloc_decompressor());
+        job->whole =
+            inflater && libdeflate_zlib_decompress(inflater, packed, packed_size, job->buffer,
+                                                   job->size, NULL) == LIBDEFLATE_SUCCESS;
+        libdeflate_free_decompressor(inflater);
+    }
+}
+
+static void install(ElfFile *file, const Job *job)
+{
+    GElf_Shdr header;
+    Elf_Data *views[] = {elf_section_data(job->section), elf_rawdata(job->section, NULL)};
+    bool usable = elf_file_own(file, job->buffer) && job->whole && views[0] && views[1];
+    if (!gelf_getshdr(job->section, &header))
+        return;
+    header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    if (!usable) {
+        header.sh_type = SHT_NOBITS;
+        elf_file_note_damage(file, "a compressed debug section cannot be unpacked");
+    }
+    gelf_update_shdr(job->section, &header);
+    for (size_t i = 0; usable && i < COUNT_OF(views); i++) {
+        views[i]->d_buf = job->buffer;
+        views[i]->d_size = job->size;
+        views[i]->d_type = ELF_T_BYTE;
+    }
+}
+
+void inflate_sections(ElfFile *file, DwarfPurpose purpose)
+{
+    AUTO_VEC VEC(Job) jobs = {0};
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        char kind[32];
+        Job job;
+        const char *name = elf_section_name(file, section, &header);
+        if (header.sh_type != SHT_NOBITS && serves(debug_kind(name, kind), purpose) &&
+            plan(file, section, name, &header, &job))
+            VEC_ADD(&jobs, job);
+    }
+    for (size_t i = 0, count = jobs.count; i < count; i++) {
+        Job *job = &jobs.items[i];
+        job->buffer = allocate_huge(job->size);
+        /* One section dwarfs the rest, so another core can spare it the kernel's share. */
+        if (job->buffer && job->size >= PREFAULTED_FROM)
+            VEC_ADD(&jobs, (Job){job->order, .size = job->size, .buffer = job->buffer,
+                                 .only_faults = true});
+    }
+    if (VEC_SORT(&jobs))
+        parallel_for(jobs.count, run_job, jobs.items);
+    VEC_EACH (job, &jobs) {
+        if (!job->only_faults)
+            install(file, job);
+    }
+}
+
+/* dwz's shared file may hold nothing but strings, which libdw takes for no DWARF at all. */
+static Dwarf *open_strings_alone(const ElfFile *file)
+{
+    NamedSection sections[] = {{".debug_str", elf_file_content(file, ".debug_str")},
+                               {".debug_line", reader_over("", 1)}};
+    AUTO_CLOSE int fd =
+        sections[0].content.size ? file_of_sections(sections, COUNT_OF(sections)) : -1;
+    return fd >= 0 ? dwarf_begin(fd, DWARF_C_READ) : NULL;
+}
+
+Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose)
+{
+    attempt_check_errno(file->path); /* dwarf_begin_elf always leaves ENOENT */
+    inflate_sections(file, purpose);
+    if (attempt_failed())
+        return NULL;
+    if (purpose == DWARF_FOR_NAMES)
+        check_debug_sections(file);
+    AUTO_VEC VEC(Hidden) hidden = {0};
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        char kind[32];
+        const char *name = elf_section_name(file, section, &header);
+        /* Given the link, libdw would open whatever file is at its path, unchecked. */
+        bool unwanted =
+            *debug_kind(name, kind) ? !serves(kind, purpose) : same_text(name, ".gnu_debugaltlink");
+        if (unwanted && VEC_PUSH(&hidden, (Hidden){section, header})) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        }
+    }
+    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    VEC_EACH (entry, &hidden)
+        gelf_update_shdr(entry->section, &entry->header);
+    if (!dwarf && purpose != DWARF_FOR_UNWINDING && file->has_dwarf)
+        elf_file_note_damage(file, "its DWARF cannot be opened");
+    else if (!dwarf && purpose != DWARF_FOR_UNWINDING)
+        dwarf = open_strings_alone(file);
+    return with_memory_handler(dwarf);
+}
+
+Dwarf *with_memory_handler(Dwarf *dwarf)
+{
+    if (dwarf)
+        dwarf_new_oom_handler(dwarf, attempt_abandon);
+    return dwarf;
+}
+
+Dwarf_CFI *eh_frame_open(ElfFile *file)
+{
+    /* libdw overlooks a search table that comes after .eh_frame, where gold puts it, and then
+     * reads every entry. Without the section it goes by the program headers, and finds both. */
+    Elf_Scn *frames = elf_file_section(file, ".eh_frame");
+    Elf_Scn *table = elf_file_section(file, ".eh_frame_hdr");
+    GElf_Shdr header;
+    Dwarf_CFI *found = NULL;
+    if (table && elf_ndxscn(table) > elf_ndxscn(frames) && gelf_getshdr(frames, &header)) {
+        gelf_update_shdr(frames, &(GElf_Shdr){0});
+        found = dwarf_getcfi_elf(file->elf);
+        gelf_update_shdr(frames, &header);
+    }
+    return found ?: dwarf_getcfi_elf(file->elf);
+}

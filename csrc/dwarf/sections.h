@@ -1,0 +1,25 @@
+/* Opens DWARF at a fraction of libdw's own cost. libdw inflates every debug section, one after
+ * another, with zlib. Here only those asked for are inflated, side by side, with libdeflate or
+ * zstd, and the rest are hidden from it.
+ *
+ * Open and use a Dwarf or a Dwarf_CFI only within attempt_guard. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "elf/elf_file.h"
+
+typedef enum {
+    DWARF_FOR_NAMES,    /* functions, files and lines */
+    DWARF_FOR_COPYING,  /* every debug section */
+    DWARF_FOR_UNWINDING /* .debug_frame alone */
+} DwarfPurpose;
+
+/* Makes the sections for this purpose readable in place. */
+void inflate_sections(ElfFile *file, DwarfPurpose purpose);
+/* NULL if the file has nothing for this purpose. End it with dwarf_end, before the file. */
+Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose);
+/* For one that libdw has opened, and that would end the process when memory runs out. */
+Dwarf *with_memory_handler(Dwarf *dwarf);
+/* NULL if the file has no .eh_frame. End it with dwarf_cfi_end, before the file. */
+Dwarf_CFI *eh_frame_open(ElfFile *file);

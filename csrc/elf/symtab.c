@@ -1,0 +1,172 @@
+#include "elf/symtab.h"
+
+#include "base/text.h"
+
+typedef struct {
+    Elf_Data *entries;
+    Reader names;
+} Table;
+
+static bool open_table(const ElfFile *file, uint32_t type, Table *table)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; file && (section = elf_nextscn(file->elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != type)
+            continue;
+        Elf_Data *names = elf_section_data(elf_getscn(file->elf, header.sh_link));
+        table->entries = elf_section_data(section);
+        if (!table->entries || !names || !names->d_buf || !names->d_size)
+            return false;
+        table->names = reader_over(names->d_buf, names->d_size);
+        return table->names.bytes[names->d_size - 1] == '\0';
+    }
+    return false;
+}
+
+/* NULL unless the symbol is defined. */
+static const char *name_of(const Table *table, const GElf_Sym *symbol)
+{
+    bool defined = symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS;
+    return defined && symbol->st_name && symbol->st_name < table->names.size
+               ? (const char *)table->names.bytes + symbol->st_name
+               : NULL;
+}
+
+static void add_functions(Symbols *symbols, ElfFile *file, uint32_t type)
+{
+    Table table;
+    GElf_Sym entry;
+    if (!open_table(file, type, &table))
+        return;
+    for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
+        int kind = GELF_ST_TYPE(entry.st_info), binding = GELF_ST_BIND(entry.st_info);
+        bool label = kind == STT_NOTYPE && binding != STB_LOCAL; /* assembly without .type */
+        const char *name = name_of(&table, &entry);
+        if (!name || (kind != STT_FUNC && kind != STT_GNU_IFUNC && !label))
+            continue;
+        if (!*name) {
+            elf_file_note_damage(file, "its symbol table is damaged");
+            continue;
+        }
+        uint64_t end = entry.st_value + entry.st_size;
+        if (!entry.st_size) {
+            /* It reaches to the next symbol, which only a full table is sure to have. */
+            GElf_Shdr section;
+            if (type != SHT_SYMTAB ||
+                !gelf_getshdr(elf_getscn(file->elf, entry.st_shndx), &section) ||
+                !(section.sh_flags & SHF_EXECINSTR) || entry.st_value < section.sh_addr)
+                continue;
+            end = section.sh_addr + section.sh_size;
+        }
+        Symbol symbol = {entry.st_value - file->link_base, end - file->link_base, name,
+                         (uint8_t)binding, entry.st_size != 0};
+        if (!VEC_PUSH(symbols, symbol))
+            return;
+    }
+}
+
+/* Among aliases, the name that a programmer would have written. */
+static bool better_alias(const Symbol *a, const Symbol *b)
+{
+    if (a->sized != b->sized)
+        return a->sized;
+    /* A sanitizer's stand-in for a libc function must not pass for the program's own code. */
+    if (!strstr(a->name, "__interceptor_") != !strstr(b->name, "__interceptor_"))
+        return strstr(a->name, "__interceptor_");
+    if ((a->binding == STB_LOCAL) != (b->binding == STB_LOCAL))
+        return b->binding == STB_LOCAL;
+    size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");
+    if (a_underscores != b_underscores)
+        return a_underscores < b_underscores;
+    size_t a_length = strcspn(a->name, "@"), b_length = strcspn(b->name, "@");
+    return a_length != b_length ? a_length < b_length : strcmp(a->name, b->name) < 0;
+}
+
+void symtab_load(Symtab *symtab, ElfFile *const *files, size_t count)
+{
+    Symbols *table = &symtab->functions;
+    for (size_t i = 0; i < count && !table->count; i++)
+        add_functions(table, files[i], SHT_SYMTAB);
+    for (size_t i = 0; i < count; i++)
+        add_functions(table, files[i], SHT_DYNSYM);
+    if (!VEC_SORT(table))
+        table->count = 0;
+    size_t kept = 0;
+    for (size_t i = 0; table->items && i < table->count; i++) {
+        const Symbol *symbol = &table->items[i];
+        Symbol *last = kept ? &table->items[kept - 1] : NULL;
+        if (last && last->start == symbol->start) {
+            Symbol alias = *symbol;
+            if (better_alias(symbol, last)) {
+                alias = *last;
+                *last = *symbol;
+            }
+            /* The dynamic table repeats what the full one has. */
+            if (alias.sized && alias.end == last->end &&
+                (alias.binding == STB_LOCAL || !same_text(alias.name, last->name)))
+                VEC_ADD(&symtab->aliases, alias);
+        } else if (!last || !last->sized || symbol->start >= last->end || symbol->sized) {
+            if (last && !last->sized)
+                last->end = min_u64(last->end, symbol->start);
+            table->items[kept++] = *symbol;
+        }
+    }
+    table->count = kept;
+}
+
+const Symbol *symtab_function_at(const Symtab *table, uint64_t offset)
+{
+    const Symbol *symbol = VEC_FLOOR(&table->functions, offset);
+    return symbol && offset < symbol->end ? symbol : NULL;
+}
+
+void symtab_names_at(const Symtab *table, uint64_t offset, Strings *names)
+{
+    const Symbol *best = symtab_function_at(table, offset);
+    if (!best || !VEC_PUSH(names, best->name))
+        return;
+    const Symbol *last = VEC_FLOOR(&table->aliases, best->start);
+    for (size_t i = last ? (size_t)(last - table->aliases.items) + 1 : 0;
+         i-- && table->aliases.items[i].start == best->start;)
+        VEC_ADD(names, table->aliases.items[i].name);
+}
+
+void symtab_free(Symtab *table)
+{
+    VEC_FREE(&table->functions);
+    VEC_FREE(&table->aliases);
+}
+
+bool elf_file_symbol(const ElfFile *file, const char *name, uint64_t *offset)
+{
+    static const uint32_t types[] = {SHT_DYNSYM, SHT_SYMTAB};
+    size_t length = strlen(name);
+    for (size_t t = 0; t < COUNT_OF(types); t++) {
+        Table table;
+        GElf_Sym entry;
+        if (!open_table(file, types[t], &table))
+            continue;
+        for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
+            const char *found = name_of(&table, &entry);
+            if (found && strncmp(found, name, length) == 0 &&
+                (!found[length] || found[length] == '@')) {
+                *offset = entry.st_value - file->link_base;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool elf_file_exports_functions(const ElfFile *file)
+{
+    Table table;
+    GElf_Sym entry;
+    if (!open_table(file, SHT_DYNSYM, &table))
+        return false;
+    for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
+        if (GELF_ST_TYPE(entry.st_info) == STT_FUNC && name_of(&table, &entry))
+            return true;
+    }
+    return false;
+}

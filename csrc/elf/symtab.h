@@ -1,0 +1,28 @@
+/* ELF symbol tables, sorted once. */
+#pragma once
+
+#include "elf/elf_file.h"
+
+typedef struct {
+    uint64_t start, end; /* offsets from the module's start */
+    const char *name;    /* as the file has it */
+    uint8_t binding;
+    bool sized;
+} Symbol;
+
+typedef VEC(Symbol) Symbols;
+
+typedef struct {
+    Symbols functions; /* one for each address */
+    Symbols aliases;   /* the others */
+} Symtab;
+
+/* `files` may hold NULLs. Uses the first full table among them, and the dynamic ones. */
+void symtab_load(Symtab *table, ElfFile *const *files, size_t count);
+const Symbol *symtab_function_at(const Symtab *table, uint64_t offset);
+/* Appends every name of the function at `offset`, the best first. */
+void symtab_names_at(const Symtab *table, uint64_t offset, Strings *names);
+void symtab_free(Symtab *table);
+/* Finds a function or variable by name, in either table. */
+bool elf_file_symbol(const ElfFile *file, const char *name, uint64_t *offset);
+bool elf_file_exports_functions(const ElfFile *file);

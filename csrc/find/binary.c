@@ -1,0 +1,144 @@
+#include "find/binary.h"
+
+#include "dwarf/sections.h"
+
+void binary_destroy(Binary *binary)
+{
+    address_cache_close(&binary->cache);
+    dwarf_index_close(binary->dwarf);
+    dwarf_end(binary->debug_frame);
+    dwarf_cfi_end(binary->eh_frame);
+    if (binary->debug != binary->code)
+        elf_file_close(binary->debug);
+    elf_file_close(binary->code);
+    elf_file_close(binary->mini);
+    elf_file_close(binary->shared);
+    symtab_free(&binary->symtab);
+    VEC_FREE(&binary->tried);
+    VEC_FREE(&binary->lacking);
+    VEC_FREE(&binary->split_files);
+    map_free(&binary->answers);
+    usage_destroy(binary->usage);
+    arena_free(&binary->arena);
+    free(binary);
+}
+
+void binary_files_changed(Binary *binary)
+{
+    symtab_free(&binary->symtab);
+    binary->symtab_loaded = binary->frames_opened = false;
+    dwarf_end(TAKE(binary->debug_frame));
+}
+
+bool binary_has_all_files(const Binary *binary)
+{
+    return binary->code && binary_has_dwarf(binary);
+}
+
+bool binary_has_dwarf(const Binary *binary)
+{
+    return binary->debug && binary->debug->has_dwarf;
+}
+
+void binary_guard(const Binary *binary, void (*work)(void *context), void *context)
+{
+    const ElfFile *file = binary_names_file(binary);
+    attempt_guard(work, context, file ? file->path : NULL);
+}
+
+static void open_index(void *context)
+{
+    Binary *binary = context;
+    dwarf_index_open(binary->debug, binary->shared, &binary->dwarf);
+}
+
+void binary_open_dwarf(Binary *binary)
+{
+    if (binary_has_dwarf(binary) && !binary->dwarf_opened) {
+        binary->dwarf_opened = true;
+        binary_guard(binary, open_index, binary);
+    }
+}
+
+const ElfFile *binary_names_file(const Binary *binary)
+{
+    return binary->debug ? binary->debug : binary->code;
+}
+
+const char *binary_symbols(Binary *binary)
+{
+    if (binary->debug)
+        return binary->debug->has_dwarf ? "dwarf" : "symtab";
+    if (!binary->code)
+        return "none";
+    /* A stripped library still names what it exports; a stripped program mostly does not. */
+    bool has_names = elf_file_section(binary->code, ".gnu_debugdata") ||
+                     elf_file_exports_functions(binary->code);
+    return has_names ? "symtab" : "none";
+}
+
+const Symbol *binary_function_at(Binary *binary, uint64_t offset)
+{
+    usage_add_offset(binary->usage, offset);
+    if (!binary->symtab_loaded) {
+        binary->symtab_loaded = true;
+        if (binary->code && !binary->debug && !binary->mini)
+            binary->mini = elf_file_mini_debug_info(binary->code);
+        ElfFile *files[] = {binary->debug == binary->code ? NULL : binary->debug, binary->code,
+                            binary->mini};
+        symtab_load(&binary->symtab, files, COUNT_OF(files));
+    }
+    return symtab_function_at(&binary->symtab, offset);
+}
+
+bool binary_symbol(const Binary *binary, const char *name, uint64_t *offset)
+{
+    usage_add_name(binary->usage, name);
+    return elf_file_symbol(binary->code, name, offset) ||
+           (binary->debug != binary->code && elf_file_symbol(binary->debug, name, offset));
+}
+
+static Dwarf_Frame *frame_in(Dwarf_CFI *table, const ElfFile *file, uint64_t offset)
+{
+    Dwarf_Frame *frame;
+    return table && file && dwarf_cfi_addrframe(table, file->link_base + offset, &frame) == 0
+               ? frame
+               : NULL;
+}
+
+static Dwarf_Frame *find_frame(Binary *binary, uint64_t offset)
+{
+    if (binary->code && !binary->eh_frame_opened) {
+        binary->eh_frame_opened = true;
+        binary->eh_frame = eh_frame_open(binary->code);
+    }
+    Dwarf_Frame *frame = binary->code ? frame_in(binary->eh_frame, binary->code, offset) : NULL;
+    ElfFile *file = (ElfFile *)binary_names_file(binary);
+    if (frame || !file)
+        return frame;
+    if (!binary->frames_opened) {
+        binary->frames_opened = true;
+        binary->debug_frame = dwarf_open(file, DWARF_FOR_UNWINDING);
+    }
+    return binary->debug_frame ? frame_in(dwarf_getcfi(binary->debug_frame), file, offset) : NULL;
+}
+
+typedef struct {
+    Binary *binary;
+    uint64_t offset;
+    Dwarf_Frame *frame;
+} FrameSearch;
+
+static void search_for_frame(void *context)
+{
+    FrameSearch *search = context;
+    search->frame = find_frame(search->binary, search->offset);
+}
+
+Dwarf_Frame *binary_frame_at(Binary *binary, uint64_t offset)
+{
+    usage_add_offset(binary->usage, offset);
+    FrameSearch search = {binary, offset};
+    binary_guard(binary, search_for_frame, &search);
+    return search.frame;
+}

@@ -1,0 +1,77 @@
+/* One build of one module: the files found for it, and what they say about an offset. */
+#pragma once
+
+#include "dump/dump.h"
+#include "find/address_cache.h"
+#include "dwarf/index.h"
+#include "elf/symtab.h"
+#include "find/usage.h"
+
+typedef struct Session Session;
+
+/* How sure it is that the files are the module's. */
+typedef enum {
+    MATCH_NONE,
+    MATCH_BUILD_ID,
+    MATCH_FIRST_PAGE, /* it has no build ID */
+    MATCH_LAYOUT,     /* the dump lacks its header */
+    MATCH_NAME,       /* there is no dump: the user named the file */
+} Match;
+
+/* Something that could not be had; see failures.h. */
+typedef struct {
+    const char *place, *cause; /* a server's `place` includes the cause */
+    bool may_pass;             /* by itself, unlike damage or a lack of permission */
+    bool is_guess;             /* nothing says that the place has a file of this build */
+} Failure;
+
+typedef struct {
+    Session *session;
+    Arena arena;
+    BuildId build_id;
+    const char *name;
+    Match match;
+    uint64_t fixed_start; /* see match.h */
+    ElfFile *code;        /* has the machine code and .eh_frame */
+    ElfFile *debug;       /* has DWARF, or else the best symbol table; may be the same file */
+    ElfFile *mini;        /* MiniDebugInfo */
+    ElfFile *shared;      /* the dwz file */
+    Strings tried;        /* the places where they were looked for */
+    Strings lacking;      /* dwz and split files that were needed and not found */
+    Strings split_files;  /* in pairs: a unit's recorded name, and the file that holds it */
+    bool code_settled, debug_settled; /* the servers have answered */
+    bool is_needed;                   /* a job has asked for its best files */
+    Failure failure;
+
+    /* Built when first needed. */
+    bool symtab_loaded, dwarf_opened, frames_opened, eh_frame_opened;
+    Symtab symtab;
+    DwarfIndex *dwarf;
+    Dwarf *debug_frame;
+    Dwarf_CFI *eh_frame;
+    AddressCache cache;
+    Map answers;
+    Usage *usage; /* NULL unless the session logs it */
+} Binary;
+
+void binary_destroy(Binary *binary);
+
+/* Whether it has both its code and its DWARF, so that no further file is needed. */
+bool binary_has_all_files(const Binary *binary);
+bool binary_has_dwarf(const Binary *binary);
+/* attempt_guard, for work on its files. */
+void binary_guard(const Binary *binary, void (*work)(void *context), void *context);
+/* Sets binary->dwarf, at the first call with DWARF at hand. Find the dwz file first. */
+void binary_open_dwarf(Binary *binary);
+/* "dwarf", "symtab" or "none". */
+const char *binary_symbols(Binary *binary);
+/* The file that names come from, or NULL. */
+const ElfFile *binary_names_file(const Binary *binary);
+
+/* These use the files that are at hand; see session.h for how to get them. */
+const Symbol *binary_function_at(Binary *binary, uint64_t offset);
+bool binary_symbol(const Binary *binary, const char *name, uint64_t *offset);
+/* The call-frame information for an offset, for the caller to free; or NULL. */
+Dwarf_Frame *binary_frame_at(Binary *binary, uint64_t offset);
+/* Call after a file is added, to drop what was built without it. */
+void binary_files_changed(Binary *binary);

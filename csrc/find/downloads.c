@@ -1,0 +1,320 @@
+#include "find/downloads.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "elf/elf_file.h"
+
+enum { WORKERS = 16, POLL_MS = 100, EXIT_GRACE_MS = 1500 };
+/* A silent server is left alone for this many times the wait that it cost. */
+enum { REST_FACTOR = 10, SHORTEST_RESTED_WAIT_MS = 100 };
+
+struct Download {
+    DownloadResult result;
+    Arena arena;    /* for the result */
+    uint64_t round; /* in which it was last asked for */
+    BuildId id;
+    Artifact artifact;
+    const char *source;
+    DownloadCheck *check;
+    size_t server; /* the one to ask now */
+    bool running, finished;
+    uint64_t done, total;
+};
+
+typedef struct {
+    pid_t pid; /* 0 until it is started */
+    int socket;
+    Download *job;
+} Worker;
+
+typedef struct {
+    const char *public_url;
+    bool is_ailing; /* its last answer was a failure, so it is not worth the pauses of retries */
+    uint64_t resting_until_ms;
+    char why_resting[128];
+} ServerState;
+
+struct Downloads {
+    const DownloadOptions *options;
+    Arena arena;
+    ServerState *servers;
+    uint64_t round;
+    Map by_key;
+    VEC(Download *) queue;
+    size_t first_unfinished;
+    Worker workers[WORKERS];
+};
+
+/* Reports get pasted into public logs, so a URL's user and password stay out of them. */
+static const char *public_url(const char *url, Arena *arena)
+{
+    const char *host = strstr(url, "://");
+    host = host ? host + 3 : url;
+    const char *at = memrchr(host, '@', strcspn(host, "/"));
+    return at ? arena_printf(arena, "%.*s%s", (int)(host - url), url, at + 1) : url;
+}
+
+Downloads *downloads_create(const DownloadOptions *options)
+{
+    size_t count = options->servers.count;
+    Downloads *downloads = count ? allocated(calloc(1, sizeof *downloads)) : NULL;
+    if (!downloads)
+        return NULL;
+    downloads->options = options;
+    bool ready = (downloads->servers = arena_alloc(&downloads->arena, count * sizeof(ServerState)));
+    for (size_t i = 0; ready && i < count; i++)
+        ready = (downloads->servers[i].public_url =
+                     public_url(options->servers.items[i].url, &downloads->arena));
+    if (!ready)
+        downloads_destroy(TAKE(downloads));
+    return downloads;
+}
+
+void downloads_renew(Downloads *downloads)
+{
+    if (downloads)
+        downloads->round++;
+}
+
+static bool start_worker(const Downloads *downloads, Worker *worker)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return false;
+    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, theirs, STDIN_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    char *argv[] = {(char *)downloads->options->fetcher, NULL};
+    pid_t pid;
+    errno = posix_spawn(&pid, argv[0], &actions, NULL, argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (errno)
+        return false;
+    *worker = (Worker){pid, take_descriptor(&ours), NULL};
+    return true;
+}
+
+static void stop_workers(Worker *workers, size_t count)
+{
+    for (Worker *worker = workers; worker < workers + count; worker++) {
+        if (worker->pid)
+            close(worker->socket);
+    }
+    /* A busy one gets a moment to remove its half-written file. */
+    uint64_t deadline = monotonic_ms() + EXIT_GRACE_MS;
+    for (Worker *worker = workers; worker < workers + count; worker++) {
+        while (worker->pid && waitpid(worker->pid, NULL, WNOHANG) == 0) {
+            kill(worker->pid, worker->job && monotonic_ms() < deadline ? SIGUSR1 : SIGKILL);
+            usleep(200);
+        }
+        *worker = (Worker){0};
+    }
+}
+
+static void clear_result(Download *download)
+{
+    VEC_FREE(&download->result.tried);
+    arena_free(&download->arena);
+    download->result = (DownloadResult){0};
+}
+
+void downloads_destroy(Downloads *downloads)
+{
+    if (!downloads)
+        return;
+    stop_workers(downloads->workers, WORKERS);
+    MAP_EACH (slot, &downloads->by_key)
+        clear_result(slot->value);
+    VEC_FREE(&downloads->queue);
+    map_free(&downloads->by_key);
+    arena_free(&downloads->arena);
+    free(downloads);
+}
+
+static void try_next_server(Downloads *downloads, Download *download, FetchState state,
+                            const char *why)
+{
+    const char *note = arena_printf(&download->arena, "%s (%s)",
+                                    downloads->servers[download->server].public_url, why);
+    if (note)
+        VEC_ADD(&download->result.tried, note);
+    if (state != FETCH_ABSENT && !download->result.failure)
+        download->result.failure = note;
+    download->running = false;
+    download->done = download->total = 0;
+    download->finished = ++download->server == downloads->options->servers.count;
+}
+
+static bool send_request(const Downloads *downloads, Worker *worker, Download *download)
+{
+    const Server *server = &downloads->options->servers.items[download->server];
+    FetchRequest request = {download->artifact, downloads->servers[download->server].is_ailing};
+    build_id_hex(&download->id, request.build_id);
+    snprintf(request.server, sizeof request.server, "%s", server->url);
+    snprintf(request.token, sizeof request.token, "%s", server->token ? server->token : "");
+    snprintf(request.cache, sizeof request.cache, "%s", downloads->options->cache);
+    snprintf(request.source_path, sizeof request.source_path, "%s",
+             download->source ? download->source : "");
+    if (!worker->pid && !start_worker(downloads, worker))
+        return false;
+    /* A worker that has died is noticed by the next poll. */
+    send(worker->socket, &request, sizeof request, MSG_NOSIGNAL);
+    worker->job = download;
+    download->running = true;
+    return true;
+}
+
+static void dispatch(Downloads *downloads, Download *download)
+{
+    for (Worker *worker = downloads->workers; !download->finished && !download->running;) {
+        const ServerState *server = &downloads->servers[download->server];
+        if (monotonic_ms() < server->resting_until_ms) {
+            try_next_server(downloads, download, FETCH_SILENT, server->why_resting);
+        } else if (worker == downloads->workers + WORKERS) {
+            break;
+        } else if (worker->job) {
+            worker++;
+        } else if (!send_request(downloads, worker, download)) {
+            char why[PATH_MAX];
+            snprintf(why, sizeof why, "cannot run %s: %s", downloads->options->fetcher,
+                     strerror(errno));
+            try_next_server(downloads, download, FETCH_FAILED, why);
+        }
+    }
+}
+
+static void judge_server(ServerState *server, const FetchReply *reply)
+{
+    server->is_ailing = reply->state == FETCH_FAILED || reply->state == FETCH_SILENT;
+    if (reply->state == FETCH_SILENT && reply->waited_ms >= SHORTEST_RESTED_WAIT_MS) {
+        server->resting_until_ms = monotonic_ms() + REST_FACTOR * reply->waited_ms;
+        snprintf(server->why_resting, sizeof server->why_resting, "%.127s", reply->text);
+    }
+}
+
+/* From a server that gives no length, a transfer that was cut off looks finished. */
+static const char *why_refused(const char *path)
+{
+    struct stat status;
+    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
+    AUTO_CLOSE int fd = file ? -1 : open_regular(AT_FDCWD, path, &status);
+    return fd >= 0 && is_elf_wreck(fd) ? "sent a file that is cut short or damaged"
+                                       : "sent another file";
+}
+
+static void receive_reply(Downloads *downloads, Worker *worker)
+{
+    Download *download = worker->job;
+    FetchReply reply;
+    if (recv(worker->socket, &reply, sizeof reply, 0) != sizeof reply) {
+        stop_workers(worker, 1);
+        reply = (FetchReply){FETCH_FAILED, .text = "gdbext-fetch failed; run `gdbext doctor`"};
+    }
+    if (reply.state == FETCH_RUNNING) {
+        download->done = reply.done;
+        download->total = reply.total;
+        return;
+    }
+    worker->job = NULL;
+    judge_server(&downloads->servers[download->server], &reply);
+    if (reply.state != FETCH_FOUND) {
+        try_next_server(downloads, download, reply.state, reply.text);
+    } else if (download->check && !download->check(reply.text, &download->id)) {
+        const char *why = why_refused(reply.text);
+        if (!attempt_failed())
+            unlink(reply.text); /* libdebuginfod would serve it again */
+        try_next_server(downloads, download, FETCH_FAILED, why);
+    } else {
+        download->result.path = arena_strdup(&download->arena, reply.text);
+        download->result.server = downloads->servers[download->server].public_url;
+        download->result.failure = NULL;
+        download->finished = true;
+    }
+}
+
+static void dispatch_all(Downloads *downloads, Download *urgent)
+{
+    dispatch(downloads, urgent);
+    for (size_t i = downloads->first_unfinished; i < downloads->queue.count; i++) {
+        dispatch(downloads, downloads->queue.items[i]);
+        if (i == downloads->first_unfinished && downloads->queue.items[i]->finished)
+            downloads->first_unfinished++;
+    }
+    if (downloads->first_unfinished == downloads->queue.count)
+        downloads->first_unfinished = downloads->queue.count = 0;
+}
+
+/* Only a file that is still there, or every server's word that there is none, outlasts a round. */
+static bool is_outdated(const Downloads *downloads, const Download *download)
+{
+    const DownloadResult *result = &download->result;
+    return download->finished && download->round != downloads->round &&
+           (result->failure || (result->path && access(result->path, F_OK) != 0));
+}
+
+Download *download_start(Downloads *downloads, const BuildId *id, Artifact artifact,
+                         const char *source, DownloadCheck *check)
+{
+    if (!downloads || !id->size)
+        return NULL;
+    uint64_t key =
+        hash_bytes(hash_bytes(artifact, id->bytes, id->size), source, source ? strlen(source) : 0);
+    Download *download = map_get(&downloads->by_key, key);
+    if (download && !is_outdated(downloads, download))
+        return download;
+    if (!download) {
+        Download fresh = {.id = *id,
+                          .artifact = artifact,
+                          .check = check,
+                          .source = arena_strdup(&downloads->arena, source)};
+        download = arena_copy(&downloads->arena, &fresh, sizeof fresh);
+    }
+    if (!download || !map_put(&downloads->by_key, key, download) ||
+        !VEC_PUSH(&downloads->queue, download))
+        return NULL;
+    clear_result(download);
+    download->round = downloads->round;
+    download->server = 0;
+    download->finished = false;
+    dispatch(downloads, download);
+    return download;
+}
+
+const DownloadResult *download_wait(Downloads *downloads, Download *download, const char *label,
+                                    Progress *progress)
+{
+    static const DownloadResult nothing;
+    if (!download)
+        return &nothing;
+    char activity[256];
+    snprintf(activity, sizeof activity, "Downloading the %s of %s",
+             artifact_name(download->artifact), label);
+    for (dispatch_all(downloads, download); !download->finished;
+         dispatch_all(downloads, download)) {
+        if (!progress_tick(progress, activity, download->done, download->total))
+            break;
+        struct pollfd sockets[WORKERS];
+        for (size_t i = 0; i < WORKERS; i++) {
+            const Worker *worker = &downloads->workers[i];
+            sockets[i] = (struct pollfd){worker->job ? worker->socket : -1, POLLIN, 0};
+        }
+        poll(sockets, WORKERS, POLL_MS);
+        for (size_t i = 0; i < WORKERS; i++) {
+            if (sockets[i].revents)
+                receive_reply(downloads, &downloads->workers[i]);
+        }
+    }
+    return &download->result;
+}

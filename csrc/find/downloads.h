@@ -1,0 +1,44 @@
+/* Files from debuginfod servers, fetched side by side by a pool of gdbext-fetch processes. */
+#pragma once
+
+#include "base/progress.h"
+#include "base/vec.h"
+#include "io/elf_headers.h"
+#include "find/fetch_protocol.h"
+
+typedef struct {
+    const char *url;
+    const char *token; /* may be NULL */
+} Server;
+
+typedef struct {
+    const char *fetcher; /* the program */
+    const char *cache;
+    VEC(Server) servers; /* asked in this order */
+} DownloadOptions;
+
+typedef struct {
+    const char *path;    /* NULL if no server had it */
+    const char *server;  /* the one that did */
+    Strings tried;       /* "URL (why)" for those that did not */
+    const char *failure; /* without a path: the first of those that could not say, or NULL */
+} DownloadResult;
+
+/* Whether a downloaded file is the one that `id` names. */
+typedef bool DownloadCheck(const char *path, const BuildId *id);
+
+typedef struct Downloads Downloads;
+typedef struct Download Download;
+
+/* NULL if there are no servers, or no memory. The other functions accept that. */
+Downloads *downloads_create(const DownloadOptions *options);
+void downloads_destroy(Downloads *downloads);
+/* From now on, what has failed so far is asked for again. Earlier results become invalid. */
+void downloads_renew(Downloads *downloads);
+
+/* Each file is asked for once, however often this is called. `check` and `source` may be NULL. */
+Download *download_start(Downloads *downloads, const BuildId *id, Artifact artifact,
+                         const char *source, DownloadCheck *check);
+/* Never NULL. `label` names the file in the progress line. */
+const DownloadResult *download_wait(Downloads *downloads, Download *download, const char *label,
+                                    Progress *progress);

@@ -1,0 +1,167 @@
+#include "find/failures.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+/* Of several, one that may pass says the most, and a guess the least. */
+static void note_failure(Binary *binary, Failure failure)
+{
+    const Failure *noted = &binary->failure;
+    if (noted->place && failure.may_pass <= noted->may_pass && failure.is_guess >= noted->is_guess)
+        return;
+    failure.place = arena_strdup(&binary->arena, failure.place);
+    failure.cause = arena_strdup(&binary->arena, failure.cause);
+    binary->failure = failure;
+}
+
+static bool is_download(const Session *session, const char *path)
+{
+    const char *cache = session->options.downloads.cache;
+    return cache && starts_with(path, cache) && path[strlen(cache)] == '/';
+}
+
+static void discard_download(const Session *session, const char *path)
+{
+    if (session->downloads && path && is_download(session, path))
+        unlink(path);
+}
+
+/* Whether a file that is no whole ELF file was the one with this ID, by its name or by its first
+ * bytes. A script, or a part of another build, may have taken the place of a program. */
+static bool was_meant_for(const BuildId *wanted, const char *path, bool is_named)
+{
+    char hex[BUILD_ID_HEX_SIZE], start[2];
+    if (wanted->size >= 2 && strstr(path, build_id_hex(wanted, hex) + 2))
+        return true;
+    struct stat status;
+    AUTO_CLOSE int fd = open_regular(AT_FDCWD, path, &status);
+    BuildId id;
+    if (fd < 0)
+        return false;
+    if (build_id_read(fd, &id) && id.size)
+        return build_id_equal(&id, wanted);
+    return is_named && (read_at(fd, 0, start, 2) < 2 || memcmp(start, "#!", 2) != 0);
+}
+
+static ElfFile *open_for(Binary *binary, const BuildId *id, const char *path, bool is_named,
+                         const char **why)
+{
+    Attempt attempt;
+    attempt_begin(&attempt);
+    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
+    int code = errno;
+    Error error;
+    bool was_read = attempt_end(&attempt, &error);
+    if (file && was_read)
+        return TAKE(file);
+    *why = "unreadable";
+    if (!was_read && error.code == ERROR_MEMORY)
+        return allocated(NULL);
+    if (!was_read)
+        note_failure(binary, (Failure){path, strerror(code == ENOEXEC ? EIO : code), true});
+    else if (code == EACCES || code == EPERM)
+        note_failure(binary, (Failure){path, strerror(code)});
+    else
+        *why = code == ENOENT ? "missing" : "not a whole ELF file";
+    /* In the download cache it is a mark of a miss, or is fetched again. */
+    if (was_read && code == ENOEXEC && !is_download(binary->session, path) &&
+        was_meant_for(id, path, is_named))
+        note_failure(binary, (Failure){path, *why});
+    return NULL;
+}
+
+ElfFile *open_candidate(Binary *binary, const char *path, bool is_named, const char **why)
+{
+    return open_for(binary, &binary->build_id, path, is_named, why);
+}
+
+ElfFile *open_companion(Binary *binary, const BuildId *id, const char *path)
+{
+    return path ? open_for(binary, id, path, true, &(const char *){0}) : NULL;
+}
+
+void note_damaged_companion(Binary *binary, const ElfFile *file)
+{
+    note_failure(binary, (Failure){file->path, file->damage});
+    discard_download(binary->session, file->path);
+}
+
+void note_download(Binary *binary, const DownloadResult *result)
+{
+    if (result->failure)
+        note_failure(binary, (Failure){result->failure, .may_pass = true});
+}
+
+void note_unlisted_files(Binary *binary)
+{
+    const char *path = binary->session->index.forbidden;
+    if (path)
+        note_failure(binary, (Failure){path, strerror(EACCES), .is_guess = true});
+}
+
+static Failure damage_of(const Binary *binary)
+{
+    const ElfFile *files[] = {binary->debug, binary->shared, binary->code};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (files[i] && files[i]->damage && files[i]->path)
+            return (Failure){files[i]->path, files[i]->damage};
+    }
+    return (Failure){0};
+}
+
+bool binary_is_damaged(const Binary *binary)
+{
+    return damage_of(binary).place != NULL;
+}
+
+Failure binary_failure(const Binary *binary, bool needs_code)
+{
+    if (binary_is_damaged(binary))
+        return damage_of(binary);
+    bool lacks =
+        !binary_has_dwarf(binary) || (needs_code && !binary->code) || binary->lacking.count;
+    return lacks ? binary->failure : (Failure){0};
+}
+
+static const char *next_step(const Session *session, Failure failure)
+{
+    if (!failure.cause)
+        return "try again, or pass --offline";
+    if (failure.may_pass)
+        return "try again";
+    bool is_discarded = session->downloads && is_download(session, failure.place) &&
+                        !same_text(failure.cause, strerror(EACCES));
+    return is_discarded ? "try again, which downloads it anew, or else repair the server's copy"
+                        : "replace that file or make it readable";
+}
+
+void describe_failure(const Binary *binary, Failure failure, Text *text)
+{
+    text_printf(text, "Could not get the symbols of %s from %s", binary->name, failure.place);
+    if (failure.cause)
+        text_printf(text, " (%s)", failure.cause);
+    text_printf(text, ". Its frames may lack names, lines or callers; %s.",
+                next_step(binary->session, failure));
+}
+
+bool fail_for(const Binary *binary, Failure failure, Error *error)
+{
+    AUTO_FREE Text text = {0};
+    describe_failure(binary, failure, &text);
+    return FAIL(error, failure.may_pass ? ERROR_SYSTEM : ERROR_DAMAGED, "%s", text_string(&text));
+}
+
+void discard_damaged_downloads(const Binary *binary)
+{
+    const ElfFile *files[] = {binary->debug, binary->shared, binary->code};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (files[i] && files[i]->damage)
+            discard_download(binary->session, files[i]->path);
+    }
+    if (!binary->debug || !binary->debug->damage)
+        return;
+    /* The damage may have been in any of these. */
+    discard_download(binary->session, binary->shared ? binary->shared->path : NULL);
+    for (size_t i = 1; i < binary->split_files.count; i += 2)
+        discard_download(binary->session, binary->split_files.items[i]);
+}

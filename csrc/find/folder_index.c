@@ -1,0 +1,66 @@
+#include "find/folder_index.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "io/files.h"
+#include "elf/elf_file.h"
+
+uint64_t index_key_of_id(const BuildId *id)
+{
+    return hash_bytes(0, id->bytes, id->size);
+}
+
+uint64_t index_key_of_name(const char *name)
+{
+    /* A package may hold any unit, whatever it is called. */
+    if (ends_with(name, ".dwp"))
+        name = ".dwp";
+    return hash_bytes(1, name, strlen(name));
+}
+
+uint64_t index_key_of_wreck(const char *name)
+{
+    return hash_bytes(2, name, strlen(name));
+}
+
+static bool add_file(void *context, const char *path, int fd)
+{
+    FolderIndex *index = context;
+    BuildId id;
+    if (fd < 0 && !index->forbidden)
+        index->forbidden = arena_strdup(&index->arena, path);
+    bool is_elf = fd >= 0 && build_id_read(fd, &id);
+    if (!is_elf && (fd < 0 || !is_elf_wreck(fd)))
+        return true;
+    const char *copy = arena_strdup(&index->arena, path), *name = base_name(path);
+    return copy &&
+           (!is_elf || VEC_PUSH(&index->entries, (IndexEntry){index_key_of_id(&id), copy})) &&
+           ((is_elf && id.size) ||
+            VEC_PUSH(&index->entries, (IndexEntry){index_key_of_wreck(name), copy})) &&
+           VEC_PUSH(&index->entries, (IndexEntry){index_key_of_name(name), copy});
+}
+
+const IndexEntry *folder_index_find(FolderIndex *index, const Strings *folders, uint64_t key,
+                                    size_t *count)
+{
+    if (!index->built) {
+        index->built = true;
+        /* A store's own folders are looked up by name, and can be far too large to list. */
+        VEC_EACH (folder, folders)
+            walk_files(*folder, "buildid .build-id", add_file, index);
+        if (!VEC_SORT(&index->entries))
+            index->entries.count = 0;
+    }
+    const IndexEntry *last = VEC_FLOOR(&index->entries, key);
+    size_t before = last ? (size_t)(last - index->entries.items) + 1 : 0;
+    for (*count = 0; *count < before && index->entries.items[before - *count - 1].key == key;)
+        ++*count;
+    return *count ? &index->entries.items[before - *count] : NULL;
+}
+
+void folder_index_free(FolderIndex *index)
+{
+    VEC_FREE(&index->entries);
+    arena_free(&index->arena);
+    *index = (FolderIndex){0};
+}

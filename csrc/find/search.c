@@ -1,0 +1,307 @@
+#include "find/search.h"
+
+#include <errno.h>
+#include <libdeflate.h>
+#include <stdio.h>
+
+#include "find/failures.h"
+#include "find/headerless.h"
+#include "find/match.h"
+
+typedef struct {
+    Binary *binary;
+    const Module *module;
+    Dump *dump;
+    bool vouched;
+    bool is_named; /* see open_candidate */
+    const char *origin;
+    /* While following a debuglink from a file without a build ID. */
+    bool by_checksum;
+    uint32_t checksum;
+} Search;
+
+static void note_tried(Binary *binary, const char *place, const char *why)
+{
+    const char *note = why ? arena_printf(&binary->arena, "%s (%s)", place, why)
+                           : arena_strdup(&binary->arena, place);
+    VEC_EACH (earlier, &binary->tried) {
+        if (same_text(*earlier, note))
+            return;
+    }
+    if (note)
+        VEC_ADD(&binary->tried, note);
+}
+
+bool file_has_build_id(const char *path, const BuildId *id)
+{
+    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
+    return file && build_id_equal(&file->build_id, id);
+}
+
+static void adopt(Binary *binary, ElfFile *file)
+{
+    bool better_names = binary->debug ? file->has_dwarf && !binary->debug->has_dwarf
+                                      : file->has_dwarf || file->has_symtab;
+    if (!better_names && (binary->code || !file->has_code)) {
+        elf_file_close(file);
+        return;
+    }
+    binary_files_changed(binary);
+    if (better_names && binary->debug != binary->code)
+        elf_file_close(binary->debug);
+    if (better_names)
+        binary->debug = file;
+    if (!binary->code && file->has_code)
+        binary->code = file;
+}
+
+/* Returns why the file was of no use, or NULL. */
+static const char *consider(Search *search, const char *path)
+{
+    Binary *binary = search->binary;
+    const char *why;
+    CLEANUP(close_elf_file_at) ElfFile *file = open_candidate(binary, path, search->is_named, &why);
+    if (!file)
+        return why;
+    Match match;
+    if (search->by_checksum)
+        match = libdeflate_crc32(0, file->bytes.bytes, file->bytes.size) == search->checksum
+                    ? binary->match
+                    : MATCH_NONE;
+    else
+        match = match_file(file, search->module, search->dump, search->vouched);
+    if (!match)
+        return search->module->image || search->module->build_id.size ? "another build"
+                                                                      : "cannot be verified";
+    if (!same_code_layout(file, binary->code))
+        return "laid out otherwise, by llvm-bolt";
+    count_offsets_from(file, binary->fixed_start);
+    if (!binary->match)
+        binary->match = match;
+    if (!binary->build_id.size)
+        binary->build_id = file->build_id;
+    if (search->origin)
+        file->origin = arena_strdup(&binary->arena, search->origin);
+    const char *lack = file->has_dwarf ? NULL : "no debug information";
+    adopt(binary, TAKE(file));
+    return lack;
+}
+
+static bool take_quietly(void *context, const char *path)
+{
+    Search *search = context;
+    if (!binary_has_all_files(search->binary))
+        consider(search, path);
+    return binary_has_all_files(search->binary);
+}
+
+static bool take_and_note(void *context, const char *path)
+{
+    Search *search = context;
+    if (!binary_has_all_files(search->binary))
+        note_tried(search->binary, path, consider(search, path));
+    return binary_has_all_files(search->binary);
+}
+
+bool offer_path(PathTaker *take, void *context, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    return length > 0 && (size_t)length < sizeof path && take(context, path);
+}
+
+static bool offer_tree(const char *root, const char *tree, const char *hex, PathTaker *take,
+                       void *context)
+{
+    return offer_path(take, context, "%s%s/%.2s/%s.debug", root, tree, hex, hex + 2) ||
+           offer_path(take, context, "%s%s/%.2s/%s", root, tree, hex, hex + 2);
+}
+
+static bool offer_store(const char *root, const char *tree, const char *hex, PathTaker *take,
+                        void *context)
+{
+    return offer_path(take, context, "%s%s/%s/debuginfo", root, tree, hex) ||
+           offer_path(take, context, "%s%s/%s/executable", root, tree, hex);
+}
+
+bool offer_paths_by_id(Session *session, const BuildId *id, PathTaker *take, void *context)
+{
+    const SymbolOptions *options = &session->options;
+    char hex[BUILD_ID_HEX_SIZE];
+    if (!id->size)
+        return false;
+    build_id_hex(id, hex);
+    VEC_EACH (folder, &options->folders) {
+        if (offer_store(*folder, "/buildid", hex, take, context) ||
+            offer_tree(*folder, "/.build-id", hex, take, context) ||
+            offer_tree(*folder, "", hex, take, context))
+            return true;
+    }
+    return (options->sysroot &&
+            offer_tree(options->sysroot, "/usr/lib/debug/.build-id", hex, take, context)) ||
+           offer_tree(options->system_debug, "/.build-id", hex, take, context) ||
+           offer_store(options->downloads.cache, "", hex, take, context);
+}
+
+bool offer_indexed_paths(Session *session, uint64_t key, PathTaker *take, void *context)
+{
+    size_t count;
+    const IndexEntry *entries =
+        folder_index_find(&session->index, &session->options.folders, key, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (take(context, entries[i].path))
+            return true;
+    }
+    return false;
+}
+
+/* Crashpad records a library by its soname, or else by the path that dlopen was given. */
+static void try_library_folders(Search *search, const char *root)
+{
+    const char *name = search->module->name;
+    const Module *program = search->dump->executable;
+    for (const char *const *folder = library_folders(search->dump->arch); *folder; folder++)
+        offer_path(take_quietly, search, "%s%s/%s", root, *folder, name);
+    if (!program || !program->path)
+        return;
+    int length = (int)(base_name(program->path) - program->path);
+    offer_path(take_quietly, search, "%s%.*s%s", root, length, program->path, name);
+    offer_path(take_quietly, search, "%s%.*s../lib/%s", root, length, program->path, name);
+}
+
+static void try_recorded_paths(Search *search)
+{
+    const SymbolOptions *options = &search->binary->session->options;
+    const Module *module = search->module;
+    bool by_soname =
+        search->dump && search->dump->is_minidump && (!module->path || module->path[0] != '/');
+    if (by_soname && options->sysroot)
+        try_library_folders(search, options->sysroot);
+    if (by_soname && options->use_recorded_paths)
+        try_library_folders(search, "");
+    if (!module->path)
+        return;
+    if (options->sysroot) {
+        search->vouched = true;
+        offer_path(take_and_note, search, "%s%s", options->sysroot, module->path);
+        if (module->loader_path)
+            offer_path(take_quietly, search, "%s%s", options->sysroot, module->loader_path);
+        search->vouched = false;
+    }
+    if (!options->use_recorded_paths)
+        return;
+    if (module->path[0] != '/' && search->dump && search->dump->folder)
+        offer_path(take_and_note, search, "%s/%s", search->dump->folder, module->path);
+    else
+        take_and_note(search, module->path);
+    offer_path(take_quietly, search, "%s%s.debug", options->system_debug, module->path);
+}
+
+static void try_debuglink(Search *search)
+{
+    Binary *binary = search->binary;
+    if (binary_has_all_files(binary) || !binary->code || !binary->code->path)
+        return;
+    Reader link = elf_file_content(binary->code, ".gnu_debuglink");
+    const char *name = read_string(&link), *path = binary->code->path;
+    search->checksum = (uint32_t)read_uint_at(&link, (link.position + 3) / 4 * 4, 4);
+    if (link.failed)
+        return;
+    search->by_checksum = !search->module->build_id.size;
+    search->is_named = true;
+    int length = (int)(base_name(path) - path);
+    offer_path(take_quietly, search, "%.*s%s", length, path, name);
+    offer_path(take_quietly, search, "%.*s.debug/%s", length, path, name);
+    offer_path(take_quietly, search, "%s%.*s%s", binary->session->options.system_debug, length,
+               path, name);
+    if (search->by_checksum && !binary_has_all_files(binary))
+        offer_indexed_paths(binary->session, index_key_of_name(name), take_quietly, search);
+    else if (!binary_has_all_files(binary) && binary->session->index.built)
+        offer_indexed_paths(binary->session, index_key_of_wreck(name), take_quietly, search);
+    search->by_checksum = search->is_named = false;
+}
+
+static void try_heaps(Search *search)
+{
+    const Module *module = search->module;
+    Session *session = search->binary->session;
+    if (binary_has_all_files(search->binary))
+        return;
+    search->vouched = true;
+    if (module->build_id.size || module->image) {
+        offer_indexed_paths(session, index_key_of_id(&module->build_id), take_quietly, search);
+        search->is_named = true;
+        offer_indexed_paths(session, index_key_of_wreck(module->name), take_quietly, search);
+        search->is_named = false;
+    } else if (search->dump) {
+        offer_indexed_paths(session, index_key_of_name(module->name), take_and_note, search);
+    }
+    search->vouched = false;
+}
+
+/* libdebuginfod would hand a useless file from its cache back, instead of asking a server. */
+static void evict_useless_downloads(const Binary *binary)
+{
+    if (!binary->session->downloads || !binary->build_id.size)
+        return;
+    char hex[BUILD_ID_HEX_SIZE], path[PATH_MAX];
+    for (Artifact artifact = ARTIFACT_EXECUTABLE; artifact <= ARTIFACT_DEBUGINFO; artifact++) {
+        snprintf(path, sizeof path, "%s/%s/%s", binary->session->options.downloads.cache,
+                 build_id_hex(&binary->build_id, hex), artifact_name(artifact));
+        CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
+        if (file ? !build_id_equal(&file->build_id, &binary->build_id) ||
+                       !(artifact == ARTIFACT_DEBUGINFO ? file->has_dwarf : file->has_code)
+                 : errno == ENOEXEC && !attempt_failed())
+            unlink(path);
+    }
+}
+
+void search_locally(Binary *binary, const Module *module, Dump *dump)
+{
+    Session *session = binary->session;
+    Search search = {binary, module, dump};
+    if (module->is_vdso) {
+        if ((binary->code = elf_file_from_memory(module->image, module->image_size)))
+            binary->code->origin = "the dump";
+        binary->match = module->build_id.size ? MATCH_BUILD_ID : MATCH_NONE;
+        return;
+    }
+    if (module->is_overwritten)
+        return;
+    binary->fixed_start = fixed_start_of(module);
+    VEC_EACH (folder, &session->options.folders)
+        note_tried(binary, *folder, NULL);
+    /* Without its header, a mapped file may never have been ELF. */
+    search.is_named = module->build_id.size || module->image;
+    try_recorded_paths(&search);
+    search.is_named = false;
+    if (!module->build_id.size)
+        try_heaps(&search);
+    /* A file matched in some other way may have brought a build ID to go on with. */
+    Module identified = *module;
+    identified.build_id = binary->build_id;
+    search.module = &identified;
+    if (!binary_has_all_files(binary) && identified.build_id.size) {
+        offer_paths_by_id(session, &identified.build_id, take_quietly, &search);
+        note_tried(binary, session->options.system_debug, NULL);
+    }
+    try_debuglink(&search);
+    if (identified.build_id.size) {
+        try_heaps(&search);
+        try_debuglink(&search);
+    }
+    if (!binary_has_all_files(binary))
+        evict_useless_downloads(binary);
+}
+
+void adopt_download(Binary *binary, const DownloadResult *result)
+{
+    VEC_EACH (failure, &result->tried)
+        note_tried(binary, *failure, NULL);
+    Module module = {.build_id = binary->build_id};
+    if (result->path)
+        consider(&(Search){binary, &module, .origin = result->server}, result->path);
+}

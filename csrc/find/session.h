@@ -1,0 +1,53 @@
+/* The symboliser's state across dumps: where files are looked for, and the builds met so far.
+ * One thread uses a session at a time. */
+#pragma once
+
+#include "find/binary.h"
+#include "find/downloads.h"
+#include "find/folder_index.h"
+#include "find/retention.h"
+
+typedef struct {
+    Strings folders;           /* stores, .build-id trees, heaps of files, or single files */
+    const char *sysroot;       /* may be NULL */
+    const char *system_debug;  /* /usr/lib/debug */
+    const char *address_cache; /* may be NULL */
+    bool use_recorded_paths;   /* whether a path that a dump names may be opened */
+    DownloadOptions downloads;
+} SymbolOptions;
+
+struct Session {
+    Arena arena; /* for the options' strings */
+    SymbolOptions options;
+    Retention binaries;
+    bool has_grown; /* since it last made room */
+    FolderIndex index;
+    Downloads *downloads;
+    bool logs_usage; /* for builds that it meets from now on */
+};
+
+/* Fill in the options of a zeroed Session, then start it. */
+void session_start(Session *session);
+void session_end(Session *session);
+/* Ties it to the running attempt, as session_binary does. When that ends, no Binary may be in use
+ * any more: the session then checks that no file has changed, and drops what came of a failure. */
+void session_use(Session *session);
+/* Starts a job, such as one dump. Any Binary of an earlier one may go from now on. */
+void session_trim(Session *session);
+/* Call before DWARF is read, to bound memory over many jobs. */
+void session_make_room(Session *session);
+void session_forget(Session *session); /* drops every Binary */
+/* Fails the attempt now, and not only at its end, if a file that it used has changed. */
+void session_verify(const Session *session);
+
+/* One with no files yet, and not in the session's table. NULL when memory runs out. */
+Binary *binary_create(Session *session, const Module *module);
+
+/* A module's build, with the files that this machine has for it. NULL when memory runs out. `dump`
+ * is NULL for a module that is known only by its build ID or path. */
+Binary *session_binary(Session *session, const Module *module, Dump *dump);
+
+/* Starts to download what is lacking, without waiting. */
+void binary_request(Binary *binary, Artifact artifact);
+/* Waits for that download, so that the binary has the best file there is. */
+void binary_settle(Binary *binary, Artifact artifact, Progress *progress);

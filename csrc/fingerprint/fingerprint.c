@@ -1,0 +1,350 @@
+#include "fingerprint/fingerprint.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <sha2.h>
+
+#include "cause/fatal_log.h"
+#include "elf/plain_name.h"
+#include "fingerprint/python_roles.h"
+
+enum {
+    SHARED_FRAMES_MAX = 8,
+    MACHINERY_FRAMES_MAX = 8,
+    TOP_FRAMES = 3,
+    TITLE_FRAMES = 3,
+    /* A function belongs to a runaway recursion if it is at least this share of the commonest. */
+    CYCLE_SHARE = 32,
+    CYCLE_LEAST = 4,
+};
+
+typedef struct {
+    const char *key;
+    const Frame *frame;
+    uint64_t weight;
+} Choice;
+
+typedef struct {
+    Arena *arena;
+    VEC(Choice) chosen;
+    bool generic, failed;
+} Chooser;
+
+/* A frame outside every module is a bad call's target or generated code; neither has an identity.
+ */
+static bool is_kept(const Frame *frame)
+{
+    return (frame->role == ROLE_USER || frame->role == ROLE_SHARED) &&
+           (frame->module || frame->source.function);
+}
+
+static void append_place(Text *text, const Frame *frame)
+{
+    char hex[BUILD_ID_HEX_SIZE];
+    text_printf(text, "%s+0x%" PRIx64, frame->build_id ? build_id_hex(frame->build_id, hex) : frame->module ?: "?",
+                frame->offset);
+}
+
+/* Machinery goes by its place, since its names come and go with libc's debug information. */
+static Choice choice_for(Chooser *chooser, const Frame *frame)
+{
+    AUTO_FREE Text key = {0};
+    if (frame->source.file && is_kept(frame))
+        text_printf(&key, "%s:", base_name(frame->source.file));
+    if (frame->source.function && (is_kept(frame) || !frame->module))
+        plain_name(frame->source.function, &key);
+    else
+        append_place(&key, frame);
+    const char *copy = arena_strdup(chooser->arena, text_string(&key));
+    chooser->failed |= key.failed || !copy;
+    return (Choice){copy ?: "", frame, frame->repeat};
+}
+
+/* Recursion, direct or not, must not change the list. */
+static void choose(Chooser *chooser, Choice choice)
+{
+    VEC_EACH (earlier, &chooser->chosen) {
+        if (same_text(earlier->key, choice.key))
+            return;
+    }
+    chooser->failed |= !VEC_PUSH(&chooser->chosen, choice);
+}
+
+/* The first kept frame, and its callers for as long as it is shared code. */
+static void choose_innermost(Chooser *chooser, const Frames *frames)
+{
+    size_t before = chooser->chosen.count;
+    bool any_kept = false;
+    VEC_EACH (frame, frames) {
+        if (!is_kept(frame))
+            continue;
+        any_kept = true;
+        if (frame->role == ROLE_USER || chooser->chosen.count - before < SHARED_FRAMES_MAX)
+            choose(chooser, choice_for(chooser, frame));
+        if (frame->role == ROLE_USER)
+            break;
+    }
+    chooser->generic |= !any_kept;
+    VEC_EACH (frame, frames) {
+        if (any_kept || chooser->chosen.count - before == MACHINERY_FRAMES_MAX)
+            break;
+        if (frame->role != ROLE_HANDLER && frame->trust != TRUST_TAIL_CALL)
+            choose(chooser, choice_for(chooser, frame));
+    }
+}
+
+/* Counting functions, instead of taking the folded cycle, also serves a recursion that never
+ * repeats exactly, and one that the compiler has unrolled. */
+static void choose_cycle(Chooser *chooser, const Frames *frames)
+{
+    AUTO_VEC VEC(Choice) counts = {0};
+    CLEANUP(map_free) Map by_place = {0}, by_key = {0}; /* indices into counts, from 1 */
+    uint64_t most = 0;
+    VEC_EACH (frame, frames) {
+        if (!is_kept(frame))
+            continue;
+        uint64_t place = hash_word(hash_word(frame->offset, (uintptr_t)frame->module),
+                                   (uintptr_t)frame->source.function);
+        size_t number = (uintptr_t)map_get(&by_place, place);
+        if (!number) {
+            Choice choice = choice_for(chooser, frame);
+            uint64_t key = hash_bytes(0, choice.key, strlen(choice.key));
+            choice.weight = 0;
+            number = (uintptr_t)map_get(&by_key, key)
+                         ?: VEC_PUSH(&counts, choice) ? counts.count
+                                                      : 0;
+            if (!number || !map_put(&by_key, key, (void *)number) ||
+                !map_put(&by_place, place, (void *)number)) {
+                chooser->failed = true;
+                return;
+            }
+        }
+        counts.items[number - 1].weight += frame->repeat;
+        most = max_u64(most, counts.items[number - 1].weight);
+    }
+    bool past_commonest = false;
+    VEC_EACH (choice, &counts) {
+        /* That is what started the recursion. Any other one, further out, came to an end. */
+        if (past_commonest && choice->weight < CYCLE_LEAST)
+            break;
+        past_commonest |= choice->weight == most;
+        if (choice->weight >= max_u64(CYCLE_LEAST, most / CYCLE_SHARE))
+            chooser->failed |= !VEC_PUSH(&chooser->chosen, *choice);
+    }
+}
+
+static int by_key(const void *a, const void *b)
+{
+    return strcmp(((const Choice *)a)->key, ((const Choice *)b)->key);
+}
+
+/* Returns whether the choice is a set, not a call path. */
+static bool choose_frames(Chooser *chooser, const Evidence *evidence)
+{
+    if (evidence->kind == KIND_STACK_OVERFLOW && evidence->stack_count)
+        choose_cycle(chooser, &evidence->stacks[0]);
+    bool is_cycle = chooser->chosen.count != 0, is_set = is_cycle || evidence->stack_count > 1;
+    for (size_t i = 0; !is_cycle && i < evidence->stack_count; i++)
+        choose_innermost(chooser, &evidence->stacks[i]);
+    if (is_set && chooser->chosen.count)
+        qsort(chooser->chosen.items, chooser->chosen.count, sizeof(Choice), by_key);
+    return is_set;
+}
+
+/* The end of a run without spaces, or with spaces only inside brackets and quotes. */
+static const char *skip_operand(const char *at)
+{
+    char quote = 0;
+    for (int depth = 0; *at && (quote || depth > 0 || !isspace((unsigned char)*at)); at++) {
+        if (quote && *at == '\\' && at[1])
+            at++;
+        else if (quote ? *at == quote : *at == '"')
+            quote = quote ? 0 : '"';
+        else if (!quote && *at == '\'' && at[1] && at[2] == '\'')
+            at += 2;
+        else if (!quote)
+            depth += strchr("([{", *at) ? 1 : strchr(")]}", *at) ? -1 : 0;
+    }
+    return at;
+}
+
+/* In glog's and Abseil's message, only a space parts the expression from values of the run. So it
+ * is taken to go on for as long as operators join its parts. */
+static void append_checked(Text *detail, const char *start)
+{
+    const char *end = skip_operand(start);
+    for (size_t length;
+         *end == ' ' && (length = strspn(end + 1, "=!<>&|+-*/%^")) && end[1 + length] == ' ';)
+        end = skip_operand(end + length + 2);
+    text_append(detail, start, (size_t)(end - start));
+}
+
+/* glibc's message also has the program, path, line and signature, which vary with the build. */
+static void append_asserted(Text *detail, const char *message)
+{
+    const char *start = strstr(message, "ssertion `") ?: strstr(message, "ssertion '");
+    const char *end = strrchr(message, '\'');
+    if (start && end >= start + strlen("ssertion `")) {
+        start += strlen("ssertion `");
+    } else { /* translated */
+        start = message;
+        for (const char *colon; (colon = strstr(start, ": "));)
+            start = colon + 2;
+        end = start + strlen(start);
+    }
+    text_append(detail, start, (size_t)(end - start));
+}
+
+/* The expression of a failed check, or NULL. A log may know it as no more than an abort. */
+static const char *failed_check(const Evidence *evidence)
+{
+    bool aborted = evidence->kind == KIND_ASSERTION || evidence->kind == KIND_ABORT;
+    const char *check =
+        aborted && evidence->message ? strstr(evidence->message, CHECK_FAILED) : NULL;
+    return check ? check + strlen(CHECK_FAILED) : NULL;
+}
+
+static void append_detail(Text *detail, const Evidence *evidence)
+{
+    const char *message = evidence->message;
+    const char *check = failed_check(evidence);
+    if (check)
+        append_checked(detail, check);
+    else if (message && evidence->kind == KIND_ASSERTION)
+        append_asserted(detail, message);
+    else if (message && evidence->kind == KIND_UNCAUGHT_EXCEPTION) /* the type; what() varies */
+        text_append(detail, message,
+                    (size_t)((strstr(message, ": ") ?: strchr(message, 0)) - message));
+}
+
+static void append_without_spaces(Text *text, const char *source)
+{
+    for (; *source; source++) {
+        if (!isspace((unsigned char)*source))
+            text_append(text, source, 1);
+    }
+}
+
+static void hash_text(const Text *text, char *hex)
+{
+    SHA2_CTX context;
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    SHA256Init(&context);
+    SHA256Update(&context, (const uint8_t *)text_string(text), text->size);
+    SHA256Final(digest, &context);
+    to_hex(digest, FINGERPRINT_BYTES, hex);
+}
+
+static void append_title(Text *title, const Evidence *evidence, const char *detail,
+                         const Chooser *chooser, bool is_set)
+{
+    if (evidence->kind == KIND_UNCAUGHT_EXCEPTION && *detail)
+        text_add(title, detail + (starts_with(detail, "std::") ? strlen("std::") : 0));
+    else
+        text_printf(title, *detail ? "%s `%s`" : "%s%s", kind_name(evidence->kind), detail);
+    for (size_t i = 0; i < chooser->chosen.count && i < TITLE_FRAMES; i++) {
+        const Frame *frame = chooser->chosen.items[i].frame;
+        text_add(title, !i ? " in " : is_set ? ", " : " < ");
+        if (frame->source.function)
+            plain_name(frame->source.function, title);
+        else
+            text_printf(title, "%s+0x%" PRIx64, frame->module ?: "?", frame->offset);
+    }
+}
+
+static void append_top_places(Text *text, const Frames *frames)
+{
+    size_t taken = 0;
+    VEC_EACH (frame, frames) {
+        if (is_kept(frame) && taken++ < TOP_FRAMES) {
+            append_place(text, frame);
+            text_add(text, "\n");
+        }
+    }
+}
+
+/* A caller of the runtime is found the same way whenever that library's file is missing. And after
+ * a bad call, the return address is still on top of the stack. Neither is a guess. */
+static bool is_guessed(const Evidence *evidence, const Frame *frame)
+{
+    for (size_t i = 0; i < evidence->stack_count && frame->trust == TRUST_SCAN; i++) {
+        const Frame *callee = NULL;
+        VEC_EACH (each, &evidence->stacks[i]) {
+            if (each->offset == frame->offset && same_text(each->module, frame->module))
+                return !callee || (callee->module ? callee->role != ROLE_MACHINERY
+                                                  : evidence->kind != KIND_BAD_CALL);
+            callee = each;
+        }
+    }
+    return false;
+}
+
+/* Any thread of a deadlock may be listed first, so one is picked by its places. */
+static void append_places(Text *text, const Evidence *evidence)
+{
+    size_t start = text->size;
+    for (size_t i = 0; i < evidence->stack_count; i++) {
+        AUTO_FREE Text places = {0};
+        append_top_places(&places, &evidence->stacks[i]);
+        if (!i ||
+            strcmp(text_string(&places), text_string(text) + min_u64(start, text->size)) < 0) {
+            text_truncate(text, start);
+            text_add(text, text_string(&places));
+        }
+    }
+}
+
+static bool split_lines(const Text *text, Arena *arena, Strings *lines)
+{
+    char *rest = arena_strdup(arena, text_string(text));
+    for (char *line; rest && *rest && (line = strsep(&rest, "\n"));) {
+        if (!VEC_PUSH(lines, line))
+            return false;
+    }
+    return rest != NULL;
+}
+
+bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fingerprint)
+{
+    Chooser chooser = {arena};
+    AUTO_FREE Text detail = {0}, hashed = {0}, title = {0};
+    for (size_t i = 0; i < evidence->stack_count; i++)
+        chooser.failed |= !prepare_python_frames(&evidence->stacks[i], evidence->noise, arena);
+    for (size_t i = 0; i < evidence->stack_count; i++)
+        refine_roles(&evidence->stacks[i], evidence->kind, evidence->noise);
+    bool is_set = choose_frames(&chooser, evidence);
+    append_detail(&detail, evidence);
+    append_title(&title, evidence, text_string(&detail), &chooser, is_set);
+    *fingerprint = (Fingerprint){.title = arena_strdup(arena, title.bytes)};
+    fingerprint->weak = fingerprint->generic = chooser.generic || !chooser.chosen.count;
+
+    text_printf(&hashed, "version %d\nclass %s\n", INPUTS_VERSION,
+                kind_class(failed_check(evidence) ? KIND_ASSERTION : evidence->kind));
+    if (detail.size) {
+        text_add(&hashed, "detail ");
+        append_without_spaces(&hashed, detail.bytes);
+        text_add(&hashed, "\n");
+    }
+    size_t cause_size = hashed.size;
+    bool needs_program = fingerprint->generic;
+    VEC_EACH (choice, &chooser.chosen) {
+        const Frame *frame = choice->frame;
+        text_printf(&hashed, "frame %s\n", choice->key);
+        bool is_vague = !frame->source.file || !frame->source.function;
+        fingerprint->weak |= is_vague || is_guessed(evidence, frame);
+        needs_program |=
+            is_vague || ends_with(choice->key, ":main") || strstr(choice->key, ":main::{lambda}");
+    }
+    if (needs_program && evidence->program)
+        text_printf(&hashed, "program %s\n", evidence->program);
+    hash_text(&hashed, fingerprint->id);
+    bool listed = split_lines(&hashed, arena, &fingerprint->inputs);
+
+    if (!fingerprint->generic) {
+        text_truncate(&hashed, cause_size);
+        append_places(&hashed, evidence);
+    }
+    hash_text(&hashed, fingerprint->exact);
+    VEC_FREE(&chooser.chosen);
+    return listed && fingerprint->title && !chooser.failed && !hashed.failed && !detail.failed;
+}

@@ -1,0 +1,335 @@
+#include "fingerprint/roles.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+
+#include "elf/plain_name.h"
+#include "fingerprint/python_roles.h"
+
+/* These lists decide fingerprints: changing one needs a new FINGERPRINT_VERSION. */
+
+static const char *const RUNTIME_MODULES[] = {
+    "\\[vdso]",
+    "libc.so*",
+    "libc-2.*.so",
+    "ld-linux*.so*",
+    "ld-2.*.so",
+    "ld-musl-*",
+    "libc.musl-*",
+    "libpthread[.-]*",
+    "libdl[.-]*",
+    "librt[.-]*",
+    "libm.so*",
+    "libm-2.*.so",
+    "libgcc_s[.-]*",
+    "libstdc++[.-]*",
+    "libc++.so*",
+    "libc++abi.so*",
+    "libunwind.so*",
+    "libstd-*.so",
+    "libjemalloc.so*",
+    "libtcmalloc*.so*",
+    "libmimalloc*.so*",
+    "lib[almt]san.so*",
+    "libubsan.so*",
+    "libhwasan.so*",
+    "libclang_rt.*",
+    "libglog.so*",
+    "libabsl_log_*",
+    "libabsl_raw_logging_*",
+    "libabsl_failure_signal_*",
+    "libabsl_throw_delegate.*",
+    "libabsl_statusor.*",
+    "libabsl_die_if_null.*",
+    "libgdbext-*",
+    NULL,
+};
+
+/* For runtimes that are linked statically, and for their inline parts. */
+static const char *const RUNTIME_FUNCTIONS[] = {
+    "__cxxabiv1::*",
+    "__gnu_cxx::*",
+    "__cxa_*",
+    "__gxx_personality_v0",
+    "__clang_call_terminate",
+    "_Unwind_*",
+    "__asan::*",
+    "__asan_*",
+    "__tsan::*",
+    "__tsan_*",
+    "__msan::*",
+    "__msan_*",
+    "__lsan::*",
+    "__hwasan::*",
+    "__hwasan_*",
+    "__ubsan::*",
+    "__ubsan_*",
+    "__sanitizer::*",
+    "__sanitizer_*",
+    "__interceptor_*",
+    "___interceptor_*",
+    "google::LogMessage*",
+    "google::LogDestination::*",
+    "google::ErrnoLogMessage::*",
+    "google::NullStreamFatal::*",
+    "google::CheckNotNull",
+    "google::logging_fail",
+    "google::RawLog__",
+    "google::glog_internal_namespace_::*",
+    "google::DumpStackTraceAndExit",
+    "google::FailureSignalHandler",
+    "absl::*log_internal::*",
+    "absl::*raw_logging_internal::*",
+    "absl::*base_internal::Throw*",
+    "absl::*internal_statusor::*",
+    "absl::*StatusOr::value",
+    "absl::*AbslFailureSignalHandler",
+    "tcmalloc::*",
+    "__rustc::*",
+    "__rust_*",
+    "rust_panic",
+    "rust_begin_unwind",
+    "panic_abort::*",
+    "runtime.*",
+    "runtime/internal/*",
+    "internal/runtime/*",
+    "_start",
+    NULL,
+};
+
+static const char *const RUNTIME_FILES[] = {
+    "*/include/c++/*",
+    "*/include/*-linux-*/c++/*",
+    "/usr/include/bits/*",
+    "/usr/include/*-linux-*/bits/*",
+    "/usr/include/stdlib.h",
+    "/usr/include/stdio.h",
+    "/usr/include/string.h",
+    "/usr/include/ctype.h",
+    "/usr/include/wchar.h",
+    "*/sysroot/usr/include/bits/*",
+    "*/sysroot/usr/include/stdlib.h",
+    "*/glibc-2.*/*",
+    "*/musl-1.*/*",
+    "*/libstdc++-v3/*",
+    "*/libgcc/*",
+    "*/libsanitizer/*",
+    "*/compiler-rt/lib/*",
+    "*csrc/runtime/tracer/*",
+    "/rustc/*",
+    "/rust/deps/*",
+    "/usr/src/rustc-*",
+    "*/rustlib/src/rust/library/*",
+    "library/std/src/*",
+    "library/core/src/*",
+    NULL,
+};
+
+/* Programs may use these names too, so they count only for code without debug information. */
+static const char *const STATIC_RUNTIME_FUNCTIONS[] = {
+    "__*", "_IO_*", "_int_*", "_dl_*", "std::*", "operator new*", "operator delete*", NULL,
+};
+static const char STATIC_LIBC_FUNCTIONS[] = "abort raise gsignal kill tgkill pthread_kill malloc "
+                                            "calloc realloc free cfree memalign posix_memalign "
+                                            "aligned_alloc malloc_printerr malloc_consolidate "
+                                            "unlink_chunk munmap_chunk sysmalloc memcpy memmove "
+                                            "memset memcmp memchr strlen strnlen strcpy strncpy "
+                                            "stpcpy strcat strncat strcmp strncmp strchr strrchr "
+                                            "strtol strtoul strtoll strtod atoi qsort qsort_r "
+                                            "fgets fread fflush getenv bcmp "
+                                            "strstr strdup printf fprintf sprintf snprintf "
+                                            "vfprintf vsnprintf puts fputs fwrite fclose exit "
+                                            "pthread_mutex_lock pthread_join pthread_cond_wait "
+                                            "nanosleep clock_nanosleep sleep pause syscall "
+                                            "start_thread clone clone3 libc_start_main_stage2";
+
+/* Words in the name of a function that ends the program on behalf of its callers. */
+static const char FAILING_WORDS[] = "abort assert assertion bail die fail failed failure fatal "
+                                    "panic throw unreachable";
+static const char CHECKING_WORDS[] = "check ensure expect invariant precondition require verify";
+static const char COMPARING_WORDS[] = "eq equal equals ne lt le gt ge true false that null ok impl";
+
+static const char *const HEADERS[] = {"*.h",   "*.hh",  "*.hpp", "*.hxx", "*.h++",
+                                      "*.inl", "*.ipp", "*.tcc", NULL};
+/* The folders themselves; what is further down belongs to applications. */
+static const char *const SYSTEM_LIBRARIES[] = {
+    "/lib*/lib*.so*",
+    "/usr/lib*/lib*.so*",
+    "/lib/*-linux-*/lib*.so*",
+    "/usr/lib/*-linux-*/lib*.so*",
+    NULL,
+};
+
+/* Whether the text has the pattern's first literal part. fnmatch is slow to say no. */
+static bool may_match(const char *pattern, const char *text)
+{
+    const char *literal = pattern + strspn(pattern, "*");
+    size_t length = strcspn(literal, "*?[\\");
+    return literal == pattern ? strncmp(text, literal, length) == 0
+                              : memmem(text, strlen(text), literal, length) != NULL;
+}
+
+static bool matches(const char *const *patterns, const char *text, int flags)
+{
+    for (; text && *patterns; patterns++) {
+        if (may_match(*patterns, text) && fnmatch(*patterns, text, flags) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool matches_path_end(const char *pattern, const char *path)
+{
+    for (const char *rest = path; rest && *rest; rest = strchr(rest + 1, '/')) {
+        if (fnmatch(pattern, rest, 0) == 0 || fnmatch(pattern, rest + (*rest == '/'), 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* `exempting` selects the patterns that start with `!`, or else the others. */
+static bool in_list(const Strings *patterns, bool exempting, const char *text, bool is_path)
+{
+    VEC_EACH (pattern, patterns) {
+        if (text && (**pattern == '!') == exempting &&
+            (is_path ? matches_path_end(*pattern + exempting, text)
+                     : fnmatch(*pattern + exempting, text, 0) == 0))
+            return true;
+    }
+    return false;
+}
+
+static bool named_in(const Patterns *patterns, bool exempting, const Frame *frame, const char *name)
+{
+    return in_list(&patterns->functions, exempting, name, false) ||
+           in_list(&patterns->files, exempting, frame->source.file, true) ||
+           in_list(&patterns->modules, exempting, frame->module, false);
+}
+
+/* The team's word counts before the built-in rules. */
+static bool decide(bool built_in, const Patterns *patterns, const Frame *frame, const char *name)
+{
+    return (built_in || named_in(patterns, false, frame, name)) &&
+           !named_in(patterns, true, frame, name);
+}
+
+static bool is_machinery(const Frame *frame, const char *name)
+{
+    const SourceFrame *source = &frame->source;
+    if (matches(RUNTIME_MODULES, frame->module, 0) || matches(RUNTIME_FUNCTIONS, name, 0) ||
+        matches(RUNTIME_FILES, source->file, 0))
+        return true;
+    if (source->file || !name)
+        return false;
+    /* C++ programs have a `core` namespace too, but their names come with parameters. */
+    bool is_rust = !strchr(source->function, '(');
+    return matches(STATIC_RUNTIME_FUNCTIONS, name, 0) ||
+           in_word_list(STATIC_LIBC_FUNCTIONS, name) ||
+           (is_rust && (starts_with(name, "core::") || starts_with(name, "alloc::")));
+}
+
+bool in_system_library(const Frame *frame)
+{
+    return matches(RUNTIME_MODULES, frame->module, 0) || in_python_installation(frame) ||
+           matches(SYSTEM_LIBRARIES, frame->module_path, FNM_PATHNAME);
+}
+
+Role role_of(const Frame *frame, const Noise *noise)
+{
+    AUTO_FREE Text name = {0};
+    if (frame->source.function)
+        plain_name(frame->source.function, &name);
+    if (decide(is_machinery(frame, name.bytes), &noise->machinery, frame, name.bytes))
+        return ROLE_MACHINERY;
+    bool shared = matches(HEADERS, frame->source.file, 0) || in_system_library(frame);
+    return decide(shared, &noise->shared, frame, name.bytes) ? ROLE_SHARED : ROLE_USER;
+}
+
+/* Appends the words of a name in snake_case or CamelCase, in lower case, each after a space. */
+static void append_words(const char *name, Text *words)
+{
+    for (const char *at = name; *at; at++) {
+        int own = (unsigned char)*at, before = at == name ? '_' : (unsigned char)at[-1];
+        if (!isalpha(own))
+            continue;
+        if (!isalpha(before) || (isupper(own) && islower(before)))
+            text_add(words, " ");
+        text_append(words, &(char){(char)tolower(own)}, 1);
+    }
+}
+
+static bool is_named_like_helper(const char *function)
+{
+    AUTO_FREE Text name = {0}, words = {0};
+    plain_name(function, &name);
+    if (ends_with(text_string(&name), "::unhandled_exception")) /* of a coroutine's promise */
+        return true;
+    append_words(strrchr(text_string(&name), ':') ?: text_string(&name), &words);
+    if (!words.size || words.failed)
+        return false;
+    bool checks = false;
+    const char *last = "";
+    for (char *rest = words.bytes + 1, *word; (word = strsep(&rest, " "));) {
+        if (in_word_list(FAILING_WORDS, word))
+            return true;
+        checks |= in_word_list(CHECKING_WORDS, word);
+        last = word;
+    }
+    /* check() and check_equal() serve many callers; check_balance() is about one thing. */
+    return checks && (in_word_list(CHECKING_WORDS, last) || in_word_list(COMPARING_WORDS, last));
+}
+
+/* A static library's inner functions have any names, but are reached through a known one. */
+static void mark_static_runtime(Frames *frames)
+{
+    Frame *first = frames->items, *end = first + frames->count;
+    while (first < end && (first->role == ROLE_HANDLER || first->role == ROLE_MACHINERY))
+        first++;
+    Frame *caller = first;
+    while (caller < end && !caller->source.file && same_text(caller->module, first->module))
+        caller++;
+    if (caller == first || caller == end || !same_text(caller->module, first->module) ||
+        caller[-1].role != ROLE_MACHINERY)
+        return;
+    for (Frame *frame = first; frame < caller; frame++)
+        frame->role = ROLE_MACHINERY;
+}
+
+static bool is_deliberate(Kind kind)
+{
+    return kind == KIND_ABORT || kind == KIND_ASSERTION || kind == KIND_UNCAUGHT_EXCEPTION ||
+           kind == KIND_PANIC || kind == KIND_TRAP || kind == KIND_ILLEGAL_INSTRUCTION;
+}
+
+void refine_roles(Frames *frames, Kind kind, const Noise *noise)
+{
+    if (frames->count)
+        mark_static_runtime(frames);
+    VEC_EACH (frame, frames) {
+        if (frame->role != ROLE_USER)
+            continue;
+        if (!is_deliberate(kind) || !frame->source.function ||
+            !is_named_like_helper(frame->source.function))
+            break;
+        AUTO_FREE Text name = {0};
+        plain_name(frame->source.function, &name);
+        if (named_in(&noise->shared, true, frame, name.bytes))
+            break;
+        frame->role = ROLE_SHARED;
+    }
+}
+
+const char *role_name(Role role)
+{
+    return (const char *[]){"user", "shared", "machinery", "handler", "interpreter"}[role];
+}
+
+void noise_free(Noise *noise)
+{
+    Patterns *both[] = {&noise->machinery, &noise->shared};
+    for (size_t i = 0; i < COUNT_OF(both); i++) {
+        VEC_FREE(&both[i]->functions);
+        VEC_FREE(&both[i]->files);
+        VEC_FREE(&both[i]->modules);
+    }
+}

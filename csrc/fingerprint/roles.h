@@ -1,0 +1,26 @@
+/* Tells a program's own code from the machinery around it. */
+#pragma once
+
+#include "model/frame.h"
+#include "model/kind.h"
+
+/* A team's additions to the built-in rules, as shell patterns. Functions are matched by their plain
+ * names, files by any trailing part of their paths, and modules by their base names. A pattern
+ * that starts with `!` exempts what it matches. */
+typedef struct {
+    Strings functions, files, modules;
+} Patterns;
+
+typedef struct {
+    Patterns machinery, shared;
+} Noise;
+
+/* Never ROLE_HANDLER, which depends on the rest of the stack. */
+Role role_of(const Frame *frame, const Noise *noise);
+/* Corrects the roles at the top of a crashed stack by what one frame alone does not show: the
+ * insides of a statically linked runtime, and helpers that fail on behalf of their callers. */
+void refine_roles(Frames *frames, Kind kind, const Noise *noise);
+/* Whether it is in the C library, the loader, or a library that the distribution installed. */
+bool in_system_library(const Frame *frame);
+const char *role_name(Role role);
+void noise_free(Noise *noise);

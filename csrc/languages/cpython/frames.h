@@ -1,0 +1,15 @@
+/* A thread state's frames, and the C frames that run them. */
+#pragma once
+
+#include "languages/cpython/objects.h"
+#include "languages/cpython/python.h"
+
+/* Appends those frames that Python itself would show. False if the chain is damaged after them.
+ * `seen` holds every frame met so far, in any state. */
+bool read_frames(Heap *heap, uint64_t state, int64_t interpreter, Map *seen, PythonFrames *frames);
+
+/* The index, from `first` on, of the C frame that holds `address`; or UNPLACED. */
+ptrdiff_t physical_at(const Stack *stack, size_t first, uint64_t address);
+/* Sets `physical` where it is certain. */
+void place_frames(Process *process, const Module *interpreter, const Stack *stack,
+                  PythonThread *thread);

@@ -1,0 +1,65 @@
+/* All that the handler knows of x86-64, AArch64 and i386. */
+#pragma once
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+#include "layout/slim_core.h"
+
+/* Registers have their DWARF numbers. ARCH_CORE_REGISTERS is the length of elf_gregset_t. */
+#if defined(__x86_64__)
+#define ARCH_NAME "x86_64"
+enum { ARCH_MACHINE = EM_X86_64, ARCH_CORE_REGISTERS = 27, ARCH_TLS_ABOVE_POINTER = 0 };
+enum { ARCH_REGISTERS = 17, ARCH_FP = 6, ARCH_SP = 7, ARCH_RA = 16, ARCH_CALL_PUSHES = 1 };
+#elif defined(__i386__)
+#define ARCH_NAME "i386"
+enum { ARCH_MACHINE = EM_386, ARCH_CORE_REGISTERS = 17, ARCH_TLS_ABOVE_POINTER = 0 };
+enum { ARCH_REGISTERS = 9, ARCH_FP = 5, ARCH_SP = 4, ARCH_RA = 8, ARCH_CALL_PUSHES = 1 };
+#elif defined(__aarch64__)
+#define ARCH_NAME "aarch64"
+enum { ARCH_MACHINE = EM_AARCH64, ARCH_CORE_REGISTERS = 34, ARCH_TLS_ABOVE_POINTER = 1 };
+enum { ARCH_REGISTERS = 32, ARCH_FP = 29, ARCH_SP = 31, ARCH_RA = 30, ARCH_CALL_PUSHES = 0 };
+#else
+#error "the crash handler supports x86-64, AArch64 and i386"
+#endif
+
+typedef struct {
+    uintptr_t pc;
+    uintptr_t values[ARCH_REGISTERS];
+} Registers;
+
+/* A thread's registers as a core holds them. */
+typedef struct {
+    uintptr_t general[ARCH_CORE_REGISTERS];
+    uint32_t tls[4];
+    SlimNote tls_note;
+} CoreRegisters;
+
+void arch_registers(const ucontext_t *context, Registers *registers);
+uintptr_t arch_thread_pointer(void);
+/* Call it in the thread that `context` is of. Sets `thread`'s registers and notes. */
+void arch_core_registers(const ucontext_t *context, CoreRegisters *storage, SlimThread *thread);
+
+/* A return address without its authentication code. */
+uintptr_t arch_strip(uintptr_t address);
+bool arch_follows_call(uintptr_t address);
+/* If the code at `pc` returns from a signal handler, the context that it restores; else NULL. */
+const ucontext_t *arch_signal_context(uintptr_t pc, uintptr_t sp);
+
+/* Makes the thread run into its breakpoint instruction again. */
+void arch_repeat_trap(ucontext_t *context);
+
+typedef enum {
+    SYSCALL_NONE,
+    SYSCALL_RESTARTS,   /* the pc is at the instruction again */
+    SYSCALL_INTERRUPTED /* the call has failed with EINTR */
+} SyscallState;
+
+/* Whether a signal found the thread in a system call. */
+SyscallState arch_syscall_state(const ucontext_t *context);
+/* The address that the thread waits on, if its call is a futex that restarts; else 0. */
+uintptr_t arch_awaited_futex(const ucontext_t *context);
+/* Turns the thread's system call into one that only a signal ends. */
+void arch_wait_forever(ucontext_t *context);

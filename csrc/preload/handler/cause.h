@@ -1,0 +1,22 @@
+/* What a crashed thread left in memory about why it died. */
+#pragma once
+
+#include "preload/handler/maps.h"
+
+/* Addresses; 0 where there is none. */
+typedef struct {
+    uintptr_t abort_variable, abort_record, abort_text; /* glibc's __abort_msg, and beyond it */
+    uintptr_t exception_slot, exception_header, exception_object;
+    uintptr_t type_info, type_name, what;
+} Cause;
+
+enum { LONGEST_MESSAGE = 1 << 14 };
+
+void cause_find(Maps *maps, uintptr_t thread_pointer, Cause *cause);
+
+/* The thread-local storage that was laid out when the thread began. */
+SlimRange cause_static_tls(const Maps *maps, uintptr_t thread_pointer);
+/* The thread's table of pointers to each module's storage. */
+SlimRange cause_tls_table(const Maps *maps, uintptr_t thread_pointer);
+/* libc's struct pthread. */
+SlimRange cause_thread_descriptor(uintptr_t thread_pointer);

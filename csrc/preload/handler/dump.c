@@ -1,0 +1,177 @@
+/* Writes the slim core, to a file in the dump folder or to one in memory. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/auxv.h>
+
+#include "preload/handler/keep.h"
+#include "preload/handler/memory.h"
+#include "preload/handler/system.h"
+
+enum { LAST_AUXV_TYPE = 51, NAME_ATTEMPTS = 100, LONGEST_NAME = 64, MEMFD_CLOEXEC = 1 };
+
+typedef struct {
+    Crash *crash;
+    int fd;
+} Transfer;
+
+static bool read_memory(void *context, uint64_t address, void *buffer, size_t size)
+{
+    if (!memory_read(address, buffer, size)) {
+        errno = EFAULT;
+        return false;
+    }
+    Crash *crash = ((Transfer *)context)->crash;
+    redact(&crash->redactor, &crash->maps, address, buffer, size);
+    return true;
+}
+
+static bool write_file(void *context, const void *bytes, size_t size)
+{
+    return system_write_all(((Transfer *)context)->fd, bytes, size);
+}
+
+/* /proc/self/auxv is closed to a process that has changed its user. */
+static size_t list_auxv(uintptr_t auxv[2 * (LAST_AUXV_TYPE + 1)])
+{
+    size_t count = 0;
+    for (uintptr_t type = 1; type <= LAST_AUXV_TYPE; type++) {
+        errno = 0;
+        auxv[count] = type;
+        auxv[count + 1] = getauxval(type);
+        count += errno ? 0 : 2;
+    }
+    auxv[count++] = AT_NULL;
+    auxv[count++] = 0;
+    return count * sizeof *auxv;
+}
+
+static const char *program_name(Crash *crash, size_t *length)
+{
+    const Module *program = maps_program(&crash->maps);
+    if (!program) {
+        *length = strlen(crash->thread_name);
+        return crash->thread_name;
+    }
+    const char *slash = strrchr(program->path, '/'), *name = slash ? slash + 1 : program->path;
+    *length = program->path + module_path_length(program) - name;
+    return name;
+}
+
+/* Leaves the file at its start. */
+static bool write_core(Crash *crash, int fd)
+{
+    SlimRanges kept = {.items = crash->kept, .capacity = MAX_KEPT_RANGES};
+    if (!keep_choose(crash, &kept))
+        printer_note(&crash->printer, "too many threads: the core lacks some stacks", NULL, 0,
+                     "the kernel's core has them all");
+    redactor_prepare(&crash->redactor, &crash->maps);
+    uintptr_t auxv[2 * (LAST_AUXV_TYPE + 1)];
+    SlimNote auxv_note = {NULL, "CORE", NT_AUXV, auxv, list_auxv(auxv)};
+    SlimNote signal_note = {&auxv_note, "CORE", NT_SIGINFO, crash->info, sizeof *crash->info};
+    size_t length;
+    const char *name = program_name(crash, &length);
+    char short_name[16] = {0};
+    memcpy(short_name, name, length < sizeof short_name ? length : sizeof short_name - 1);
+    SlimCore core = {
+        .machine = ARCH_MACHINE,
+        .word_size = sizeof(uintptr_t),
+        .registers_size = sizeof crash->crashed.registers.general,
+        .page_size = SMALLEST_PAGE,
+        .pid = crash->pid,
+        .signal = crash->info->si_signo,
+        .name = short_name,
+        .arguments = short_name,
+        .threads = &crash->crashed.thread,
+        .notes = &signal_note,
+        .mappings = crash->maps.mappings,
+        .mapping_count = crash->maps.mapping_count,
+        .kept = &kept,
+        .blanks = crash->redactor.blanks,
+        .blank_count = 2,
+        .read = read_memory,
+        .write = write_file,
+        .context = &(Transfer){crash, fd},
+        .buffer = crash->buffer,
+        .buffer_size = sizeof crash->buffer,
+    };
+    return slim_core_write(&core) && syscall(SYS_lseek, fd, 0L, SEEK_SET) == 0;
+}
+
+static void make_folders(Line *path, const char *folder)
+{
+    for (size_t length = 1; folder[length - 1]; length++) {
+        if (folder[length] && folder[length] != '/')
+            continue;
+        line_clear(path);
+        line_add_bytes(path, folder, length);
+        syscall(SYS_mkdirat, AT_FDCWD, path->text, 0700);
+    }
+}
+
+static bool is_plain(char byte)
+{
+    char lower = (char)(byte | 0x20);
+    return (lower >= 'a' && lower <= 'z') || (byte >= '0' && byte <= '9') || byte == '-';
+}
+
+/* core.PROGRAM.PID.MILLISECONDS */
+static void build_path(Crash *crash, Line *path, const char *prefix, int attempt)
+{
+    line_clear(path);
+    line_add(path, crash->settings->dump_folder);
+    line_add(path, prefix);
+    size_t length;
+    const char *name = program_name(crash, &length);
+    for (size_t i = 0; i < length && i < LONGEST_NAME; i++)
+        line_add_bytes(path, is_plain(name[i]) ? &name[i] : "_", 1);
+    line_add_number(path, ".", crash->pid);
+    line_add_number(path, ".", crash->time_ms + attempt);
+}
+
+/* The file is hidden until it is whole. Containers that share a folder also share pids. */
+static int create_partial_file(Crash *crash)
+{
+    make_folders(&crash->partial_path, crash->settings->dump_folder);
+    for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
+        build_path(crash, &crash->dump_path, "/core.", attempt);
+        build_path(crash, &crash->partial_path, "/.partial.", attempt);
+        if (syscall(SYS_faccessat, AT_FDCWD, crash->dump_path.text, F_OK) == 0)
+            continue;
+        int fd = system_open(crash->partial_path.text, O_RDWR | O_CREAT | O_EXCL);
+        if (fd >= 0 || errno != EEXIST)
+            return fd;
+    }
+    errno = EEXIST;
+    return -1;
+}
+
+int save_dump(Crash *crash)
+{
+    const char *partial = crash->partial_path.text, *whole = crash->dump_path.text;
+    int fd = create_partial_file(crash);
+    if (fd >= 0 && write_core(crash, fd) &&
+        syscall(SYS_renameat, AT_FDCWD, partial, AT_FDCWD, whole) == 0) {
+        line_add_text(printer_begin(&crash->printer, "dump "), whole, crash->dump_path.length);
+        printer_end(&crash->printer);
+        return fd;
+    }
+    printer_note(&crash->printer, "cannot save a dump in GDBEXT_DUMP_DIR, ",
+                 crash->settings->dump_folder, errno, "name a writable folder with room");
+    if (fd >= 0) {
+        system_close(fd);
+        syscall(SYS_unlinkat, AT_FDCWD, partial, 0);
+    }
+    return -1;
+}
+
+int dump_in_memory(Crash *crash)
+{
+    int fd = (int)syscall(SYS_memfd_create, "gdbext-core", MEMFD_CLOEXEC);
+    if (fd >= 0 && write_core(crash, fd))
+        return fd;
+    printer_note(&crash->printer, "cannot make a core for the report", NULL, errno,
+                 "run `gdbext symbolize` on these lines");
+    if (fd >= 0)
+        system_close(fd);
+    return -1;
+}

@@ -1,0 +1,41 @@
+/* Who goes first, when another handler was there before this one? A crash reporter may never
+ * return, so it must come second. A runtime recovers from its faults, so it must come first.
+ * Nothing tells for sure which a handler is, but the fault and the handler's module give strong
+ * hints. */
+#include "preload/handler/crash.h"
+
+enum { GO_BUILD_ID_NOTE = 4, STACK_REACH = 4096 };
+
+static const char *const RUNTIME_SYMBOLS[] = {
+    "JNI_CreateJavaVM", "coreclr_initialize", "mono_jit_init",
+    "jl_init",          "siglongjmp", /* imported: its use is to leave a handler */
+};
+
+static bool is_runtime(Module *module)
+{
+    for (size_t i = 0; i < sizeof RUNTIME_SYMBOLS / sizeof *RUNTIME_SYMBOLS; i++)
+        if (module_dynamic_symbol(module, RUNTIME_SYMBOLS[i]))
+            return true;
+    return module_note(module, "Go", GO_BUILD_ID_NOTE).bytes;
+}
+
+/* Collectors and lazy mappings protect pages on purpose. A stack's guard is not theirs. */
+static bool is_on_protected_page(const Crash *crash, uintptr_t sp)
+{
+    uintptr_t address = (uintptr_t)crash->info->si_addr;
+    const SlimMapping *stack = maps_stack(&crash->maps, sp);
+    bool overflow = stack && address < stack->start && address + STACK_REACH >= sp;
+    return crash->info->si_signo == SIGSEGV && crash->info->si_code == SEGV_ACCERR && !overflow;
+}
+
+bool expected_by_previous_handler(Crash *crash)
+{
+    Maps *maps = &crash->maps;
+    Registers registers;
+    arch_registers(crash->crashed.context, &registers);
+    bool in_generated_code =
+        !maps_module(maps, registers.pc) && maps_allow(maps, registers.pc, PF_X);
+    Module *owner = maps_module(maps, crash->previous_handler);
+    return in_generated_code || is_on_protected_page(crash, registers.values[ARCH_SP]) ||
+           (owner && is_runtime(owner));
+}

@@ -1,0 +1,52 @@
+/* The library's interface, and what it does when it is preloaded. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "gdbext/handler.h"
+#include "preload/handler/signal_stacks.h"
+#include "preload/handler/signals.h"
+
+static int install(unsigned flags)
+{
+    static pthread_mutex_t installing = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&installing);
+    int error = signals_install(flags & GDBEXT_HANDLER_SIGTERM);
+    pthread_mutex_unlock(&installing);
+    if (!error)
+        error = signal_stacks_enable();
+    return error ? error : signal_stacks_add_this_thread();
+}
+
+int gdbext_handler_install(unsigned flags)
+{
+    if (flags & ~GDBEXT_HANDLER_SIGTERM)
+        return EINVAL;
+    /* A program with the static library may get the shared one preloaded. Only one must report. */
+    int (*preloaded)(unsigned) = dlsym(RTLD_NEXT, "gdbext_handler_install");
+    if (preloaded)
+        return preloaded(flags);
+    dlerror(); /* the failed lookup is not the program's to find */
+    return install(flags);
+}
+
+int gdbext_handler_protect_thread(void)
+{
+    return signal_stacks_add_this_thread();
+}
+
+/* A program that links the library decides for itself. */
+__attribute__((constructor)) static void install_if_preloaded(void)
+{
+    const char *preloads = getenv("LD_PRELOAD");
+    Dl_info self;
+    if (!preloads || !dladdr(install_if_preloaded, &self) || !strstr(self.dli_fname, ".so"))
+        return;
+    int saved_errno = errno;
+    const char *slash = strrchr(self.dli_fname, '/');
+    if (strstr(preloads, slash ? slash + 1 : self.dli_fname))
+        install(0);
+    errno = saved_errno;
+}

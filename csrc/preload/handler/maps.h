@@ -1,0 +1,32 @@
+/* What is mapped where, read at the crash and without the loader, whose lock may be held. */
+#pragma once
+
+#include "layout/slim_core.h"
+#include "preload/handler/module.h"
+
+enum { MAX_MAPPINGS = 1 << 16, MAX_MODULES = 1 << 12, MAX_PATH_BYTES = 1 << 20 };
+
+typedef struct {
+    bool from_kernel; /* else /proc is out of reach, and only modules are known */
+    SlimMapping mappings[MAX_MAPPINGS];
+    size_t mapping_count;
+    Module modules[MAX_MODULES];
+    size_t module_count;
+    size_t tls_module_count, tls_size; /* thread-local storage, of all modules */
+    char paths[MAX_PATH_BYTES];
+    size_t paths_size;
+    char text[4 * PATH_MAX];
+} Maps;
+
+/* `maps` must be zeroed. */
+void maps_load(Maps *maps);
+/* These give NULL if there is none. */
+const SlimMapping *maps_at_or_above(const Maps *maps, uintptr_t address);
+const SlimMapping *maps_mapping(const Maps *maps, uintptr_t address);
+Module *maps_module(Maps *maps, uintptr_t address);
+Module *maps_program(Maps *maps);
+/* The stack that `sp` is in, or has run off. */
+const SlimMapping *maps_stack(const Maps *maps, uintptr_t sp);
+bool maps_allow(const Maps *maps, uintptr_t address, uint32_t flags);
+/* The address of a symbol of glibc, shared or static; or 0. */
+uintptr_t maps_libc_symbol(Maps *maps, const char *name);

@@ -1,0 +1,121 @@
+/* Runs `gdbext report` on the slim core, for files, lines and inlined frames. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/prctl.h>
+
+#include "preload/handler/crash.h"
+#include "preload/handler/memory.h"
+#include "preload/handler/system.h"
+
+enum { LONGEST_VARIABLE = 1 << 17, KILL_LIMIT_MS = 100, CLOSE_RANGE_CALL = 436, USUAL_FDS = 1024 };
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Leaves out what would load the program's libraries or Python into the reporter, this handler
+ * included. Returns PATH. */
+static const char *copy_environment(Crash *crash)
+{
+    const char *search_path = "";
+    size_t count = 0;
+    for (uintptr_t slot = (uintptr_t)environ; memory_word(slot) && count < MAX_VARIABLES - 1;
+         slot += sizeof slot) {
+        const char *entry = memory_string(memory_word(slot), LONGEST_VARIABLE);
+        if (!entry || starts_with(entry, "LD_") || starts_with(entry, "PYTHON") ||
+            starts_with(entry, "MALLOC_"))
+            continue;
+        crash->variables[count++] = entry;
+        if (starts_with(entry, "PATH="))
+            search_path = entry + strlen("PATH=");
+    }
+    return search_path;
+}
+
+static bool try_folder(Line *path, const char *folder, size_t length, const char *rest)
+{
+    line_clear(path);
+    line_add_bytes(path, folder, length);
+    line_add(path, rest);
+    /* Never one that the working directory happens to hold. */
+    return *folder == '/' && syscall(SYS_faccessat, AT_FDCWD, path->text, X_OK) == 0;
+}
+
+/* From PREFIX/lib/pythonX.Y/site-packages/gdbext/lib/LIBRARY to PREFIX/bin/gdbext. */
+static bool try_own_installation(Crash *crash)
+{
+    enum { LEVELS = 6 };
+    const Module *library = maps_module(&crash->maps, (uintptr_t)try_own_installation);
+    if (!library || !strstr(library->path, "-packages/gdbext/lib/"))
+        return false;
+    size_t length = strlen(library->path);
+    for (int level = 0; level < LEVELS && length;)
+        level += library->path[--length] == '/';
+    return try_folder(&crash->reporter_path, library->path, length, "/bin/gdbext");
+}
+
+bool find_reporter(Crash *crash)
+{
+    const char *folders = copy_environment(crash);
+    if (crash->settings->reporter[0]) {
+        line_add(&crash->reporter_path, crash->settings->reporter);
+        return true;
+    }
+    if (try_own_installation(crash))
+        return true;
+    for (size_t length; *folders; folders += length + (folders[length] == ':')) {
+        length = strcspn(folders, ":");
+        if (try_folder(&crash->reporter_path, folders, length, "/gdbext"))
+            return true;
+    }
+    return false;
+}
+
+typedef struct {
+    Crash *crash;
+    int core;
+    int error;
+} Launch;
+
+static int become_reporter(void *argument)
+{
+    Launch *launch = argument;
+    /* A group of its own, so that its downloads can be killed with it. */
+    syscall(SYS_setpgid, 0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    syscall(SYS_dup3, launch->core, STDIN_FILENO, 0);
+    syscall(SYS_dup3, STDERR_FILENO, STDOUT_FILENO, 0);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        syscall(SYS_fcntl, fd, F_SETFD, 0);
+    if (syscall(CLOSE_RANGE_CALL, STDERR_FILENO + 1, UINT_MAX, 0) != 0)
+        for (int fd = STDERR_FILENO + 1; fd < USUAL_FDS; fd++)
+            system_close(fd);
+    system_action(SIGCHLD, &(KernelAction){0}, NULL);
+    /* That group is in the background, and must still be able to write to the terminal. */
+    system_set_blocked(SIGNAL_BIT(SIGTTOU));
+    const char *path = launch->crash->reporter_path.text;
+    const char *arguments[] = {path, "report", "-", NULL};
+    syscall(SYS_execve, path, arguments, launch->crash->variables);
+    launch->error = errno;
+    return 1;
+}
+
+void run_reporter(Crash *crash, int core)
+{
+    Launch launch = {crash, core};
+    int reporter = system_spawn(become_reporter, crash->reporter_stack + CHILD_STACK_SIZE,
+                                CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
+    if (reporter < 0 || launch.error)
+        printer_note(&crash->printer, "cannot run ", crash->reporter_path.text,
+                     reporter < 0 ? errno : launch.error,
+                     "correct GDBEXT_REPORTER, or run `gdbext symbolize` on these lines");
+    int64_t limit_ms = crash->settings->report_limit_s * INT64_C(1000);
+    if (reporter < 0 || system_wait_child(reporter, system_now_ms() + limit_ms))
+        return;
+    syscall(SYS_kill, -reporter, SIGKILL);
+    system_wait_child(reporter, system_now_ms() + KILL_LIMIT_MS);
+    printer_note(&crash->printer, "the report ran out of time", NULL, 0,
+                 "GDBEXT_REPORT_TIMEOUT gives it more");
+}

@@ -1,0 +1,34 @@
+/* Stops the process's other threads and takes their registers, with a signal instead of ptrace. */
+#pragma once
+
+#include "preload/handler/arch.h"
+#include "preload/handler/line.h"
+
+/* It lives on its thread's signal stack. */
+typedef struct {
+    SlimThread thread; /* first: its `next` is a StoppedThread too */
+    const ucontext_t *context;
+    uintptr_t thread_pointer;
+    CoreRegisters registers;
+} StoppedThread;
+
+enum { MAX_TID = 1 << 22 };
+
+/* Zeroed before use. */
+typedef struct {
+    uint8_t asked[MAX_TID / 8];
+    _Alignas(8) char listing[1 << 14];
+    Line path;
+} ThreadScratch;
+
+void thread_record(StoppedThread *record, const ucontext_t *context);
+
+/* The crashed thread calls this first, and one of the last two afterwards. */
+void threads_prepare(void);
+/* Returns the threads that stopped in time, and counts the others; -1 if none can be listed. A
+ * process that shares the memory may call it. */
+const SlimThread *threads_stop(int pid, int crashed_tid, ThreadScratch *scratch, int *missing);
+void threads_resume(void);
+/* The process is about to die. Its threads must not run on, since one might call exit; and its
+ * core should show them where they were. */
+void threads_hold(void);

@@ -1,0 +1,243 @@
+/* From a trace to the modules, thread and stack that a core would have given. */
+#include <signal.h>
+
+#include "report/logged.h"
+#include "symbolize/candidates.h"
+#include "symbolize/place.h"
+#include "unwind/instruction.h"
+#include "unwind/stopped.h"
+
+enum { FRAMES_MAX = 1 << 22 };
+
+typedef struct {
+    Module module;
+    Binary *binary;
+} Loaded;
+
+static void warn(void *report, const char *text)
+{
+    report_warn(report, "%s", text);
+}
+
+static const char *module_name(Dump *dump, const char *path)
+{
+    const char *name = base_name(path);
+    return arena_strndup(&dump->arena, name,
+                         strlen(name) - (ends_with(name, ".debug") ? strlen(".debug") : 0));
+}
+
+/* False if the frame's module is unknown. */
+static bool describe_module(Process *process, const LogFrame *frame, const Place *place,
+                            Loaded *loaded)
+{
+    const ElfFile *file = place->binary ? place->binary->code ?: place->binary->debug : NULL;
+    const char *path = frame->module ?: file ? file->path : NULL;
+    bool has_start =
+        place->binary || frame->base == FROM_MODULE_START || frame->base == FROM_LINK_ZERO;
+    if (!path || !has_start)
+        return false;
+    Module module = {place->extent.start, place->extent.end, place->code,
+                     module_name(process->dump, path), arena_strdup(&process->dump->arena, path)};
+    if (frame->build_id)
+        module.build_id = *frame->build_id;
+    if (module.start == module.end) {
+        module.start = frame->address - frame->offset;
+        module.end = frame->address + 1;
+        module.code = (Range){frame->address - 1, module.end};
+    }
+    module.is_vdso = strstr(path, "vdso") && !file;
+    /* Given only a name, a search finds nothing: what is at the path has been ruled out. */
+    Binary *binary =
+        place->binary ?: session_binary(process->session, &(Module){.name = module.name}, NULL);
+    *loaded = (Loaded){module, binary};
+    return binary && module.name && module.path;
+}
+
+static bool list_modules(Process *process, const Place *places)
+{
+    Dump *dump = process->dump;
+    const LogTrace *trace = dump->log;
+    AUTO_VEC VEC(Loaded) all = {0};
+    for (size_t i = 0; i < trace->frames.count; i++) {
+        Loaded loaded;
+        if (describe_module(process, &trace->frames.items[i], &places[i], &loaded) &&
+            !VEC_PUSH(&all, loaded))
+            return false;
+    }
+    if (!VEC_SORT(&all) ||
+        !(process->binaries = allocated(calloc(all.count + 1, sizeof(Binary *)))))
+        return false;
+    Module *last = NULL;
+    VEC_EACH (loaded, &all) {
+        const Module *next = &loaded->module;
+        if (last && last->start == next->start) {
+            last->end = max_u64(last->end, next->end);
+            last->code = (Range){min_u64(last->code.start, next->code.start),
+                                 max_u64(last->code.end, next->code.end)};
+            continue;
+        }
+        process->binaries[dump->modules.count] = loaded->binary;
+        if (!VEC_PUSH(&dump->modules, *next))
+            return false;
+        last = VEC_LAST(&dump->modules);
+    }
+    VEC_EACH (module, &dump->modules) {
+        if (trace->format == LOG_HANDLER ? same_text(module->path, trace->program)
+                                         : !is_library_name(module->path))
+            dump->executable = module;
+    }
+    dump->command = trace->program ? base_name(trace->program) : NULL;
+    return true;
+}
+
+static const Arch *find_arch(Dump *dump, const Place *places)
+{
+    const LogTrace *trace = dump->log;
+    const Arch *all[] = {arch_for(EM_X86_64, 8), arch_for(EM_AARCH64, 8), arch_for(EM_386, 4)};
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        if (same_text(all[i]->name, trace->arch))
+            return all[i];
+    }
+    for (size_t i = 0; i < trace->frames.count; i++) {
+        if (places[i].arch)
+            return places[i].arch;
+    }
+    Arch unknown = *all[0];
+    unknown.name = "unknown";
+    return arena_copy(&dump->arena, &unknown, sizeof unknown);
+}
+
+/* The mappings that the log tells of, or implies: the program ran at each frame's address, unless
+ * it faulted there. */
+static bool list_segments(Dump *dump)
+{
+    const LogTrace *trace = dump->log;
+    bool listed = true;
+    if (trace->stack.start < trace->stack.end)
+        listed &= VEC_PUSH(&dump->segments,
+                           (Segment){trace->stack.start, trace->stack.end, .flags = PF_R | PF_W});
+    const char *access = trace->access;
+    if (trace->has_address && access && strlen(access) == 3 &&
+        !dump_segment_at(dump, trace->address)) {
+        uint32_t flags = (access[0] == 'r' ? PF_R : 0) | (access[1] == 'w' ? PF_W : 0) |
+                         (access[2] == 'x' ? PF_X : 0);
+        listed &= VEC_PUSH(&dump->segments,
+                           (Segment){trace->address, trace->address + 1, .flags = flags});
+    }
+    VEC_EACH (frame, &trace->frames) {
+        bool faulted =
+            (trace->signal == SIGSEGV && trace->has_address && trace->address == frame->address) ||
+            !frame->address;
+        if (!faulted && !dump_module_at(dump, frame->address))
+            listed &= VEC_PUSH(&dump->segments,
+                               (Segment){frame->address, frame->address + 1, .flags = PF_X});
+    }
+    return listed && VEC_SORT(&dump->segments);
+}
+
+/* A handler of the program's own prints its frames too. */
+static void set_handler_aside(LogTrace *trace)
+{
+    size_t end = 0;
+    for (size_t i = 1; !end && i < trace->frames.count; i++) {
+        const LogFrame *frame = &trace->frames.items[i];
+        end = frame[-1].kind == ADDRESS_TRAMPOLINE && !frame->aside ? i : 0;
+    }
+    for (size_t i = 0; i < end; i++)
+        trace->frames.items[i].aside = true;
+}
+
+static Trust trust_of(const Dump *dump, const LogFrame *logged, const Stack *stack)
+{
+    if (logged->kind == ADDRESS_EXACT)
+        return TRUST_CONTEXT;
+    /* No rules lead out of a bad call's target. */
+    if (stack->frames.count && !dump_is_code(dump, VEC_LAST(&stack->frames)->pc))
+        return TRUST_SCAN;
+    return logged->by_frame_pointer ? TRUST_FRAME_POINTER : TRUST_CFI;
+}
+
+/* The log has only the last signal. A handler that raises a fault's signal is passing it on. */
+static Interruption interruption_before(const Dump *dump, const LogFrame *interrupted)
+{
+    const LogTrace *trace = dump->log;
+    bool is_fault = trace->signal != SIGABRT && trace->signal != SIGTERM;
+    return (Interruption){.last_fault.number = is_fault ? trace->signal : 0,
+                          .registers.pc = interrupted->address};
+}
+
+static bool list_frames(const Dump *dump, Stack *stack)
+{
+    const LogTrace *trace = dump->log;
+    *stack = (Stack){.smashed = -1, .stop = trace->is_cut ? STOP_MEMORY_MISSING : STOP_OUTERMOST};
+    bool after_gap = false;
+    VEC_EACH (logged, &trace->frames) {
+        /* Where the module is known, its file gives the inlined frames. */
+        if (logged->aside || (is_inlined(trace, logged) && dump_module_at(dump, logged->address)))
+            continue;
+        if (stack->frames.count && VEC_LAST(&stack->frames)->is_trampoline &&
+            !VEC_PUSH(&stack->interruptions, interruption_before(dump, logged)))
+            return false;
+        StackFrame frame = {logged->address,
+                            stack->frames.count ? max_u64(trace->callers_sp, trace->sp) : trace->sp,
+                            trust_of(dump, logged, stack),
+                            logged->kind != ADDRESS_RETURN,
+                            logged->kind == ADDRESS_TRAMPOLINE,
+                            after_gap};
+        if (!VEC_PUSH(&stack->frames, frame))
+            return false;
+        bool repeats = logged->cycle && logged->cycle <= stack->frames.count &&
+                       stack->frames.count + logged->skipped <= FRAMES_MAX;
+        after_gap = logged->skipped && !repeats;
+        for (uint64_t i = 0; repeats && i < logged->skipped; i++) {
+            if (!VEC_PUSH(&stack->frames, stack->frames.items[stack->frames.count - logged->cycle]))
+                return false;
+        }
+    }
+    return stack->frames.count > 0;
+}
+
+static bool add_thread(Report *report)
+{
+    Dump *dump = report->process.dump;
+    const LogTrace *trace = dump->log;
+    if (!VEC_PUSH(&report->stacks, (Stack){0}) || !list_frames(dump, report->stacks.items))
+        return false;
+    Stack *stack = report->stacks.items;
+    /* The kernel's line is set right as it is read, and so is a newer handler's as it is written.
+     */
+    uint64_t *pc = &stack->frames.items[0].pc;
+    if (trace->signal == SIGTRAP && instruction_at(&report->process, *pc).transfer != TRAPS)
+        *pc -= follows_breakpoint(&report->process, *pc);
+    Thread thread = {trace->tid, {stack->frames.items[0].pc}, .syscall = -1};
+    if (trace->sp)
+        register_set(&thread.registers, dump->arch->sp, trace->sp);
+    dump->pid = trace->pid;
+    dump->signal =
+        (Signal){trace->signal, trace->has_code, trace->code, trace->sender, trace->address};
+    /* Few abort signals come from outside, and these logs cannot tell. */
+    if (trace->signal == SIGABRT && !trace->has_code)
+        dump->signal = (Signal){SIGABRT, true, SI_TKILL, trace->pid};
+    /* A return faults only if the address that it pops is garbage. */
+    if (trace->signal == SIGSEGV && !trace->is_overflow && (!trace->has_code || trace->code > 0) &&
+        (!trace->has_address || !trace->address) &&
+        instruction_at(&report->process, thread.registers.pc).transfer == RETURNS)
+        stack->smashed = 0;
+    return VEC_PUSH(&dump->threads, thread) &&
+           VEC_PUSH(&report->threads, (ThreadReport){dump->threads.items, stack});
+}
+
+bool open_logged(Report *report, Dump *dump, Session *session, Progress *progress, Error *error)
+{
+    session_trim(session);
+    report->process = (Process){dump, session, progress};
+    CLEANUP(placer_free) Placer placer = {session, progress, dump->folder, warn, report};
+    AUTO_FREE Place *places = place_trace(&placer, dump->log);
+    if (dump->log->format == LOG_BACKTRACE || dump->log->format == LOG_MARKUP)
+        set_handler_aside(dump->log);
+    if (!places || !(dump->arch = find_arch(dump, places)))
+        return fail_memory(error);
+    dump->code_mask = dump->arch->code_mask;
+    return (list_modules(&report->process, places) && list_segments(dump) && add_thread(report)) ||
+           fail_memory(error);
+}

@@ -1,0 +1,294 @@
+#include "slim/output.h"
+
+#include <errno.h>
+#include <zstd.h>
+
+#include "dump/core_registers.h"
+#include "dump/slim_note.h"
+#include "dump/start_up.h"
+#include "layout/slim_core.h"
+#include "layout/text_pieces.h"
+
+enum { COMPRESSION_LEVEL = 6, BUFFER_SIZE = 128 << 10, SIGINFO_SIZE = 128, START_UP_MAX = 8 << 20 };
+
+typedef struct {
+    Dump *dump;
+    const SlimMemory *memory;
+    Arena arena;
+    TextPieces *secrets; /* NULL with the environment */
+    ZSTD_CCtx *compressor;
+    int fd;
+    Error *error;
+} Output;
+
+static void free_output(Output *output)
+{
+    ZSTD_freeCCtx(output->compressor);
+    free(output->secrets);
+    arena_free(&output->arena);
+}
+
+/* The part of each range of a sorted list that lies within `bounds`, one after another. */
+static bool next_overlap(const Ranges *ranges, Range *bounds, Range *overlap)
+{
+    const Range *range = VEC_FLOOR(ranges, bounds->start) ?: ranges->items;
+    range += ranges->count && range->end <= bounds->start;
+    if (!ranges->count || range > VEC_LAST(ranges))
+        return false;
+    *overlap = (Range){max_u64(range->start, bounds->start), min_u64(range->end, bounds->end)};
+    bounds->start = overlap->end;
+    return overlap->start < overlap->end;
+}
+
+static void hide_secrets(const Output *output, uint64_t address, uint8_t *copy, size_t size)
+{
+    Range rest = {address, address + size};
+    for (Range part; next_overlap(&output->memory->stacks.ranges, &rest, &part);) {
+        for (uint64_t at = part.start / 8 * 8; at < part.end && at + 8 > at; at += 8) {
+            uint64_t piece = 0, from = max_u64(at, part.start);
+            dump_peek(output->dump, at, &piece, sizeof piece);
+            if (text_pieces_has(output->secrets, piece))
+                memset(copy + (from - address), PIECE_FILLER, min_u64(at + 8, part.end) - from);
+        }
+    }
+}
+
+static bool read_memory(void *context, uint64_t address, void *buffer, size_t size)
+{
+    Output *output = context;
+    uint8_t *copy = memset(buffer, 0, size);
+    Range rest = {address, address + size};
+    for (Range part; next_overlap(&output->memory->copied.ranges, &rest, &part);) {
+        size_t wanted = part.end - part.start;
+        if (dump_peek(output->dump, part.start, copy + (part.start - address), wanted) != wanted)
+            return FAIL(output->error, ERROR_DAMAGED,
+                        "changed or became unreadable while it was read; try again");
+    }
+    for (size_t i = 0; i < MADE_PARTS; i++) {
+        const MadeMemory *made = &output->memory->made[i];
+        uint64_t from = max_u64(address, made->place.start);
+        uint64_t to = min_u64(address + size, made->place.start + made->bytes.size);
+        if (from < to)
+            memcpy(copy + (from - address), made->bytes.bytes + (from - made->place.start),
+                   to - from);
+    }
+    if (output->secrets)
+        hide_secrets(output, address, copy, size);
+    return true;
+}
+
+static bool compress(Output *output, ZSTD_inBuffer plain, ZSTD_EndDirective directive)
+{
+    uint8_t block[1 << 15];
+    for (size_t left = 1; directive == ZSTD_e_end ? left : plain.pos < plain.size;) {
+        ZSTD_outBuffer packed = {block, sizeof block};
+        left = ZSTD_compressStream2(output->compressor, &packed, &plain, directive);
+        if (ZSTD_isError(left))
+            return fail_memory(output->error);
+        for (size_t done = 0; done < packed.pos;) {
+            ssize_t written = write(output->fd, block + done, packed.pos - done);
+            if (written < 0 && errno != EINTR)
+                return FAIL(output->error, ERROR_SYSTEM, "its slim core cannot be written: %m; %s",
+                            errno == EPIPE ? "check the command that reads it"
+                                           : "free some space or write it elsewhere");
+            done += written > 0 ? (size_t)written : 0;
+        }
+    }
+    return true;
+}
+
+static bool write_bytes(void *output, const void *bytes, size_t size)
+{
+    return compress(output, (ZSTD_inBuffer){bytes, size}, ZSTD_e_continue);
+}
+
+static bool learn_secrets(Output *output)
+{
+    Range strings = output->memory->start_up;
+    if (!(output->secrets = allocated(calloc(1, sizeof *output->secrets))))
+        return false;
+    const Reader *apart[] = {&output->dump->arguments, &output->dump->environment};
+    for (size_t i = 0; i < COUNT_OF(apart); i++) {
+        Reader text = *apart[i];
+        for (size_t at = 0; at + 8 <= text.size; at++)
+            text_pieces_add(output->secrets, read_uint_at(&text, at, 8));
+    }
+    uint64_t piece;
+    for (uint64_t at = strings.start + AT_RANDOM_SIZE;
+         at < strings.end && at - strings.start < START_UP_MAX &&
+         dump_peek(output->dump, at, &piece, sizeof piece) == sizeof piece &&
+         text_pieces_add(output->secrets, piece);
+         at++) {
+    }
+    return true;
+}
+
+/* Whole words, for those who search them; and only what the dump has. */
+static bool list_kept(const Output *output, Ranges *kept)
+{
+    const Dump *dump = output->dump;
+    AUTO_VEC Ranges wanted = {0};
+    const Ranges *lists[] = {&output->memory->copied.ranges, &output->memory->zeroed.ranges};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        VEC_EACH (range, lists[i]) {
+            uint64_t end = max_u64(range->end, range->end + -range->end % 8);
+            if (!VEC_PUSH(&wanted, (Range){range->start / 8 * 8, end}))
+                return false;
+        }
+    }
+    if (!ranges_merge(&wanted))
+        return false;
+    uint64_t size = dump->expected_size ? pages_size(dump->pages) : UINT64_MAX;
+    VEC_EACH (segment, &dump->segments) {
+        uint64_t stored = min_u64(segment->stored, size - min_u64(size, segment->offset));
+        Range rest = {segment->start, segment->start + stored};
+        for (Range part; next_overlap(&wanted, &rest, &part);) {
+            if (!VEC_PUSH(kept, part))
+                return false;
+        }
+    }
+    for (size_t i = 0; i < MADE_PARTS; i++) {
+        const MadeMemory *made = &output->memory->made[i];
+        if (made->bytes.size &&
+            !VEC_PUSH(kept, (Range){made->place.start, made->place.start + made->bytes.size}))
+            return false;
+    }
+    return true;
+}
+
+static bool list_segments(const Output *output, SlimMapping *segments, size_t *count)
+{
+    const Dump *dump = output->dump;
+    *count = 0;
+    VEC_EACH (segment, &dump->segments)
+        segments[(*count)++] = (SlimMapping){segment->start, segment->end, .flags = segment->flags};
+    for (size_t i = 0; i < MADE_PARTS; i++) {
+        Range place = output->memory->made[i].place;
+        if (place.end && !dump_segment_at(dump, place.start))
+            segments[(*count)++] = (SlimMapping){place.start, place.end, .flags = PF_R};
+    }
+    if (!sort_by_key(segments, *count, sizeof *segments))
+        return false;
+    /* Where segments overlap, dump_read goes by the later one. */
+    for (size_t i = 1; i < *count; i++)
+        segments[i - 1].end = min_u64(segments[i - 1].end, segments[i].start);
+    return true;
+}
+
+static bool describe_memory(Output *output, SlimCore *core)
+{
+    const Dump *dump = output->dump;
+    Arena *arena = &output->arena;
+    AUTO_VEC Ranges kept = {0};
+    if (!list_kept(output, &kept))
+        return false;
+    SlimRange *ranges = arena_alloc(arena, (kept.count + 1) * sizeof *ranges);
+    SlimMapping *files = arena_alloc(arena, (dump->mappings.count + 1) * sizeof *files);
+    SlimMapping *segments = arena_alloc(arena, (dump->segments.count + MADE_PARTS) * sizeof *files);
+    if (!ranges || !files || !segments)
+        return false;
+    *core->kept = (SlimRanges){ranges, kept.count, kept.count};
+    VEC_EACH (range, &kept)
+        *ranges++ = (SlimRange){range->start, range->end};
+    core->files = files;
+    core->file_count = dump->mappings.count;
+    VEC_EACH (file, &dump->mappings)
+        *files++ = (SlimMapping){file->start, file->end, file->file_offset, file->path};
+    core->mappings = segments;
+    return list_segments(output, segments, &core->mapping_count);
+}
+
+/* Puts a copy in front of `*notes`. */
+static bool add_note(Output *output, const SlimNote **notes, const char *owner, uint32_t type,
+                     const void *content, size_t size)
+{
+    SlimNote note = {*notes, owner, type, arena_copy(&output->arena, content, size), size};
+    *notes = note.content ? arena_copy(&output->arena, &note, sizeof note) : NULL;
+    return *notes != NULL;
+}
+
+static bool add_thread_notes(Output *output, const Thread *thread, const SlimNote **notes)
+{
+    const Dump *dump = output->dump;
+    const uint32_t descriptors[12] = {0, (uint32_t)thread->thread_pointer};
+    const uint64_t masks[2] = {~dump->code_mask, ~dump->code_mask};
+    if (dump->arch->machine == EM_386 && thread->thread_pointer)
+        return add_note(output, notes, "LINUX", NT_386_TLS, descriptors, sizeof descriptors);
+    return dump->arch->machine != EM_AARCH64 ||
+           (add_note(output, notes, "LINUX", NT_ARM_PAC_MASK, masks, sizeof masks) &&
+            add_note(output, notes, "LINUX", NT_ARM_TLS, &thread->thread_pointer, 8));
+}
+
+static bool describe_threads(Output *output, SlimCore *core)
+{
+    const Dump *dump = output->dump;
+    core->registers_size = core_registers_size(dump->arch);
+    for (size_t i = dump->threads.count; i-- > 0;) {
+        const Thread *thread = &dump->threads.items[i];
+        uint8_t *registers = arena_alloc(&output->arena, core->registers_size);
+        SlimThread slim = {core->threads, (uint32_t)thread->tid, registers,
+                           .blocked_signals = thread->blocked_signals};
+        if (!registers || !add_thread_notes(output, thread, &slim.notes) ||
+            !(core->threads = arena_copy(&output->arena, &slim, sizeof slim)))
+            return false;
+        core_registers_write(dump->arch, thread, registers);
+    }
+    return true;
+}
+
+static bool add_signal_note(Output *output, const SlimNote **notes)
+{
+    const Dump *dump = output->dump;
+    const Signal *signal = &dump->signal;
+    int32_t siginfo[SIGINFO_SIZE / 4] = {signal->number, 0, signal->code};
+    uint64_t detail = signal->code > 0 ? signal->address : (uint32_t)signal->sender;
+    memcpy(&siginfo[dump->arch->word == 8 ? 4 : 3], &detail, dump->arch->word);
+    return !signal->has_details ||
+           add_note(output, notes, "CORE", NT_SIGINFO, siginfo, sizeof siginfo);
+}
+
+static const char *command_line(Output *output)
+{
+    AUTO_VEC Strings arguments = {0}, environment = {0};
+    AUTO_FREE Text line = {0};
+    read_start_up(output->dump, &arguments, &environment);
+    VEC_EACH (argument, &arguments)
+        text_printf(&line, "%s%s", line.size ? " " : "", *argument);
+    return arena_strdup(&output->arena, line.bytes);
+}
+
+bool slim_output(Dump *dump, const SlimMemory *memory, const Text *slim_note, bool with_environment,
+                 int fd, Error *error)
+{
+    CLEANUP(free_output)
+    Output output = {dump, memory, .compressor = ZSTD_createCCtx(), .fd = fd, .error = error};
+    Range start_up = memory->start_up;
+    SlimCore core = {
+        .machine = dump->arch->machine,
+        .word_size = dump->arch->word,
+        .page_size = DUMP_PAGE,
+        .pid = (uint32_t)dump->pid,
+        .signal = (uint32_t)dump->signal.number,
+        .name = dump->command,
+        .arguments = (with_environment ? command_line(&output) : NULL) ?: dump->command,
+        .kept = &(SlimRanges){0},
+        .blanks = &(SlimRange){start_up.start, start_up.end},
+        .blank_count = !with_environment,
+        .read = read_memory,
+        .write = write_bytes,
+        .context = &output,
+        .buffer = arena_alloc(&output.arena, BUFFER_SIZE),
+        .buffer_size = BUFFER_SIZE,
+    };
+    if (!output.compressor || !core.buffer || (!with_environment && !learn_secrets(&output)) ||
+        !describe_memory(&output, &core) || !describe_threads(&output, &core) ||
+        !add_note(&output, &core.notes, SLIM_NOTE_OWNER, SLIM_NOTE_TYPE, slim_note->bytes,
+                  slim_note->size) ||
+        (dump->auxv.size &&
+         !add_note(&output, &core.notes, "CORE", NT_AUXV, dump->auxv.bytes, dump->auxv.size)) ||
+        !add_signal_note(&output, &core.notes))
+        return fail_memory(error);
+    ZSTD_CCtx_setParameter(output.compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(output.compressor, ZSTD_c_checksumFlag, 1);
+    return slim_core_write(&core) && compress(&output, (ZSTD_inBuffer){0}, ZSTD_e_end);
+}

@@ -1,0 +1,128 @@
+#include "slim/slim.h"
+
+#include "report/failures.h"
+#include "slim/output.h"
+#include "dump/slim_note.h"
+#include "process/stand_in.h"
+#include "unwind/step.h"
+
+static bool is_system_library(const Module *module)
+{
+    return module && !module->is_vdso &&
+           in_system_library(
+               &(Frame){.module = module->name, .module_path = module->path ?: module->found_path});
+}
+
+/* Crashpad names a library without its folder, and only this machine knows which that is. */
+static void note_found_paths(Process *process)
+{
+    VEC_EACH (module, &process->dump->modules) {
+        const ElfFile *file = process_binary(process, module)->code;
+        if (!module->path && !module->found_path && file)
+            module->found_path = arena_strdup(&process->dump->arena, file->path);
+    }
+}
+
+static bool has_guesses(const Report *report)
+{
+    VEC_EACH (stack, &report->stacks) {
+        VEC_EACH (frame, &stack->frames) {
+            if (frame->trust == TRUST_SCAN || frame->trust == TRUST_FRAME_POINTER)
+                return true;
+        }
+        if (stack->stop != STOP_OUTERMOST)
+            return true;
+    }
+    return false;
+}
+
+/* With the program's own files, which may be gone from here, other frames can come to light. */
+static void look_up_possible_frames(Process *process, const Ranges *stacks)
+{
+    Dump *dump = process->dump;
+    uint64_t word = dump->arch->word;
+    CLEANUP(unwinder_free) Unwinder unwinder = unwinder_for(process);
+    CLEANUP(map_free) Map seen = {0};
+    VEC_EACH (stack, stacks) {
+        for (uint64_t at = stack->start / word * word; stack->end - at >= word; at += word) {
+            uint64_t pc = dump_peek_word(dump, at) & dump->code_mask;
+            const Module *module = dump_module_at(dump, pc);
+            if (module && dump_is_code(dump, pc) && !map_get(&seen, pc) &&
+                map_put(&seen, pc, module) && is_system_library(module) &&
+                site_at(&unwinder, pc, false)->call.transfer == CALLS)
+                resolve_one(process_binary(process, module), pc - 1 - module->start,
+                            process->progress);
+        }
+    }
+}
+
+enum { HAS_INTERPRETER_FRAME = 1, HAS_OTHER_FRAME = 2 };
+
+/* Some libraries, such as the libffi of a Python installation, show only by their frames' roles. */
+static void mark_modules(const Report *report, uint8_t *marks)
+{
+    const Dump *dump = report->process.dump;
+    VEC_EACH (thread, &report->threads) {
+        VEC_EACH (frame, &thread->frames) {
+            const Module *module = dump_module_at(dump, frame->pc - frame->offset);
+            if (!frame->module || !module || module->is_vdso || module == dump->executable)
+                continue;
+            marks[module - dump->modules.items] |=
+                frame->role == ROLE_INTERPRETER ? HAS_INTERPRETER_FRAME : HAS_OTHER_FRAME;
+        }
+    }
+}
+
+static bool write_note(Report *report, bool with_environment, Text *note)
+{
+    Process *process = &report->process;
+    const Dump *dump = process->dump;
+    AUTO_FREE uint8_t *marks = allocated(calloc(dump->modules.count + 1, 1));
+    AUTO_FREE Text *stand_ins = allocated(calloc(dump->modules.count + 1, sizeof *stand_ins));
+    if (!stand_ins || !marks)
+        return false;
+    mark_modules(report, marks);
+    bool ok = true;
+    for (size_t i = 0; i < dump->modules.count && ok; i++) {
+        const Module *module = &dump->modules.items[i];
+        if (is_system_library(module) || marks[i] == HAS_INTERPRETER_FRAME)
+            ok = stand_in_write(process_stand_in(process, module) ?: process->binaries[i],
+                                process_binary(process, module), &stand_ins[i]);
+    }
+    slim_note_write(dump, stand_ins, with_environment, note);
+    for (size_t i = 0; i < dump->modules.count; i++)
+        free(stand_ins[i].bytes);
+    return ok && !note->failed;
+}
+
+static bool examine(Dump *dump, Session *session, bool with_environment, SlimMemory *memory,
+                    Text *note, Progress *progress, Error *error)
+{
+    CLEANUP(report_free) Report report = {0};
+    if (!report_build(&report, dump, session, &(Noise){0}, progress, error))
+        return false;
+    note_found_paths(&report.process);
+    if (!slim_memory_choose(memory, &report, with_environment))
+        return fail_memory(error);
+    if (has_guesses(&report))
+        look_up_possible_frames(&report.process, &memory->stacks.ranges);
+    if (!read_log_finish(&memory->copied) || !write_note(&report, with_environment, note))
+        return fail_memory(error);
+    return progress->cancelled ? fail_cancelled(error) : rule_out_passing_failures(&report, error);
+}
+
+bool slim_dump(Dump *dump, Session *session, bool with_environment, int fd, Progress *progress,
+               Error *error)
+{
+    CLEANUP(slim_memory_free) SlimMemory memory = {0};
+    AUTO_FREE Text note = {0};
+    /* What earlier dumps asked must not show in this one. */
+    session_forget(session);
+    session->logs_usage = true;
+    dump->copied = &memory.copied;
+    bool examined = examine(dump, session, with_environment, &memory, &note, progress, error);
+    dump->copied = NULL;
+    session->logs_usage = false;
+    session_forget(session);
+    return examined && slim_output(dump, &memory, &note, with_environment, fd, error);
+}

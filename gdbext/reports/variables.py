@@ -1,0 +1,97 @@
+"""--full for a dump: a second gdb loads it, so that the user's own stays as it is."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from typing import Iterable, Tuple
+
+from gdbext import paths
+from gdbext.reports.debugger import find_gdb, unpack_core
+from gdbext.errors import NotADump
+from gdbext.model import Report, Variable
+from gdbext.render.json import to_json
+from gdbext.reports.saved import load_report
+from gdbext.session import Progress, Session
+from gdbext.systemd import core_attributes
+
+TIME_LIMIT_S = 30
+# What gdb may take on top of that to load the symbols, or to get stuck in one value.
+GRACE_S = 60
+
+# A tid, the index of a frame, and its variables.
+FrameVariables = Tuple[int, int, Tuple[Variable, ...]]
+
+
+def with_variables(report: Report, found: Iterable[FrameVariables], trouble: str | None) -> Report:
+    by_frame = {(tid, index): variables for tid, index, variables in found}
+    threads = tuple(
+        thread._replace(
+            frames=tuple(
+                frame._replace(variables=by_frame[thread.tid, index])
+                if (thread.tid, index) in by_frame
+                else frame
+                for index, frame in enumerate(thread.frames)
+            )
+        )
+        for thread in report.threads
+    )
+    warnings = (
+        (f"Variables are missing: {trouble.rstrip('.')}. `gdbext debug` can show them.",)
+        if trouble
+        else ()
+    )
+    return report._replace(threads=threads, warnings=report.warnings + warnings)
+
+
+def _ask_gdb(report: Report, core: int) -> Report:
+    foreign = report.process.arch == "aarch64" and os.uname().machine != "aarch64"
+    gdb = (foreign and shutil.which("gdb-multiarch")) or find_gdb()
+    with tempfile.TemporaryFile() as request, tempfile.TemporaryFile() as results:
+        request.write(to_json(report).encode())
+        request.seek(0)
+        descriptors = (core, request.fileno(), results.fileno())
+        serve = f"python import gdbext.plugin.variables as v; v.serve{descriptors}"
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            subprocess.run(
+                [gdb, "-nx", "-batch", "-x", paths.LOADER, "-ex", serve],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=descriptors,
+                timeout=TIME_LIMIT_S + GRACE_S,
+                check=False,
+            )
+        results.seek(0)
+        entries = [json.loads(line) for line in results if line.endswith(b"\n")]
+    finished = entries and not isinstance(entries[-1], list)
+    trouble = entries.pop() if finished else "gdb stopped or ran out of time"
+    found = (
+        (tid, index, tuple(Variable(*fields) for fields in variables))
+        for tid, index, variables in entries
+    )
+    return with_variables(report, found, trouble)
+
+
+def report_with_variables(session: Session, dump: str, env: bool, progress: Progress) -> Report:
+    try:
+        core = unpack_core(dump, progress)
+    except NotADump:
+        if not os.path.isfile(dump):
+            raise
+        report = session.read(dump, env=env, progress=progress)
+        if isinstance(report, bytes):
+            return load_report(report, dump, env=env, full=True)
+        return with_variables(report, (), "only cores have them")
+    try:
+        report = session.report(
+            f"/proc/self/fd/{core}", env=env, all_modules=True, full=True, progress=progress
+        )
+        report = report._replace(process=report.process._replace(systemd=core_attributes(dump)))
+        return _ask_gdb(report, core)
+    finally:
+        os.close(core)

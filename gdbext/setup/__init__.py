@@ -1,0 +1,1 @@
+"""Sets up a user's gdb and shell, and checks them."""
