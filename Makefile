@@ -23,7 +23,10 @@ $(READY): pyproject.toml Makefile
 	$(PIP) --upgrade 'setuptools>=70.1' shtab
 	@touch $@
 
-install: $(READY)
+gdbext/model.py: csrc/model/fields.def scripts/generate_model.py
+	$(PYTHON) scripts/generate_model.py gdbext
+
+install: $(READY) gdbext/model.py
 	@rm -rf build/lib.*
 	$(PIP) --no-build-isolation --no-deps --force-reinstall .
 

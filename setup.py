@@ -47,7 +47,7 @@ DEBIAN_PACKAGE_OF_HEADER = {
 
 
 def sources(*folders: Path) -> list[Path]:
-    return sorted(file for folder in folders for file in folder.glob("*.c"))
+    return sorted(file for folder in folders for file in folder.rglob("*.c"))
 
 
 def run(*command: str | Path) -> None:
@@ -94,7 +94,7 @@ class BuildNative(build_ext):
             *(*COMPILER, "-pthread", "-rdynamic", "-o", libraries / "gdbext-fetch", *fetcher),
             *(*LINK_FLAGS, "-ldebuginfod", "-ldl"),
         )
-        for folder in sorted(SOURCE.glob("runtime/*/")):
+        for folder in sorted(SOURCE.glob("preload/*/")):
             self.build_runtime(folder, libraries / f"libgdbext-{folder.name}")
         self.build_help(module.parent / "help")
 
@@ -113,7 +113,7 @@ class BuildNative(build_ext):
         objects = self.compile(sources(folder))
         if not objects:
             return
-        objects += self.compile(sources(SOURCE / "runtime", SOURCE / "format"))
+        objects += self.compile(sources(SOURCE / "layout"))
         shared, static = stem.with_suffix(".so"), stem.with_suffix(".a")
         static.unlink(missing_ok=True)
         # One object, whose inner names cannot clash with those of the user's program.
@@ -146,7 +146,7 @@ class BuildNative(build_ext):
             return list(pool.map(compile_one, files))
 
 
-ENGINE_FOLDERS = [path for path in SOURCE.iterdir() if path.name not in ("fetcher", "runtime")]
+ENGINE_FOLDERS = [path for path in SOURCE.iterdir() if path.name not in ("fetcher", "preload")]
 setup(
     ext_modules=[
         Extension("gdbext._native", list(map(str, sources(*ENGINE_FOLDERS))), py_limited_api=True)

@@ -4,7 +4,7 @@ from typing import Any, Callable, NewType, Sequence
 from typing_extensions import TypeAlias
 
 from gdbext.reports.live import LiveProcess
-from gdbext.model import Fingerprint, Module, Report
+from gdbext.model import Fingerprint, Frame, Report, Thread
 from gdbext.noise import Noise
 
 _Path: TypeAlias = str | PathLike[str]
@@ -41,10 +41,36 @@ def report(
 ) -> Report | bytes:
     """Bytes are the content of a saved report."""
 
-def modules(
-    session: _Session, source: _Path | LiveProcess, progress: _Progress, /
-) -> tuple[Module, ...] | bytes:
-    """Those of `report` with all modules, without the cost of the rest."""
+def core_attributes(path: _Path, /) -> dict[str, str]:
+    """What systemd-coredump has recorded on the file."""
+
+def merged_frames(thread: Thread, /) -> tuple[Frame, ...]: ...
+def guilty_index(thread: Thread, /) -> int:
+    """The index of the frame to look at first: the innermost in the program's own code."""
+
+def find_sources(
+    session: _Session, report: Report, most: int, progress: _Progress, /
+) -> tuple[list[tuple[str, str | None]], tuple[str, ...]]:
+    """The files of the program's frames, each with a local copy that is known to be of that build;
+    and a warning for each download that failed."""
+
+def depends_on_reader(file: str, /) -> bool:
+    """Whether a path such as Bazel's /proc/self/cwd/a.c means something else to each process."""
+
+def to_json(value: object, /) -> str:
+    """Encode NamedTuples, sequences, dicts and plain values, with one line for each frame."""
+
+def report_text(report: Report, /, colour: bool = False, only_summary: bool = False) -> str: ...
+def command_text(
+    session: _Session, report: Report, colour: bool, all: bool, modules: bool, p: _Progress, /
+) -> tuple[str, bool]: ...
+
+# csrc/render/ documents these.
+def printable(text: str, /) -> str: ...
+def short_name(name: str, /) -> str: ...
+def package_label(json: str, /) -> str: ...
+def shared_folder(files: Sequence[str], /) -> str: ...
+def call_levels(depths: list[int], /) -> list[int]: ...
 
 # A frame's pc and sp, then its caller's pc (0 if it has none) and registers (None if unknown).
 _Crossing = tuple[int, int, int, tuple[int | None, ...]]

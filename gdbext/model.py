@@ -1,13 +1,10 @@
-"""The report. docs/report.md describes each field.
+"""The report, as named tuples that mirror its JSON. docs/report.md describes each field.
 
-The engine builds these by position, and JSON mirrors them: a field with a default is left out when
-it has that value. Addresses are hex strings, and what is unknown is None.
+Generated from csrc/model/fields.def by scripts/generate_model.py; do not edit.
 """
 
 from __future__ import annotations
 
-import os
-import re
 from typing import NamedTuple
 
 SCHEMA = 1
@@ -45,8 +42,6 @@ class Wait(NamedTuple):
 
 
 class Call(NamedTuple):
-    """One of a traced thread's last calls. `file` and `line` say where it was made."""
-
     function: str | None
     module: str | None
     offset: str
@@ -103,20 +98,6 @@ class Thread(NamedTuple):
     last_calls: tuple[Call, ...] = ()
     python: PythonThread | None = None
 
-    def guilty_index(self) -> int:
-        """The index of the frame to look at first: the innermost in the program's own code."""
-        kept = [
-            i
-            for i, frame in enumerate(self.frames)
-            if frame.role in ("user", "shared") and frame.module
-        ]
-        for index in kept:
-            frame = self.frames[index]
-            # Shared code is the program's own too, unless it came with the system.
-            if frame.role == "user" or re.match(r"/(?!usr/(include|lib|src)/)", frame.file or ""):
-                return index
-        return kept[0] if kept else 0
-
 
 class SplitUnit(NamedTuple):
     name: str
@@ -124,8 +105,6 @@ class SplitUnit(NamedTuple):
 
 
 class Files(NamedTuple):
-    """Local files that match a module."""
-
     executable: str | None
     debug: str | None
     shared_debug: str | None = None
@@ -155,10 +134,6 @@ class Process(NamedTuple):
     command_line: tuple[str, ...] | None = None
     environment: tuple[str, ...] | None = None
     systemd: dict[str, str] | None = None
-
-    @property
-    def name(self) -> str | None:
-        return os.path.basename(self.executable) if self.executable else None
 
 
 class Crash(NamedTuple):
@@ -192,7 +167,3 @@ class Report(NamedTuple):
     modules: tuple[Module, ...]
     python: PythonRuntime | None = None
     failures: tuple[str, ...] = ()
-
-    def module_of(self, frame: Frame) -> Module | None:
-        start = hex(int(frame.pc, 16) - int(frame.offset, 16)) if frame.offset else None
-        return next((module for module in self.modules if module.start == start), None)

@@ -9,9 +9,8 @@ from typing import Callable, Iterable, Optional, Union
 from gdbext import _native, paths, symbol_servers
 from gdbext.errors import Error, MachineError
 from gdbext.reports.live import LiveProcess
-from gdbext.model import Module, Report
+from gdbext.model import Report
 from gdbext.noise import NO_NOISE, Noise
-from gdbext.systemd import core_attributes
 
 Path = Union[str, "os.PathLike[str]"]
 Progress = Optional[Callable[[str, int, int], None]]
@@ -84,10 +83,7 @@ class Session:
     ) -> Report | bytes:
         """Like `report`, but a file of saved JSON comes back as it is."""
         with self.lock:
-            report = _native.report(self.native, dump, env, all_modules, full, progress)
-        if isinstance(report, bytes) or isinstance(dump, LiveProcess):
-            return report
-        return report._replace(process=report.process._replace(systemd=core_attributes(dump)))
+            return _native.report(self.native, dump, env, all_modules, full, progress)
 
     def report(
         self,
@@ -108,16 +104,6 @@ class Session:
         from gdbext.reports.saved import load_report
 
         return load_report(report, str(dump), env=env)
-
-    def modules(self, dump: Path | LiveProcess, progress: Progress = None) -> tuple[Module, ...]:
-        """Those of a report with `all_modules`, but sooner, since no frame is named."""
-        with self.lock:
-            modules = _native.modules(self.native, dump, progress)
-        if not isinstance(modules, bytes):
-            return modules
-        from gdbext.reports.saved import load_report
-
-        return load_report(modules, str(dump)).modules
 
     def slim(
         self, dump: Path, output: int, *, env: bool = False, progress: Progress = None

@@ -10,27 +10,9 @@ from typing import Callable, Sequence
 
 from gdbext.errors import Error, MachineError
 
-ATTRIBUTES = ("pid", "uid", "gid", "signal", "timestamp", "rlimit", "hostname", "comm", "exe")
 COMM_MAX = 15  # the kernel keeps only so many bytes of a process's name
 STORING = rb"(?m)^-- Notice: .*systemd-coredump@"
 STORING_PATIENCE_S = 20
-
-
-def core_attributes(core: str | os.PathLike[str]) -> dict[str, str] | None:
-    try:
-        present = os.listxattr(core)
-        found = {
-            name: os.getxattr(core, f"user.coredump.{name}").decode("utf-8", "backslashreplace")
-            for name in ATTRIBUTES
-            if f"user.coredump.{name}" in present
-        }
-    except OSError as error:
-        if error.errno in (errno.EIO, errno.ENOMEM, errno.ESTALE):
-            raise MachineError(
-                f"{os.fspath(core)}: cannot be read: {error.strerror}; try again"
-            ) from None
-        return None  # as for a pipe, or a file system without attributes
-    return found or None
 
 
 class _Query:

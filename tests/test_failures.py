@@ -305,7 +305,7 @@ def test_a_slim_core_is_not_made_of_half_the_files(tmp_path):
 
 
 def test_every_allocation_is_recorded():
-    for file in (ROOT / "csrc").glob("*/*.c"):
+    for file in {*ROOT.glob("csrc/**/*.c")} - {*ROOT.glob("csrc/preload/**/*.c")}:
         code = re.sub(r'/\*.*?\*/|"(\\.|[^"\\\n])*"', "", file.read_text(), flags=re.DOTALL)
         calls = r"\b(?:[mc]alloc|realloc(?:array)?|strn?dup)\("
         bare = re.sub(rf"allocated\(\s*{calls}|volatile reserve = malloc", "", code)

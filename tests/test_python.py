@@ -16,8 +16,8 @@ import pytest
 
 import gdbext as api
 from gdbext.python_frames import merged_frames
-from gdbext.render.python import Entry, fold
-from gdbext.render.text import render_report
+from gdbext.model import PythonFrame
+from gdbext._native import report_text
 from support.cores import crash
 from support.elfcore import Core
 from support.pythons import (
@@ -182,7 +182,7 @@ def test_the_text_has_one_stack_in_order(core_of, build):
 def test_a_crash_inside_the_interpreter_shows_where(core_of):
     result = api.report(core_of(DEBIAN, "bugs.py", "misuse"))
     # python3.11-dbg, where it is installed, adds what is inlined at the top.
-    assert listed(render_report(result))[-4:] == ["PyObject_Repr", "misuse", "misuse", "<module>"]
+    assert listed(report_text(result))[-4:] == ["PyObject_Repr", "misuse", "misuse", "<module>"]
     assert result.fingerprint.inputs[-1] == "frame shop.c:misuse"
 
 
@@ -197,21 +197,26 @@ def test_the_text_folds_groups_and_escapes(core_of, build):
     assert "données/模块 🐍\\xff\\x1b[2J.py:4" in text
 
 
-def test_folding_loses_no_frame():
+def test_folding_loses_no_frame(core_of):
+    result = api.report(core_of(DEBIAN, "bugs.py", "collect"))
+    thread = result.threads[0]
     numbers = random.Random(3)
     for _ in range(300):
-        keys = []
-        for _ in range(numbers.randrange(1, 5)):
+        names = []
+        for _ in range(numbers.randrange(1, 4)):
             part = numbers.choices("abc", k=numbers.randrange(1, 4)) * numbers.randrange(1, 20)
-            keys = (keys + part) * numbers.choice([1, 1, 4])
+            names = (names + part) * numbers.choice([1, 1, 4])
+        frames = tuple(PythonFrame(name, "f.py", 1, 0, "user", None) for name in names)
+        alone = thread._replace(frames=(), python=thread.python._replace(frames=frames))
+        text = report_text(result._replace(threads=(alone,)))
         unfolded = []
-        for entry in fold([Entry(key, 1) for key in keys]):
-            if entry.note:
-                *length, turns = map(int, re.findall(r"\d+", entry.note.replace(",", "")))
-                unfolded += unfolded[-(length or [1])[0] :] * (turns - 1)
-            else:
-                unfolded.append(entry.key)
-        assert unfolded == keys
+        for name, length, turns in re.findall(
+            r"(?m)^  py +(\w)|the last ([\d,]*) ?frames? repeats? ([\d,]+) times", text
+        ):
+            length, turns = (int(count.replace(",", "") or 1) for count in (length, turns))
+            unfolded += [name] if name else unfolded[-length:] * (turns - 1)
+        assert unfolded == names or "more frames" in text
+        assert "more frames" not in text or len(names) > 256
 
 
 @pytest.mark.parametrize("build", ["3.8", "3.10", DEBIAN, "3.12", "3.13", "3.14", "3.15"])
@@ -221,7 +226,7 @@ def test_collector_and_exceptions(core_of, build):
     assert result.python.interpreters[0].collecting
     assert python.raising == ("ValueError", "no such sku")
     assert python.handling == ("UnicodeDecodeError", "invalid start byte")
-    text = render_report(result)
+    text = report_text(result)
     assert "the garbage collector was running" in text
     assert "raising ValueError: no such sku" in text
 
@@ -268,7 +273,7 @@ def test_deadlock_on_the_gil_live_and_in_a_core(deadlocked, tmp_path, build, fun
         assert own_functions(main) == [function, "deadlock", "<module>"]
         assert result.fingerprint.title == f"deadlock in audit, {function}"
         assert api.fingerprint(result) == result.fingerprint
-        text = render_report(result)
+        text = report_text(result)
         assert f"waiting for the GIL, which thread {pid} holds" in text
         assert f"holding the GIL, waiting for {'mutex' if 'lock' in function else 'thread'}" in text
     core.unlink()
@@ -316,7 +321,7 @@ def test_runaway_recursion_through_an_extension(core_of):
         assert result.crash.kind == "stack-overflow"
         assert result.fingerprint.inputs[2:] == ("frame bugs.py:walk", "frame shop.c:visit")
         assert api.fingerprint(result) == result.fingerprint
-        text = render_report(result)
+        text = report_text(result)
         assert len(listed(text)) < 20
         assert re.search(r"the last 2 frames repeat [\d,]{3,} times", text)
 
@@ -338,7 +343,7 @@ def test_embedded_in_a_cxx_program(tmp_path, linking):
     assert [(frame.function, frame.line) for frame in frames] == [("on_tick", 3), ("<module>", 4)]
     assert None not in [frame.native for frame in frames]
     assert api.fingerprint(result) == result.fingerprint
-    names = [name.partition("(")[0] for name in listed(render_report(result))]
+    names = [name.partition("(")[0] for name in listed(report_text(result))]
     assert names[names.index("on_tick") + 1] == "<module>"
     if linking in ("shared", "static"):
         assert names[:5] == ["game::spawn", "on_tick", "<module>", "game::run_script", "main"]
@@ -394,7 +399,7 @@ def test_without_the_interpreters_file(core_of, tmp_path, build):
         name, frames = truth[str(thread.tid)]
         assert thread.python.name == name
         assert [[f.file, f.line] for f in thread.python.frames] == [f[1:3] for f in frames]
-    assert "  py " in render_report(result)
+    assert "  py " in report_text(result)
 
 
 def test_an_unknown_version_gives_native_stacks_and_a_warning(core_of, tmp_path):
@@ -405,7 +410,7 @@ def test_an_unknown_version_gives_native_stacks_and_a_warning(core_of, tmp_path)
     result = api.report(tmp_path / "core")
     assert (result.python, result.threads[0].python, result.complete) == (None, None, False)
     assert any("CPython 3.99" in warning for warning in result.warnings)
-    assert "_PyEval_EvalFrameDefault" in render_report(result)
+    assert "_PyEval_EvalFrameDefault" in report_text(result)
 
 
 def test_a_core_without_its_heap_gives_a_warning(core_of, tmp_path):
@@ -442,7 +447,7 @@ def test_damage_never_invents_frames(core_of, tmp_path, build):
                 fill = numbers.choice([0, address, 2**64 - 8, numbers.getrandbits(64)])
                 os.pwrite(file.fileno(), struct.pack("<Q", fill) * 512, at)
             result = session.report(tmp_path / "core", full=True)
-            render_report(result)
+            report_text(result)
             python = result.threads[0].python
             assert {frame[:2] for frame in python.frames} <= truth if python else True
             whole += bool(python) and len(python.frames) == len(truth)

@@ -27,6 +27,11 @@ uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size)
     return hash_word(seed, size);
 }
 
+uint64_t hash_string(uint64_t seed, const char *string)
+{
+    return string ? hash_bytes(seed, string, strlen(string)) : seed;
+}
+
 static MapSlot *slot_for(const Map *map, uint64_t key)
 {
     size_t mask = map->capacity - 1, index = scramble(key) & mask;

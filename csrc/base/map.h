@@ -30,4 +30,5 @@ void map_free(Map *map);
 
 /* For keys made of several parts: feed each result in as the next seed. */
 uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size);
+uint64_t hash_string(uint64_t seed, const char *string); /* which may be NULL */
 uint64_t hash_word(uint64_t seed, uint64_t word);

@@ -24,19 +24,29 @@ void text_add(Text *text, const char *string)
     text_append(text, string, strlen(string));
 }
 
-void text_printf(Text *text, const char *format, ...)
+void text_vprintf(Text *text, const char *format, va_list arguments)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *piece;
-    int size = vasprintf(&piece, format, arguments);
-    va_end(arguments);
+    va_list again;
+    va_copy(again, arguments);
+    char usual[256], *longer = NULL;
+    int size = vsnprintf(usual, sizeof usual, format, arguments);
+    if (size >= (int)sizeof usual)
+        size = vasprintf(&longer, format, again);
+    va_end(again);
     if (size < 0) {
         text->failed = !allocated(NULL);
         return;
     }
-    text_append(text, piece, (size_t)size);
-    free(piece);
+    text_append(text, longer ?: usual, (size_t)size);
+    free(longer);
+}
+
+void text_printf(Text *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(text, format, arguments);
+    va_end(arguments);
 }
 
 void text_truncate(Text *text, size_t size)

@@ -1,6 +1,7 @@
 /* A growable byte string, and small questions about C strings. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -14,6 +15,8 @@ typedef struct {
 void text_append(Text *text, const void *bytes, size_t size);
 void text_add(Text *text, const char *string);
 void text_printf(Text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void text_vprintf(Text *text, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
 void text_truncate(Text *text, size_t size);
 const char *text_string(const Text *text); /* never NULL */
 

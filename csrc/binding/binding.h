@@ -11,7 +11,10 @@
 
 extern PyMethodDef elf_functions[];
 extern PyMethodDef fingerprint_functions[];
+extern PyMethodDef frames_functions[];
 extern PyMethodDef inventory_functions[];
+extern PyMethodDef json_functions[];
+extern PyMethodDef render_functions[];
 extern PyMethodDef report_functions[];
 extern PyMethodDef session_functions[];
 extern PyMethodDef slim_functions[];
@@ -35,9 +38,9 @@ PyObject *text_object(const char *text);
 PyObject *address_object(uint64_t address); /* a hex string */
 /* A tuple of what `convert` makes of each string. */
 PyObject *strings_object(const Strings *strings, PyObject *(*convert)(const char *));
-/* An instance of a class of gdbext.model; the format is Py_BuildValue's, for a tuple. */
-PyObject *model_object(const char *class_name, const char *format, ...);
 
+/* A str as bytes of UTF-8 in any locale, with the bytes that path_object could not decode. */
+PyObject *utf8_of(PyObject *string);
 /* These copy a str, bytes or path into the arena; None gives NULL. False after an exception. */
 bool copy_string(PyObject *object, Arena *arena, const char **copy);
 bool copy_strings(PyObject *sequence, Arena *arena, Strings *copies);

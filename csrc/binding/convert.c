@@ -46,19 +46,13 @@ PyObject *strings_object(const Strings *strings, PyObject *(*convert)(const char
     return list ? PyList_AsTuple(list) : NULL;
 }
 
-PyObject *model_object(const char *class_name, const char *format, ...)
+PyObject *utf8_of(PyObject *string)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_DECREF PyObject *fields = Py_VaBuildValue(format, arguments);
-    va_end(arguments);
-    PyObject *model =
-        fields ? PyDict_GetItemString(PyImport_GetModuleDict(), "gdbext.model") : NULL;
-    AUTO_DECREF PyObject *imported =
-        fields && !model ? PyImport_ImportModule("gdbext.model") : NULL;
-    AUTO_DECREF PyObject *class =
-        model || imported ? PyObject_GetAttrString(model ?: imported, class_name) : NULL;
-    return class ? PyObject_CallObject(class, fields) : NULL;
+    PyObject *bytes = PyUnicode_AsEncodedString(string, "utf-8", "surrogateescape");
+    if (bytes || !PyErr_ExceptionMatches(PyExc_UnicodeEncodeError))
+        return bytes;
+    PyErr_Clear(); /* half a surrogate pair, which JSON can hold */
+    return PyUnicode_AsEncodedString(string, "utf-8", "backslashreplace");
 }
 
 bool copy_string(PyObject *object, Arena *arena, const char **copy)

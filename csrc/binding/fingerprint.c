@@ -1,4 +1,8 @@
+#include "binding/model.h"
 #include "binding/session.h"
+
+#include "fingerprint/fingerprint.h"
+#include "model/stacks.h"
 
 typedef VEC(Frames) Stacks;
 
@@ -9,38 +13,47 @@ static void free_stacks(Stacks *stacks)
     VEC_FREE(stacks);
 }
 
-static bool copy_frame(PyObject *object, const Noise *noise, Arena *arena, Frame *frame)
+/* `owner` gets its strings and its module. */
+static bool copy_frame(PyObject *object, const Noise *noise, Report *owner, Frame *frame)
 {
-    PyObject *function, *file, *module, *path;
+    PyObject *function, *file, *name, *path;
     const char *hex;
     int scanned, tail_call, in_handler;
-    *frame = (Frame){0};
-    if (!PyArg_Parse(object, "(OOOOzKIppp)", &function, &file, &module, &path, &hex, &frame->offset,
+    Arena *arena = &owner->arena;
+    ModuleReport module = {0};
+    if (!PyArg_Parse(object, "(OOOOzKIppp)", &function, &file, &name, &path, &hex, &frame->offset,
                      &frame->repeat, &scanned, &tail_call, &in_handler) ||
-        !copy_string(function, arena, &frame->source.function) ||
-        !copy_string(file, arena, &frame->source.file) ||
-        !copy_string(module, arena, &frame->module) ||
-        !copy_string(path, arena, &frame->module_path))
+        !copy_string(function, arena, &frame->function) ||
+        !copy_string(file, arena, &frame->file) || !copy_string(name, arena, &module.name) ||
+        !copy_string(path, arena, &module.known_path))
         return false;
     BuildId id;
+    char lower[BUILD_ID_HEX_SIZE];
     if (hex && build_id_parse(hex, &id))
-        frame->build_id = arena_copy(arena, &id, sizeof id);
+        module.known_build_id = arena_strdup(arena, build_id_hex(&id, lower));
+    if (same_text(module.name, PYTHON_MODULE)) {
+        frame->language = LANGUAGE_PYTHON;
+        frame->line = (uint32_t)frame->offset;
+    } else if (module.name) {
+        frame->module = add_unlisted_module(owner, module);
+    }
     frame->trust = scanned ? TRUST_SCAN : tail_call ? TRUST_TAIL_CALL : TRUST_CFI;
-    frame->role = in_handler ? ROLE_HANDLER : role_of(frame, noise);
+    frame->role = in_handler ? ROLE_HANDLER : role_of(frame, &module, noise);
     return true;
 }
 
-static bool copy_stacks(PyObject *lists, const Noise *noise, Arena *arena, Stacks *stacks)
+static bool copy_stacks(PyObject *lists, const Noise *noise, Report *owner, Stacks *stacks)
 {
     for (Py_ssize_t i = 0; i < PyList_Size(lists); i++) {
         if (!VEC_PUSH(stacks, (Frames){0}))
             return PyErr_NoMemory();
         PyObject *list = PyList_GetItem(lists, i);
+        Frames *stack = VEC_LAST(stacks);
         for (Py_ssize_t j = 0; j < PyList_Size(list); j++) {
-            Frame frame;
-            if (!copy_frame(PyList_GetItem(list, j), noise, arena, &frame))
+            Frame frame = {.is_host = j && VEC_LAST(stack)->language != LANGUAGE_NATIVE};
+            if (!copy_frame(PyList_GetItem(list, j), noise, owner, &frame))
                 return false;
-            if (!VEC_PUSH(VEC_LAST(stacks), frame))
+            if (!VEC_PUSH(stack, frame))
                 return PyErr_NoMemory();
         }
     }
@@ -53,7 +66,7 @@ static PyObject *roles_object(const Stacks *stacks)
     AUTO_VEC Strings roles = {0};
     VEC_EACH (frames, stacks) {
         VEC_EACH (frame, frames) {
-            if (!VEC_PUSH(&roles, role_name(frame->role)))
+            if (!VEC_PUSH(&roles, Role_type.words[frame->role]))
                 return PyErr_NoMemory();
         }
     }
@@ -64,26 +77,27 @@ static PyObject *fingerprint(PyObject *module, PyObject *arguments)
 {
     PyObject *lists, *message, *program, *noise_object;
     const char *kind;
-    CLEANUP(arena_free) Arena arena = {0};
+    CLEANUP(report_free) Report owner = {0};
     CLEANUP(noise_free) Noise noise = {0};
     CLEANUP(free_stacks) Stacks stacks = {0};
-    Evidence evidence = {.noise = &noise};
+    Evidence evidence = {.modules = &owner.modules, .noise = &noise};
     if (!PyArg_ParseTuple(arguments, "O!sOOO", &PyList_Type, &lists, &kind, &message, &program,
                           &noise_object) ||
-        !copy_string(message, &arena, &evidence.message) ||
-        !copy_string(program, &arena, &evidence.program) ||
-        !copy_noise(noise_object, &arena, &noise) || !copy_stacks(lists, &noise, &arena, &stacks))
+        !copy_string(message, &owner.arena, &evidence.message) ||
+        !copy_string(program, &owner.arena, &evidence.program) ||
+        !copy_noise(noise_object, &owner.arena, &noise) ||
+        !copy_stacks(lists, &noise, &owner, &stacks))
         return NULL;
-    if (!kind_parse(kind, &evidence.kind) || !stacks.count)
+    int known_kind = word_index(&Kind_type, kind);
+    if (known_kind < 0 || !stacks.count)
         return PyErr_Format(PyExc_ValueError,
                             "a fingerprint needs a stack and a known kind, not %s", kind);
+    evidence.kind = (Kind)known_kind;
     evidence.stacks = stacks.items;
     evidence.stack_count = stacks.count;
-    Fingerprint result;
-    AUTO_DECREF PyObject *object = fingerprint_compute(&evidence, &arena, &result)
-                                       ? fingerprint_object(&result)
+    AUTO_DECREF PyObject *object = fingerprint_compute(&evidence, &owner.arena, &owner.fingerprint)
+                                       ? model_object(&owner, &Fingerprint_type, &owner.fingerprint)
                                        : PyErr_NoMemory();
-    VEC_FREE(&result.inputs);
     return object ? Py_BuildValue("ON", object, roles_object(&stacks)) : NULL;
 }
 

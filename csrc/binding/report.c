@@ -1,4 +1,10 @@
-#include "binding/python_objects.h"
+#include "binding/model.h"
+#include "binding/session.h"
+
+#include <fcntl.h>
+
+#include "io/files.h"
+#include "report/describe.h"
 
 PyObject *raise_about(const char *path, const Error *error)
 {
@@ -41,41 +47,6 @@ static PyObject *content_object(Dump *dump)
                             : PyBytes_FromStringAndSize(content.bytes, (Py_ssize_t)content.size);
 }
 
-typedef struct {
-    OpenSession *open;
-    PyObject *source, *callback;
-    int with_environment, all_modules, full;
-    bool only_modules, only_crossings;
-} Request;
-
-static bool build(Report *result, Dump *dump, const Request *request, Progress *progress,
-                  Error *error)
-{
-    Session *session = &request->open->session;
-    if (request->only_modules || request->only_crossings)
-        return report_only_files(result, dump, session, progress, error);
-    if (!report_build(result, dump, session, &request->open->noise, progress, error) ||
-        (request->full && !python_read_variables(&result->python, error)))
-        return false;
-    if (request->all_modules)
-        report_gather_files(result);
-    return true;
-}
-
-/* Takes over `object`, which may be NULL. */
-static PyObject *with_failures(PyObject *object, const Report *report)
-{
-    AUTO_DECREF PyObject *plain = object;
-    if (!plain || !report->failures.count)
-        return TAKE(plain);
-    AUTO_DECREF PyObject *replace = PyObject_GetAttrString(plain, "_replace");
-    AUTO_DECREF PyObject *nothing = replace ? PyTuple_New(0) : NULL;
-    AUTO_DECREF PyObject *fields =
-        nothing ? Py_BuildValue("{sN}", "failures", strings_object(&report->failures, text_object))
-                : NULL;
-    return fields ? PyObject_Call(replace, nothing, fields) : NULL;
-}
-
 static PyObject *crossing_object(const Crossing *crossing, const Arch *arch)
 {
     AUTO_DECREF PyObject *values = PyTuple_New(arch->register_count);
@@ -90,13 +61,13 @@ static PyObject *crossing_object(const Crossing *crossing, const Arch *arch)
                   : NULL;
 }
 
-static PyObject *crossings_object(const Report *report)
+static PyObject *crossings_object(const Analysis *analysis)
 {
     AUTO_DECREF PyObject *list = PyList_New(0);
-    VEC_EACH (stack, &report->stacks) {
+    VEC_EACH (stack, &analysis->stacks) {
         VEC_EACH (crossing, &stack->crossings) {
             AUTO_DECREF PyObject *item =
-                list ? crossing_object(crossing, report->process.dump->arch) : NULL;
+                list ? crossing_object(crossing, analysis->process.dump->arch) : NULL;
             if (!item || PyList_Append(list, item) != 0)
                 return NULL;
         }
@@ -104,53 +75,59 @@ static PyObject *crossings_object(const Report *report)
     return TAKE(list);
 }
 
-static PyObject *answer(const Request *request)
+static PyObject *answer(OpenSession *open, PyObject *source, ReportOptions options,
+                        PyObject *callback, PyObject *(*convert)(const Analysis *))
 {
-    Progress progress = progress_for(request->callback);
-    CLEANUP(close_dump_at) Dump *dump = open_source(request->source, &progress);
+    Progress progress = progress_for(callback);
+    CLEANUP(close_dump_at) Dump *dump = open_source(source, &progress);
     if (!dump || dump->is_saved_report)
         return dump ? content_object(dump) : NULL;
-    CLEANUP(report_free) Report result = {0};
+    CLEANUP(analysis_free) Analysis analysis = {0};
     Error error = {0};
+    options.noise = open->noise;
     PyThreadState *state = PyEval_SaveThread();
-    bool built = build(&result, dump, request, &progress, &error);
+    bool made = report_make(&analysis, dump, &open->session, &options, &progress, &error);
     PyEval_RestoreThread(state);
-    if (!built || PyErr_Occurred())
-        return raise_error(&error);
-    if (request->only_modules)
-        return modules_object(&result.process, true);
-    if (request->only_crossings)
-        return crossings_object(&result);
-    PyObject *object = report_object(&result, request->with_environment, request->all_modules);
-    return with_failures(with_python(object, &result, &request->open->noise), &result);
+    return made && !PyErr_Occurred() ? convert(&analysis) : raise_error(&error);
+}
+
+static PyObject *report_object(const Analysis *analysis)
+{
+    return model_object(&analysis->report, &Report_type, &analysis->report);
 }
 
 static PyObject *report(PyObject *module, PyObject *arguments)
 {
-    Request request = {0};
-    return PyArg_ParseTuple(arguments, "O&OpppO", session_argument, &request.open, &request.source,
-                            &request.with_environment, &request.all_modules, &request.full,
-                            &request.callback)
-               ? answer(&request)
-               : NULL;
-}
-
-static PyObject *modules(PyObject *module, PyObject *arguments)
-{
-    Request request = {.only_modules = true};
-    return PyArg_ParseTuple(arguments, "O&OO", session_argument, &request.open, &request.source,
-                            &request.callback)
-               ? answer(&request)
-               : NULL;
+    OpenSession *open;
+    PyObject *source, *callback;
+    int environment, all_modules, variables;
+    if (!PyArg_ParseTuple(arguments, "O&OpppO", session_argument, &open, &source, &environment,
+                          &all_modules, &variables, &callback))
+        return NULL;
+    ReportOptions options = {
+        .with_environment = environment, .with_variables = variables, .all_modules = all_modules};
+    return answer(open, source, options, callback, report_object);
 }
 
 static PyObject *crossings(PyObject *module, PyObject *arguments)
 {
-    Request request = {.only_crossings = true};
-    return PyArg_ParseTuple(arguments, "O&OO", session_argument, &request.open, &request.source,
-                            &request.callback)
-               ? answer(&request)
-               : NULL;
+    OpenSession *open;
+    PyObject *source, *callback;
+    if (!PyArg_ParseTuple(arguments, "O&OO", session_argument, &open, &source, &callback))
+        return NULL;
+    return answer(open, source, (ReportOptions){.only_modules = true}, callback, crossings_object);
+}
+
+static PyObject *core_attributes(PyObject *module, PyObject *path)
+{
+    AUTO_DECREF PyObject *encoded = NULL;
+    if (!PyUnicode_FSConverter(path, (void *)&encoded))
+        return NULL;
+    struct stat status;
+    AUTO_CLOSE int fd = open_regular(AT_FDCWD, PyBytes_AsString(encoded), &status);
+    CLEANUP(report_free) Report owner = {0};
+    Attributes attributes = systemd_attributes(fd, &owner.arena);
+    return model_object(&owner, &Attributes_type, &attributes);
 }
 
 static PyObject *unpack(PyObject *module, PyObject *arguments)
@@ -181,7 +158,7 @@ static PyObject *take_stdout_error(PyObject *module, PyObject *unused)
 PyMethodDef report_functions[] = {
     {"take_stdout_error", take_stdout_error, METH_NOARGS, NULL},
     {"report", report, METH_VARARGS, NULL},
-    {"modules", modules, METH_VARARGS, NULL},
+    {"core_attributes", core_attributes, METH_O, NULL},
     {"crossings", crossings, METH_VARARGS, NULL},
     {"unpack", unpack, METH_VARARGS, NULL},
     {0},

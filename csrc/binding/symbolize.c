@@ -1,7 +1,7 @@
 #include "binding/session.h"
 
-#include "symbolize/filter.h"
 #include "find/failures.h"
+#include "symbolize/filter.h"
 
 static bool copy_space(PyObject *executable, const char *hex, Arena *arena, AddressSpace *space)
 {

@@ -184,25 +184,6 @@ static PyObject *read_calls(PyObject *module, PyObject *arguments)
     return calls_object(&calls, timeline);
 }
 
-PyObject *last_calls_object(const Trace *trace)
-{
-    AUTO_DECREF PyObject *list = PyList_New(0);
-    VEC_EACH (span, &trace->spans) {
-        const TracedCall *call = &trace->calls.items[span->call];
-        const TracedPlace *function = &trace->functions.items[call->function];
-        const TracedPlace *site = &trace->sites.items[call->site];
-        if (!span->earlier &&
-            (!list ||
-             !append_new(list, model_object("Call", "(NNNNNIN)", text_object(function->function),
-                                            module_name(trace, function),
-                                            address_object(function->offset),
-                                            path_object(site->file), number_unless(site->line, 0),
-                                            span->depth, PyBool_FromLong(span->open)))))
-            return NULL;
-    }
-    return list ? PyList_AsTuple(list) : NULL;
-}
-
 static PyObject *trace_header(PyObject *module, PyObject *unused)
 {
     char bytes[TRACE_HEADER_BYTES] = {0};

@@ -6,9 +6,9 @@
 #include "cause/exception.h"
 #include "cause/fatal_log.h"
 #include "cause/panic.h"
-#include "elf/plain_name.h"
 #include "cause/sanitizers.h"
 #include "dump/runtimes.h"
+#include "elf/plain_name.h"
 #include "log/runtime_words.h"
 
 enum { MESSAGE_MAX = 4096, LIBC_DATA_MAX = 1 << 20, DATA_SEGMENTS = 2, ABORT_FRAMES_MAX = 512 };
@@ -16,14 +16,15 @@ enum { MESSAGE_MAX = 4096, LIBC_DATA_MAX = 1 << 20, DATA_SEGMENTS = 2, ABORT_FRA
 static const char SENDING_FUNCTIONS[] = "abort raise gsignal kill __kill";
 
 /* glibc maps whole pages for the message, and puts their size first. */
-static const char *message_at(Report *report, uint64_t address)
+static const char *message_at(Analysis *analysis, uint64_t address)
 {
     uint64_t size;
     if (!address || address % DUMP_PAGE ||
-        !dump_read_uint(report->process.dump, address, 4, &size) || !size || size % DUMP_PAGE ||
+        !dump_read_uint(analysis->process.dump, address, 4, &size) || !size || size % DUMP_PAGE ||
         size > LIBC_DATA_MAX)
         return NULL;
-    char *text = (char *)process_string(&report->process, address + 4, MESSAGE_MAX, &report->arena);
+    char *text = (char *)process_string(&analysis->process, address + 4, MESSAGE_MAX,
+                                        &analysis->report.arena);
     size_t length = text ? strlen(text) : 0;
     if (!length || (text[length - 1] != '\n' && length < MESSAGE_MAX))
         return NULL;
@@ -31,12 +32,12 @@ static const char *message_at(Report *report, uint64_t address)
     return text;
 }
 
-static const char *abort_message(Report *report, const Module *libc)
+static const char *abort_message(Analysis *analysis, const Module *libc)
 {
-    Dump *dump = report->process.dump;
-    uint64_t variable = process_symbol(&report->process, libc, "__abort_msg");
+    Dump *dump = analysis->process.dump;
+    uint64_t variable = process_symbol(&analysis->process, libc, "__abort_msg");
     if (variable)
-        return message_at(report, dump_word(dump, variable));
+        return message_at(analysis, dump_word(dump, variable));
     /* With no file or no symbols, that shape has to find it among the library's data. */
     const char *message = NULL;
     uint64_t end = libc->end;
@@ -48,7 +49,7 @@ static const char *abort_message(Report *report, const Module *libc)
     for (uint64_t at = end - dump->arch->word;
          !message && at > max_u64(libc->code.end, libc->start) && end - at < LIBC_DATA_MAX;
          at -= dump->arch->word) {
-        if ((message = message_at(report, dump_peek_word(dump, at))))
+        if ((message = message_at(analysis, dump_peek_word(dump, at))))
             read_log_add(dump->copied, at, dump->arch->word);
     }
     return message;
@@ -129,11 +130,11 @@ static bool is_throwing(const char *within)
 
 /* Any function of a missing library may have thrown, as std::string::substr does. Then the C++
  * library lies between that call and abort, and has caught the exception to print it. */
-static bool has_terminated_unseen(Report *report)
+static bool has_terminated_unseen(Analysis *analysis)
 {
-    const ThreadReport *crashed = &report->threads.items[0];
-    Dump *dump = report->process.dump;
-    const StackFrame *frame = &crashed->stack->frames.items[report->cause.frame];
+    const ThreadReport *crashed = crashed_thread(analysis);
+    Dump *dump = analysis->process.dump;
+    const StackFrame *frame = &crashed->stack->frames.items[analysis->cause.frame];
     const StackFrame *last = VEC_LAST(&crashed->stack->frames);
     while (frame < last && !frame->is_missing && is_c_library(dump_module_at(dump, frame->pc)))
         frame++;
@@ -148,7 +149,7 @@ static bool has_terminated_unseen(Report *report)
     }
     bool searched_all;
     return passes_cxx_library &&
-           describe_exception(&report->process, crashed, &report->arena, &searched_all);
+           describe_exception(&analysis->process, crashed, &analysis->report.arena, &searched_all);
 }
 
 /* The innermost frame that gives a reason decides; but for std::terminate, which others call. */
@@ -198,7 +199,7 @@ static Kind kind_by_frames(const Frames *frames)
 static void mark_last_resort(Frames *frames, Kind kind)
 {
     VEC_EACH (runtime, frames) {
-        const char *name = runtime->source.function;
+        const char *name = runtime->function;
         bool may_terminate =
             kind == KIND_UNCAUGHT_EXCEPTION && !name && is_throwing(runtime->within);
         if (!may_terminate && !in_word_list("std::terminate() __gxx_personality_v0", name) &&
@@ -213,14 +214,16 @@ static void mark_last_resort(Frames *frames, Kind kind)
     }
 }
 
-static void explain_terminate(Report *report)
+static void explain_terminate(Analysis *analysis)
 {
-    Cause *cause = &report->cause;
-    const ThreadReport *crashed = &report->threads.items[0];
+    Cause *cause = &analysis->cause;
+    const ThreadReport *crashed = crashed_thread(analysis);
     bool searched_all;
-    cause->message = describe_exception(&report->process, crashed, &report->arena, &searched_all);
-    if (!cause->message && report->process.dump->is_minidump)
-        cause->message = thrown_type_from_calls(&report->process, crashed, &report->arena);
+    cause->message =
+        describe_exception(&analysis->process, crashed, &analysis->report.arena, &searched_all);
+    if (!cause->message && analysis->process.dump->is_minidump)
+        cause->message =
+            thrown_type_from_calls(&analysis->process, crashed, &analysis->report.arena);
     if (!cause->message && !frames_show_exception(&crashed->frames)) {
         cause->kind = KIND_ABORT;
         cause->message = describe_bare_terminate(&crashed->frames, searched_all);
@@ -228,53 +231,53 @@ static void explain_terminate(Report *report)
 }
 
 /* The libraries that leave no message with glibc. */
-static void explain_other_abort(Report *report)
+static void explain_other_abort(Analysis *analysis)
 {
-    Cause *cause = &report->cause;
-    Process *process = &report->process;
-    const ThreadReport *crashed = &report->threads.items[0];
-    if ((cause->message = library_assertion_from_calls(process, crashed, &report->arena))) {
+    Cause *cause = &analysis->cause;
+    Process *process = &analysis->process;
+    const ThreadReport *crashed = crashed_thread(analysis);
+    if ((cause->message = library_assertion_from_calls(analysis))) {
         cause->kind = KIND_ASSERTION;
     } else if (cause->kind == KIND_ABORT) {
-        cause->message = sanitizer_finding(process, crashed, &report->arena)
-                             ?: fatal_log_message(process, crashed, &report->arena);
+        cause->message = sanitizer_finding(analysis)
+                             ?: fatal_log_message(process, crashed, &analysis->report.arena);
         if (cause->message && starts_with(cause->message, CHECK_FAILED))
             cause->kind = KIND_ASSERTION;
     }
 }
 
-void explain_abort(Report *report)
+void explain_abort(Analysis *analysis)
 {
-    Cause *cause = &report->cause;
-    ThreadReport *crashed = &report->threads.items[0];
+    Cause *cause = &analysis->cause;
+    ThreadReport *crashed = crashed_thread(analysis);
     if (cause->signal.number != SIGABRT) {
         cause->kind = cause->signal.number == SIGTRAP ? KIND_TRAP : KIND_KILLED;
         cause->message = "raised by the process itself";
         return;
     }
-    const Module *libc = find_libc(report->process.dump);
+    const Module *libc = find_libc(analysis->process.dump);
     cause->kind = kind_by_frames(&crashed->frames);
-    if (cause->kind == KIND_ABORT && has_terminated_unseen(report))
+    if (cause->kind == KIND_ABORT && has_terminated_unseen(analysis))
         cause->kind = KIND_UNCAUGHT_EXCEPTION;
     cause->message =
-        libc && !called_abort_itself(&crashed->frames) ? abort_message(report, libc) : NULL;
+        libc && !called_abort_itself(&crashed->frames) ? abort_message(analysis, libc) : NULL;
     if (cause->message && is_from_survived_assert(&crashed->frames, cause->message))
         cause->message = NULL;
     mark_last_resort(&crashed->frames, cause->kind);
-    if (!cause->message && report->process.dump->is_minidump)
-        cause->message = message_from_calls(&report->process, crashed, &report->arena);
+    if (!cause->message && analysis->process.dump->is_minidump)
+        cause->message = message_from_calls(analysis);
     if (cause->message) {
         Kind by_message = kind_of_abort_message(cause->message);
         if (by_message != KIND_ABORT || cause->kind == KIND_UNCAUGHT_EXCEPTION)
             cause->kind = by_message;
     } else if (cause->kind == KIND_ABORT || cause->kind == KIND_ASSERTION) {
-        explain_other_abort(report);
+        explain_other_abort(analysis);
     } else if (cause->kind == KIND_PANIC) {
-        cause->message = panic_message(&report->process, crashed, &report->arena);
+        cause->message = panic_message(&analysis->process, crashed, &analysis->report.arena);
     } else if (cause->kind == KIND_PURE_VIRTUAL_CALL) {
         cause->message = "pure virtual method called, as on an object that is being constructed or "
                          "destroyed, or is gone";
     } else if (cause->kind == KIND_UNCAUGHT_EXCEPTION) {
-        explain_terminate(report);
+        explain_terminate(analysis);
     }
 }

@@ -85,10 +85,10 @@ static const char *explain_writable(int code)
     return "in a writable mapping, and the dump does not show why the access failed";
 }
 
-static const char *explain_segv(const Report *report, const Access *access)
+static const char *explain_segv(const Analysis *analysis, const Access *access)
 {
-    const Dump *dump = report->process.dump;
-    const Signal *signal = &report->cause.signal;
+    const Dump *dump = analysis->process.dump;
+    const Signal *signal = &analysis->cause.signal;
     uint64_t address = signal->address;
     int code = access ? FAULT_CODE_UNKNOWN : signal->code;
     const Segment *segment = dump_segment_at(dump, address);
@@ -102,7 +102,7 @@ static const char *explain_segv(const Report *report, const Access *access)
         return code == SEGV_ACCERR ? "in a mapping that does not allow this access" : "not mapped";
     if (segment && !segment->flags)
         return "in a guard page or another mapping without access";
-    if (address == report->cause.registers->pc && !dump_is_code(dump, address))
+    if (address == analysis->cause.registers->pc && !dump_is_code(dump, address))
         return "in memory that is not executable";
     if (segment && may_lack_access(dump, segment))
         return "in a read-only mapping, or in a guard page or another without access";
@@ -117,10 +117,10 @@ static const char *explain_segv(const Report *report, const Access *access)
                : "in a mapping that does not allow this access";
 }
 
-const char *describe_address(Report *report, const Access *access)
+const char *describe_address(Analysis *analysis, const Access *access)
 {
-    const Dump *dump = report->process.dump;
-    const Signal *signal = &report->cause.signal;
+    const Dump *dump = analysis->process.dump;
+    const Signal *signal = &analysis->cause.signal;
     uint64_t address = signal->address;
     const Mapping *mapping = dump_mapping_at(dump, address);
     const char *place, *file = mapping ? base_name(mapping->path) : NULL;
@@ -133,11 +133,12 @@ const char *describe_address(Report *report, const Access *access)
     else if (is_non_canonical(dump, address))
         place = "non-canonical, so no memory can be there";
     else if (access && is_misaligned(access))
-        place = arena_printf(&report->arena, "misaligned: the instruction needs a multiple of %d",
-                             access->alignment);
+        place =
+            arena_printf(&analysis->report.arena,
+                         "misaligned: the instruction needs a multiple of %d", access->alignment);
     else
         place = signal->number == SIGBUS ? explain_bus_error(dump, signal)
-                                         : explain_segv(report, access);
-    return arena_printf(&report->arena, "address 0x%" PRIx64 " is %s%s%s%s", address, place ?: "",
-                        file ? " (" : "", file ?: "", file ? ")" : "");
+                                         : explain_segv(analysis, access);
+    return arena_printf(&analysis->report.arena, "address 0x%" PRIx64 " is %s%s%s%s", address,
+                        place ?: "", file ? " (" : "", file ?: "", file ? ")" : "");
 }

@@ -1,7 +1,7 @@
 /* Why an access to memory failed. */
 #pragma once
 
-#include "report/report.h"
+#include "model/analysis.h"
 #include "unwind/access.h"
 
 enum { NULL_REACH = 64 << 10 };
@@ -12,4 +12,4 @@ bool is_refused_outright(const Dump *dump, const Access *access);
 bool may_fail(Dump *dump, const Access *access, int signal);
 /* A sentence on the cause's address. `access` is the one that it was worked out from, or NULL if
  * the kernel gave it. */
-const char *describe_address(Report *report, const Access *access);
+const char *describe_address(Analysis *analysis, const Access *access);

@@ -166,15 +166,19 @@ static bool stands_for_assert_fail(Process *process, const ThreadReport *thread,
            string_at(process, arguments[1], arena) && string_at(process, arguments[3], arena);
 }
 
-const char *message_from_calls(Process *process, const ThreadReport *thread, Arena *arena)
+const char *message_from_calls(Analysis *analysis)
 {
+    Process *process = &analysis->process;
+    const ThreadReport *thread = crashed_thread(analysis);
+    Arena *arena = &analysis->report.arena;
     bool in_glibc = false;
     VEC_EACH (frame, &thread->frames) {
         if (frame->role == ROLE_HANDLER)
             continue;
         if (frame->role != ROLE_MACHINERY)
             break;
-        const char *name = name_of_work(frame), *module = frame->module ?: "";
+        const char *name = name_of_work(frame),
+                   *module = module_of(&analysis->report.modules, frame)->name ?: "";
         /* musl keeps no message, so its cores have none, and the fingerprints must agree. */
         in_glibc |= starts_with(module, "libc.so.6") || starts_with(module, "libc-2.") ||
                     starts_with(name ?: "", "__assert_fail_base") ||
@@ -194,22 +198,26 @@ const char *message_from_calls(Process *process, const ThreadReport *thread, Are
 }
 
 /* Where libstdc++'s file is missing, the frame has no name and the arguments have to tell. */
-static bool may_be_library_assertion(const Frame *frame)
+static bool may_be_library_assertion(const Frame *frame, const ModuleReports *modules)
 {
     const char *name = name_of_work(frame);
     return name ? starts_with(name, "std::__glibcxx_assert_fail") ||
                       starts_with(name, "std::__replacement_assert")
-                : starts_with(frame->module ?: "", "libstdc++");
+                : starts_with(module_of(modules, frame)->name ?: "", "libstdc++");
 }
 
-const char *library_assertion_from_calls(Process *process, const ThreadReport *thread, Arena *arena)
+const char *library_assertion_from_calls(Analysis *analysis)
 {
+    Process *process = &analysis->process;
+    const ThreadReport *thread = crashed_thread(analysis);
+    Arena *arena = &analysis->report.arena;
     enum { LINE_MAX_PLAUSIBLE = 1 << 16 };
     VEC_EACH (frame, &thread->frames) {
         Constant arguments[ARGUMENTS];
         if (frame->role == ROLE_USER)
             break;
-        if (!may_be_library_assertion(frame) || !arguments_of(process, thread, frame, arguments))
+        if (!may_be_library_assertion(frame, &analysis->report.modules) ||
+            !arguments_of(process, thread, frame, arguments))
             continue;
         const char *file = string_at(process, arguments[0], arena);
         const char *function = string_at(process, arguments[2], arena);

@@ -2,12 +2,11 @@
  * led to the abort, and that call's code is in a file. */
 #pragma once
 
-#include "report/report.h"
+#include "model/analysis.h"
 
 /* What glibc printed for a failed assertion or a corrupted heap, or NULL. */
-const char *message_from_calls(Process *process, const ThreadReport *thread, Arena *arena);
+const char *message_from_calls(Analysis *analysis);
 /* What libstdc++ printed for a failed _GLIBCXX_ASSERTIONS check, or NULL. It keeps no copy. */
-const char *library_assertion_from_calls(Process *process, const ThreadReport *thread,
-                                         Arena *arena);
+const char *library_assertion_from_calls(Analysis *analysis);
 /* The demangled type that the innermost __cxa_throw was given, or NULL. */
 const char *thrown_type_from_calls(Process *process, const ThreadReport *thread, Arena *arena);

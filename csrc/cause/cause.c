@@ -45,33 +45,33 @@ bool is_snapshot(Process *process)
                               dump->signal.sender == dump->pid);
 }
 
-static Raising judge_cause_raising(Report *report)
+static Raising judge_cause_raising(Analysis *analysis)
 {
-    const Cause *cause = &report->cause;
-    return judge_raising(report, cause->frame, cause->registers, cause->signal.number);
+    const Cause *cause = &analysis->cause;
+    return judge_raising(analysis, cause->frame, cause->registers, cause->signal.number);
 }
 
-static bool comes_from_within(Report *report)
+static bool comes_from_within(Analysis *analysis)
 {
-    const Signal *signal = &report->cause.signal;
+    const Signal *signal = &analysis->cause.signal;
     if (!signal->has_details)
-        return judge_cause_raising(report) == RAISES;
+        return judge_cause_raising(analysis) == RAISES;
     return (signal->code == SI_USER || signal->code == SI_TKILL || signal->code == SI_QUEUE) &&
-           signal->sender == report->process.dump->pid;
+           signal->sender == analysis->process.dump->pid;
 }
 
 /* The fatal signal that an interruption stands for; its number is 0 if it was none. */
-static Signal fatal_signal_of(Report *report, const Interruption *interruption, size_t frame)
+static Signal fatal_signal_of(Analysis *analysis, const Interruption *interruption, size_t frame)
 {
-    int last = report->cause.signal.number;
+    int last = analysis->cause.signal.number;
     Signal given = interruption->signal, fault = interruption->last_fault;
     if (given.number)
         return is_fault_signal(given.number) || given.number == SIGABRT || given.number == last
                    ? given
                    : (Signal){0};
-    const Frames *frames = &report->threads.items[0].frames;
-    if (judge_raising(report, frame, &interruption->registers, last) == RAISES) {
-        unsigned third = report->process.dump->arch->syscall_arguments[2]; /* tgkill's signal */
+    const Frames *frames = &crashed_thread(analysis)->frames;
+    if (judge_raising(analysis, frame, &interruption->registers, last) == RAISES) {
+        unsigned third = analysis->process.dump->arch->syscall_arguments[2]; /* tgkill's signal */
         bool aborts =
             is_within(frames, frame, "abort") || interruption->registers.value[third] == SIGABRT;
         return last == SIGABRT && aborts ? (Signal){SIGABRT} : (Signal){0};
@@ -83,17 +83,17 @@ static Signal fatal_signal_of(Report *report, const Interruption *interruption, 
         fault.number = last;
     /* That state may be left from a fault that the program survived. */
     bool fits = (fault.number == last || last == SIGABRT) &&
-                could_have_faulted(&report->process, &interruption->registers, &fault);
+                could_have_faulted(&analysis->process, &interruption->registers, &fault);
     return fits ? fault : (Signal){0};
 }
 
 /* A handler that takes no siginfo leaves no record of a signal that was sent, so the one that it
  * raises is taken to be the same. But not if it calls abort or traps, for a failure of its own. */
-static Signal signal_passed_on(const Report *report, const Interruption *interruption)
+static Signal signal_passed_on(const Analysis *analysis, const Interruption *interruption)
 {
-    int last = report->cause.signal.number;
-    const Frames *frames = &report->threads.items[0].frames;
-    size_t raiser = report->cause.frame;
+    int last = analysis->cause.signal.number;
+    const Frames *frames = &crashed_thread(analysis)->frames;
+    size_t raiser = analysis->cause.frame;
     bool only_raises = is_within(frames, raiser, "raise gsignal kill __kill") &&
                        !is_within(frames, raiser, "abort");
     if (interruption->signal.number || (last == SIGABRT && !only_raises) || last == SIGTRAP)
@@ -102,20 +102,20 @@ static Signal signal_passed_on(const Report *report, const Interruption *interru
 }
 
 /* A crash handler ends by raising a signal, which is then all that the kernel records. */
-static void find_first_signal(Report *report)
+static void find_first_signal(Analysis *analysis)
 {
-    ThreadReport *crashed = &report->threads.items[0];
+    ThreadReport *crashed = crashed_thread(analysis);
     const Stack *stack = crashed->stack;
-    Cause *cause = &report->cause;
+    Cause *cause = &analysis->cause;
     size_t frame = 0;
     VEC_EACH (interruption, &stack->interruptions) {
         while (frame < stack->frames.count && !stack->frames.items[frame++].is_trampoline) {
         }
-        if (!comes_from_within(report) || frame == stack->frames.count)
+        if (!comes_from_within(analysis) || frame == stack->frames.count)
             break;
-        Signal first = fatal_signal_of(report, interruption, frame);
+        Signal first = fatal_signal_of(analysis, interruption, frame);
         if (!first.number)
-            first = signal_passed_on(report, interruption);
+            first = signal_passed_on(analysis, interruption);
         if (!first.number)
             break;
         *cause = (Cause){first, .frame = frame, .registers = &interruption->registers};
@@ -126,68 +126,68 @@ static void find_first_signal(Report *report)
     }
 }
 
-static void explain_deadlock(Report *report)
+static void explain_deadlock(Analysis *analysis)
 {
     AUTO_FREE Text message = {0};
-    const ThreadReport *threads = report->threads.items;
-    text_printf(&message, "thread %d", threads[report->deadlock.items[0]].thread->tid);
-    for (size_t i = 0; i < report->deadlock.count && i < DEADLOCK_SHOWN; i++)
+    const ThreadReport *threads = analysis->report.threads.items;
+    text_printf(&message, "thread %d", threads[analysis->deadlock.items[0]].thread->tid);
+    for (size_t i = 0; i < analysis->deadlock.count && i < DEADLOCK_SHOWN; i++)
         text_printf(&message, "%s waits for %d", i ? ", which" : "",
-                    threads[report->deadlock.items[i]].mutex_owner);
-    report->cause.kind = KIND_DEADLOCK;
-    report->cause.message = arena_strdup(&report->arena, message.bytes);
+                    threads[analysis->deadlock.items[i]].waits_for.owner);
+    analysis->cause.kind = KIND_DEADLOCK;
+    analysis->cause.message = arena_strdup(&analysis->report.arena, message.bytes);
 }
 
-static bool is_from_processor(Report *report)
+static bool is_from_processor(Analysis *analysis)
 {
-    Cause *cause = &report->cause;
-    const LogTrace *log = report->process.dump->log;
+    Cause *cause = &analysis->cause;
+    const LogTrace *log = analysis->process.dump->log;
     if (!is_fault_signal(cause->signal.number))
         return false;
     if (!cause->signal.has_details)
-        return could_have_faulted(&report->process, cause->registers, &cause->signal);
+        return could_have_faulted(&analysis->process, cause->registers, &cause->signal);
     /* glog prints an address for every signal, even if a sender's pid lies in its place. */
     if (log && log->format == LOG_GLOG && cause->signal.code > 0 &&
-        in_system_call(&report->process, cause->registers)) {
+        in_system_call(&analysis->process, cause->registers)) {
         cause->signal = (Signal){cause->signal.number};
         return false;
     }
     return cause->signal.code > 0;
 }
 
-static void explain_signal(Report *report)
+static void explain_signal(Analysis *analysis)
 {
-    Cause *cause = &report->cause;
-    bool from_within = comes_from_within(report);
-    Raising raising = from_within ? judge_cause_raising(report) : DOES_NOT_RAISE;
+    Cause *cause = &analysis->cause;
+    bool from_within = comes_from_within(analysis);
+    Raising raising = from_within ? judge_cause_raising(analysis) : DOES_NOT_RAISE;
     /* A signal is blocked in its own handler. Raised there, as glog does, it arrives once the
      * handler has returned: at the faulting instruction, with no trace of the raising. */
     Signal fault = {cause->signal.number};
     if (from_within && raising != RAISES && is_fault_signal(fault.number) &&
-        could_have_faulted(&report->process, cause->registers, &fault)) {
+        could_have_faulted(&analysis->process, cause->registers, &fault)) {
         cause->signal = fault;
-        explain_fault(report);
+        explain_fault(analysis);
     } else if (raising != DOES_NOT_RAISE) {
-        explain_abort(report);
-    } else if (is_from_processor(report)) {
-        explain_fault(report);
+        explain_abort(analysis);
+    } else if (is_from_processor(analysis)) {
+        explain_fault(analysis);
     } else {
-        explain_kill(report);
+        explain_kill(analysis);
     }
 }
 
-void find_cause(Report *report)
+void find_cause(Analysis *analysis)
 {
-    Cause *cause = &report->cause;
-    *cause = (Cause){report->process.dump->signal,
-                     .registers = &report->threads.items[0].thread->registers};
-    if (is_snapshot(&report->process)) {
+    Cause *cause = &analysis->cause;
+    *cause = (Cause){analysis->process.dump->signal,
+                     .registers = &crashed_thread(analysis)->thread->registers};
+    if (is_snapshot(&analysis->process)) {
         cause->signal = (Signal){0};
         cause->kind = KIND_SNAPSHOT;
     } else {
-        find_first_signal(report);
-        explain_signal(report);
+        find_first_signal(analysis);
+        explain_signal(analysis);
     }
-    if (report->deadlock.count && (cause->kind == KIND_KILLED || cause->kind == KIND_SNAPSHOT))
-        explain_deadlock(report);
+    if (analysis->deadlock.count && (cause->kind == KIND_KILLED || cause->kind == KIND_SNAPSHOT))
+        explain_deadlock(analysis);
 }

@@ -1,10 +1,10 @@
 #include "cause/exception.h"
 
 #include "cause/accessor.h"
-#include "elf/plain_name.h"
 #include "cause/type_names.h"
 #include "dump/runtimes.h"
 #include "elf/demangle.h"
+#include "elf/plain_name.h"
 
 enum {
     TLS_BLOCKS_MAX = 1024,

@@ -1,7 +1,7 @@
 /* The C++ exception that a thread is handling, read without debug information. */
 #pragma once
 
-#include "report/report.h"
+#include "model/analysis.h"
 
 /* In place of a type whose name is in a file that is missing. */
 #define UNKNOWN_EXCEPTION "exception of unknown type"

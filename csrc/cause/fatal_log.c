@@ -33,8 +33,8 @@ static uint64_t logging_frame(const ThreadReport *thread)
     VEC_EACH (frame, &thread->frames) {
         if (frame->role == ROLE_USER && sp)
             break;
-        if (frame->role == ROLE_MACHINERY && frame->source.function &&
-            strstr(frame->source.function, "::LogMessage"))
+        if (frame->role == ROLE_MACHINERY && frame->function &&
+            strstr(frame->function, "::LogMessage"))
             sp = thread->stack->frames.items[frame->physical].sp;
     }
     return sp;

@@ -1,9 +1,8 @@
 /* The last words of glog and of Abseil's logging, which tell two checks in one function apart. */
 #pragma once
 
-#include "report/report.h"
-
-#define CHECK_FAILED "Check failed: "
+#include "layout/fatal_line.h"
+#include "model/analysis.h"
 
 /* What the fatal line says after its prefix; NULL if the thread was not logging one. */
 const char *fatal_log_message(Process *process, const ThreadReport *thread, Arena *arena);

@@ -71,10 +71,11 @@ bool could_have_faulted(Process *process, const Registers *registers, const Sign
     return has_recorded_address(signal) && signal->address - registers->pc < LONGEST_INSTRUCTION;
 }
 
-static bool is_in(const Report *report, const char *functions)
+static bool is_in(const Analysis *analysis, const char *functions)
 {
-    VEC_EACH (frame, &report->threads.items[0].frames) {
-        if (frame->physical == report->cause.frame && in_word_list(functions, name_of_work(frame)))
+    VEC_EACH (frame, &crashed_thread(analysis)->frames) {
+        if (frame->physical == analysis->cause.frame &&
+            in_word_list(functions, name_of_work(frame)))
             return true;
     }
     return false;
@@ -82,27 +83,28 @@ static bool is_in(const Report *report, const char *functions)
 
 /* musl ends a failed check with hlt, or with a write to address 0 where there is no such thing. So
  * does glibc's abort if SIGABRT has no effect, as in a container's first process. */
-static bool explain_deliberate_fault(Report *report, const Accesses *accesses)
+static bool explain_deliberate_fault(Analysis *analysis, const Accesses *accesses)
 {
-    Cause *cause = &report->cause;
+    Cause *cause = &analysis->cause;
     bool traps = cause->signal.number == SIGTRAP;
-    bool writes_null = report->process.dump->arch->machine == EM_AARCH64 &&
+    bool writes_null = analysis->process.dump->arch->machine == EM_AARCH64 &&
                        (accesses->count ? !accesses->items[0].address
                                         : cause->has_address && !cause->signal.address);
     if (!accesses->halts && !writes_null && !traps &&
         !(is_protection_fault(&cause->signal) && !accesses->is_decoded))
         return false;
-    if (is_in(report, "abort")) {
+    if (is_in(analysis, "abort")) {
         int number = cause->signal.number;
         cause->signal.number = SIGABRT;
-        explain_abort(report);
+        explain_abort(analysis);
         cause->signal.number = number;
-    } else if (is_in(report, "__stack_chk_fail __stack_chk_fail_local")) {
+    } else if (is_in(analysis, "__stack_chk_fail __stack_chk_fail_local")) {
         conclude(cause, KIND_STACK_SMASHED, "the stack protector found its canary overwritten");
     } else if (!accesses->halts) {
         return false;
-    } else if (is_in(report, "get_meta get_nominal_size enframe nontrivial_free alloc_slot malloc "
-                             "free realloc __libc_malloc_impl __libc_free __libc_realloc")) {
+    } else if (is_in(analysis,
+                     "get_meta get_nominal_size enframe nontrivial_free alloc_slot malloc "
+                     "free realloc __libc_malloc_impl __libc_free __libc_realloc")) {
         conclude(cause, KIND_HEAP_CORRUPTION, "one of the allocator's checks failed");
     } else {
         conclude(cause, KIND_TRAP,
@@ -131,28 +133,28 @@ static const char *describe_unknown_address(const Signal *signal, const Accesses
                  "instruction is one such as hlt that a program may not run";
 }
 
-static void explain_lost_return(Report *report, bool in_code)
+static void explain_lost_return(Analysis *analysis, bool in_code)
 {
-    const Dump *dump = report->process.dump;
-    uint64_t pc = report->cause.registers->pc;
+    const Dump *dump = analysis->process.dump;
+    uint64_t pc = analysis->cause.registers->pc;
     bool among_modules = !in_code && !dump_segment_at(dump, pc) && dump->modules.count &&
                          pc > dump->modules.items[0].start && pc < dump_auxv(dump, AT_RANDOM);
-    conclude(&report->cause, KIND_STACK_SMASHED,
+    conclude(&analysis->cause, KIND_STACK_SMASHED,
              among_modules ? "a return address was overwritten, or the code there was unloaded"
                            : "a return address was overwritten");
 }
 
-static void explain_memory_fault(Report *report, const Accesses *accesses)
+static void explain_memory_fault(Analysis *analysis, const Accesses *accesses)
 {
-    Cause *cause = &report->cause;
+    Cause *cause = &analysis->cause;
     Signal *signal = &cause->signal;
-    Dump *dump = report->process.dump;
+    Dump *dump = analysis->process.dump;
     uint64_t pc = cause->registers->pc;
     /* A fault elsewhere shows that the pc was in code, even if the dump lacks the map. */
     bool in_code = dump_is_code(dump, pc) ||
                    (dump->lacks_map && cause->has_address &&
                     ((signal->address - pc) & dump->code_mask) > LONGEST_INSTRUCTION);
-    Transfer transfer = in_code ? instruction_at(&report->process, pc).transfer : UNREADABLE;
+    Transfer transfer = in_code ? instruction_at(&analysis->process, pc).transfer : UNREADABLE;
     const Access *derived =
         in_code && !cause->has_address ? failed_access(dump, accesses, signal) : NULL;
     if (!cause->has_address && (derived || !in_code)) {
@@ -161,20 +163,20 @@ static void explain_memory_fault(Report *report, const Accesses *accesses)
     }
     bool bad_target = !cause->has_address && accesses->is_decoded &&
                       (transfer == CALLS || transfer == JUMPS) &&
-                      !instruction_at(&report->process, pc).target;
+                      !instruction_at(&analysis->process, pc).target;
     bool refused = derived && is_refused_outright(dump, derived);
-    cause->message = cause->has_address ? describe_address(report, derived)
+    cause->message = cause->has_address ? describe_address(analysis, derived)
                                         : describe_unknown_address(signal, accesses, bad_target);
     if (transfer == RETURNS && !derived && cause->has_address && signal->address >= NULL_REACH)
         conclude(
             cause, KIND_BAD_ACCESS,
             "a return found no stack: it was unmapped, or a saved frame pointer was overwritten");
-    else if (report->threads.items[0].stack->smashed == (ptrdiff_t)cause->frame &&
+    else if (crashed_thread(analysis)->stack->smashed == (ptrdiff_t)cause->frame &&
              (!in_code || transfer == RETURNS))
-        explain_lost_return(report, in_code);
+        explain_lost_return(analysis, in_code);
     else if (!in_code || (bad_target && signal->has_details))
         cause->kind = KIND_BAD_CALL;
-    else if (!refused && explain_overflow(report, accesses))
+    else if (!refused && explain_overflow(analysis, accesses))
         return;
     else if (signal->number == SIGBUS && !refused && !is_protection_fault(signal))
         cause->kind = KIND_BUS_ERROR;
@@ -199,11 +201,11 @@ static void explain_arithmetic(Cause *cause, const Accesses *accesses)
         conclude(cause, KIND_TRAP, "a floating-point exception that the program had enabled");
 }
 
-static void explain_trap(Report *report)
+static void explain_trap(Analysis *analysis)
 {
-    Cause *cause = &report->cause;
+    Cause *cause = &analysis->cause;
     const Signal *signal = &cause->signal;
-    Transfer transfer = instruction_at(&report->process, cause->registers->pc).transfer;
+    Transfer transfer = instruction_at(&analysis->process, cause->registers->pc).transfer;
     if (signal->number == SIGTRAP && signal->has_details &&
         (signal->code == TRAP_TRACE || signal->code == TRAP_HWBKPT))
         conclude(cause, KIND_TRAP, "a single step or a watchpoint, with no debugger to take it");
@@ -221,22 +223,22 @@ static void explain_trap(Report *report)
                  "or it is not one");
 }
 
-void explain_fault(Report *report)
+void explain_fault(Analysis *analysis)
 {
-    Cause *cause = &report->cause;
+    Cause *cause = &analysis->cause;
     const Signal *signal = &cause->signal;
-    Accesses accesses = accesses_at(&report->process, cause->registers);
+    Accesses accesses = accesses_at(&analysis->process, cause->registers);
     cause->has_address = has_recorded_address(signal);
     if (signal->number == SIGFPE) {
         explain_arithmetic(cause, &accesses);
-    } else if (signal->number != SIGILL && explain_deliberate_fault(report, &accesses)) {
+    } else if (signal->number != SIGILL && explain_deliberate_fault(analysis, &accesses)) {
         return;
     } else if (signal->number == SIGILL || signal->number == SIGTRAP) {
-        explain_trap(report);
+        explain_trap(analysis);
     } else if (accesses.privileged && (!cause->has_address || !signal->address)) {
         conclude(cause, KIND_ILLEGAL_INSTRUCTION, "an instruction that only the kernel may run");
         cause->has_address = false;
     } else {
-        explain_memory_fault(report, &accesses);
+        explain_memory_fault(analysis, &accesses);
     }
 }

@@ -12,10 +12,10 @@ enum { CALLERS_SEARCHED = 4, FRAME_MAX = 1 << 30, SIGNAL_FRAME_ROOM = 16 << 10 }
 
 /* The stack pointer of a near caller that is known, or 0. A function with a huge frame can
  * land in other memory beyond the guard, and only a memset that it calls then hits the guard. */
-static uint64_t callers_sp(const Report *report)
+static uint64_t callers_sp(const Analysis *analysis)
 {
-    const Stack *stack = report->threads.items[0].stack;
-    size_t first = report->cause.frame;
+    const Stack *stack = crashed_thread(analysis)->stack;
+    size_t first = analysis->cause.frame;
     uint64_t sp = 0;
     for (size_t i = first + 1; i < stack->frames.count && i - first <= CALLERS_SEARCHED; i++) {
         const StackFrame *frame = &stack->frames.items[i];
@@ -33,10 +33,10 @@ static bool is_probe(const Accesses *accesses, uint64_t address)
     return accesses->count && accesses->items[0].by_sp && accesses->items[0].address == address;
 }
 
-static const char *explain_by_address(Report *report, const Accesses *accesses, uint64_t sp)
+static const char *explain_by_address(Analysis *analysis, const Accesses *accesses, uint64_t sp)
 {
-    const Dump *dump = report->process.dump;
-    uint64_t address = report->cause.signal.address, top = callers_sp(report);
+    const Dump *dump = analysis->process.dump;
+    uint64_t address = analysis->cause.signal.address, top = callers_sp(analysis);
     const Segment *stack = dump_stack_at(dump, max_u64(top, sp));
     bool probes = address < sp && is_probe(accesses, address);
     if (address < NULL_REACH || (address + DUMP_PAGE <= sp && !probes))
@@ -48,21 +48,21 @@ static const char *explain_by_address(Report *report, const Accesses *accesses, 
     if (!in_frames && !below_stack)
         return NULL;
     if (top || !below_stack || dump_segment_at(dump, address))
-        return arena_printf(&report->arena,
+        return arena_printf(&analysis->report.arena,
                             "address 0x%" PRIx64 " is past the stack's end, in or beyond its guard",
                             address);
-    return arena_printf(&report->arena,
+    return arena_printf(&analysis->report.arena,
                         "address 0x%" PRIx64 " is by the stack pointer, which is on no stack: it "
                         "ran past the guard, or the stack was unmapped, or the pointer "
                         "is corrupt",
                         address);
 }
 
-static const char *explain_without_address(const Report *report, const Accesses *accesses,
+static const char *explain_without_address(const Analysis *analysis, const Accesses *accesses,
                                            uint64_t sp)
 {
-    const Signal *signal = &report->cause.signal;
-    const Segment *stack = dump_stack_at(report->process.dump, max_u64(callers_sp(report), sp));
+    const Signal *signal = &analysis->cause.signal;
+    const Segment *stack = dump_stack_at(analysis->process.dump, max_u64(callers_sp(analysis), sp));
     if (!stack)
         return NULL;
     /* The kernel kills a thread whose stack cannot take the frame of a signal. */
@@ -73,15 +73,15 @@ static const char *explain_without_address(const Report *report, const Accesses 
                : NULL;
 }
 
-bool explain_overflow(Report *report, const Accesses *accesses)
+bool explain_overflow(Analysis *analysis, const Accesses *accesses)
 {
-    Cause *cause = &report->cause;
-    unsigned number = report->process.dump->arch->sp;
+    Cause *cause = &analysis->cause;
+    unsigned number = analysis->process.dump->arch->sp;
     uint64_t sp = cause->registers->value[number];
     if (cause->signal.number != SIGSEGV || !register_known(cause->registers, number))
         return false;
-    const char *message = cause->has_address ? explain_by_address(report, accesses, sp)
-                                             : explain_without_address(report, accesses, sp);
+    const char *message = cause->has_address ? explain_by_address(analysis, accesses, sp)
+                                             : explain_without_address(analysis, accesses, sp);
     if (message) {
         cause->kind = KIND_STACK_OVERFLOW;
         cause->message = message;

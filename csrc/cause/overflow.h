@@ -1,7 +1,7 @@
 #pragma once
 
-#include "report/report.h"
+#include "model/analysis.h"
 #include "unwind/access.h"
 
 /* Sets the cause's kind and message if its SIGSEGV came from running out of stack. */
-bool explain_overflow(Report *report, const Accesses *accesses);
+bool explain_overflow(Analysis *analysis, const Accesses *accesses);

@@ -50,7 +50,7 @@ const char *panic_message(Process *process, const ThreadReport *thread, Arena *a
     const char *message = NULL;
     /* After a panic during a panic, the outermost is the first. */
     VEC_EACH (frame, &thread->frames) {
-        const char *name = frame->source.function;
+        const char *name = frame->function;
         size_t holder = frame->physical + 1;
         if (name && strstr(name, "panic_with_hook") && !frame->inlined &&
             holder + 1 < thread->stack->frames.count)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "report/report.h"
+#include "model/analysis.h"
 
 /* The message of the Rust panic on this thread's stack, or NULL. */
 const char *panic_message(Process *process, const ThreadReport *thread, Arena *arena);

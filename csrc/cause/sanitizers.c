@@ -73,23 +73,26 @@ static const char *finding_by_name(const char *function, Arena *arena)
     return NULL;
 }
 
-static bool may_have_buffer(const Frame *frame)
+static bool may_have_buffer(const Frame *frame, const ModuleReports *modules)
 {
-    const char *module = frame->module ?: "", *function = frame->source.function ?: "";
+    const char *module = module_of(modules, frame)->name ?: "", *function = frame->function ?: "";
     return starts_with(module, "libasan.") || starts_with(module, "libclang_rt.asan") ||
            starts_with(function, "__asan");
 }
 
-const char *sanitizer_finding(Process *process, const ThreadReport *thread, Arena *arena)
+const char *sanitizer_finding(Analysis *analysis)
 {
+    Process *process = &analysis->process;
+    const ThreadReport *thread = crashed_thread(analysis);
+    Arena *arena = &analysis->report.arena;
     uint64_t sp = 0;
     const char *by_name = NULL;
     VEC_EACH (frame, &thread->frames) {
         if (frame->role == ROLE_USER || frame->role == ROLE_SHARED)
             break;
-        if (!sp && may_have_buffer(frame))
+        if (!sp && may_have_buffer(frame, &analysis->report.modules))
             sp = thread->stack->frames.items[frame->physical].sp;
-        by_name = by_name ?: finding_by_name(frame->source.function ?: "", arena);
+        by_name = by_name ?: finding_by_name(frame->function ?: "", arena);
     }
     return (sp ? buffered_finding(process->dump, sp, arena) : NULL) ?: by_name;
 }

@@ -10,7 +10,7 @@ bool is_within(const Frames *frames, size_t physical, const char *functions)
     VEC_EACH (frame, frames) {
         if (frame->physical < physical)
             continue;
-        if (frame->role != ROLE_MACHINERY || frame->is_trampoline)
+        if (frame->role != ROLE_MACHINERY || frame->signal_frame)
             break;
         if (in_word_list(functions, name_of_work(frame)))
             return true;
@@ -35,11 +35,11 @@ static bool has_sending_arguments(const Arch *arch, const Registers *registers, 
             ((uint32_t)value[argument[0]] <= SIG_SETMASK && value[argument[3]] == MASK_SIZE));
 }
 
-Raising judge_raising(Report *report, size_t frame, const Registers *registers, int signal)
+Raising judge_raising(Analysis *analysis, size_t frame, const Registers *registers, int signal)
 {
-    Process *process = &report->process;
+    Process *process = &analysis->process;
     const Arch *arch = process->dump->arch;
-    const Frames *frames = &report->threads.items[0].frames;
+    const Frames *frames = &crashed_thread(analysis)->frames;
     /* Some have another name in libc's debug information than in its symbol table. */
     if (is_within(frames, frame,
                   "raise gsignal abort pthread_kill __pthread_kill kill __kill tgkill __tgkill"))
@@ -53,7 +53,7 @@ Raising judge_raising(Report *report, size_t frame, const Registers *registers, 
     /* A log has only names. Other logs than the handler's may leave out the innermost frames. */
     const LogTrace *log = process->dump->log;
     VEC_EACH (innermost, frames) {
-        const char *name = innermost->source.function;
+        const char *name = innermost->function;
         if (innermost->physical == frame && log && log->format == LOG_HANDLER && name &&
             !strstr(name, "kill") && !strstr(name, "sig") && !strstr(name, "syscall"))
             return DOES_NOT_RAISE;
@@ -61,11 +61,11 @@ Raising judge_raising(Report *report, size_t frame, const Registers *registers, 
     return MAY_RAISE;
 }
 
-static const char *describe_sender(Report *report)
+static const char *describe_sender(Analysis *analysis)
 {
     static const char NO_RECORD[] = "the dump does not record who sent the signal";
-    const Dump *dump = report->process.dump;
-    const Signal *signal = &report->cause.signal;
+    const Dump *dump = analysis->process.dump;
+    const Signal *signal = &analysis->cause.signal;
     if (!signal->has_details)
         return NO_RECORD;
     if (signal->code > 0)
@@ -78,17 +78,17 @@ static const char *describe_sender(Report *report)
         return "sent from within the process: by another thread, or by a signal handler that "
                "passed it on";
     if (signal->sender)
-        return arena_printf(&report->arena, "sent by process %d", signal->sender);
+        return arena_printf(&analysis->report.arena, "sent by process %d", signal->sender);
     return dump->is_minidump ? NO_RECORD : "sent by a process outside its PID namespace";
 }
 
-void explain_kill(Report *report)
+void explain_kill(Analysis *analysis)
 {
     enum { BY_SECCOMP = 1 };
-    Cause *cause = &report->cause;
+    Cause *cause = &analysis->cause;
     Signal *signal = &cause->signal;
     /* The kernel sends SIGXFSZ and SIGPIPE in the name of the process itself. */
-    bool in_own_name = signal->code == SI_USER && signal->sender == report->process.dump->pid;
+    bool in_own_name = signal->code == SI_USER && signal->sender == analysis->process.dump->pid;
     bool by_kernel = signal->has_details && (signal->code == SI_KERNEL || in_own_name);
     cause->kind = KIND_KILLED;
     if (signal->sender == SENDER_UNKNOWN)
@@ -102,7 +102,7 @@ void explain_kill(Report *report)
     else if (signal->number == SIGSYS && signal->code == BY_SECCOMP)
         cause->message = "a seccomp filter forbade a system call";
     else
-        cause->message = describe_sender(report);
+        cause->message = describe_sender(analysis);
     /* In the other cases that field of the siginfo holds no pid. */
     if (signal->sender == SENDER_UNKNOWN ||
         (signal->code != SI_USER && signal->code != SI_TKILL && signal->code != SI_QUEUE))

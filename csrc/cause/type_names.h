@@ -2,7 +2,7 @@
  * those of a library whose file is missing have to be told in other ways. */
 #pragma once
 
-#include "model/frame.h"
+#include "model/report.h"
 
 /* Mangled; empty if it cannot be told. */
 const char *type_name_at(Process *process, uint64_t type, Arena *arena);

@@ -2,17 +2,20 @@
 
 #include <linux/futex.h>
 
+#include "fingerprint/roles.h"
+#include "languages/cpython/locate.h"
+
 enum { CONTENDED = 2, OWNER_FIELD = 8, PTHREAD_SIZE_MAX = 4096 };
 
 /* Condition variables and semaphores use futexes too, and a word beside theirs can look like a tid.
  */
-static bool is_locking_mutex(const Frames *frames)
+static bool is_locking_mutex(const Frames *frames, const ModuleReports *modules)
 {
     bool any_name = false;
     VEC_EACH (frame, frames) {
         const char *name = name_of_work(frame);
         if (frame->role == ROLE_INTERPRETER ||
-            (!in_system_library(frame) && frame->role != ROLE_MACHINERY))
+            (!in_system_library(frame, modules) && frame->role != ROLE_MACHINERY))
             break;
         if (name && (strstr(name, "pthread_mutex_") || strstr(name, "mtx_lock")))
             return true;
@@ -29,10 +32,11 @@ static bool is_join(const Map *by_tid, uint64_t futex, uint32_t expected)
                         2 * (uint64_t)PTHREAD_SIZE_MAX;
 }
 
-static void find_wait(Dump *dump, const Map *by_tid, ThreadReport *report)
+static void find_wait(const Analysis *analysis, const Map *by_tid, ThreadReport *waiter)
 {
+    Dump *dump = analysis->process.dump;
     const Arch *arch = dump->arch;
-    const Thread *thread = report->thread;
+    const Thread *thread = waiter->thread;
     const uint64_t *values = thread->registers.value;
     if (thread->syscall != arch->futex_syscalls[0] && thread->syscall != arch->futex_syscalls[1])
         return;
@@ -41,11 +45,12 @@ static void find_wait(Dump *dump, const Map *by_tid, ThreadReport *report)
     bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
     uint32_t expected = (uint32_t)values[arch->syscall_arguments[2]];
     /* Joins are everywhere, and are worth a mention only while they keep the GIL from others. */
-    if (waits && report->python && report->python->holds_gil && is_join(by_tid, mutex, expected)) {
-        report->mutex_owner = (int)expected;
+    if (waits && waiter->python && waiter->python->holds_gil && is_join(by_tid, mutex, expected)) {
+        waiter->waits_for.owner = (int)expected;
         return;
     }
-    if ((!waits && operation != FUTEX_LOCK_PI) || !is_locking_mutex(&report->frames) ||
+    if ((!waits && operation != FUTEX_LOCK_PI) ||
+        !is_locking_mutex(&waiter->frames, &analysis->report.modules) ||
         !dump_read_uint(dump, mutex, 4, &lock) ||
         !dump_read_uint(dump, mutex + OWNER_FIELD, 4, &owner))
         return;
@@ -55,8 +60,8 @@ static void find_wait(Dump *dump, const Map *by_tid, ThreadReport *report)
     else if (lock != CONTENDED || expected != CONTENDED)
         return;
     if (map_get(by_tid, owner)) {
-        report->mutex = mutex;
-        report->mutex_owner = (int)owner;
+        waiter->waits_for.mutex = mutex;
+        waiter->waits_for.owner = (int)owner;
     }
 }
 
@@ -65,9 +70,9 @@ static bool is_taking_gil(const Frames *frames)
     VEC_EACH (frame, frames) {
         if (frame->role != ROLE_MACHINERY && frame->role != ROLE_INTERPRETER)
             break;
-        if (same_text(frame->source.function, "take_gil"))
+        if (same_text(frame->function, "take_gil"))
             return true;
-        if (is_eval_loop(frame->source.function))
+        if (is_eval_loop(frame->function))
             break;
     }
     return false;
@@ -75,44 +80,44 @@ static bool is_taking_gil(const Frames *frames)
 
 /* A waiter sleeps on a condition variable or a mutex within the GIL, which needs no names to be
  * seen. It wakes every few milliseconds, and is then known only by name. */
-static const PythonInterpreter *awaited_gil(const Report *report, const ThreadReport *thread)
+static const Interpreter *awaited_gil(const Analysis *analysis, const ThreadReport *thread)
 {
-    const Python *python = &report->python;
+    const PythonRuntime *python = &analysis->report.python;
     const Thread *state = thread->thread;
-    uint64_t futex = state->registers.value[report->process.dump->arch->syscall_arguments[0]];
+    uint64_t futex = state->registers.value[analysis->process.dump->arch->syscall_arguments[0]];
     bool only_one = true;
     VEC_EACH (each, &python->interpreters) {
-        if (state->syscall >= 0 && futex >= each->gil.start && futex < each->gil.end)
+        if (state->syscall >= 0 && futex >= each->gil && futex < each->gil_end)
             return each;
-        only_one &= each->gil.start == python->interpreters.items[0].gil.start;
+        only_one &= each->gil == python->interpreters.items[0].gil;
     }
     return only_one && is_taking_gil(&thread->frames) ? python->interpreters.items : NULL;
 }
 
 /* True if the thread is busy with a GIL, whose inner mutex is never held for long. */
-static bool find_gil_wait(const Report *report, ThreadReport *thread)
+static bool find_gil_wait(const Analysis *analysis, ThreadReport *thread)
 {
-    const PythonInterpreter *interpreter = thread->python ? awaited_gil(report, thread) : NULL;
+    const Interpreter *interpreter = thread->python ? awaited_gil(analysis, thread) : NULL;
     if (interpreter && interpreter->gil_holder != thread->thread->tid) {
-        thread->waits_for_gil = true;
-        thread->mutex_owner = interpreter->gil_holder;
+        thread->python->waits_for_gil = true;
+        thread->waits_for.owner = interpreter->gil_holder;
     }
     return interpreter != NULL;
 }
 
-static void index_threads(const Report *report, Map *by_tid)
+static void index_threads(const Analysis *analysis, Map *by_tid)
 {
-    VEC_EACH (thread, &report->threads)
+    VEC_EACH (thread, &analysis->report.threads)
         map_add(by_tid, (uint64_t)thread->thread->tid, thread);
 }
 
-void find_lock_waits(Report *report)
+void find_lock_waits(Analysis *analysis)
 {
     CLEANUP(map_free) Map by_tid = {0};
-    index_threads(report, &by_tid);
-    VEC_EACH (thread, &report->threads) {
-        if (!find_gil_wait(report, thread))
-            find_wait(report->process.dump, &by_tid, thread);
+    index_threads(analysis, &by_tid);
+    VEC_EACH (thread, &analysis->report.threads) {
+        if (!find_gil_wait(analysis, thread))
+            find_wait(analysis, &by_tid, thread);
     }
 }
 
@@ -120,17 +125,18 @@ void find_lock_waits(Report *report)
 static const ThreadReport *awaited_by(const Arch *arch, const Map *by_tid,
                                       const ThreadReport *thread)
 {
-    bool gives_up =
-        !thread->waits_for_gil && thread->thread->registers.value[arch->syscall_arguments[3]];
-    return thread->mutex_owner && !gives_up ? map_get(by_tid, (uint64_t)thread->mutex_owner) : NULL;
+    bool gives_up = !(thread->python && thread->python->waits_for_gil) &&
+                    thread->thread->registers.value[arch->syscall_arguments[3]];
+    return thread->waits_for.owner && !gives_up ? map_get(by_tid, (uint64_t)thread->waits_for.owner)
+                                                : NULL;
 }
 
-void find_deadlock(Report *report)
+void find_deadlock(Analysis *analysis)
 {
-    const Arch *arch = report->process.dump->arch;
+    const Arch *arch = analysis->process.dump->arch;
     CLEANUP(map_free) Map by_tid = {0}, reached_from = {0};
-    index_threads(report, &by_tid);
-    VEC_EACH (start, &report->threads) {
+    index_threads(analysis, &by_tid);
+    VEC_EACH (start, &analysis->report.threads) {
         const ThreadReport *at = start;
         while (at && !map_get(&reached_from, (uintptr_t)at) &&
                map_put(&reached_from, (uintptr_t)at, start))
@@ -138,7 +144,7 @@ void find_deadlock(Report *report)
         if (!at || map_get(&reached_from, (uintptr_t)at) != start)
             continue;
         const ThreadReport *member = at;
-        while (VEC_PUSH(&report->deadlock, (size_t)(member - report->threads.items)) &&
+        while (VEC_PUSH(&analysis->deadlock, (size_t)(member - analysis->report.threads.items)) &&
                (member = awaited_by(arch, &by_tid, member)) != at) {
         }
         return;

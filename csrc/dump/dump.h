@@ -1,8 +1,8 @@
 /* A stopped process, whatever it was read from: its threads, memory and modules. */
 #pragma once
 
-#include "base/arena.h"
 #include "arch/arch.h"
+#include "base/arena.h"
 #include "dump/read_log.h"
 #include "io/elf_headers.h"
 #include "io/pages.h"

@@ -8,9 +8,9 @@
 #include "dump/core.h"
 #include "dump/crash_log.h"
 #include "dump/minidump.h"
-#include "layout/trace_file.h"
 #include "io/codec.h"
 #include "io/files.h"
+#include "layout/trace_file.h"
 
 enum { SAVED_REPORT_MAX = 1 << 30 };
 

@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "dwarf/checks.h"
 #include "dwarf/sections.h"
-#include "elf/section_file.h"
 #include "dwarf/split_package.h"
+#include "elf/section_file.h"
 
 /* The sections that a unit needs, and their columns in a package's index; 0 is shared by all. */
 static const struct {

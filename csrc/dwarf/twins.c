@@ -2,9 +2,9 @@
 
 #include <dwarf.h>
 
-#include "elf/demangle.h"
 #include "dwarf/identity.h"
 #include "dwarf/twin_frames.h"
+#include "elf/demangle.h"
 
 /* Trivial functions have thousands of twins, and an inline one as many copies. */
 enum { NAMES_EXAMINED_MAX = 64, UNITS_EXAMINED_MAX = 4 };

@@ -3,8 +3,8 @@
 
 #include "dwarf/checks.h"
 #include "dwarf/index.h"
-#include "dwarf/names.h"
 #include "dwarf/line_table.h"
+#include "dwarf/names.h"
 
 /* An address range, and the index of what it belongs to. */
 typedef struct {

@@ -21,8 +21,8 @@
 #include "base/text.h"
 #include "base/vec.h"
 #include "fetcher/transfer.h"
-#include "io/files.h"
 #include "find/fetch_protocol.h"
+#include "io/files.h"
 
 /* docs/failures.md explains these. */
 enum {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "dump/dump.h"
-#include "find/address_cache.h"
 #include "dwarf/index.h"
 #include "elf/symtab.h"
+#include "find/address_cache.h"
 #include "find/usage.h"
 
 typedef struct Session Session;

@@ -1,8 +1,8 @@
 /* The files that a debug file refers to: dwz's shared file, and split units. */
 #pragma once
 
-#include "find/session.h"
 #include "dwarf/split_units.h"
+#include "find/session.h"
 
 /* Sets binary->shared, or notes the lack of it. */
 void find_shared_file(Binary *binary, Progress *progress);

@@ -3,8 +3,8 @@
 
 #include "base/progress.h"
 #include "base/vec.h"
-#include "io/elf_headers.h"
 #include "find/fetch_protocol.h"
+#include "io/elf_headers.h"
 
 typedef struct {
     const char *url;

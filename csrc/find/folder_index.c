@@ -2,8 +2,8 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "io/files.h"
 #include "elf/elf_file.h"
+#include "io/files.h"
 
 uint64_t index_key_of_id(const BuildId *id)
 {

@@ -1,9 +1,9 @@
 #include "find/resolve.h"
 
 #include "base/parallel.h"
-#include "find/companions.h"
-#include "elf/demangle.h"
 #include "dwarf/twins.h"
+#include "elf/demangle.h"
+#include "find/companions.h"
 #include "find/failures.h"
 
 /* The answers of a larger batch would push those of all crashes out of the cache. */

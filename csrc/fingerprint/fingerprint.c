@@ -4,9 +4,10 @@
 #include <inttypes.h>
 #include <sha2.h>
 
-#include "cause/fatal_log.h"
 #include "elf/plain_name.h"
 #include "fingerprint/python_roles.h"
+#include "layout/fatal_line.h"
+#include "model/stacks.h"
 
 enum {
     SHARED_FRAMES_MAX = 8,
@@ -26,35 +27,62 @@ typedef struct {
 
 typedef struct {
     Arena *arena;
+    const ModuleReports *modules;
     VEC(Choice) chosen;
     bool generic, failed;
 } Chooser;
+
+/* What one bug keeps from run to run: a dangling pointer can give several kinds. */
+static const char *class_of(Kind kind)
+{
+    static const char *const classes[] = {
+        [KIND_NULL_DEREFERENCE] = "memory",
+        [KIND_BAD_ACCESS] = "memory",
+        [KIND_BAD_CALL] = "memory",
+        [KIND_BUS_ERROR] = "memory",
+        [KIND_STACK_OVERFLOW] = "overflow",
+        [KIND_STACK_SMASHED] = "smash",
+        [KIND_HEAP_CORRUPTION] = "heap",
+        [KIND_UNCAUGHT_EXCEPTION] = "exception",
+        [KIND_PURE_VIRTUAL_CALL] = "pure-virtual",
+        [KIND_DIVISION_BY_ZERO] = "arithmetic",
+        [KIND_ILLEGAL_INSTRUCTION] = "trap",
+    };
+    return kind < COUNT_OF(classes) && classes[kind] ? classes[kind] : Kind_type.words[kind];
+}
+
+static bool has_place(const Frame *frame)
+{
+    return frame->module || frame->language != LANGUAGE_NATIVE;
+}
 
 /* A frame outside every module is a bad call's target or generated code; neither has an identity.
  */
 static bool is_kept(const Frame *frame)
 {
     return (frame->role == ROLE_USER || frame->role == ROLE_SHARED) &&
-           (frame->module || frame->source.function);
+           (frame->module || frame->function);
 }
 
-static void append_place(Text *text, const Frame *frame)
+static void append_place(Text *text, const ModuleReports *modules, const Frame *frame)
 {
-    char hex[BUILD_ID_HEX_SIZE];
-    text_printf(text, "%s+0x%" PRIx64, frame->build_id ? build_id_hex(frame->build_id, hex) : frame->module ?: "?",
-                frame->offset);
+    const ModuleReport *module = module_of(modules, frame);
+    if (frame->language == LANGUAGE_PYTHON)
+        text_printf(text, PYTHON_MODULE "%s+0x%x", frame->file, frame->line);
+    else
+        text_printf(text, "%s+0x%" PRIx64, module->known_build_id ?: module->name ?: "?", frame->offset);
 }
 
 /* Machinery goes by its place, since its names come and go with libc's debug information. */
 static Choice choice_for(Chooser *chooser, const Frame *frame)
 {
     AUTO_FREE Text key = {0};
-    if (frame->source.file && is_kept(frame))
-        text_printf(&key, "%s:", base_name(frame->source.file));
-    if (frame->source.function && (is_kept(frame) || !frame->module))
-        plain_name(frame->source.function, &key);
+    if (frame->file && is_kept(frame))
+        text_printf(&key, "%s:", base_name(frame->file));
+    if (frame->function && (is_kept(frame) || !has_place(frame)))
+        plain_name(frame->function, &key);
     else
-        append_place(&key, frame);
+        append_place(&key, chooser->modules, frame);
     const char *copy = arena_strdup(chooser->arena, text_string(&key));
     chooser->failed |= key.failed || !copy;
     return (Choice){copy ?: "", frame, frame->repeat};
@@ -103,8 +131,8 @@ static void choose_cycle(Chooser *chooser, const Frames *frames)
     VEC_EACH (frame, frames) {
         if (!is_kept(frame))
             continue;
-        uint64_t place = hash_word(hash_word(frame->offset, (uintptr_t)frame->module),
-                                   (uintptr_t)frame->source.function);
+        uint64_t place =
+            hash_word(hash_word(frame->offset, frame->module), (uintptr_t)frame->function);
         size_t number = (uintptr_t)map_get(&by_place, place);
         if (!number) {
             Choice choice = choice_for(chooser, frame);
@@ -124,7 +152,8 @@ static void choose_cycle(Chooser *chooser, const Frames *frames)
     }
     bool past_commonest = false;
     VEC_EACH (choice, &counts) {
-        /* That is what started the recursion. Any other one, further out, came to an end. */
+        /* In `walk > walk > parse > loop > loop > ...`, stop at `parse`: `walk` did not overflow.
+         */
         if (past_commonest && choice->weight < CYCLE_LEAST)
             break;
         past_commonest |= choice->weight == most;
@@ -168,8 +197,8 @@ static const char *skip_operand(const char *at)
     return at;
 }
 
-/* In glog's and Abseil's message, only a space parts the expression from values of the run. So it
- * is taken to go on for as long as operators join its parts. */
+/* In glog's and Abseil's `count <= limit (7 vs. 5) too many`, only a space separates the expression
+ * from the run's values. So it is taken to go on for as long as operators join its parts. */
 static void append_checked(Text *detail, const char *start)
 {
     const char *end = skip_operand(start);
@@ -225,14 +254,16 @@ static void append_without_spaces(Text *text, const char *source)
     }
 }
 
-static void hash_text(const Text *text, char *hex)
+static const char *hash_text(const Text *text, Arena *arena)
 {
+    char hex[2 * FINGERPRINT_BYTES + 1];
     SHA2_CTX context;
     uint8_t digest[SHA256_DIGEST_LENGTH];
     SHA256Init(&context);
     SHA256Update(&context, (const uint8_t *)text_string(text), text->size);
     SHA256Final(digest, &context);
     to_hex(digest, FINGERPRINT_BYTES, hex);
+    return arena_strdup(arena, hex);
 }
 
 static void append_title(Text *title, const Evidence *evidence, const char *detail,
@@ -241,23 +272,24 @@ static void append_title(Text *title, const Evidence *evidence, const char *deta
     if (evidence->kind == KIND_UNCAUGHT_EXCEPTION && *detail)
         text_add(title, detail + (starts_with(detail, "std::") ? strlen("std::") : 0));
     else
-        text_printf(title, *detail ? "%s `%s`" : "%s%s", kind_name(evidence->kind), detail);
+        text_printf(title, *detail ? "%s `%s`" : "%s%s", Kind_type.words[evidence->kind], detail);
     for (size_t i = 0; i < chooser->chosen.count && i < TITLE_FRAMES; i++) {
         const Frame *frame = chooser->chosen.items[i].frame;
         text_add(title, !i ? " in " : is_set ? ", " : " < ");
-        if (frame->source.function)
-            plain_name(frame->source.function, title);
+        if (frame->function)
+            plain_name(frame->function, title);
         else
-            text_printf(title, "%s+0x%" PRIx64, frame->module ?: "?", frame->offset);
+            text_printf(title, "%s+0x%" PRIx64, module_of(evidence->modules, frame)->name ?: "?",
+                        frame->offset);
     }
 }
 
-static void append_top_places(Text *text, const Frames *frames)
+static void append_top_places(Text *text, const ModuleReports *modules, const Frames *frames)
 {
     size_t taken = 0;
     VEC_EACH (frame, frames) {
         if (is_kept(frame) && taken++ < TOP_FRAMES) {
-            append_place(text, frame);
+            append_place(text, modules, frame);
             text_add(text, "\n");
         }
     }
@@ -270,9 +302,9 @@ static bool is_guessed(const Evidence *evidence, const Frame *frame)
     for (size_t i = 0; i < evidence->stack_count && frame->trust == TRUST_SCAN; i++) {
         const Frame *callee = NULL;
         VEC_EACH (each, &evidence->stacks[i]) {
-            if (each->offset == frame->offset && same_text(each->module, frame->module))
-                return !callee || (callee->module ? callee->role != ROLE_MACHINERY
-                                                  : evidence->kind != KIND_BAD_CALL);
+            if (each->offset == frame->offset && in_same_module(evidence->modules, each, frame))
+                return !callee || (has_place(callee) ? callee->role != ROLE_MACHINERY
+                                                     : evidence->kind != KIND_BAD_CALL);
             callee = each;
         }
     }
@@ -285,7 +317,7 @@ static void append_places(Text *text, const Evidence *evidence)
     size_t start = text->size;
     for (size_t i = 0; i < evidence->stack_count; i++) {
         AUTO_FREE Text places = {0};
-        append_top_places(&places, &evidence->stacks[i]);
+        append_top_places(&places, evidence->modules, &evidence->stacks[i]);
         if (!i ||
             strcmp(text_string(&places), text_string(text) + min_u64(start, text->size)) < 0) {
             text_truncate(text, start);
@@ -294,7 +326,7 @@ static void append_places(Text *text, const Evidence *evidence)
     }
 }
 
-static bool split_lines(const Text *text, Arena *arena, Strings *lines)
+static bool split_lines(const Text *text, Arena *arena, Sentences *lines)
 {
     char *rest = arena_strdup(arena, text_string(text));
     for (char *line; rest && *rest && (line = strsep(&rest, "\n"));) {
@@ -304,22 +336,19 @@ static bool split_lines(const Text *text, Arena *arena, Strings *lines)
     return rest != NULL;
 }
 
-bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fingerprint)
+static bool hash_evidence(const Evidence *evidence, Arena *arena, Fingerprint *fingerprint)
 {
-    Chooser chooser = {arena};
+    Chooser chooser = {arena, evidence->modules};
     AUTO_FREE Text detail = {0}, hashed = {0}, title = {0};
-    for (size_t i = 0; i < evidence->stack_count; i++)
-        chooser.failed |= !prepare_python_frames(&evidence->stacks[i], evidence->noise, arena);
-    for (size_t i = 0; i < evidence->stack_count; i++)
-        refine_roles(&evidence->stacks[i], evidence->kind, evidence->noise);
     bool is_set = choose_frames(&chooser, evidence);
     append_detail(&detail, evidence);
     append_title(&title, evidence, text_string(&detail), &chooser, is_set);
-    *fingerprint = (Fingerprint){.title = arena_strdup(arena, title.bytes)};
+    *fingerprint =
+        (Fingerprint){.title = arena_strdup(arena, title.bytes), .version = FINGERPRINT_VERSION};
     fingerprint->weak = fingerprint->generic = chooser.generic || !chooser.chosen.count;
 
     text_printf(&hashed, "version %d\nclass %s\n", INPUTS_VERSION,
-                kind_class(failed_check(evidence) ? KIND_ASSERTION : evidence->kind));
+                class_of(failed_check(evidence) ? KIND_ASSERTION : evidence->kind));
     if (detail.size) {
         text_add(&hashed, "detail ");
         append_without_spaces(&hashed, detail.bytes);
@@ -330,21 +359,69 @@ bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fi
     VEC_EACH (choice, &chooser.chosen) {
         const Frame *frame = choice->frame;
         text_printf(&hashed, "frame %s\n", choice->key);
-        bool is_vague = !frame->source.file || !frame->source.function;
+        bool is_vague = !frame->file || !frame->function;
         fingerprint->weak |= is_vague || is_guessed(evidence, frame);
         needs_program |=
             is_vague || ends_with(choice->key, ":main") || strstr(choice->key, ":main::{lambda}");
     }
     if (needs_program && evidence->program)
         text_printf(&hashed, "program %s\n", evidence->program);
-    hash_text(&hashed, fingerprint->id);
+    fingerprint->id = hash_text(&hashed, arena);
     bool listed = split_lines(&hashed, arena, &fingerprint->inputs);
 
     if (!fingerprint->generic) {
         text_truncate(&hashed, cause_size);
         append_places(&hashed, evidence);
     }
-    hash_text(&hashed, fingerprint->exact);
+    fingerprint->exact = hash_text(&hashed, arena);
     VEC_FREE(&chooser.chosen);
-    return listed && fingerprint->title && !chooser.failed && !hashed.failed && !detail.failed;
+    return listed && fingerprint->id && fingerprint->exact && fingerprint->title &&
+           !chooser.failed && !hashed.failed && !detail.failed;
+}
+
+/* A copy of the stack, with Python frames as they are hashed and with refined roles. The native
+ * frames' roles also go back to the stack. */
+static bool prepare_stack(const Evidence *evidence, Frames *stack, Arena *arena, Frames *copy)
+{
+    if (!VEC_RESERVE(copy, stack->count))
+        return false;
+    mark_interpreter(stack, evidence->modules);
+    CLEANUP(map_free) Map forms = {0};
+    VEC_EACH (frame, stack) {
+        Frame *own = &copy->items[copy->count++];
+        *own = *frame;
+        if (frame->language != LANGUAGE_PYTHON)
+            continue;
+        uint64_t key = hash_word((uintptr_t)frame->function, (uintptr_t)frame->file);
+        const Frame *form = map_get(&forms, key);
+        if (form) {
+            own->function = form->function;
+            own->file = form->file;
+        } else {
+            put_in_hashed_form(own, arena);
+            map_add(&forms, key, own);
+        }
+    }
+    refine_roles(copy, evidence->modules, evidence->kind, evidence->noise);
+    for (size_t i = 0; i < stack->count; i++) {
+        if (stack->items[i].language == LANGUAGE_NATIVE)
+            stack->items[i].role = copy->items[i].role;
+    }
+    return true;
+}
+
+bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fingerprint)
+{
+    AUTO_FREE Frames *copies = allocated(calloc(evidence->stack_count, sizeof *copies));
+    if (!copies)
+        return false;
+    bool done = true;
+    for (size_t i = 0; i < evidence->stack_count; i++)
+        done &= prepare_stack(evidence, &evidence->stacks[i], arena, &copies[i]);
+    Evidence prepared = *evidence;
+    prepared.stacks = copies;
+    done = done && hash_evidence(&prepared, arena, fingerprint);
+    for (size_t i = 0; i < evidence->stack_count; i++)
+        VEC_FREE(&copies[i]);
+    return done;
 }

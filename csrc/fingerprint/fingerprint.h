@@ -15,16 +15,9 @@ typedef struct {
     /* The crashed thread's frames, with their roles; for a deadlock, each thread's in the cycle. */
     Frames *stacks;
     size_t stack_count;
+    const ModuleReports *modules;
     const Noise *noise;
 } Evidence;
 
-typedef struct {
-    char id[2 * FINGERPRINT_BYTES + 1], exact[2 * FINGERPRINT_BYTES + 1];
-    const char *title;
-    bool weak;
-    bool generic;   /* only machinery was left to go by, so unrelated bugs may share the id */
-    Strings inputs; /* what the id is a hash of */
-} Fingerprint;
-
 /* Also refines the roles in the stacks. False when memory runs out. Free `inputs` either way. */
-bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fingerprint);
+MUST_USE bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fingerprint);

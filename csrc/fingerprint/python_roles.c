@@ -6,20 +6,6 @@
 
 /* These rules decide fingerprints: changing one needs a new FINGERPRINT_VERSION. */
 
-Frame frame_for_python(const char *function, const char *file, uint32_t line)
-{
-    return (Frame){.offset = line,
-                   .module = PYTHON_MODULE,
-                   .source = {function, file, line},
-                   .repeat = 1,
-                   .trust = TRUST_CFI};
-}
-
-bool stands_for_python(const Frame *frame)
-{
-    return frame->module && starts_with(frame->module, PYTHON_MODULE);
-}
-
 /* Under lib/python3.12/, lib64/python3.13t/ or lib/python312.zip/, but not in a folder for
  * packages there. */
 static bool in_standard_library(const char *path)
@@ -38,32 +24,24 @@ static bool in_standard_library(const char *path)
     return false;
 }
 
-/* Plain names would take `<module>` and `<locals>` for template arguments. */
-static void append_with_braces(Text *text, const char *name)
+void append_python_name(Text *text, const char *function)
 {
-    for (; name && *name; name++)
-        text_append(text, *name == '<' ? "{" : *name == '>' ? "}" : name, 1);
+    for (const char *at = function; at && *at; at++)
+        text_append(text, *at == '<' ? "{" : *at == '>' ? "}" : at, 1);
 }
 
-Role python_role(const Frame *frame, const Noise *noise)
+Role role_of_python_file(const char *file)
 {
-    const char *file = frame->source.file ?: "";
+    file = file ?: "";
     if (starts_with(file, "<frozen ") || in_standard_library(file))
         return ROLE_MACHINERY;
-    AUTO_FREE Text name = {0};
-    append_with_braces(&name, frame->source.function);
-    Frame renamed = *frame;
-    renamed.source.function = name.bytes;
-    Role role = role_of(&renamed, noise);
     bool from_distribution = starts_with(file, "/usr/lib/") || starts_with(file, "/usr/lib64/");
-    return role == ROLE_USER && from_distribution && strstr(file, "-packages/") ? ROLE_SHARED
-                                                                                : role;
+    return from_distribution && strstr(file, "-packages/") ? ROLE_SHARED : ROLE_USER;
 }
 
-bool in_python_installation(const Frame *frame)
+bool in_python_installation(const char *name, const char *path)
 {
-    return frame->role == ROLE_INTERPRETER || is_python_module(frame->module) ||
-           in_standard_library(frame->module_path);
+    return is_python_module(name) || in_standard_library(path);
 }
 
 static bool is_cpython_source(const char *file)
@@ -77,11 +55,10 @@ static bool is_cpython_source(const char *file)
     return false;
 }
 
-/* In a stripped program, the Python frame before it is all that shows the eval loop. */
-static bool runs_bytecode(const Frames *frames, const Frame *frame)
+/* In a stripped program, only the Python frames that it runs show the eval loop. */
+static bool runs_bytecode(const Frame *frame)
 {
-    return frame->source.function ? is_eval_loop(frame->source.function)
-                                  : frame > frames->items && stands_for_python(frame - 1);
+    return frame->function ? is_eval_loop(frame->function) : frame->is_host;
 }
 
 typedef enum { PROGRAMS, INTERPRETERS, EITHERS } Claim;
@@ -89,9 +66,9 @@ typedef enum { PROGRAMS, INTERPRETERS, EITHERS } Claim;
 /* Whose frame it is, in a module that CPython is linked into. */
 static Claim claim_on(const Frame *frame)
 {
-    const char *name = frame->source.function ?: "";
-    if (frame->source.file)
-        return is_cpython_source(frame->source.file) ? INTERPRETERS : PROGRAMS;
+    const char *name = frame->function ?: "";
+    if (frame->file)
+        return is_cpython_source(frame->file) ? INTERPRETERS : PROGRAMS;
     if (strpbrk(name, "(:") || starts_with(name, "PyInit_") || same_text(name, "main"))
         return PROGRAMS;
     name += *name == '_';
@@ -102,33 +79,36 @@ static Claim claim_on(const Frame *frame)
 
 static void give_role(Frame *frame, Role role)
 {
-    if (frame->role != ROLE_HANDLER && !frame->is_trampoline)
+    if (frame->role != ROLE_HANDLER && !frame->signal_frame)
         frame->role = role;
 }
 
-/* CPython's static functions have any names. If the program has debug information, what lacks it
- * is CPython's. If not, they are told by their neighbours; and what the interpreter called last may
- * be anyone's, so its Python caller counts too. */
-static void mark_embedded(Frames *frames, const char *module)
+/* CPython's static functions can have any name. If the program has debug information, what lacks it
+ * is CPython's. If not, neighbours decide: in `PyObject_Call > a > _PyEval_EvalFrame`, `a` is the
+ * interpreter's. What the interpreter called last may be anyone's, so it is only marked shared, and
+ * its Python caller counts too. `host` is a frame of the program that CPython is linked into. */
+static void mark_embedded(Frames *frames, const ModuleReports *modules, const Frame *host)
 {
     bool program_has_lines = false;
     VEC_EACH (frame, frames) {
         program_has_lines |=
-            same_text(frame->module, module) && frame->source.file && claim_on(frame) == PROGRAMS;
+            in_same_module(modules, frame, host) && frame->file && claim_on(frame) == PROGRAMS;
     }
     Frame *run = frames->items;
     bool calls_interpreter = false;
     VEC_EACH (frame, frames) {
-        Claim claim = same_text(frame->module, module) ? claim_on(frame) : PROGRAMS;
-        if (runs_bytecode(frames, frame))
+        if (frame->language != LANGUAGE_NATIVE)
+            continue;
+        Claim claim = in_same_module(modules, frame, host) ? claim_on(frame) : PROGRAMS;
+        if (runs_bytecode(frame))
             claim = INTERPRETERS;
         if (claim == EITHERS && frame->role != ROLE_MACHINERY && program_has_lines)
             give_role(frame, ROLE_INTERPRETER);
-        if (claim == EITHERS || stands_for_python(frame))
+        if (claim == EITHERS)
             continue;
         for (; claim == INTERPRETERS && run <= frame; run++) {
             bool is_sure = run == frame || calls_interpreter || program_has_lines;
-            if (!stands_for_python(run) && (run == frame || run->role != ROLE_MACHINERY))
+            if (run->language == LANGUAGE_NATIVE && (run == frame || run->role != ROLE_MACHINERY))
                 give_role(run, is_sure ? ROLE_INTERPRETER : ROLE_SHARED);
         }
         run = frame + 1;
@@ -136,27 +116,28 @@ static void mark_embedded(Frames *frames, const char *module)
     }
 }
 
-void mark_interpreter(Frames *frames)
+void mark_interpreter(Frames *frames, const ModuleReports *modules)
 {
-    const char *embedding = NULL;
+    const Frame *embedded = NULL;
     bool runs_python = false;
     VEC_EACH (frame, frames) {
-        if (is_python_module(frame->module))
+        if (is_python_module(module_of(modules, frame)->name))
             runs_python = true;
-        else if (runs_bytecode(frames, frame))
-            embedding = frame->module;
+        else if (frame->language == LANGUAGE_NATIVE && runs_bytecode(frame))
+            embedded = frame->module ? frame : NULL;
     }
-    if (!runs_python && !embedding)
+    if (!runs_python && !embedded)
         return;
     VEC_EACH (frame, frames) {
+        const ModuleReport *module = module_of(modules, frame);
         /* libffi is the other half of ctypes and cffi. */
-        if (in_python_installation(frame) ||
-            (frame->module && (starts_with(frame->module, "libffi") ||
-                               starts_with(frame->module, "_cffi_backend."))))
+        if (module->name &&
+            (in_python_installation(module->name, module->known_path) ||
+             starts_with(module->name, "libffi") || starts_with(module->name, "_cffi_backend.")))
             give_role(frame, ROLE_INTERPRETER);
     }
-    if (embedding)
-        mark_embedded(frames, embedding);
+    if (embedded)
+        mark_embedded(frames, modules, embedded);
 }
 
 /* A file is hashed by its base name, which for a package would always be the same. */
@@ -170,38 +151,10 @@ static const char *hashed_file(const char *file, Arena *arena)
     return arena_printf(arena, "%.*s.%s", (int)strcspn(package, "/"), package, name);
 }
 
-static const Frame *hashed_form(const Frame *frame, const Noise *noise, Arena *arena)
+void put_in_hashed_form(Frame *frame, Arena *arena)
 {
     AUTO_FREE Text name = {0};
-    append_with_braces(&name, frame->source.function);
-    Frame form = {.source = {arena_strdup(arena, text_string(&name)),
-                             hashed_file(frame->source.file ?: "", arena)},
-                  .role = python_role(frame, noise)};
-    form.module = arena_printf(arena, PYTHON_MODULE "%s", form.source.file ?: "");
-    return form.module && form.source.function && form.source.file
-               ? arena_copy(arena, &form, sizeof form)
-               : NULL;
-}
-
-static uint64_t hash_string(uint64_t seed, const char *text)
-{
-    return text ? hash_bytes(seed, text, strlen(text)) : seed;
-}
-
-bool prepare_python_frames(Frames *frames, const Noise *noise, Arena *arena)
-{
-    CLEANUP(map_free) Map forms = {0};
-    mark_interpreter(frames);
-    VEC_EACH (frame, frames) {
-        if (!stands_for_python(frame))
-            continue;
-        uint64_t key = hash_string(hash_string(0, frame->source.function), frame->source.file);
-        const Frame *form = map_get(&forms, key) ?: hashed_form(frame, noise, arena);
-        if (!form || !map_put(&forms, key, form))
-            return false;
-        frame->module = form->module;
-        frame->source = form->source;
-        frame->role = form->role;
-    }
-    return true;
+    append_python_name(&name, frame->function);
+    frame->function = arena_strdup(arena, text_string(&name)) ?: "";
+    frame->file = hashed_file(frame->file ?: "", arena) ?: "";
 }

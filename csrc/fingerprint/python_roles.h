@@ -1,20 +1,16 @@
 /* Tells CPython's own frames, native and Python, from the program's. */
 #pragma once
 
-#include "fingerprint/roles.h"
+#include "model/report.h"
 
-/* The module of a Frame that stands for a Python frame; its offset is the line. */
-#define PYTHON_MODULE "<python>"
+/* The standard library is machinery, and a distribution's packages are shared. */
+Role role_of_python_file(const char *file);
+/* With braces: a plain name would take `<module>` and `<locals>` for template arguments. */
+void append_python_name(Text *text, const char *function);
 
-Frame frame_for_python(const char *function, const char *file, uint32_t line);
-bool stands_for_python(const Frame *frame);
-/* The standard library is machinery. */
-Role python_role(const Frame *frame, const Noise *noise);
-
-/* Whether it is in an interpreter, libpython or a module of the standard library. */
-bool in_python_installation(const Frame *frame);
+/* Whether a module is an interpreter, libpython or part of the standard library. */
+bool in_python_installation(const char *name, const char *path);
 /* Gives ROLE_INTERPRETER to the native frames that deserve it. */
-void mark_interpreter(Frames *frames);
-/* Does that too, and gives the Python frames their roles and the form in which they are hashed.
- * False when memory runs out. */
-bool prepare_python_frames(Frames *frames, const Noise *noise, Arena *arena);
+void mark_interpreter(Frames *frames, const ModuleReports *modules);
+/* Gives a Python frame the function and file by which it is hashed. */
+void put_in_hashed_form(Frame *frame, Arena *arena);

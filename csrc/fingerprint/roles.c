@@ -5,6 +5,7 @@
 
 #include "elf/plain_name.h"
 #include "fingerprint/python_roles.h"
+#include "model/stacks.h"
 
 /* These lists decide fingerprints: changing one needs a new FINGERPRINT_VERSION. */
 
@@ -115,7 +116,8 @@ static const char *const RUNTIME_FILES[] = {
     "*/libgcc/*",
     "*/libsanitizer/*",
     "*/compiler-rt/lib/*",
-    "*csrc/runtime/tracer/*",
+    "*csrc/preload/tracer/*",
+    "*csrc/runtime/tracer/*", /* in programs that were linked with the tracer of 0.2.0 */
     "/rustc/*",
     "/rust/deps/*",
     "/usr/src/rustc-*",
@@ -199,50 +201,79 @@ static bool in_list(const Strings *patterns, bool exempting, const char *text, b
     return false;
 }
 
-static bool named_in(const Patterns *patterns, bool exempting, const Frame *frame, const char *name)
+/* What the rules look at. Each may be NULL. */
+typedef struct {
+    const char *function, *name, *file, *module; /* `name` is the plain one */
+} Subject;
+
+static bool named_in(const Patterns *patterns, bool exempting, const Subject *subject)
 {
-    return in_list(&patterns->functions, exempting, name, false) ||
-           in_list(&patterns->files, exempting, frame->source.file, true) ||
-           in_list(&patterns->modules, exempting, frame->module, false);
+    return in_list(&patterns->functions, exempting, subject->name, false) ||
+           in_list(&patterns->files, exempting, subject->file, true) ||
+           in_list(&patterns->modules, exempting, subject->module, false);
 }
 
 /* The team's word counts before the built-in rules. */
-static bool decide(bool built_in, const Patterns *patterns, const Frame *frame, const char *name)
+static bool decide(bool built_in, const Patterns *patterns, const Subject *subject)
 {
-    return (built_in || named_in(patterns, false, frame, name)) &&
-           !named_in(patterns, true, frame, name);
+    return (built_in || named_in(patterns, false, subject)) && !named_in(patterns, true, subject);
 }
 
-static bool is_machinery(const Frame *frame, const char *name)
+static bool is_machinery(const Subject *subject)
 {
-    const SourceFrame *source = &frame->source;
-    if (matches(RUNTIME_MODULES, frame->module, 0) || matches(RUNTIME_FUNCTIONS, name, 0) ||
-        matches(RUNTIME_FILES, source->file, 0))
+    const char *name = subject->name;
+    if (matches(RUNTIME_MODULES, subject->module, 0) || matches(RUNTIME_FUNCTIONS, name, 0) ||
+        matches(RUNTIME_FILES, subject->file, 0))
         return true;
-    if (source->file || !name)
+    if (subject->file || !name)
         return false;
     /* C++ programs have a `core` namespace too, but their names come with parameters. */
-    bool is_rust = !strchr(source->function, '(');
+    bool is_rust = !strchr(subject->function, '(');
     return matches(STATIC_RUNTIME_FUNCTIONS, name, 0) ||
            in_word_list(STATIC_LIBC_FUNCTIONS, name) ||
            (is_rust && (starts_with(name, "core::") || starts_with(name, "alloc::")));
 }
 
-bool in_system_library(const Frame *frame)
+static bool is_system(const char *name, const char *path)
 {
-    return matches(RUNTIME_MODULES, frame->module, 0) || in_python_installation(frame) ||
-           matches(SYSTEM_LIBRARIES, frame->module_path, FNM_PATHNAME);
+    return matches(RUNTIME_MODULES, name, 0) || in_python_installation(name, path) ||
+           matches(SYSTEM_LIBRARIES, path, FNM_PATHNAME);
 }
 
-Role role_of(const Frame *frame, const Noise *noise)
+bool is_system_module(const Module *module)
 {
+    return is_system(module->name, module->path ?: module->found_path);
+}
+
+bool in_system_library(const Frame *frame, const ModuleReports *modules)
+{
+    const ModuleReport *module = module_of(modules, frame);
+    return frame->role == ROLE_INTERPRETER || is_system(module->name, module->known_path);
+}
+
+/* `name` receives the plain name, which the result points to. */
+static Subject subject_of(const Frame *frame, const ModuleReport *module, Text *name)
+{
+    bool is_python = frame->language == LANGUAGE_PYTHON;
+    AUTO_FREE Text braced = {0};
+    if (is_python)
+        append_python_name(&braced, frame->function);
+    if (braced.bytes ?: frame->function)
+        plain_name(braced.bytes ?: frame->function, name);
+    return (Subject){frame->function, name->bytes, frame->file,
+                     is_python ? PYTHON_MODULE : module->name};
+}
+
+Role role_of(const Frame *frame, const ModuleReport *module, const Noise *noise)
+{
+    Role by_place =
+        frame->language == LANGUAGE_PYTHON ? role_of_python_file(frame->file) : ROLE_USER;
     AUTO_FREE Text name = {0};
-    if (frame->source.function)
-        plain_name(frame->source.function, &name);
-    if (decide(is_machinery(frame, name.bytes), &noise->machinery, frame, name.bytes))
+    Subject subject = subject_of(frame, module, &name);
+    if (by_place == ROLE_MACHINERY || decide(is_machinery(&subject), &noise->machinery, &subject))
         return ROLE_MACHINERY;
-    bool shared = matches(HEADERS, frame->source.file, 0) || in_system_library(frame);
-    return decide(shared, &noise->shared, frame, name.bytes) ? ROLE_SHARED : ROLE_USER;
+    bool shared = matches(HEADERS, frame->file, 0) || is_system(module->name, module->known_path);
+    return decide(shared, &noise->shared, &subject) ? ROLE_SHARED : by_place;
 }
 
 /* Appends the words of a name in snake_case or CamelCase, in lower case, each after a space. */
@@ -280,15 +311,15 @@ static bool is_named_like_helper(const char *function)
 }
 
 /* A static library's inner functions have any names, but are reached through a known one. */
-static void mark_static_runtime(Frames *frames)
+static void mark_static_runtime(Frames *frames, const ModuleReports *modules)
 {
     Frame *first = frames->items, *end = first + frames->count;
     while (first < end && (first->role == ROLE_HANDLER || first->role == ROLE_MACHINERY))
         first++;
     Frame *caller = first;
-    while (caller < end && !caller->source.file && same_text(caller->module, first->module))
+    while (caller < end && !caller->file && in_same_module(modules, caller, first))
         caller++;
-    if (caller == first || caller == end || !same_text(caller->module, first->module) ||
+    if (caller == first || caller == end || !in_same_module(modules, caller, first) ||
         caller[-1].role != ROLE_MACHINERY)
         return;
     for (Frame *frame = first; frame < caller; frame++)
@@ -301,27 +332,21 @@ static bool is_deliberate(Kind kind)
            kind == KIND_PANIC || kind == KIND_TRAP || kind == KIND_ILLEGAL_INSTRUCTION;
 }
 
-void refine_roles(Frames *frames, Kind kind, const Noise *noise)
+void refine_roles(Frames *frames, const ModuleReports *modules, Kind kind, const Noise *noise)
 {
     if (frames->count)
-        mark_static_runtime(frames);
+        mark_static_runtime(frames, modules);
     VEC_EACH (frame, frames) {
         if (frame->role != ROLE_USER)
             continue;
-        if (!is_deliberate(kind) || !frame->source.function ||
-            !is_named_like_helper(frame->source.function))
+        if (!is_deliberate(kind) || !frame->function || !is_named_like_helper(frame->function))
             break;
         AUTO_FREE Text name = {0};
-        plain_name(frame->source.function, &name);
-        if (named_in(&noise->shared, true, frame, name.bytes))
+        Subject subject = subject_of(frame, module_of(modules, frame), &name);
+        if (named_in(&noise->shared, true, &subject))
             break;
         frame->role = ROLE_SHARED;
     }
-}
-
-const char *role_name(Role role)
-{
-    return (const char *[]){"user", "shared", "machinery", "handler", "interpreter"}[role];
 }
 
 void noise_free(Noise *noise)

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define CHECK_FAILED "Check failed: "
+
 /* How far from the start of a LogMessage's buffer the line may be, and the most that is taken. */
 enum { FATAL_LINE_REACH = 32 << 10, FATAL_TEXT_MAX = 4096 };
 

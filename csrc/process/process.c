@@ -1,9 +1,9 @@
 #include "process/process.h"
 
+#include "elf/unwind_table.h"
 #include "find/companions.h"
 #include "find/headerless.h"
 #include "process/stand_in.h"
-#include "elf/unwind_table.h"
 
 enum { PREFETCH_SCAN = 64 << 10 };
 

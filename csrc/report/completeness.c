@@ -2,30 +2,31 @@
 
 #include <inttypes.h>
 
+#include "dump/slim_note.h"
+#include "fingerprint/roles.h"
 #include "report/failures.h"
 #include "report/missing_files.h"
 #include "report/overwritten.h"
-#include "dump/slim_note.h"
 
-static void judge_dump(Report *report)
+static void judge_dump(Analysis *analysis)
 {
-    Shortfall shortfall = dump_shortfall(report->process.dump);
-    report->complete &= !shortfall.lacks_data;
+    Shortfall shortfall = dump_shortfall(analysis->process.dump);
+    analysis->report.complete &= !shortfall.lacks_data;
     if (shortfall.fault)
-        report_warn(report,
+        report_warn(&analysis->report,
                     "Part of the dump cannot be read: %s. Copy it again from where it was written.",
                     shortfall.fault);
     else if (shortfall.expected_size)
         report_warn(
-            report, "The dump is truncated: it has %" PRIu64 " of %" PRIu64 " bytes. %s",
+            &analysis->report, "The dump is truncated: it has %" PRIu64 " of %" PRIu64 " bytes. %s",
             shortfall.size, shortfall.expected_size,
-            report->process.dump->is_minidump
+            analysis->process.dump->is_minidump
                 ? "Copy it again, and check the free disk space where it was written."
                 : "Raise `ulimit -c`, or ProcessSizeMax and ExternalSizeMax in coredump.conf, and "
                   "check the free disk space.");
 }
 
-static void judge_crashed_stack(Report *report)
+static void judge_crashed_stack(Analysis *analysis)
 {
     static const char *const why[] = {
         [STOP_MEMORY_MISSING] = "the dump lacks the rest of it. A whole core would have it",
@@ -35,29 +36,29 @@ static void judge_crashed_stack(Report *report)
                       "shows where",
         [STOP_FRAME_LIMIT] = "it is past the limit of frames. Look for a recursion in those listed",
     };
-    const ThreadReport *crashed = &report->threads.items[0];
+    const ThreadReport *crashed = crashed_thread(analysis);
     if (crashed->stack->stop != STOP_OUTERMOST) {
-        report->complete = false;
-        report_warn(report, "The stack of thread %d ends early: %s.", crashed->thread->tid,
-                    why[crashed->stack->stop]);
+        analysis->report.complete = false;
+        report_warn(&analysis->report, "The stack of thread %d ends early: %s.",
+                    crashed->thread->tid, why[crashed->stack->stop]);
     }
     if (crashed->stack->smashed >= 0)
-        report_warn(report,
+        report_warn(&analysis->report,
                     "Part of the stack of thread %d is overwritten, so frames may be lost. "
                     "-fsanitize=address shows the write that did it.",
                     crashed->thread->tid);
     size_t generated = 0;
     VEC_EACH (frame, &crashed->frames) {
         bool bad_target =
-            !dump_is_code(report->process.dump, frame->pc) && frame->trust == TRUST_CONTEXT;
-        if (frame->source.function || frame->is_trampoline || bad_target ||
-            in_system_library(frame))
+            !dump_is_code(analysis->process.dump, frame->pc) && frame->trust == TRUST_CONTEXT;
+        if (frame->function || frame->signal_frame || bad_target ||
+            in_system_library(frame, &analysis->report.modules))
             continue;
-        report->complete = false;
+        analysis->report.complete = false;
         generated += !frame->module;
     }
-    if (generated && !report->process.dump->log)
-        report_warn(report,
+    if (generated && !analysis->process.dump->log)
+        report_warn(&analysis->report,
                     "Thread %d has frames in generated code, which has no names. Look for them in "
                     "its runtime's own crash log.",
                     crashed->thread->tid);
@@ -70,14 +71,14 @@ static void append_list(Text *text, const Strings *items)
 }
 
 /* `nameless`: some frame in it has no name. */
-static void judge_module(Report *report, const Module *module, bool is_system, bool nameless)
+static void judge_module(Analysis *analysis, const Module *module, bool is_system, bool nameless)
 {
-    Binary *binary = process_binary(&report->process, module);
-    Failure failure = failure_of(&report->process, module);
+    Binary *binary = process_binary(&analysis->process, module);
+    Failure failure = failure_of(&analysis->process, module);
     if (failure.place && !failure.is_guess) /* its own warning has the better advice */
         return;
     const char *where_else =
-        report->process.session->downloads
+        analysis->process.session->downloads
             ? "Name a folder with --symbols, or another server in DEBUGINFOD_URLS."
             : "Name a folder with --symbols, or a server in DEBUGINFOD_URLS.";
     char hex[BUILD_ID_HEX_SIZE];
@@ -89,41 +90,43 @@ static void judge_module(Report *report, const Module *module, bool is_system, b
     append_list(&lacking, &binary->lacking);
     const char *name = text_string(&identity), *places = tried.size ? tried.bytes : "nothing";
     bool unverifiable = !binary->match && !module->image && !module->build_id.size;
-    if (unverifiable && report->process.dump->is_minidump)
-        report_warn(report,
+    if (unverifiable && analysis->process.dump->is_minidump)
+        report_warn(&analysis->report,
                     "The minidump has no build ID for %s, so no file can be verified. Vouch for "
                     "one with --symbols or --sysroot, and link with -Wl,--build-id. Tried: %s.",
                     module->name, places);
-    else if (unverifiable && !report->process.dump->log)
+    else if (unverifiable && !analysis->process.dump->log)
         report_warn(
-            report,
+            &analysis->report,
             "The dump lacks the ELF header of %s, so no file can be verified. Vouch for one with "
             "--symbols or --sysroot, and keep bit 4 of coredump_filter set. Tried: %s.",
             module->name, places);
     else if (!binary->code && !binary->debug ? !module->is_vdso : nameless && !is_system)
-        report_warn(report, "No symbols for %s. Tried: %s. %s", name, places, where_else);
-    else if (!binary->code && !process_stand_in(&report->process, module))
-        report_warn(report, "No executable file for %s, so its callers may be lost. Tried: %s. %s",
-                    name, places, where_else);
+        report_warn(&analysis->report, "No symbols for %s. Tried: %s. %s", name, places,
+                    where_else);
+    else if (!binary->code && !process_stand_in(&analysis->process, module))
+        report_warn(&analysis->report,
+                    "No executable file for %s, so its callers may be lost. Tried: %s. %s", name,
+                    places, where_else);
     else if (!is_system && !binary_has_dwarf(binary))
-        report_warn(report,
+        report_warn(&analysis->report,
                     "No debug information for %s, so it has no lines or inlined frames. Tried: "
                     "%s. %s",
                     name, places, where_else);
     if (lacking.size)
-        report_warn(report,
+        report_warn(&analysis->report,
                     "Part of the debug information of %s is in files that were not found: %s. "
                     "Inlined frames may be missing; add those files to --symbols.",
                     module->name, lacking.bytes);
 }
 
 /* Whole distributions go without build IDs, so there is one warning for all the modules. */
-static void judge_matches(Report *report, const uint8_t *on_a_stack, Match match)
+static void judge_matches(Analysis *analysis, const uint8_t *on_a_stack, Match match)
 {
-    const Dump *dump = report->process.dump;
+    const Dump *dump = analysis->process.dump;
     AUTO_VEC Strings paths = {0};
     VEC_EACH (module, &dump->modules) {
-        const Binary *binary = process_binary(&report->process, module);
+        const Binary *binary = process_binary(&analysis->process, module);
         const ElfFile *file = binary_names_file(binary);
         if (on_a_stack[module - dump->modules.items] && binary->match == match && !module->is_vdso)
             VEC_ADD(&paths, file && file->path ? file->path : module->name);
@@ -131,53 +134,53 @@ static void judge_matches(Report *report, const uint8_t *on_a_stack, Match match
     AUTO_FREE Text list = {0};
     append_list(&list, &paths);
     if (list.size && match == MATCH_FIRST_PAGE)
-        report_warn(report,
+        report_warn(&analysis->report,
                     "Accepted with no build ID, because the first page equals the dump's: %s. "
                     "Link with -Wl,--build-id.",
                     list.bytes);
     else if (list.size)
-        report_warn(report,
+        report_warn(&analysis->report,
                     "Accepted because the layout fits, as the dump lacks the build ID: %s. Keep "
                     "bit 4 of coredump_filter set.",
                     list.bytes);
 }
 
-static void judge_modules(Report *report)
+static void judge_modules(Analysis *analysis)
 {
     enum { ON_A_STACK = 1, SYSTEM = 2, NAMELESS = 4 };
-    const Dump *dump = report->process.dump;
+    const Dump *dump = analysis->process.dump;
     AUTO_FREE uint8_t *marks = allocated(calloc(dump->modules.count + 1, 1));
     if (!marks)
         return;
-    VEC_EACH (thread, &report->threads) {
+    VEC_EACH (thread, &analysis->report.threads) {
         VEC_EACH (frame, &thread->frames) {
-            const Module *module =
-                frame->module ? dump_module_at(dump, frame->pc - frame->offset) : NULL;
-            if (!module)
+            if (!frame->module)
                 continue;
-            uint8_t *mark = &marks[module - dump->modules.items];
+            uint8_t *mark = &marks[frame->module - 1];
             if (!*mark)
-                *mark = ON_A_STACK | (in_system_library(frame) ? SYSTEM : 0);
-            *mark |= frame->source.function ? 0 : NAMELESS;
+                *mark =
+                    ON_A_STACK | (in_system_library(frame, &analysis->report.modules) ? SYSTEM : 0);
+            *mark |= frame->function ? 0 : NAMELESS;
         }
     }
     for (size_t i = 0; i < dump->modules.count; i++) {
         if (marks[i] && !dump->modules.items[i].is_overwritten)
-            judge_module(report, &dump->modules.items[i], marks[i] & SYSTEM, marks[i] & NAMELESS);
+            judge_module(analysis, &dump->modules.items[i], marks[i] & SYSTEM, marks[i] & NAMELESS);
     }
-    judge_matches(report, marks, MATCH_FIRST_PAGE);
-    judge_matches(report, marks, MATCH_LAYOUT);
+    judge_matches(analysis, marks, MATCH_FIRST_PAGE);
+    judge_matches(analysis, marks, MATCH_LAYOUT);
 }
 
-void judge_completeness(Report *report)
+void judge_completeness(Analysis *analysis)
 {
-    report->complete = true;
-    judge_dump(report);
-    judge_overwritten(report);
-    if (report->process.dump->is_minidump && !report->process.dump->modules.count)
-        report_warn(report, "The minidump lists no modules, as Crashpad's do for a static program. "
-                            "Link it dynamically, or collect its cores.");
-    judge_crashed_stack(report);
-    judge_missing_files(report);
-    judge_modules(report);
+    analysis->report.complete = true;
+    judge_dump(analysis);
+    judge_overwritten(analysis);
+    if (analysis->process.dump->is_minidump && !analysis->process.dump->modules.count)
+        report_warn(&analysis->report,
+                    "The minidump lists no modules, as Crashpad's do for a static program. "
+                    "Link it dynamically, or collect its cores.");
+    judge_crashed_stack(analysis);
+    judge_missing_files(analysis);
+    judge_modules(analysis);
 }

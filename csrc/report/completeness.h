@@ -1,6 +1,6 @@
 #pragma once
 
-#include "report/report.h"
+#include "model/analysis.h"
 
 /* Sets report->complete, and warns of what is missing and how to get it. */
-void judge_completeness(Report *report);
+void judge_completeness(Analysis *analysis);

@@ -2,12 +2,7 @@
 
 #include "find/companions.h"
 #include "find/failures.h"
-
-static bool is_system(const Module *module)
-{
-    return in_system_library(
-        &(Frame){.module = module->name, .module_path = module->path ?: module->found_path});
-}
+#include "fingerprint/roles.h"
 
 Failure failure_of(const Process *process, const Module *module)
 {
@@ -16,37 +11,39 @@ Failure failure_of(const Process *process, const Module *module)
     Failure failure =
         binary && binary->is_needed ? binary_failure(binary, !process->dump->log) : (Failure){0};
     /* libc's symbols are hardly in the lost+found of a folder under --symbols. */
-    return failure.is_guess && is_system(module) ? (Failure){0} : failure;
+    return failure.is_guess && is_system_module(module) ? (Failure){0} : failure;
 }
 
 typedef bool FrameTest(const Process *process, const Frame *frame, const Module *module,
                        uint64_t offset);
 
-static bool decides_in_thread(const Report *report, const ThreadReport *thread,
+static bool decides_in_thread(const Analysis *analysis, const ThreadReport *thread,
                               const Module *module, FrameTest *test)
 {
     VEC_EACH (frame, &thread->frames) {
+        if (frame->language != LANGUAGE_NATIVE)
+            continue;
         uint64_t address = frame_address(&thread->stack->frames.items[frame->physical]);
         if (frame->role != ROLE_HANDLER &&
-            dump_module_at(report->process.dump, address) == module &&
-            test(&report->process, frame, module, address - module->start))
+            dump_module_at(analysis->process.dump, address) == module &&
+            test(&analysis->process, frame, module, address - module->start))
             return true;
         /* Any function of a runaway recursion may count. */
-        if (frame->role == ROLE_USER && report->cause.kind != KIND_STACK_OVERFLOW)
+        if (frame->role == ROLE_USER && analysis->cause.kind != KIND_STACK_OVERFLOW)
             break;
     }
     return false;
 }
 
 /* Whether a frame of the module passes the test, among those that the id may be made of. */
-static bool decides(const Report *report, const Module *module, FrameTest *test)
+static bool decides(const Analysis *analysis, const Module *module, FrameTest *test)
 {
-    VEC_EACH (index, &report->deadlock) {
-        if (report->cause.kind == KIND_DEADLOCK &&
-            decides_in_thread(report, &report->threads.items[*index], module, test))
+    VEC_EACH (index, &analysis->deadlock) {
+        if (analysis->cause.kind == KIND_DEADLOCK &&
+            decides_in_thread(analysis, &analysis->report.threads.items[*index], module, test))
             return true;
     }
-    return decides_in_thread(report, &report->threads.items[0], module, test);
+    return decides_in_thread(analysis, crashed_thread(analysis), module, test);
 }
 
 static bool counts_by_name(const Process *process, const Frame *frame, const Module *module,
@@ -58,7 +55,7 @@ static bool counts_by_name(const Process *process, const Frame *frame, const Mod
 static bool lacks_inlined_calls(const Process *process, const Frame *frame, const Module *module,
                                 uint64_t offset)
 {
-    return (counts_by_name(process, frame, module, offset) || !is_system(module)) &&
+    return (counts_by_name(process, frame, module, offset) || !is_system_module(module)) &&
            lacks_split_unit(process_binary(process, module), offset);
 }
 
@@ -70,49 +67,49 @@ static bool has_code(const Process *process, const Module *module)
 
 /* An id is the same with and without the debug information of libc and its like. That of libsqlite3
  * matters only to a crash inside it. */
-static bool puts_id_in_doubt(const Report *report, const Module *module)
+static bool puts_id_in_doubt(const Analysis *analysis, const Module *module)
 {
-    bool unwinds = has_code(&report->process, module) || report->process.dump->log;
-    return !unwinds || !is_system(module) || decides(report, module, counts_by_name);
+    bool unwinds = has_code(&analysis->process, module) || analysis->process.dump->log;
+    return !unwinds || !is_system_module(module) || decides(analysis, module, counts_by_name);
 }
 
 /* The report is then as good as one made with no server. A disk that fails is another matter. */
-static bool is_harmless(const Report *report, const Module *module, Failure failure)
+static bool is_harmless(const Analysis *analysis, const Module *module, Failure failure)
 {
-    const Process *process = &report->process;
-    return has_code(process, module) && !puts_id_in_doubt(report, module) &&
+    const Process *process = &analysis->process;
+    return has_code(process, module) && !puts_id_in_doubt(analysis, module) &&
            !binary_is_damaged(process->binaries[module - process->dump->modules.items]) &&
            !(failure.may_pass && failure.cause);
 }
 
-void judge_failures(Report *report)
+void judge_failures(Analysis *analysis)
 {
-    const Process *process = &report->process;
+    const Process *process = &analysis->process;
     VEC_EACH (module, &process->dump->modules) {
         const Binary *binary = process->binaries[module - process->dump->modules.items];
-        if (binary && binary->lacking.count && decides(report, module, lacks_inlined_calls))
-            report->complete = false;
+        if (binary && binary->lacking.count && decides(analysis, module, lacks_inlined_calls))
+            analysis->report.complete = false;
         Failure failure = failure_of(process, module);
         if (!failure.place)
             continue;
         AUTO_FREE Text text = {0};
         describe_failure(binary, failure, &text);
-        const char *warning = arena_strdup(&report->arena, text_string(&text));
-        report->complete &= is_harmless(report, module, failure);
-        if (!warning || !VEC_PUSH(&report->warnings, warning))
+        const char *warning = arena_strdup(&analysis->report.arena, text_string(&text));
+        analysis->report.complete &= is_harmless(analysis, module, failure);
+        if (!warning || !VEC_PUSH(&analysis->report.warnings, warning))
             return;
-        if (puts_id_in_doubt(report, module))
-            VEC_ADD(&report->failures, warning);
+        if (puts_id_in_doubt(analysis, module))
+            VEC_ADD(&analysis->report.failures, warning);
     }
 }
 
-bool rule_out_passing_failures(const Report *report, Error *error)
+bool rule_out_passing_failures(const Analysis *analysis, Error *error)
 {
-    const Process *process = &report->process;
+    const Process *process = &analysis->process;
     for (size_t i = 0; i < process->dump->modules.count; i++) {
         const Module *module = &process->dump->modules.items[i];
         Failure failure = failure_of(process, module);
-        if (failure.may_pass && !is_harmless(report, module, failure))
+        if (failure.may_pass && !is_harmless(analysis, module, failure))
             return fail_for(process->binaries[i], failure, error);
     }
     return true;

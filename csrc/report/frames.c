@@ -1,5 +1,6 @@
 #include "report/frames.h"
 
+#include "fingerprint/python_roles.h"
 #include "report/twins.h"
 
 enum { CYCLE_MAX = 256, TURNS_LEAST = 3, FOLDED_LEAST = 12 };
@@ -50,54 +51,63 @@ static Cycle cycle_at(const StackFrame *frames, const Location **told, size_t co
     return best;
 }
 
-static Role remembered_role(const Frame *frame, const SourceFrame *source, const Noise *noise,
-                            Map *known_roles)
+typedef struct {
+    Process *process;
+    const ModuleReports *modules;
+    const Noise *noise;
+    Map roles; /* each plus 1, by function, file and module */
+} Expander;
+
+static Role remembered_role(Expander *expander, const Frame *frame)
 {
-    uint64_t key = hash_word((uintptr_t)source, (uintptr_t)frame->module);
-    uintptr_t known = (uintptr_t)map_get(known_roles, key);
+    uint64_t key =
+        hash_word(hash_word((uintptr_t)frame->function, (uintptr_t)frame->file), frame->module);
+    uintptr_t known = (uintptr_t)map_get(&expander->roles, key);
     if (!known) {
-        known = (uintptr_t)role_of(frame, noise) + 1;
-        map_add(known_roles, key, (void *)known);
+        known = (uintptr_t)role_of(frame, module_of(expander->modules, frame), expander->noise) + 1;
+        map_add(&expander->roles, key, (void *)known);
     }
     return (Role)(known - 1);
 }
 
-static bool expand_frame(Process *process, const StackFrame *physical, const Location *told,
-                         Frame frame, const Noise *noise, Map *known_roles, Frames *frames)
+static bool expand_frame(Expander *expander, const StackFrame *physical, const Location *told,
+                         Frame frame, Frames *frames)
 {
+    Process *process = expander->process;
     const Location *location = unknown_location();
     uint64_t address = frame_address(physical);
     const Module *module = dump_module_at(process->dump, address);
     if (module) {
-        Binary *binary = process_binary(process, module);
-        location = told ?: resolve_one(binary, address - module->start, process->progress);
-        frame.module = module->name;
-        frame.module_path = module->path ?: module->found_path ?: binary->code ? binary->code->path : NULL;
+        location = told
+                       ?: resolve_one(process_binary(process, module), address - module->start,
+                                      process->progress);
+        frame.module = (ModuleIndex)(module - process->dump->modules.items) + 1;
         frame.offset = physical->pc - module->start;
-        frame.build_id = binary->build_id.size ? &binary->build_id : NULL;
     }
     frame.pc = physical->pc;
     frame.within = physical->within;
     frame.trust = physical->trust;
-    frame.is_trampoline = physical->is_trampoline;
+    frame.signal_frame = physical->is_trampoline;
     for (uint32_t i = 0; i < location->count; i++) {
-        frame.source = location->frames[i];
+        frame.function = location->frames[i].function;
+        frame.file = location->frames[i].file;
+        frame.line = location->frames[i].line;
         frame.inlined = i + 1 < location->count;
         frame.after_gap = physical->after_gap && !i;
-        frame.role = frame.is_trampoline
-                         ? ROLE_MACHINERY
-                         : remembered_role(&frame, &location->frames[i], noise, known_roles);
-        /* Without DWARF, a mere alias looks the same, and libc is full of those. */
-        bool is_alias = frame.role == ROLE_MACHINERY && !frame.source.file;
-        frame.other_names = frame.inlined || is_alias ? NULL : location->twins;
+        frame.role = frame.signal_frame ? ROLE_MACHINERY : remembered_role(expander, &frame);
+        /* Without DWARF, an alias such as `raise` for `gsignal` looks like a folded twin. */
+        bool is_alias = frame.role == ROLE_MACHINERY && !frame.file;
+        frame.other_names = (Texts){frame.inlined || is_alias ? NULL : location->twins};
+        while (frame.other_names.items && frame.other_names.items[frame.other_names.count])
+            frame.other_names.count++;
         if (!VEC_PUSH(frames, frame))
             return false;
     }
     return true;
 }
 
-static bool expand_frames(Process *process, const Stack *stack, const Location **told,
-                          const Noise *noise, Map *known_roles, Frames *frames)
+static bool expand_frames(Expander *expander, const Stack *stack, const Location **told,
+                          Frames *frames)
 {
     const StackFrame *physical = stack->frames.items;
     for (size_t at = 0; at < stack->frames.count;) {
@@ -105,8 +115,7 @@ static bool expand_frames(Process *process, const Stack *stack, const Location *
         size_t first = frames->count;
         for (size_t i = at; i < at + cycle.length; i++) {
             Frame frame = {.repeat = (uint32_t)cycle.turns, .physical = (uint32_t)i};
-            if (!expand_frame(process, &physical[i], told ? told[i] : NULL, frame, noise,
-                              known_roles, frames))
+            if (!expand_frame(expander, &physical[i], told ? told[i] : NULL, frame, frames))
                 return false;
         }
         if (cycle.turns > 1)
@@ -116,19 +125,40 @@ static bool expand_frames(Process *process, const Stack *stack, const Location *
     return true;
 }
 
-bool expand_stack(Process *process, const Stack *stack, const Noise *noise, Map *known_roles,
-                  Frames *frames, Error *error)
+static bool expand_stack(Expander *expander, const Stack *stack, Frames *frames)
 {
-    size_t first = frames->count;
-    if (!expand_frames(process, stack, NULL, noise, known_roles, frames))
-        return fail_memory(error);
+    if (!expand_frames(expander, stack, NULL, frames))
+        return false;
     bool has_twins = false;
-    for (size_t i = first; i < frames->count; i++)
-        has_twins |= frames->items[i].other_names != NULL;
+    VEC_EACH (frame, frames)
+        has_twins |= frame->other_names.items != NULL;
     if (!has_twins)
         return true;
-    frames->count = first;
-    AUTO_FREE const Location **told = tell_twins_apart(process, stack);
-    return (told && expand_frames(process, stack, told, noise, known_roles, frames)) ||
-           fail_memory(error);
+    frames->count = 0;
+    AUTO_FREE const Location **told = tell_twins_apart(expander->process, stack);
+    return told && expand_frames(expander, stack, told, frames);
+}
+
+bool expand_stacks(Analysis *analysis, const Noise *noise, Error *error)
+{
+    Expander expander = {&analysis->process, &analysis->report.modules, noise};
+    bool done = true;
+    VEC_EACH (thread, &analysis->report.threads)
+        done = done && expand_stack(&expander, thread->stack, &thread->frames);
+    map_free(&expander.roles);
+    return done || fail_memory(error);
+}
+
+void give_guests_roles(Analysis *analysis, const Noise *noise)
+{
+    Expander expander = {&analysis->process, &analysis->report.modules, noise};
+    VEC_EACH (guests, &analysis->guests) {
+        VEC_EACH (guest, guests)
+            guest->role = remembered_role(&expander, guest);
+    }
+    map_free(&expander.roles);
+    VEC_EACH (thread, &analysis->report.threads) {
+        if (analysis->has_python)
+            mark_interpreter(&thread->frames, expander.modules);
+    }
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "fingerprint/roles.h"
+#include "model/analysis.h"
 
 /* Resolves every address on these stacks in one go, so that builds are read side by side. */
 MUST_USE bool resolve_stacks(Process *process, const Stack *stacks, size_t count, Error *error);
 
-/* Folds recursion, expands inlined calls and gives each frame its role. `known_roles` remembers
- * roles from one stack to the next. */
-MUST_USE bool expand_stack(Process *process, const Stack *stack, const Noise *noise,
-                           Map *known_roles, Frames *frames, Error *error);
+/* Makes each thread's frames from its stack: folds recursion, expands inlined calls, gives roles.
+ */
+MUST_USE bool expand_stacks(Analysis *analysis, const Noise *noise, Error *error);
+/* Gives their roles to the frames of other languages, and to the native ones that run them. */
+void give_guests_roles(Analysis *analysis, const Noise *noise);

@@ -53,7 +53,7 @@ static bool describe_module(Process *process, const LogFrame *frame, const Place
     return binary && module.name && module.path;
 }
 
-static bool list_modules(Process *process, const Place *places)
+static bool gather_modules(Process *process, const Place *places)
 {
     Dump *dump = process->dump;
     const LogTrace *trace = dump->log;
@@ -197,18 +197,18 @@ static bool list_frames(const Dump *dump, Stack *stack)
     return stack->frames.count > 0;
 }
 
-static bool add_thread(Report *report)
+static bool add_thread(Analysis *analysis)
 {
-    Dump *dump = report->process.dump;
+    Dump *dump = analysis->process.dump;
     const LogTrace *trace = dump->log;
-    if (!VEC_PUSH(&report->stacks, (Stack){0}) || !list_frames(dump, report->stacks.items))
+    if (!VEC_PUSH(&analysis->stacks, (Stack){0}) || !list_frames(dump, analysis->stacks.items))
         return false;
-    Stack *stack = report->stacks.items;
+    Stack *stack = analysis->stacks.items;
     /* The kernel's line is set right as it is read, and so is a newer handler's as it is written.
      */
     uint64_t *pc = &stack->frames.items[0].pc;
-    if (trace->signal == SIGTRAP && instruction_at(&report->process, *pc).transfer != TRAPS)
-        *pc -= follows_breakpoint(&report->process, *pc);
+    if (trace->signal == SIGTRAP && instruction_at(&analysis->process, *pc).transfer != TRAPS)
+        *pc -= follows_breakpoint(&analysis->process, *pc);
     Thread thread = {trace->tid, {stack->frames.items[0].pc}, .syscall = -1};
     if (trace->sp)
         register_set(&thread.registers, dump->arch->sp, trace->sp);
@@ -221,23 +221,25 @@ static bool add_thread(Report *report)
     /* A return faults only if the address that it pops is garbage. */
     if (trace->signal == SIGSEGV && !trace->is_overflow && (!trace->has_code || trace->code > 0) &&
         (!trace->has_address || !trace->address) &&
-        instruction_at(&report->process, thread.registers.pc).transfer == RETURNS)
+        instruction_at(&analysis->process, thread.registers.pc).transfer == RETURNS)
         stack->smashed = 0;
     return VEC_PUSH(&dump->threads, thread) &&
-           VEC_PUSH(&report->threads, (ThreadReport){dump->threads.items, stack});
+           VEC_PUSH(&analysis->report.threads,
+                    (ThreadReport){thread.tid, .thread = dump->threads.items, .stack = stack});
 }
 
-bool open_logged(Report *report, Dump *dump, Session *session, Progress *progress, Error *error)
+bool open_logged(Analysis *analysis, Dump *dump, Session *session, Progress *progress, Error *error)
 {
     session_trim(session);
-    report->process = (Process){dump, session, progress};
-    CLEANUP(placer_free) Placer placer = {session, progress, dump->folder, warn, report};
+    analysis->process = (Process){dump, session, progress};
+    CLEANUP(placer_free) Placer placer = {session, progress, dump->folder, warn, &analysis->report};
     AUTO_FREE Place *places = place_trace(&placer, dump->log);
     if (dump->log->format == LOG_BACKTRACE || dump->log->format == LOG_MARKUP)
         set_handler_aside(dump->log);
     if (!places || !(dump->arch = find_arch(dump, places)))
         return fail_memory(error);
     dump->code_mask = dump->arch->code_mask;
-    return (list_modules(&report->process, places) && list_segments(dump) && add_thread(report)) ||
+    return (gather_modules(&analysis->process, places) && list_segments(dump) &&
+            add_thread(analysis)) ||
            fail_memory(error);
 }

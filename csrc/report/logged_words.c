@@ -4,14 +4,14 @@
 #include "cause/cause.h"
 #include "cause/exception.h"
 #include "cause/fatal_log.h"
-#include "report/logged.h"
 #include "elf/demangle.h"
+#include "report/logged.h"
 
-static const char *readable_name(Report *report, const char *name)
+static const char *readable_name(Analysis *analysis, const char *name)
 {
     AUTO_FREE Text text = {0};
     demangle(name, &text);
-    return arena_strdup(&report->arena, text.bytes);
+    return arena_strdup(&analysis->report.arena, text.bytes);
 }
 
 /* Several frames can have one address, so the search goes on from `*next`. */
@@ -29,34 +29,37 @@ static const LogFrame *next_at(const LogTrace *trace, uint64_t pc, size_t *next)
 
 /* A sanitizer gives a file in place of the module. glibc's are relative, so such a frame is judged
  * by its name. */
-static Role logged_role(Frame frame, const Noise *noise)
+static Role logged_role(Frame frame, const ModuleReport *module, const Noise *noise)
 {
-    const char *file = frame.source.file;
-    Role role = role_of(&frame, noise);
+    const char *file = frame.file;
+    Role role = role_of(&frame, module, noise);
     if (!file || *file == '/')
         return role;
-    frame.source.file = NULL;
-    return role_of(&frame, noise) == ROLE_MACHINERY ? ROLE_MACHINERY : role;
+    frame.file = NULL;
+    return role_of(&frame, module, noise) == ROLE_MACHINERY ? ROLE_MACHINERY : role;
 }
 
-void add_logged_names(Report *report, const Noise *noise)
+void add_logged_names(Analysis *analysis, const Noise *noise)
 {
-    const LogTrace *trace = report->process.dump->log;
-    Frames *frames = &report->threads.items[0].frames;
+    const LogTrace *trace = analysis->process.dump->log;
+    Frames *frames = &crashed_thread(analysis)->frames;
     size_t next = 0;
     VEC_EACH (frame, frames) {
         size_t from_start = 0;
-        const LogFrame *logged = frame->source.function ? NULL : next_at(trace, frame->pc, &next) ?: next_at(trace, frame->pc, &from_start);
+        const LogFrame *logged = frame->function ? NULL : next_at(trace, frame->pc, &next) ?: next_at(trace, frame->pc, &from_start);
         if (!logged || !logged->name)
             continue;
-        frame->source =
-            (SourceFrame){readable_name(report, logged->name), logged->file, logged->line};
+        frame->function = readable_name(analysis, logged->name);
+        frame->file = logged->file;
+        frame->line = logged->line;
         frame->inlined = is_inlined(trace, logged);
-        frame->role = frame->is_trampoline ? ROLE_MACHINERY : logged_role(*frame, noise);
+        frame->role = frame->signal_frame
+                          ? ROLE_MACHINERY
+                          : logged_role(*frame, module_of(&analysis->report.modules, frame), noise);
     }
 }
 
-static const char *describe_thrown(Report *report, const LogTrace *trace)
+static const char *describe_thrown(Analysis *analysis, const LogTrace *trace)
 {
     AUTO_FREE Text message = {0};
     if (trace->format == LOG_HANDLER)
@@ -65,13 +68,13 @@ static const char *describe_thrown(Report *report, const LogTrace *trace)
         text_add(&message, trace->exception);
     if (trace->what && *trace->what && !same_text(trace->what, message.bytes))
         text_printf(&message, ": %s", trace->what);
-    return arena_strdup(&report->arena, message.bytes);
+    return arena_strdup(&analysis->report.arena, message.bytes);
 }
 
-static void amend_abort(Report *report, const LogTrace *trace)
+static void amend_abort(Analysis *analysis, const LogTrace *trace)
 {
-    Cause *cause = &report->cause;
-    const Frames *frames = &report->threads.items[0].frames;
+    Cause *cause = &analysis->cause;
+    const Frames *frames = &crashed_thread(analysis)->frames;
     bool terminated =
         trace->terminated || same_text(cause->message, describe_bare_terminate(frames, false));
     if (trace->verdict) {
@@ -84,33 +87,34 @@ static void amend_abort(Report *report, const LogTrace *trace)
         cause->message = trace->abort_message;
     } else if (trace->exception && (terminated || cause->kind == KIND_UNCAUGHT_EXCEPTION)) {
         cause->kind = KIND_UNCAUGHT_EXCEPTION;
-        cause->message = describe_thrown(report, trace);
+        cause->message = describe_thrown(analysis, trace);
     } else if (trace->terminated || (terminated && trace->format == LOG_HANDLER)) {
         cause->kind = KIND_ABORT;
         cause->message = describe_bare_terminate(frames, true);
     }
 }
 
-static void warn_of_gaps(Report *report)
+static void warn_of_gaps(Analysis *analysis)
 {
-    const Dump *dump = report->process.dump;
+    const Dump *dump = analysis->process.dump;
     size_t unplaced = 0;
-    VEC_EACH (frame, &report->threads.items[0].frames)
-        unplaced += !frame->source.function && !frame->module && dump_is_code(dump, frame->pc);
+    VEC_EACH (frame, &crashed_thread(analysis)->frames)
+        unplaced += !frame->function && !frame->module && dump_is_code(dump, frame->pc);
     if (unplaced)
-        report_warn(report,
+        report_warn(&analysis->report,
                     "No file is known for %zu of the log's frames. Name the program and its "
                     "libraries with --exe.",
                     unplaced);
     /* Triage knows these two warnings by their first words. */
     if (dump->log_has_gap) {
-        report->complete = false;
-        report_warn(report, "The log holds a part that is zeroed, cut off or UTF-16, and may hide "
-                            "another crash. Copy it again, as UTF-8.");
+        analysis->report.complete = false;
+        report_warn(&analysis->report,
+                    "The log holds a part that is zeroed, cut off or UTF-16, and may hide "
+                    "another crash. Copy it again, as UTF-8.");
     }
     if (dump->later_crashes) {
-        report->complete = false;
-        report_warn(report,
+        analysis->report.complete = false;
+        report_warn(&analysis->report,
                     "The log holds %zu crashes, and this is the first. Split it, or see "
                     "them all with `gdbext symbolize`.",
                     dump->later_crashes + 1);
@@ -118,25 +122,25 @@ static void warn_of_gaps(Report *report)
 }
 
 /* For a fault that the program's own handler passed on, and so has no address. */
-static bool ends_runaway_recursion(const Report *report)
+static bool ends_runaway_recursion(const Analysis *analysis)
 {
     enum { TURNS_LEAST = 1000 };
-    const Cause *cause = &report->cause;
+    const Cause *cause = &analysis->cause;
     if (cause->signal.number != SIGSEGV || cause->signal.has_details || cause->kind == KIND_KILLED)
         return false;
-    VEC_EACH (frame, &report->threads.items[0].frames) {
+    VEC_EACH (frame, &crashed_thread(analysis)->frames) {
         if (frame->repeat >= TURNS_LEAST)
             return true;
     }
     return false;
 }
 
-void amend_from_log(Report *report)
+void amend_from_log(Analysis *analysis)
 {
-    const LogTrace *trace = report->process.dump->log;
-    Cause *cause = &report->cause;
+    const LogTrace *trace = analysis->process.dump->log;
+    Cause *cause = &analysis->cause;
     bool knows_mappings = trace->access || cause->signal.address < DUMP_PAGE;
-    if (trace->is_overflow || ends_runaway_recursion(report)) {
+    if (trace->is_overflow || ends_runaway_recursion(analysis)) {
         cause->kind = KIND_STACK_OVERFLOW;
         cause->message = trace->is_overflow
                              ? NULL
@@ -145,15 +149,15 @@ void amend_from_log(Report *report)
     } else if ((trace->signal == SIGABRT && cause->kind != KIND_KILLED) ||
                (cause->kind == KIND_ABORT || cause->kind == KIND_ASSERTION ||
                 cause->kind == KIND_UNCAUGHT_EXCEPTION)) {
-        amend_abort(report, trace);
+        amend_abort(analysis, trace);
     } else if (cause->has_address && !knows_mappings &&
                (trace->signal == SIGSEGV || trace->signal == SIGBUS) &&
                cause->kind != KIND_STACK_SMASHED && cause->kind != KIND_STACK_OVERFLOW) {
         cause->message = NULL;
     } else if (trace->format == LOG_GLOG && cause->kind == KIND_NULL_DEREFERENCE &&
-               !cause->signal.address && report->process.dump->arch->machine == EM_X86_64) {
+               !cause->signal.address && analysis->process.dump->arch->machine == EM_X86_64) {
         cause->message =
             "address 0x0 is in the null page, or stands for one that the processor did not record";
     }
-    warn_of_gaps(report);
+    warn_of_gaps(analysis);
 }

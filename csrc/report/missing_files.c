@@ -10,35 +10,35 @@ typedef struct {
     const Module *module;
 } Doubt;
 
-static const Module *module_of(const Report *report, const StackFrame *frame)
+static const Module *module_at_frame(const Analysis *analysis, const StackFrame *frame)
 {
-    return dump_module_at(report->process.dump, frame_address(frame));
+    return dump_module_at(analysis->process.dump, frame_address(frame));
 }
 
-static const Module *missing_cxx_library(const Report *report)
+static const Module *missing_cxx_library(const Analysis *analysis)
 {
-    VEC_EACH (module, &report->process.dump->modules) {
+    VEC_EACH (module, &analysis->process.dump->modules) {
         if (is_cxx_library(module) && strstr(module->name, "++") &&
-            !process_binary(&report->process, module)->code)
+            !process_binary(&analysis->process, module)->code)
             return module;
     }
     return NULL;
 }
 
-static Doubt doubt_about_cause(const Report *report)
+static Doubt doubt_about_cause(const Analysis *analysis)
 {
-    const Cause *cause = &report->cause;
-    const ThreadReport *crashed = &report->threads.items[0];
+    const Cause *cause = &analysis->cause;
+    const ThreadReport *crashed = crashed_thread(analysis);
     if (cause->kind == KIND_UNCAUGHT_EXCEPTION &&
         (!cause->message || starts_with(cause->message, UNKNOWN_EXCEPTION))) {
-        const Module *module = missing_cxx_library(report);
+        const Module *module = missing_cxx_library(analysis);
         return (Doubt){module ? "the type of the exception" : NULL, module};
     }
     const StackFrame *faulted = &crashed->stack->frames.items[cause->frame];
     if (cause->kind == KIND_BAD_ACCESS && !cause->has_address && faulted->is_missing)
-        return (Doubt){"which access failed", module_of(report, faulted)};
+        return (Doubt){"which access failed", module_at_frame(analysis, faulted)};
     /* A minidump has no last words, which are then read from the code of the runtime's calls. */
-    bool lacks_words = report->process.dump->is_minidump && cause->signal.number == SIGABRT;
+    bool lacks_words = analysis->process.dump->is_minidump && cause->signal.number == SIGABRT;
     if (cause->message || (cause->kind != KIND_ABORT && !lacks_words))
         return (Doubt){0};
     Doubt doubt = {0};
@@ -50,45 +50,46 @@ static Doubt doubt_about_cause(const Report *report)
             physical->is_missing)
             return (Doubt){0};
         if (physical->is_missing)
-            doubt = (Doubt){"why it aborted", module_of(report, physical)};
+            doubt = (Doubt){"why it aborted", module_at_frame(analysis, physical)};
         else if (frame->role != ROLE_MACHINERY)
             break;
     }
     return doubt;
 }
 
-static Doubt doubt_about_frames(const Report *report, const ThreadReport *thread)
+static Doubt doubt_about_frames(const Analysis *analysis, const ThreadReport *thread)
 {
     bool decides = true; /* the fingerprint, as all frames do up to the first of the user's own */
     VEC_EACH (frame, &thread->frames) {
         const StackFrame *physical = &thread->stack->frames.items[frame->physical];
         if (physical->is_unsure && frame->physical)
             return (Doubt){"which of the program's calls are on the stack",
-                           module_of(report, physical - 1)};
+                           module_at_frame(analysis, physical - 1)};
         /* That is the same for the user's own libraries, but they have a warning of their own. */
         if (decides && physical->is_missing && frame->role == ROLE_SHARED)
-            return (Doubt){"the frames that the bug's id is made of", module_of(report, physical)};
+            return (Doubt){"the frames that the bug's id is made of",
+                           module_at_frame(analysis, physical)};
         decides &= frame->role != ROLE_USER;
     }
     return (Doubt){0};
 }
 
-void judge_missing_files(Report *report)
+void judge_missing_files(Analysis *analysis)
 {
-    if (report->process.dump->log)
+    if (analysis->process.dump->log)
         return;
-    Doubt doubt = doubt_about_cause(report);
+    Doubt doubt = doubt_about_cause(analysis);
     if (!doubt.what)
-        doubt = doubt_about_frames(report, &report->threads.items[0]);
-    VEC_EACH (index, &report->deadlock) {
-        if (!doubt.what && report->cause.kind == KIND_DEADLOCK)
-            doubt = doubt_about_frames(report, &report->threads.items[*index]);
+        doubt = doubt_about_frames(analysis, crashed_thread(analysis));
+    VEC_EACH (index, &analysis->deadlock) {
+        if (!doubt.what && analysis->cause.kind == KIND_DEADLOCK)
+            doubt = doubt_about_frames(analysis, &analysis->report.threads.items[*index]);
     }
     /* An overwritten library has a warning of its own, and publishing it would not help. */
     if (!doubt.what || !doubt.module || doubt.module->is_overwritten)
         return;
-    report->complete = false;
-    report_warn(report,
+    analysis->report.complete = false;
+    report_warn(&analysis->report,
                 "Without %s, the dump does not tell %s. Publish the crashed machine's %s with "
                 "`gdbext symbols publish`, or name that machine's root with --sysroot.",
                 doubt.module->name, doubt.what, doubt.module->path ?: doubt.module->name);

@@ -1,12 +1,12 @@
 #include "report/overwritten.h"
 
-void judge_overwritten(Report *report)
+void judge_overwritten(Analysis *analysis)
 {
-    VEC_EACH (module, &report->process.dump->modules) {
+    VEC_EACH (module, &analysis->process.dump->modules) {
         if (!module->is_overwritten)
             continue;
-        report->complete = false;
-        report_warn(report,
+        analysis->report.complete = false;
+        report_warn(&analysis->report,
                     "%s was overwritten while it was loaded, so any use of it could crash, and its "
                     "frames have no names. Install a library under another name and rename it, as "
                     "`install` and `mv` do; do not `cp` over it.",

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "report/report.h"
+#include "model/analysis.h"
 
 /* Names each library whose file was written to while it was loaded. */
-void judge_overwritten(Report *report);
+void judge_overwritten(Analysis *analysis);

@@ -1,175 +1,184 @@
 #include "report/report.h"
 
 #include "cause/cause.h"
+#include "cause/waits.h"
+#include "fingerprint/fingerprint.h"
+#include "languages/languages.h"
+#include "model/stacks.h"
 #include "report/completeness.h"
+#include "report/describe.h"
 #include "report/failures.h"
 #include "report/frames.h"
-#include "cause/waits.h"
 #include "report/logged.h"
-#include "report/python_threads.h"
 #include "report/traced_calls.h"
 #include "unwind/unwinder.h"
 
-void report_warn(Report *report, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    const char *warning = arena_vprintf(&report->arena, format, arguments);
-    va_end(arguments);
-    if (warning)
-        VEC_ADD(&report->warnings, warning);
-}
-
 static int by_tid(const void *a, const void *b)
 {
-    int first = ((const ThreadReport *)a)->thread->tid,
-        second = ((const ThreadReport *)b)->thread->tid;
+    int first = ((const ThreadReport *)a)->tid, second = ((const ThreadReport *)b)->tid;
     return (first > second) - (first < second);
 }
 
-static bool list_threads(Report *report, Error *error)
+static bool list_threads(Analysis *analysis, Error *error)
 {
-    const Dump *dump = report->process.dump;
+    const Dump *dump = analysis->process.dump;
     size_t count = dump->threads.count;
-    if (!VEC_RESERVE(&report->threads, count) || !VEC_RESERVE(&report->stacks, count))
+    if (!VEC_RESERVE(&analysis->report.threads, count) || !VEC_RESERVE(&analysis->stacks, count))
         return fail_memory(error);
-    ThreadReport *threads = report->threads.items;
-    bool snapshot = is_snapshot(&report->process);
+    ThreadReport *threads = analysis->report.threads.items;
+    bool snapshot = is_snapshot(&analysis->process);
     for (size_t i = 0; i < count; i++) {
-        report->stacks.items[i] = (Stack){0};
-        threads[i] = (ThreadReport){&dump->threads.items[i], &report->stacks.items[i]};
+        analysis->stacks.items[i] = (Stack){0};
+        threads[i] = (ThreadReport){dump->threads.items[i].tid, .thread = &dump->threads.items[i],
+                                    .stack = &analysis->stacks.items[i]};
         if (snapshot && threads[i].thread->tid == dump->pid) {
             ThreadReport main_thread = threads[i];
             threads[i] = threads[0];
             threads[0] = main_thread;
         }
     }
-    report->threads.count = report->stacks.count = count;
+    analysis->report.threads.count = analysis->stacks.count = count;
     qsort(threads + 1, count - 1, sizeof *threads, by_tid);
     return true;
 }
 
-static bool open_threads(Report *report, Dump *dump, Session *session, Progress *progress,
+static bool open_threads(Analysis *analysis, Dump *dump, Session *session, Progress *progress,
                          Error *error)
 {
-    *report = (Report){0};
-    return dump->log ? open_logged(report, dump, session, progress, error)
-                     : process_open(&report->process, dump, session, progress, error) &&
-                           list_threads(report, error);
+    *analysis = (Analysis){0};
+    return dump->log ? open_logged(analysis, dump, session, progress, error)
+                     : process_open(&analysis->process, dump, session, progress, error) &&
+                           list_threads(analysis, error);
 }
 
-static bool unwind_threads(Report *report, Unwinder *unwinder, Error *error)
+static bool unwind_threads(Analysis *analysis, Unwinder *unwinder, Error *error)
 {
-    const Dump *dump = report->process.dump;
-    for (size_t i = 0; i < report->stacks.count && !dump->log; i++) {
-        if (!unwind_thread(unwinder, &dump->threads.items[i], &report->stacks.items[i], error))
+    const Dump *dump = analysis->process.dump;
+    for (size_t i = 0; i < analysis->stacks.count && !dump->log; i++) {
+        if (!unwind_thread(unwinder, &dump->threads.items[i], &analysis->stacks.items[i], error))
             return false;
     }
     return true;
 }
 
-static bool find_frames(Report *report, const Noise *noise, Error *error)
+static bool find_frames(Analysis *analysis, const Noise *noise, Error *error)
 {
-    Process *process = &report->process;
+    Process *process = &analysis->process;
     CLEANUP(unwinder_free) Unwinder unwinder = unwinder_for(process);
-    if (!unwind_threads(report, &unwinder, error) || !mend_stacks(report, error) ||
-        !resolve_stacks(process, report->stacks.items, report->stacks.count, error))
+    if (!unwind_threads(analysis, &unwinder, error) || !mend_stacks(analysis, error) ||
+        !resolve_stacks(process, analysis->stacks.items, analysis->stacks.count, error))
         return false;
-    VEC_EACH (stack, &report->stacks) {
+    VEC_EACH (stack, &analysis->stacks) {
         if (!restore_tail_callers(&unwinder, stack, error))
             return false;
-        name_missing_callees(&unwinder, stack, &report->arena);
+        name_missing_callees(&unwinder, stack, &analysis->report.arena);
     }
-    CLEANUP(map_free) Map known_roles = {0};
-    VEC_EACH (thread, &report->threads) {
-        if (!expand_stack(process, thread->stack, noise, &known_roles, &thread->frames, error))
-            return false;
+    return (list_modules(analysis) || fail_memory(error)) && expand_stacks(analysis, noise, error);
+}
+
+static bool merge_languages(Analysis *analysis, Error *error)
+{
+    VEC_EACH (thread, &analysis->report.threads) {
+        const Frames *guests = &analysis->guests.items[thread->stack - analysis->stacks.items];
+        if (guests->count && !merge_guests(&thread->frames, guests))
+            return fail_memory(error);
     }
     return true;
 }
 
-static bool find_fingerprint(Report *report, const Noise *noise, Error *error)
+static bool find_fingerprint(Analysis *analysis, const Noise *noise, Error *error)
 {
-    const Dump *dump = report->process.dump;
+    const Dump *dump = analysis->process.dump;
     AUTO_VEC VEC(Frames) stacks = {0};
-    bool deadlocked = report->cause.kind == KIND_DEADLOCK;
-    for (size_t i = 0; i < (deadlocked ? report->deadlock.count : 1); i++) {
+    bool deadlocked = analysis->cause.kind == KIND_DEADLOCK;
+    for (size_t i = 0; i < (deadlocked ? analysis->deadlock.count : 1); i++) {
         if (!VEC_PUSH(&stacks,
-                      report->threads.items[deadlocked ? report->deadlock.items[i] : 0].frames))
+                      analysis->report.threads.items[deadlocked ? analysis->deadlock.items[i] : 0]
+                          .frames))
             return fail_memory(error);
     }
-    Evidence evidence = {report->cause.kind,
-                         report->cause.message,
+    Evidence evidence = {analysis->cause.kind,
+                         analysis->cause.message,
                          dump->executable && dump->executable->path ? dump->executable->name : NULL,
                          stacks.items,
                          stacks.count,
+                         &analysis->report.modules,
                          noise};
-    return fingerprint_compute(&evidence, &report->arena, &report->fingerprint) ||
+    return fingerprint_compute(&evidence, &analysis->report.arena, &analysis->report.fingerprint) ||
            fail_memory(error);
 }
 
-bool report_build(Report *report, Dump *dump, Session *session, const Noise *noise,
-                  Progress *progress, Error *error)
+bool analyse(Analysis *analysis, Dump *dump, Session *session, const ReportOptions *options,
+             Progress *progress, Error *error)
 {
-    if (!open_threads(report, dump, session, progress, error) ||
-        !find_frames(report, noise, error) || !find_last_calls(report, error) ||
-        !find_python(report, error))
+    const Noise *noise = &options->noise;
+    if (!open_threads(analysis, dump, session, progress, error) ||
+        !find_frames(analysis, noise, error) || !find_last_calls(analysis, error) ||
+        !languages_read(analysis, options->with_variables, error))
         return false;
+    give_guests_roles(analysis, noise);
     if (dump->log)
-        add_logged_names(report, noise);
-    find_lock_waits(report);
-    find_deadlock(report);
-    find_cause(report);
-    judge_completeness(report);
+        add_logged_names(analysis, noise);
+    find_lock_waits(analysis);
+    find_deadlock(analysis);
+    find_cause(analysis);
+    judge_completeness(analysis);
     if (dump->log)
-        amend_from_log(report);
-    judge_python(report);
-    bool found = merge_python_frames(report, error) && find_fingerprint(report, noise, error);
-    unmerge_python_frames(report);
-    judge_failures(report);
-    return found && (!progress->cancelled || fail_cancelled(error));
+        amend_from_log(analysis);
+    languages_judge(analysis);
+    if (!merge_languages(analysis, error) || !find_fingerprint(analysis, noise, error))
+        return false;
+    judge_failures(analysis);
+    return !progress->cancelled || fail_cancelled(error);
 }
 
-void report_gather_files(Report *report)
+static void gather_files(Analysis *analysis)
 {
     CLEANUP(map_free) Map seen = {0};
-    process_settle_all(&report->process);
-    VEC_EACH (stack, &report->stacks) {
+    process_settle_all(&analysis->process);
+    VEC_EACH (stack, &analysis->stacks) {
         VEC_EACH (frame, &stack->frames) {
             if (!map_get(&seen, frame->pc) && map_put(&seen, frame->pc, frame))
-                process_find_split_unit(&report->process, frame_address(frame));
+                process_find_split_unit(&analysis->process, frame_address(frame));
         }
     }
 }
 
-bool report_only_files(Report *report, Dump *dump, Session *session, Progress *progress,
-                       Error *error)
+/* The stacks say which units of a split build are needed. */
+static bool find_only_stacks(Analysis *analysis, Dump *dump, Session *session, Progress *progress,
+                             Error *error)
 {
-    if (!open_threads(report, dump, session, progress, error))
+    if (!open_threads(analysis, dump, session, progress, error))
         return false;
-    /* The stacks say which units of a split build are needed. */
-    CLEANUP(unwinder_free) Unwinder unwinder = unwinder_for(&report->process);
-    if (!unwind_threads(report, &unwinder, error))
+    CLEANUP(unwinder_free) Unwinder unwinder = unwinder_for(&analysis->process);
+    return unwind_threads(analysis, &unwinder, error) &&
+           (list_modules(analysis) || fail_memory(error));
+}
+
+bool report_make(Analysis *analysis, Dump *dump, Session *session, const ReportOptions *options,
+                 Progress *progress, Error *error)
+{
+    if (options->only_modules ? !find_only_stacks(analysis, dump, session, progress, error)
+                              : !analyse(analysis, dump, session, options, progress, error))
         return false;
-    report_gather_files(report);
+    bool all_modules = options->all_modules || options->only_modules;
+    if (all_modules)
+        gather_files(analysis);
+    if (!describe_modules(analysis, all_modules) ||
+        (!options->only_modules && !describe_process(analysis, options->with_environment)))
+        return fail_memory(error);
     return !progress->cancelled || fail_cancelled(error);
 }
 
-void report_free(Report *report)
+void analysis_free(Analysis *analysis)
 {
-    VEC_EACH (thread, &report->threads)
-        VEC_FREE(&thread->frames);
-    VEC_EACH (stack, &report->stacks)
+    languages_release(analysis);
+    VEC_EACH (stack, &analysis->stacks)
         stack_free(stack);
-    VEC_FREE(&report->threads);
-    VEC_FREE(&report->stacks);
-    VEC_FREE(&report->deadlock);
-    VEC_FREE(&report->warnings);
-    VEC_FREE(&report->failures);
-    VEC_FREE(&report->fingerprint.inputs);
-    rings_close(&report->rings);
-    trace_free(&report->last_calls);
-    python_free(&report->python);
-    process_close(&report->process);
-    arena_free(&report->arena);
+    VEC_FREE(&analysis->stacks);
+    VEC_FREE(&analysis->deadlock);
+    rings_close(&analysis->rings);
+    trace_free(&analysis->last_calls);
+    process_close(&analysis->process);
+    report_free(&analysis->report);
 }

@@ -121,27 +121,47 @@ static bool is_damaged(const Stack *stack)
                                    stack->stop == STOP_MEMORY_MISSING);
 }
 
-bool mend_stacks(Report *report, Error *error)
+bool mend_stacks(Analysis *analysis, Error *error)
 {
-    Process *process = &report->process;
+    Process *process = &analysis->process;
     Error problem;
-    if (!rings_open(&report->rings, process->dump, &problem))
-        report_warn(report, "The last calls are left out, as the dump %s.", problem.message);
-    VEC_EACH (stack, &report->stacks) {
-        int tid = process->dump->threads.items[stack - report->stacks.items].tid;
-        const RingThread *thread = is_damaged(stack) ? rings_of_thread(&report->rings, tid) : NULL;
-        if (thread && !mend_stack(process, &report->rings, thread, stack))
+    if (!rings_open(&analysis->rings, process->dump, &problem))
+        report_warn(&analysis->report, "The last calls are left out, as the dump %s.",
+                    problem.message);
+    VEC_EACH (stack, &analysis->stacks) {
+        int tid = process->dump->threads.items[stack - analysis->stacks.items].tid;
+        const RingThread *thread =
+            is_damaged(stack) ? rings_of_thread(&analysis->rings, tid) : NULL;
+        if (thread && !mend_stack(process, &analysis->rings, thread, stack))
             return fail_memory(error);
     }
     return true;
 }
 
-bool find_last_calls(Report *report, Error *error)
+static bool list_calls(const Trace *trace, CallReports *calls)
 {
-    Process *process = &report->process;
-    const RingThread *thread = rings_of_thread(&report->rings, report->threads.items->thread->tid);
+    VEC_EACH (span, &trace->spans) {
+        const TracedCall *call = &trace->calls.items[span->call];
+        const TracedPlace *function = &trace->functions.items[call->function];
+        const TracedPlace *site = &trace->sites.items[call->site];
+        const char *module =
+            function->module == NO_INDEX ? NULL : trace->modules.items[function->module].name;
+        if (!span->earlier &&
+            !VEC_PUSH(calls, (CallReport){function->function, module, function->offset, site->file,
+                                          site->line, span->depth, span->open}))
+            return false;
+    }
+    return true;
+}
+
+bool find_last_calls(Analysis *analysis, Error *error)
+{
+    Process *process = &analysis->process;
+    ThreadReport *crashed = crashed_thread(analysis);
+    Trace *trace = &analysis->last_calls;
+    const RingThread *thread = rings_of_thread(&analysis->rings, crashed->tid);
     return !thread ||
-           (trace_one_ring(&report->rings, thread, LAST_CALLS, &report->last_calls, error) &&
-            trace_name(&report->last_calls, process->session, process->dump, process->progress,
-                       error));
+           (trace_one_ring(&analysis->rings, thread, LAST_CALLS, trace, error) &&
+            trace_name(trace, process->session, process->dump, process->progress, error) &&
+            (list_calls(trace, &crashed->last_calls) || fail_memory(error)));
 }

@@ -120,11 +120,11 @@ static void keep_offset_table(Dump *dump, const Module *module)
         keep(dump, table, size);
 }
 
-static bool keep_offset_tables(Report *report)
+static bool keep_offset_tables(Analysis *analysis)
 {
-    Dump *dump = report->process.dump;
+    Dump *dump = analysis->process.dump;
     CLEANUP(map_free) Map seen = {0};
-    VEC_EACH (thread, &report->threads) {
+    VEC_EACH (thread, &analysis->report.threads) {
         VEC_EACH (frame, &thread->frames) {
             const Module *module = dump_module_at(dump, frame->pc);
             if (!module || !module->dynamic || map_get(&seen, module->start))
@@ -205,17 +205,17 @@ static bool file_mentions(Process *process, const Module *module, const char *te
 
 /* The frames that lead to a message have no names in a stripped program. So try each, if the file
  * shows that the program has such frames. */
-static void read_unnamed_last_words(Report *report)
+static void read_unnamed_last_words(Analysis *analysis)
 {
-    Process *process = &report->process;
-    const ThreadReport *crashed = &report->threads.items[0];
+    Process *process = &analysis->process;
+    const ThreadReport *crashed = crashed_thread(analysis);
     const StackFrame *physical = crashed->stack->frames.items;
     const Module *known = NULL;
     bool has_panics = false, has_checks = false, searched_all;
     size_t tried = 0;
-    describe_exception(process, crashed, &report->arena, &searched_all);
+    describe_exception(process, crashed, &analysis->report.arena, &searched_all);
     VEC_EACH (frame, &crashed->frames) {
-        if (frame->source.function || frame->physical + 1 >= crashed->stack->frames.count ||
+        if (frame->function || frame->physical + 1 >= crashed->stack->frames.count ||
             tried++ >= NAMELESS_FRAMES_SEARCHED)
             continue;
         const Module *module = dump_module_at(process->dump, frame->pc);
@@ -226,9 +226,9 @@ static void read_unnamed_last_words(Report *report)
         }
         Range extent = {physical[frame->physical].sp, physical[frame->physical + 1].sp};
         if (has_panics)
-            panic_payload_in(process, extent, &report->arena);
+            panic_payload_in(process, extent, &analysis->report.arena);
         if (has_checks)
-            fatal_line_above(process, extent.start, &report->arena);
+            fatal_line_above(process, extent.start, &analysis->report.arena);
     }
 }
 
@@ -242,20 +242,20 @@ static void keep_start_up(SlimMemory *memory, Dump *dump)
              min_u64(start_up.end - start_up.start, START_UP_MAX) + AUXV_SIZE_MAX);
 }
 
-bool slim_memory_choose(SlimMemory *memory, Report *report, bool with_environment)
+bool slim_memory_choose(SlimMemory *memory, Analysis *analysis, bool with_environment)
 {
-    Dump *dump = report->process.dump;
+    Dump *dump = analysis->process.dump;
     memory->start_up = find_start_up(dump);
-    VEC_EACH (thread, &report->threads)
+    VEC_EACH (thread, &analysis->report.threads)
         keep_stack(memory, dump, thread);
-    keep_thread_list(&report->process);
-    if (report->cause.signal.number == SIGABRT && !report->cause.message)
-        read_unnamed_last_words(report);
+    keep_thread_list(&analysis->process);
+    if (analysis->cause.signal.number == SIGABRT && !analysis->cause.message)
+        read_unnamed_last_words(analysis);
     if (with_environment)
         keep_start_up(memory, dump);
-    if (dump->is_minidump && !make_link_map(&report->process, memory->made))
+    if (dump->is_minidump && !make_link_map(&analysis->process, memory->made))
         return false;
-    return keep_modules(dump) && keep_offset_tables(report) && read_log_finish(&memory->copied) &&
+    return keep_modules(dump) && keep_offset_tables(analysis) && read_log_finish(&memory->copied) &&
            read_log_finish(&memory->zeroed) && read_log_finish(&memory->stacks);
 }
 

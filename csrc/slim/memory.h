@@ -1,7 +1,7 @@
 /* The memory that a slim core keeps. */
 #pragma once
 
-#include "report/report.h"
+#include "model/analysis.h"
 #include "slim/link_map.h"
 
 typedef struct {
@@ -14,5 +14,5 @@ typedef struct {
 
 /* Adds to what the report has read: what gdb reads for `bt`, what `crash-calls` reads, and what a
  * report would read with symbols that this machine lacks. False when memory runs out. */
-bool slim_memory_choose(SlimMemory *memory, Report *report, bool with_environment);
+bool slim_memory_choose(SlimMemory *memory, Analysis *analysis, bool with_environment);
 void slim_memory_free(SlimMemory *memory);

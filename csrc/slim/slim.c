@@ -1,16 +1,15 @@
 #include "slim/slim.h"
 
-#include "report/failures.h"
-#include "slim/output.h"
 #include "dump/slim_note.h"
 #include "process/stand_in.h"
+#include "report/failures.h"
+#include "report/report.h"
+#include "slim/output.h"
 #include "unwind/step.h"
 
 static bool is_system_library(const Module *module)
 {
-    return module && !module->is_vdso &&
-           in_system_library(
-               &(Frame){.module = module->name, .module_path = module->path ?: module->found_path});
+    return module && !module->is_vdso && is_system_module(module);
 }
 
 /* Crashpad names a library without its folder, and only this machine knows which that is. */
@@ -23,9 +22,9 @@ static void note_found_paths(Process *process)
     }
 }
 
-static bool has_guesses(const Report *report)
+static bool has_guesses(const Analysis *analysis)
 {
-    VEC_EACH (stack, &report->stacks) {
+    VEC_EACH (stack, &analysis->stacks) {
         VEC_EACH (frame, &stack->frames) {
             if (frame->trust == TRUST_SCAN || frame->trust == TRUST_FRAME_POINTER)
                 return true;
@@ -59,10 +58,10 @@ static void look_up_possible_frames(Process *process, const Ranges *stacks)
 enum { HAS_INTERPRETER_FRAME = 1, HAS_OTHER_FRAME = 2 };
 
 /* Some libraries, such as the libffi of a Python installation, show only by their frames' roles. */
-static void mark_modules(const Report *report, uint8_t *marks)
+static void mark_modules(const Analysis *analysis, uint8_t *marks)
 {
-    const Dump *dump = report->process.dump;
-    VEC_EACH (thread, &report->threads) {
+    const Dump *dump = analysis->process.dump;
+    VEC_EACH (thread, &analysis->report.threads) {
         VEC_EACH (frame, &thread->frames) {
             const Module *module = dump_module_at(dump, frame->pc - frame->offset);
             if (!frame->module || !module || module->is_vdso || module == dump->executable)
@@ -73,15 +72,15 @@ static void mark_modules(const Report *report, uint8_t *marks)
     }
 }
 
-static bool write_note(Report *report, bool with_environment, Text *note)
+static bool write_note(Analysis *analysis, bool with_environment, Text *note)
 {
-    Process *process = &report->process;
+    Process *process = &analysis->process;
     const Dump *dump = process->dump;
     AUTO_FREE uint8_t *marks = allocated(calloc(dump->modules.count + 1, 1));
     AUTO_FREE Text *stand_ins = allocated(calloc(dump->modules.count + 1, sizeof *stand_ins));
     if (!stand_ins || !marks)
         return false;
-    mark_modules(report, marks);
+    mark_modules(analysis, marks);
     bool ok = true;
     for (size_t i = 0; i < dump->modules.count && ok; i++) {
         const Module *module = &dump->modules.items[i];
@@ -98,17 +97,18 @@ static bool write_note(Report *report, bool with_environment, Text *note)
 static bool examine(Dump *dump, Session *session, bool with_environment, SlimMemory *memory,
                     Text *note, Progress *progress, Error *error)
 {
-    CLEANUP(report_free) Report report = {0};
-    if (!report_build(&report, dump, session, &(Noise){0}, progress, error))
+    CLEANUP(analysis_free) Analysis analysis = {0};
+    if (!analyse(&analysis, dump, session, &(ReportOptions){0}, progress, error))
         return false;
-    note_found_paths(&report.process);
-    if (!slim_memory_choose(memory, &report, with_environment))
+    note_found_paths(&analysis.process);
+    if (!slim_memory_choose(memory, &analysis, with_environment))
         return fail_memory(error);
-    if (has_guesses(&report))
-        look_up_possible_frames(&report.process, &memory->stacks.ranges);
-    if (!read_log_finish(&memory->copied) || !write_note(&report, with_environment, note))
+    if (has_guesses(&analysis))
+        look_up_possible_frames(&analysis.process, &memory->stacks.ranges);
+    if (!read_log_finish(&memory->copied) || !write_note(&analysis, with_environment, note))
         return fail_memory(error);
-    return progress->cancelled ? fail_cancelled(error) : rule_out_passing_failures(&report, error);
+    return progress->cancelled ? fail_cancelled(error)
+                               : rule_out_passing_failures(&analysis, error);
 }
 
 bool slim_dump(Dump *dump, Session *session, bool with_environment, int fd, Progress *progress,

@@ -5,7 +5,7 @@
  * what it passes over. The same dump and files always give the same bytes. */
 #pragma once
 
-#include "report/report.h"
+#include "model/analysis.h"
 
 /* Writes it to `fd`, compressed with zstd. Empties the session of the builds that it has met. */
 MUST_USE bool slim_dump(Dump *dump, Session *session, bool with_environment, int fd,

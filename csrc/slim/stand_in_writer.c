@@ -1,9 +1,9 @@
 /* Each piece of code is a segment of its own, so that what lies between stays unreadable. */
 
-#include "io/files.h"
-#include "slim/cfi_excerpt.h"
 #include "find/resolve.h"
+#include "io/files.h"
 #include "process/stand_in.h"
+#include "slim/cfi_excerpt.h"
 
 #include <errno.h>
 /* Section numbers. */

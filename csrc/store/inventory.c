@@ -9,8 +9,8 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "io/files.h"
 #include "elf/elf_file.h"
+#include "io/files.h"
 
 enum {
     BATCH = 4096,       /* files inspected between two chances to cancel */

@@ -1,10 +1,10 @@
 #include "symbolize/addresses.h"
 
 #include "base/bom.h"
+#include "find/failures.h"
 #include "log/line.h"
 #include "symbolize/annotation.h"
 #include "symbolize/candidates.h"
-#include "find/failures.h"
 
 enum { OUTPUT_PIECE = 128 << 10 };
 

@@ -1,8 +1,8 @@
 /* addr2line's job: addresses in one file, or offsets in one build. */
 #pragma once
 
-#include "symbolize/place.h"
 #include "find/resolve.h"
+#include "symbolize/place.h"
 
 typedef struct {
     const char *executable; /* addresses are those of this ELF file, unless there is a build ID */

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "log/trace.h"
 #include "dwarf/answers.h"
+#include "log/trace.h"
 
 static inline bool is_known(const Location *location)
 {

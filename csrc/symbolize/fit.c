@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "symbolize/candidates.h"
 #include "elf/demangle.h"
+#include "symbolize/candidates.h"
 #include "unwind/instruction.h"
 #include "unwind/signal_frame.h"
 

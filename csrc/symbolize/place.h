@@ -1,8 +1,8 @@
 /* From the frames of a log to builds and offsets in them. What is not certain stays unplaced. */
 #pragma once
 
-#include "log/trace.h"
 #include "find/session.h"
+#include "log/trace.h"
 
 typedef struct {
     Binary *binary; /* NULL if unknown; valid until the session is trimmed */

@@ -60,6 +60,4 @@ static inline uint64_t frame_address(const StackFrame *frame)
     return frame->pc - !frame->exact;
 }
 
-const char *trust_name(Trust trust);
-const char *stop_name(Stop stop);
 void stack_free(Stack *stack);

@@ -15,7 +15,7 @@ from gdbext.collector.site import Site
 from gdbext.errors import Error, MachineError
 from gdbext.reports.evidence import deciding_threads
 from gdbext.model import Module, Report
-from gdbext.render.text import package_label
+from gdbext._native import package_label
 from gdbext.session import Session
 from gdbext.triage.examine import Wanted, examine_or_raise, reason_of
 from gdbext.triage.model import Group
@@ -77,7 +77,7 @@ def _analysis(group: Group, searched: float) -> Analysis | Lost:
         places = [(frame.module, frame.offset or frame.function) for frame in frames]
         builds = sorted(module.build_id or "" for module in report.modules)
         stack = hashlib.sha256(ascii((group.id, builds, places)).encode()).hexdigest()[:32]
-    version = next(filter(None, map(package_label, own.values())), "")
+    version = next(filter(None, (package_label(m.package or "") for m in own.values())), "")
     return Analysis(group, tuple(own), lacking, stack, version, searched)
 
 

@@ -11,11 +11,12 @@ import time
 from collections import Counter
 from typing import NamedTuple, Sequence
 
+from gdbext.python_frames import merged_frames
+from gdbext.reports.evidence import program_name
 from gdbext.collector import builds, dumps, notices, owners
 from gdbext.collector.analyser import SEARCH_FAILED, Analysis
 from gdbext.collector.database import Transaction
-from gdbext.reports.evidence import stack_of
-from gdbext.render.json import to_json
+from gdbext._native import to_json
 from gdbext.render.terminal import printable
 from gdbext.triage.owners import source_files
 
@@ -97,8 +98,8 @@ def _take_out(db: Transaction, bug: str, crashes: Sequence[Crash], heir: str) ->
 def _set_example(db: Transaction, id: str, analysis: Analysis, quality: int, member: str) -> None:
     group, report = analysis.group, analysis.group.example
     files = list(dict.fromkeys(source_files(report)))
-    frames = [frame for frame in stack_of(report.threads[0]) if frame.role in ("user", "shared")]
-    words = [group.id, group.title, report.process.name, report.crash.kind, report.crash.signal]
+    frames = [frame for frame in merged_frames(report.threads[0]) if frame.role in ("user", "shared")]
+    words = [group.id, group.title, program_name(report), report.crash.kind, report.crash.signal]
     words.append(report.crash.message)
     for frame in frames[:SEARCHED_FRAMES]:
         words += (frame.function, frame.file, frame.module)
@@ -106,7 +107,7 @@ def _set_example(db: Transaction, id: str, analysis: Analysis, quality: int, mem
     db.run(
         "UPDATE bugs SET title = ?, program = ?, search = ?, example = ?, quality = ?, "
         "owners = CASE assigned WHEN 0 THEN ? ELSE owners END WHERE id = ?",
-        *(clean(group.title), clean(report.process.name or ""), search, id, quality),
+        *(clean(group.title), clean(program_name(report) or ""), search, id, quality),
         *(owners.of_files(db, files), group.id),
     )
     db.run("DELETE FROM examples WHERE bug = ?", group.id)

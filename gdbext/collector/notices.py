@@ -26,7 +26,7 @@ from urllib.parse import unquote, urlsplit
 from gdbext.collector.database import Database, Transaction
 from gdbext.collector.settings import EVERYONE, Settings
 from gdbext.collector.site import settings_in
-from gdbext.render.text import render_report
+from gdbext._native import report_text
 from gdbext.reports.saved import load_report
 
 log = logging.getLogger("gdbext.collector")
@@ -122,7 +122,7 @@ def _mail(address: str, notice: Notice, report: str, settings: Settings) -> None
     message["Date"] = email.utils.formatdate()
     message["Message-ID"] = f"<{notice.id}@gdbext.invalid>"
     message["Auto-Submitted"] = "auto-generated"
-    lines = render_report(load_report(report.encode(), notice.bug)).splitlines()[:REPORT_LINES]
+    lines = report_text(load_report(report.encode(), notice.bug)).splitlines()[:REPORT_LINES]
     owners = f"Owners: {' '.join(notice.owners) or 'none'}"
     message.set_content("\n".join([notice.summary, owners, notice.url, "", *lines]))
 

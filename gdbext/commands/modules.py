@@ -6,8 +6,8 @@ from gdbext.commands import options
 from gdbext.commands.host import Host
 from gdbext.errors import Status
 from gdbext.model import SCHEMA
-from gdbext.render.json import to_json
-from gdbext.render.text import render_modules
+from gdbext._native import to_json
+from gdbext._native import command_text
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -20,13 +20,10 @@ def declare(parser: ArgumentParser) -> None:
 def run(args: Namespace, host: Host) -> Status:
     dump, extra_symbols = host.target(args.dump)
     with options.open_session(args, extra_symbols) as session, host.progress() as progress:
-        if args.fail_on == {"none"}:
-            modules, status = session.modules(dump, progress), Status.DONE
+        report = session.report(dump, all_modules=True, progress=progress)
+        if args.format == "json":
+            text = to_json({"schema": SCHEMA, "modules": report.modules})
         else:
-            report = session.report(dump, all_modules=True, progress=progress)
-            modules, status = report.modules, options.status_of_report(args.fail_on, report)
-    if args.format == "json":
-        host.deliver(to_json({"schema": SCHEMA, "modules": modules}), args.output)
-    else:
-        host.deliver(render_modules(modules), args.output)
-    return status
+            text = command_text(session.native, report, False, False, True, None)[0]
+    host.deliver(text, args.output)
+    return options.status_of_report(args.fail_on, report)

@@ -38,7 +38,7 @@ def declare(parser: ArgumentParser) -> None:
 def _report_exit(exited: ProcessExited, args: Namespace, host: Host) -> Status:
     """There is no crash to report on, but a test that failed must still fail its job."""
     if args.format == "json":
-        from gdbext.render.json import to_json
+        from gdbext._native import to_json
 
         ending = {"status": exited.exit_status, "signal": exited.signal, "message": str(exited)}
         host.deliver(to_json({"schema": SCHEMA, "exited": ending}), args.output)
@@ -74,15 +74,15 @@ def run(args: Namespace, host: Host) -> Status:
             if args.full:
                 report = host.add_variables(report)
         if args.format == "json":
-            from gdbext.render.json import to_json
+            from gdbext._native import to_json
 
             text = to_json(report)
         else:
-            from gdbext.render.text import render_report
-            from gdbext.reports.sources import with_excerpt
+            from gdbext._native import command_text
 
-            report, excerpt = with_excerpt(session, report, progress)
-            text = render_report(report, host.colour(args.output), args.all, excerpt)
+            colour = host.colour(args.output)
+            text, complete = command_text(session.native, report, colour, args.all, False, progress)
+            report = report._replace(complete=complete)
         host.reported(args)
     host.deliver(text, args.output)
     return options.status_of_report(args.fail_on, report)

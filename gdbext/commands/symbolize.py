@@ -93,7 +93,7 @@ def _open_output(output: str | None) -> IO[bytes]:
 def _write_json(
     session: Session, args: Namespace, host: Host, executable: str | None, words: Sequence[str]
 ) -> bool:
-    from gdbext.render.json import to_json
+    from gdbext._native import to_json
 
     addresses = [int(word, 16) for word in _checked_addresses(words)]
     with host.progress() as progress:

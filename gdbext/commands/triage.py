@@ -17,7 +17,7 @@ from gdbext.commands.numbers import whole_number
 from gdbext.errors import Error, Status, UsageError
 from gdbext.reports.evidence import refingerprint
 from gdbext.noise import Noise
-from gdbext.render.json import to_json
+from gdbext._native import to_json
 from gdbext.render.terminal import plural
 from gdbext.triage.examine import Wanted
 from gdbext.triage.inputs import find_inputs

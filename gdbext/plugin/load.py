@@ -22,8 +22,7 @@ from gdbext.plugin.crossings import CrossingUnwinder, unwinder_for
 from gdbext.plugin.frames import matching_frames, threads_by_tid
 from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
-from gdbext.render.text import render_summary
-from gdbext.reports.sources import with_failures
+from gdbext import _native
 from gdbext.text_file import as_text
 
 GCC_PRINTERS = "/usr/share/gcc/python"
@@ -157,7 +156,7 @@ def _select_guilty_frame(report: Report) -> None:
     thread = next((each for each in report.threads if each.tid in cycle), report.threads[0])
     if in_gdb := threads_by_tid().get(thread.tid):
         in_gdb.switch()
-        guilty = thread.guilty_index()
+        guilty = _native.guilty_index(thread)
         for index, frame in matching_frames(thread.frames, guilty + 1):
             if index == guilty:
                 frame.select()
@@ -235,12 +234,12 @@ def load_command(args: Namespace, host: Host) -> int:
             on_failure.callback(workspace.remove)
             core = f"/proc/self/fd/{descriptor}"
             workspace.add_files(with_stand_ins(report, core, workspace.root))
-            report = with_failures(report, workspace.add_sources(report, session, progress))
+            report = workspace.add_sources(report, session, progress)
         _confirm_leaving_process()
         on_failure.pop_all()
     served = any("://" in (module.source or "") for module in report.modules)
     load_core(descriptor, report, workspace, ask_servers=served)
-    host.write(render_summary(report, host.colour()))
+    host.write(_native.report_text(report, host.colour(), only_summary=True))
     for command in ["frame", *args.ex, *["quit"] * args.batch]:
         gdb.execute(as_text(command))
     return Status.DONE

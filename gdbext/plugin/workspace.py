@@ -18,7 +18,7 @@ from gdbext import paths
 from gdbext.model import Module, Report
 from gdbext.plugin.patched_files import with_patched_files
 from gdbext.session import Progress, Session
-from gdbext.reports.sources import find_source
+from gdbext import _native
 from gdbext.text_file import as_path
 
 SOURCES_FETCHED = 16
@@ -116,17 +116,13 @@ class Workspace:
         for module in with_patched_files(report.modules, self.root):
             self._add_module(module, module.path == report.process.executable)
 
-    def add_sources(self, report: Report, session: Session, progress: Progress) -> list[str]:
-        """Returns a warning for each download that failed."""
-        failures: list[str] = []
+    def add_sources(self, report: Report, session: Session, progress: Progress) -> Report:
+        """Returns the report, with a warning for each download that failed."""
         for store in session.symbols:
             folders = (f"{store}/buildid/{module.build_id}/source" for module in report.modules)
             self.source_folders += filter(os.path.isdir, folders)
-        own = (f for thread in report.threads for f in thread.frames if f.role != "machinery")
-        by_file = {frame.file: frame for frame in own if frame.file}
-        for file, frame in list(by_file.items())[:SOURCES_FETCHED]:
-            module = report.module_of(frame)
-            if module:
-                source = find_source(session, module, file, progress, failures)
-                self._link(self.source_folders[0], as_path(file), source)
-        return failures
+        found, failures = _native.find_sources(session.native, report, SOURCES_FETCHED, progress)
+        for file, source in found:
+            self._link(self.source_folders[0], file, source)
+        warnings = report.warnings + failures
+        return report._replace(complete=False, warnings=warnings) if failures else report

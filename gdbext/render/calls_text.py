@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from typing import Sequence
 
-from gdbext.render.frames import shared_folder
+from gdbext._native import shared_folder
 from gdbext.render.terminal import Palette, plural, printable
 from gdbext.trace.model import Calls, Function, Site, Thread
 
@@ -34,7 +34,7 @@ def place(where: Site | Function) -> str:
 def with_short_files(calls: Calls) -> Calls:
     """Leave out the folder that the program's own source files share."""
     files = (function.file for function in calls.functions)
-    root = shared_folder(file for file in files if file and "/include/" not in file)
+    root = shared_folder([file for file in files if file and "/include/" not in file])
 
     def short(file: str | None) -> str | None:
         return file[len(root) :] if file and file.startswith(root) else file

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Iterator, NamedTuple, Sequence
 
-from gdbext.model import Call
+from gdbext._native import call_levels
 from gdbext.render.calls_text import indent, place, with_short_files
-from gdbext.render.frames import FrameWriter
 from gdbext.render.terminal import Palette, plural
-from gdbext.trace.model import Calls, Site, Span, Thread, shorten
+from gdbext.trace.model import Calls, Site, Span, Thread
 
 # How many callers of the first line are shown above it.
 CONTEXT = 8
@@ -19,22 +18,6 @@ class Line(NamedTuple):
     span: Span
     level: int
     repeat: int = 1
-
-
-def levels(depths: Sequence[int]) -> list[int]:
-    """Depths without the gaps that filters and forgotten callers leave."""
-    above: list[int] = []
-    for depth in depths:
-        if not above or depth < above[-1]:
-            above.append(depth)
-    above.reverse()
-    result = []
-    for depth in depths:
-        while above and above[-1] >= depth:
-            above.pop()
-        result.append(len(above))
-        above.append(depth)
-    return result
 
 
 def fold_repeats(spans: Sequence[Span], sites: Sequence[Site]) -> list[Line]:
@@ -59,7 +42,7 @@ def fold_repeats(spans: Sequence[Span], sites: Sequence[Site]) -> list[Line]:
                 lines[last] = lines[last]._replace(repeat=lines[last].repeat + 1)
         return last
 
-    for span, level in zip(spans, levels([span.depth for span in spans])):
+    for span, level in zip(spans, call_levels([span.depth for span in spans])):
         elder = finish(level)
         unfinished.append((len(lines), elder))
         lines.append(Line(span, level))
@@ -129,19 +112,3 @@ def render_last_calls(calls: Calls, paint: Palette, top: int | None) -> str:
             parts += ["", paint.heading(thread_heading(thread, spans))]
             parts += thread_lines(calls, spans, paint, top)
     return "\n".join(parts) + "\n"
-
-
-def report_lines(calls: Sequence[Call], writer: FrameWriter) -> Iterator[str]:
-    """The few calls that a crash report has."""
-    paint = writer.paint
-    names = [
-        indent(level) + shorten(call.function or f"{call.module or '?'}+{call.offset}")
-        for call, level in zip(calls, levels([call.depth for call in calls]))
-    ]
-    yield ""
-    yield paint.faint("  Its last calls, oldest first (> had not returned; crash-calls has more):")
-    for call, name in zip(calls, names):
-        padding = " " * (min(max(map(len, names)), NAME_COLUMN) - len(name))
-        where = f"from {paint.file(writer.place(call.file, call.line))}" if call.file else ""
-        mark = paint.alarm(">") if call.open else " "
-        yield f"  {mark} {paint.function(name)}{padding}  {where}".rstrip()

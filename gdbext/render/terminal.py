@@ -4,19 +4,12 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from gdbext.text_file import as_text
+from gdbext import _native
 
 
 def printable(text: str) -> str:
     """Show control characters, line breaks and undecodable bytes as escapes."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else _escape(char) for char in as_text(text))
-
-
-def _escape(char: str) -> str:
-    undecodable = 0xDC80 <= ord(char) <= 0xDCFF
-    return f"\\x{ord(char) - 0xDC00:02x}" if undecodable else ascii(char)[1:-1]
+    return text if text.isprintable() else _native.printable(text)
 
 
 class Palette:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import os
 from typing import Any, Iterable, Iterator, Mapping, Union
 
 from gdbext import _native
 from gdbext.model import Fingerprint, Frame, Module, Report, Thread
 from gdbext.noise import NO_NOISE, Noise
-from gdbext.python_frames import merged_frames
+from gdbext.python_frames import PYTHON_MODULE, merged_frames
 from gdbext.text_file import for_engine
 
 AnyFrame = Union[Frame, Mapping[str, Any]]
@@ -62,16 +63,14 @@ def deciding_threads(report: Report) -> list[Thread]:
     return [by_tid[tid] for tid in tids if tid in by_tid] or [report.threads[0]]
 
 
-def stack_of(thread: Thread) -> tuple[Frame, ...]:
-    """The frames that fingerprints, known lists and owners go by."""
-    return merged_frames(thread)
+def program_name(report: Report) -> str | None:
+    return os.path.basename(report.process.executable or "") or None
 
 
 def _with_roles(thread: Thread, roles: Iterator[str]) -> Thread:
-    own = set(map(id, thread.frames))
-    paired = zip(stack_of(thread), roles)
+    paired = zip(merged_frames(thread), roles)
     return thread._replace(
-        frames=tuple(frame._replace(role=role) for frame, role in paired if id(frame) in own)
+        frames=tuple(f._replace(role=role) for f, role in paired if f.module != PYTHON_MODULE)
     )
 
 
@@ -80,9 +79,9 @@ def refingerprint(report: Report, noise: Noise) -> Report:
     if not is_known_kind(report.crash.kind):
         return report
     deciding = deciding_threads(report)
-    crash, stacks = report.crash, list(map(stack_of, deciding))
+    crash, stacks = report.crash, list(map(merged_frames, deciding))
     fingerprint, roles = fingerprint_of_stacks(
-        stacks, crash.kind, crash.message, report.process.name, report.modules, noise
+        stacks, crash.kind, crash.message, program_name(report), report.modules, noise
     )
     remaining = iter(roles)
     changed = {thread.tid: _with_roles(thread, remaining) for thread in deciding}

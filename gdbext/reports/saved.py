@@ -9,7 +9,6 @@ from typing import Any, Callable, TypeVar, cast
 
 from gdbext.errors import Error
 from gdbext.model import SCHEMA, Frame, Report, Thread
-from gdbext.python_frames import without_python_variables
 
 Record = TypeVar("Record")
 Decoder = Callable[[Any], Any]
@@ -79,7 +78,10 @@ def _shared_frame(value: Any) -> Frame:
 
 def _without_variables(thread: Thread) -> Thread:
     frames = [f if f.variables is None else f._replace(variables=None) for f in thread.frames]
-    return without_python_variables(thread._replace(frames=tuple(frames)))
+    python = thread.python and thread.python._replace(
+        frames=tuple(frame._replace(variables=None) for frame in thread.python.frames)
+    )
+    return thread._replace(frames=tuple(frames), python=python)
 
 
 def parse_json(content: bytes, name: str) -> Any:

@@ -14,10 +14,10 @@ from gdbext import paths
 from gdbext.reports.debugger import find_gdb, unpack_core
 from gdbext.errors import NotADump
 from gdbext.model import Report, Variable
-from gdbext.render.json import to_json
+from gdbext._native import to_json
 from gdbext.reports.saved import load_report
 from gdbext.session import Progress, Session
-from gdbext.systemd import core_attributes
+from gdbext._native import core_attributes
 
 TIME_LIMIT_S = 30
 # What gdb may take on top of that to load the symbols, or to get stuck in one value.
@@ -91,7 +91,8 @@ def report_with_variables(session: Session, dump: str, env: bool, progress: Prog
         report = session.report(
             f"/proc/self/fd/{core}", env=env, all_modules=True, full=True, progress=progress
         )
-        report = report._replace(process=report.process._replace(systemd=core_attributes(dump)))
+        systemd = core_attributes(dump) or None
+        report = report._replace(process=report.process._replace(systemd=systemd))
         return _ask_gdb(report, core)
     finally:
         os.close(core)

@@ -12,6 +12,7 @@ import stat
 from typing import Iterable, Iterator, NamedTuple
 
 from gdbext.paths import exists
+from gdbext._native import depends_on_reader
 from gdbext.store.inventory import Unit
 
 SOURCE_SUFFIX = re.compile(
@@ -59,8 +60,6 @@ def project_around(folder: str) -> str:
 
 def own_sources(program: str, units: Iterable[Unit], rules: SourceRules) -> dict[str, str]:
     """Map each source's name, as DWARF spells it, to its path on disk."""
-    from gdbext.reports.sources import depends_on_reader  # late, as it loads all that a report needs
-
     program = os.path.realpath(program)
     project = functools.lru_cache(None)(project_around)
 

@@ -6,19 +6,9 @@ nanoseconds. The rings of a dump hold no times, so there each call takes one uni
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
-LONG_NAME = 80
-TEMPLATE_ARGUMENTS = re.compile(r"(?<!operator)(?<!operator<)<[^<>]*>")
-
-
-def shorten(name: str) -> str:
-    """For people: a long C++ name loses its template arguments, innermost first."""
-    removed = 1
-    while removed and len(name) > LONG_NAME:
-        name, removed = TEMPLATE_ARGUMENTS.subn("\0", name)
-    return name.replace("\0", "<...>")
+from gdbext._native import short_name
 
 
 class Function(NamedTuple):
@@ -46,7 +36,7 @@ class Function(NamedTuple):
 
     @property
     def short_label(self) -> str:
-        return shorten(self.label)
+        return short_name(self.label)
 
 
 class Site(NamedTuple):

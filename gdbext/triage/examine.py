@@ -8,13 +8,13 @@ import os
 import re
 from typing import Any, NamedTuple
 
+from gdbext.python_frames import merged_frames
 from gdbext.errors import Error, NotADump
-from gdbext.reports.evidence import deciding_threads, refingerprint, stack_of
+from gdbext.reports.evidence import deciding_threads, refingerprint
 from gdbext.explain import explain
 from gdbext.model import SCHEMA, Files, Report, Thread
 from gdbext.noise import NO_NOISE, Noise
 from gdbext.triage.promises import check_passed_over, must_be_dump
-from gdbext.render.frames import frame_name
 from gdbext.reports.saved import check_schema, from_json, parse_json, report_from
 from gdbext.session import Progress, Session
 from gdbext.triage.model import CallPath, Failure, Group, Member, Triage
@@ -41,9 +41,9 @@ def failure(path: str, error: str) -> Triage:
 
 def _call_path(thread: Thread) -> tuple[str, ...]:
     names: dict[str, None] = {}
-    for frame in stack_of(thread):
+    for frame in merged_frames(thread):
         if frame.role in ("user", "shared") and (frame.module or frame.function):
-            names[frame_name(frame)] = None
+            names[frame.function or f"{frame.module}+{frame.offset}"] = None
             if len(names) == CALL_PATH_FRAMES:
                 break
     return tuple(names)

@@ -6,7 +6,8 @@ import os
 import re
 from typing import Iterable, Iterator
 
-from gdbext.reports.evidence import deciding_threads, stack_of
+from gdbext.python_frames import merged_frames
+from gdbext.reports.evidence import deciding_threads
 from gdbext.model import Report
 from gdbext.text_file import as_path, as_text, read_text
 from gdbext.triage.codeowners import ANY_DEPTH, CodeOwners
@@ -29,7 +30,7 @@ def source_files(report: Report) -> Iterator[str]:
     stacks = [
         [
             frame.file
-            for frame in stack_of(thread)
+            for frame in merged_frames(thread)
             # A header has its owners, but a helper fails for its caller.
             if frame.file
             and (frame.role == "user" or (frame.role == "shared" and HEADER.search(frame.file)))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from gdbext.reports.evidence import deciding_threads, fingerprint_of_stacks, is_known_kind, stack_of
-from gdbext.model import Fingerprint, Frame, Report
+from gdbext.python_frames import merged_frames
+from gdbext.reports.evidence import program_name
+from gdbext.reports.evidence import deciding_threads, fingerprint_of_stacks, is_known_kind
+from gdbext.model import Fingerprint, Frame, Module, Report
 from gdbext.noise import Noise
 from gdbext.triage.model import Sample, SampleFrame
 
@@ -12,9 +14,14 @@ OWN_FRAMES = 4
 FRAMES_MAX = 256
 
 
+def _module_of(report: Report, frame: Frame) -> Module | None:
+    start = hex(int(frame.pc, 16) - int(frame.offset, 16)) if frame.offset else None
+    return next((module for module in report.modules if module.start == start), None)
+
+
 def _sample_frame(report: Report, frame: Frame) -> SampleFrame:
     scanned, shared = frame.trust == "scan", frame.role == "shared"
-    module = report.module_of(frame) if shared or not frame.function else None
+    module = _module_of(report, frame) if shared or not frame.function else None
     return SampleFrame(
         frame.function,
         frame.file,
@@ -55,8 +62,8 @@ def sample_of(report: Report) -> Sample:
         message = f"Check failed: {checked}"
     elif kind != "assertion":
         message = None
-    stacks = tuple(_sample_stack(report, stack_of(thread)) for thread in deciding_threads(report))
-    return Sample(kind, message, report.process.name, stacks)
+    stacks = tuple(_sample_stack(report, merged_frames(thread)) for thread in deciding_threads(report))
+    return Sample(kind, message, program_name(report), stacks)
 
 
 def fingerprint_of_sample(sample: Sample, noise: Noise) -> Fingerprint | None:

@@ -2,8 +2,9 @@
  * has on a machine with no files at all, or `error`. */
 #include <fcntl.h>
 
-#include "slim/slim.h"
 #include "check.h"
+#include "report/report.h"
+#include "slim/slim.h"
 
 static bool slim_to(const char *source, const char *target, Session *session, Error *error)
 {
@@ -25,10 +26,11 @@ int main(int argc, char **argv)
         Error error = {0};
         bool slimmed = slim_to(argv[i], "slim", &local, &error);
         CLEANUP(close_dump_at) Dump *dump = slimmed ? dump_open("slim", &progress, &error) : NULL;
-        CLEANUP(report_free) Report report = {0};
-        bool built = dump && report_build(&report, dump, &bare, &(Noise){0}, &progress, &error);
+        CLEANUP(analysis_free) Analysis analysis = {0};
+        bool built =
+            dump && report_make(&analysis, dump, &bare, &(ReportOptions){0}, &progress, &error);
         CHECK(built || error.message[0]);
-        puts(built ? report.fingerprint.id : "error");
+        puts(built ? analysis.report.fingerprint.id : "error");
     }
     return 0;
 }

@@ -1,6 +1,6 @@
 /* whole_reports CACHE SYMBOLS DUMP...: prints each dump's fingerprint, or `error`. */
-#include "report/report.h"
 #include "check.h"
+#include "report/report.h"
 
 int main(int argc, char **argv)
 {
@@ -16,10 +16,11 @@ int main(int argc, char **argv)
         Progress progress = {0};
         Error error = {0};
         CLEANUP(close_dump_at) Dump *dump = dump_open(argv[i], &progress, &error);
-        CLEANUP(report_free) Report report = {0};
-        bool built = dump && report_build(&report, dump, &session, &(Noise){0}, &progress, &error);
+        CLEANUP(analysis_free) Analysis analysis = {0};
+        bool built =
+            dump && report_make(&analysis, dump, &session, &(ReportOptions){0}, &progress, &error);
         CHECK(built || error.message[0]);
-        puts(built ? report.fingerprint.id : "error");
+        puts(built ? analysis.report.fingerprint.id : "error");
     }
     return 0;
 }

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     Dump *dump;
-    Report *report; /* of the core as it was */
+    Analysis *analysis; /* of the core as it was */
     uint8_t *image;
     size_t size;
     VEC(Word) words;
@@ -41,12 +41,12 @@ static void find_words(Subject *subject)
 {
     Dump *dump = subject->dump;
     Error error = {0};
-    Report *report = subject->report = malloc(sizeof *report);
-    CHECK(report && report_build(report, dump, &session, &(Noise){0}, &progress, &error));
+    Analysis *analysis = subject->analysis = malloc(sizeof *analysis);
+    CHECK(analysis && analyse(analysis, dump, &session, &(ReportOptions){0}, &progress, &error));
     ReadLog log = {0};
     CLEANUP(python_free) Python python = {0};
     dump->copied = &log;
-    CHECK(python_read(&python, &report->process, report->stacks.items, &error) &&
+    CHECK(python_read(&python, &analysis->process, analysis->stacks.items, &error) &&
           python_read_variables(&python, &error) && read_log_finish(&log));
     dump->copied = NULL;
     CHECK(python.threads.count && !python.is_unreadable);
@@ -119,9 +119,9 @@ static void examine_subject(Subject *subject, bool with_report)
     if (with_report) {
         report_on(dump, &session);
     } else {
-        Report *report = subject->report;
+        Analysis *analysis = subject->analysis;
         CLEANUP(python_free) Python python = {0};
-        CHECK(python_read(&python, &report->process, report->stacks.items, &error) &&
+        CHECK(python_read(&python, &analysis->process, analysis->stacks.items, &error) &&
               python_read_variables(&python, &error));
         touch_python(&python);
     }

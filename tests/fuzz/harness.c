@@ -3,8 +3,11 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "slim/slim.h"
 #include "io/files.h"
+#include "render/json.h"
+#include "render/modules.h"
+#include "render/text.h"
+#include "slim/slim.h"
 
 MemoryFile memory_file(const void *bytes, size_t size)
 {
@@ -74,8 +77,8 @@ void touch_python(const Python *python)
         VEC_EACH (frame, &thread->frames) {
             touch(frame->function);
             touch(frame->file);
-            for (size_t i = 0; i < frame->variable_count; i++)
-                touch(frame->variables[i].value);
+            VEC_EACH (variable, &frame->variables)
+                touch(variable->value);
         }
     }
 }
@@ -84,27 +87,18 @@ bool report_on(Dump *dump, Session *session)
 {
     Progress progress = {0};
     Error error = {0};
-    CLEANUP(report_free) Report report = {0};
-    if (!explained(report_build(&report, dump, session, &(Noise){0}, &progress, &error) &&
-                       python_read_variables(&report.python, &error),
-                   &error))
+    CLEANUP(analysis_free) Analysis analysis = {0};
+    ReportOptions options = {.with_environment = true, .with_variables = true};
+    if (!explained(report_make(&analysis, dump, session, &options, &progress, &error), &error))
         return false;
-    CHECK(report.threads.count && report.fingerprint.id[0]);
-    touch(report.cause.message);
-    VEC_EACH (warning, &report.warnings)
-        touch(*warning);
-    VEC_EACH (module, &dump->modules) {
-        touch(module->name);
-        touch(module->path);
-        touch(module->package);
-    }
-    VEC_EACH (thread, &report.threads) {
-        VEC_EACH (frame, &thread->frames) {
-            touch(frame->source.function);
-            touch(frame->source.file);
-        }
-    }
-    touch_python(&report.python);
+    const Report *report = &analysis.report;
+    CHECK(report->threads.count && report->fingerprint.id[0]);
+    AUTO_FREE Text text = {0};
+    render_report((Terminal){&text}, report, false, NULL);
+    render_modules(&text, report);
+    render_report_json(report, &text);
+    for (size_t i = 0; i < text.size; i++)
+        CHECK(text.bytes[i] == '\n' || (uint8_t)text.bytes[i] >= ' ');
     return true;
 }
 

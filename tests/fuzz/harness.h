@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../c/check.h"
+#include "languages/cpython/python.h"
 #include "report/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -37,7 +38,7 @@ static inline bool explained(bool succeeded, const Error *error)
     return succeeded;
 }
 
-/* Builds the report and reads all of it. */
+/* Makes the report and renders it in every form. */
 bool report_on(Dump *dump, Session *session);
 /* Does all that the commands do with a dump: reports it, slims it and opens the result. */
 void examine(const char *path);

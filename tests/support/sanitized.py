@@ -12,7 +12,8 @@ MEMORY = ("gcc", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 MEMORY += ("--param=asan-use-after-return=0",)  # with it, gcc 14's builds die on the log corpus
 THREADS = ("gcc", "-fsanitize=thread")
 LIBRARIES = ["-ldw", "-lelf", "-lzstd", "-llz4", "-llzma", "-ldeflate", "-lz", "-lmd", "-liberty"]
-NOT_ENGINE = ("binding", "fetcher", "runtime")
+CSRC = ROOT / "csrc"
+NOT_ENGINE = ("binding", "fetcher", "preload")
 
 
 def _is_fresh(output, inputs):
@@ -34,7 +35,7 @@ def link_with_engine(program, sources, compiler):
     """Build what changed. Programs in one folder share its objects, and so its `compiler`."""
     folder = Path(program).parent
     folder.mkdir(parents=True, exist_ok=True)
-    engine = [c for c in ROOT.glob("csrc/*/*.c") if c.parent.name not in NOT_ENGINE]
+    engine = [c for c in CSRC.rglob("*.c") if c.relative_to(CSRC).parts[0] not in NOT_ENGINE]
     with open(folder / "lock", "w") as lock, ThreadPoolExecutor(os.cpu_count()) as pool:
         fcntl.flock(lock, fcntl.LOCK_EX)
         objects = list(pool.map(lambda c: _compiled(c, folder, compiler), [*sources, *engine]))

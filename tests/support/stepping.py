@@ -5,7 +5,7 @@ import json
 import re
 
 import gdbext
-from gdbext.render.json import to_json
+from gdbext._native import to_json
 from support.stacks import physical_addresses
 from support.tools import PROGRAMS, run
 

@@ -21,7 +21,7 @@ from gdbext import _native
 from gdbext.commands.dispatch import dispatch
 from gdbext.commands.host import Host
 from gdbext.errors import Error
-from gdbext.render.json import to_json
+from gdbext._native import to_json
 from gdbext.session import Session
 
 PRELOADED = ctypes.CDLL(None)

@@ -86,15 +86,15 @@ static void read_states(Walk *walk, uint64_t interpreter, int64_t id)
     }
 }
 
-static PythonInterpreter describe_interpreter(Heap *heap, uint64_t runtime, uint64_t address)
+static Interpreter describe_interpreter(Heap *heap, uint64_t runtime, uint64_t address)
 {
     uint64_t gil = has_field(heap, PY_RUNTIME_GIL) ? field_address(heap, runtime, PY_RUNTIME_GIL)
                                                    : field_word(heap, address, PY_INTERPRETER_GIL);
     uint64_t gc = has_field(heap, PY_RUNTIME_GC) ? field_address(heap, runtime, PY_RUNTIME_GC)
                                                  : field_address(heap, address, PY_INTERPRETER_GC);
-    return (PythonInterpreter){(int64_t)field_word(heap, address, PY_INTERPRETER_ID),
-                               {gil, gil ? field_address(heap, gil, PY_GIL_SIZE) : 0},
-                               .collecting = field_uint(heap, gc, PY_GC_COLLECTING, 4) == 1};
+    return (Interpreter){(int64_t)field_word(heap, address, PY_INTERPRETER_ID), gil,
+                         .gil_end = gil ? field_address(heap, gil, PY_GIL_SIZE) : 0,
+                         .collecting = field_uint(heap, gc, PY_GC_COLLECTING, 4) == 1};
 }
 
 static void read_interpreters(Walk *walk)
@@ -185,7 +185,7 @@ static void find_gil_holders(Walk *walk)
         heap_check(heap, map_put(&by_address, state->address, state));
     uint64_t current = field_word(heap, python->where.runtime, PY_RUNTIME_CURRENT);
     VEC_EACH (interpreter, &python->interpreters) {
-        uint64_t gil = interpreter->gil.start;
+        uint64_t gil = interpreter->gil;
         const ThreadState *holder = map_get(&by_address, field_word(heap, gil, PY_GIL_HOLDER))
                                         ?: map_get(&by_address, current);
         if (field_uint(heap, gil, PY_GIL_LOCKED, 4) != 1 || !holder || holder->thread == UNPLACED)

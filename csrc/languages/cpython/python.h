@@ -2,30 +2,21 @@
 #pragma once
 
 #include "languages/cpython/locate.h"
+#include "model/report.h"
 
 enum { UNPLACED = -1 };
-
-typedef struct {
-    const char *name, *type, *value; /* the last two are NULL if they cannot be read */
-    bool is_argument;
-} PythonVariable;
 
 typedef struct {
     uint64_t address, code;
     const char *function, *file;
     uint32_t line; /* 0 if its instruction has none */
     int64_t interpreter;
-    uint64_t anchor;    /* an address within the C frame that runs it, or 0 */
-    ptrdiff_t physical; /* that frame's index in the thread's Stack, or UNPLACED */
-    const PythonVariable *variables;
-    size_t variable_count;
+    uint64_t anchor;     /* an address within the C frame that runs it, or 0 */
+    ptrdiff_t physical;  /* that frame's index in the thread's Stack, or UNPLACED */
+    Variables variables; /* with no items unless they were asked for */
 } PythonFrame;
 
 typedef VEC(PythonFrame) PythonFrames;
-
-typedef struct {
-    const char *type, *message; /* `type` is NULL if there is no exception */
-} PythonException;
 
 typedef struct {
     bool present; /* it has a state in some interpreter */
@@ -35,18 +26,11 @@ typedef struct {
     PythonException raising, handling;
 } PythonThread;
 
-typedef struct {
-    int64_t id;
-    Range gil;      /* interpreters may share one */
-    int gil_holder; /* a tid, or 0 */
-    bool collecting;
-} PythonInterpreter;
-
-typedef struct {
+typedef struct Python {
     PythonWhereabouts where;
-    struct PythonHeap *heap; /* owns the strings; NULL if the process holds no CPython */
-    VEC(PythonInterpreter) interpreters; /* empty unless the state could be read */
-    VEC(PythonThread) threads;           /* if so, one for each of the dump's threads */
+    struct PythonHeap *heap;   /* owns the strings; NULL if the process holds no CPython */
+    Interpreters interpreters; /* empty unless the state could be read */
+    VEC(PythonThread) threads; /* if so, one for each of the dump's threads */
     Strings warnings;
     bool is_unreadable;
 } Python;

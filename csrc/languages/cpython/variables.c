@@ -6,17 +6,16 @@ enum { FRAMES_MAX = 256, VARIABLES_MAX = 100 };
 enum { CO_OPTIMIZED = 1, CO_VARARGS = 4, CO_VARKEYWORDS = 8 };
 
 typedef struct {
-    PythonVariable items[VARIABLES_MAX];
+    Variable items[VARIABLES_MAX];
     size_t count;
-} Variables;
+} Found;
 
-static void add_variable(Heap *heap, Variables *found, const char *name, Object value,
-                         bool is_argument)
+static void add_variable(Heap *heap, Found *found, const char *name, Object value, bool is_argument)
 {
     const Type *type = type_of(heap, value);
     if (name && value && found->count < VARIABLES_MAX)
         found->items[found->count++] =
-            (PythonVariable){name, type ? type->name : NULL, value_text(heap, value), is_argument};
+            (Variable){name, type ? type->name : NULL, value_text(heap, value), is_argument};
 }
 
 static bool is_among(Heap *heap, Object names, uint64_t count, Object name)
@@ -29,7 +28,7 @@ static bool is_among(Heap *heap, Object names, uint64_t count, Object name)
 }
 
 /* Before 3.11 there are three lists of names, and an argument that a closure shares is in two. */
-static void read_slots(Heap *heap, const PythonFrame *frame, uint64_t flags, Variables *found)
+static void read_slots(Heap *heap, const PythonFrame *frame, uint64_t flags, Found *found)
 {
     static const Field lists[] = {PY_CODE_SLOT_NAMES, PY_CODE_CELL_NAMES, PY_CODE_FREE_NAMES};
     Object code = frame->code, first_names = field_word(heap, code, lists[0]);
@@ -53,7 +52,7 @@ static void read_slots(Heap *heap, const PythonFrame *frame, uint64_t flags, Var
 }
 
 /* A module's or a class's body: its data, without what it imports and defines. */
-static void read_namespace(Heap *heap, Object namespace, Variables *found)
+static void read_namespace(Heap *heap, Object namespace, Found *found)
 {
     DictWalk walk = walk_dict(heap, namespace);
     walk.count = min_u64(walk.count, 10 * (uint64_t)VARIABLES_MAX);
@@ -68,18 +67,18 @@ static void read_namespace(Heap *heap, Object namespace, Variables *found)
 
 static void read_variables(Heap *heap, PythonFrame *frame)
 {
-    Variables found = {.count = 0};
+    Found found = {.count = 0};
     uint64_t flags = field_uint(heap, frame->code, PY_CODE_FLAGS, 4);
     read_slots(heap, frame, flags, &found);
     if (!(flags & CO_OPTIMIZED))
         read_namespace(heap, field_word(heap, frame->address, PY_FRAME_NAMESPACE), &found);
     /* One more, so that no variables differ from none asked for. */
-    PythonVariable *copy = arena_alloc(&heap->arena, (found.count + 1) * sizeof *copy);
+    Variable *copy = arena_alloc(&heap->arena, (found.count + 1) * sizeof *copy);
     heap_check(heap, copy != NULL);
     if (!copy)
         return;
-    frame->variables = memcpy(copy, found.items, found.count * sizeof *copy);
-    frame->variable_count = found.count;
+    frame->variables =
+        (Variables){memcpy(copy, found.items, found.count * sizeof *copy), found.count};
 }
 
 bool python_read_variables(Python *python, Error *error)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from typing import Iterator, NamedTuple
 
+from gdbext.reports.evidence import program_name
 from gdbext.model import Report
 from gdbext.render.terminal import Palette, plural, printable
-from gdbext.render.text import render_report
+from gdbext._native import report_text
 from gdbext.triage.model import Group, Triage
 
 DUMPS_SHOWN = 3
@@ -54,7 +55,7 @@ def sections(group: Group, colour: bool = False) -> list[Section]:
 
 
 def report_sections(report: Report, colour: bool = False) -> list[Section]:
-    paragraphs = render_report(report._replace(warnings=(), complete=True), colour)
+    paragraphs = report_text(report._replace(warnings=(), complete=True), colour)
     paragraphs = paragraphs.replace(" (--all shows them)", "")
     split = (paragraph.split("\n") for paragraph in paragraphs.rstrip("\n").split("\n\n")[1:])
     return [Section(heading, lines) for heading, *lines in split]
@@ -69,7 +70,7 @@ def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, s
         ("owners", " ".join(group.owners)),
         ("note", group.note or ""),
         ("message", example.crash.message or ""),
-        ("program", example.process.name or ""),
+        ("program", program_name(example) or ""),
         ("dumps", ", ".join(listed) + more if listed else ""),
     ]
     if len(group.call_paths) > 1:

@@ -1,0 +1,115 @@
+#include "binding/model.h"
+
+#include "render/last_calls.h"
+#include "render/modules.h"
+#include "render/names.h"
+#include "render/text.h"
+
+static PyObject *report_text(PyObject *module, PyObject *arguments, PyObject *keywords)
+{
+    static char *names[] = {"", "colour", "only_summary", NULL};
+    PyObject *object;
+    int colour = false, only_summary = false;
+    CLEANUP(report_free) Report report = {0};
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|pp", names, &object, &colour,
+                                     &only_summary) ||
+        !load_report(object, &report))
+        return NULL;
+    AUTO_FREE Text text = {0};
+    if (only_summary)
+        render_summary((Terminal){&text, colour}, &report);
+    else
+        render_report((Terminal){&text, colour}, &report, false, NULL);
+    return text_object(text_string(&text));
+}
+
+static PyObject *printable(PyObject *module, PyObject *string)
+{
+    AUTO_DECREF PyObject *bytes = utf8_of(string);
+    AUTO_FREE Text text = {0};
+    if (!bytes)
+        return NULL;
+    append_printable(&text, PyBytes_AsString(bytes), (size_t)PyBytes_Size(bytes));
+    return text_object(text_string(&text));
+}
+
+static PyObject *rewritten(PyObject *string, void (*append)(Text *, const char *))
+{
+    AUTO_DECREF PyObject *bytes = utf8_of(string);
+    AUTO_FREE Text text = {0};
+    if (!bytes)
+        return NULL;
+    append(&text, PyBytes_AsString(bytes));
+    return text_object(text_string(&text));
+}
+
+static PyObject *short_name(PyObject *module, PyObject *name)
+{
+    return rewritten(name, append_short_name);
+}
+
+static PyObject *package_label(PyObject *module, PyObject *json)
+{
+    return rewritten(json, append_package_label);
+}
+
+static PyObject *shared_folder(PyObject *module, PyObject *sequence)
+{
+    CLEANUP(arena_free) Arena arena = {0};
+    AUTO_VEC Strings files = {0};
+    AUTO_FREE Text text = {0};
+    if (!copy_strings(sequence, &arena, &files))
+        return NULL;
+    append_shared_folder(&text, &files);
+    return path_object(text_string(&text));
+}
+
+static PyObject *call_levels(PyObject *module, PyObject *list)
+{
+    AUTO_VEC Addresses depths = {0};
+    for (Py_ssize_t i = 0; i < PyList_Size(list) && !PyErr_Occurred(); i++)
+        VEC_ADD(&depths, PyLong_AsUnsignedLongLong(PyList_GetItem(list, i)));
+    AUTO_DECREF PyObject *levels =
+        !PyErr_Occurred() && depths_to_levels(&depths) ? PyList_New(0) : NULL;
+    VEC_EACH (level, &depths) {
+        if (!levels || !append_new(levels, PyLong_FromUnsignedLongLong(*level)))
+            return NULL;
+    }
+    return TAKE(levels);
+}
+
+/* For commands/report.py and commands/modules.py. */
+#include "binding/session.h"
+static PyObject *command_text(PyObject *module, PyObject *arguments)
+{
+    OpenSession *open;
+    PyObject *object, *callback;
+    int colour, all, only_modules;
+    CLEANUP(report_free) Report report = {0};
+    if (!PyArg_ParseTuple(arguments, "O&OpppO", session_argument, &open, &object, &colour, &all,
+                          &only_modules, &callback) ||
+        !load_report(object, &report))
+        return NULL;
+    Progress progress = progress_for(callback);
+    AUTO_FREE Text text = {0};
+    Excerpt excerpt =
+        only_modules ? (Excerpt){0} : find_excerpt(&report, &open->session, &progress);
+    if (only_modules)
+        render_modules(&text, &report);
+    else
+        render_report((Terminal){&text, colour}, &report, all, &excerpt);
+    return PyErr_Occurred() ? NULL
+                            : Py_BuildValue("NN", text_object(text_string(&text)),
+                                            PyBool_FromLong(report.complete));
+}
+
+PyMethodDef render_functions[] = {
+    {"command_text", command_text, METH_VARARGS, NULL},
+    {"report_text", (PyCFunction)(void (*)(void))report_text, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"printable", printable, METH_O, NULL},
+    {"short_name", short_name, METH_O, NULL},
+    {"package_label", package_label, METH_O, NULL},
+    {"shared_folder", shared_folder, METH_O, NULL},
+    {"call_levels", call_levels, METH_O, NULL},
+    {0},
+};

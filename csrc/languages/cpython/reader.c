@@ -1,0 +1,81 @@
+#include "languages/cpython/reader.h"
+
+#include "languages/cpython/python.h"
+#include "model/stacks.h"
+
+static bool describe_thread(const PythonThread *python, ThreadReport *thread, Frames *guests,
+                            Arena *arena)
+{
+    size_t cursor = 0;
+    VEC_EACH (frame, &python->frames) {
+        Frame guest = {.function = frame->function,
+                       .file = frame->file,
+                       .line = frame->line,
+                       .trust = TRUST_CFI,
+                       .repeat = 1,
+                       .variables = frame->variables.items ? &frame->variables : NULL,
+                       .interpreter = frame->interpreter,
+                       .language = LANGUAGE_PYTHON,
+                       .host = NO_HOST,
+                       .physical = (uint32_t)guests->count};
+        if (frame->physical != UNPLACED)
+            place_guest(&guest, (size_t)frame->physical, &thread->frames, &cursor);
+        if (!VEC_PUSH(guests, guest))
+            return false;
+    }
+    PythonThreadReport described = {python->holds_gil, python->name, .raising = python->raising,
+                                    .handling = python->handling};
+    return (thread->python = arena_copy(arena, &described, sizeof described));
+}
+
+static bool describe(Analysis *analysis)
+{
+    const Python *python = analysis->python;
+    Report *report = &analysis->report;
+    report->python = (PythonRuntime){python->where.version, python->where.free_threaded};
+    /* CPython lists the newest first. */
+    for (size_t i = python->interpreters.count; i--;) {
+        if (!VEC_PUSH(&report->python.interpreters, python->interpreters.items[i]))
+            return false;
+    }
+    VEC_EACH (thread, &report->threads) {
+        size_t index = (size_t)(thread->stack - analysis->stacks.items);
+        const PythonThread *state = &python->threads.items[index];
+        if (state->present &&
+            !describe_thread(state, thread, &analysis->guests.items[index], &report->arena))
+            return false;
+    }
+    return true;
+}
+
+bool cpython_read(Analysis *analysis, bool with_variables, Error *error)
+{
+    Python *python = analysis->python = arena_alloc(&analysis->report.arena, sizeof *python);
+    if (!python)
+        return fail_memory(error);
+    if (!python_read(python, &analysis->process, analysis->stacks.items, error) ||
+        (with_variables && !python_read_variables(python, error)))
+        return false;
+    analysis->has_python = python->where.module != NULL;
+    return !python->interpreters.count || describe(analysis) || fail_memory(error);
+}
+
+void cpython_judge(Analysis *analysis)
+{
+    const Python *python = analysis->python;
+    const ThreadReport *crashed = crashed_thread(analysis);
+    VEC_EACH (warning, &python->warnings)
+        report_warn(&analysis->report, "%s", *warning);
+    bool runs_python = false;
+    VEC_EACH (frame, &crashed->frames)
+        runs_python |= frame->role == ROLE_INTERPRETER;
+    if (crashed->python ? python->threads.items[crashed->stack - analysis->stacks.items].is_damaged
+                        : python->is_unreadable && runs_python)
+        analysis->report.complete = false;
+}
+
+void cpython_release(Analysis *analysis)
+{
+    if (analysis->python)
+        python_free(TAKE(analysis->python));
+}

@@ -1,0 +1,8 @@
+/* Puts what the interpreter says into the report; see languages/languages.c. */
+#pragma once
+
+#include "model/analysis.h"
+
+MUST_USE bool cpython_read(Analysis *analysis, bool with_variables, Error *error);
+void cpython_judge(Analysis *analysis);
+void cpython_release(Analysis *analysis);

@@ -1,0 +1,34 @@
+/* A report while it is made, with what it is made from. Its strings belong to the dump, the session
+ * and the report's own arena. */
+#pragma once
+
+#include "model/report.h"
+#include "trace/rings.h"
+
+typedef struct {
+    Signal signal; /* the first fault, where a handler raised another */
+    Kind kind;
+    bool has_address;
+    const char *message;
+    size_t frame;               /* the index of the physical frame that the signal came in */
+    const Registers *registers; /* at that moment */
+} Cause;
+
+typedef struct {
+    Report report;
+    Process process;
+    VEC(Stack) stacks; /* one for each of the dump's threads */
+    /* Likewise: frames of other languages. They join the report's once the cause is known. */
+    VEC(Frames) guests;
+    VEC(size_t) deadlock; /* indices of the report's threads that each wait for the next */
+    Rings rings;
+    Trace last_calls;      /* of the first thread */
+    struct Python *python; /* see languages/ */
+    bool has_python;       /* also if its state cannot be read */
+    Cause cause;
+} Analysis;
+
+static inline ThreadReport *crashed_thread(const Analysis *analysis)
+{
+    return analysis->report.threads.items;
+}

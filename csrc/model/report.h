@@ -1,0 +1,92 @@
+/* All that is said about one dump, as plain data. fields.def has the structures. */
+#pragma once
+
+#include "model/types.h"
+#include "unwind/stack.h"
+
+enum { REPORT_SCHEMA = 1 };
+
+typedef enum {
+    KIND_NULL_DEREFERENCE,
+    KIND_BAD_ACCESS,
+    KIND_BAD_CALL,
+    KIND_STACK_OVERFLOW,
+    KIND_STACK_SMASHED,
+    KIND_HEAP_CORRUPTION,
+    KIND_ASSERTION,
+    KIND_UNCAUGHT_EXCEPTION,
+    KIND_PURE_VIRTUAL_CALL,
+    KIND_PANIC,
+    KIND_DIVISION_BY_ZERO,
+    KIND_ILLEGAL_INSTRUCTION,
+    KIND_BUS_ERROR,
+    KIND_TRAP,
+    KIND_DEADLOCK,
+    KIND_ABORT,
+    KIND_KILLED,
+    KIND_SNAPSHOT,
+} Kind;
+
+typedef enum {
+    ROLE_USER,
+    ROLE_SHARED,      /* code that many callers use, so its caller belongs to the bug's identity */
+    ROLE_MACHINERY,   /* libc, the C++ runtime, allocators, assert helpers */
+    ROLE_HANDLER,     /* a crash handler, which ran only after the fault */
+    ROLE_INTERPRETER, /* CPython, whose place Python frames take */
+} Role;
+
+typedef enum { DETAIL_DWARF, DETAIL_SYMTAB, DETAIL_NONE } Detail;
+
+typedef enum __attribute__((packed)) { LANGUAGE_NATIVE, LANGUAGE_PYTHON } Language;
+
+#define NO_HOST UINT32_MAX
+
+/* clang-format off */
+#define WORDS(name, ...) extern const ModelType name##_type;
+#define VECTOR(name, type) typedef VEC(type) name; extern const ModelType name##_type;
+#define SLICE(name, type) typedef struct { type *items; size_t count; } name; extern const ModelType name##_type;
+#define RECORD(name, public_name) extern const ModelType name##_type; typedef struct {
+#define FIELD(type, name, presence) type name;
+#define POINTER(type, name, presence) type *name;
+#define PRIVATE(declaration) declaration;
+#define END(name) } name;
+#include "model/fields.def"
+#undef WORDS
+#undef VECTOR
+#undef SLICE
+#undef RECORD
+#undef FIELD
+#undef POINTER
+#undef PRIVATE
+#undef END
+/* clang-format on */
+
+void report_free(Report *report);
+void report_warn(Report *report, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* The text of a string, a word or a module's index. A saved report of a later version may have
+ * words that this one lacks: they are numbered on from the known ones, and kept in `later_words`.
+ */
+const char *string_of(const Report *report, const ModelType *type, const void *value);
+
+/* Equal for values that values_equal finds equal. */
+uint64_t value_hash(uint64_t seed, const ModelType *type, const void *value);
+
+/* False for an item that its list in the JSON leaves out. */
+bool is_listed(const ModelType *list, const void *item);
+
+/* Never NULL: a frame that is in no module gets one whose fields are all empty. */
+const ModuleReport *module_of(const ModuleReports *modules, const Frame *frame);
+
+/* By name, since that is all that a known list's samples have. False if either is in none. */
+bool in_same_module(const ModuleReports *modules, const Frame *a, const Frame *b);
+
+/* Equal for frames that look the same. Thousands of threads share a few, so whatever is made of a
+ * frame is worth remembering by this. */
+uint64_t frame_key(const Frame *frame);
+
+/* What a frame is busy with, also where its module's file is missing. May be NULL. */
+static inline const char *name_of_work(const Frame *frame)
+{
+    return frame->within ?: frame->function;
+}

@@ -1,0 +1,9 @@
+/* The first lines of a report: why the process died, and which bug that is. */
+#pragma once
+
+#include "model/report.h"
+#include "render/terminal.h"
+
+void write_summary(Terminal terminal, const Report *report);
+/* Sorts the numbers, and appends them as in "7-9, 12". */
+void append_ranges(Text *text, Addresses *numbers);

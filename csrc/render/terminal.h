@@ -1,0 +1,34 @@
+/* Text for a terminal: nothing in it may act as a control sequence, except our own colours. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/text.h"
+
+typedef enum { PLAIN, ALARM, HEADING, FUNCTION, FILE_NAME, FAINT } Style;
+
+typedef struct {
+    Text *text;
+    bool colour;
+} Terminal;
+
+/* Reads one character, or returns -1 and passes over one byte if that starts no valid UTF-8. */
+int32_t next_character(const char **at, const char *end);
+
+/* Appends control characters, line breaks and bytes that are not UTF-8 as escapes, as Python writes
+ * them. Returns the number of characters appended. */
+size_t append_printable(Text *text, const char *bytes, size_t size);
+/* The same for a string, which may be NULL, in a style. */
+size_t paint(Terminal terminal, Style style, const char *string);
+void paint_line(Terminal terminal, const char *indent, Style style, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+void append_spaces(Text *text, size_t count);
+/* Ends a line without the spaces that empty columns left. */
+void end_line(Text *text);
+
+/* As in 174,722. */
+typedef struct {
+    char text[28];
+} Grouped;
+Grouped grouped(uint64_t number);

@@ -1,0 +1,221 @@
+#include "render/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "render/last_calls.h"
+#include "render/names.h"
+#include "render/stack.h"
+#include "render/summary.h"
+
+enum { NAMES_SHOWN = 3, TAB_WIDTH = 4, SOURCE_LINE_MAX = 200 };
+
+/* Threads that are shown together. */
+typedef VEC(const ThreadReport *) Group;
+typedef VEC(Group) Groups;
+
+static void free_groups(Groups *groups)
+{
+    VEC_EACH (group, groups)
+        VEC_FREE(group);
+    VEC_FREE(groups);
+}
+
+/* What threads must have in common for that: all but their numbers and names. */
+typedef struct {
+    ThreadReport thread;
+    PythonThreadReport python;
+} Shape;
+
+static const ThreadReport *shape_of(const ThreadReport *thread, Shape *shape)
+{
+    shape->thread = *thread;
+    shape->thread.tid = 0;
+    if (thread->python) {
+        shape->python = *thread->python;
+        shape->python.name = NULL;
+        shape->thread.python = &shape->python;
+    }
+    return &shape->thread;
+}
+
+static void group_threads(const Report *report, Groups *groups)
+{
+    CLEANUP(map_free) Map by_shape = {0}; /* indices into `groups`, from 1 */
+    VEC_EACH (thread, &report->threads) {
+        Shape own, other;
+        uint64_t key = value_hash(0, &ThreadReport_type, shape_of(thread, &own));
+        size_t number;
+        while ((number = (uintptr_t)map_get(&by_shape, key)) &&
+               !values_equal(&ThreadReport_type, &own.thread,
+                             shape_of(groups->items[number - 1].items[0], &other)))
+            key++;
+        if (!number && !(VEC_PUSH(groups, (Group){0}) &&
+                         map_put(&by_shape, key, (void *)(number = groups->count))))
+            return;
+        if (!VEC_PUSH(&groups->items[number - 1], thread))
+            return;
+    }
+}
+
+static const char *source_root(const Groups *groups, Arena *arena)
+{
+    AUTO_VEC Strings files = {0};
+    CLEANUP(map_free) Map seen = {0};
+    VEC_EACH (group, groups) {
+        VEC_EACH (frame, &group->items[0]->frames) {
+            uintptr_t key = (uintptr_t)frame->file;
+            if (frame->role == ROLE_USER && key && !map_get(&seen, key) &&
+                map_put(&seen, key, frame))
+                VEC_ADD(&files, frame->file);
+        }
+    }
+    AUTO_FREE Text root = {0};
+    append_shared_folder(&root, &files);
+    return arena_strdup(arena, root.bytes) ?: "";
+}
+
+static void append_state(Text *line, const ThreadReport *thread)
+{
+    const PythonThreadReport *python = thread->python;
+    const Wait *wait = &thread->waits_for;
+    if (python && python->holds_gil)
+        text_add(line, ", holding the GIL");
+    if (python && python->waits_for_gil) {
+        text_add(line, ", waiting for the GIL");
+        if (wait->owner)
+            text_printf(line, ", which thread %d holds", wait->owner);
+    } else if (wait->owner && !wait->mutex) {
+        text_printf(line,
+                    python ? ", waiting for thread %d to end"
+                           : ", waiting for a lock, which thread %d holds",
+                    wait->owner);
+    }
+    if (wait->mutex)
+        text_printf(line, ", waiting for mutex 0x%" PRIx64 ", which thread %d holds", wait->mutex,
+                    wait->owner);
+}
+
+static void write_heading(Terminal terminal, const Group *group)
+{
+    const ThreadReport *first = group->items[0];
+    AUTO_FREE Text line = {0};
+    if (group->count == 1) {
+        text_printf(&line, "Thread %d%s", first->tid, first->crashed ? " (crashed)" : "");
+    } else {
+        AUTO_VEC Addresses tids = {0};
+        VEC_EACH (thread, group)
+            VEC_ADD(&tids, (uint64_t)(*thread)->tid);
+        text_printf(&line, "%zu threads with the same stack (", group->count);
+        append_ranges(&line, &tids);
+        text_add(&line, ")");
+    }
+    size_t named = 0;
+    VEC_EACH (thread, group) {
+        const char *name = (*thread)->python ? (*thread)->python->name : NULL;
+        if (name && named++ < NAMES_SHOWN)
+            text_printf(&line, "%s \"%s\"", named > 1 ? "," : "", name);
+    }
+    text_add(&line, named > NAMES_SHOWN ? ", ..." : "");
+    append_state(&line, first);
+    paint_line(terminal, "\n", HEADING, "%s", text_string(&line));
+}
+
+static void write_exception(Terminal terminal, const char *verb, PythonException exception)
+{
+    bool has_message = exception.message && *exception.message;
+    if (exception.type)
+        paint_line(terminal, "      ", ALARM, "%s %s%s%s", verb, exception.type,
+                   has_message ? ": " : "", has_message ? exception.message : "");
+}
+
+/* Cut to length, with spaces for its tabs. */
+static void append_source_line(Text *text, const char *line)
+{
+    const char *end = strchr(line, '\0');
+    for (size_t taken = 0, column = 0; line < end && taken < SOURCE_LINE_MAX; taken++) {
+        const char *start = line;
+        size_t width = next_character(&line, end) == '\t' ? TAB_WIDTH - column % TAB_WIDTH : 1;
+        text_append(text, *start == '\t' ? "    " : start,
+                    *start == '\t' ? width : (size_t)(line - start));
+        column += width;
+    }
+}
+
+static void write_excerpt(Page *page, const Excerpt *excerpt)
+{
+    paint_line(page->terminal, "\n  ", FILE_NAME, "%s",
+               page_place(page, excerpt->file, excerpt->marked_line));
+    for (uint32_t i = 0; i < excerpt->count; i++) {
+        bool marked = excerpt->first_line + i == excerpt->marked_line;
+        AUTO_FREE Text line = {0};
+        text_printf(&line, "  %c %5u  ", marked ? '>' : ' ', excerpt->first_line + i);
+        append_source_line(&line, excerpt->lines[i]);
+        while (line.size && isspace((unsigned char)line.bytes[line.size - 1]))
+            text_truncate(&line, line.size - 1);
+        paint_line(page->terminal, "", marked ? HEADING : PLAIN, "%s", text_string(&line));
+    }
+}
+
+static void write_group(Page *page, const Group *group, const Excerpt *excerpt)
+{
+    static const char *const why_stopped[] = {
+        [STOP_MEMORY_MISSING] = "the dump lacks the rest of this stack",
+        [STOP_NO_CALLER] = "no further caller could be verified",
+        [STOP_LOOP] = "the frames go round in a circle from here",
+        [STOP_FRAME_LIMIT] = "the limit of frames is reached",
+    };
+    const ThreadReport *thread = group->items[0];
+    write_heading(page->terminal, group);
+    if (thread->python) {
+        write_exception(page->terminal, "raising", thread->python->raising);
+        write_exception(page->terminal, "handling", thread->python->handling);
+    }
+    write_stack(page, thread);
+    if (thread->stop < COUNT_OF(why_stopped) && why_stopped[thread->stop])
+        write_note(page, why_stopped[thread->stop]);
+    if (excerpt && excerpt->count && thread == page->report->threads.items)
+        write_excerpt(page, excerpt);
+    write_last_calls(page, &thread->last_calls);
+}
+
+static void write_entries(Terminal terminal, const char *title, const Texts *entries)
+{
+    if (!entries)
+        return;
+    paint_line(terminal, "\n", HEADING, "%s", title);
+    VEC_EACH (entry, entries)
+        paint_line(terminal, "  ", PLAIN, "%s", *entry);
+}
+
+static void write_warnings(Terminal terminal, const Report *report)
+{
+    VEC_EACH (warning, &report->warnings)
+        paint_line(terminal, "", PLAIN, "%s", *warning);
+}
+
+void render_report(Terminal terminal, const Report *report, bool show_all, const Excerpt *excerpt)
+{
+    CLEANUP(free_groups) Groups groups = {0};
+    CLEANUP(page_free) Page page = {terminal, report, show_all};
+    write_summary(terminal, report);
+    group_threads(report, &groups);
+    if (attempt_failed())
+        return;
+    page.source_root = source_root(&groups, &page.arena);
+    VEC_EACH (group, &groups)
+        write_group(&page, group, excerpt);
+    write_entries(terminal, "Command line", report->process.command_line);
+    write_entries(terminal, "Environment", report->process.environment);
+    if (!report->complete)
+        paint_line(terminal, "\n", ALARM, "This report is incomplete.");
+    else if (report->warnings.count)
+        text_add(terminal.text, "\n");
+    write_warnings(terminal, report);
+}
+
+void render_summary(Terminal terminal, const Report *report)
+{
+    write_summary(terminal, report);
+    write_warnings(terminal, report);
+}

@@ -1,0 +1,124 @@
+#include "report/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/bom.h"
+#include "io/files.h"
+#include "model/stacks.h"
+
+enum { SOURCE_SIZE_MAX = 64 << 20 };
+
+/* An absolute path without `.`, `..` and doubled slashes, by its text alone. */
+static void append_normal_path(Text *text, const char *path)
+{
+    size_t root = text->size;
+    for (size_t length; *(path += strspn(path, "/")); path += length) {
+        length = strcspn(path, "/");
+        if (length == 2 && starts_with(path, "..") && text->size > root)
+            text_truncate(text, (size_t)(strrchr(text->bytes, '/') - text->bytes));
+        else if (length > 2 || strspn(path, ".") < length)
+            text_printf(text, "/%.*s", (int)length, path);
+    }
+}
+
+bool depends_on_reader(const char *file)
+{
+    AUTO_FREE Text path = {0};
+    append_normal_path(&path, file);
+    text_add(&path, "/");
+    const char *normal = text_string(&path);
+    return *file == '/' && (starts_with(normal, "/proc/") || starts_with(normal, "/dev/fd/") ||
+                            starts_with(normal, "/dev/stdin/"));
+}
+
+/* A download's age says nothing, but a local build is younger than all of its sources. */
+static bool unchanged_since_build(const char *file, const ModuleReport *module,
+                                  const char *downloads)
+{
+    FileStamp source = stamp_at(file);
+    const char *built[] = {module->files.debug, module->files.executable};
+    bool any_local = false;
+    for (size_t i = 0; i < COUNT_OF(built); i++) {
+        if (!built[i] || starts_with(built[i], downloads))
+            continue;
+        if (source.modified_ns > stamp_at(built[i]).modified_ns)
+            return false;
+        any_local = true;
+    }
+    return any_local && source.inode;
+}
+
+const char *find_source(Report *report, const Frame *frame, Session *session, Progress *progress)
+{
+    const ModuleReport *module = module_of(&report->modules, frame);
+    const char *file = frame->file;
+    if (!file || *file != '/' || !module->files.debug)
+        return NULL;
+    BuildId id;
+    bool has_id = module->build_id && build_id_parse(module->build_id, &id);
+    VEC_EACH (store, has_id ? &session->options.folders : &(Strings){0}) {
+        AUTO_FREE Text stored = {0};
+        text_printf(&stored, "%s/buildid/%s/source", *store, module->build_id);
+        append_normal_path(&stored, file);
+        struct stat status;
+        if (stat(text_string(&stored), &status) == 0 && S_ISREG(status.st_mode))
+            return arena_strdup(&report->arena, stored.bytes);
+    }
+    if (!depends_on_reader(file) &&
+        unchanged_since_build(file, module, session->options.downloads.cache))
+        return file;
+    if (!has_id)
+        return NULL;
+    session_use(session);
+    Download *download = download_start(session->downloads, &id, ARTIFACT_SOURCE, file, NULL);
+    const DownloadResult *result =
+        download_wait(session->downloads, download, base_name(file), progress);
+    if (!result->path && result->failure) {
+        report->complete = false;
+        report_warn(report, "Source is missing: cannot get %s: %s; correct that, then try again.",
+                    file, result->failure);
+    }
+    return result->path;
+}
+
+/* NULL, with errno set, if it cannot be read. A failure here is no failure of the attempt. */
+static char *read_source(const char *path)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = open_regular(AT_FDCWD, path, &status);
+    if (fd < 0)
+        return NULL;
+    size_t size = status.st_size > SOURCE_SIZE_MAX ? 0 : (size_t)status.st_size;
+    AUTO_FREE char *content = allocated(calloc(size + 1, 1));
+    for (ssize_t got = 1, at = 0; content && got && (size_t)at < size; at += got) {
+        if ((got = read(fd, content + at, size - (size_t)at)) < 0)
+            return NULL;
+    }
+    return TAKE(content);
+}
+
+Excerpt find_excerpt(Report *report, Session *session, Progress *progress)
+{
+    const Frame *frame = guilty_frame(&report->threads.items[0].frames);
+    const char *path = frame && frame->line ? find_source(report, frame, session, progress) : NULL;
+    AUTO_FREE char *content = path ? read_source(path) : NULL;
+    if (path && !content && !means_absent(errno)) {
+        report->complete = false;
+        report_warn(report, "Source is missing: cannot read %s: %s.", path, strerror(errno));
+    }
+    if (!content)
+        return (Excerpt){0};
+    Excerpt excerpt = {frame->file,
+                       (uint32_t)max_u64(frame->line, CONTEXT_LINES + 1) - CONTEXT_LINES,
+                       frame->line};
+    const char *at = skip_bom(content);
+    for (uint64_t number = 1; *at && number <= (uint64_t)frame->line + CONTEXT_LINES; number++) {
+        size_t length = strcspn(at, "\r\n");
+        if (number >= excerpt.first_line)
+            excerpt.lines[excerpt.count++] = arena_strndup(&report->arena, at, length) ?: "";
+        at += length;
+        at += starts_with(at, "\r\n") ? 2 : *at != '\0';
+    }
+    return excerpt.first_line + excerpt.count > frame->line ? excerpt : (Excerpt){0};
+}
