@@ -3,9 +3,9 @@ from typing import Any, Callable, NewType, Sequence
 
 from typing_extensions import TypeAlias
 
-from gdbext.reports.live import LiveProcess
 from gdbext.model import Fingerprint, Frame, Report, Thread
 from gdbext.noise import Noise
+from gdbext.reports.live import LiveProcess
 
 _Path: TypeAlias = str | PathLike[str]
 _Progress: TypeAlias = Callable[[str, int, int], None] | None

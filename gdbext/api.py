@@ -6,9 +6,9 @@ from typing import Iterable
 
 from gdbext import _native
 from gdbext.errors import Error
-from gdbext.reports.evidence import AnyFrame, fingerprint_of_stacks, refingerprint
 from gdbext.model import Fingerprint, Module, Report
 from gdbext.noise import Noise, load_noise
+from gdbext.reports.evidence import AnyFrame, fingerprint_of_stacks, refingerprint
 from gdbext.session import Path, Session
 
 __all__ = ["Error", "Report", "Session", "build_id", "fetch", "fingerprint", "report"]

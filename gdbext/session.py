@@ -8,9 +8,9 @@ from typing import Callable, Iterable, Optional, Union
 
 from gdbext import _native, paths, symbol_servers
 from gdbext.errors import Error, MachineError
-from gdbext.reports.live import LiveProcess
 from gdbext.model import Report
 from gdbext.noise import NO_NOISE, Noise
+from gdbext.reports.live import LiveProcess
 
 Path = Union[str, "os.PathLike[str]"]
 Progress = Optional[Callable[[str, int, int], None]]

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import re
 import time
 from typing import Callable, Sequence
 
-from gdbext.errors import Error, MachineError
+from gdbext.errors import Error
 
 COMM_MAX = 15  # the kernel keeps only so many bytes of a process's name
 STORING = rb"(?m)^-- Notice: .*systemd-coredump@"

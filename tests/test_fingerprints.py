@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import gdbext
-from gdbext.reports.evidence import refingerprint
 from gdbext.noise import NO_NOISE, Noise, Patterns, load_noise
+from gdbext.reports.evidence import refingerprint
 from gdbext.triage.sample import fingerprint_of_sample, sample_of
 from support import tools
 from support.cores import crash

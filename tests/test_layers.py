@@ -2,8 +2,9 @@
 
 import ast
 import re
+import sys
 
-from support.tools import ROOT
+from support.tools import ROOT, run
 
 PAGE = (ROOT / "docs/architecture.md").read_text()
 ORDER = re.findall(r"^\| `csrc/(\w+)` \|", PAGE, re.MULTILINE)
@@ -57,3 +58,9 @@ def test_only_the_plugin_imports_gdb():
         part_of(file) for file in MODULES for name in imports_of(file) if re.match(r"gdb\b", name)
     }
     assert importers == {"plugin"}
+
+
+def test_generated_files_follow_the_table_of_fields(tmp_path):
+    run(sys.executable, ROOT / "scripts/generate_model.py", tmp_path)
+    for name in ("model.py", "report.schema.json"):
+        assert (tmp_path / name).read_text() == (ROOT / "gdbext" / name).read_text(), "make install"

@@ -15,9 +15,9 @@ import jsonschema
 import pytest
 
 import gdbext as api
-from gdbext.python_frames import merged_frames
-from gdbext.model import PythonFrame
 from gdbext._native import report_text
+from gdbext.model import PythonFrame
+from gdbext.python_frames import merged_frames
 from support.cores import crash
 from support.elfcore import Core
 from support.pythons import (
@@ -210,10 +210,10 @@ def test_folding_loses_no_frame(core_of):
         alone = thread._replace(frames=(), python=thread.python._replace(frames=frames))
         text = report_text(result._replace(threads=(alone,)))
         unfolded = []
-        for name, length, turns in re.findall(
+        for name, *counts in re.findall(
             r"(?m)^  py +(\w)|the last ([\d,]*) ?frames? repeats? ([\d,]+) times", text
         ):
-            length, turns = (int(count.replace(",", "") or 1) for count in (length, turns))
+            length, turns = (int(count.replace(",", "") or 1) for count in counts)
             unfolded += [name] if name else unfolded[-length:] * (turns - 1)
         assert unfolded == names or "more frames" in text
         assert "more frames" not in text or len(names) > 256

@@ -10,12 +10,12 @@ import select
 import time
 from typing import Iterable, NamedTuple, Union
 
+from gdbext._native import package_label
 from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site
 from gdbext.errors import Error, MachineError
-from gdbext.reports.evidence import deciding_threads
 from gdbext.model import Module, Report
-from gdbext._native import package_label
+from gdbext.reports.evidence import deciding_threads
 from gdbext.session import Session
 from gdbext.triage.examine import Wanted, examine_or_raise, reason_of
 from gdbext.triage.model import Group

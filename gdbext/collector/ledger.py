@@ -11,13 +11,13 @@ import time
 from collections import Counter
 from typing import NamedTuple, Sequence
 
-from gdbext.python_frames import merged_frames
-from gdbext.reports.evidence import program_name
+from gdbext._native import to_json
 from gdbext.collector import builds, dumps, notices, owners
 from gdbext.collector.analyser import SEARCH_FAILED, Analysis
 from gdbext.collector.database import Transaction
-from gdbext._native import to_json
+from gdbext.python_frames import merged_frames
 from gdbext.render.terminal import printable
+from gdbext.reports.evidence import program_name
 from gdbext.triage.owners import source_files
 
 TOTAL = ""
@@ -98,7 +98,9 @@ def _take_out(db: Transaction, bug: str, crashes: Sequence[Crash], heir: str) ->
 def _set_example(db: Transaction, id: str, analysis: Analysis, quality: int, member: str) -> None:
     group, report = analysis.group, analysis.group.example
     files = list(dict.fromkeys(source_files(report)))
-    frames = [frame for frame in merged_frames(report.threads[0]) if frame.role in ("user", "shared")]
+    frames = [
+        frame for frame in merged_frames(report.threads[0]) if frame.role in ("user", "shared")
+    ]
     words = [group.id, group.title, program_name(report), report.crash.kind, report.crash.signal]
     words.append(report.crash.message)
     for frame in frames[:SEARCHED_FRAMES]:

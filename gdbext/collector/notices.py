@@ -23,10 +23,10 @@ from typing import NamedTuple, Sequence
 from urllib.error import URLError
 from urllib.parse import unquote, urlsplit
 
+from gdbext._native import report_text
 from gdbext.collector.database import Database, Transaction
 from gdbext.collector.settings import EVERYONE, Settings
 from gdbext.collector.site import settings_in
-from gdbext._native import report_text
 from gdbext.reports.saved import load_report
 
 log = logging.getLogger("gdbext.collector")

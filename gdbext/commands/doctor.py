@@ -6,9 +6,9 @@ Each problem comes with the way to mend it. The exit status is 1 if gdbext canno
 from argparse import ArgumentParser, Namespace
 
 from gdbext.commands.host import Host
-from gdbext.setup.doctor import Verdict, examine
 from gdbext.errors import Status
 from gdbext.render.terminal import Palette, printable
+from gdbext.setup.doctor import Verdict, examine
 
 
 def declare(parser: ArgumentParser) -> None:

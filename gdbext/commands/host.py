@@ -13,8 +13,8 @@ from gdbext.render.terminal import printable
 if TYPE_CHECKING:
     from argparse import Namespace
 
-    from gdbext.reports.live import LiveProcess
     from gdbext.model import Report
+    from gdbext.reports.live import LiveProcess
 
 ProgressCallback = Callable[[str, int, int], None]
 

@@ -2,11 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from gdbext.setup import gdbinit
-from gdbext.setup import init_block
-from gdbext.setup import shell_help
 from gdbext.commands.host import Host
 from gdbext.errors import Status, UsageError
+from gdbext.setup import gdbinit, init_block, shell_help
 
 
 def declare(parser: ArgumentParser) -> None:

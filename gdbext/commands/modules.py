@@ -2,12 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 
+from gdbext._native import command_text, to_json
 from gdbext.commands import options
 from gdbext.commands.host import Host
 from gdbext.errors import Status
 from gdbext.model import SCHEMA
-from gdbext._native import to_json
-from gdbext._native import command_text
 
 
 def declare(parser: ArgumentParser) -> None:

@@ -11,14 +11,14 @@ import os
 from argparse import Action, ArgumentParser, Namespace
 from typing import Any, Sequence
 
+from gdbext._native import to_json
 from gdbext.commands import options
 from gdbext.commands.host import Host
 from gdbext.commands.numbers import whole_number
 from gdbext.errors import Error, Status, UsageError
-from gdbext.reports.evidence import refingerprint
 from gdbext.noise import Noise
-from gdbext._native import to_json
 from gdbext.render.terminal import plural
+from gdbext.reports.evidence import refingerprint
 from gdbext.triage.examine import Wanted
 from gdbext.triage.inputs import find_inputs
 from gdbext.triage.known import KnownList

@@ -9,10 +9,10 @@ import gdb
 from gdbext import _native
 from gdbext.commands.host import Host
 from gdbext.errors import Error
-from gdbext.reports.live import LiveProcess
 from gdbext.model import Report
 from gdbext.plugin import last_report
 from gdbext.render.terminal import printable
+from gdbext.reports.live import LiveProcess
 
 
 class GdbHost(Host):

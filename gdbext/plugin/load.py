@@ -12,9 +12,9 @@ from typing import Any, Iterator
 
 import gdb
 
+from gdbext import _native
 from gdbext.commands import options
 from gdbext.commands.host import Host
-from gdbext.reports.debugger import quote, unpack_core
 from gdbext.errors import Error, Status, UsageError
 from gdbext.model import Report
 from gdbext.plugin import last_report
@@ -22,7 +22,7 @@ from gdbext.plugin.crossings import CrossingUnwinder, unwinder_for
 from gdbext.plugin.frames import matching_frames, threads_by_tid
 from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
-from gdbext import _native
+from gdbext.reports.debugger import quote, unpack_core
 from gdbext.text_file import as_text
 
 GCC_PRINTERS = "/usr/share/gcc/python"

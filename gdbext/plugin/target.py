@@ -14,10 +14,10 @@ import gdb
 
 from gdbext.commands.host import ProcessExited
 from gdbext.errors import Error, UsageError
-from gdbext.reports.live import LiveProcess, LiveThread, Region
 from gdbext.plugin.batch import is_batch
 from gdbext.plugin.frames import keeping_selection
 from gdbext.plugin.load import LoadedCore
+from gdbext.reports.live import LiveProcess, LiveThread, Region
 from gdbext.text_file import as_path
 
 # How a debugger stops a thread, as opposed to what kills one.

@@ -88,7 +88,7 @@ def add_variables(report: Report) -> Report:
 
 
 def serve(core: int, request: int, results: int) -> None:
-    """The whole job of the gdb that gdbext.reports.variables starts. The last line says how it went."""
+    """The job of the gdb that gdbext.reports.variables starts. The last line says how it went."""
     with open(request, "rb") as source, open(results, "w", buffering=1) as sink:
         report = load_report(source.read(), "the request")
         workspace = Workspace()

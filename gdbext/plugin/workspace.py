@@ -14,12 +14,10 @@ import shutil
 import tempfile
 
 import gdbext
-from gdbext import paths
+from gdbext import _native, paths
 from gdbext.model import Module, Report
 from gdbext.plugin.patched_files import with_patched_files
 from gdbext.session import Progress, Session
-from gdbext import _native
-from gdbext.text_file import as_path
 
 SOURCES_FETCHED = 16
 # The program's own folder lies this deep, for libraries that it loaded as ../../lib/x.so.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterator, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 from gdbext._native import call_levels
 from gdbext.render.calls_text import indent, place, with_short_files

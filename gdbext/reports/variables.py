@@ -11,13 +11,12 @@ import tempfile
 from typing import Iterable, Tuple
 
 from gdbext import paths
-from gdbext.reports.debugger import find_gdb, unpack_core
+from gdbext._native import core_attributes, to_json
 from gdbext.errors import NotADump
 from gdbext.model import Report, Variable
-from gdbext._native import to_json
+from gdbext.reports.debugger import find_gdb, unpack_core
 from gdbext.reports.saved import load_report
 from gdbext.session import Progress, Session
-from gdbext._native import core_attributes
 
 TIME_LIMIT_S = 30
 # What gdb may take on top of that to load the symbols, or to get stuck in one value.

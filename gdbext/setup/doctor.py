@@ -12,11 +12,10 @@ import urllib.parse
 from typing import Iterator, NamedTuple
 
 from gdbext import paths
-from gdbext.setup import gdbinit
-from gdbext.setup import init_block
-from gdbext.reports.debugger import find_gdb
 from gdbext.errors import Error
+from gdbext.reports.debugger import find_gdb
 from gdbext.session import probe_server
+from gdbext.setup import gdbinit, init_block
 from gdbext.symbol_servers import servers
 
 OLDEST_GDB = 12

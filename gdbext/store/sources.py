@@ -11,8 +11,8 @@ import re
 import stat
 from typing import Iterable, Iterator, NamedTuple
 
-from gdbext.paths import exists
 from gdbext._native import depends_on_reader
+from gdbext.paths import exists
 from gdbext.store.inventory import Unit
 
 SOURCE_SUFFIX = re.compile(

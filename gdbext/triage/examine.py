@@ -8,16 +8,16 @@ import os
 import re
 from typing import Any, NamedTuple
 
-from gdbext.python_frames import merged_frames
 from gdbext.errors import Error, NotADump
-from gdbext.reports.evidence import deciding_threads, refingerprint
 from gdbext.explain import explain
 from gdbext.model import SCHEMA, Files, Report, Thread
 from gdbext.noise import NO_NOISE, Noise
-from gdbext.triage.promises import check_passed_over, must_be_dump
+from gdbext.python_frames import merged_frames
+from gdbext.reports.evidence import deciding_threads, refingerprint
 from gdbext.reports.saved import check_schema, from_json, parse_json, report_from
 from gdbext.session import Progress, Session
 from gdbext.triage.model import CallPath, Failure, Group, Member, Triage
+from gdbext.triage.promises import check_passed_over, must_be_dump
 from gdbext.triage.sample import fingerprint_of_sample, sample_of
 
 CALL_PATH_FRAMES = 8

@@ -9,8 +9,8 @@ from typing import Iterable, NamedTuple, Sequence
 from gdbext.errors import Error
 from gdbext.explain import cause_and_step
 from gdbext.paths import exists, is_excluded
-from gdbext.triage.promises import may_have_led_to_crash, must_be_dump
 from gdbext.triage.model import Failure
+from gdbext.triage.promises import may_have_led_to_crash, must_be_dump
 
 
 class Inputs(NamedTuple):

@@ -6,9 +6,9 @@ import os
 import re
 from typing import Iterable, Iterator
 
+from gdbext.model import Report
 from gdbext.python_frames import merged_frames
 from gdbext.reports.evidence import deciding_threads
-from gdbext.model import Report
 from gdbext.text_file import as_path, as_text, read_text
 from gdbext.triage.codeowners import ANY_DEPTH, CodeOwners
 

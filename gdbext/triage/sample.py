@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from gdbext.python_frames import merged_frames
-from gdbext.reports.evidence import program_name
-from gdbext.reports.evidence import deciding_threads, fingerprint_of_stacks, is_known_kind
 from gdbext.model import Fingerprint, Frame, Module, Report
 from gdbext.noise import Noise
+from gdbext.python_frames import merged_frames
+from gdbext.reports.evidence import (
+    deciding_threads,
+    fingerprint_of_stacks,
+    is_known_kind,
+    program_name,
+)
 from gdbext.triage.model import Sample, SampleFrame
 
 # More than the rules need now, so that some can turn out to be noise later.
@@ -62,7 +66,9 @@ def sample_of(report: Report) -> Sample:
         message = f"Check failed: {checked}"
     elif kind != "assertion":
         message = None
-    stacks = tuple(_sample_stack(report, merged_frames(thread)) for thread in deciding_threads(report))
+    stacks = tuple(
+        _sample_stack(report, merged_frames(thread)) for thread in deciding_threads(report)
+    )
     return Sample(kind, message, program_name(report), stacks)
 
 

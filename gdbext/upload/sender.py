@@ -14,8 +14,8 @@ from typing import IO, Callable, Iterable, Iterator
 from gdbext import _native
 from gdbext.errors import Error, MachineError, NotADump
 from gdbext.explain import explain
-from gdbext.triage.promises import must_be_dump
 from gdbext.session import Session
+from gdbext.triage.promises import must_be_dump
 from gdbext.upload.client import Collector, Postponed, Refused
 from gdbext.upload.folders import Found, is_open_for_writing
 from gdbext.upload.ledger import Ledger

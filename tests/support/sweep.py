@@ -18,10 +18,10 @@ import tempfile
 from pathlib import Path
 
 from gdbext import _native
+from gdbext._native import to_json
 from gdbext.commands.dispatch import dispatch
 from gdbext.commands.host import Host
 from gdbext.errors import Error
-from gdbext._native import to_json
 from gdbext.session import Session
 
 PRELOADED = ctypes.CDLL(None)

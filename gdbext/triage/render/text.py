@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from typing import Iterator, NamedTuple
 
-from gdbext.reports.evidence import program_name
+from gdbext._native import report_text
 from gdbext.model import Report
 from gdbext.render.terminal import Palette, plural, printable
-from gdbext._native import report_text
+from gdbext.reports.evidence import program_name
 from gdbext.triage.model import Group, Triage
 
 DUMPS_SHOWN = 3
