@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-enum { EXPRESSION_STACK = 16 };
+#include "dwarf/expression.h"
 
 typedef struct {
     unsigned number; /* of the register that it gives */
@@ -113,90 +113,38 @@ bool cfi_save_offset(const Arch *arch, const FrameRules *rules, unsigned number,
     return false;
 }
 
-static bool apply_operator(uint8_t atom, uint64_t a, uint64_t b, uint64_t *result)
-{
-    switch (atom) {
-    case DW_OP_plus:
-        return *result = a + b, true;
-    case DW_OP_minus:
-        return *result = a - b, true;
-    case DW_OP_mul:
-        return *result = a * b, true;
-    case DW_OP_and:
-        return *result = a & b, true;
-    case DW_OP_or:
-        return *result = a | b, true;
-    case DW_OP_shl:
-        return *result = a << (b & 63), true;
-    case DW_OP_shr:
-        return *result = a >> (b & 63), true;
-    case DW_OP_ge:
-        return *result = (int64_t)a >= (int64_t)b, true;
-    case DW_OP_lt:
-        return *result = (int64_t)a < (int64_t)b, true;
-    default:
-        return false;
-    }
-}
-
 typedef struct {
     Dump *dump;
     const Registers *registers;
-    unsigned pc_column; /* on x86, where the PLT's rules read it */
+    unsigned return_column; /* if it is no general register it is the pc, which PLT rules read */
     uint64_t cfa;
 } Frame;
 
-static bool register_value(const Frame *frame, uint64_t number, uint64_t offset, uint64_t *value)
+static bool read_register(void *context, uint64_t number, uint64_t *value)
 {
+    const Frame *frame = context;
     bool known = number < REGISTER_COUNT && register_known(frame->registers, (unsigned)number);
-    *value = (known ? frame->registers->value[number] : frame->registers->pc) + offset;
-    return known || (number == frame->pc_column && frame->dump->arch->link < 0);
+    *value = known ? frame->registers->value[number] : frame->registers->pc;
+    return known || (number == frame->return_column && number >= frame->dump->arch->register_count);
+}
+
+static bool read_memory(void *context, uint64_t address, size_t size, uint64_t *value)
+{
+    const Frame *frame = context;
+    return dump_read_uint(frame->dump, address, size, value);
 }
 
 /* A rule gives the address where a value is saved, unless `is_value` or it says otherwise. */
-static CfiResult evaluate(const Frame *frame, const Rule *rule, bool is_value, uint64_t *result)
+static CfiResult evaluate(Frame *frame, const Rule *rule, bool is_value, uint64_t *result)
 {
-    size_t word = frame->dump->arch->word, depth = 0;
-    uint64_t mask = UINT64_MAX >> (64 - 8 * word), stack[EXPRESSION_STACK];
-    for (const Dwarf_Op *op = rule->ops; op < rule->ops + rule->length; op++) {
-        uint8_t atom = op->atom;
-        uint64_t value = 0;
-        bool ok = true;
-        if (atom == DW_OP_call_frame_cfa) {
-            value = frame->cfa;
-        } else if (atom == DW_OP_bregx || atom == DW_OP_regx) {
-            ok = register_value(frame, op->number, atom == DW_OP_bregx ? op->number2 : 0, &value);
-            is_value |= atom == DW_OP_regx;
-        } else if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31) {
-            ok = register_value(frame, atom - DW_OP_breg0, op->number, &value);
-        } else if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31) {
-            value = atom - DW_OP_lit0;
-        } else if (atom >= DW_OP_const1u && atom <= DW_OP_consts) {
-            value = op->number;
-        } else if (!depth) {
-            ok = false;
-        } else if (atom == DW_OP_plus_uconst) {
-            value = stack[--depth] + op->number;
-        } else if (atom == DW_OP_deref) {
-            if (!dump_read_uint(frame->dump, stack[--depth], word, &value))
-                return CFI_MEMORY_MISSING;
-        } else if (atom == DW_OP_stack_value || atom == DW_OP_drop) {
-            is_value |= atom == DW_OP_stack_value;
-            depth -= atom == DW_OP_drop;
-            continue;
-        } else if ((ok = depth >= 2)) {
-            depth -= 2;
-            ok = apply_operator(atom, stack[depth], stack[depth + 1], &value);
-        }
-        if (!ok || depth == EXPRESSION_STACK)
-            return CFI_UNUSABLE;
-        stack[depth++] = value & mask;
-    }
-    if (!depth)
+    ExpressionFrame view = {frame, read_register, read_memory, frame->dump->arch->word, frame->cfa};
+    ExpressionResult kind = expression_evaluate(&view, rule->ops, rule->length, result);
+    if (kind == EXPRESSION_UNUSABLE)
         return CFI_UNUSABLE;
-    *result = stack[depth - 1];
-    return is_value || dump_read_uint(frame->dump, *result, word, result) ? CFI_DONE
-                                                                          : CFI_MEMORY_MISSING;
+    bool is_read =
+        kind == EXPRESSION_VALUE || (kind == EXPRESSION_ADDRESS &&
+                                     (is_value || read_memory(frame, *result, view.word, result)));
+    return is_read ? CFI_DONE : CFI_MEMORY_MISSING;
 }
 
 CfiResult cfi_step(Dump *dump, const FrameRules *rules, const Registers *registers,

@@ -29,6 +29,8 @@ typedef struct {
     bool is_unsure;     /* and not only frames of missing code */
     bool is_missing;    /* its module's file is not at hand */
     const char *within; /* then the function by which the next frame entered that code, or NULL */
+    /* For stack_registers: a bit for each kept register, and the index of the first one's value. */
+    uint32_t kept_registers, first_register;
 } StackFrame;
 
 /* A signal whose handler is on the stack. */
@@ -49,6 +51,7 @@ typedef struct {
     VEC(StackFrame) frames; /* innermost first */
     VEC(Interruption) interruptions;
     VEC(Crossing) crossings;
+    VEC(uint64_t) register_values;
     Stop stop;
     /* The index of the first frame whose return address was overwritten, or -1. */
     ptrdiff_t smashed;
@@ -60,4 +63,9 @@ static inline uint64_t frame_address(const StackFrame *frame)
     return frame->pc - !frame->exact;
 }
 
+/* The registers of one of the stack's frames. The first 16 physical frames have them, and the 16
+ * from each signal frame on. For other frames and tail calls, no register is known but the pc. */
+Registers stack_registers(const Stack *stack, const StackFrame *frame);
+/* Keeps the known registers for the last frame. False when memory runs out. */
+MUST_USE bool stack_keep_registers(Stack *stack, const Registers *registers);
 void stack_free(Stack *stack);

@@ -16,6 +16,7 @@ enum {
     INSTRUCTION_BUDGET = 20 << 20,
     SCAN_BUDGET = 64 << 20,
     START_UP_FRAMES = 4,
+    FRAMES_WITH_REGISTERS = 16,
 };
 
 Unwinder unwinder_for(Process *process)
@@ -198,6 +199,7 @@ bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error
     *stack = (Stack){.smashed = -1};
     unwinder->thread = thread;
     bool guessed = false;
+    size_t keep_until = FRAMES_WITH_REGISTERS;
     for (unsigned switches = 0;;) {
         Cursor caller;
         Interruption interruption;
@@ -213,7 +215,10 @@ bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error
                             frame.after_gap,
                             frame.is_unsure,
                             site->is_missing};
+        if (interrupted)
+            keep_until = stack->frames.count + 1 + FRAMES_WITH_REGISTERS;
         if (!VEC_PUSH(&stack->frames, found) ||
+            (stack->frames.count <= keep_until && !stack_keep_registers(stack, &frame.registers)) ||
             (interrupted && !VEC_PUSH(&stack->interruptions, interruption)) ||
             (found.is_missing &&
              !VEC_PUSH(&stack->crossings, last_crossing(process->dump->arch, &found))))
