@@ -29,7 +29,8 @@ COMPILE_FLAGS = [
     *shlex.split(os.environ.get("CPPFLAGS", "") + " " + os.environ.get("CFLAGS", "")),
 ]
 LINK_FLAGS = ["-Wl,--build-id", *shlex.split(os.environ.get("LDFLAGS", ""))]
-ENGINE_LIBRARIES = ["dw", "elf", "zstd", "lz4", "lzma", "deflate", "z", "md", "iberty"]
+# zstd.h allows the calls that csrc/io/codec.c makes only with the static library.
+ENGINE_LIBRARIES = ["dw", "elf", ":libzstd.a", "lz4", "lzma", "deflate", "z", "md", "iberty"]
 DEBIAN_PACKAGE_OF_HEADER = {
     "Python.h": "python3-dev",
     "gelf.h": "libelf-dev",
@@ -82,7 +83,7 @@ class BuildNative(build_ext):
             *(*COMPILER, "-shared", "-pthread", "-o", module),
             *self.compile([Path(name) for name in ext.sources]),
             *LINK_FLAGS,
-            # gdb has its own copy of libiberty; neither may see the other's symbols.
+            # gdb has its own libiberty and libzstd; neither side may see the other's symbols.
             "-Wl,--exclude-libs,ALL",
             *(f"-l{name}" for name in ENGINE_LIBRARIES),
         )

@@ -1,6 +1,6 @@
 """bundle_wheel.py WHEEL FOLDER: write there a wheel that brings its libraries with it.
 
-gdb has its own libdw, libelf, zstd and xz loaded, and the loader takes a symbol from the first
+gdb has its own libdw, libelf and xz loaded, and the loader takes a symbol from the first
 library that has it, whatever soname was asked for. So the copies' symbols are renamed too. Static
 linking would hide them as well, but Debian's libdw.a and libelf.a cannot go into a shared object.
 """
@@ -18,14 +18,14 @@ MULTIARCH = sysconfig.get_config_var("MULTIARCH")
 PREFIX = "gdbext_bundled_"
 # It comes with gdb, and the system keeps its curl, TLS library and certificates up to date.
 LEFT_TO_THE_SYSTEM = "libdebuginfod.so.1"
-LINKED_STATICALLY = ["libiberty-dev", "libxxhash-dev"]
+LINKED_STATICALLY = ["libiberty-dev", "libxxhash-dev", "libzstd-dev"]
 NOTICE = f"""\
 This wheel holds code from the packages below. Each one's copyright file is in this folder, with
 the licence texts that it refers to. `apt-get source SOURCE=VERSION` gives its source.
 
-libiberty and xxHash are part of gdbext/_native.abi3.so. The others are in gdbext.libs, changed only
-by patchelf: each has a new soname and search path, and its symbols start with `{PREFIX}`.
-To use other versions of any of them, build gdbext from its source.
+libiberty, xxHash and zstd are part of gdbext/_native.abi3.so. The others are in gdbext.libs,
+changed only by patchelf: each has a new soname and search path, and its symbols start with
+`{PREFIX}`. To use other versions of any of them, build gdbext from its source.
 
 PACKAGE SOURCE=VERSION
 """
