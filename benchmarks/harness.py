@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
 import signal
 import statistics
@@ -20,7 +21,7 @@ CACHE = WORK / "cache"
 TIME_LIMIT_S = 20
 # A command is repeated until it has used this much time, at most MAX_RUNS times.
 BUDGET_S = 3
-MAX_RUNS = 11
+MAX_RUNS = 101
 
 
 @dataclass
@@ -35,11 +36,13 @@ def empty_cache() -> None:
     shutil.rmtree(CACHE, ignore_errors=True)
 
 
-def run_once(name: str, command: str, folder: Path, expect: str) -> Timing:
+def run_once(name: str, command: str, folder: Path, expect: str, with_peak: bool = False) -> Timing:
     environment = {**os.environ, "XDG_CACHE_HOME": str(CACHE), "DEBUGINFOD_URLS": ""}
     with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as peak:
-        # A child's own peak starts at its parent's, so a small parent has to measure it.
-        argv = ["/usr/bin/time", "-q", "-f", "%M", "-o", peak.name, "sh", "-c", command]
+        # Starting a shell or `time` takes about a millisecond, so each runs only when needed.
+        argv = ["sh", "-c", command] if set(command) & set("|&;<>$*=(") else shlex.split(command)
+        if with_peak:  # a child's peak starts at its parent's, so a small parent has to measure it
+            argv = ["/usr/bin/time", "-q", "-f", "%M", "-o", peak.name, *argv]
         started = time.perf_counter()
         process = subprocess.Popen(
             argv,
@@ -61,7 +64,7 @@ def run_once(name: str, command: str, folder: Path, expect: str) -> Timing:
         text = output.read().decode(errors="replace")
         if expect not in text:
             raise SystemExit(f"{name} did not print {expect!r}:\n{text[-2000:]}")
-        return Timing(name, seconds, int(peak.read()) / 1024, finished=True)
+        return Timing(name, seconds, int(peak.read() or 0) / 1024, finished=True)
 
 
 def measure(
@@ -79,9 +82,9 @@ def measure(
     while len(runs) < MAX_RUNS and sum(run.seconds for run in runs) < BUDGET_S:
         if before:
             before()
-        runs.append(run_once(name, command, folder, expect))
+        runs.append(run_once(name, command, folder, expect, with_peak=not runs))
     seconds = statistics.median(run.seconds for run in runs)
-    return Timing(name, seconds, max(run.peak_mb for run in runs), runs[-1].finished)
+    return Timing(name, seconds, runs[0].peak_mb, runs[-1].finished)
 
 
 def show(title: str, ours: list[Timing], peers: list[Timing]) -> None:
@@ -90,7 +93,7 @@ def show(title: str, ours: list[Timing], peers: list[Timing]) -> None:
     print("|---|---|---|---|")
     for timing in ours + peers:
         if timing.finished:
-            figures = f"{timing.seconds:.3f} s | {timing.peak_mb:.0f} MB"
+            figures = f"{timing.seconds * 1000:,.1f} ms | {timing.peak_mb:.0f} MB"
             print(f"| {timing.name} | {figures} | {fastest / timing.seconds:.2f}x |", flush=True)
         else:
             print(f"| {timing.name} | over {TIME_LIMIT_S} s | | |", flush=True)

@@ -45,6 +45,8 @@ def time_reports(title: str, place: Path, program: str, symbols: Path) -> None:
     timed = [measure(name, f"{UNPACK} {peer}", place, "#0") for name, peer in peers.items()]
     (place / "unpacked").unlink()
     show(title, ours, timed)
+    cold, warm, decoding = (timing.seconds * 1000 for timing in ours)
+    print(f"\nBeyond `zstd -t`: {cold - decoding:.1f} ms cold, {warm - decoding:.1f} ms warm.")
 
 
 def compare_frames(places: list, symbols: Path) -> None:

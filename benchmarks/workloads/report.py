@@ -47,14 +47,30 @@ def compare(title: str, folder: Path, program: str, expect: str) -> None:
     timed = [
         measure(name, f"{UNPACK} {command}", folder, expect) for name, command in peers.items()
     ]
-    floor = measure("zstd -t, which only decodes", "zstd -qt core.zst", folder)
+    decoding = measure("zstd -t, which only decodes", "zstd -qt core.zst", folder)
+    start = measure("gdb's own start", GDB, folder)
     (folder / "unpacked").unlink()
-    show(title, [*ours, floor], timed)
+    show(title, [*ours, decoding, start], timed)
+    added = ours[2].seconds - start.seconds - decoding.seconds
+    print(f"\ncrash-report takes {added * 1000:.1f} ms more than gdb's start and `zstd -t`.")
+    lldb = next(timing for timing in timed if timing.name == "lldb")
+    print(f"lldb takes {lldb.seconds / ours[0].seconds:.1f} times as long as a cold report.")
 
 
 def bench_service(folder: Path) -> None:
     build_service(folder, 10, 8, 0)
     compare("C++ service, 10 threads", folder, "app", "service.cc:")
+
+
+def bench_service_unpacked(folder: Path) -> None:
+    build_service(folder, 10, 8, 0)
+    run("zstd", "-qdf", "core.zst", "-o", "core", cwd=folder)
+    ours = [
+        measure("gdbext report, cold", "gdbext report core", folder, "service.cc:", empty_cache),
+        measure("gdbext report, warm", "gdbext report core", folder, "service.cc:"),
+    ]
+    peer = measure("eu-stack with names only", "eu-stack -n 0 -e app --core core", folder, "main")
+    show("C++ service, 10 threads, from a plain core", ours, [peer])
 
 
 def bench_threads(folder: Path) -> None:
