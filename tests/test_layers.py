@@ -4,6 +4,8 @@ import ast
 import re
 import sys
 
+import graphlib
+
 from support.tools import ROOT, run
 
 PAGE = (ROOT / "docs/architecture.md").read_text()
@@ -13,6 +15,11 @@ PACKAGE_ROWS = re.findall(
 )
 ROW_OF = {part: row for row, cell in enumerate(PACKAGE_ROWS) for part in re.findall(r"\w+", cell)}
 MODULES = sorted((ROOT / "gdbext").rglob("*.py"))
+
+C_FILES = sorted((ROOT / "csrc").rglob("*.[ch]"))
+# Folders whose files still depend on each other in a circle.
+WITH_CIRCLES = {"binding/", "dwarf/", "elf/", "find/", "gdbext.api"}
+WITH_CIRCLES |= {"cause/", "dump/", "languages/", "log/", "preload/", "slim/", "report/", "unwind/"}
 
 
 def part_of(file):
@@ -27,6 +34,92 @@ def imports_of(file):
         elif isinstance(node, ast.ImportFrom):
             assert not node.level, f"{file} has a relative import"
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def code_of(file):
+    """C without its comments."""
+    return re.sub(r"/\*.*?\*/", "", file.read_text(), flags=re.DOTALL)
+
+
+def unit_of(file):
+    """x.c and x.h are one unit."""
+    return str(file.relative_to(ROOT / "csrc").with_suffix(""))
+
+
+def program_of(unit):
+    return unit.rpartition("/")[0] if unit.startswith(("preload/", "fetcher/")) else "engine"
+
+
+def c_dependencies():
+    """A unit depends on what it includes, and on whichever defines a function that it names."""
+    definition = re.compile(r"^(?!static|typedef)\w[^;{}=()]*?\b(\w+)\([^;{}]*\)\n\{", re.MULTILINE)
+    homes = {
+        (program_of(unit_of(file)), name): unit_of(file)
+        for file in C_FILES
+        for name in definition.findall(code_of(file))
+    }
+    graph = {unit_of(file): set() for file in C_FILES}
+    for file in C_FILES:
+        unit, code = unit_of(file), code_of(file)
+        own = set(re.findall(r"^static [^;{}=()]*?\b(\w+)\(", code, re.MULTILINE))
+        named = set(re.findall(r"(?<![\w.>])(\w+)\(", code)) - own
+        graph[unit] |= {homes.get((program_of(unit), name), unit) for name in named}
+        graph[unit] |= set(re.findall(r'#include "(.*)\.h"', code))
+        graph[unit].discard(unit)
+    return graph
+
+
+def python_dependencies():
+    """A name in `from package import name` counts as its module if it is one."""
+    names = {
+        ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in MODULES
+    }
+    return {
+        module: {name if name in names else name.rpartition(".")[0] for name in imports_of(file)}
+        - {module}
+        for module, file in names.items()
+    }
+
+
+def circle_in(graph):
+    checked = {unit: used for unit, used in graph.items() if not unit.startswith((*WITH_CIRCLES,))}
+    try:
+        graphlib.TopologicalSorter(checked).prepare()
+    except graphlib.CycleError as error:
+        return " uses ".join(reversed(error.args[1]))
+    return None
+
+
+def test_no_circles_between_c_files():
+    graph = c_dependencies()
+    assert "base/arena" in graph["unwind/cfi"]  # a call, through a header that another includes
+    assert not circle_in(graph)
+
+
+def test_no_circles_between_python_modules():
+    graph = python_dependencies()
+    assert "gdbext.errors" in graph["gdbext.plugin.target"]
+    assert not circle_in(graph)
+
+
+def test_only_arch_knows_the_processors():
+    """The runtime libraries are compiled for one host, as is the vector code that scans logs."""
+    for_the_host = {"preload/handler/arch", "preload/tracer/machine", "log/marks"}
+    names = r"(?i:x86|i[36]86|amd64|aarch64|arm64)"
+    elf_constants = r"\b(EM_[A-Z0-9]|R_386|NT_(386|ARM)_)"
+    # A file's machine may be compared with the dump's, but not with a number.
+    stand_ins = r"machine [!=]= \d|arch->link *[<>!=]|same_text\([\w>.-]*arch->name"
+    pattern = re.compile(f"{names}|{elf_constants}|{stand_ins}")
+    assert not [
+        (unit_of(file), found.group())
+        for file in C_FILES
+        if file.parent.name != "arch" and unit_of(file) not in for_the_host
+        for found in pattern.finditer(code_of(file))
+    ]
+    assert [file.name for file in MODULES if re.search(names, file.read_text())] == [
+        "processors.py"
+    ]
 
 
 def test_every_folder_is_documented():

@@ -1,47 +1,142 @@
-/* What differs between processors, as data. Registers have their DWARF numbers. */
+/* Everything that differs between processors. Code outside this folder asks an Arch what a
+ * processor does, and never which one it is. Registers have their DWARF numbers.
+ *
+ * To add a processor:
+ *  1. Write arch/NAME.c, which defines an Arch. Members that are marked "optional" may stay zero.
+ *     Start with the registers and `decode`: they give stacks for cores with call-frame rules.
+ *  2. Add it to ARCHES in processors.c, and to ARCH_NAMES in processors.h.
+ *  3. Add its row to gdbext/processors.py, for gdb.
+ *  4. For the crash handler and the tracer, add a branch to preload/handler/arch.[ch] and
+ *     preload/tracer/machine.h.
+ *  5. Run the crash corpus on it under qemu, and list it in docs/limits.md. */
 #pragma once
 
-#include "base/reader.h"
+#include <elf.h>
 
-enum { REGISTER_COUNT = 32 };
+#include "arch/instruction.h"
+#include "arch/machine.h"
+#include "arch/registers.h"
 
-typedef struct {
-    uint64_t pc;
-    uint64_t value[REGISTER_COUNT];
-    uint32_t known; /* a bit for each value */
-} Registers;
+enum { CALL_ARGUMENTS = 4 };
 
-/* Where a kernel structure keeps each register, in words. NULL slots are in DWARF's order. */
-typedef struct {
-    uint8_t pc;
-    const uint8_t *slots;
-} RegisterLayout;
+/* A fault's si_code where only the fault itself is known. Like the kernel's codes, it is > 0. */
+enum { FAULT_CODE_UNKNOWN = 0x7f };
 
 typedef struct {
-    const char *name;
-    uint16_t machine;
-    uint8_t word; /* bytes */
-    uint8_t register_count;
-    uint8_t sp, fp;
-    int8_t link; /* the register that a call leaves its return address in, or -1 */
+    int number; /* 0 if there was none */
+    bool has_details;
+    int code;
+    int sender;       /* if `code` <= 0 */
+    uint64_t address; /* if `code` > 0 */
+} Signal;
+
+typedef struct {
+    void *context;
+    uint64_t (*word_at)(void *context, uint64_t address); /* 0 if it cannot be read */
+} Memory;
+
+/* The code that a signal handler returns to, which calls sigreturn. */
+typedef struct {
+    FixedCode code;
+    int context, siginfo; /* offsets from sp; `siginfo` is -1 if the frame has none */
+} Trampoline;
+
+typedef struct Arch Arch;
+struct Arch {
+    const char *name;      /* in reports, and in the crash handler's lines */
+    const char *multiarch; /* Debian's directory for its libraries */
+    uint16_t machine;      /* ELF's e_machine */
+    uint8_t word;          /* bytes in a pointer */
+    uint64_t code_mask;    /* the bits of a code pointer that are not a signature */
+
+    /* Registers and calls. */
+    uint8_t register_count, sp, fp, result;
     uint32_t callee_saved;
-    uint64_t code_mask; /* the bits of a code pointer that are not a signature */
-    RegisterLayout prstatus, sigcontext;
-    uint8_t syscall_arguments[4];
-    uint16_t futex_syscalls[2];
-} Arch;
+    uint8_t pushed_by_call; /* bytes of return address; 0 if a call leaves it in `link` */
+    uint8_t link;
+    bool arguments_on_stack; /* else the first ones are in `arguments` */
+    uint8_t arguments[CALL_ARGUMENTS];
+    uint8_t call_alignment; /* optional: of sp, at every call that may leave its module */
 
-const Arch *arch_for(uint16_t machine, unsigned word);
-bool read_registers(const Arch *arch, const RegisterLayout *layout, Reader words,
-                    Registers *registers);
+    /* Frame records: a saved frame pointer, with the return address above it. */
+    bool keeps_frame_records;  /* nearly all code does, so their chain can be trusted */
+    bool record_may_be_lowest; /* in its frame; otherwise it is always at the top */
+    bool realigns_with_copy;   /* to realign the stack, gcc copies the return address */
 
-static inline bool register_known(const Registers *registers, unsigned number)
-{
-    return number < REGISTER_COUNT && (registers->known >> number & 1);
-}
+    /* Threads and the C++ runtime. */
+    bool tls_above_pointer;   /* TLS variant I, with the thread's descriptor below the pointer */
+    uint8_t exception_header; /* bytes from __cxa_exception's type to its _Unwind_Exception */
 
-static inline void register_set(Registers *registers, unsigned number, uint64_t value)
-{
-    registers->value[number] = value;
-    registers->known |= 1U << number;
-}
+    /* Cores. Slots count words of elf_gregset_t, and are 0 where there is no such register. */
+    struct {
+        RegisterLayout registers;
+        uint8_t slot_count, syscall_slot, thread_pointer_slot;
+        uint8_t mode_slot, user_mode; /* gdb needs this value there to recognise the processor */
+        uint8_t uid_size;             /* in elf_prpsinfo */
+        struct {
+            uint32_t type, size, offset;
+        } tls_note;              /* optional: where the thread pointer is, if it has no slot */
+        uint32_t signature_note; /* optional: the type of the note that gives `code_mask` */
+    } core;
+    struct {
+        uint16_t processors[2]; /* the system stream's numbers for it; repeat a single one */
+        RegisterLayout registers;
+    } minidump;
+
+    /* Signal frames. */
+    RegisterLayout sigcontext;
+    Trampoline trampolines[2];
+    uint16_t saved_signal_mask; /* optional: its offset from sp in the first trampoline's frame */
+    /* Optional: recognises the first trampoline's frame by its content. */
+    bool (*is_signal_frame)(Memory memory, uint64_t sp);
+    /* What a sigcontext records of the thread's latest fault, which may be an earlier signal's. */
+    Signal (*last_fault)(Memory memory, uint64_t context, uint64_t pc);
+
+    /* System calls. */
+    struct {
+        FixedCode instruction;
+        uint8_t number, arguments[4]; /* registers */
+        int8_t return_address;        /* the register that the instruction leaves it in, or -1 */
+        uint16_t futex[2];            /* repeat a single one */
+        /* Optional, if the `number` register survives the call: kill, tkill, tgkill,
+         * rt_sigprocmask, rt_sigqueueinfo and rt_tgsigqueueinfo. */
+        uint16_t sending[6];
+    } syscall;
+    /* Optional: how libc calls the vDSO to make one, and the words that the vDSO has then pushed.
+     */
+    struct {
+        FixedCode call;
+        uint8_t fp_slot, return_slot;
+    } vsyscall;
+
+    /* Faults. */
+    FixedCode breakpoint; /* optional: only if its trap leaves the pc after it */
+    /* Optional: an access or jump beyond this many bits faults with no address recorded. */
+    uint8_t canonical_bits;
+    bool aborts_by_null_store; /* musl does, where there is no instruction such as hlt */
+
+    /* Dynamic linking. */
+    struct {
+        uint32_t copy, global_data, jump_slot;
+    } relocations;
+    /* Optional: a PLT that pushes an index and a link map, and then jumps to glibc's resolver. */
+    struct {
+        uint8_t stub_size, jump_size;
+        uint8_t frame_register; /* the resolver points it just below those two words */
+    } lazy_binding;
+
+    /* Instructions. `code` starts at the instruction, and has at most INSTRUCTION_WINDOW bytes. */
+    uint8_t instruction_alignment;
+    uint8_t transfer_lengths[8]; /* of calls and jumps, in the order to try them; ends with 0 */
+    Instruction (*decode)(const Arch *arch, Reader code, uint64_t address);
+    /* `registers` is NULL if they are not known. */
+    Accesses (*accesses)(const Arch *arch, Reader code, const Registers *registers);
+    /* Carries out the instruction at the machine's pc, or sets `failed`. */
+    void (*emulate)(Machine *machine, Reader code, const Instruction *instruction);
+    /* Unless `arguments_on_stack`: follows the instructions that compilers use to pass a constant.
+     * False means that any register may have changed. */
+    bool (*track_constants)(Reader code, uint64_t address, Constant *registers);
+    /* Optional: whether any instruction in `code` may take the address of the function that lies
+     * `distance` bytes from its start, or jump to it. */
+    bool (*refers_to)(Reader code, uint64_t distance);
+};

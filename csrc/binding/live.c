@@ -1,5 +1,6 @@
 #include "binding/session.h"
 
+#include "arch/processors.h"
 #include "dump/live.h"
 
 static size_t read_memory(void *callback, uint64_t address, void *buffer, size_t size)

@@ -10,7 +10,8 @@ enum { WIDEST_ACCESS = 64, TAG_FAULT_LATE = 8, TAG_FAULT = 9, SHADOW_STACK_FAULT
 
 static bool is_non_canonical(const Dump *dump, uint64_t address)
 {
-    return dump->arch->machine == EM_X86_64 && (uint64_t)sign_extend(address, 48) != address;
+    unsigned bits = dump->arch->canonical_bits;
+    return bits && (uint64_t)sign_extend(address, bits) != address;
 }
 
 static bool is_misaligned(const Access *access)

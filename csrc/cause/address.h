@@ -2,7 +2,6 @@
 #pragma once
 
 #include "model/analysis.h"
-#include "unwind/access.h"
 
 enum { NULL_REACH = 64 << 10 };
 

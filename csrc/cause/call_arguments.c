@@ -8,59 +8,6 @@
 #include "unwind/instruction.h"
 
 enum { LOOK_BACK = 96, TEXT_MAX = 4096, FUNCTION_MAX = 256 << 10 };
-enum { REGISTERS = 32, ARGUMENTS = 4 };
-
-typedef struct {
-    uint64_t value; /* 0 if unknown */
-    bool is_loaded; /* the register holds the word at `value` */
-} Constant;
-
-/* These two follow the few forms that compilers use to pass a constant. Registers are numbered as
- * in instructions. False means that any of them may have changed. */
-static bool apply_x86_64(Reader code, uint64_t next, Constant *registers)
-{
-    enum { XOR = 0x31, STORE = 0x89, LOAD = 0x8b, LEA = 0x8d, MOVE_IMMEDIATE = 0xb8 };
-    unsigned opcode = read_uint(&code, 1), rex = opcode >> 4 == 4 ? opcode : 0;
-    if (rex)
-        opcode = read_uint(&code, 1);
-    if ((opcode & ~7U) == MOVE_IMMEDIATE) {
-        registers[(opcode & 7) | (rex & 1) << 3] = (Constant){read_uint(&code, rex & 8 ? 8 : 4)};
-        return true;
-    }
-    unsigned modrm = read_uint(&code, 1);
-    Constant *reg = &registers[(modrm >> 3 & 7) | (rex & 4) << 1];
-    Constant *other = modrm >> 6 == 3 ? &registers[(modrm & 7) | (rex & 1) << 3] : NULL;
-    bool from_pc = (modrm & 0xc7) == 5;
-    if (opcode == LEA || opcode == LOAD)
-        *reg = from_pc ? (Constant){next + (uint64_t)read_int(&code, 4), opcode == LOAD}
-                       : (Constant){0};
-    else if (other && (opcode == STORE || opcode == XOR))
-        *other = opcode == STORE && (rex & 8) ? *reg : (Constant){0};
-    return opcode == LEA || opcode == LOAD || opcode == STORE || opcode == XOR;
-}
-
-static bool apply_aarch64(Reader code, uint64_t address, Constant *registers)
-{
-    uint32_t word = (uint32_t)read_uint(&code, 4);
-    Constant source = registers[word >> 5 & 31], result = {0};
-    uint64_t base = source.is_loaded ? 0 : source.value, immediate = word >> 10 & 0xfff;
-    if ((word & 0x9f000000) == 0x90000000) { /* adrp */
-        int64_t pages = sign_extend((word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3), 21);
-        result.value = (address / DUMP_PAGE + (uint64_t)pages) * DUMP_PAGE;
-    } else if ((word & 0xffc00000) == 0x91000000 && base) { /* add */
-        result.value = base + immediate;
-    } else if ((word & 0xffc00000) == 0xf9400000 && base) { /* ldr */
-        result = (Constant){base + immediate * 8, true};
-    } else if ((word & 0x7fe00000) == 0x52800000) { /* movz */
-        result.value = word >> 5 & 0xffff;
-    } else if ((word & 0xffe0ffe0) == 0xaa0003e0) { /* mov */
-        result = registers[word >> 16 & 31];
-    } else if ((word & 0x3a400000) == 0x28400000) { /* ldp */
-        return false;
-    }
-    registers[word & 31] = result;
-    return true;
-}
 
 static uint64_t last_target_in(Process *process, Range code, Range window)
 {
@@ -91,18 +38,16 @@ static uint64_t last_join(Process *process, uint64_t call)
 
 static bool run_to(Process *process, uint64_t at, uint64_t call, Constant *registers)
 {
-    memset(registers, 0, REGISTERS * sizeof *registers);
+    memset(registers, 0, REGISTER_COUNT * sizeof *registers);
     while (at < call) {
         Instruction next = instruction_at(process, at);
         uint8_t bytes[INSTRUCTION_WINDOW];
         if (next.transfer == UNDECODABLE || next.transfer == UNREADABLE || !next.length)
             return false;
-        Reader code = reader_over(bytes, process_read(process, at, bytes, sizeof bytes));
-        bool followed = process->dump->arch->machine == EM_AARCH64
-                            ? apply_aarch64(code, at, registers)
-                            : apply_x86_64(code, at + next.length, registers);
+        bool followed =
+            process->dump->arch->track_constants(code_window(process, at, bytes), at, registers);
         if (!followed || next.transfer != GOES_ON)
-            memset(registers, 0, REGISTERS * sizeof *registers);
+            memset(registers, 0, REGISTER_COUNT * sizeof *registers);
         at += next.length;
     }
     return at == call;
@@ -113,25 +58,25 @@ static bool run_to(Process *process, uint64_t at, uint64_t call, Constant *regis
 static bool arguments_of(Process *process, const ThreadReport *thread, const Frame *frame,
                          Constant *arguments)
 {
-    static const uint8_t rdi_rsi_rdx_rcx[ARGUMENTS] = {7, 6, 2, 1};
-    uint16_t machine = process->dump->arch->machine;
+    const Arch *arch = process->dump->arch;
     const Stack *stack = thread->stack;
     const StackFrame *caller = &stack->frames.items[frame->physical + 1];
     if (frame->inlined || caller > VEC_LAST(&stack->frames) ||
         (caller->after_gap && !frame->within))
         return false;
     Instruction call = transfer_before(process, caller->pc, CALLS);
-    Constant registers[REGISTERS];
-    bool found = call.transfer == CALLS && machine == EM_386;
+    Constant registers[REGISTER_COUNT];
+    bool found = call.transfer == CALLS && arch->arguments_on_stack;
     uint64_t join =
         call.transfer == CALLS && !found ? last_join(process, caller->pc - call.length) : 0;
     found = found || (join && run_to(process, join, caller->pc - call.length, registers));
     for (uint64_t back = LOOK_BACK; !found && call.transfer == CALLS && back > LOOK_BACK / 2;
          back--)
         found = run_to(process, caller->pc - back, caller->pc - call.length, registers);
-    for (size_t i = 0; found && i < ARGUMENTS; i++)
-        arguments[i] = machine == EM_386 ? (Constant){dump_word(process->dump, caller->sp + 4 * i)}
-                                         : registers[machine == EM_X86_64 ? rdi_rsi_rdx_rcx[i] : i];
+    for (size_t i = 0; found && i < CALL_ARGUMENTS; i++)
+        arguments[i] = arch->arguments_on_stack
+                           ? (Constant){dump_word(process->dump, caller->sp + arch->word * i)}
+                           : registers[arch->arguments[i]];
     return found;
 }
 
@@ -183,7 +128,7 @@ const char *message_from_calls(Analysis *analysis)
         in_glibc |= starts_with(module, "libc.so.6") || starts_with(module, "libc-2.") ||
                     starts_with(name ?: "", "__assert_fail_base") ||
                     starts_with(name ?: "", "__libc_message");
-        Constant arguments[ARGUMENTS];
+        Constant arguments[CALL_ARGUMENTS];
         if (!in_glibc || !arguments_of(process, thread, frame, arguments))
             continue;
         if (same_text(name, "__assert_fail") ||
@@ -213,7 +158,7 @@ const char *library_assertion_from_calls(Analysis *analysis)
     Arena *arena = &analysis->report.arena;
     enum { LINE_MAX_PLAUSIBLE = 1 << 16 };
     VEC_EACH (frame, &thread->frames) {
-        Constant arguments[ARGUMENTS];
+        Constant arguments[CALL_ARGUMENTS];
         if (frame->role == ROLE_USER)
             break;
         if (!may_be_library_assertion(frame, &analysis->report.modules) ||
@@ -256,7 +201,7 @@ const char *thrown_type_from_calls(Process *process, const ThreadReport *thread,
     VEC_EACH (frame, &thread->frames) {
         if (!in_word_list("__cxa_throw __cxxabiv1::__cxa_throw", name_of_work(frame)))
             continue;
-        Constant arguments[ARGUMENTS];
+        Constant arguments[CALL_ARGUMENTS];
         const char *mangled = arguments_of(process, thread, frame, arguments)
                                   ? mangled_type(process, arguments[1], arena)
                                   : NULL;

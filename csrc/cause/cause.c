@@ -38,9 +38,9 @@ bool is_snapshot(Process *process)
         return number == SIGINT || number == SIGTSTP;
     /* A breakpoint of the debugger's is not in the program's code. */
     uint64_t pc = dump->threads.items[0].registers.pc;
-    bool programs_own = dump->arch->machine == EM_AARCH64
+    bool programs_own = !dump->arch->breakpoint.size
                             ? instruction_at(process, pc).transfer == TRAPS
-                            : dump->signal.code == SI_KERNEL && follows_breakpoint(process, pc);
+                            : dump->signal.code == SI_KERNEL && breakpoint_before(process, pc);
     return !programs_own && !(dump->signal.has_details && dump->signal.code <= 0 &&
                               dump->signal.sender == dump->pid);
 }
@@ -71,7 +71,7 @@ static Signal fatal_signal_of(Analysis *analysis, const Interruption *interrupti
                    : (Signal){0};
     const Frames *frames = &crashed_thread(analysis)->frames;
     if (judge_raising(analysis, frame, &interruption->registers, last) == RAISES) {
-        unsigned third = analysis->process.dump->arch->syscall_arguments[2]; /* tgkill's signal */
+        unsigned third = analysis->process.dump->arch->syscall.arguments[2]; /* tgkill's signal */
         bool aborts =
             is_within(frames, frame, "abort") || interruption->registers.value[third] == SIGABRT;
         return last == SIGABRT && aborts ? (Signal){SIGABRT} : (Signal){0};

@@ -51,16 +51,16 @@ bool could_have_faulted(Process *process, const Registers *registers, const Sign
     Instruction instruction = instruction_at(process, registers->pc);
     Transfer transfer = instruction.transfer;
     if (signal->number == SIGTRAP)
-        return transfer == TRAPS || follows_breakpoint(process, registers->pc);
+        return transfer == TRAPS || breakpoint_before(process, registers->pc);
     if (signal->number == SIGFPE)
         return accesses.divides || accesses.is_float;
-    /* On x86, a jump to a non-canonical address faults before it is taken. */
+    /* A jump to a non-canonical address faults before it is taken. */
     bool is_indirect = transfer != GOES_ON && !instruction.target;
     bool returns_well =
         transfer == RETURNS && accesses.count &&
         dump_is_code(process->dump, dump_word(process->dump, accesses.items[0].address));
     if (!accesses.lists_all || accesses.privileged ||
-        (is_indirect && !returns_well && process->dump->arch->machine == EM_X86_64))
+        (is_indirect && !returns_well && process->dump->arch->canonical_bits))
         return true;
     for (size_t i = 0; i < accesses.count; i++) {
         const Access *access = &accesses.items[i];
@@ -87,7 +87,7 @@ static bool explain_deliberate_fault(Analysis *analysis, const Accesses *accesse
 {
     Cause *cause = &analysis->cause;
     bool traps = cause->signal.number == SIGTRAP;
-    bool writes_null = analysis->process.dump->arch->machine == EM_AARCH64 &&
+    bool writes_null = analysis->process.dump->arch->aborts_by_null_store &&
                        (accesses->count ? !accesses->items[0].address
                                         : cause->has_address && !cause->signal.address);
     if (!accesses->halts && !writes_null && !traps &&

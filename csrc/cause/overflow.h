@@ -1,7 +1,6 @@
 #pragma once
 
 #include "model/analysis.h"
-#include "unwind/access.h"
 
 /* Sets the cause's kind and message if its SIGSEGV came from running out of stack. */
 bool explain_overflow(Analysis *analysis, const Accesses *accesses);

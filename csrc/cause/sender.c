@@ -22,15 +22,13 @@ bool is_within(const Frames *frames, size_t physical, const char *functions)
  * block it meanwhile, so that it arrives in sigprocmask, whose fourth is the size of a mask. */
 static bool has_sending_arguments(const Arch *arch, const Registers *registers, int signal)
 {
-    enum { RESULT = 0, MASK_SIZE = 8, AARCH64_NUMBER = 8, KILL = 129, TGKILL = 131 };
-    enum { SIGPROCMASK = 135, SIGQUEUE = 138, TGSIGQUEUE = 240 };
+    enum { MASK_SIZE = 8 };
     const uint64_t *value = registers->value;
-    const uint8_t *argument = arch->syscall_arguments;
-    uint64_t number = value[AARCH64_NUMBER];
-    if (arch->machine == EM_AARCH64 && (number < KILL || number > TGKILL) &&
-        number != SIGPROCMASK && number != SIGQUEUE && number != TGSIGQUEUE)
-        return false;
-    return !value[RESULT] &&
+    const uint8_t *argument = arch->syscall.arguments;
+    bool may_send = !arch->syscall.sending[0];
+    for (size_t i = 0; i < COUNT_OF(arch->syscall.sending); i++)
+        may_send |= value[arch->syscall.number] == arch->syscall.sending[i];
+    return may_send && !value[arch->result] &&
            ((int)value[argument[1]] == signal || (int)value[argument[2]] == signal ||
             ((uint32_t)value[argument[0]] <= SIG_SETMASK && value[argument[3]] == MASK_SIZE));
 }
@@ -44,9 +42,10 @@ Raising judge_raising(Analysis *analysis, size_t frame, const Registers *registe
     if (is_within(frames, frame,
                   "raise gsignal abort pthread_kill __pthread_kill kill __kill tgkill __tgkill"))
         return RAISES;
-    if (register_known(registers, arch->syscall_arguments[3])) {
+    if (register_known(registers, arch->syscall.arguments[3])) {
+        /* Without the code, the number of the system call has to be enough. */
         bool in_call = in_system_call(process, registers) ||
-                       (arch->machine == EM_AARCH64 &&
+                       (arch->syscall.sending[0] &&
                         instruction_at(process, registers->pc).transfer == UNREADABLE);
         return in_call && has_sending_arguments(arch, registers, signal) ? RAISES : DOES_NOT_RAISE;
     }

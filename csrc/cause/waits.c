@@ -38,12 +38,12 @@ static void find_wait(const Analysis *analysis, const Map *by_tid, ThreadReport 
     const Arch *arch = dump->arch;
     const Thread *thread = waiter->thread;
     const uint64_t *values = thread->registers.value;
-    if (thread->syscall != arch->futex_syscalls[0] && thread->syscall != arch->futex_syscalls[1])
+    if (thread->syscall != arch->syscall.futex[0] && thread->syscall != arch->syscall.futex[1])
         return;
-    uint64_t mutex = values[arch->syscall_arguments[0]], lock, owner;
-    uint32_t operation = (uint32_t)values[arch->syscall_arguments[1]] & (uint32_t)FUTEX_CMD_MASK;
+    uint64_t mutex = values[arch->syscall.arguments[0]], lock, owner;
+    uint32_t operation = (uint32_t)values[arch->syscall.arguments[1]] & (uint32_t)FUTEX_CMD_MASK;
     bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
-    uint32_t expected = (uint32_t)values[arch->syscall_arguments[2]];
+    uint32_t expected = (uint32_t)values[arch->syscall.arguments[2]];
     /* Joins are everywhere, and are worth a mention only while they keep the GIL from others. */
     if (waits && waiter->python && waiter->python->holds_gil && is_join(by_tid, mutex, expected)) {
         waiter->waits_for.owner = (int)expected;
@@ -84,7 +84,7 @@ static const Interpreter *awaited_gil(const Analysis *analysis, const ThreadRepo
 {
     const PythonRuntime *python = &analysis->report.python;
     const Thread *state = thread->thread;
-    uint64_t futex = state->registers.value[analysis->process.dump->arch->syscall_arguments[0]];
+    uint64_t futex = state->registers.value[analysis->process.dump->arch->syscall.arguments[0]];
     bool only_one = true;
     VEC_EACH (each, &python->interpreters) {
         if (state->syscall >= 0 && futex >= each->gil && futex < each->gil_end)
@@ -126,7 +126,7 @@ static const ThreadReport *awaited_by(const Arch *arch, const Map *by_tid,
                                       const ThreadReport *thread)
 {
     bool gives_up = !(thread->python && thread->python->waits_for_gil) &&
-                    thread->thread->registers.value[arch->syscall_arguments[3]];
+                    thread->thread->registers.value[arch->syscall.arguments[3]];
     return thread->waits_for.owner && !gives_up ? map_get(by_tid, (uint64_t)thread->waits_for.owner)
                                                 : NULL;
 }

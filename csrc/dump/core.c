@@ -1,5 +1,6 @@
 #include "dump/core.h"
 
+#include "arch/processors.h"
 #include "base/text.h"
 #include "dump/modules.h"
 #include "dump/slim_note.h"
@@ -48,10 +49,10 @@ static bool read_header(Dump *dump, Elf64_Ehdr *header, Error *error)
                     "is a program or a library, not a core dump; name the core, and the program "
                     "is found from it");
     if (parsed)
-        dump->arch = arch_for(header->e_machine, bytes[EI_CLASS] == ELFCLASS64 ? 8 : 4);
+        dump->arch = arch_of_elf(header);
     if (!dump->arch)
         return FAIL(error, parsed ? ERROR_DAMAGED : ERROR_NOT_A_DUMP,
-                    "is not an x86-64, i386 or AArch64 core; try gdb-multiarch");
+                    "is not an " ARCH_NAMES " core; try gdb-multiarch");
     dump->code_mask = dump->arch->code_mask;
     return true;
 }

@@ -7,45 +7,30 @@
 
 enum { COMMAND_SIZE = 16 };
 
-/* Offsets within elf_prstatus and elf_prpsinfo. */
-typedef struct {
-    size_t signal, blocked, tid, registers, pid, command;
-} NoteLayout;
-
-static NoteLayout layout_for(const Arch *arch)
-{
-    return arch->word == 8 ? (NoteLayout){12, 24, 32, 112, 24, 40}
-                           : (NoteLayout){12, 20, 24, 72, 12, 28};
-}
-
 static bool parse_status(Dump *dump, Reader note, Error *error)
 {
-    enum { X86_64_ORIG_RAX = 15, X86_64_FS_BASE = 21, I386_ORIG_EAX = 11, AARCH64_SYSCALL = 8 };
-    enum { X86_AX = 0 }; /* its DWARF number */
     const Arch *arch = dump->arch;
-    NoteLayout layout = layout_for(arch);
-    int signal = (int)read_uint_at(&note, layout.signal, 2);
-    Thread thread = {.tid = (int)read_uint_at(&note, layout.tid, 4)};
-    thread.blocked_signals = read_uint_at(&note, layout.blocked, arch->word);
-    reader_seek(&note, layout.registers);
+    /* elf_prstatus: pr_cursig, pr_sighold, pr_pid and pr_reg. */
+    uint64_t word = arch->word;
+    int signal = (int)read_uint_at(&note, 12, 2);
+    Thread thread = {.blocked_signals = read_uint_at(&note, 16 + word, word), .syscall = -1};
+    thread.tid = (int)read_uint(&note, 4);
+    reader_seek(&note, 32 + 10 * word);
     if (note.failed)
         return true;
     Reader words = reader_over(note.bytes + note.position, reader_left(&note));
-    if (!read_registers(arch, &arch->prstatus, words, &thread.registers))
+    if (!read_registers(arch, &arch->core.registers, words, &thread.registers))
         return true;
     if (words.size >= core_registers_size(arch))
         thread.core_registers = arena_copy(&dump->arena, words.bytes, core_registers_size(arch));
-    if (arch->machine == EM_X86_64) {
-        thread.syscall = (int64_t)read_uint_at(&words, X86_64_ORIG_RAX * 8, 8);
-        thread.thread_pointer = read_uint_at(&words, X86_64_FS_BASE * 8, 8);
-    } else if (arch->machine == EM_386) {
-        thread.syscall = (int32_t)read_uint_at(&words, I386_ORIG_EAX * 4, 4);
-    } else {
-        thread.syscall = (int64_t)thread.registers.value[AARCH64_SYSCALL];
-    }
-    /* A signal that a handler raised again arrives as the call is about to restart. */
-    if (thread.syscall == -1 && arch->machine != EM_AARCH64)
-        thread.syscall = (int64_t)thread.registers.value[X86_AX];
+    if (arch->core.syscall_slot)
+        thread.syscall = sign_extend(read_uint_at(&words, arch->core.syscall_slot * word, word),
+                                     8U * arch->word);
+    if (arch->core.thread_pointer_slot)
+        thread.thread_pointer = read_uint_at(&words, arch->core.thread_pointer_slot * word, word);
+    /* The slot is also -1 when the call is about to restart, as after a handler's raise(). */
+    if (thread.syscall == -1)
+        thread.syscall = (int64_t)thread.registers.value[arch->syscall.number];
     /* Newer qemus list the threads in order, and give only the crashed one a signal. */
     if (signal && dump->threads.count && !dump->signal.number) {
         Thread crashed = thread;
@@ -60,9 +45,10 @@ static bool parse_status(Dump *dump, Reader note, Error *error)
 
 static void parse_process(Dump *dump, Reader note)
 {
-    NoteLayout layout = layout_for(dump->arch);
-    dump->pid = (int)read_uint_at(&note, layout.pid, 4);
-    reader_seek(&note, layout.command);
+    /* elf_prpsinfo: pr_pid follows the uid and gid; pr_fname follows three more ids. */
+    uint64_t pid = 2 * (uint64_t)(dump->arch->word + dump->arch->core.uid_size);
+    dump->pid = (int)read_uint_at(&note, pid, 4);
+    reader_seek(&note, pid + 16);
     const uint8_t *command = read_bytes(&note, COMMAND_SIZE);
     if (command)
         dump->command = arena_strndup(&dump->arena, (const char *)command, COMMAND_SIZE);
@@ -96,17 +82,16 @@ static bool parse_files(Dump *dump, Reader note, Error *error)
 /* These follow the NT_PRSTATUS of the thread that they belong to. */
 static void parse_thread_extra(Dump *dump, uint32_t type, Reader note)
 {
+    const Arch *arch = dump->arch;
     Thread *thread = VEC_LAST(&dump->threads);
     Signal signal;
     if (type == NT_SIGINFO && dump->threads.count == 1 &&
         parse_siginfo(dump->arch, note, &signal) &&
         (signal.number == dump->signal.number || !dump->signal.number))
         dump->signal = signal;
-    else if (type == NT_386_TLS && dump->arch->machine == EM_386)
-        thread->thread_pointer = read_uint_at(&note, 4, 4);
-    else if (type == NT_ARM_TLS)
-        thread->thread_pointer = read_uint(&note, 8);
-    else if (type == NT_ARM_PAC_MASK && read_uint_at(&note, 8, 8))
+    else if (type && type == arch->core.tls_note.type)
+        thread->thread_pointer = read_uint_at(&note, arch->core.tls_note.offset, arch->word);
+    else if (type && type == arch->core.signature_note && read_uint_at(&note, 8, 8))
         dump->code_mask = ~read_uint_at(&note, 8, 8) & (UINT64_MAX >> 8);
 }
 

@@ -163,7 +163,7 @@ bool dump_is_truncated(const Dump *dump)
 void dump_narrow_code_mask(Dump *dump)
 {
     enum { BITS_LEAST = 36, BITS_MOST = 52 };
-    if (dump->arch->machine != EM_AARCH64 || dump->code_mask != dump->arch->code_mask)
+    if (!dump->arch->core.signature_note || dump->code_mask != dump->arch->code_mask)
         return;
     const Segment *top = VEC_FLOOR(&dump->segments, ((uint64_t)1 << BITS_MOST) - 1);
     uint64_t highest = top ? top->end - 1 : 0;
@@ -173,6 +173,16 @@ void dump_narrow_code_mask(Dump *dump)
     while (bits < BITS_MOST && highest >> bits)
         bits++;
     dump->code_mask = ((uint64_t)1 << bits) - 1;
+}
+
+bool read_registers(const Arch *arch, const RegisterLayout *layout, Reader words,
+                    Registers *registers)
+{
+    uint64_t word = arch->word;
+    *registers = (Registers){.pc = read_uint_at(&words, layout->pc * word, word)};
+    for (unsigned i = 0; i < arch->register_count; i++)
+        register_set(registers, i, read_uint_at(&words, register_slot(layout, i) * word, word));
+    return !words.failed;
 }
 
 bool parse_siginfo(const Arch *arch, Reader bytes, Signal *signal)

@@ -13,14 +13,6 @@ enum { DUMP_PAGE = 4096 };
 enum { DUMP_THREADS_MAX = 1 << 20, DUMP_MAPPINGS_MAX = 1 << 22, DUMP_MODULES_MAX = 1 << 16 };
 
 typedef struct {
-    int number; /* 0 if there was none */
-    bool has_details;
-    int code;
-    int sender;       /* if `code` <= 0 */
-    uint64_t address; /* if `code` > 0 */
-} Signal;
-
-typedef struct {
     int tid;
     Registers registers;
     uint64_t thread_pointer;       /* 0 if unknown */
@@ -147,4 +139,6 @@ bool dump_is_truncated(const Dump *dump);
 /* Call once the segments and modules are known. A mask that the dump states is kept. */
 void dump_narrow_code_mask(Dump *dump);
 
+bool read_registers(const Arch *arch, const RegisterLayout *layout, Reader words,
+                    Registers *registers);
 bool parse_siginfo(const Arch *arch, Reader bytes, Signal *signal);

@@ -1,6 +1,7 @@
 /* The header, the directory of streams, and what they say of the process as a whole. */
 #include "dump/minidump.h"
 
+#include "arch/processors.h"
 #include "dump/minidump_streams.h"
 
 enum { STREAMS_MAX = 1 << 16, STREAM_SIZE_MAX = 64 << 20, AUXV_SEARCHED = 8 << 20 };
@@ -105,7 +106,7 @@ static bool read_directory(Minidump *file, Error *error)
 
 static bool read_system(const Minidump *file, Error *error)
 {
-    enum { X86 = 0, AMD64 = 9, ARM64 = 12, ARM64_OLD = 0x8003, LINUX = 0x8201, ANDROID = 0x8203 };
+    enum { LINUX = 0x8201, ANDROID = 0x8203 };
     Dump *dump = file->dump;
     Reader system = file->streams[STREAM_SYSTEM];
     uint64_t processor = read_uint(&system, 2), platform = read_uint_at(&system, 20, 4);
@@ -116,15 +117,9 @@ static bool read_system(const Minidump *file, Error *error)
     if (platform != LINUX && platform != ANDROID)
         return FAIL(error, ERROR_DAMAGED,
                     "is a minidump from a system other than Linux; try minidump-stackwalk");
-    if (processor == X86)
-        dump->arch = arch_for(EM_386, 4);
-    else if (processor == AMD64)
-        dump->arch = arch_for(EM_X86_64, 8);
-    else if (processor == ARM64 || processor == ARM64_OLD)
-        dump->arch = arch_for(EM_AARCH64, 8);
-    else
+    if (!(dump->arch = arch_of_minidump(processor)))
         return FAIL(error, ERROR_DAMAGED,
-                    "is not an x86-64, i386 or AArch64 minidump; try minidump-stackwalk");
+                    "is not an " ARCH_NAMES " minidump; try minidump-stackwalk");
     dump->code_mask = dump->arch->code_mask;
     return true;
 }

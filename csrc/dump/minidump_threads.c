@@ -7,25 +7,14 @@ enum { CONTEXT_READ = 512, THREAD_POINTER = 16, THREAD_CONTEXT = 40 };
 /* Offsets within the exception stream. */
 enum { SIGNAL = 8, CODE = 12, ADDRESS = 24, PARAMETER_COUNT = 32, SENDER = 40, CONTEXT = 160 };
 
-static const uint8_t AMD64_SLOTS[] = {15, 17, 16, 18, 21, 22, 20, 19,
-                                      23, 24, 25, 26, 27, 28, 29, 30};
-static const uint8_t X86_SLOTS[] = {44, 43, 42, 41, 49, 45, 40, 39};
-/* Breakpad's older context differs only in the word before these and in what follows them. */
-static const uint8_t ARM64_SLOTS[] = {1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11,
-                                      12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22,
-                                      23, 24, 25, 26, 27, 28, 29, 30, 31, 32};
-
 static bool read_context(Dump *dump, Reader record, size_t field, Registers *registers)
 {
     const Arch *arch = dump->arch;
-    RegisterLayout layout = arch->machine == EM_X86_64 ? (RegisterLayout){31, AMD64_SLOTS}
-                            : arch->machine == EM_386  ? (RegisterLayout){46, X86_SLOTS}
-                                                       : (RegisterLayout){33, ARM64_SLOTS};
     uint8_t bytes[CONTEXT_READ];
     reader_seek(&record, field);
     Reader context = minidump_bytes(dump, minidump_location(dump, &record), bytes, sizeof bytes);
     /* sentry-native leaves zeros for a thread that it could not stop. */
-    return read_registers(arch, &layout, context, registers) &&
+    return read_registers(arch, &arch->minidump.registers, context, registers) &&
            (registers->pc || registers->value[arch->sp]);
 }
 

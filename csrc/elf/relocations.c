@@ -1,6 +1,12 @@
 #include "elf/relocations.h"
 
-/* The types of relocation that are told apart here have the same numbers on x86-64 and i386. */
+#include "arch/processors.h"
+
+static const Arch *arch_of(const ElfFile *file)
+{
+    GElf_Ehdr header;
+    return (gelf_getehdr(file->elf, &header) ? arch_of_elf(&header) : NULL) ?: &UNKNOWN_ARCH;
+}
 
 static const char *dynamic_symbol_name(Relocations *all, uint64_t index)
 {
@@ -50,7 +56,7 @@ bool next_reference(Relocations *all, Reference *found)
         uint64_t type = GELF_R_TYPE(entry.r_info), index = GELF_R_SYM(entry.r_info);
         *found = (Reference){entry.r_offset - all->file->link_base,
                              index ? dynamic_symbol_name(all, index) : NULL,
-                             type == R_X86_64_COPY || type == R_AARCH64_COPY};
+                             index && type == arch_of(all->file)->relocations.copy};
         if (found->symbol)
             return true;
     }
@@ -63,8 +69,9 @@ const char *elf_file_import(const ElfFile *file, uint64_t offset)
     if (!find_relocation(file, file->link_base + offset, &entry))
         return NULL;
     uint64_t type = GELF_R_TYPE(entry.r_info);
-    bool is_in_table = type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT ||
-                       type == R_AARCH64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT;
+    const Arch *arch = arch_of(file);
+    bool is_in_table =
+        type && (type == arch->relocations.global_data || type == arch->relocations.jump_slot);
     return is_in_table ? dynamic_symbol_name(&(Relocations){file}, GELF_R_SYM(entry.r_info)) : NULL;
 }
 

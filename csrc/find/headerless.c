@@ -56,29 +56,3 @@ bool same_text_hash(const ElfFile *file, const BuildId *id)
         hash.bytes[i % HASH_SIZE] ^= (uint8_t)read_uint(&whole, 1);
     return build_id_equal(&hash, id);
 }
-
-const char *const *library_folders(const Arch *arch)
-{
-    static const char *const x86_64[] = {"/usr/lib/x86_64-linux-gnu",
-                                         "/lib/x86_64-linux-gnu",
-                                         "/usr/lib64",
-                                         "/lib64",
-                                         "/usr/lib",
-                                         "/lib",
-                                         NULL};
-    static const char *const x86[] = {"/usr/lib/i386-linux-gnu",
-                                      "/lib/i386-linux-gnu",
-                                      "/usr/lib32",
-                                      "/lib32",
-                                      "/usr/lib",
-                                      "/lib",
-                                      NULL};
-    static const char *const aarch64[] = {"/usr/lib/aarch64-linux-gnu",
-                                          "/lib/aarch64-linux-gnu",
-                                          "/usr/lib64",
-                                          "/lib64",
-                                          "/usr/lib",
-                                          "/lib",
-                                          NULL};
-    return arch->machine == EM_X86_64 ? x86_64 : arch->machine == EM_386 ? x86 : aarch64;
-}

@@ -9,5 +9,3 @@ void fit_module_to_file(Dump *dump, Module *module, const Binary *binary);
 bool same_extent(const ElfFile *file, const Module *module);
 /* Whether `id` is what Breakpad makes up for this file, having found no build ID in it. */
 bool same_text_hash(const ElfFile *file, const BuildId *id);
-/* Where a loader looks for a soname, whatever the distribution. Ends in NULL. */
-const char *const *library_folders(const Arch *arch);

@@ -163,8 +163,13 @@ static void try_library_folders(Search *search, const char *root)
 {
     const char *name = search->module->name;
     const Module *program = search->dump->executable;
-    for (const char *const *folder = library_folders(search->dump->arch); *folder; folder++)
-        offer_path(take_quietly, search, "%s%s/%s", root, *folder, name);
+    const Arch *arch = search->dump->arch;
+    offer_path(take_quietly, search, "%s/usr/lib/%s/%s", root, arch->multiarch, name);
+    offer_path(take_quietly, search, "%s/lib/%s/%s", root, arch->multiarch, name);
+    offer_path(take_quietly, search, "%s/usr/lib%d/%s", root, 8 * arch->word, name);
+    offer_path(take_quietly, search, "%s/lib%d/%s", root, 8 * arch->word, name);
+    offer_path(take_quietly, search, "%s/usr/lib/%s", root, name);
+    offer_path(take_quietly, search, "%s/lib/%s", root, name);
     if (!program || !program->path)
         return;
     int length = (int)(base_name(program->path) - program->path);

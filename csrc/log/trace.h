@@ -1,6 +1,7 @@
 /* A stack trace as a log has it, whoever printed it. */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/arena.h"
 #include "base/vec.h"
 #include "io/elf_headers.h"
@@ -55,8 +56,6 @@ typedef struct {
 } LogFrame;
 
 enum { CODE_BYTES_MAX = 64 };
-/* In place of the si_code of a fault that is known only by its signal and address. */
-enum { FAULT_CODE_UNKNOWN = 0x7f };
 
 typedef struct {
     Arena arena;

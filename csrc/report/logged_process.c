@@ -1,6 +1,7 @@
 /* From a trace to the modules, thread and stack that a core would have given. */
 #include <signal.h>
 
+#include "arch/processors.h"
 #include "report/logged.h"
 #include "symbolize/candidates.h"
 #include "symbolize/place.h"
@@ -93,18 +94,10 @@ static bool gather_modules(Process *process, const Place *places)
 static const Arch *find_arch(Dump *dump, const Place *places)
 {
     const LogTrace *trace = dump->log;
-    const Arch *all[] = {arch_for(EM_X86_64, 8), arch_for(EM_AARCH64, 8), arch_for(EM_386, 4)};
-    for (size_t i = 0; i < COUNT_OF(all); i++) {
-        if (same_text(all[i]->name, trace->arch))
-            return all[i];
-    }
-    for (size_t i = 0; i < trace->frames.count; i++) {
-        if (places[i].arch)
-            return places[i].arch;
-    }
-    Arch unknown = *all[0];
-    unknown.name = "unknown";
-    return arena_copy(&dump->arena, &unknown, sizeof unknown);
+    const Arch *arch = arch_named(trace->arch);
+    for (size_t i = 0; !arch && i < trace->frames.count; i++)
+        arch = places[i].arch;
+    return arch ?: &UNKNOWN_ARCH;
 }
 
 /* The mappings that the log tells of, or implies: the program ran at each frame's address, unless
@@ -208,7 +201,7 @@ static bool add_thread(Analysis *analysis)
      */
     uint64_t *pc = &stack->frames.items[0].pc;
     if (trace->signal == SIGTRAP && instruction_at(&analysis->process, *pc).transfer != TRAPS)
-        *pc -= follows_breakpoint(&analysis->process, *pc);
+        *pc -= breakpoint_before(&analysis->process, *pc);
     Thread thread = {trace->tid, {stack->frames.items[0].pc}, .syscall = -1};
     if (trace->sp)
         register_set(&thread.registers, dump->arch->sp, trace->sp);
@@ -236,8 +229,9 @@ bool open_logged(Analysis *analysis, Dump *dump, Session *session, Progress *pro
     AUTO_FREE Place *places = place_trace(&placer, dump->log);
     if (dump->log->format == LOG_BACKTRACE || dump->log->format == LOG_MARKUP)
         set_handler_aside(dump->log);
-    if (!places || !(dump->arch = find_arch(dump, places)))
+    if (!places)
         return fail_memory(error);
+    dump->arch = find_arch(dump, places);
     dump->code_mask = dump->arch->code_mask;
     return (gather_modules(&analysis->process, places) && list_segments(dump) &&
             add_thread(analysis)) ||

@@ -155,7 +155,7 @@ void amend_from_log(Analysis *analysis)
                cause->kind != KIND_STACK_SMASHED && cause->kind != KIND_STACK_OVERFLOW) {
         cause->message = NULL;
     } else if (trace->format == LOG_GLOG && cause->kind == KIND_NULL_DEREFERENCE &&
-               !cause->signal.address && analysis->process.dump->arch->machine == EM_X86_64) {
+               !cause->signal.address && analysis->process.dump->arch->canonical_bits) {
         cause->message =
             "address 0x0 is in the null page, or stands for one that the processor did not record";
     }

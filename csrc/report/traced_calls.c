@@ -47,7 +47,7 @@ static bool dies_leaving(Process *process, const StackFrame *last, const RingFra
     }
     /* It returned into nowhere, unless an untraced function has used its stack since. */
     uint64_t from = dump_word(dump, ended->sp - 8);
-    return dump->arch->link >= 0 || !from || same_function(process, from - 1, ended->body);
+    return !dump->arch->pushed_by_call || !from || same_function(process, from - 1, ended->body);
 }
 
 /* The frames of real functions from `last` outwards. `*leaving`: the first has left the tracer. */

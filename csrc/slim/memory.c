@@ -193,7 +193,7 @@ static void keep_thread_list(Process *process)
     }
     VEC_EACH (thread, &dump->threads) {
         if (thread->thread_pointer && size <= DESCRIPTOR_MAX)
-            keep(dump, thread->thread_pointer - (dump->arch->link >= 0 ? size : 0), size);
+            keep(dump, thread->thread_pointer - (dump->arch->tls_above_pointer ? size : 0), size);
     }
 }
 

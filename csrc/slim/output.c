@@ -209,14 +209,14 @@ static bool add_note(Output *output, const SlimNote **notes, const char *owner, 
 
 static bool add_thread_notes(Output *output, const Thread *thread, const SlimNote **notes)
 {
-    const Dump *dump = output->dump;
-    const uint32_t descriptors[12] = {0, (uint32_t)thread->thread_pointer};
-    const uint64_t masks[2] = {~dump->code_mask, ~dump->code_mask};
-    if (dump->arch->machine == EM_386 && thread->thread_pointer)
-        return add_note(output, notes, "LINUX", NT_386_TLS, descriptors, sizeof descriptors);
-    return dump->arch->machine != EM_AARCH64 ||
-           (add_note(output, notes, "LINUX", NT_ARM_PAC_MASK, masks, sizeof masks) &&
-            add_note(output, notes, "LINUX", NT_ARM_TLS, &thread->thread_pointer, 8));
+    const Arch *arch = output->dump->arch;
+    const uint64_t masks[2] = {~output->dump->code_mask, ~output->dump->code_mask};
+    uint8_t tls[64] = {0};
+    memcpy(tls + arch->core.tls_note.offset, &thread->thread_pointer, arch->word);
+    return (!arch->core.signature_note ||
+            add_note(output, notes, "LINUX", arch->core.signature_note, masks, sizeof masks)) &&
+           (!arch->core.tls_note.type || add_note(output, notes, "LINUX", arch->core.tls_note.type,
+                                                  tls, arch->core.tls_note.size));
 }
 
 static bool describe_threads(Output *output, SlimCore *core)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "arch/processors.h"
 #include "io/files.h"
 
 enum { LINKED_MAX = 512 };
@@ -61,17 +62,18 @@ bool list_folder_files(Session *session, Strings *paths)
 static void add_system_libraries(const SymbolOptions *options, const char *name, Arena *arena,
                                  Strings *paths)
 {
-    static const char *const folders[] = {"usr/lib/x86_64-linux-gnu",
-                                          "usr/lib/aarch64-linux-gnu",
-                                          "usr/lib/i386-linux-gnu",
-                                          "lib/x86_64-linux-gnu",
-                                          "lib/aarch64-linux-gnu",
-                                          "usr/lib64",
-                                          "usr/lib",
-                                          "lib"};
-    for (size_t i = 0; i < COUNT_OF(folders) && (options->sysroot || options->use_recorded_paths);
-         i++)
-        add_file(paths, arena_printf(arena, "%s/%s/%s", options->sysroot ?: "", folders[i], name));
+    static const char *const parents[] = {"usr/lib", "lib"};
+    static const char *const folders[] = {"usr/lib64", "usr/lib", "lib"};
+    if (!options->sysroot && !options->use_recorded_paths)
+        return;
+    const char *root = options->sysroot ?: "";
+    for (size_t i = 0; i < COUNT_OF(parents); i++) {
+        for (const Arch *const *arch = ARCHES; *arch; arch++)
+            add_file(paths, arena_printf(arena, "%s/%s/%s/%s", root, parents[i], (*arch)->multiarch,
+                                         name));
+    }
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        add_file(paths, arena_printf(arena, "%s/%s/%s", root, folders[i], name));
 }
 
 void list_namesakes(Session *session, const char *module, const char *folder, Arena *arena,

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "arch/processors.h"
 #include "elf/demangle.h"
 #include "symbolize/candidates.h"
 #include "unwind/instruction.h"
@@ -39,7 +40,7 @@ bool probe_open(Probe *probe, Binary *binary, Progress *progress)
     probe->module = (Module){PROBE_BASE,
                              PROBE_BASE + probe->size,
                              {PROBE_BASE + probe->code.start, PROBE_BASE + probe->code.end}};
-    probe->dump.arch = arch_for(header.e_machine, header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4);
+    probe->dump.arch = arch_of_elf(&header);
     probe->dump.modules.items = &probe->module;
     probe->dump.modules.count = 1;
     probe->process = (Process){&probe->dump, binary->session, progress, &probe->binary};
@@ -88,9 +89,8 @@ static Instruction call_before(Probe *probe, uint64_t offset)
 {
     if (!probe->dump.arch || !probe->binary->code)
         return (Instruction){.transfer = UNREADABLE};
-    /* Sanitizers point into the call, and instructions have a fixed size here. */
-    if (probe->dump.arch->machine == EM_AARCH64)
-        offset += -offset % 4;
+    /* Sanitizers print an address within the call. */
+    offset += -offset % probe->dump.arch->instruction_alignment;
     return transfer_before(&probe->process, PROBE_BASE + offset, CALLS);
 }
 

@@ -8,16 +8,9 @@ enum { LAZY_STUB_INSTRUCTIONS = 8 };
 /* The slot of the jump at `address` in a PLT, or 0. */
 static uint64_t stub_slot(Process *process, uint64_t address, const Instruction *jump)
 {
-    enum { JUMP_THROUGH_EBX = 0xa3ff }; /* on i386, where ebx points at the offset table */
-    if (jump->slot || process->dump->arch->machine != EM_386)
-        return jump->slot;
-    uint8_t bytes[6];
-    Reader code = reader_over(bytes, process_read(process, address, bytes, sizeof bytes));
-    const Module *module = dump_module_at(process->dump, address);
-    uint64_t table = module && read_uint(&code, 2) == JUMP_THROUGH_EBX
-                         ? dynamic_address(process->dump, module, DT_PLTGOT)
-                         : 0;
-    return table ? (uint32_t)(table + read_uint(&code, 4)) : 0;
+    const Module *module = jump->is_through_got ? dump_module_at(process->dump, address) : NULL;
+    uint64_t table = module ? dynamic_address(process->dump, module, DT_PLTGOT) : 0;
+    return table ? (table + (uint64_t)jump->got_offset) & process->dump->code_mask : jump->slot;
 }
 
 /* False if there is no stub at `address`. `*slot` is 0 for one whose slot cannot be told. */
@@ -27,7 +20,7 @@ static bool read_stub(Process *process, uint64_t address, uint64_t *slot)
     if (process_function_at(process, address, &extent))
         return false;
     Instruction first = instruction_at(process, address);
-    if (first.transfer == GOES_ON && first.length == 4 && !first.amount) /* endbr64 or bti */
+    if (first.transfer == GOES_ON && first.length == 4 && !first.amount) /* a landing pad */
         first = instruction_at(process, address += first.length);
     if (first.transfer != JUMPS || first.target)
         return false;

@@ -93,7 +93,7 @@ bool cfi_has_no_frame(const Arch *arch, const FrameRules *rules)
 {
     const Dwarf_Op *cfa = rules->cfa.ops;
     return rules->cfa.length == 1 && cfa->atom == DW_OP_bregx && cfa->number == arch->sp &&
-           cfa->number2 == (arch->link < 0 ? arch->word : 0);
+           cfa->number2 == arch->pushed_by_call;
 }
 
 bool cfi_needs_register(const FrameRules *rules, unsigned number)

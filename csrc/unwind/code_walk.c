@@ -213,16 +213,16 @@ bool step_by_shape(Dump *dump, const FrameShape *shape, const Registers *frame, 
     else
         return false;
     *caller = (Registers){0};
-    if (arch->link < 0 || shape->link_saved) {
+    if (arch->pushed_by_call || shape->link_saved) {
         if (!dump_read_uint(dump, entry_sp - (uint64_t)shape->saved_link, arch->word, &caller->pc))
             return false;
-    } else if (register_known(frame, (unsigned)arch->link)) {
+    } else if (register_known(frame, arch->link)) {
         caller->pc = frame->value[arch->link];
     } else {
         return false;
     }
     caller->pc &= dump->code_mask;
-    register_set(caller, arch->sp, entry_sp + (arch->link < 0 ? arch->word : 0));
+    register_set(caller, arch->sp, entry_sp + arch->pushed_by_call);
     if (shape->fp_saved)
         fp_known = dump_read_uint(dump, entry_sp - (uint64_t)shape->saved_fp, arch->word, &fp);
     if (fp_known)

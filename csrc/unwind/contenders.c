@@ -56,10 +56,10 @@ static bool add_run(Gap *gap, const Run *run, Map *known, Contenders *contenders
     return true;
 }
 
-/* x86-64 code aligns the stack for any call that may leave its module. */
 static bool is_aligned_for_call(const Gap *gap, uint64_t slot)
 {
-    return gap->unwinder->process->dump->arch->machine != EM_X86_64 || slot % 16 == 8 ||
+    const Arch *arch = gap->unwinder->process->dump->arch;
+    return !arch->call_alignment || (slot + arch->word) % arch->call_alignment == 0 ||
            slot == gap->range.start;
 }
 

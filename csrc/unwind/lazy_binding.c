@@ -3,41 +3,43 @@
 #include "dump/dynamic.h"
 #include "dump/runtimes.h"
 
-enum { WORD = 8, RBX = 3, BINDER_REACH = 16 << 10, INDEX_MAX = 1 << 20 };
-enum { LINK_MAP_DYNAMIC = 2 * WORD, TABLE_LINK_MAP = WORD, TABLE_RESERVED = 3 * WORD };
+enum { BINDER_REACH = 16 << 10, INDEX_MAX = 1 << 20 };
+enum { LINK_MAP_DYNAMIC = 2, TABLE_LINK_MAP = 1, TABLE_RESERVED = 3 }; /* in words */
 
 /* Below the return address the PLT pushes an index and its module's link map. Returns where that
  * function's slot in the offset table is, or 0 if they are not there. */
 static uint64_t slot_being_bound(Dump *dump, uint64_t return_slot)
 {
-    uint64_t index = dump_peek_word(dump, return_slot - WORD);
-    uint64_t link_map = dump_peek_word(dump, return_slot - 2 * WORD);
+    uint64_t word = dump->arch->word;
+    uint64_t index = dump_peek_word(dump, return_slot - word);
+    uint64_t link_map = dump_peek_word(dump, return_slot - 2 * word);
     if (index >= INDEX_MAX || !dump_is_code(dump, dump_peek_word(dump, return_slot)))
         return 0;
-    const Module *module = dump_module_at(dump, dump_peek_word(dump, link_map + LINK_MAP_DYNAMIC));
+    const Module *module =
+        dump_module_at(dump, dump_peek_word(dump, link_map + LINK_MAP_DYNAMIC * word));
     uint64_t table = module ? dynamic_address(dump, module, DT_PLTGOT) : 0;
-    if (!table || dump_word(dump, table + TABLE_LINK_MAP) != link_map ||
+    if (!table || dump_word(dump, table + TABLE_LINK_MAP * word) != link_map ||
         is_loader(dump_module_at(dump, dump_peek_word(dump, return_slot))))
         return 0;
-    read_log_add(dump->copied, link_map + LINK_MAP_DYNAMIC, WORD);
-    return table + TABLE_RESERVED + index * WORD;
+    read_log_add(dump->copied, link_map + LINK_MAP_DYNAMIC * word, word);
+    return table + (TABLE_RESERVED + index) * word;
 }
 
 static bool is_unbound(Process *process, uint64_t slot)
 {
-    enum { STUB_SIZE = 16, JUMP_SIZE = 6 };
+    const Arch *arch = process->dump->arch;
     uint64_t value = dump_word(process->dump, slot);
     if (!process_lacks_code(process, value))
         return lazy_binder(process, value) != 0;
     /* It still points behind the jump in its own stub, where no function starts. */
-    return value % STUB_SIZE == JUMP_SIZE &&
+    return value % arch->lazy_binding.stub_size == arch->lazy_binding.jump_size &&
            dump_module_at(process->dump, value) == dump_module_at(process->dump, slot);
 }
 
 static bool holds_word(Dump *dump, Range range, uint64_t value)
 {
     while (range.start < range.end && dump_peek_word(dump, range.start) != value)
-        range.start += WORD;
+        range.start += dump->arch->word;
     return range.start < range.end;
 }
 
@@ -46,17 +48,20 @@ bool step_out_of_binder(const Gap *gap, Cursor *caller)
     Process *process = gap->unwinder->process;
     Dump *dump = process->dump;
     const Registers *registers = &gap->frame->registers;
-    if (dump->arch->machine != EM_X86_64 || !is_loader(dump_module_at(dump, registers->pc)))
+    uint64_t word = dump->arch->word;
+    if (!dump->arch->lazy_binding.stub_size || !is_loader(dump_module_at(dump, registers->pc)))
         return false;
     uint64_t end = min_u64(gap->range.end, gap->range.start + BINDER_REACH);
     uint64_t by_register = 0, by_slot = 0, by_saved_register = 0, saved_count = 0;
-    for (uint64_t slot = gap->range.start + 2 * WORD; slot < end && !by_register; slot += WORD) {
-        uint64_t in_table = slot_being_bound(dump, slot), base = slot - 3 * WORD;
+    for (uint64_t slot = gap->range.start + 2 * word; slot < end && !by_register; slot += word) {
+        uint64_t in_table = slot_being_bound(dump, slot), base = slot - 3 * word;
         if (!in_table)
             continue;
-        /* Old bindings look the same. But rbx, live or saved, points below this one's link map, and
-         * its slot is still to be filled, unless another thread has been faster. */
-        if (base <= gap->range.start || registers->value[RBX] == base)
+        /* Finished bindings leave the same words behind. In the live one, the resolver's frame
+         * register points just below the link map, and the GOT slot is still unbound, unless
+         * another thread has bound it. */
+        if (base <= gap->range.start ||
+            registers->value[dump->arch->lazy_binding.frame_register] == base)
             by_register = slot;
         else if (is_unbound(process, in_table))
             by_slot = by_slot ?: slot;
@@ -67,6 +72,6 @@ bool step_out_of_binder(const Gap *gap, Cursor *caller)
     if (!found)
         return false;
     *caller = (Cursor){{.pc = dump_word(dump, found)}, TRUST_SCAN, .after_gap = true};
-    register_set(&caller->registers, dump->arch->sp, found + WORD);
+    register_set(&caller->registers, dump->arch->sp, found + word);
     return true;
 }

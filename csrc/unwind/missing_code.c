@@ -104,7 +104,7 @@ Outcome cross_missing_code(Unwinder *unwinder, const Cursor *frame, bool called_
 {
     CLEANUP(gap_free) Gap gap = gap_above(unwinder, frame, called_back);
     *caller = (Cursor){0};
-    bool found = unwinder->process->dump->arch->link >= 0
+    bool found = unwinder->process->dump->arch->keeps_frame_records
                      ? cross_by_records(unwinder, frame, caller)
                      : step_out_of_binder(&gap, caller) || search_gap(&gap, caller);
     return found                                                           ? FOUND

@@ -89,7 +89,7 @@ bool is_above_on_stack(const Dump *dump, uint64_t address, uint64_t sp)
 static uint64_t sp_above_frame_record(Dump *dump, uint64_t slot)
 {
     uint64_t word = dump->arch->word, above = slot + word, saved_fp = dump_word(dump, slot - word);
-    for (uint64_t i = 0; dump->arch->link < 0 && i < SAVED_REGISTERS_MAX; i++) {
+    for (uint64_t i = 0; dump->arch->realigns_with_copy && i < SAVED_REGISTERS_MAX; i++) {
         uint64_t sp = dump_word(dump, slot - (2 + i) * word);
         bool skips_frame = saved_fp > slot && saved_fp < sp; /* as in a recursion */
         if (sp > above && sp - above <= REALIGNMENT_MAX && !skips_frame &&
@@ -111,13 +111,14 @@ static Chain assume_caller(Unwinder *unwinder, const Cursor *frame, uint64_t slo
     uint64_t live_fp =
         register_known(&frame->registers, arch->fp) ? frame->registers.value[arch->fp] : 0;
     /* The caller's frame pointer is either saved beside the return address or still in its
-     * register. On AArch64 gcc keeps that pair at the bottom of a frame, and clang at the top. */
+     * register. If that record is the lowest part of its frame, it also gives the sp. */
     const struct {
         bool applies;
         uint64_t sp, fp;
     } guesses[] = {
         {is_above_on_stack(dump, saved_fp, above), above, saved_fp},
-        {is_above_on_stack(dump, saved_fp, above) && arch->link >= 0, saved_fp, saved_fp},
+        {is_above_on_stack(dump, saved_fp, above) && arch->record_may_be_lowest, saved_fp,
+         saved_fp},
         {is_above_on_stack(dump, live_fp, above) && trust == TRUST_SCAN, above, live_fp},
         {true, above, 0},
     };

@@ -27,7 +27,7 @@ static void note_fate(Whereabouts *whereabouts, RegisterFate fate, int64_t at, b
         *whereabouts = (Whereabouts){true, fate == RESTORED && usable, at};
 }
 
-static void apply(const Arch *arch, Path *path, const Instruction *instruction)
+static void apply(Path *path, const Instruction *instruction)
 {
     int64_t before = path->sp;
     if (instruction->effect == SP_MOVES) {
@@ -42,8 +42,9 @@ static void apply(const Arch *arch, Path *path, const Instruction *instruction)
     } else if (instruction->effect == SP_LOST) {
         path->sp_lost = true;
     }
-    int64_t fp_at = arch->link < 0 ? path->sp - arch->word : before + instruction->fp_offset;
-    note_fate(&path->callers_fp, instruction->fp, fp_at, !path->sp_lost);
+    if (instruction->effect == SP_FROM_FP) /* `leave` pops only after it has reset sp */
+        before = path->sp - instruction->amount;
+    note_fate(&path->callers_fp, instruction->fp, before + instruction->fp_offset, !path->sp_lost);
     note_fate(&path->link, instruction->link, before + instruction->link_offset, !path->sp_lost);
 }
 
@@ -54,7 +55,7 @@ static bool is_own_return(const Arch *arch, const Path *path)
         return false;
     if (!path->called || path->from_fp)
         return true;
-    return arch->link < 0 ? path->sp > path->sp_at_call : path->link.settled;
+    return arch->pushed_by_call ? path->sp > path->sp_at_call : path->link.settled;
 }
 
 /* Runs on from one address until control leaves. True at a return. */
@@ -67,7 +68,7 @@ static bool follow(Unwinder *unwinder, Path *path, Paths *queue, Map *visited)
         Transfer transfer = instruction.transfer;
         if (transfer == RETURNS)
             return is_own_return(arch, path);
-        apply(arch, path, &instruction);
+        apply(path, &instruction);
         path->address += instruction.length;
         if (transfer == CALLS && !path->called) {
             path->called = true;

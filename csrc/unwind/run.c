@@ -8,7 +8,7 @@
 #include "unwind/recover.h"
 
 enum { DEAD_FRAMES_MAX = 256, SAVED_REGISTER_REACH = 64 << 10, GUESSES_MAX = 32 };
-enum { SIGNAL_FRAME_MAX = 16 << 10, X86_64_SAVED_MASK = 296, MOST_SIGNALS = 32 };
+enum { SIGNAL_FRAME_MAX = 16 << 10, MOST_SIGNALS = 32 };
 
 bool needs_frame_pointer(Unwinder *unwinder, const Cursor *frame)
 {
@@ -151,13 +151,13 @@ bool is_signal_frame_alive(Unwinder *unwinder, uint64_t sp)
         return false;
     /* A struct sigaction holds the trampoline's address too. */
     if (!dump_stack_at(dump, cursor_sp(unwinder, &interrupted)) ||
-        (dump->arch->machine == EM_X86_64 && !trampoline_by_stack(dump, sp)))
+        (dump->arch->is_signal_frame && !trampoline_by_stack(dump, sp)))
         return false;
     /* While a handler runs, more signals are blocked than it will go back to. The C library
      * blocks them all for its own ends. */
     uint64_t now = unwinder->thread->blocked_signals,
-             then = dump_word(dump, sp + X86_64_SAVED_MASK);
-    if (dump->arch->machine == EM_X86_64 && now != then && (now & then) == then &&
+             then = dump_word(dump, sp + dump->arch->saved_signal_mask);
+    if (dump->arch->saved_signal_mask && now != then && (now & then) == then &&
         __builtin_popcountll(now) < MOST_SIGNALS)
         return true;
     /* Nothing else runs on an alternate stack, and a handler seldom returns from a fault. */

@@ -4,8 +4,6 @@
 
 #include "unwind/stack.h"
 
-typedef struct Trampoline Trampoline;
-
 /* NULL unless `pc` is the start of one. */
 const Trampoline *trampoline_at(Process *process, uint64_t pc);
 /* For code that cannot be read: judges by what lies at `sp`. */

@@ -75,8 +75,9 @@ static bool returned_into_nowhere(Dump *dump, const Cursor *frame)
 {
     const Arch *arch = dump->arch;
     const Registers *registers = &frame->registers;
-    uint64_t popped = arch->link >= 0 ? registers->value[arch->link]
-                                      : dump_word(dump, registers->value[arch->sp] - arch->word);
+    uint64_t popped = !arch->pushed_by_call
+                          ? registers->value[arch->link]
+                          : dump_word(dump, registers->value[arch->sp] - arch->word);
     return frame->exact && (popped & dump->code_mask) == (registers->pc & dump->code_mask);
 }
 
@@ -108,7 +109,7 @@ static Outcome recover_from_smash(Unwinder *unwinder, const Cursor *frame, Curso
             ? site_at(unwinder, odd.registers.pc, false)->is_code && chain_holds(unwinder, &odd)
             : recover_caller(unwinder, frame, caller))
         return FOUND;
-    bool above = dump->arch->link < 0 && odd_sp > sp &&
+    bool above = dump->arch->pushed_by_call && odd_sp > sp &&
                  dump_stack_at(dump, odd_sp) == dump_stack_at(dump, sp);
     bool found = recover_across_gap(unwinder, frame, above ? odd_sp : sp, is_null, caller);
     Range function;

@@ -1,26 +1,24 @@
 #include "unwind/vsyscall.h"
 
+#include "unwind/instruction.h"
+
 bool step_out_of_vsyscall(Process *process, const Registers *registers, Registers *caller)
 {
-    static const uint8_t call_through_gs[] = {0x65, 0xff, 0x15, 0x10, 0, 0, 0};
     Dump *dump = process->dump;
     const Arch *arch = dump->arch;
-    const Module *module = arch->machine == EM_386 ? dump_module_at(dump, registers->pc) : NULL;
-    uint64_t sp = registers->value[arch->sp];
-    struct {
-        uint32_t ebp, edx, ecx, return_address;
-    } pushed;
-    uint8_t code[sizeof call_through_gs];
-    if (!module || !module->is_vdso || module->image ||
-        dump_read(dump, sp, &pushed, sizeof pushed) != sizeof pushed ||
-        process_read(process, pushed.return_address - sizeof code, code, sizeof code) !=
-            sizeof code ||
-        memcmp(code, call_through_gs, sizeof code) != 0)
+    FixedCode call = arch->vsyscall.call;
+    const Module *module = call.size ? dump_module_at(dump, registers->pc) : NULL;
+    if (!module || !module->is_vdso || module->image)
+        return false;
+    uint64_t sp = registers->value[arch->sp], word = arch->word, fp;
+    uint64_t slot = sp + arch->vsyscall.return_slot * word, pc = dump_word(dump, slot);
+    if (!dump_read_uint(dump, sp + arch->vsyscall.fp_slot * word, word, &fp) ||
+        !has_code_at(process, pc - call.size, call))
         return false;
     *caller = *registers;
-    caller->pc = pushed.return_address;
+    caller->pc = pc;
     caller->known &= arch->callee_saved;
-    register_set(caller, arch->fp, pushed.ebp);
-    register_set(caller, arch->sp, sp + sizeof pushed);
+    register_set(caller, arch->fp, fp);
+    register_set(caller, arch->sp, slot + word);
     return true;
 }

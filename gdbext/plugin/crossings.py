@@ -9,18 +9,8 @@ import gdb.unwinder
 
 from gdbext import _native
 from gdbext.model import Report
+from gdbext.processors import PROCESSORS
 from gdbext.session import Session
-
-# In DWARF's order, as the engine gives them.
-REGISTERS = {
-    "x86_64": [
-        *("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"),
-        *(f"r{number}" for number in range(8, 16)),
-    ],
-    "i386": ["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"],
-    "aarch64": [*(f"x{number}" for number in range(31)), "sp"],
-}
-PC = {"x86_64": "rip", "i386": "eip", "aarch64": "pc"}
 
 
 class _FrameId(NamedTuple):
@@ -31,7 +21,7 @@ class _FrameId(NamedTuple):
 class CrossingUnwinder(gdb.unwinder.Unwinder):
     def __init__(self, arch: str, crossings: Iterable[_native._Crossing]) -> None:
         super().__init__("gdbext")
-        self._names = [PC[arch], *REGISTERS[arch]]
+        self._names = [PROCESSORS[arch].pc, *PROCESSORS[arch].registers]
         self._callers = {(pc, sp): (caller, *values) for pc, sp, caller, values in crossings}
 
     def __call__(self, pending_frame: Any) -> Any:

@@ -22,6 +22,7 @@ from gdbext.plugin.crossings import CrossingUnwinder, unwinder_for
 from gdbext.plugin.frames import matching_frames, threads_by_tid
 from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
+from gdbext.processors import PROCESSORS
 from gdbext.reports.debugger import quote, unpack_core
 from gdbext.text_file import as_text
 
@@ -197,8 +198,7 @@ def load_core(
 
 
 def _check_architecture(report: Report) -> None:
-    family = "i386" if report.process.arch == "x86_64" else report.process.arch
-    if family not in gdb.architecture_names():
+    if PROCESSORS[report.process.arch].gdb_name not in gdb.architecture_names():
         raise Error(f"this gdb cannot read {report.process.arch} cores; use gdb-multiarch")
 
 

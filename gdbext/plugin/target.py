@@ -8,7 +8,6 @@ import re
 import signal
 import struct
 import tempfile
-from typing import NamedTuple
 
 import gdb
 
@@ -17,6 +16,7 @@ from gdbext.errors import Error, UsageError
 from gdbext.plugin.batch import is_batch
 from gdbext.plugin.frames import keeping_selection
 from gdbext.plugin.load import LoadedCore
+from gdbext.processors import NAMES, PROCESSORS, Processor
 from gdbext.reports.live import LiveProcess, LiveThread, Region
 from gdbext.text_file import as_path
 
@@ -25,27 +25,6 @@ STOPPING_SIGNALS = (0, signal.SIGSTOP, signal.SIGTRAP, signal.SIGINT)
 FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
 HARMLESS_SIGNALS = (signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH)
 EXTRA_FILES_MAX = 64
-
-
-class Processor(NamedTuple):
-    machine: int
-    word_size: int
-    registers: str  # in the order of their DWARF numbers
-    thread_pointer: str
-    syscall: str
-
-
-PROCESSORS = {
-    "i386:x86-64": Processor(
-        62,
-        8,
-        "rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15",
-        "fs_base",
-        "orig_rax",
-    ),
-    "i386": Processor(3, 4, "eax ecx edx ebx esp ebp esi edi", "gs_base", "orig_eax"),
-    "aarch64": Processor(183, 8, " ".join(f"x{n}" for n in range(31)) + " sp", "tpidr", "x8"),
-}
 
 
 def _signal_name(number: int) -> str:
@@ -74,7 +53,7 @@ def _siginfo(word_size: int) -> bytes:
 def _describe_thread(thread: gdb.InferiorThread, processor: Processor) -> tuple[LiveThread, bytes]:
     thread.switch()
     frame = gdb.newest_frame()
-    names = [*processor.registers.split(), processor.thread_pointer, processor.syscall]
+    names = [*processor.registers, processor.thread_pointer, processor.syscall]
     *values, thread_pointer, syscall = (
         _register(frame, name, processor.word_size) for name in names
     )
@@ -117,9 +96,10 @@ def _would_survive(number: int, status: bytes) -> bool:
 def _live_process(inferior: gdb.Inferior) -> LiveProcess:
     if any(thread.is_running() for thread in inferior.threads()):
         raise Error("the process is running; stop all of it first, with `interrupt -a`")
-    processor = PROCESSORS.get(gdb.newest_frame().architecture().name())
+    gdb_name = gdb.newest_frame().architecture().name()
+    processor = next((each for each in PROCESSORS.values() if each.gdb_name == gdb_name), None)
     if not processor:
-        raise Error("only x86-64, i386 and AArch64 processes can be reported on; use `bt`")
+        raise Error(f"only {NAMES} processes can be reported on; use `bt`")
     selected = gdb.selected_thread()
     with keeping_selection():
         ordered = sorted(inferior.threads(), key=lambda thread: thread != selected)

@@ -14,6 +14,7 @@ from gdbext import paths
 from gdbext._native import core_attributes, to_json
 from gdbext.errors import NotADump
 from gdbext.model import Report, Variable
+from gdbext.processors import is_native
 from gdbext.reports.debugger import find_gdb, unpack_core
 from gdbext.reports.saved import load_report
 from gdbext.session import Progress, Session
@@ -48,7 +49,7 @@ def with_variables(report: Report, found: Iterable[FrameVariables], trouble: str
 
 
 def _ask_gdb(report: Report, core: int) -> Report:
-    foreign = report.process.arch == "aarch64" and os.uname().machine != "aarch64"
+    foreign = not is_native(report.process.arch, os.uname().machine)
     gdb = (foreign and shutil.which("gdb-multiarch")) or find_gdb()
     with tempfile.TemporaryFile() as request, tempfile.TemporaryFile() as results:
         request.write(to_json(report).encode())

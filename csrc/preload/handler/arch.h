@@ -8,17 +8,24 @@
 
 #include "layout/slim_core.h"
 
-/* Registers have their DWARF numbers. ARCH_CORE_REGISTERS is the length of elf_gregset_t. */
+/* Registers have their DWARF numbers. ARCH_CORE_REGISTERS is the length of elf_gregset_t.
+ * ARCH_LANDING_PAD is the first three bytes of endbr or bti. */
 #if defined(__x86_64__)
 #define ARCH_NAME "x86_64"
+#define ARCH_RETURN_FIRST_MEMBER "\x48\x8b\x47\x08\xc3" /* mov rax, [rdi + 8]; ret */
+#define ARCH_LANDING_PAD 0x1e0ff3
 enum { ARCH_MACHINE = EM_X86_64, ARCH_CORE_REGISTERS = 27, ARCH_TLS_ABOVE_POINTER = 0 };
 enum { ARCH_REGISTERS = 17, ARCH_FP = 6, ARCH_SP = 7, ARCH_RA = 16, ARCH_CALL_PUSHES = 1 };
 #elif defined(__i386__)
 #define ARCH_NAME "i386"
+#define ARCH_RETURN_FIRST_MEMBER "\x8b\x44\x24\x04\x8b\x40\x04\xc3"
+#define ARCH_LANDING_PAD 0x1e0ff3
 enum { ARCH_MACHINE = EM_386, ARCH_CORE_REGISTERS = 17, ARCH_TLS_ABOVE_POINTER = 0 };
 enum { ARCH_REGISTERS = 9, ARCH_FP = 5, ARCH_SP = 4, ARCH_RA = 8, ARCH_CALL_PUSHES = 1 };
 #elif defined(__aarch64__)
 #define ARCH_NAME "aarch64"
+#define ARCH_RETURN_FIRST_MEMBER "\x00\x04\x40\xf9\xc0\x03\x5f\xd6"
+#define ARCH_LANDING_PAD 0x03245f
 enum { ARCH_MACHINE = EM_AARCH64, ARCH_CORE_REGISTERS = 34, ARCH_TLS_ABOVE_POINTER = 1 };
 enum { ARCH_REGISTERS = 32, ARCH_FP = 29, ARCH_SP = 31, ARCH_RA = 30, ARCH_CALL_PUSHES = 0 };
 #else

@@ -111,20 +111,13 @@ static bool find_exception(Maps *maps, uintptr_t thread_pointer, Cause *cause)
  */
 static bool returns_first_member(uintptr_t method)
 {
-#if defined(__x86_64__)
-    static const char CODE[] = "\x48\x8b\x47\x08\xc3"; /* mov rax, [rdi + 8]; ret */
-#elif defined(__i386__)
-    static const char CODE[] = "\x8b\x44\x24\x04\x8b\x40\x04\xc3";
-#else
-    static const char CODE[] = "\x00\x04\x40\xf9\xc0\x03\x5f\xd6";
-#endif
-    enum { ENDBR = 0x1e0ff3, BTI = 0x03245f };
     uint32_t first = 0;
-    char code[sizeof CODE - 1];
+    char code[sizeof ARCH_RETURN_FIRST_MEMBER - 1];
     memory_read(method, &first, sizeof first);
-    if ((first & 0xffffff) == ENDBR || (first & 0xffffff) == BTI)
+    if ((first & 0xffffff) == ARCH_LANDING_PAD)
         method += sizeof first;
-    return memory_read(method, code, sizeof code) && memcmp(code, CODE, sizeof code) == 0;
+    return memory_read(method, code, sizeof code) &&
+           memcmp(code, ARCH_RETURN_FIRST_MEMBER, sizeof code) == 0;
 }
 
 /* Calling what() would run the program's code. These two classes keep its text after the vtable,

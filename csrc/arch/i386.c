@@ -1,0 +1,52 @@
+#include "arch/x86.h"
+
+enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI };
+enum { WORD = 4 };
+
+static const uint8_t PRSTATUS[] = {6, 1, 2, 0, 15, 5, 3, 4};
+static const uint8_t SIGCONTEXT[] = {11, 10, 9, 8, 7, 6, 5, 4};
+static const uint8_t MINIDUMP[] = {44, 43, 42, 41, 49, 45, 40, 39};
+
+static Signal last_fault(Memory memory, uint64_t context, uint64_t pc)
+{
+    enum { TRAPNO = 12 * WORD, CR2 = 21 * WORD };
+    return x86_fault(memory.word_at(memory.context, context + TRAPNO),
+                     memory.word_at(memory.context, context + CR2), pc);
+}
+
+const Arch ARCH_I386 = {
+    .name = "i386",
+    .multiarch = "i386-linux-gnu",
+    .machine = EM_386,
+    .word = WORD,
+    .code_mask = UINT32_MAX,
+    .register_count = 8,
+    .sp = ESP,
+    .fp = EBP,
+    .result = EAX,
+    .callee_saved = 1 << EBX | 1 << EBP | 1 << ESI | 1 << EDI,
+    .pushed_by_call = WORD,
+    .arguments_on_stack = true,
+    .realigns_with_copy = true,
+    .exception_header = 48,
+    .core = {{12, PRSTATUS},
+             .slot_count = 17,
+             .syscall_slot = 11,
+             .uid_size = 2,
+             .tls_note = {NT_386_TLS, .size = 48, .offset = 4}},
+    .minidump = {{0, 0}, {46, MINIDUMP}},
+    .sigcontext = {14, SIGCONTEXT},
+    .trampolines = {{{"\xb8\xad\0\0\0\xcd\x80", 7}, .context = 160, .siginfo = 12},
+                    {{"\x58\xb8\x77\0\0\0\xcd\x80", 8}, .context = 4, .siginfo = -1}},
+    .last_fault = last_fault,
+    .syscall = {{"\xcd\x80", 2}, EAX, {EBX, ECX, EDX, ESI}, -1, .futex = {240, 422}},
+    /* call *%gs:0x10, to __kernel_vsyscall, which pushes ecx, edx and ebp. */
+    .vsyscall = {{"\x65\xff\x15\x10\0\0\0", 7}, .fp_slot = 0, .return_slot = 3},
+    .breakpoint = {"\xcc", 1},
+    .relocations = {R_386_COPY, R_386_GLOB_DAT, R_386_JMP_SLOT},
+    .instruction_alignment = 1,
+    .transfer_lengths = X86_TRANSFER_LENGTHS,
+    .decode = x86_decode,
+    .accesses = x86_accesses,
+    .emulate = x86_emulate,
+};

@@ -1,0 +1,16 @@
+/* The supported processors. */
+#pragma once
+
+#include "arch/arch.h"
+
+#define ARCH_NAMES "x86-64, i386 or AArch64"
+
+extern const Arch *const ARCHES[]; /* ends with NULL */
+/* For a log that does not reveal its processor. It decodes nothing. */
+extern const Arch UNKNOWN_ARCH;
+
+/* Each is NULL if the processor is not supported. */
+const Arch *arch_for(uint16_t machine, unsigned word);
+const Arch *arch_of_elf(const Elf64_Ehdr *header);
+const Arch *arch_of_minidump(uint64_t processor);
+const Arch *arch_named(const char *name);

@@ -1,0 +1,68 @@
+#include "arch/x86.h"
+
+enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R10 = 10, R12 = 12 };
+enum { WORD = 8, USER_CODE_SEGMENT = 0x33, CONTEXT = 40, SIGINFO = 304 };
+
+static const uint8_t PRSTATUS[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0};
+static const uint8_t SIGCONTEXT[] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7};
+static const uint8_t MINIDUMP[] = {15, 17, 16, 18, 21, 22, 20, 19, 23, 24, 25, 26, 27, 28, 29, 30};
+
+static bool is_signal_frame(Memory memory, uint64_t sp)
+{
+    enum { FLAGS_MAX = 7, FPSTATE_REACH = 1024 };
+    enum { SEGMENTS = CONTEXT + 18 * WORD, FPSTATE = CONTEXT + 23 * WORD };
+    return memory.word_at(memory.context, sp) <= FLAGS_MAX &&
+           (uint16_t)memory.word_at(memory.context, sp + SEGMENTS) == USER_CODE_SEGMENT &&
+           memory.word_at(memory.context, sp + FPSTATE) - sp < FPSTATE_REACH;
+}
+
+static Signal last_fault(Memory memory, uint64_t context, uint64_t pc)
+{
+    enum { TRAPNO = 20 * WORD, CR2 = 22 * WORD };
+    return x86_fault(memory.word_at(memory.context, context + TRAPNO),
+                     memory.word_at(memory.context, context + CR2), pc);
+}
+
+const Arch ARCH_X86_64 = {
+    .name = "x86_64",
+    .multiarch = "x86_64-linux-gnu",
+    .machine = EM_X86_64,
+    .word = WORD,
+    .code_mask = UINT64_MAX,
+    .register_count = 16,
+    .sp = RSP,
+    .fp = RBP,
+    .result = RAX,
+    .callee_saved = 1 << RBX | 1 << RBP | 0xf << R12,
+    .pushed_by_call = WORD,
+    .arguments = {RDI, RSI, RDX, RCX},
+    .call_alignment = 16,
+    .realigns_with_copy = true,
+    .exception_header = 80,
+    .core = {{16, PRSTATUS},
+             .slot_count = 27,
+             .syscall_slot = 15,
+             .thread_pointer_slot = 21,
+             .mode_slot = 17,
+             .user_mode = USER_CODE_SEGMENT,
+             .uid_size = 4},
+    .minidump = {{9, 9}, {31, MINIDUMP}},
+    .sigcontext = {16, SIGCONTEXT},
+    .trampolines = {{{"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9}, CONTEXT, SIGINFO},
+                    {{"\xb8\x0f\0\0\0\x0f\x05", 7}, CONTEXT, SIGINFO}},
+    .saved_signal_mask = 296,
+    .is_signal_frame = is_signal_frame,
+    .last_fault = last_fault,
+    .syscall = {{"\x0f\x05", 2}, RAX, {RDI, RSI, RDX, R10}, RCX, .futex = {202, 202}},
+    .breakpoint = {"\xcc", 1},
+    .canonical_bits = 48,
+    .relocations = {R_X86_64_COPY, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT},
+    .lazy_binding = {.stub_size = 16, .jump_size = 6, .frame_register = RBX},
+    .instruction_alignment = 1,
+    .transfer_lengths = X86_TRANSFER_LENGTHS,
+    .decode = x86_decode,
+    .accesses = x86_accesses,
+    .emulate = x86_emulate,
+    .track_constants = x86_64_track_constants,
+    .refers_to = x86_64_refers_to,
+};
