@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+enum { KEY_SIZE = 8 };
+_Static_assert(_Alignof(uint64_t) == KEY_SIZE, "an item's size is a multiple of its key's");
+
 bool vec_grow(void *items, size_t *capacity, size_t total, size_t item_size)
 {
     size_t wanted = max_u64(total, max_u64(*capacity * 2, 8));
@@ -46,7 +49,8 @@ bool sort_by_key(void *items, size_t count, size_t item_size)
             next[digit] += next[digit - 1];
         for (size_t i = 0; i < count; i++) {
             size_t place = next[(key_at(from, i, item_size) >> shift) & 0xff]++;
-            memcpy(to + place * item_size, from + i * item_size, item_size);
+            for (size_t at = 0; at < item_size; at += KEY_SIZE) /* inlined, unlike one memcpy */
+                memcpy(to + place * item_size + at, from + i * item_size + at, KEY_SIZE);
         }
         char *filled = to;
         to = from;
@@ -59,15 +63,13 @@ bool sort_by_key(void *items, size_t count, size_t item_size)
 
 void *floor_by_key(const void *items, size_t count, size_t item_size, uint64_t key)
 {
-    size_t low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (key_at(items, middle, item_size) <= key)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? (char *)items + (low - 1) * item_size : NULL;
+    if (!count || key_at(items, 0, item_size) > key)
+        return NULL;
+    const char *low = items;
+    /* Written so that it compiles to a conditional move: the branch would be mispredicted. */
+    for (size_t half; (half = count / 2); count -= half)
+        low = key_at(low, half, item_size) <= key ? low + half * item_size : low;
+    return (void *)low;
 }
 
 bool ranges_merge(Ranges *ranges)

@@ -56,11 +56,20 @@ static bool is_text(const uint8_t *bytes, size_t size)
     return odd * 16 < size;
 }
 
-/* memchr outruns memmem many times over, and the first byte of most signs is rare. */
+/* memmem is slow for short signs, so it gets only the blocks in which a loop that the compiler
+ * vectorises finds a sign's second and last bytes. */
 static bool contains(const uint8_t *bytes, size_t size, const char *sign, size_t sign_size)
 {
-    const uint8_t *first = memchr(bytes, *sign, size);
-    return first && memmem(first, size - (size_t)(first - bytes), sign, sign_size);
+    enum { BLOCK = 256 };
+    const uint8_t second = (uint8_t)sign[1], last = (uint8_t)sign[sign_size - 1];
+    for (; size >= BLOCK + sign_size; bytes += BLOCK, size -= BLOCK) {
+        uint8_t found = 0;
+        for (size_t i = 0; i < BLOCK; i++)
+            found |= (bytes[i + 1] == second) & (bytes[i + sign_size - 1] == last);
+        if (found && memmem(bytes, BLOCK + sign_size, sign, sign_size))
+            return true;
+    }
+    return memmem(bytes, size, sign, sign_size) != NULL;
 }
 
 static void search(CrashSigns *signs, const uint8_t *bytes, size_t size)

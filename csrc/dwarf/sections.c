@@ -83,6 +83,8 @@ static void run_job(void *jobs, size_t index)
     Job *job = (Job *)jobs + index;
     size_t packed_size = reader_left(&job->packed);
     const uint8_t *packed = read_bytes(&job->packed, packed_size);
+    if (job->buffer && job->size < PREFAULTED_FROM)
+        populate(job->buffer, job->size);
     if (job->only_faults) {
         for (size_t at = 0; at + HUGE_PAGE <= job->size; at += HUGE_PAGE)
             populate((char *)job->buffer + at, HUGE_PAGE);

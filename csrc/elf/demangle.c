@@ -28,8 +28,8 @@ static size_t length_without_suffix(const char *symbol)
     static const char *const clones[] = {".cold",         ".part.", ".isra.",      ".constprop.",
                                          ".lto_priv.",    ".llvm.", ".localalias", ".__uniq.",
                                          ".specialized.", ".warm",  ".org."};
-    size_t length = strcspn(symbol, "@");
-    for (size_t i = 0; i < COUNT_OF(clones); i++) {
+    size_t length = (size_t)(strchrnul(symbol, '@') - symbol);
+    for (size_t i = 0; i < COUNT_OF(clones) && memchr(symbol, '.', length); i++) {
         const char *found = memmem(symbol, length, clones[i], strlen(clones[i]));
         if (found && found > symbol)
             length = (size_t)(found - symbol);

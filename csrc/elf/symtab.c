@@ -71,14 +71,16 @@ static bool better_alias(const Symbol *a, const Symbol *b)
     if (a->sized != b->sized)
         return a->sized;
     /* A sanitizer's stand-in for a libc function must not pass for the program's own code. */
-    if (!strstr(a->name, "__interceptor_") != !strstr(b->name, "__interceptor_"))
-        return strstr(a->name, "__interceptor_");
+    bool intercepts = strstr(a->name, "__interceptor_");
+    if (intercepts != (strstr(b->name, "__interceptor_") != NULL))
+        return intercepts;
     if ((a->binding == STB_LOCAL) != (b->binding == STB_LOCAL))
         return b->binding == STB_LOCAL;
     size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");
     if (a_underscores != b_underscores)
         return a_underscores < b_underscores;
-    size_t a_length = strcspn(a->name, "@"), b_length = strcspn(b->name, "@");
+    ptrdiff_t a_length = strchrnul(a->name, '@') - a->name;
+    ptrdiff_t b_length = strchrnul(b->name, '@') - b->name;
     return a_length != b_length ? a_length < b_length : strcmp(a->name, b->name) < 0;
 }
 

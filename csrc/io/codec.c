@@ -90,10 +90,10 @@ static const char *zstd_step(void *decoder, Flow *flow)
     Zstd *zstd = decoder;
     size_t result = ZSTD_decompressStream(zstd->stream, &out, &in);
     zstd_checksum_add(zstd->checksum, flow->in, in.pos, flow->out, out.pos);
-    if (result == 0 && !zstd_checksum_finish(zstd->checksum))
-        result = -(size_t)ZSTD_error_checksum_wrong;
     advance(flow, in.pos, out.pos);
-    flow->at_frame_end = result == 0;
+    flow->at_frame_end = result == 0 && zstd_checksum_finish(zstd->checksum);
+    if (result == 0 && !flow->at_frame_end)
+        return ZSTD_getErrorString(ZSTD_error_checksum_wrong);
     if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
         return CODEC_LACKS_MEMORY;
     return ZSTD_isError(result) ? ZSTD_getErrorName(result) : NULL;

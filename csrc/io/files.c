@@ -160,7 +160,12 @@ bool write_at(int fd, uint64_t offset, const void *bytes, size_t size)
 
 bool all_zero(const uint8_t *bytes, size_t size)
 {
-    return !size || (!bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0);
+    static const uint8_t zeros[HOLE_SIZE] __attribute__((aligned(64)));
+    for (size_t at = 0; at < size; at += sizeof zeros) {
+        if (memcmp(bytes + at, zeros, min_u64(sizeof zeros, size - at)) != 0)
+            return false;
+    }
+    return true;
 }
 
 bool write_sparse(int fd, uint64_t offset, const uint8_t *bytes, size_t size)

@@ -277,7 +277,8 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
     for (size_t got = CHUNK; got == CHUNK && stream_position(pages->stream) < end;) {
         uint64_t start = stream_position(pages->stream);
         bool first_visit = start >= pages->size;
-        if (first_visit && pages->next_mark && start >= pages->next_mark) {
+        bool drops_pages = pages->spare_budget < CHUNK; /* until then, nothing is decoded twice */
+        if (first_visit && drops_pages && pages->next_mark && start >= pages->next_mark) {
             stream_mark(pages->stream);
             pages->next_mark = start + max_u64(pages->expected_size / MARKS, MARK_SPACING_MIN);
         }
