@@ -18,8 +18,7 @@ MODULES = sorted((ROOT / "gdbext").rglob("*.py"))
 
 C_FILES = sorted((ROOT / "csrc").rglob("*.[ch]"))
 # Folders whose files still depend on each other in a circle.
-WITH_CIRCLES = {"binding/", "dwarf/", "elf/", "find/", "gdbext.api"}
-WITH_CIRCLES |= {"cause/", "dump/", "languages/", "log/", "preload/", "slim/", "report/", "unwind/"}
+WITH_CIRCLES = {"binding/", "dwarf/", "elf/", "find/"}
 
 
 def part_of(file):
@@ -75,8 +74,9 @@ def python_dependencies():
         ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
         for file in MODULES
     }
+    known = {*names, "gdbext._native"}
     return {
-        module: {name if name in names else name.rpartition(".")[0] for name in imports_of(file)}
+        module: {name if name in known else name.rpartition(".")[0] for name in imports_of(file)}
         - {module}
         for module, file in names.items()
     }

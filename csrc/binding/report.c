@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "dump/open.h"
 #include "io/files.h"
 #include "report/describe.h"
 

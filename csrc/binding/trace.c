@@ -1,5 +1,6 @@
 #include "binding/session.h"
 
+#include "dump/open.h"
 #include "trace/file.h"
 #include "trace/names.h"
 #include "trace/open.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "cause/cause.h"
+#include "cause/abort_message.h"
 #include "elf/demangle.h"
 #include "elf/relocations.h"
 #include "unwind/instruction.h"

@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "cause/abort.h"
+#include "cause/fault.h"
 #include "cause/sender.h"
 #include "unwind/instruction.h"
 #include "unwind/stopped.h"

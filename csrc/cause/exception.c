@@ -204,7 +204,7 @@ const char *describe_exception(Process *process, const ThreadReport *thread, Are
     if (!object && (throws || !thread_pointer))
         object = search_stack(dump, thread);
     *searched_all =
-        !object && !throws && thread_pointer && !dump_is_truncated(dump) && !dump->is_minidump;
+        !object && !throws && thread_pointer && !dump_is_truncated(dump) && !dump->lacks_heap;
     uint64_t type =
         object ? dump_word(dump, object - UNWIND_EXCEPTION_SIZE - dump->arch->exception_header) : 0;
     Types types = {process, arena, BASES_MAX};

@@ -1,8 +1,9 @@
-/* Signals from the processor: what the address and the instruction say. */
+#include "cause/fault.h"
+
 #include <signal.h>
 
+#include "cause/abort.h"
 #include "cause/address.h"
-#include "cause/cause.h"
 #include "cause/overflow.h"
 #include "unwind/instruction.h"
 #include "unwind/stopped.h"

@@ -78,7 +78,7 @@ static const char *describe_sender(Analysis *analysis)
                "passed it on";
     if (signal->sender)
         return arena_printf(&analysis->report.arena, "sent by process %d", signal->sender);
-    return dump->is_minidump ? NO_RECORD : "sent by a process outside its PID namespace";
+    return dump->lacks_senders ? NO_RECORD : "sent by a process outside its PID namespace";
 }
 
 void explain_kill(Analysis *analysis)

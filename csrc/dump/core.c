@@ -2,6 +2,7 @@
 
 #include "arch/processors.h"
 #include "base/text.h"
+#include "dump/core_notes.h"
 #include "dump/modules.h"
 #include "dump/slim_note.h"
 

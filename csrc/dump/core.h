@@ -6,7 +6,3 @@
 /* Both read from dump->pages; the first only as far as dump->expected_size needs. */
 MUST_USE bool core_read_size(Dump *dump, Error *error);
 MUST_USE bool core_read(Dump *dump, Error *error);
-
-/* Adds what the notes say of threads, the signal and mapped files. `*used` is where the last whole
- * one ends. */
-MUST_USE bool core_parse_notes(Dump *dump, Reader notes, size_t *used, Error *error);

@@ -1,7 +1,8 @@
+#include "dump/core_notes.h"
+
 #include <signal.h>
 
 #include "base/text.h"
-#include "dump/core.h"
 #include "dump/core_registers.h"
 #include "dump/slim_note.h"
 

@@ -158,6 +158,7 @@ bool crash_log_read(Dump *dump, bool *holds_result, Error *error)
         explain_absence(&search, scanner, error);
         return false;
     }
+    dump->lacks_stacks = true;
     dump->later_crashes += search.cut_crashes;
     dump->log_has_gap = search.damage.code || crash_signs_show_gap(&search.signs);
     *error = (Error){0};

@@ -5,5 +5,5 @@
 /* Looks for a crash in a text file, and sets dump->log. If there certainly is none, `error` stays
  * ERROR_NOT_A_DUMP. `holds_result` is set if the text has a saved report or triage in it. The dump
  * gets its thread and modules only once files have been found for the log's frames: see
- * report/logged.h. */
+ * report/logged_process.h. */
 MUST_USE bool crash_log_read(Dump *dump, bool *holds_result, Error *error);

@@ -30,6 +30,11 @@ void dump_close(Dump *dump)
     free(dump);
 }
 
+void dump_mark_as_minidump(Dump *dump)
+{
+    dump->is_minidump = dump->lacks_heap = dump->lacks_headers = dump->lacks_senders = true;
+}
+
 bool dump_add_thread(Dump *dump, const Thread *thread, Error *error)
 {
     if (dump->threads.count == DUMP_THREADS_MAX)

@@ -68,9 +68,13 @@ typedef struct {
     bool is_saved_report; /* JSON: nothing but `pages` is filled in */
     LogTrace *log;        /* a crash log: the first crash in it */
     size_t later_crashes;
-    bool log_has_gap; /* which may have held another crash */
-    bool is_minidump; /* it has no ELF headers, and little memory but the stacks */
-    bool lacks_map;   /* memory outside the segments and modules may have been mapped too */
+    bool log_has_gap;   /* which may have held another crash */
+    bool is_minidump;   /* only for messages; the next ones say what a dump can do */
+    bool lacks_heap;    /* it has little memory but the stacks */
+    bool lacks_headers; /* no ELF headers or link map: modules are as its writer listed them */
+    bool lacks_map;     /* memory outside the segments and modules may have been mapped too */
+    bool lacks_senders; /* a signal's sender of 0 means "not recorded" */
+    bool lacks_stacks;  /* its frames are given, so nothing is unwound and no code is needed */
     Signal signal;
     bool by_debugger;      /* so the signal may be only the debugger's way to stop it */
     VEC(Thread) threads;   /* the one that got the signal is first */
@@ -88,19 +92,11 @@ typedef struct {
     Pages *pages;
 } Dump;
 
-/* Recognises the format by content. `-` is standard input. */
-Dump *dump_open(const char *path, Progress *progress, Error *error);
-/* Its two steps, for callers that take trace files too. */
-Dump *dump_open_bytes(const char *path, Progress *progress, Error *error);
-MUST_USE bool dump_recognise(Dump *dump, Error *error);
-bool dump_is_trace(Dump *dump);
-/* For files that are read whole. Keeps little of a stream, and decodes little past the limit. */
-bool dump_size_is_within(Dump *dump, uint64_t limit);
-/* A descriptor of the plain core that `path` holds, or -1. */
-int dump_unpack(const char *path, Progress *progress, Error *error);
 /* An empty one, for a reader to fill in. */
 Dump *dump_create(Error *error);
 void dump_close(Dump *dump);
+/* Records what every minidump lacks. */
+void dump_mark_as_minidump(Dump *dump);
 MUST_USE bool dump_add_thread(Dump *dump, const Thread *thread, Error *error);
 
 /* `things` is a plural, such as "threads". */

@@ -2,7 +2,9 @@
 #include "dump/minidump.h"
 
 #include "arch/processors.h"
-#include "dump/minidump_streams.h"
+#include "dump/minidump_memory.h"
+#include "dump/minidump_modules.h"
+#include "dump/minidump_threads.h"
 
 enum { STREAMS_MAX = 1 << 16, STREAM_SIZE_MAX = 64 << 20, AUXV_SEARCHED = 8 << 20 };
 
@@ -28,37 +30,6 @@ bool is_minidump(Pages *pages)
     char magic[4];
     return pages_read(pages, 0, magic, sizeof magic) == sizeof magic &&
            memcmp(magic, "MDMP", sizeof magic) == 0;
-}
-
-Reader minidump_list(const Minidump *file, StreamKind kind, size_t record_size)
-{
-    Reader list = file->streams[kind];
-    uint64_t size = read_uint(&list, 4) * record_size;
-    if (reader_left(&list) == size + 4) /* some writers align the records to 8 bytes */
-        read_bytes(&list, 4);
-    size = min_u64(size, reader_left(&list));
-    return reader_over(read_bytes(&list, size), size);
-}
-
-bool minidump_next(Reader *list, size_t record_size, Reader *record)
-{
-    *record = reader_over(read_bytes(list, record_size), record_size);
-    return !list->failed;
-}
-
-Range minidump_location(Dump *dump, Reader *record)
-{
-    uint64_t size = read_uint(record, 4), offset = read_uint(record, 4);
-    if (!size || !offset)
-        return (Range){0, 0};
-    dump->expected_size = max_u64(dump->expected_size, offset + size);
-    return (Range){offset, offset + size};
-}
-
-Reader minidump_bytes(Dump *dump, Range location, uint8_t *buffer, size_t capacity)
-{
-    size_t size = min_u64(location.end - location.start, capacity);
-    return reader_over(buffer, pages_read(dump->pages, location.start, buffer, size));
 }
 
 static bool read_stream(Minidump *file, Reader entry, Error *error)
@@ -209,7 +180,7 @@ static bool read_parts(Minidump *file, Error *error)
 
 bool minidump_read(Dump *dump, Error *error)
 {
-    dump->is_minidump = true;
+    dump_mark_as_minidump(dump);
     bool ok = read_parts(&(Minidump){dump}, error);
     const Error *fault = pages_fault(dump->pages);
     if (!fault || (ok && fault->code != ERROR_CANCELLED))

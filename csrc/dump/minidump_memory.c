@@ -1,6 +1,4 @@
-/* A minidump's segments: the pieces of memory that it holds, laid over any copy of /proc/PID/maps.
- */
-#include "dump/minidump_streams.h"
+#include "dump/minidump_memory.h"
 
 enum { MEMORY_RECORD = 16 };
 static const uint64_t FILE_SIZE_MAX = (uint64_t)1 << 42;

@@ -1,9 +1,9 @@
-/* A minidump's modules. It has no ELF headers, only each one's place, name and build ID. */
+#include "dump/minidump_modules.h"
+
 #include <limits.h>
 #include <signal.h>
 
 #include "base/text.h"
-#include "dump/minidump_streams.h"
 #include "dump/modules.h"
 
 enum { MODULE_RECORD = 108, MODULE_NAME = 20, MODULE_IDENTITY = 76 };

@@ -1,4 +1,4 @@
-/* What the parts of the minidump reader share: the file's streams, and each part's entry. */
+/* What the parts of the minidump reader share: the file's streams. */
 #pragma once
 
 #include "dump/dump.h"
@@ -36,8 +36,3 @@ bool minidump_next(Reader *list, size_t record_size, Reader *record);
 Range minidump_location(Dump *dump, Reader *record);
 /* As much of them as there is and fits. */
 Reader minidump_bytes(Dump *dump, Range location, uint8_t *buffer, size_t capacity);
-
-/* In this order. */
-MUST_USE bool minidump_read_memory(const Minidump *file, Error *error);
-MUST_USE bool minidump_read_threads(const Minidump *file, Error *error);
-MUST_USE bool minidump_read_modules(const Minidump *file, Error *error);

@@ -1,7 +1,6 @@
-/* A minidump's threads, and the signal that one of them got. */
-#include <signal.h>
+#include "dump/minidump_threads.h"
 
-#include "dump/minidump_streams.h"
+#include <signal.h>
 
 enum { CONTEXT_READ = 512, THREAD_POINTER = 16, THREAD_CONTEXT = 40 };
 /* Offsets within the exception stream. */

@@ -97,3 +97,18 @@ Headers read_module_headers(Dump *dump, uint64_t start, Module *module, Mapping 
     }
     return module->end > start ? WHOLE : NOT_ELF;
 }
+
+bool module_from_mappings(const Dump *dump, uint64_t start, Module *module)
+{
+    const Mapping *first = dump_mapping_at(dump, start);
+    const Mapping *end = dump->mappings.items + dump->mappings.count;
+    bool has_code = false;
+    module->end = 0;
+    for (const Mapping *next = first; first && next < end && same_text(next->path, first->path);
+         next++) {
+        module->end = next->end;
+        const Segment *segment = dump_segment_at(dump, next->start);
+        has_code |= segment && (segment->flags & PF_X);
+    }
+    return has_code;
+}

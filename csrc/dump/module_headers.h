@@ -13,3 +13,6 @@ typedef enum {
 /* Describes the ELF file whose header is at `start`. `*last_load` is its last segment with content,
  * at the address where that is loaded. */
 Headers read_module_headers(Dump *dump, uint64_t start, Module *module, Mapping *last_load);
+/* Without program headers, a module is the run of one file's mappings from `start` on. Sets its
+ * end, to 0 if there is no mapping, and returns whether the dump shows code among them. */
+bool module_from_mappings(const Dump *dump, uint64_t start, Module *module);

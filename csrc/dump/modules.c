@@ -27,21 +27,6 @@ static bool add_module(Dump *dump, Module *module, size_t image_size)
     return VEC_PUSH(&dump->modules, *module);
 }
 
-bool module_from_mappings(const Dump *dump, uint64_t start, Module *module)
-{
-    const Mapping *first = dump_mapping_at(dump, start);
-    const Mapping *end = dump->mappings.items + dump->mappings.count;
-    bool has_code = false;
-    module->end = 0;
-    for (const Mapping *next = first; first && next < end && same_text(next->path, first->path);
-         next++) {
-        module->end = next->end;
-        const Segment *segment = dump_segment_at(dump, next->start);
-        has_code |= segment && (segment->flags & PF_X);
-    }
-    return has_code;
-}
-
 /* Code that was copied to huge pages is mapped from no file, or from one such as
  * "/anon_hugepage (deleted)". The module's data is still mapped from its own. */
 static void name_by_mappings(Dump *dump, Module *module, uint64_t last_load)

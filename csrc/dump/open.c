@@ -1,4 +1,5 @@
-/* From a path to a Dump: tells the formats apart and hands over to their readers. */
+#include "dump/open.h"
+
 #include <stdio.h>
 #include <sys/stat.h>
 

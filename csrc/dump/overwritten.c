@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "dump/dynamic.h"
-#include "dump/modules.h"
+#include "dump/module_headers.h"
 
 typedef enum { UNKNOWN, AS_IN_FILE, RELOCATED } State;
 

@@ -127,7 +127,8 @@ bool slim_note_read(Dump *dump, Error *error)
                     "is a slim core of version %llu, and this gdbext reads version %d; update it",
                     (unsigned long long)version, SLIM_NOTE_VERSION);
     dump->by_debugger = flags & BY_DEBUGGER;
-    dump->is_minidump = flags & FROM_MINIDUMP;
+    if (flags & FROM_MINIDUMP)
+        dump_mark_as_minidump(dump);
     dump->lacks_map = flags & LACKS_MAP;
     dump->inherited = (Shortfall){.lacks_data = flags & LACKS_DATA, .size = take_number(&note)};
     dump->inherited.expected_size = take_number(&note);

@@ -20,7 +20,7 @@ static Range span_of(const ElfFile *file, uint32_t flags)
 void fit_module_to_file(Dump *dump, Module *module, const Binary *binary)
 {
     const ElfFile *file = binary->code ?: binary->debug;
-    bool lacks_headers = dump->is_minidump || (module->image && !module->code.end);
+    bool lacks_headers = dump->lacks_headers || (module->image && !module->code.end);
     Range code = file && lacks_headers ? span_of(file, PF_X) : (Range){0, 0};
     if (!code.end)
         return;

@@ -115,7 +115,7 @@ Match match_file(const ElfFile *file, const Module *module, Dump *dump, bool vou
 {
     if (!same_entry_point(file, module))
         return MATCH_NONE;
-    if (dump && dump->is_minidump && same_text_hash(file, &module->build_id))
+    if (dump && dump->lacks_headers && same_text_hash(file, &module->build_id))
         return same_layout(file, module, dump) ? MATCH_LAYOUT : MATCH_NONE;
     if (module->build_id.size)
         return build_id_equal(&file->build_id, &module->build_id) ? MATCH_BUILD_ID : MATCH_NONE;

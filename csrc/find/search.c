@@ -182,7 +182,7 @@ static void try_recorded_paths(Search *search)
     const SymbolOptions *options = &search->binary->session->options;
     const Module *module = search->module;
     bool by_soname =
-        search->dump && search->dump->is_minidump && (!module->path || module->path[0] != '/');
+        search->dump && search->dump->lacks_headers && (!module->path || module->path[0] != '/');
     if (by_soname && options->sysroot)
         try_library_folders(search, options->sysroot);
     if (by_soname && options->use_recorded_paths)

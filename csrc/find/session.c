@@ -85,7 +85,7 @@ static uint64_t hash_text(uint64_t seed, const char *text)
 static uint64_t identity_of(const Module *module, const Dump *dump)
 {
     uint64_t key = hash_text(hash_text(module_variant(module), module->path), module->loader_path);
-    if (dump && dump->is_minidump && dump->executable)
+    if (dump && dump->lacks_headers && dump->executable)
         key = hash_text(hash_text(key, module->name), dump->executable->path);
     if (module->build_id.size)
         return hash_bytes(key, module->build_id.bytes, module->build_id.size);

@@ -1,7 +1,7 @@
-/* glibc's backtrace_symbols: "MODULE(SYMBOL+0xOFFSET) [0xADDRESS]", less what it does not know. */
+#include "log/backtrace_lines.h"
+
 #include "base/bom.h"
 #include "base/text.h"
-#include "log/formats.h"
 
 /* A path may hold spaces, and so may the prefix before it. */
 static const char *start_of_path(const Line *line, const char *end)

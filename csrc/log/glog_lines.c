@@ -1,25 +1,11 @@
-/* glog's and Abseil's traces, of a signal or of a failed CHECK. */
+#include "log/glog_lines.h"
+
 #include <signal.h>
 
 #include "base/text.h"
-#include "log/formats.h"
+#include "log/last_words.h"
 
-enum {
-    HANDLER_FRAMES_MAX = 6,
-    TRAMPOLINE_ALIGNMENT = 16,
-    LOWEST_CODE = 4096,
-};
-
-const char *fatal_message(const char *text)
-{
-    for (const char *at = text; (at = strchr(at, 'F')); at++) {
-        size_t date = strspn(at + 1, "0123456789");
-        const char *time = at + 1 + date;
-        if ((date == 4 || date == 8) && *time == ' ' && strspn(time + 1, "0123456789:.") >= 8)
-            return after(time, "] ");
-    }
-    return NULL;
-}
+enum { LOWEST_CODE = 4096 };
 
 /* glog prints "Aborted at" and the PC ahead of the signal; Abseil prints the signal first. */
 static LogTrace *trace_for_header(Scanner *scanner, const char *body, bool is_signal)
@@ -148,55 +134,4 @@ bool read_glog_line(Scanner *scanner)
     if (trace)
         end_trace(scanner, trace);
     return fatal != NULL;
-}
-
-/* The index of the signal's trampoline among the first frames of the list, or `count`. */
-static size_t find_trampoline(const LogFrame *list, size_t count, const LogFrame *pc)
-{
-    size_t reach = min_u64(count, HANDLER_FRAMES_MAX);
-    for (size_t i = 0; i < reach; i++) {
-        const char *name = list[i].name;
-        if (in_word_list("__restore_rt __kernel_rt_sigreturn __kernel_sigreturn", name) ||
-            (i && list[i - 1].name && strstr(list[i - 1].name, "FailureSignalHandler")))
-            return i;
-    }
-    for (size_t i = 0; pc && i + 1 < reach; i++) {
-        if (list[i + 1].address == pc->address && list[i].address != pc->address)
-            return i;
-    }
-    for (size_t i = 0; i < reach && i < 3 && !list[i].name; i++) {
-        if (list[i].address % TRAMPOLINE_ALIGNMENT == 0)
-            return i;
-    }
-    return count;
-}
-
-void settle_glog_frames(LogTrace *trace)
-{
-    if (!trace->from_signal_handler || !trace->frames.count)
-        return;
-    trace->is_cut |= trace->frames.count == 1;
-    LogFrame *pc = trace->frames.items[0].kind == ADDRESS_EXACT ? trace->frames.items : NULL;
-    LogFrame *list = trace->frames.items + (pc != NULL);
-    size_t count = trace->frames.count - (pc != NULL),
-           trampoline = find_trampoline(list, count, pc);
-    if (trampoline == count) {
-        for (size_t i = 0; i < count && i < 3 && !pc; i++)
-            list[i].kind = ADDRESS_UNSURE;
-        if (pc && count && list[0].address == pc->address) {
-            list[0].kind = ADDRESS_EXACT;
-            list[0].aside = true;
-        }
-        return;
-    }
-    for (size_t i = 0; i <= trampoline; i++) {
-        list[i].aside = true;
-        list[i].kind = i == trampoline ? ADDRESS_TRAMPOLINE : ADDRESS_RETURN;
-    }
-    /* A walk by frame pointers, as Abseil's is, passes over the interrupted function. */
-    LogFrame *next = trampoline + 1 < count ? &list[trampoline + 1] : NULL;
-    if (next && (!pc || next->address == pc->address)) {
-        next->kind = ADDRESS_EXACT;
-        next->aside = pc != NULL;
-    }
 }

@@ -1,6 +1,6 @@
-/* The lines of gdbext's own crash handler; docs/handler.md specifies them. */
+#include "log/handler_lines.h"
+
 #include "base/text.h"
-#include "log/formats.h"
 
 enum { VERSION = 1 };
 

@@ -1,8 +1,8 @@
-/* What the kernel logs about a fault that nothing handled. */
+#include "log/kernel_lines.h"
+
 #include <signal.h>
 
 #include "base/text.h"
-#include "log/formats.h"
 
 enum { STACK_REACH = 4096 };
 

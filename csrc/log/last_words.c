@@ -1,9 +1,20 @@
-/* What a program and its runtimes print just before a trace. */
+#include "log/last_words.h"
+
 #include <signal.h>
 
 #include "base/text.h"
-#include "log/formats.h"
 #include "log/runtime_words.h"
+
+const char *fatal_message(const char *text)
+{
+    for (const char *at = text; (at = strchr(at, 'F')); at++) {
+        size_t date = strspn(at + 1, "0123456789");
+        const char *time = at + 1 + date;
+        if ((date == 4 || date == 8) && *time == ' ' && strspn(time + 1, "0123456789:.") >= 8)
+            return after(time, "] ");
+    }
+    return NULL;
+}
 
 enum {
     NEAR = 3,         /* lines; any further back may be about something else */

@@ -1,15 +1,8 @@
-/* LLVM's symbolizer markup. */
+#include "log/markup_lines.h"
+
 #include "base/text.h"
-#include "log/formats.h"
 
 enum { LAYOUT_MAX = 16 << 10 };
-
-void markup_layout_free(MarkupLayout *layout)
-{
-    VEC_FREE(&layout->modules);
-    VEC_FREE(&layout->mappings);
-    arena_free(&layout->arena);
-}
 
 static bool take_number(const char **at, uint64_t *value)
 {

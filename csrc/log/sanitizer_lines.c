@@ -1,10 +1,9 @@
-/* Reports of AddressSanitizer and its kin. All stacks of a report make one trace, so that each
- * helps to verify the files of the others. */
+#include "log/sanitizer_lines.h"
+
 #include <signal.h>
 
 #include "base/map.h"
 #include "base/text.h"
-#include "log/formats.h"
 #include "log/runtime_words.h"
 
 static void read_finding(LogTrace *trace, const char *tool, const char *finding)

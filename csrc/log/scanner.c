@@ -1,17 +1,17 @@
 #include "log/scanner.h"
 
-#include "base/bom.h"
 #include "base/text.h"
-#include "log/formats.h"
+#include "log/backtrace_lines.h"
+#include "log/glog_frames.h"
+#include "log/glog_lines.h"
+#include "log/handler_lines.h"
+#include "log/kernel_lines.h"
+#include "log/last_words.h"
 #include "log/marks.h"
+#include "log/markup_lines.h"
+#include "log/sanitizer_lines.h"
 
-enum {
-    HISTORY = 8 << 10, /* kept for a crash's last words */
-    WINDOW = HISTORY + SCANNER_KEPT_MAX + SCANNER_PIECE,
-    OPEN_MAX = 64,
-    FRAMES_MAX = 1024,
-    OWN_BYTES_MAX = 4 << 20,
-};
+enum { WINDOW = LAST_WORDS_REACH + SCANNER_KEPT_MAX + SCANNER_PIECE, OWN_BYTES_MAX = 4 << 20 };
 
 /* How many other lines may stand between two of a trace's. Without a header, only a gap shows
  * where a trace ends. */
@@ -42,92 +42,10 @@ void scanner_destroy(Scanner *scanner)
     free(scanner);
 }
 
-static uint64_t line_position(const Scanner *scanner)
-{
-    return scanner->position + (uint64_t)(scanner->line.raw - scanner->bytes);
-}
-
-void end_trace(Scanner *scanner, LogTrace *trace)
-{
-    size_t kept = 0;
-    VEC_EACH (other, &scanner->open) {
-        if (*other != trace)
-            scanner->open.items[kept++] = *other;
-    }
-    scanner->open.count = kept;
-    settle_glog_frames(trace);
-    scanner->found(scanner->context, trace);
-}
-
 void scanner_settle(Scanner *scanner)
 {
     VEC_EACH (trace, &scanner->open)
         settle_glog_frames(*trace);
-}
-
-LogTrace *trace_of(Scanner *scanner, LogFormat format, uint64_t writer)
-{
-    VEC_EACH (open, &scanner->open) {
-        LogTrace *trace = *open;
-        if (trace->format == format && trace->writer == writer) {
-            trace->own_bytes += trace->lines_since ? scanner->line.raw_size : 0;
-            trace->lines_since = 0;
-            trace->end = line_position(scanner) + scanner->line.raw_size;
-            return trace;
-        }
-    }
-    return NULL;
-}
-
-LogTrace *begin_trace(Scanner *scanner, LogFormat format, uint64_t writer, const char *body)
-{
-    VEC_EACH (open, &scanner->open) {
-        if ((*open)->format == format && (*open)->writer == writer) {
-            end_trace(scanner, *open);
-            break;
-        }
-    }
-    if (scanner->open.count == OPEN_MAX)
-        end_trace(scanner, scanner->open.items[0]);
-    LogTrace *trace = allocated(calloc(1, sizeof *trace));
-    if (!trace || !VEC_PUSH(&scanner->open, trace)) {
-        free(trace);
-        scanner->failed = true;
-        return NULL;
-    }
-    *trace = (LogTrace){.format = format, .writer = writer, .start = line_position(scanner)};
-    trace->end = trace->start + scanner->line.raw_size;
-    size_t before = min_u64((size_t)(scanner->line.raw - scanner->bytes), HISTORY);
-    if (scanner->wants_last_words && format != LOG_HANDLER && format != LOG_KERNEL)
-        read_last_words(trace, scanner->line.raw - before, before,
-                        (size_t)(body - scanner->line.text));
-    return trace;
-}
-
-LogTrace *continue_trace(Scanner *scanner, LogFormat format, uint64_t writer, const char *body)
-{
-    LogTrace *trace = trace_of(scanner, format, writer);
-    return trace && trace->frames.count < FRAMES_MAX ? trace
-                                                     : begin_trace(scanner, format, writer, body);
-}
-
-LogFrame *add_frame(Scanner *scanner, LogTrace *trace, const char *body)
-{
-    const Line *line = &scanner->line;
-    if (!trace)
-        return NULL;
-    const char *prefix = skip_bom(line->text);
-    LineEnd text = {
-        .end = line->answered ? 0 : line_position(scanner) + line->text_end,
-        .prefix = arena_strndup(&trace->arena, prefix, body > prefix ? (size_t)(body - prefix) : 0),
-        .tail = arena_strndup(&trace->arena, line->raw + line->text_end,
-                              line->raw_size - line->text_end),
-        .in_json = line->in_json,
-    };
-    if (text.prefix && text.tail && VEC_PUSH(&trace->frames, (LogFrame){.text = text}))
-        return VEC_LAST(&trace->frames);
-    scanner->failed = true;
-    return NULL;
 }
 
 static void read_line(Scanner *scanner, const char *raw, size_t size)
@@ -165,8 +83,8 @@ static void read_lines(Scanner *scanner, const char *at, const char *end)
 
 char *scanner_room(Scanner *scanner, uint64_t needed)
 {
-    size_t kept_from =
-        min_u64(needed - scanner->position, scanner->scanned - min_u64(scanner->scanned, HISTORY));
+    size_t kept_from = min_u64(needed - scanner->position,
+                               scanner->scanned - min_u64(scanner->scanned, LAST_WORDS_REACH));
     memmove(scanner->bytes, scanner->bytes + kept_from, scanner->size - kept_from);
     scanner->position += kept_from;
     scanner->size -= kept_from;

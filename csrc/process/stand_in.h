@@ -10,10 +10,6 @@
 #define STAND_IN_ANSWERS ".gdbext.answers"
 enum { STAND_IN_PIECES_MAX = 512 };
 
-/* `code` has the library's code and a Usage; `names`, often the same, has answered for its frames.
- * Leaves `image` empty if nothing was used. False when memory runs out. */
-bool stand_in_write(Binary *code, const Binary *names, Text *image);
-
 /* For the caller to destroy. NULL if module->stand_in is unusable. `real` is the module's Binary.
  */
 Binary *stand_in_open(const Module *module, const Binary *real);

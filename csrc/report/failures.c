@@ -8,8 +8,9 @@ Failure failure_of(const Process *process, const Module *module)
 {
     const Binary *binary = process->binaries[module - process->dump->modules.items];
     /* A module that nothing was asked of cannot have changed the result. */
-    Failure failure =
-        binary && binary->is_needed ? binary_failure(binary, !process->dump->log) : (Failure){0};
+    Failure failure = binary && binary->is_needed
+                          ? binary_failure(binary, !process->dump->lacks_stacks)
+                          : (Failure){0};
     /* libc's symbols are hardly in the lost+found of a folder under --symbols. */
     return failure.is_guess && is_system_module(module) ? (Failure){0} : failure;
 }
@@ -69,7 +70,7 @@ static bool has_code(const Process *process, const Module *module)
  * matters only to a crash inside it. */
 static bool puts_id_in_doubt(const Analysis *analysis, const Module *module)
 {
-    bool unwinds = has_code(&analysis->process, module) || analysis->process.dump->log;
+    bool unwinds = has_code(&analysis->process, module) || analysis->process.dump->lacks_stacks;
     return !unwinds || !is_system_module(module) || decides(analysis, module, counts_by_name);
 }
 

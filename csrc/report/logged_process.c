@@ -2,7 +2,7 @@
 #include <signal.h>
 
 #include "arch/processors.h"
-#include "report/logged.h"
+#include "report/logged_process.h"
 #include "symbolize/candidates.h"
 #include "symbolize/place.h"
 #include "unwind/instruction.h"

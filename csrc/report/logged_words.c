@@ -1,11 +1,12 @@
-/* What a log says in words: the names of frames, and the reason for the crash. */
+#include "report/logged_words.h"
+
 #include <signal.h>
 
+#include "cause/abort_message.h"
 #include "cause/cause.h"
 #include "cause/exception.h"
 #include "cause/fatal_log.h"
 #include "elf/demangle.h"
-#include "report/logged.h"
 
 static const char *readable_name(Analysis *analysis, const char *name)
 {

@@ -38,7 +38,7 @@ static Doubt doubt_about_cause(const Analysis *analysis)
     if (cause->kind == KIND_BAD_ACCESS && !cause->has_address && faulted->is_missing)
         return (Doubt){"which access failed", module_at_frame(analysis, faulted)};
     /* A minidump has no last words, which are then read from the code of the runtime's calls. */
-    bool lacks_words = analysis->process.dump->is_minidump && cause->signal.number == SIGABRT;
+    bool lacks_words = analysis->process.dump->lacks_heap && cause->signal.number == SIGABRT;
     if (cause->message || (cause->kind != KIND_ABORT && !lacks_words))
         return (Doubt){0};
     Doubt doubt = {0};
@@ -76,7 +76,7 @@ static Doubt doubt_about_frames(const Analysis *analysis, const ThreadReport *th
 
 void judge_missing_files(Analysis *analysis)
 {
-    if (analysis->process.dump->log)
+    if (analysis->process.dump->lacks_stacks)
         return;
     Doubt doubt = doubt_about_cause(analysis);
     if (!doubt.what)

@@ -9,8 +9,12 @@
 #include "report/describe.h"
 #include "report/failures.h"
 #include "report/frames.h"
-#include "report/logged.h"
+#include "report/logged_process.h"
+#include "report/logged_words.h"
 #include "report/traced_calls.h"
+#include "unwind/missing_callees.h"
+#include "unwind/tail_calls.h"
+#include "unwind/thread.h"
 #include "unwind/unwinder.h"
 
 static int by_tid(const void *a, const void *b)
@@ -54,7 +58,7 @@ static bool open_threads(Analysis *analysis, Dump *dump, Session *session, Progr
 static bool unwind_threads(Analysis *analysis, Unwinder *unwinder, Error *error)
 {
     const Dump *dump = analysis->process.dump;
-    for (size_t i = 0; i < analysis->stacks.count && !dump->log; i++) {
+    for (size_t i = 0; i < analysis->stacks.count && !dump->lacks_stacks; i++) {
         if (!unwind_thread(unwinder, &dump->threads.items[i], &analysis->stacks.items[i], error))
             return false;
     }

@@ -253,7 +253,7 @@ bool slim_memory_choose(SlimMemory *memory, Analysis *analysis, bool with_enviro
         read_unnamed_last_words(analysis);
     if (with_environment)
         keep_start_up(memory, dump);
-    if (dump->is_minidump && !make_link_map(&analysis->process, memory->made))
+    if (dump->lacks_headers && !make_link_map(&analysis->process, memory->made))
         return false;
     return keep_modules(dump) && keep_offset_tables(analysis) && read_log_finish(&memory->copied) &&
            read_log_finish(&memory->zeroed) && read_log_finish(&memory->stacks);

@@ -5,6 +5,7 @@
 #include "report/failures.h"
 #include "report/report.h"
 #include "slim/output.h"
+#include "slim/stand_in_writer.h"
 #include "unwind/step.h"
 
 static bool is_system_library(const Module *module)

@@ -1,8 +1,7 @@
-/* Each piece of code is a segment of its own, so that what lies between stays unreadable. */
+#include "slim/stand_in_writer.h"
 
 #include "find/resolve.h"
 #include "io/files.h"
-#include "process/stand_in.h"
 #include "slim/cfi_excerpt.h"
 
 #include <errno.h>

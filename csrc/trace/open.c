@@ -1,5 +1,6 @@
 #include "trace/open.h"
 
+#include "dump/open.h"
 #include "trace/file.h"
 #include "trace/last_calls.h"
 

@@ -1,6 +1,6 @@
 #include "unwind/code_walk.h"
 
-#include "unwind/step.h"
+#include "unwind/site.h"
 
 enum { WALK_MAX = 30000 };
 

@@ -8,7 +8,7 @@
 #include "unwind/stopped.h"
 
 enum { GAP_MAX = 256 << 10, FUNCTION_REACH = 16 << 10, CALL_ALIGNMENT = 16, SEARCH_BLOCK = 512 };
-enum { SMALL_FRAME_MAX = 128, SMALL_DEPTH_MAX = 768 };
+enum { SMALL_FRAME_MAX = 128, SMALL_DEPTH_MAX = 768, THREAD_START_FRAME = 256 };
 
 uint64_t top_of_own_stack(const Unwinder *unwinder, uint64_t sp)
 {
@@ -232,4 +232,20 @@ bool asks_c_library_to_call_back(const Gap *gap, const Exits *exits)
             return true;
     }
     return false;
+}
+
+bool is_at_thread_start(Unwinder *unwinder, const Cursor *frame)
+{
+    Dump *dump = unwinder->process->dump;
+    CLEANUP(gap_free) Gap gap = gap_above(unwinder, frame, false);
+    if (!is_runtime_library(dump_module_at(dump, frame->registers.pc)) || !gap.is_own_stack ||
+        !has_only_runtime_above(&gap, return_slot(unwinder, frame)))
+        return false;
+    Footprint found;
+    for (size_t i = 0; nth_code_word(&gap, i, gap.range.end, &found); i++) {
+        if (found.slot >= gap.range.start + THREAD_START_FRAME &&
+            site_at(unwinder, found.address, false)->call.transfer == CALLS)
+            return false;
+    }
+    return true;
 }

@@ -55,3 +55,5 @@ Fit fit_of_pointer(Gap *gap, uint64_t slot);
 bool cannot_have_returned(Gap *gap, uint64_t slot, const Exits *exits);
 /* Whether one of them is known to be the likes of qsort. */
 bool asks_c_library_to_call_back(const Gap *gap, const Exits *exits);
+/* For a frame in missing code: whether it and all above it are the runtime's, starting a thread. */
+bool is_at_thread_start(Unwinder *unwinder, const Cursor *frame);

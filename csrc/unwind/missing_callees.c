@@ -1,4 +1,5 @@
-/* A frame in missing code has no name, but the call that entered that code has one. */
+#include "unwind/missing_callees.h"
+
 #include "elf/demangle.h"
 #include "elf/relocations.h"
 #include "unwind/gap.h"

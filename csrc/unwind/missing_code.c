@@ -5,7 +5,7 @@
 #include "unwind/lazy_binding.h"
 #include "unwind/verdict.h"
 
-enum { THREAD_START_FRAME = 256, FUNCTION_ALIGNMENT = 16 };
+enum { FUNCTION_ALIGNMENT = 16 };
 
 /* The handler itself is in missing code, or has left by a tail call. */
 static bool find_signal_frame(Gap *gap, uint64_t end, Cursor *caller)
@@ -24,22 +24,6 @@ static bool find_signal_frame(Gap *gap, uint64_t end, Cursor *caller)
         }
     }
     return false;
-}
-
-bool is_at_thread_start(Unwinder *unwinder, const Cursor *frame)
-{
-    Dump *dump = unwinder->process->dump;
-    CLEANUP(gap_free) Gap gap = gap_above(unwinder, frame, false);
-    if (!is_runtime_library(dump_module_at(dump, frame->registers.pc)) || !gap.is_own_stack ||
-        !has_only_runtime_above(&gap, return_slot(unwinder, frame)))
-        return false;
-    Footprint found;
-    for (size_t i = 0; nth_code_word(&gap, i, gap.range.end, &found); i++) {
-        if (found.slot >= gap.range.start + THREAD_START_FRAME &&
-            site_at(unwinder, found.address, false)->call.transfer == CALLS)
-            return false;
-    }
-    return true;
 }
 
 /* Of the registers that a dead callee has saved, only the frame pointer has been put to the test.

@@ -1,7 +1,7 @@
 #include "unwind/recover.h"
 
 #include "unwind/code_walk.h"
-#include "unwind/missing_code.h"
+#include "unwind/gap.h"
 #include "unwind/return_walk.h"
 
 enum {

@@ -2,11 +2,7 @@
  * signal frames, and a function's own machine code. */
 #pragma once
 
-#include "unwind/callees.h"
-#include "unwind/cfi.h"
-#include "unwind/go_runtime.h"
-#include "unwind/signal_frame.h"
-#include "unwind/unwinder.h"
+#include "unwind/site.h"
 
 typedef struct {
     Registers registers;
@@ -14,19 +10,6 @@ typedef struct {
     bool exact, after_gap;
     bool is_unsure; /* frames in readable code may be lost in the gap too */
 } Cursor;
-
-/* What is known about a code address that a frame is at. */
-typedef struct {
-    bool is_code;
-    bool is_missing; /* it is in a module whose file is not at hand */
-    const FrameRules *rules;
-    const Trampoline *trampoline;
-    Instruction call; /* the one before a return address */
-    bool is_planted;  /* a function's start, put on the stack as a return address by makecontext */
-    GoFunction go;
-} Site;
-
-const Site *site_at(Unwinder *unwinder, uint64_t pc, bool exact);
 
 /* Can the call before `caller`'s pc have led to `frame`? */
 typedef enum {

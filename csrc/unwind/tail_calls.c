@@ -1,5 +1,5 @@
-/* A direct call names the function that it entered. If the frame below is another one, the first
- * left by a tail call; and if only one of its tail calls can lead there, that is a frame. */
+#include "unwind/tail_calls.h"
+
 #include "unwind/step.h"
 
 enum { CHAIN_MAX = 8, SITES_EXAMINED_MAX = 256 };

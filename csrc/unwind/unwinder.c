@@ -1,27 +1,15 @@
 #include "unwind/unwinder.h"
 
-#include "dump/runtimes.h"
-#include "io/files.h"
-#include "unwind/gap.h"
-#include "unwind/missing_code.h"
-#include "unwind/recover.h"
-#include "unwind/stopped.h"
-
-enum {
-    THREAD_FRAMES_MAX = 1 << 22,
-    DUMP_FRAMES_MAX = 1 << 24,
-    STACK_SWITCHES_MAX = 1024,
-    LOOP_FRAMES_MAX = 256,
-    /* What all threads together may spend where there are no rules. */
-    INSTRUCTION_BUDGET = 20 << 20,
-    SCAN_BUDGET = 64 << 20,
-    START_UP_FRAMES = 4,
-    FRAMES_WITH_REGISTERS = 16,
-};
+/* What all threads together may spend; the first two only where there are no rules. */
+enum { INSTRUCTION_BUDGET = 20 << 20, SCAN_BUDGET = 64 << 20, DUMP_FRAMES_MAX = 1 << 24 };
 
 Unwinder unwinder_for(Process *process)
 {
-    return (Unwinder){process, .instruction_budget = INSTRUCTION_BUDGET, .scan_budget = SCAN_BUDGET,
+    return (Unwinder){process,
+                      process->dump,
+                      process->dump->arch,
+                      .instruction_budget = INSTRUCTION_BUDGET,
+                      .scan_budget = SCAN_BUDGET,
                       .frame_budget = DUMP_FRAMES_MAX};
 }
 
@@ -38,216 +26,9 @@ void unwinder_free(Unwinder *unwinder)
     arena_free(&unwinder->arena);
 }
 
-/* musl's start-up code has neither rules nor names, and leaves no sign that it is the end. */
-static bool is_past_main(Process *process, const Stack *stack)
+const void *unwinder_remember(Unwinder *unwinder, Map *map, uint64_t key, const void *answer,
+                              size_t size)
 {
-    const StackFrame *last = VEC_LAST(&stack->frames);
-    for (size_t back = 0; back < START_UP_FRAMES && back < stack->frames.count; back++) {
-        Range function;
-        if (same_text(process_function_at(process, frame_address(last - back), &function), "main"))
-            return true;
-    }
-    return false;
-}
-
-static bool is_at_musl_thread_top(const Dump *dump, const StackFrame *frame)
-{
-    const Module *module = dump_module_at(dump, frame->pc);
-    const Segment *segment = dump_stack_at(dump, frame->sp);
-    return module && module->start == dump_auxv(dump, AT_BASE) && segment &&
-           segment->end - frame->sp < DUMP_PAGE;
-}
-
-/* gdb 13's gcore writes zeros for all of a stack whose guard was set with madvise. */
-static bool stack_is_missing(const Unwinder *unwinder, uint64_t sp)
-{
-    Dump *dump = unwinder->process->dump;
-    const Segment *stack = dump_stack_at(dump, sp);
-    uint8_t bytes[DUMP_PAGE];
-    if (!stack || !dump_read(dump, stack->end - 1, bytes, 1))
-        return stack || dump->lacks_map;
-    uint64_t top = top_of_own_stack(unwinder, sp);
-    return top && all_zero(bytes, dump_peek(dump, sp, bytes, min_u64(top - sp, sizeof bytes))) &&
-           !dump_word(dump, top);
-}
-
-static bool returned_into_nowhere(Dump *dump, const Cursor *frame)
-{
-    const Arch *arch = dump->arch;
-    const Registers *registers = &frame->registers;
-    uint64_t popped = !arch->pushed_by_call
-                          ? registers->value[arch->link]
-                          : dump_word(dump, registers->value[arch->sp] - arch->word);
-    return frame->exact && (popped & dump->code_mask) == (registers->pc & dump->code_mask);
-}
-
-/* Without the map, anything among the modules that is no part of one may be. */
-static bool may_be_generated_code(const Dump *dump, uint64_t pc)
-{
-    return dump->lacks_map && dump->modules.count && pc > dump->modules.items[0].start &&
-           pc < dump_auxv(dump, AT_RANDOM) && !dump_module_at(dump, pc) &&
-           !dump_segment_at(dump, pc);
-}
-
-static void note_smashed(Stack *stack)
-{
-    if (stack->smashed < 0)
-        stack->smashed = (ptrdiff_t)stack->frames.count - 1;
-}
-
-/* `*caller` holds what stands where the return address should be. */
-static Outcome recover_from_smash(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
-                                  Stack *stack)
-{
-    Dump *dump = unwinder->process->dump;
-    const Cursor odd = *caller;
-    uint64_t sp = cursor_sp(unwinder, frame), odd_sp = cursor_sp(unwinder, &odd);
-    bool is_null = !odd.registers.pc,
-         has_rules = site_at(unwinder, frame->registers.pc, frame->exact)->rules;
-    /* Some runtimes push addresses that no call precedes, or end a stack with a null. */
-    if (has_rules
-            ? site_at(unwinder, odd.registers.pc, false)->is_code && chain_holds(unwinder, &odd)
-            : recover_caller(unwinder, frame, caller))
-        return FOUND;
-    bool above = dump->arch->pushed_by_call && odd_sp > sp &&
-                 dump_stack_at(dump, odd_sp) == dump_stack_at(dump, sp);
-    bool found = recover_across_gap(unwinder, frame, above ? odd_sp : sp, is_null, caller);
-    Range function;
-    bool sure = has_rules || process_function_at(unwinder->process,
-                                                 frame->registers.pc - !frame->exact, &function);
-    /* A coroutine's stack may end with a null. A thread's own ends in the C library. */
-    bool may_end = is_null && !top_of_own_stack(unwinder, sp);
-    if (sure && (found || !may_end) && !stack_is_missing(unwinder, sp) &&
-        !may_be_generated_code(dump, odd.registers.pc))
-        note_smashed(stack);
-    return found ? FOUND : may_end && sure ? STACK_ENDS : NOT_FOUND;
-}
-
-/* Whether the last frame has called code outside the runtime's libraries. */
-static bool has_called_back(const Dump *dump, const Stack *stack)
-{
-    const StackFrame *last = VEC_LAST(&stack->frames);
-    const Module *callee = last->exact ? NULL : dump_module_at(dump, frame_address(last - 1));
-    return callee && !callee->is_vdso && !is_runtime_library(callee);
-}
-
-static Outcome recover_without_rules(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
-                                     Stack *stack)
-{
-    Dump *dump = unwinder->process->dump;
-    if (site_at(unwinder, frame->registers.pc, frame->exact)->is_missing)
-        return cross_missing_code(unwinder, frame, has_called_back(dump, stack), caller);
-    if (is_past_main(unwinder->process, stack))
-        return STACK_ENDS;
-    if (recover_caller(unwinder, frame, caller))
-        return FOUND;
-    if (site_at(unwinder, frame->registers.pc, frame->exact)->is_code)
-        return is_at_musl_thread_top(dump, VEC_LAST(&stack->frames)) ? STACK_ENDS : NOT_FOUND;
-    if (returned_into_nowhere(dump, frame))
-        note_smashed(stack);
-    return recover_across_gap(unwinder, frame, cursor_sp(unwinder, frame), false, caller)
-               ? FOUND
-               : NOT_FOUND;
-}
-
-/* For when step_exactly has no caller. Sets why the stack stops if there is none either. */
-static bool recover(Unwinder *unwinder, Step step, const Cursor *frame, Cursor *caller,
-                    Stack *stack)
-{
-    uint64_t sp = cursor_sp(unwinder, frame);
-    bool is_cut = step != STEP_OTHER_STACK && stack_is_missing(unwinder, sp);
-    Outcome outcome = NOT_FOUND;
-    if (step == STEP_OUTERMOST || begins_thread(unwinder, frame)) {
-        outcome = STACK_ENDS;
-    } else if (step == STEP_OTHER_STACK) {
-        outcome = NOT_FOUND;
-    } else if (step == STEP_SMASHED) {
-        outcome = recover_from_smash(unwinder, frame, caller, stack);
-    } else if (step == STEP_UNKNOWN) {
-        outcome = recover_without_rules(unwinder, frame, caller, stack);
-    } else if (!is_cut) { /* the rules led off a whole stack, so a saved register is garbage */
-        note_smashed(stack);
-        outcome = recover_across_gap(unwinder, frame, sp, false, caller) ? FOUND : NOT_FOUND;
-    }
-    stack->stop = outcome == STACK_ENDS ? STOP_OUTERMOST
-                  : is_cut              ? STOP_MEMORY_MISSING
-                                        : STOP_NO_CALLER;
-    return outcome == FOUND;
-}
-
-static bool was_passed(const Stack *stack, const Cursor *caller, uint64_t sp)
-{
-    for (size_t back = 0; back < stack->frames.count && back < LOOP_FRAMES_MAX; back++) {
-        const StackFrame *earlier = VEC_LAST(&stack->frames) - back;
-        if (earlier->sp == sp && earlier->pc == caller->registers.pc &&
-            (caller->exact || !earlier->exact))
-            return true;
-    }
-    return false;
-}
-
-static Crossing last_crossing(const Arch *arch, const StackFrame *frame)
-{
-    Crossing crossing = {frame->pc, frame->sp};
-    register_set(&crossing.caller, arch->sp, frame->sp + 2 * (uint64_t)arch->word);
-    return crossing;
-}
-
-bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error *error)
-{
-    Process *process = unwinder->process;
-    Cursor frame = {registers_at_stop(process, thread), TRUST_CONTEXT, .exact = true};
-    *stack = (Stack){.smashed = -1};
-    unwinder->thread = thread;
-    bool guessed = false;
-    size_t keep_until = FRAMES_WITH_REGISTERS;
-    for (unsigned switches = 0;;) {
-        Cursor caller;
-        Interruption interruption;
-        Step step = step_exactly(unwinder, &frame, &caller, &interruption);
-        uint64_t pc = frame.registers.pc, sp = cursor_sp(unwinder, &frame);
-        bool interrupted = step == STEP_INTERRUPTED;
-        const Site *site = site_at(unwinder, pc, frame.exact);
-        StackFrame found = {pc,
-                            sp,
-                            frame.trust,
-                            frame.exact || interrupted || site->is_planted,
-                            interrupted,
-                            frame.after_gap,
-                            frame.is_unsure,
-                            site->is_missing};
-        if (interrupted)
-            keep_until = stack->frames.count + 1 + FRAMES_WITH_REGISTERS;
-        if (!VEC_PUSH(&stack->frames, found) ||
-            (stack->frames.count <= keep_until && !stack_keep_registers(stack, &frame.registers)) ||
-            (interrupted && !VEC_PUSH(&stack->interruptions, interruption)) ||
-            (found.is_missing &&
-             !VEC_PUSH(&stack->crossings, last_crossing(process->dump->arch, &found))))
-            return fail_memory(error);
-        if (stack->frames.count % 4096 == 1 && !progress_tick(process->progress, "Unwinding", 0, 0))
-            return fail_cancelled(error);
-        /* Registers that came from a guess can mislead even the right rules. */
-        if (step == STEP_DONE && guessed && !caller.exact &&
-            !site_at(unwinder, caller.registers.pc, false)->is_planted &&
-            check_link(unwinder, &frame, caller.registers.pc) == LINK_REFUTED)
-            step = STEP_UNKNOWN;
-        if (step != STEP_DONE && !interrupted) {
-            if (!recover(unwinder, step, &frame, &caller, stack))
-                return true;
-            guessed = true;
-        }
-        uint64_t caller_sp = cursor_sp(unwinder, &caller);
-        if (caller_sp <= sp &&
-            (was_passed(stack, &caller, caller_sp) || ++switches > STACK_SWITCHES_MAX)) {
-            stack->stop = STOP_LOOP;
-            return true;
-        }
-        if (stack->frames.count == THREAD_FRAMES_MAX || --unwinder->frame_budget <= 0) {
-            stack->stop = STOP_FRAME_LIMIT;
-            return true;
-        }
-        if (found.is_missing)
-            *VEC_LAST(&stack->crossings) = (Crossing){pc, sp, caller.registers};
-        frame = caller;
-    }
+    const void *copy = arena_copy(&unwinder->arena, answer, size);
+    return copy && map_put(map, key, copy) ? copy : NULL;
 }

@@ -1,4 +1,4 @@
-/* Registers to frames. One Unwinder serves all of a dump's threads and remembers what it learns
+/* One Unwinder serves all of a dump's threads and remembers what it learns
  * about each address. */
 #pragma once
 
@@ -6,6 +6,8 @@
 
 typedef struct {
     Process *process;
+    Dump *dump; /* the process's */
+    const Arch *arch;
     Arena arena;
     Map sites, walks, returns, tail_chains, exits, landmarks, callbacks, import_names;
     const Thread *thread; /* the one that is being unwound */
@@ -14,10 +16,6 @@ typedef struct {
 
 Unwinder unwinder_for(Process *process);
 void unwinder_free(Unwinder *unwinder);
-
-/* False when memory runs out or the work is cancelled. */
-MUST_USE bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error *error);
-/* Adds the frames of functions that left by a tail call, where there is no doubt about them. */
-MUST_USE bool restore_tail_callers(Unwinder *unwinder, Stack *stack, Error *error);
-/* Sets `within` for the frames in missing code. Its strings go into `arena`. */
-void name_missing_callees(Unwinder *unwinder, Stack *stack, Arena *arena);
+/* Keeps a copy of `answer` in one of its maps. NULL when memory runs out. */
+const void *unwinder_remember(Unwinder *unwinder, Map *map, uint64_t key, const void *answer,
+                              size_t size);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "check.h"
+#include "dump/open.h"
 #include "report/report.h"
 #include "slim/slim.h"
 

@@ -1,5 +1,6 @@
 /* whole_reports CACHE SYMBOLS DUMP...: prints each dump's fingerprint, or `error`. */
 #include "check.h"
+#include "dump/open.h"
 #include "report/report.h"
 
 int main(int argc, char **argv)

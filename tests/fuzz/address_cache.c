@@ -5,6 +5,7 @@
 #include <glob.h>
 #include <libdeflate.h>
 
+#include "dump/open.h"
 #include "io/files.h"
 
 static void report_with_cache(void)

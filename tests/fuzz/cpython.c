@@ -6,7 +6,9 @@
 #include <glob.h>
 #include <sys/mman.h>
 
+#include "dump/open.h"
 #include "io/files.h"
+#include "languages/cpython/variables.h"
 
 typedef struct {
     uint64_t address;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "dump/open.h"
 #include "io/files.h"
 #include "render/json.h"
 #include "render/modules.h"

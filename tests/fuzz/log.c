@@ -1,6 +1,7 @@
 /* Logs, through both of their readers: as a dump, and through the filter. */
 #include "harness.h"
 
+#include "dump/open.h"
 #include "io/codec.h"
 #include "io/files.h"
 #include "symbolize/filter.h"

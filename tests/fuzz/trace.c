@@ -1,6 +1,7 @@
 /* Trace files, and the rings of recorded calls in a core. */
 #include "harness.h"
 
+#include "dump/open.h"
 #include "trace/names.h"
 #include "trace/open.h"
 #include "trace/summary.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "languages/cpython/objects.h"
-#include "languages/cpython/python.h"
+#include "languages/cpython/process_state.h"
 
 /* Appends those frames that Python itself would show. False if the chain is damaged after them.
  * `seen` holds every frame met so far, in any state. */

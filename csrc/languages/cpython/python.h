@@ -1,42 +1,8 @@
-/* The state of a CPython in a dump: its interpreters, and what each thread does in them. */
 #pragma once
 
-#include "languages/cpython/locate.h"
-#include "model/report.h"
-
-enum { UNPLACED = -1 };
-
-typedef struct {
-    uint64_t address, code;
-    const char *function, *file;
-    uint32_t line; /* 0 if its instruction has none */
-    int64_t interpreter;
-    uint64_t anchor;     /* an address within the C frame that runs it, or 0 */
-    ptrdiff_t physical;  /* that frame's index in the thread's Stack, or UNPLACED */
-    Variables variables; /* with no items unless they were asked for */
-} PythonFrame;
-
-typedef VEC(PythonFrame) PythonFrames;
-
-typedef struct {
-    bool present; /* it has a state in some interpreter */
-    bool holds_gil, is_damaged;
-    const char *name;
-    PythonFrames frames; /* innermost first */
-    PythonException raising, handling;
-} PythonThread;
-
-typedef struct Python {
-    PythonWhereabouts where;
-    struct PythonHeap *heap;   /* owns the strings; NULL if the process holds no CPython */
-    Interpreters interpreters; /* empty unless the state could be read */
-    VEC(PythonThread) threads; /* if so, one for each of the dump's threads */
-    Strings warnings;
-    bool is_unreadable;
-} Python;
+#include "languages/cpython/process_state.h"
 
 /* `stacks` has one for each of the dump's threads. Call python_free whatever this returns. */
 MUST_USE bool python_read(Python *python, Process *process, const Stack *stacks, Error *error);
-/* Adds arguments and locals to the frames. */
-MUST_USE bool python_read_variables(Python *python, Error *error);
+
 void python_free(Python *python);

@@ -1,6 +1,7 @@
 #include "languages/cpython/reader.h"
 
 #include "languages/cpython/python.h"
+#include "languages/cpython/variables.h"
 #include "model/stacks.h"
 
 static bool describe_thread(const PythonThread *python, ThreadReport *thread, Frames *guests,

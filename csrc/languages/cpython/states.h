@@ -1,7 +1,7 @@
 /* Thread states, and the OS threads that run them. */
 #pragma once
 
-#include "languages/cpython/python.h"
+#include "languages/cpython/process_state.h"
 
 typedef struct {
     uint64_t depth; /* an address on the C stack near its innermost frame, or else 0 */

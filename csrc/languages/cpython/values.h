@@ -2,7 +2,7 @@
 #pragma once
 
 #include "languages/cpython/objects.h"
-#include "languages/cpython/python.h"
+#include "languages/cpython/process_state.h"
 
 /* Like repr(), within bounds. NULL if it is no object. */
 const char *value_text(Heap *heap, Object object);

@@ -1,4 +1,5 @@
-/* Arguments and locals. */
+#include "languages/cpython/variables.h"
+
 #include "languages/cpython/dicts.h"
 #include "languages/cpython/values.h"
 

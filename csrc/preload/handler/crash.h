@@ -42,29 +42,8 @@ typedef struct {
     _Alignas(16) char helper_stack[CHILD_STACK_SIZE], reporter_stack[CHILD_STACK_SIZE];
 } Crash;
 
-/* Sets address space aside, so that a process which has run out of it can still report. */
-bool crash_reserve(void);
-
-/* Prints the crash, saves its dump and shows its report, in a bounded time. One thread at a time
- * may call it. Other threads may be left stopped: see threads.h.
- *
- * Returns false, having done nothing, if the fault looks like one that `previous_handler` expects.
- */
-bool crash_report(const Settings *settings, const siginfo_t *info, const ucontext_t *context,
-                  uintptr_t previous_handler);
-
 /* Whether the processor raised the signal, as against a call to kill, raise or abort. */
 static inline bool is_fault(const siginfo_t *info)
 {
     return info->si_code > 0 && info->si_signo != SIGABRT && info->si_signo != SIGTERM;
 }
-
-/* The steps of `crash_report`, a file each. */
-bool expected_by_previous_handler(Crash *crash);
-void print_crash(Crash *crash);
-/* Returns the core, open for reading at its start, or -1. */
-int save_dump(Crash *crash);
-int dump_in_memory(Crash *crash);
-/* Leaves its path in `crash->reporter_path`. */
-bool find_reporter(Crash *crash);
-void run_reporter(Crash *crash, int core);

@@ -1,4 +1,5 @@
-/* Writes the slim core, to a file in the dump folder or to one in memory. */
+#include "preload/handler/dump.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/auxv.h>

@@ -1,8 +1,4 @@
-/* Who goes first, when another handler was there before this one? A crash reporter may never
- * return, so it must come second. A runtime recovers from its faults, so it must come first.
- * Nothing tells for sure which a handler is, but the fault and the handler's module give strong
- * hints. */
-#include "preload/handler/crash.h"
+#include "preload/handler/expected.h"
 
 enum { GO_BUILD_ID_NOTE = 4, STACK_REACH = 4096 };
 

@@ -5,16 +5,3 @@
 
 /* False if there were more ranges than `kept` holds. */
 bool keep_choose(Crash *crash, SlimRanges *kept);
-
-typedef struct {
-    Crash *crash;
-    SlimRanges *kept;
-    bool overflowed;
-} Keeper;
-
-/* These take what is readable, so an address may be wild. */
-void keep(Keeper *keeper, uintptr_t address, size_t size);
-void keep_range(Keeper *keeper, SlimRange range);
-void keep_string(Keeper *keeper, uintptr_t address);
-
-void keep_cause(Keeper *keeper);

@@ -1,6 +1,6 @@
-/* The memory from which the engine reads why a process aborted. */
+#include "preload/handler/keep_cause.h"
+
 #include "layout/fatal_line.h"
-#include "preload/handler/keep.h"
 #include "preload/handler/memory.h"
 
 #define WORD sizeof(uintptr_t)

@@ -1,5 +1,4 @@
-/* The lines that tell of a crash. docs/handler.md specifies them. */
-#include "preload/handler/crash.h"
+#include "preload/handler/print.h"
 
 #include "preload/handler/memory.h"
 

@@ -1,10 +1,10 @@
-/* Runs `gdbext report` on the slim core, for files, lines and inlined frames. */
+#include "preload/handler/reporter.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
 
-#include "preload/handler/crash.h"
 #include "preload/handler/memory.h"
 #include "preload/handler/system.h"
 

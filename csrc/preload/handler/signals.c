@@ -4,6 +4,7 @@
 
 #include "preload/handler/crash.h"
 #include "preload/handler/memory.h"
+#include "preload/handler/report.h"
 #include "preload/handler/resets.h"
 #include "preload/handler/system.h"
 #include "preload/handler/turn.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "layout/trace_file.h"
-#include "preload/tracer/tracer.h"
+#include "preload/tracer/system.h"
 
 /* The part of the file that one thread is filling. */
 typedef struct {

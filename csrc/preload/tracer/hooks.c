@@ -1,5 +1,7 @@
 /* The two functions that -finstrument-functions calls. */
 #include "preload/tracer/profile.h"
+#include "preload/tracer/stack.h"
+#include "preload/tracer/threads.h"
 
 #define HOOK __attribute__((visibility("default"), no_instrument_function, aligned(64)))
 #define THIS_EVENT(function, return_address)                                                       \
@@ -30,11 +32,6 @@ HOT bool push(Thread *thread, uint64_t position, RingFrame *frame, const Event *
     return true;
 }
 
-HOT bool pop(Thread *thread, uint64_t position)
-{
-    return local_replace(&thread->ring.position, position, position - 1);
-}
-
 HOT bool push_timed(Thread *thread, uint64_t position, RingFrame *frame, const Event *entry,
                     bool inlined, const Path *path)
 {
@@ -43,38 +40,6 @@ HOT bool push_timed(Thread *thread, uint64_t position, RingFrame *frame, const E
         return false;
     profile_begin_call(thread->profile, &call, ring_depth(position) + 1);
     return true;
-}
-
-HOT bool pop_timed(Thread *thread, uint64_t position, const RingFrame *frame)
-{
-    const RingFrame call = *frame;
-    uint64_t now = ticks_now();
-    profile_leave_level(&call);
-    if (UNLIKELY(!pop(thread, position)))
-        return false;
-    profile_end_call(thread->profile, &call, now);
-    return true;
-}
-
-static void gdbext_pop_to(Thread *thread, uint64_t position, uint32_t depth)
-{
-    while (ring_depth(position) > depth &&
-           (thread->profile ? pop_timed(thread, position, frame_at(thread, position))
-                            : pop(thread, position)))
-        position--;
-}
-
-static void follow_fork(Thread *thread)
-{
-    if (thread->profile && UNLIKELY(!profile_is_current(thread->profile)))
-        gdbext_profile_restart(thread);
-}
-
-void gdbext_end_all_calls(Thread *thread)
-{
-    follow_fork(thread);
-    while (ring_depth(LOAD(thread->ring.position)))
-        gdbext_pop_to(thread, LOAD(thread->ring.position), 0);
 }
 
 /* The slow paths take the event in registers, which lets the hooks jump to them. So they may be

@@ -1,4 +1,5 @@
-/* Which module holds an address, and which modules dlclose has taken away. */
+#include "preload/tracer/modules.h"
+
 #include <dlfcn.h>
 #include <link.h>
 #include <string.h>
@@ -7,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "preload/tracer/tracer.h"
+#include "preload/tracer/system.h"
 
 static void find_build_id(const uint8_t *notes, const ElfW(Phdr) * segment, LoadedModule *module)
 {

@@ -1,8 +1,10 @@
-/* Adds call paths to a thread's table, and their records to the trace file. */
+#include "preload/tracer/paths.h"
+
 #include <string.h>
 #include <sys/mman.h>
 
-#include "preload/tracer/profile.h"
+#include "preload/tracer/modules.h"
+#include "preload/tracer/stack.h"
 
 enum {
     FIRST_SLOTS = 512,

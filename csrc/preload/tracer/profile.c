@@ -7,6 +7,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "preload/tracer/stack.h"
+
 enum {
     MAX_THREAD_RECORDS = 10000,
     SPANS_AT_ONCE = 256,
@@ -31,6 +33,13 @@ static void name_thread(TraceThread *record)
 {
     if (record->threads == 1)
         prctl(PR_GET_NAME, record->name);
+}
+
+static void gdbext_end_all_calls(Thread *thread)
+{
+    follow_fork(thread);
+    while (ring_depth(LOAD(thread->ring.position)))
+        gdbext_pop_to(thread, LOAD(thread->ring.position), 0);
 }
 
 static void at_thread_end(void *thread)

@@ -1,47 +1,9 @@
 /* A thread's running totals for each call path, kept in the trace file. */
 #pragma once
 
-#include "preload/tracer/file.h"
+#include "preload/tracer/paths.h"
 
-/* An entry of a thread's table. Most are calls: one function, from one place, under one path. The
- * table also finds the records of modules and functions, and the first call of each path. */
-typedef struct {
-    uint64_t key[3];
-    TraceCall *call;
-    TraceFunction *function;
-    uint32_t id, function_id;
-    uint32_t context;     /* the parent of the calls that this one makes */
-    uint32_t unloads;     /* RingRoot.unloads when its addresses were last looked up */
-    uint32_t frame_bytes; /* what it adds to the stack, if the caller is further than max_gap */
-    uint32_t max_gap;
-} Path;
-
-typedef struct {
-    uint64_t mask;
-    Path *slots[];
-} PathTable;
-
-/* It outlives its thread: the next one to get the same ring adds to the same totals. */
-typedef struct Profile {
-    PathTable *table;
-    const uint64_t *process_generation;
-    uint64_t generation;
-    TraceThread *thread;
-    uint32_t thread_id;
-    bool tree_is_full;
-    uint64_t shortest_span, spans_left, span_batch;
-    Chunk chunk;
-    uint64_t paths;
-    Path *free_paths, *free_paths_end;
-    Path root;
-    /* Stand-ins for the records that the file had no room for. */
-    Path lost;
-    TraceCall lost_call;
-    TraceFunction lost_function;
-    TraceThread lost_thread;
-} Profile;
-
-/* profile.c. The first two need a quiet section. */
+/* The first two need a quiet section. */
 void gdbext_profile_attach(Thread *thread);
 void gdbext_profile_after_fork(void);
 void gdbext_profile_restart(Thread *thread);
@@ -50,27 +12,10 @@ const Path *gdbext_profile_new_path(Thread *thread, const RingFrame *caller, con
 void gdbext_profile_add_span(Profile *profile, const Path *path, uint64_t start, uint64_t ticks);
 void gdbext_count_dropped_call(void);
 
-/* paths.c. Both need a quiet section. */
-bool gdbext_paths_init(Profile *profile);
-Path *gdbext_paths_add(Profile *profile, uint32_t parent, const RingFrame *caller,
-                       const Event *entry, bool inlined);
-
 /* False in a forked child, whose records are still its parent's. */
 HOT bool profile_is_current(const Profile *profile)
 {
     return LOAD(*profile->process_generation) == profile->generation;
-}
-
-/* The slot that holds the key, or the empty one where it belongs. */
-HOT Path **path_slot(PathTable *table, uint64_t a, uint64_t b, uint64_t c, Path **path)
-{
-    uint64_t index = ((a + (b << 20) + (b >> 12) + (c << 7)) * 0x9e3779b97f4a7c15) >> 36;
-    for (;; index++) {
-        Path **slot = &table->slots[index & LOAD(table->mask)];
-        *path = LOAD(*slot);
-        if (!*path || LIKELY((*path)->key[0] == a && (*path)->key[1] == b && (*path)->key[2] == c))
-            return slot;
-    }
 }
 
 HOT const Path *profile_known_path(Profile *profile, const RingFrame *caller, const Event *entry)
@@ -143,4 +88,34 @@ HOT void profile_end_call(Profile *profile, const RingFrame *frame, uint64_t now
     profile->thread->last_event = now;
     if (UNLIKELY(ticks >= profile->shortest_span))
         gdbext_profile_add_span(profile, path, frame->started, ticks);
+}
+
+HOT bool pop(Thread *thread, uint64_t position)
+{
+    return local_replace(&thread->ring.position, position, position - 1);
+}
+
+HOT bool pop_timed(Thread *thread, uint64_t position, const RingFrame *frame)
+{
+    const RingFrame call = *frame;
+    uint64_t now = ticks_now();
+    profile_leave_level(&call);
+    if (UNLIKELY(!pop(thread, position)))
+        return false;
+    profile_end_call(thread->profile, &call, now);
+    return true;
+}
+
+static inline void gdbext_pop_to(Thread *thread, uint64_t position, uint32_t depth)
+{
+    while (ring_depth(position) > depth &&
+           (thread->profile ? pop_timed(thread, position, frame_at(thread, position))
+                            : pop(thread, position)))
+        position--;
+}
+
+static inline void follow_fork(Thread *thread)
+{
+    if (thread->profile && UNLIKELY(!profile_is_current(thread->profile)))
+        gdbext_profile_restart(thread);
 }

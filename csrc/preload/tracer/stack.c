@@ -1,11 +1,8 @@
-/* Keeps the shadow stack true to the real one. longjmp, and exceptions in code from clang, end
- * calls without telling the exit hook; the stack pointer gives them away. Compilers also call the
- * hooks for inlined functions, which share their host's frame and return address. */
+#include "preload/tracer/stack.h"
+
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#include "preload/tracer/tracer.h"
 
 enum { LONGEST_PROLOGUE = 512, LARGEST_FRAME = 1 << 30 };
 

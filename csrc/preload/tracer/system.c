@@ -1,4 +1,5 @@
-/* Quiet sections, memory and settings. */
+#include "preload/tracer/system.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -6,8 +7,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#include "preload/tracer/tracer.h"
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 /* The kernel kills a process that faults with the signal held, so no crash handler would run. */
@@ -85,4 +84,9 @@ const Settings *gdbext_settings(void)
     if (environ)
         read_settings();
     return settings_known ? &settings : NULL;
+}
+
+uint32_t gdbext_own_tid(void)
+{
+    return (uint32_t)syscall(SYS_gettid);
 }

@@ -1,4 +1,5 @@
-/* Gives each thread its ring and shadow stack, reusing those of threads that have ended. */
+#include "preload/tracer/threads.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
@@ -8,30 +9,9 @@
 
 #include "preload/tracer/profile.h"
 
-#define STRING_OF(text) #text
-#define STRING(macro) STRING_OF(macro)
-
 /* A new thread looks at this many rings for one that is free, so its cost does not grow with their
  * number, and about one ring in this many may lie idle. */
 enum { RINGS_TRIED = 8 };
-
-__attribute__((used)) RingRoot gdbext_ring_root;
-THREAD_LOCAL Thread *gdbext_thread;
-
-// clang-format off
-__asm__(".pushsection .note.gdbext, \"a\", %note\n"
-        ".balign 4\n"
-        ".long 2f - 1f, 4, " STRING(RING_NOTE_TYPE) "\n"
-        "1: .asciz \"" RING_NOTE_OWNER "\"\n"
-        "2: .balign 4\n"
-        ".long gdbext_ring_root - .\n"
-        ".popsection");
-// clang-format on
-
-uint32_t gdbext_own_tid(void)
-{
-    return (uint32_t)syscall(SYS_gettid);
-}
 
 static Thread *first_thread(void)
 {

@@ -1,6 +1,6 @@
 /* The work is done by a helper process that shares the memory. It has a stack, file descriptors,
  * limits and signal handlers of its own, and it can be killed if it gets stuck. */
-#include "preload/handler/crash.h"
+#include "preload/handler/report.h"
 
 #include <sched.h>
 #include <sys/mman.h>
@@ -8,7 +8,11 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "preload/handler/dump.h"
+#include "preload/handler/expected.h"
 #include "preload/handler/memory.h"
+#include "preload/handler/print.h"
+#include "preload/handler/reporter.h"
 #include "preload/handler/system.h"
 
 enum { HELPER_LIMIT_MS = 10000, KILL_LIMIT_MS = 100, SPARE_DESCRIPTORS = 8 };

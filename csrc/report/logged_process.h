@@ -1,14 +1,9 @@
 /* A crash log in a core's stead. Its stack is given, and its words stand in for memory. */
 #pragma once
 
-#include "fingerprint/roles.h"
 #include "model/analysis.h"
 
 /* Finds the files of the log's frames, and makes of them the dump's modules, the report's process
  * and its one stack. */
 MUST_USE bool open_logged(Analysis *analysis, Dump *dump, Session *session, Progress *progress,
                           Error *error);
-/* Frames that no file could name get the names that the log has. */
-void add_logged_names(Analysis *analysis, const Noise *noise);
-/* Adds to the cause what the log says, and withdraws what only a core could show. */
-void amend_from_log(Analysis *analysis);

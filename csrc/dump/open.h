@@ -1,0 +1,15 @@
+/* From a path to a Dump: tells the formats apart and hands over to their readers. */
+#pragma once
+
+#include "dump/dump.h"
+
+/* Recognises the format by content. `-` is standard input. */
+Dump *dump_open(const char *path, Progress *progress, Error *error);
+/* Its two steps, for callers that take trace files too. */
+Dump *dump_open_bytes(const char *path, Progress *progress, Error *error);
+MUST_USE bool dump_recognise(Dump *dump, Error *error);
+bool dump_is_trace(Dump *dump);
+/* For files that are read whole. Keeps little of a stream, and decodes little past the limit. */
+bool dump_size_is_within(Dump *dump, uint64_t limit);
+/* A descriptor of the plain core that `path` holds, or -1. */
+int dump_unpack(const char *path, Progress *progress, Error *error);

@@ -1,0 +1,53 @@
+/* A scanner's state, and how the reader of each format adds to the traces that are open. A reader
+ * returns whether scanner->line was one of its own. */
+#pragma once
+
+#include "log/line.h"
+
+typedef struct {
+    uint64_t start, end, linked_at, module_id;
+} MarkupMapping;
+
+typedef struct {
+    uint64_t id;
+    const char *name;
+    const BuildId *build_id;
+} MarkupModule;
+
+/* Symbolizer markup declares a process's layout ahead of its traces. */
+typedef struct {
+    Arena arena;
+    VEC(MarkupModule) modules;
+    VEC(MarkupMapping) mappings;
+} MarkupLayout;
+
+typedef struct {
+    /* Gets each trace, which is then its own, once no more can belong to it. */
+    void (*found)(void *context, LogTrace *trace);
+    void *context;
+    bool wants_last_words;
+    bool saw_handler_crash; /* a line that the handler prints only then */
+    uint64_t other_version; /* of handler lines that could not be read, or 0 */
+
+    char *bytes;          /* a window on the log */
+    uint64_t position;    /* of the window's start */
+    size_t size;          /* of the window */
+    size_t scanned;       /* the start of the line that is still incomplete */
+    bool in_long_line;    /* which is passed over */
+    bool failed;          /* memory ran out */
+    VEC(LogTrace *) open; /* oldest first */
+    MarkupLayout markup;
+    Line line;
+} Scanner;
+
+void markup_layout_free(MarkupLayout *layout);
+
+/* The open trace that the present line may add to, or NULL. */
+LogTrace *trace_of(Scanner *scanner, LogFormat format, uint64_t writer);
+/* Closes that one and opens another. `body` is where the line's prefix ends. NULL when memory runs
+ * out. */
+LogTrace *begin_trace(Scanner *scanner, LogFormat format, uint64_t writer, const char *body);
+LogTrace *continue_trace(Scanner *scanner, LogFormat format, uint64_t writer, const char *body);
+void end_trace(Scanner *scanner, LogTrace *trace);
+/* A zeroed frame for the present line, or NULL. */
+LogFrame *add_frame(Scanner *scanner, LogTrace *trace, const char *body);
