@@ -102,3 +102,15 @@ void to_hex(const void *bytes, size_t size, char *hex)
     }
     *hex = '\0';
 }
+
+void append_utf8(Text *text, uint32_t character)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    bool is_byte = character < 0x80 || (character >= 0xdc80 && character <= 0xdcff);
+    unsigned tail = is_byte ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+    uint8_t bytes[4];
+    for (unsigned i = tail; i; i--, character >>= 6)
+        bytes[i] = 0x80 | (character & 0x3f);
+    bytes[0] = (uint8_t)(leads[tail] | character);
+    text_append(text, bytes, tail + 1);
+}

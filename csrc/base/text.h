@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Zeroed, it is empty. When memory runs out `failed` is set and later appends do nothing. */
 typedef struct {
@@ -17,6 +18,8 @@ void text_add(Text *text, const char *string);
 void text_printf(Text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void text_vprintf(Text *text, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
+/* A surrogate that stands for an undecodable byte becomes that byte again. */
+void append_utf8(Text *text, uint32_t character);
 void text_truncate(Text *text, size_t size);
 const char *text_string(const Text *text); /* never NULL */
 

@@ -18,7 +18,7 @@ static bool read_memory(void *context, uint64_t address, size_t size, uint64_t *
 static int returned_word(Process *process, uint64_t slot)
 {
     const Module *module = dump_module_at(process->dump, slot);
-    const ElfFile *file = module ? process_binary_with_code(process, module)->code : NULL;
+    const ElfFile *file = process_code_file(process, module);
     const char *name = file ? elf_file_pointee(file, slot - module->start).symbol : NULL;
     if (in_word_list("_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE5c_strEv "
                      "_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE4dataEv "

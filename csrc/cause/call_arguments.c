@@ -28,9 +28,7 @@ static uint64_t last_join(Process *process, uint64_t call)
     Range part, window = {call - LOOK_BACK, call};
     const char *name = process_function_at(process, call, &part);
     uint64_t last = name ? last_target_in(process, part, window) : 0;
-    const char *suffix = name ? strstr(name, ".cold") : NULL;
-    AUTO_FREE char *whole = suffix ? allocated(strndup(name, (size_t)(suffix - name))) : NULL;
-    uint64_t hot = whole ? process_symbol(process, dump_module_at(process->dump, call), whole) : 0;
+    uint64_t hot = process_hot_part(process, call, name);
     return hot && process_function_at(process, hot, &part)
                ? max_u64(last, last_target_in(process, part, window))
                : last;
@@ -180,7 +178,7 @@ const char *library_assertion_from_calls(Analysis *analysis)
 static const char *mangled_type(Process *process, Constant type, Arena *arena)
 {
     const Module *module = dump_module_at(process->dump, type.value);
-    const ElfFile *file = module ? process_binary_with_code(process, module)->code : NULL;
+    const ElfFile *file = process_code_file(process, module);
     if (!file)
         return NULL;
     size_t word = process->dump->arch->word;

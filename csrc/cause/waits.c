@@ -15,7 +15,7 @@ static bool is_locking_mutex(const Frames *frames, const ModuleReports *modules)
     VEC_EACH (frame, frames) {
         const char *name = name_of_work(frame);
         if (frame->role == ROLE_INTERPRETER ||
-            (!in_system_library(frame, modules) && frame->role != ROLE_MACHINERY))
+            (frame->role != ROLE_MACHINERY && !in_system_library(frame, modules)))
             break;
         if (name && (strstr(name, "pthread_mutex_") || strstr(name, "mtx_lock")))
             return true;
@@ -49,7 +49,9 @@ static void find_wait(const Analysis *analysis, const Map *by_tid, ThreadReport 
         waiter->waits_for.owner = (int)expected;
         return;
     }
+    uint32_t state = (uint32_t)dump_peek_word(dump, mutex);
     if ((!waits && operation != FUTEX_LOCK_PI) ||
+        (state != CONTENDED && !(state & FUTEX_WAITERS)) ||
         !is_locking_mutex(&waiter->frames, &analysis->report.modules) ||
         !dump_read_uint(dump, mutex, 4, &lock) ||
         !dump_read_uint(dump, mutex + OWNER_FIELD, 4, &owner))

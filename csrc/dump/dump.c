@@ -85,11 +85,24 @@ bool dump_is_code(const Dump *dump, uint64_t address)
     return segment && (segment->flags & PF_X);
 }
 
+/* Most reads follow one in the same segment, as all those of one stack do. */
+static const Segment *segment_to_read(Dump *dump, uint64_t address)
+{
+    const Segment *all = dump->segments.items;
+    size_t i = dump->recent_segment;
+    if (i + 1 < dump->segments.count && address >= all[i].start &&
+        address < min_u64(all[i].end, all[i + 1].start))
+        return &all[i];
+    const Segment *found = dump_segment_at(dump, address);
+    dump->recent_segment = found ? (size_t)(found - all) : i;
+    return found;
+}
+
 size_t dump_peek(Dump *dump, uint64_t address, void *buffer, size_t size)
 {
     size_t done = 0;
     while (done < size) {
-        const Segment *segment = dump_segment_at(dump, address + done);
+        const Segment *segment = segment_to_read(dump, address + done);
         uint64_t skip = segment ? address + done - segment->start : 0;
         if (!segment || skip >= segment->stored)
             break;

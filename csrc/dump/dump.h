@@ -88,6 +88,7 @@ typedef struct {
     Reader slim_note;              /* empty unless `gdbext slim` wrote it */
     Shortfall inherited;           /* from the dump that it was slimmed from */
     ReadLog *copied;               /* what was read; NULL unless it is being slimmed */
+    size_t recent_segment;         /* the index that the last read used */
     Input input;
     Pages *pages;
 } Dump;
@@ -117,6 +118,11 @@ size_t dump_read(Dump *dump, uint64_t address, void *buffer, size_t size);
 bool dump_read_uint(Dump *dump, uint64_t address, size_t size, uint64_t *value);
 /* A pointer-sized value, or 0 if the dump lacks it. */
 uint64_t dump_word(Dump *dump, uint64_t address);
+/* The same for a pointer to code, without its signature. */
+static inline uint64_t dump_code_pointer(Dump *dump, uint64_t address)
+{
+    return dump_word(dump, address) & dump->code_mask;
+}
 /* A string that ends within `limit` bytes, in the dump's arena; or NULL. */
 const char *dump_string(Dump *dump, uint64_t address, size_t limit);
 

@@ -8,15 +8,6 @@
 
 enum { MODULE_RECORD = 108, MODULE_NAME = 20, MODULE_IDENTITY = 76 };
 
-static void append_utf8(Text *text, uint32_t point)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    text_append(text, &(uint8_t){leads[more] | point >> 6 * more}, 1);
-    while (more--)
-        text_append(text, &(uint8_t){0x80 | (point >> 6 * more & 0x3f)}, 1);
-}
-
 /* A size in bytes, then UTF-16. iconv would need gconv modules, which small systems leave out. */
 static void read_name(Dump *dump, uint64_t offset, Text *name)
 {

@@ -94,6 +94,11 @@ Binary *process_binary_with_code(Process *process, const Module *module)
     return binary;
 }
 
+const ElfFile *process_code_file(Process *process, const Module *module)
+{
+    return module ? process_binary_with_code(process, module)->code : NULL;
+}
+
 /* `read` is dump_read or dump_peek. */
 static size_t read_with(__typeof__(dump_read) *read, Process *process, uint64_t address,
                         void *buffer, size_t size)
@@ -147,6 +152,18 @@ const char *process_function_at(Process *process, uint64_t address, Range *exten
         return NULL;
     *extent = (Range){module->start + symbol->start, module->start + symbol->end};
     return symbol->name;
+}
+
+const char *process_name_at(Process *process, uint64_t address)
+{
+    return process_function_at(process, address, &(Range){0});
+}
+
+uint64_t process_hot_part(Process *process, uint64_t address, const char *name)
+{
+    const char *cold = name ? strstr(name, ".cold") : NULL;
+    AUTO_FREE char *hot = cold ? allocated(strndup(name, (size_t)(cold - name))) : NULL;
+    return hot ? process_symbol(process, dump_module_at(process->dump, address), hot) : 0;
 }
 
 bool process_extent_at(Process *process, uint64_t address, Range *extent)

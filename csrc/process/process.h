@@ -22,6 +22,9 @@ Binary *process_binary(const Process *process, const Module *module);
 /* The same, once its code has been downloaded if need be. */
 Binary *process_binary_with_code(Process *process, const Module *module);
 
+/* That binary's file with the code. NULL if there is none, or if `module` is NULL. */
+const ElfFile *process_code_file(Process *process, const Module *module);
+
 /* Like dump_read, but code and constants that the dump leaves out come from the modules' files. */
 size_t process_read(Process *process, uint64_t address, void *buffer, size_t size);
 uint64_t process_word(Process *process, uint64_t address); /* 0 if it cannot be read */
@@ -32,6 +35,9 @@ const char *process_string(Process *process, uint64_t address, size_t limit, Are
 uint64_t process_symbol(Process *process, const Module *module, const char *name);
 /* The symbol whose code holds `address`, and where that is; NULL if there is none. */
 const char *process_function_at(Process *process, uint64_t address, Range *extent);
+const char *process_name_at(Process *process, uint64_t address); /* the same, without the extent */
+/* For "f.cold", the part that gcc splits off f: the address of f. 0 for any other name. */
+uint64_t process_hot_part(Process *process, uint64_t address, const char *name);
 /* Where that function is, also without a symbol, if it has unwind rules. */
 bool process_extent_at(Process *process, uint64_t address, Range *extent);
 /* Whether it is in a module's code that neither the dump nor a file has. */

@@ -27,8 +27,7 @@ static bool same_function(Process *process, uint64_t address, uint64_t other)
 /* An optimised function jumps to the exit hook, which then returns in its place. */
 static bool returns_from_hook(Process *process, const StackFrame *frame)
 {
-    Range extent;
-    const char *name = process_function_at(process, frame->pc, &extent);
+    const char *name = process_name_at(process, frame->pc);
     return name && (starts_with(name, "__cyg_profile_func_exit") || starts_with(name, "gdbext_")) &&
            frame->exact && instruction_at(process, frame->pc).transfer == RETURNS;
 }

@@ -22,7 +22,7 @@ bool may_be_callback(Unwinder *unwinder, uint64_t address)
     Process *process = unwinder->process;
     const Arch *arch = process->dump->arch;
     const Module *module = dump_module_at(process->dump, address);
-    const ElfFile *file = module ? process_binary_with_code(process, module)->code : NULL;
+    const ElfFile *file = process_code_file(process, module);
     Range function;
     if (!file || process_stand_in(process, module) || !arch->refers_to ||
         !process_extent_at(process, address, &function))

@@ -16,15 +16,14 @@ static uint64_t stub_slot(Process *process, uint64_t address, const Instruction 
 /* False if there is no stub at `address`. `*slot` is 0 for one whose slot cannot be told. */
 static bool read_stub(Process *process, uint64_t address, uint64_t *slot)
 {
-    Range extent;
-    if (process_function_at(process, address, &extent))
-        return false;
-    Instruction first = instruction_at(process, address);
+    uint64_t at = address;
+    Instruction first = instruction_at(process, at);
     if (first.transfer == GOES_ON && first.length == 4 && !first.amount) /* a landing pad */
-        first = instruction_at(process, address += first.length);
-    if (first.transfer != JUMPS || first.target)
+        first = instruction_at(process, at += first.length);
+    /* The name comes last, since it costs a symbol table. A stub has none. */
+    if (first.transfer != JUMPS || first.target || process_name_at(process, address))
         return false;
-    *slot = stub_slot(process, address, &first);
+    *slot = stub_slot(process, at, &first);
     return true;
 }
 
@@ -39,7 +38,7 @@ uint64_t destination_of(Process *process, const Instruction *transfer)
     const Segment *segment = dump_segment_at(dump, slot);
     bool fixed =
         transfer->target || (dump_module_at(dump, slot) && segment && !(segment->flags & PF_W));
-    return slot && fixed ? dump_word(dump, slot) & dump->code_mask : 0;
+    return slot && fixed ? dump_code_pointer(dump, slot) : 0;
 }
 
 const char *import_called(Process *process, const Instruction *transfer)
@@ -48,14 +47,13 @@ const char *import_called(Process *process, const Instruction *transfer)
     if (transfer->target && !read_stub(process, transfer->target, &slot))
         return NULL;
     const Module *module = dump_module_at(process->dump, transfer->target ?: slot);
-    const ElfFile *file = module ? process_binary_with_code(process, module)->code : NULL;
+    const ElfFile *file = process_code_file(process, module);
     return file && slot ? elf_file_import(file, slot - module->start) : NULL;
 }
 
 uint64_t lazy_binder(Process *process, uint64_t destination)
 {
-    Range extent;
-    if (process_function_at(process, destination, &extent))
+    if (process_name_at(process, destination))
         return 0;
     /* The PLT pushes what the loader needs to know, and jumps through the table's third slot. */
     bool pushed = false;

@@ -137,13 +137,21 @@ static bool read_memory(void *context, uint64_t address, size_t size, uint64_t *
 /* A rule gives the address where a value is saved, unless `is_value` or it says otherwise. */
 static CfiResult evaluate(Frame *frame, const Rule *rule, bool is_value, uint64_t *result)
 {
-    ExpressionFrame view = {frame, read_register, read_memory, frame->dump->arch->word, frame->cfa};
+    /* Nearly every saved register is at a fixed offset from the CFA. */
+    const Dwarf_Op *ops = rule->ops;
+    uint8_t word = frame->dump->arch->word;
+    if (rule->length == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
+        ops[1].atom == DW_OP_plus_uconst && !is_value) {
+        uint64_t address = (frame->cfa + ops[1].number) & UINT64_MAX >> (64 - 8 * word);
+        return read_memory(frame, address, word, result) ? CFI_DONE : CFI_MEMORY_MISSING;
+    }
+    ExpressionFrame view = {frame, read_register, read_memory, word, frame->cfa};
     ExpressionResult kind = expression_evaluate(&view, rule->ops, rule->length, result);
     if (kind == EXPRESSION_UNUSABLE)
         return CFI_UNUSABLE;
     bool is_read =
-        kind == EXPRESSION_VALUE || (kind == EXPRESSION_ADDRESS &&
-                                     (is_value || read_memory(frame, *result, view.word, result)));
+        kind == EXPRESSION_VALUE ||
+        (kind == EXPRESSION_ADDRESS && (is_value || read_memory(frame, *result, word, result)));
     return is_read ? CFI_DONE : CFI_MEMORY_MISSING;
 }
 

@@ -50,7 +50,7 @@ static void apply(FrameShape *shape, const Instruction *instruction)
 static bool may_be_tail_call(Unwinder *unwinder, uint64_t address)
 {
     const FrameRules *rules = site_at(unwinder, address, true)->rules;
-    return !rules || cfi_has_no_frame(unwinder->process->dump->arch, rules);
+    return !rules || cfi_has_no_frame(unwinder->arch, rules);
 }
 
 bool next_jump_out(Unwinder *unwinder, Range function, Range *rest, Instruction *jump)
@@ -81,13 +81,12 @@ static void enqueue(Walker *walker, uint64_t address, FrameShape shape)
 static void follow_transfer(Walker *walker, const Instruction *instruction, const Path *path)
 {
     const FrameShape *shape = &path->shape;
-    Dump *dump = walker->unwinder->process->dump;
+    Dump *dump = walker->unwinder->dump;
     bool calls = instruction->transfer == CALLS;
     if (calls && !walker->into_calls)
         return;
-    uint64_t target = instruction->target;
-    if (instruction->slot)
-        target = dump_word(dump, instruction->slot) & dump->code_mask;
+    uint64_t target =
+        instruction->slot ? dump_code_pointer(dump, instruction->slot) : instruction->target;
     /* A variable may have pointed elsewhere when it was used. */
     Process *process = walker->unwinder->process;
     walker->lost_track |= instruction->slot && !walker->lost_track &&
@@ -136,13 +135,12 @@ static bool follow(Walker *walker, Path *path)
 static bool visited_goal_function(const Walker *walker)
 {
     Process *process = walker->unwinder->process;
-    Range function;
-    const char *name = process_function_at(process, walker->goal - !walker->exact, &function);
+    const char *name = process_name_at(process, walker->goal - !walker->exact);
     if (!name)
         return false;
     const char *cold = strstr(name, ".cold");
     VEC_EACH (path, &walker->queue) {
-        const char *other = process_function_at(process, path->address, &function);
+        const char *other = process_name_at(process, path->address);
         if (other == name || (cold && other && strlen(other) == (size_t)(cold - name) &&
                               strncmp(other, name, (size_t)(cold - name)) == 0))
             return true;
@@ -177,9 +175,7 @@ static Walk walk(Walker *walker, uint64_t entry)
     }
     if (visited_goal_function(walker))
         return (Walk){REACHED};
-    Range function;
-    bool goal_named =
-        process_function_at(walker->unwinder->process, walker->goal - !walker->exact, &function);
+    bool goal_named = process_name_at(walker->unwinder->process, walker->goal - !walker->exact);
     return (Walk){walker->lost_track || (walker->switches.count && !goal_named) ? MAY_REACH
                                                                                 : CANNOT_REACH};
 }
@@ -197,35 +193,5 @@ const Walk *walk_code(Unwinder *unwinder, uint64_t entry, uint64_t goal, bool ex
     VEC_FREE(&walker.queue);
     VEC_FREE(&walker.switches);
     map_free(&walker.visited);
-    result = arena_copy(&unwinder->arena, &fresh, sizeof fresh);
-    return result && map_put(&unwinder->walks, key, result) ? result : &no_memory;
-}
-
-bool step_by_shape(Dump *dump, const FrameShape *shape, const Registers *frame, Registers *caller)
-{
-    const Arch *arch = dump->arch;
-    uint64_t entry_sp, fp = frame->value[arch->fp];
-    bool fp_known = register_known(frame, arch->fp);
-    if (shape->sp_known && shape->sp >= 0)
-        entry_sp = frame->value[arch->sp] + (uint64_t)shape->sp;
-    else if (shape->fp_known && fp_known)
-        entry_sp = fp + (uint64_t)shape->fp;
-    else
-        return false;
-    *caller = (Registers){0};
-    if (arch->pushed_by_call || shape->link_saved) {
-        if (!dump_read_uint(dump, entry_sp - (uint64_t)shape->saved_link, arch->word, &caller->pc))
-            return false;
-    } else if (register_known(frame, arch->link)) {
-        caller->pc = frame->value[arch->link];
-    } else {
-        return false;
-    }
-    caller->pc &= dump->code_mask;
-    register_set(caller, arch->sp, entry_sp + arch->pushed_by_call);
-    if (shape->fp_saved)
-        fp_known = dump_read_uint(dump, entry_sp - (uint64_t)shape->saved_fp, arch->word, &fp);
-    if (fp_known)
-        register_set(caller, arch->fp, fp);
-    return true;
+    return unwinder_remember(unwinder, &unwinder->walks, key, &fresh, sizeof fresh) ?: &no_memory;
 }

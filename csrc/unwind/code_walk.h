@@ -23,9 +23,6 @@ typedef struct {
 const Walk *walk_code(Unwinder *unwinder, uint64_t entry, uint64_t goal, bool exact,
                       bool into_calls);
 
-/* The caller's registers, if the shape says where they are. */
-bool step_by_shape(Dump *dump, const FrameShape *shape, const Registers *frame, Registers *caller);
-
 /* Moves the start of `rest` past the next jump that leaves `function`: a tail call, or one to its
  * cold part. It reads from end to end, since following the flow would miss the cases of a switch.
  * Code that cannot be read counts as a jump to anywhere. */

@@ -58,7 +58,7 @@ static bool add_run(Gap *gap, const Run *run, Map *known, Contenders *contenders
 
 static bool is_aligned_for_call(const Gap *gap, uint64_t slot)
 {
-    const Arch *arch = gap->unwinder->process->dump->arch;
+    const Arch *arch = gap->dump->arch;
     return !arch->call_alignment || (slot + arch->word) % arch->call_alignment == 0 ||
            slot == gap->range.start;
 }
@@ -73,10 +73,9 @@ static bool is_stranded(Gap *gap, uint64_t slot, uint64_t address)
 bool find_contenders(Gap *gap, Contenders *contenders)
 {
     Unwinder *unwinder = gap->unwinder;
-    Dump *dump = unwinder->process->dump;
     CLEANUP(run_free) Run run = {0};
     CLEANUP(map_free) Map known = {0};
-    uint64_t word = dump->arch->word, end = gap->range.end;
+    uint64_t word = unwinder->arch->word, end = gap->range.end;
     Footprint found;
     for (size_t i = 0; contenders->all.count < CONTENDERS_MAX && nth_code_word(gap, i, end, &found);
          i++) {
@@ -84,8 +83,7 @@ bool find_contenders(Gap *gap, Contenders *contenders)
         if (!is_aligned_for_call(gap, slot) || map_get(&known, slot + word) ||
             !may_exit(exits_of_call(unwinder, address)))
             continue;
-        Cursor first = {{.pc = address}, TRUST_SCAN};
-        register_set(&first.registers, dump->arch->sp, slot + word);
+        Cursor first = cursor_at(unwinder, address, slot + word, TRUST_SCAN);
         follow_run(unwinder, gap->frame, &first, &known, &run);
         if (run.end >= RUN_FADES && !add_run(gap, &run, &known, contenders))
             return false;

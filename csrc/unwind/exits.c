@@ -1,7 +1,5 @@
 #include "unwind/exits.h"
 
-#include "unwind/code_walk.h"
-
 enum { FUNCTIONS_MAX = 32, FUNCTION_SIZE_MAX = 256 << 10 };
 
 typedef struct {
@@ -85,8 +83,8 @@ static const Exits *exits_of(Unwinder *unwinder, const Instruction *call)
              next_jump_out(unwinder, search.functions[i], &rest, &jump);)
             follow(&search, &jump);
     }
-    exits = arena_copy(&unwinder->arena, &search.exits, sizeof search.exits);
-    return exits && map_put(&unwinder->exits, key, exits) ? exits : &ANY_EXIT;
+    return unwinder_remember(unwinder, &unwinder->exits, key, &search.exits, sizeof *exits)
+               ?: &ANY_EXIT;
 }
 
 const Exits *exits_of_call(Unwinder *unwinder, uint64_t return_address)

@@ -6,22 +6,15 @@
 
 enum { RECORDS_MAX = 64, STACK_ALIGNMENT = 16, FRAME_SEARCHED = 4096 };
 
-static uint64_t frame_pointer(const Unwinder *unwinder, const Cursor *frame)
-{
-    unsigned fp = unwinder->process->dump->arch->fp;
-    return register_known(&frame->registers, fp) ? frame->registers.value[fp] : 0;
-}
-
 RecordChain follow_records(Unwinder *unwinder, const Cursor *frame)
 {
-    Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     uint64_t word = dump->arch->word, floor = cursor_sp(unwinder, frame);
     RecordChain chain = {0};
-    for (uint64_t record = frame_pointer(unwinder, frame);
+    for (uint64_t record = cursor_fp(unwinder, frame);
          is_above_on_stack(dump, record, floor) && chain.missing_frames < RECORDS_MAX;
          floor = record + 2 * word, record = dump_word(dump, record)) {
-        const Site *site =
-            site_at(unwinder, dump_word(dump, record + word) & dump->code_mask, false);
+        const Site *site = site_at(unwinder, dump_code_pointer(dump, record + word), false);
         if (!site->is_missing) {
             chain.readable_slot =
                 site->call.transfer == CALLS || site->trampoline ? record + word : 0;
@@ -34,12 +27,12 @@ RecordChain follow_records(Unwinder *unwinder, const Cursor *frame)
 
 Cursor step_by_record(Unwinder *unwinder, const Cursor *frame)
 {
-    Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     const Arch *arch = dump->arch;
-    uint64_t record = frame_pointer(unwinder, frame);
-    Cursor caller = {{.pc = dump_word(dump, record + arch->word) & dump->code_mask},
-                     TRUST_FRAME_POINTER};
-    register_set(&caller.registers, arch->sp, record + 2 * (uint64_t)arch->word);
+    uint64_t record = cursor_fp(unwinder, frame);
+    uint64_t word = arch->word;
+    Cursor caller = cursor_at(unwinder, dump_code_pointer(dump, record + word), record + 2 * word,
+                              TRUST_FRAME_POINTER);
     register_set(&caller.registers, arch->fp, dump_word(dump, record));
     return caller;
 }
@@ -48,14 +41,14 @@ Cursor step_by_record(Unwinder *unwinder, const Cursor *frame)
  * The caller's own record, which its frame pointer leads to, gives the rest. */
 static bool find_stack_pointer(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
 {
-    const Arch *arch = unwinder->process->dump->arch;
+    const Arch *arch = unwinder->arch;
     const Site *site = site_at(unwinder, caller->registers.pc, false);
-    uint64_t floor = cursor_sp(unwinder, caller), fp = frame_pointer(unwinder, caller), offset;
+    uint64_t floor = cursor_sp(unwinder, caller), fp = cursor_fp(unwinder, caller), offset;
     if (site->trampoline) { /* the kernel's record lies above its signal frame */
         while (cursor_sp(unwinder, caller) < min_u64(fp, floor + FRAME_SEARCHED) &&
-               !trampoline_by_stack(unwinder->process->dump, cursor_sp(unwinder, caller)))
+               !trampoline_by_stack(unwinder->dump, cursor_sp(unwinder, caller)))
             caller->registers.value[arch->sp] += STACK_ALIGNMENT;
-        return trampoline_by_stack(unwinder->process->dump, cursor_sp(unwinder, caller));
+        return trampoline_by_stack(unwinder->dump, cursor_sp(unwinder, caller));
     }
     if (!site->rules || begins_thread(unwinder, caller) ||
         cfi_needs_register(site->rules, arch->fp))
@@ -80,7 +73,7 @@ static bool find_stack_pointer(Unwinder *unwinder, const Cursor *frame, Cursor *
 
 bool cross_by_records(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
 {
-    Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     const Registers *registers = &frame->registers;
     RecordChain chain = follow_records(unwinder, frame);
     bool has_record = chain.missing_frames || chain.readable_slot;
@@ -90,9 +83,8 @@ bool cross_by_records(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
     uint64_t link = registers->value[dump->arch->link] & dump->code_mask;
     if (frame->exact && may_exit(exits_of_call(unwinder, link)) &&
         !(has_record && caller->registers.pc == link)) {
-        *caller = (Cursor){{.pc = link}, TRUST_SCAN};
-        register_set(&caller->registers, dump->arch->sp, cursor_sp(unwinder, frame));
-        register_set(&caller->registers, dump->arch->fp, frame_pointer(unwinder, frame));
+        *caller = cursor_at(unwinder, link, cursor_sp(unwinder, frame), TRUST_SCAN);
+        register_set(&caller->registers, dump->arch->fp, cursor_fp(unwinder, frame));
         return find_stack_pointer(unwinder, frame, caller);
     }
     /* A function that has no record of its own is passed over. */

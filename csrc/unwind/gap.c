@@ -12,9 +12,8 @@ enum { SMALL_FRAME_MAX = 128, SMALL_DEPTH_MAX = 768, THREAD_START_FRAME = 256 };
 
 uint64_t top_of_own_stack(const Unwinder *unwinder, uint64_t sp)
 {
-    const Segment *stack = dump_stack_at(unwinder->process->dump, sp);
-    uint64_t tops[] = {dump_auxv(unwinder->process->dump, AT_RANDOM),
-                       unwinder->thread->thread_pointer};
+    const Segment *stack = dump_stack_at(unwinder->dump, sp);
+    uint64_t tops[] = {dump_auxv(unwinder->dump, AT_RANDOM), unwinder->thread->thread_pointer};
     for (size_t i = 0; stack && i < COUNT_OF(tops); i++) {
         if (tops[i] > sp && tops[i] < stack->end)
             return tops[i];
@@ -24,10 +23,10 @@ uint64_t top_of_own_stack(const Unwinder *unwinder, uint64_t sp)
 
 Gap gap_above(Unwinder *unwinder, const Cursor *frame, bool called_back)
 {
-    const Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     uint64_t sp = cursor_sp(unwinder, frame);
     const Segment *stack = dump_stack_at(dump, sp);
-    Gap gap = {unwinder, frame, called_back};
+    Gap gap = {unwinder, dump, frame, dump_module_at(dump, frame->registers.pc), called_back};
     if (!stack)
         return gap;
     uint64_t top = top_of_own_stack(unwinder, sp);
@@ -36,7 +35,7 @@ Gap gap_above(Unwinder *unwinder, const Cursor *frame, bool called_back)
     gap.searched = gap.range.start = max_u64(sp + -sp % dump->arch->word, stack->start);
     gap.range.end = min_u64(top, gap.range.start + GAP_MAX);
     uint8_t last;
-    gap.reaches_top = gap.range.end == top && dump_peek(unwinder->process->dump, top - 1, &last, 1);
+    gap.reaches_top = gap.range.end == top && dump_peek(dump, top - 1, &last, 1);
     return gap;
 }
 
@@ -49,7 +48,7 @@ void gap_free(Gap *gap)
 static void search_block(Gap *gap)
 {
     Unwinder *unwinder = gap->unwinder;
-    Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     uint8_t block[SEARCH_BLOCK];
     size_t word = dump->arch->word, size = min_u64(sizeof block, gap->range.end - gap->searched);
     Reader words = reader_over(block, dump_peek(dump, gap->searched, block, size));
@@ -98,19 +97,17 @@ Footprint footprint_below(Gap *gap, uint64_t slot)
         if ((slot - at) % CALL_ALIGNMENT == 0 || (at == gap->range.start && gap->frame->exact))
             return gap->footprints.items[i];
     }
-    return (Footprint){gap->range.start - gap->unwinder->process->dump->arch->word,
-                       gap->frame->registers.pc - !gap->frame->exact};
+    return (Footprint){gap->range.start - gap->dump->arch->word, cursor_address(gap->frame)};
 }
 
 bool has_only_runtime_above(Gap *gap, uint64_t slot)
 {
-    const Dump *dump = gap->unwinder->process->dump;
     if (!gap->reaches_top)
         return false;
     search_up_to(gap, gap->range.end);
     VEC_EACH (print, &gap->footprints) {
         if (print->slot >= slot && (print->slot - slot) % CALL_ALIGNMENT == 0 &&
-            !is_runtime_library(dump_module_at(dump, print->address)))
+            !is_runtime_library(dump_module_at(gap->dump, print->address)))
             return false;
     }
     return true;
@@ -122,17 +119,12 @@ static bool is_in_function(Gap *gap, const Module *user, uint64_t entry, uint64_
            landmark_before(gap->unwinder, user, address).address <= entry;
 }
 
-static bool is_in_loader(const Gap *gap)
-{
-    return is_loader(dump_module_at(gap->unwinder->process->dump, gap->frame->registers.pc));
-}
-
 /* Unless it aborts, or waits for the loader to bind a function that it calls. */
 static bool is_too_deep(const Gap *gap, uint64_t slot)
 {
-    const Dump *dump = gap->unwinder->process->dump;
+    const Dump *dump = gap->dump;
     bool aborts = dump->signal.number == SIGABRT && gap->unwinder->thread == dump->threads.items;
-    return slot - gap->range.start > SMALL_DEPTH_MAX && !aborts && !is_in_loader(gap);
+    return slot - gap->range.start > SMALL_DEPTH_MAX && !aborts && !is_loader(gap->module);
 }
 
 static const Module *caller_at(Dump *dump, uint64_t slot)
@@ -140,14 +132,14 @@ static const Module *caller_at(Dump *dump, uint64_t slot)
     return dump_module_at(dump, dump_peek_word(dump, slot) & dump->code_mask);
 }
 
-static bool is_asleep(const Gap *gap)
+bool is_asleep(const Gap *gap)
 {
     return gap->frame->exact && in_system_call(gap->unwinder->process, &gap->frame->registers);
 }
 
 static Fit fit_of_exit(Gap *gap, uint64_t slot, const Exit *exit)
 {
-    Dump *dump = gap->unwinder->process->dump;
+    Dump *dump = gap->dump;
     const Module *user = caller_at(dump, slot);
     const Module *module = dump_module_at(dump, exit->entry);
     bool small = exit->habits.is_small;
@@ -175,7 +167,8 @@ static Fit fit_of_exit(Gap *gap, uint64_t slot, const Exit *exit)
 Fit gap_fit(Gap *gap, uint64_t slot, const Exits *exits)
 {
     Fit best = FIT_NONE;
-    if (exits->is_direct && exits->is_unbound && !is_in_loader(gap)) /* it has never been made */
+    if (exits->is_direct && exits->is_unbound &&
+        !is_loader(gap->module)) /* it has never been made */
         return best;
     for (size_t i = 0; i < exits->count; i++)
         best = max_u64(best, fit_of_exit(gap, slot, &exits->items[i]));
@@ -184,7 +177,7 @@ Fit gap_fit(Gap *gap, uint64_t slot, const Exits *exits)
 
 Fit fit_of_pointer(Gap *gap, uint64_t slot)
 {
-    Dump *dump = gap->unwinder->process->dump;
+    Dump *dump = gap->dump;
     Footprint print = footprint_below(gap, slot);
     uint64_t size = slot - print.slot;
     if (size > SMALL_FRAME_MAX || !is_runtime_library(dump_module_at(dump, print.address)))
@@ -212,7 +205,7 @@ bool cannot_have_returned(Gap *gap, uint64_t slot, const Exits *exits)
         (gap->called_back && !calls_back(exits)))
         return false;
     if (exits->is_unbound)
-        return is_in_loader(gap);
+        return is_loader(gap->module);
     /* After a function's last call comes the next function, and a pointer to that looks the same.
      */
     Process *process = gap->unwinder->process;
@@ -227,8 +220,7 @@ bool asks_c_library_to_call_back(const Gap *gap, const Exits *exits)
     for (size_t i = 0; i < exits->count; i++) {
         const Exit *exit = &exits->items[i];
         if (exit->import && exit->habits.may_call_back && !exits->is_unbound &&
-            (!exit->entry ||
-             is_c_library(dump_module_at(gap->unwinder->process->dump, exit->entry))))
+            (!exit->entry || is_c_library(dump_module_at(gap->dump, exit->entry))))
             return true;
     }
     return false;
@@ -236,9 +228,8 @@ bool asks_c_library_to_call_back(const Gap *gap, const Exits *exits)
 
 bool is_at_thread_start(Unwinder *unwinder, const Cursor *frame)
 {
-    Dump *dump = unwinder->process->dump;
     CLEANUP(gap_free) Gap gap = gap_above(unwinder, frame, false);
-    if (!is_runtime_library(dump_module_at(dump, frame->registers.pc)) || !gap.is_own_stack ||
+    if (!is_runtime_library(gap.module) || !gap.is_own_stack ||
         !has_only_runtime_above(&gap, return_slot(unwinder, frame)))
         return false;
     Footprint found;

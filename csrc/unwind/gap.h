@@ -12,11 +12,13 @@ typedef struct {
 
 typedef struct {
     Unwinder *unwinder;
+    Dump *dump;
     const Cursor *frame;
-    bool called_back;  /* the frame has called code outside the runtime's libraries */
-    Range range;       /* what is searched */
-    bool is_own_stack; /* the thread's, and not a coroutine's or a signal handler's */
-    bool reaches_top;  /* the range is all that is left of it */
+    const Module *module; /* the frame's */
+    bool called_back;     /* the frame has called code outside the runtime's libraries */
+    Range range;          /* what is searched */
+    bool is_own_stack;    /* the thread's, and not a coroutine's or a signal handler's */
+    bool reaches_top;     /* the range is all that is left of it */
     uint64_t searched;
     VEC(Footprint) code_words, footprints; /* pointers into any code, and into missing code */
 } Gap;
@@ -37,6 +39,9 @@ Footprint footprint_below(Gap *gap, uint64_t slot);
 
 /* Whether every footprint from `slot` to the stack's top is in the C or C++ library. */
 bool has_only_runtime_above(Gap *gap, uint64_t slot);
+
+/* Whether the gap's own frame is in a system call. */
+bool is_asleep(const Gap *gap);
 
 /* Whether a function that a call may have gone to is seen to be running. */
 typedef enum {

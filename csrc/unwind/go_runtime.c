@@ -2,10 +2,29 @@
 
 #include "base/text.h"
 
-GoFunction go_function_at(Process *process, uint64_t pc, bool exact)
+/* Loading a symbol table only to ask would be most of a small report's work. */
+static bool may_have_go(Process *process, const Module *module)
 {
-    Range function;
-    const char *name = process_function_at(process, pc - !exact, &function);
+    const Binary *binary = process_binary_with_code(process, module);
+    const ElfFile *file = binary->code ?: binary->debug;
+    for (Elf_Scn *section = NULL; file && (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        const char *name = elf_section_name(file, section, &header);
+        if (strstr(name, ".go.") || strstr(name, ".gopclntab")) /* as .go.buildinfo */
+            return true;
+    }
+    /* A stand-in has no such sections, and is written with only the symbols that were looked up. */
+    return binary->usage || process_stand_in(process, module);
+}
+
+GoFunction go_function_at(Unwinder *unwinder, uint64_t pc, bool exact)
+{
+    const Module *module = dump_module_at(unwinder->dump, pc - !exact);
+    if (!module || module == unwinder->without_go || !may_have_go(unwinder->process, module)) {
+        unwinder->without_go = module;
+        return GO_ORDINARY;
+    }
+    const char *name = process_name_at(unwinder->process, pc - !exact);
     if (!name || !starts_with(name, "runtime."))
         return GO_ORDINARY;
     name += strlen("runtime.");

@@ -1,7 +1,7 @@
-/* Functions of Go's runtime whose call-frame information does not tell the whole truth. */
+/* Functions of Go's runtime whose call-frame information is misleading. */
 #pragma once
 
-#include "process/process.h"
+#include "unwind/unwinder.h"
 
 typedef enum {
     GO_ORDINARY,
@@ -10,4 +10,4 @@ typedef enum {
     GO_OUTERMOST,    /* it starts a thread, or has left a goroutine for good */
 } GoFunction;
 
-GoFunction go_function_at(Process *process, uint64_t pc, bool exact);
+GoFunction go_function_at(Unwinder *unwinder, uint64_t pc, bool exact);

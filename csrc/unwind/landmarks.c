@@ -66,7 +66,7 @@ static const Landmarks *landmarks_of(Unwinder *unwinder, const Module *module)
         return known ?: &none;
     AUTO_VEC Landmarks found = {0};
     if (!add_pointers(unwinder->process, module, &found) ||
-        !add_exports(unwinder->process->dump, module, &found) || !VEC_SORT(&found) ||
+        !add_exports(unwinder->dump, module, &found) || !VEC_SORT(&found) ||
         !(known = arena_copy(&unwinder->arena, &found, sizeof found)))
         return &none;
     known->items = arena_copy(&unwinder->arena, found.items, found.count * sizeof *found.items);
@@ -75,7 +75,7 @@ static const Landmarks *landmarks_of(Unwinder *unwinder, const Module *module)
 
 Landmark landmark_before(Unwinder *unwinder, const Module *user, uint64_t address)
 {
-    Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     const Module *module = dump_module_at(dump, address);
     Range function = {0};
     process_function_at(unwinder->process, address, &function); /* by a debug file without code */

@@ -49,7 +49,7 @@ bool step_out_of_binder(const Gap *gap, Cursor *caller)
     Dump *dump = process->dump;
     const Registers *registers = &gap->frame->registers;
     uint64_t word = dump->arch->word;
-    if (!dump->arch->lazy_binding.stub_size || !is_loader(dump_module_at(dump, registers->pc)))
+    if (!dump->arch->lazy_binding.stub_size || !is_loader(gap->module))
         return false;
     uint64_t end = min_u64(gap->range.end, gap->range.start + BINDER_REACH);
     uint64_t by_register = 0, by_slot = 0, by_saved_register = 0, saved_count = 0;

@@ -11,7 +11,7 @@ enum { FUNCTION_ALIGNMENT = 16 };
 static bool find_signal_frame(Gap *gap, uint64_t end, Cursor *caller)
 {
     Unwinder *unwinder = gap->unwinder;
-    Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     Footprint found;
     for (size_t i = 0; nth_code_word(gap, i, end, &found); i++) {
         uint64_t address = found.address, sp = found.slot + dump->arch->word;
@@ -30,7 +30,7 @@ static bool find_signal_frame(Gap *gap, uint64_t end, Cursor *caller)
  */
 static Cursor resume_at(Gap *gap, const Verdict *verdict, const RecordChain *records)
 {
-    const Arch *arch = gap->unwinder->process->dump->arch;
+    const Arch *arch = gap->dump->arch;
     Cursor caller = verdict->contender->cursor;
     caller.registers.known &= 1U << arch->sp | 1U << arch->fp;
     bool by_record = verdict->contender->slot == records->readable_slot && !verdict->is_unsure;
@@ -78,9 +78,8 @@ static bool search_gap(Gap *gap, Cursor *caller)
 /* makecontext has its function return to the start of another, and those are aligned. */
 static bool begins_coroutine(const Gap *gap)
 {
-    uint64_t pc = gap->frame->registers.pc;
-    return gap->called_back && !gap->is_own_stack && pc % FUNCTION_ALIGNMENT == 0 &&
-           is_c_library(dump_module_at(gap->unwinder->process->dump, pc));
+    return gap->called_back && !gap->is_own_stack && is_c_library(gap->module) &&
+           gap->frame->registers.pc % FUNCTION_ALIGNMENT == 0;
 }
 
 Outcome cross_missing_code(Unwinder *unwinder, const Cursor *frame, bool called_back,
@@ -88,7 +87,7 @@ Outcome cross_missing_code(Unwinder *unwinder, const Cursor *frame, bool called_
 {
     CLEANUP(gap_free) Gap gap = gap_above(unwinder, frame, called_back);
     *caller = (Cursor){0};
-    bool found = unwinder->process->dump->arch->keeps_frame_records
+    bool found = unwinder->arch->keeps_frame_records
                      ? cross_by_records(unwinder, frame, caller)
                      : step_out_of_binder(&gap, caller) || search_gap(&gap, caller);
     return found                                                           ? FOUND

@@ -1,7 +1,6 @@
 #include "unwind/odds.h"
 
 #include "dump/runtimes.h"
-#include "unwind/stopped.h"
 
 enum { PLAIN_FRAME = 64, LARGE_FRAME = 256, NEAR_END = 512, START_UP_FRAMES = 3 };
 
@@ -18,15 +17,9 @@ static bool enters_runtime(const Scene *scene, const Contender *contender)
            is_runtime_library(module_at(scene, exits->items[0].entry));
 }
 
-static const Module *module_of_gap(const Scene *scene)
-{
-    return module_at(scene, scene->gap->frame->registers.pc);
-}
-
 static bool is_in_crashed_thread(const Scene *scene)
 {
-    const Unwinder *unwinder = scene->gap->unwinder;
-    return unwinder->thread == unwinder->process->dump->threads.items;
+    return scene->gap->unwinder->thread == scene->gap->dump->threads.items;
 }
 
 static const Habits *habits_if_seen(const Contender *contender)
@@ -40,14 +33,13 @@ static const Habits *habits_if_seen(const Contender *contender)
 bool runs_terminate_handler(const Scene *scene, const Contender *contender)
 {
     return habits_if_seen(contender)->throws && scene->gap->called_back &&
-           is_in_crashed_thread(scene) && is_cxx_library(module_of_gap(scene));
+           is_in_crashed_thread(scene) && is_cxx_library(scene->gap->module);
 }
 
 bool raises_fatal_signal(const Scene *scene, const Contender *contender)
 {
     return habits_if_seen(contender)->raises && is_in_crashed_thread(scene) &&
-           scene->gap->frame->exact && contender->slot - scene->gap->range.start <= LARGE_FRAME &&
-           in_system_call(scene->gap->unwinder->process, &scene->gap->frame->registers);
+           contender->slot - scene->gap->range.start <= LARGE_FRAME && is_asleep(scene->gap);
 }
 
 bool is_implausible(const Scene *scene, const Contender *contender)
@@ -58,9 +50,9 @@ bool is_implausible(const Scene *scene, const Contender *contender)
         runs_terminate_handler(scene, contender))
         return false;
     if (!scene->gap->called_back)
-        return !is_runtime_library(module_of_gap(scene));
+        return !is_runtime_library(scene->gap->module);
     return !calls_back(contender->exits) ||
-           (is_c_library(module_of_gap(scene)) &&
+           (is_c_library(scene->gap->module) &&
             !asks_c_library_to_call_back(scene->gap, contender->exits));
 }
 
@@ -102,7 +94,7 @@ static bool has_callback_below(const Scene *scene, const Contender *contender)
             is_c_library(module_at(scene, tree->beyond.registers.pc)))
             return true;
     }
-    return scene->gap->called_back && is_c_library(module_of_gap(scene));
+    return scene->gap->called_back && is_c_library(scene->gap->module);
 }
 
 /* Whether a direct call further in accounts for what is seen running below it. */
@@ -180,7 +172,7 @@ static int bits_against(const Scene *scene, const Contender *contender, const Co
     /* Few pointers lead into the runtime, and few of its frames have room for several more. */
     if (exits->is_open && contender->fit <= FIT_UNSEEN && other->exits->is_direct &&
         other->depth >= contender->depth + 2 && enters_runtime(scene, other) &&
-        is_runtime_library(module_of_gap(scene)) &&
+        is_runtime_library(scene->gap->module) &&
         is_runtime_library(module_at(scene, below.address)) &&
         is_callee_of(scene, other, contender))
         return 3 + (int)min_u64(other->depth - contender->depth, 5);

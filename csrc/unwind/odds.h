@@ -31,7 +31,7 @@ static inline int doublings(uint64_t value)
 
 static inline const Module *module_at(const Scene *scene, uint64_t address)
 {
-    return dump_module_at(scene->gap->unwinder->process->dump, address);
+    return dump_module_at(scene->gap->dump, address);
 }
 /* It is a throw, and the gap's frame is the C++ library's call of the program. */
 bool runs_terminate_handler(const Scene *scene, const Contender *contender);

@@ -1,6 +1,5 @@
 #include "unwind/recover.h"
 
-#include "unwind/code_walk.h"
 #include "unwind/gap.h"
 #include "unwind/return_walk.h"
 
@@ -19,22 +18,17 @@ typedef enum { CHAIN_BROKEN, CHAIN_UNKNOWN, CHAIN_HOLDS, CHAIN_PROVEN } Chain;
 
 bool begins_thread(Unwinder *unwinder, const Cursor *frame)
 {
-    Process *process = unwinder->process;
-    uint64_t pc = frame->registers.pc;
-    Range function;
-    const char *name = process_function_at(process, pc - !frame->exact, &function);
+    const char *name = process_name_at(unwinder->process, cursor_address(frame));
     if (name)
         return in_word_list("_start _start_c clone __clone clone3 __clone3 runtime.goexit "
                             "runtime.goexit.abi0",
                             name);
-    return !frame->exact && pc - dump_auxv(process->dump, AT_ENTRY) < ENTRY_SIZE;
+    return !frame->exact && frame->registers.pc - dump_auxv(unwinder->dump, AT_ENTRY) < ENTRY_SIZE;
 }
 
 bool is_main(Unwinder *unwinder, const Cursor *frame)
 {
-    Range function;
-    return same_text(process_function_at(unwinder->process, frame->registers.pc - 1, &function),
-                     "main");
+    return same_text(process_name_at(unwinder->process, frame->registers.pc - 1), "main");
 }
 
 static Chain follow_chain(Unwinder *unwinder, Cursor frame)
@@ -48,14 +42,13 @@ static Chain follow_chain(Unwinder *unwinder, Cursor frame)
         Step step = step_exactly(unwinder, &frame, &caller, &interruption);
         bool stepped = step == STEP_DONE || step == STEP_INTERRUPTED;
         if (step == STEP_OUTERMOST ||
-            (!stepped && (passed_main || begins_thread(unwinder, &frame) ||
-                          (site_at(unwinder, frame.registers.pc, frame.exact)->is_missing &&
-                           is_at_thread_start(unwinder, &frame)))))
+            (!stepped &&
+             (passed_main || begins_thread(unwinder, &frame) ||
+              (site_of(unwinder, &frame)->is_missing && is_at_thread_start(unwinder, &frame)))))
             return first_doubt + START_UP_LINKS >= links ? CHAIN_PROVEN : CHAIN_HOLDS;
         if (step == STEP_UNKNOWN || step == STEP_MEMORY_MISSING) {
             /* Dead chains end in code that cannot be read just as live ones do. */
-            bool readable =
-                site_at(unwinder, frame.registers.pc, frame.exact)->call.transfer != UNREADABLE;
+            bool readable = site_of(unwinder, &frame)->call.transfer != UNREADABLE;
             return links >= CHAIN_LEAST && readable && step == STEP_UNKNOWN ? CHAIN_HOLDS
                                                                             : CHAIN_UNKNOWN;
         }
@@ -103,13 +96,12 @@ static uint64_t sp_above_frame_record(Dump *dump, uint64_t slot)
 static Chain assume_caller(Unwinder *unwinder, const Cursor *frame, uint64_t slot, Trust trust,
                            Cursor *caller)
 {
-    Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     const Arch *arch = dump->arch;
     uint64_t above =
         trust == TRUST_FRAME_POINTER ? sp_above_frame_record(dump, slot) : slot + arch->word;
     uint64_t saved_fp = dump_word(dump, slot - arch->word);
-    uint64_t live_fp =
-        register_known(&frame->registers, arch->fp) ? frame->registers.value[arch->fp] : 0;
+    uint64_t live_fp = cursor_fp(unwinder, frame);
     /* The caller's frame pointer is either saved beside the return address or still in its
      * register. If that record is the lowest part of its frame, it also gives the sp. */
     const struct {
@@ -126,8 +118,7 @@ static Chain assume_caller(Unwinder *unwinder, const Cursor *frame, uint64_t slo
     for (size_t i = 0; i < COUNT_OF(guesses) && best < CHAIN_HOLDS; i++) {
         if (!guesses[i].applies)
             continue;
-        Cursor guess = {{.pc = dump_word(dump, slot) & dump->code_mask}, trust};
-        register_set(&guess.registers, arch->sp, guesses[i].sp);
+        Cursor guess = cursor_at(unwinder, dump_code_pointer(dump, slot), guesses[i].sp, trust);
         if (guesses[i].fp)
             register_set(&guess.registers, arch->fp, guesses[i].fp);
         Chain chain = follow_chain(unwinder, guess);
@@ -149,9 +140,7 @@ static Agreement step_from_entry(Unwinder *unwinder, const Cursor *frame, uint64
     const Instruction *call = &site_at(unwinder, return_address, false)->call;
     uint64_t entry = call->target ?: destination_of(unwinder->process, call);
     const Walk *walk = walk_code(unwinder, entry, frame->registers.pc, frame->exact, false);
-    *caller = (Cursor){.trust = walk->shape.fp_known ? TRUST_FRAME_POINTER : TRUST_SCAN};
-    if (!step_by_shape(unwinder->process->dump, &walk->shape, &frame->registers,
-                       &caller->registers))
+    if (!step_by_shape(unwinder, &walk->shape, frame, caller))
         return SHAPE_UNKNOWN;
     return caller->registers.pc == return_address ? SHAPE_AGREES : SHAPE_DISAGREES;
 }
@@ -159,8 +148,8 @@ static Agreement step_from_entry(Unwinder *unwinder, const Cursor *frame, uint64
 static bool try_slot(Unwinder *unwinder, const Cursor *frame, uint64_t slot, Link least,
                      Trust trust, Cursor *caller)
 {
-    Dump *dump = unwinder->process->dump;
-    uint64_t return_address = dump_word(dump, slot) & dump->code_mask;
+    Dump *dump = unwinder->dump;
+    uint64_t return_address = dump_code_pointer(dump, slot);
     Link link = check_link(unwinder, frame, return_address);
     if (link < least)
         return false;
@@ -175,15 +164,15 @@ static bool try_slot(Unwinder *unwinder, const Cursor *frame, uint64_t slot, Lin
     const Registers *registers = &caller->registers;
     uint64_t next = registers->value[dump->arch->fp] + dump->arch->word;
     return trust == TRUST_FRAME_POINTER && register_known(registers, dump->arch->fp) &&
-           check_link(unwinder, caller, dump_word(dump, next) & dump->code_mask) != LINK_REFUTED;
+           check_link(unwinder, caller, dump_code_pointer(dump, next)) != LINK_REFUTED;
 }
 
 /* A function that has not touched the stack: a leaf, or a call to where there is no code. */
 static bool try_fresh_call(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
 {
-    Dump *dump = unwinder->process->dump;
-    Cursor guess = {.trust = TRUST_SCAN};
-    if (!step_by_shape(dump, &(FrameShape){.sp_known = true}, &frame->registers, &guess.registers))
+    Dump *dump = unwinder->dump;
+    Cursor guess;
+    if (!step_by_shape(unwinder, &(FrameShape){.sp_known = true}, frame, &guess))
         return false;
     uint64_t return_address = guess.registers.pc;
     Link link = check_link(unwinder, frame, return_address);
@@ -204,10 +193,8 @@ static bool try_fresh_call(Unwinder *unwinder, const Cursor *frame, Cursor *call
 
 static bool step_by_return(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
 {
-    Dump *dump = unwinder->process->dump;
     const FrameShape *shape = shape_by_return(unwinder, frame->registers.pc, frame->exact);
-    *caller = (Cursor){.trust = shape->fp_known ? TRUST_FRAME_POINTER : TRUST_SCAN};
-    return step_by_shape(dump, shape, &frame->registers, &caller->registers) &&
+    return step_by_shape(unwinder, shape, frame, caller) &&
            cursor_sp(unwinder, caller) > cursor_sp(unwinder, frame) &&
            site_at(unwinder, caller->registers.pc, false)->call.transfer == CALLS &&
            check_link(unwinder, frame, caller->registers.pc) != LINK_REFUTED;
@@ -216,7 +203,7 @@ static bool step_by_return(Unwinder *unwinder, const Cursor *frame, Cursor *call
 /* Generated code need not return the way it came, so where its epilogue leads has to hold too. */
 static bool try_own_return(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
 {
-    const Dump *dump = unwinder->process->dump;
+    const Dump *dump = unwinder->dump;
     Cursor next;
     if (dump_module_at(dump, frame->registers.pc) || !step_by_return(unwinder, frame, caller))
         return false;
@@ -226,7 +213,7 @@ static bool try_own_return(Unwinder *unwinder, const Cursor *frame, Cursor *call
 
 static bool holds_return_address(Unwinder *unwinder, uint64_t slot)
 {
-    Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     uint64_t value = dump_peek_word(dump, slot) & dump->code_mask;
     bool holds = site_at(unwinder, value, false)->call.transfer == CALLS;
     if (holds)
@@ -237,7 +224,7 @@ static bool holds_return_address(Unwinder *unwinder, uint64_t slot)
 /* Crash handlers keep backtrace()'s result on the stack. Frames are never packed that tightly. */
 static bool is_in_saved_trace(Unwinder *unwinder, uint64_t slot)
 {
-    uint64_t word = unwinder->process->dump->arch->word, before = 0, after = 0;
+    uint64_t word = unwinder->arch->word, before = 0, after = 0;
     while (before < TRACE_LEAST - 1 && holds_return_address(unwinder, slot - (before + 1) * word))
         before++;
     while (after < TRACE_LEAST - 1 && holds_return_address(unwinder, slot + (after + 1) * word))
@@ -248,9 +235,9 @@ static bool is_in_saved_trace(Unwinder *unwinder, uint64_t slot)
 /* Moves `*slot` on to the next word before `end` that points into code. */
 static bool next_code_pointer(Unwinder *unwinder, uint64_t *slot, uint64_t end)
 {
-    Dump *dump = unwinder->process->dump;
-    for (uint64_t value; *slot < end && unwinder->scan_budget-- > 0; *slot += dump->arch->word) {
-        value = 0;
+    Dump *dump = unwinder->dump;
+    for (; *slot < end && unwinder->scan_budget-- > 0; *slot += dump->arch->word) {
+        uint64_t value = 0;
         if (dump_peek(dump, *slot, &value, dump->arch->word) != dump->arch->word)
             break;
         if (dump_is_code(dump, value & dump->code_mask) && !is_in_saved_trace(unwinder, *slot))
@@ -272,7 +259,7 @@ static Range scan_range(const Dump *dump, uint64_t sp)
  * second chain runs beside a candidate's, neither is believed. */
 static bool has_rival(Unwinder *unwinder, const Cursor *candidate)
 {
-    Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     uint64_t word = dump->arch->word;
     Cursor frame = *candidate, caller, rival;
     Interruption interruption;
@@ -283,7 +270,7 @@ static bool has_rival(Unwinder *unwinder, const Cursor *candidate)
         within.end = min_u64(within.end, cursor_sp(unwinder, &caller));
         for (uint64_t slot = within.start; next_code_pointer(unwinder, &slot, within.end);
              slot += word) {
-            uint64_t address = dump_word(dump, slot) & dump->code_mask;
+            uint64_t address = dump_code_pointer(dump, slot);
             if (address != caller.registers.pc && address != frame.registers.pc &&
                 site_at(unwinder, address, false)->call.transfer == CALLS &&
                 assume_caller(unwinder, &frame, slot, TRUST_SCAN, &rival) == CHAIN_PROVEN)
@@ -297,8 +284,8 @@ static bool has_rival(Unwinder *unwinder, const Cursor *candidate)
 /* Such a frame cannot be verified, and so cannot be ruled out either. */
 static bool may_be_generated_caller(Unwinder *unwinder, const Cursor *frame, uint64_t slot)
 {
-    Dump *dump = unwinder->process->dump;
-    uint64_t address = dump_word(dump, slot) & dump->code_mask;
+    Dump *dump = unwinder->dump;
+    uint64_t address = dump_code_pointer(dump, slot);
     return !dump_module_at(dump, address) && check_link(unwinder, frame, address) >= LINK_POSSIBLE;
 }
 
@@ -306,7 +293,7 @@ static bool scan(Unwinder *unwinder, const Cursor *frame, Range range, Link leas
 {
     bool passed_over = false;
     for (uint64_t slot = range.start; next_code_pointer(unwinder, &slot, range.end);
-         slot += unwinder->process->dump->arch->word) {
+         slot += unwinder->arch->word) {
         if (!try_slot(unwinder, frame, slot, least, TRUST_SCAN, caller)) {
             passed_over |= least < LINK_PROVEN && may_be_generated_caller(unwinder, frame, slot);
             continue;
@@ -322,16 +309,16 @@ static bool scan(Unwinder *unwinder, const Cursor *frame, Range range, Link leas
 
 bool recover_caller(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
 {
-    Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     const Arch *arch = dump->arch;
     if (frame->exact && try_fresh_call(unwinder, frame, caller))
         return true;
-    if (!site_at(unwinder, frame->registers.pc, frame->exact)->is_code)
+    if (!site_of(unwinder, frame)->is_code)
         return false;
-    uint64_t sp = cursor_sp(unwinder, frame), fp = frame->registers.value[arch->fp];
+    uint64_t sp = cursor_sp(unwinder, frame), fp = cursor_fp(unwinder, frame);
     Range range = scan_range(dump, sp);
     Cursor by_fp;
-    if (register_known(&frame->registers, arch->fp) && is_above_on_stack(dump, fp, sp) &&
+    if (fp && is_above_on_stack(dump, fp, sp) &&
         try_slot(unwinder, frame, fp + arch->word, LINK_UNCHECKED, TRUST_FRAME_POINTER, &by_fp)) {
         /* The frame pointer may be an outer frame's, with the real caller before it. */
         Range before = {range.start, min_u64(range.end, fp)};
@@ -353,14 +340,12 @@ bool recover_caller(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
 bool recover_across_gap(Unwinder *unwinder, const Cursor *frame, uint64_t start, bool must_reach,
                         Cursor *caller)
 {
-    Process *process = unwinder->process;
-    Dump *dump = process->dump;
+    Dump *dump = unwinder->dump;
     Range range = scan_range(dump, start);
-    bool in_code = site_at(unwinder, frame->registers.pc, frame->exact)->is_code;
+    bool in_code = site_of(unwinder, frame)->is_code;
     for (uint64_t slot = range.start; next_code_pointer(unwinder, &slot, range.end);
          slot += dump->arch->word) {
-        const Instruction *call =
-            &site_at(unwinder, dump_word(dump, slot) & dump->code_mask, false)->call;
+        const Instruction *call = &site_at(unwinder, dump_code_pointer(dump, slot), false)->call;
         Chain chain = call->transfer == CALLS
                           ? assume_caller(unwinder, frame, slot, TRUST_SCAN, caller)
                           : CHAIN_BROKEN;

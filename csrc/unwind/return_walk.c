@@ -61,7 +61,7 @@ static bool is_own_return(const Arch *arch, const Path *path)
 /* Runs on from one address until control leaves. True at a return. */
 static bool follow(Unwinder *unwinder, Path *path, Paths *queue, Map *visited)
 {
-    const Arch *arch = unwinder->process->dump->arch;
+    const Arch *arch = unwinder->arch;
     while (!map_get(visited, path->address) && visited->count < WALK_MAX &&
            unwinder->instruction_budget-- > 0 && map_put(visited, path->address, path)) {
         Instruction instruction = instruction_at(unwinder->process, path->address);
@@ -117,6 +117,5 @@ const FrameShape *shape_by_return(Unwinder *unwinder, uint64_t pc, bool exact)
     if (shape)
         return shape;
     FrameShape fresh = walk(unwinder, pc, exact);
-    shape = arena_copy(&unwinder->arena, &fresh, sizeof fresh);
-    return shape && map_put(&unwinder->returns, key, shape) ? shape : &unknown;
+    return unwinder_remember(unwinder, &unwinder->returns, key, &fresh, sizeof fresh) ?: &unknown;
 }

@@ -3,7 +3,6 @@
 #include <signal.h>
 
 #include "dump/runtimes.h"
-#include "unwind/code_walk.h"
 #include "unwind/gap.h"
 #include "unwind/recover.h"
 
@@ -12,8 +11,8 @@ enum { SIGNAL_FRAME_MAX = 16 << 10, MOST_SIGNALS = 32 };
 
 bool needs_frame_pointer(Unwinder *unwinder, const Cursor *frame)
 {
-    const FrameRules *rules = site_at(unwinder, frame->registers.pc, frame->exact)->rules;
-    return rules && cfi_needs_register(rules, unwinder->process->dump->arch->fp);
+    const FrameRules *rules = site_of(unwinder, frame)->rules;
+    return rules && cfi_needs_register(rules, unwinder->arch->fp);
 }
 
 static bool is_cut(Dump *dump, Step step, uint64_t sp)
@@ -25,7 +24,7 @@ static bool is_cut(Dump *dump, Step step, uint64_t sp)
 
 static RunEnd follow(Unwinder *unwinder, Cursor frame, const Map *known, Run *run)
 {
-    Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     for (run->frames.count = 0; run->frames.count < DEAD_FRAMES_MAX;) {
         if (--unwinder->scan_budget <= 0 || !VEC_PUSH(&run->frames, frame))
             return RUN_BROKEN;
@@ -42,7 +41,7 @@ static RunEnd follow(Unwinder *unwinder, Cursor frame, const Map *known, Run *ru
             return step == STEP_SMASHED                              ? RUN_BROKEN
                    : is_cut(dump, step, cursor_sp(unwinder, &frame)) ? RUN_HOLDS
                                                                      : RUN_FADES;
-        const Site *site = site_at(unwinder, caller->registers.pc, caller->exact);
+        const Site *site = site_of(unwinder, caller);
         uint64_t sp = cursor_sp(unwinder, caller);
         bool begins_coroutine = site->is_planted && !top_of_own_stack(unwinder, sp) &&
                                 is_c_library(dump_module_at(dump, caller->registers.pc));
@@ -66,7 +65,7 @@ static RunEnd follow(Unwinder *unwinder, Cursor frame, const Map *known, Run *ru
  */
 static bool is_own_frame_pointer(Unwinder *unwinder, const Cursor *frame, const Cursor *caller)
 {
-    const Arch *arch = unwinder->process->dump->arch;
+    const Arch *arch = unwinder->arch;
     uint64_t pc = frame->registers.pc;
     Range function;
     if (check_link(unwinder, frame, caller->registers.pc) == LINK_PROVEN ||
@@ -104,7 +103,7 @@ static void add_guess(Dump *dump, Range frames, uint64_t fp, Guesses *guesses)
 static Guesses guess_frame_pointers(Unwinder *unwinder, const Cursor *below, uint64_t sp,
                                     uint64_t lowest)
 {
-    Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     const Arch *arch = dump->arch;
     const Registers *live = register_known(&below->registers, arch->fp)
                                 ? &below->registers
@@ -130,7 +129,7 @@ void follow_run(Unwinder *unwinder, const Cursor *below, const Cursor *first, co
                                            cursor_sp(unwinder, VEC_LAST(&run->frames)));
     for (size_t i = 0; i < guesses.count; i++) {
         Cursor guess = *first;
-        register_set(&guess.registers, unwinder->process->dump->arch->fp, guesses.value[i]);
+        register_set(&guess.registers, unwinder->arch->fp, guesses.value[i]);
         run->end = follow(unwinder, guess, known, run);
         const Cursor *frames = run->frames.items;
         if (run->end >= RUN_HOLDS && needy < run->frames.count &&
@@ -143,9 +142,9 @@ void follow_run(Unwinder *unwinder, const Cursor *below, const Cursor *first, co
 
 bool is_signal_frame_alive(Unwinder *unwinder, uint64_t sp)
 {
-    Dump *dump = unwinder->process->dump;
-    Cursor frame = {{.pc = dump_word(dump, sp - dump->arch->word) & dump->code_mask}}, interrupted;
-    register_set(&frame.registers, dump->arch->sp, sp);
+    Dump *dump = unwinder->dump;
+    uint64_t pc = dump_code_pointer(dump, sp - dump->arch->word);
+    Cursor frame = cursor_at(unwinder, pc, sp, TRUST_CONTEXT), interrupted;
     Interruption interruption;
     if (step_exactly(unwinder, &frame, &interrupted, &interruption) != STEP_INTERRUPTED)
         return false;

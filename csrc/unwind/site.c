@@ -17,22 +17,25 @@ const Site *site_at(Unwinder *unwinder, uint64_t pc, bool exact)
 {
     static const Site nowhere = {.call.transfer = UNDECODABLE};
     Process *process = unwinder->process;
+    const Site *recent = unwinder->recent_site;
+    if (recent && recent->pc == pc && recent->exact == exact)
+        return recent;
     uint64_t key = hash_word(pc, exact);
     Site *site = map_get(&unwinder->sites, key);
     if (site)
-        return site;
+        return unwinder->recent_site = site;
     if (!dump_is_code(process->dump, pc - !exact) && !dump_is_code(process->dump, pc))
         return &nowhere;
     if (!(site = arena_alloc(&unwinder->arena, sizeof *site)) ||
         !map_put(&unwinder->sites, key, site))
         return &nowhere;
-    site->is_code = true;
+    *site = (Site){pc, exact, .is_code = true};
     site->is_missing = process_lacks_code(process, pc - !exact);
     site->trampoline = trampoline_at(process, pc);
     site->rules = cfi_rules_at(process, pc - !exact, &unwinder->arena);
     site->call = exact || site->trampoline ? nowhere.call : transfer_before(process, pc, CALLS);
     site->is_planted = !exact && !site->trampoline && site->call.transfer == UNDECODABLE &&
                        starts_function(process, pc);
-    site->go = go_function_at(process, pc, exact);
+    site->go = go_function_at(unwinder, pc, exact);
     return site;
 }

@@ -7,8 +7,9 @@
 #include "unwind/signal_frame.h"
 #include "unwind/unwinder.h"
 
-typedef struct {
-    bool is_code;
+typedef struct Site {
+    uint64_t pc;
+    bool exact, is_code;
     bool is_missing; /* it is in a module whose file is not at hand */
     const FrameRules *rules;
     const Trampoline *trampoline;

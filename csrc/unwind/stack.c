@@ -13,10 +13,11 @@ bool stack_keep_registers(Stack *stack, const Registers *registers)
 {
     StackFrame *frame = VEC_LAST(&stack->frames);
     frame->first_register = (uint32_t)stack->register_values.count;
-    for (uint32_t left = registers->known; left; left &= left - 1) {
-        if (!VEC_PUSH(&stack->register_values, registers->value[__builtin_ctz(left)]))
-            return false;
-    }
+    if (!VEC_RESERVE(&stack->register_values, stack->register_values.count + REGISTER_COUNT))
+        return false;
+    for (uint32_t left = registers->known; left; left &= left - 1)
+        stack->register_values.items[stack->register_values.count++] =
+            registers->value[__builtin_ctz(left)];
     frame->kept_registers = registers->known;
     return true;
 }

@@ -64,7 +64,8 @@ static inline uint64_t frame_address(const StackFrame *frame)
 }
 
 /* The registers of one of the stack's frames. The first 16 physical frames have them, and the 16
- * from each signal frame on. For other frames and tail calls, no register is known but the pc. */
+ * from each signal frame on. For other frames and tail calls, no register is known but the pc.
+ * Outwards of a frame that was found by scanning, the frame pointer may be a guess. */
 Registers stack_registers(const Stack *stack, const StackFrame *frame);
 /* Keeps the known registers for the last frame. False when memory runs out. */
 MUST_USE bool stack_keep_registers(Stack *stack, const Registers *registers);

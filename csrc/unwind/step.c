@@ -30,7 +30,7 @@ static bool is_return_address(Unwinder *unwinder, uint64_t pc)
 {
     const Site *site = site_at(unwinder, pc, false);
     return site->is_code && (site->call.transfer != UNDECODABLE || site->trampoline ||
-                             site->is_planted || !dump_module_at(unwinder->process->dump, pc) ||
+                             site->is_planted || !dump_module_at(unwinder->dump, pc) ||
                              (site->rules && cfi_is_signal_frame(site->rules)));
 }
 
@@ -39,28 +39,51 @@ static uint64_t entry_of_function(Process *process, uint64_t address)
 {
     Range function;
     const char *name = process_function_at(process, address, &function);
-    const char *cold = name ? strstr(name, ".cold") : NULL;
-    AUTO_FREE char *hot = cold ? allocated(strndup(name, (size_t)(cold - name))) : NULL;
-    if (hot)
-        return process_symbol(process, dump_module_at(process->dump, function.start), hot);
+    if (name && strstr(name, ".cold"))
+        return process_hot_part(process, address, name);
     return name ? function.start : 0;
+}
+
+bool step_by_shape(const Unwinder *unwinder, const FrameShape *shape, const Cursor *frame,
+                   Cursor *caller)
+{
+    Dump *dump = unwinder->dump;
+    const Arch *arch = dump->arch;
+    const Registers *registers = &frame->registers;
+    uint64_t entry_sp, fp = registers->value[arch->fp], pc = registers->value[arch->link];
+    bool fp_known = register_known(registers, arch->fp);
+    if (shape->sp_known && shape->sp >= 0)
+        entry_sp = cursor_sp(unwinder, frame) + (uint64_t)shape->sp;
+    else if (shape->fp_known && fp_known)
+        entry_sp = fp + (uint64_t)shape->fp;
+    else
+        return false;
+    if (arch->pushed_by_call || shape->link_saved
+            ? !dump_read_uint(dump, entry_sp - (uint64_t)shape->saved_link, arch->word, &pc)
+            : !register_known(registers, arch->link))
+        return false;
+    *caller = cursor_at(unwinder, pc & dump->code_mask, entry_sp + arch->pushed_by_call,
+                        shape->fp_known ? TRUST_FRAME_POINTER : TRUST_SCAN);
+    if (shape->fp_saved)
+        fp_known = dump_read_uint(dump, entry_sp - (uint64_t)shape->saved_fp, arch->word, &fp);
+    if (fp_known)
+        register_set(&caller->registers, arch->fp, fp);
+    return true;
 }
 
 static Step step_by_code(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
 {
-    Dump *dump = unwinder->process->dump;
-    uint64_t pc = frame->registers.pc,
-             entry = entry_of_function(unwinder->process, pc - !frame->exact);
-    const FrameShape *shape =
-        entry ? &walk_code(unwinder, entry, pc, frame->exact, false)->shape : NULL;
-    *caller = (Cursor){0};
-    if (!shape || !step_by_shape(dump, shape, &frame->registers, &caller->registers)) {
-        /* Generated code need not return the way it came. */
-        shape = dump_module_at(dump, pc) ? shape_by_return(unwinder, pc, frame->exact) : NULL;
-        if (!shape || !step_by_shape(dump, shape, &frame->registers, &caller->registers))
-            return STEP_UNKNOWN;
-    }
-    caller->trust = shape->fp_known ? TRUST_FRAME_POINTER : TRUST_SCAN;
+    uint64_t pc = frame->registers.pc;
+    uint64_t entry = entry_of_function(unwinder->process, cursor_address(frame));
+    bool stepped =
+        entry &&
+        step_by_shape(unwinder, &walk_code(unwinder, entry, pc, frame->exact, false)->shape, frame,
+                      caller);
+    /* Generated code need not return the way it came. */
+    if (!stepped &&
+        !(dump_module_at(unwinder->dump, pc) &&
+          step_by_shape(unwinder, shape_by_return(unwinder, pc, frame->exact), frame, caller)))
+        return STEP_UNKNOWN;
     bool holds = site_at(unwinder, caller->registers.pc, false)->is_planted ||
                  check_link(unwinder, frame, caller->registers.pc) != LINK_REFUTED;
     return holds ? STEP_DONE : STEP_SMASHED;
@@ -71,8 +94,7 @@ static Step step_by_rules(Unwinder *unwinder, const Site *site, const Cursor *fr
     const FrameRules *rules = site->rules;
     *caller = (Cursor){.trust = TRUST_CFI,
                        .exact = cfi_is_signal_frame(rules) || site->go == GO_INJECTED};
-    Dump *dump = unwinder->process->dump;
-    switch (cfi_step(dump, rules, &frame->registers, &caller->registers)) {
+    switch (cfi_step(unwinder->dump, rules, &frame->registers, &caller->registers)) {
     case CFI_DONE:
         return caller->exact || is_return_address(unwinder, caller->registers.pc) ? STEP_DONE
                                                                                   : STEP_SMASHED;
@@ -89,7 +111,7 @@ Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
                   Interruption *interruption)
 {
     Process *process = unwinder->process;
-    const Site *site = site_at(unwinder, frame->registers.pc, frame->exact);
+    const Site *site = site_of(unwinder, frame);
     uint64_t sp = cursor_sp(unwinder, frame);
     const Trampoline *trampoline = site->trampoline;
     if (site->call.transfer == UNREADABLE)

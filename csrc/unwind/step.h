@@ -2,6 +2,7 @@
  * signal frames, and a function's own machine code. */
 #pragma once
 
+#include "unwind/code_walk.h"
 #include "unwind/site.h"
 
 typedef struct {
@@ -34,16 +35,45 @@ typedef enum {
 Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
                   Interruption *interruption);
 
+/* The same, by the shape that a walk over the code has found. */
+bool step_by_shape(const Unwinder *unwinder, const FrameShape *shape, const Cursor *frame,
+                   Cursor *caller);
+
 /* Of a search for a caller that step_exactly cannot give. */
 typedef enum { FOUND, STACK_ENDS, NOT_FOUND } Outcome;
 
-static inline uint64_t cursor_sp(const Unwinder *unwinder, const Cursor *cursor)
+static inline const Site *site_of(Unwinder *unwinder, const Cursor *cursor)
 {
-    return cursor->registers.value[unwinder->process->dump->arch->sp];
+    return site_at(unwinder, cursor->registers.pc, cursor->exact);
 }
 
-/* On x86, where the return address to this frame is. */
+/* An address within the instruction that it is at. */
+static inline uint64_t cursor_address(const Cursor *cursor)
+{
+    return cursor->registers.pc - !cursor->exact;
+}
+
+static inline Cursor cursor_at(const Unwinder *unwinder, uint64_t pc, uint64_t sp, Trust trust)
+{
+    Cursor cursor = {{.pc = pc}, trust};
+    register_set(&cursor.registers, unwinder->arch->sp, sp);
+    return cursor;
+}
+
+/* 0 if unknown. */
+static inline uint64_t cursor_fp(const Unwinder *unwinder, const Cursor *cursor)
+{
+    unsigned fp = unwinder->arch->fp;
+    return register_known(&cursor->registers, fp) ? cursor->registers.value[fp] : 0;
+}
+
+static inline uint64_t cursor_sp(const Unwinder *unwinder, const Cursor *cursor)
+{
+    return cursor->registers.value[unwinder->arch->sp];
+}
+
+/* Where the return address to this frame is, if calls push it. */
 static inline uint64_t return_slot(const Unwinder *unwinder, const Cursor *cursor)
 {
-    return cursor_sp(unwinder, cursor) - unwinder->process->dump->arch->word;
+    return cursor_sp(unwinder, cursor) - unwinder->arch->word;
 }

@@ -1,5 +1,6 @@
 #include "unwind/tail_calls.h"
 
+#include "elf/unwind_table.h"
 #include "unwind/step.h"
 
 enum { CHAIN_MAX = 8, SITES_EXAMINED_MAX = 256 };
@@ -79,6 +80,20 @@ static bool may_lead_to(Callee *callee, const Module *from, uint64_t entry, int 
     return false;
 }
 
+/* 0 if unknown. The table of unwind rules is sorted already, unlike the symbols. */
+static uint64_t start_of_function(Unwinder *unwinder, const StackFrame *frame)
+{
+    uint64_t address = frame_address(frame);
+    const Module *module = dump_module_at(unwinder->dump, address);
+    const ElfFile *file = process_code_file(unwinder->process, module);
+    Range function = {0};
+    if (file && site_at(unwinder, frame->pc, frame->exact)->rules &&
+        unwind_table_extent(file, address - module->start, &function))
+        return module->start + function.start;
+    process_function_at(unwinder->process, address, &function);
+    return function.start;
+}
+
 static TailChain find_chain(Unwinder *unwinder, const StackFrame *frame, const StackFrame *caller)
 {
     Process *process = unwinder->process;
@@ -86,13 +101,12 @@ static TailChain find_chain(Unwinder *unwinder, const StackFrame *frame, const S
     const Instruction *call = &site_at(unwinder, caller->pc, false)->call;
     uint64_t entry = call->transfer == CALLS ? destination_of(process, call) : 0,
              address = frame_address(frame);
-    Range function = {0};
-    process_function_at(process, address, &function);
-    if (!entry || entry == function.start)
+    uint64_t start = entry ? start_of_function(unwinder, frame) : 0;
+    if (entry == start)
         return chain;
     Callee callee = {process,
                      dump_module_at(process->dump, address),
-                     function.start,
+                     start,
                      physical_name(process, address),
                      SITES_EXAMINED_MAX,
                      frame->is_missing};
@@ -127,12 +141,10 @@ static const TailChain *chain_between(Unwinder *unwinder, const StackFrame *fram
         return NULL;
     uint64_t key = hash_word(frame_address(frame), caller->pc);
     const TailChain *chain = map_get(&unwinder->tail_chains, key);
-    if (!chain) {
-        TailChain fresh = find_chain(unwinder, frame, caller);
-        if ((chain = arena_copy(&unwinder->arena, &fresh, sizeof fresh)))
-            map_add(&unwinder->tail_chains, key, chain);
-    }
-    return chain;
+    if (chain)
+        return chain;
+    TailChain fresh = find_chain(unwinder, frame, caller);
+    return unwinder_remember(unwinder, &unwinder->tail_chains, key, &fresh, sizeof fresh);
 }
 
 bool restore_tail_callers(Unwinder *unwinder, Stack *stack, Error *error)

@@ -20,8 +20,7 @@ static bool is_past_main(Process *process, const Stack *stack)
 {
     const StackFrame *last = VEC_LAST(&stack->frames);
     for (size_t back = 0; back < START_UP_FRAMES && back < stack->frames.count; back++) {
-        Range function;
-        if (same_text(process_function_at(process, frame_address(last - back), &function), "main"))
+        if (same_text(process_name_at(process, frame_address(last - back)), "main"))
             return true;
     }
     return false;
@@ -38,7 +37,7 @@ static bool is_at_musl_thread_top(const Dump *dump, const StackFrame *frame)
 /* gdb 13's gcore writes zeros for all of a stack whose guard was set with madvise. */
 static bool stack_is_missing(const Unwinder *unwinder, uint64_t sp)
 {
-    Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     const Segment *stack = dump_stack_at(dump, sp);
     uint8_t bytes[DUMP_PAGE];
     if (!stack || !dump_read(dump, stack->end - 1, bytes, 1))
@@ -76,11 +75,10 @@ static void note_smashed(Stack *stack)
 static Outcome recover_from_smash(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
                                   Stack *stack)
 {
-    Dump *dump = unwinder->process->dump;
+    Dump *dump = unwinder->dump;
     const Cursor odd = *caller;
     uint64_t sp = cursor_sp(unwinder, frame), odd_sp = cursor_sp(unwinder, &odd);
-    bool is_null = !odd.registers.pc,
-         has_rules = site_at(unwinder, frame->registers.pc, frame->exact)->rules;
+    bool is_null = !odd.registers.pc, has_rules = site_of(unwinder, frame)->rules;
     /* Some runtimes push addresses that no call precedes, or end a stack with a null. */
     if (has_rules
             ? site_at(unwinder, odd.registers.pc, false)->is_code && chain_holds(unwinder, &odd)
@@ -89,9 +87,7 @@ static Outcome recover_from_smash(Unwinder *unwinder, const Cursor *frame, Curso
     bool above = dump->arch->pushed_by_call && odd_sp > sp &&
                  dump_stack_at(dump, odd_sp) == dump_stack_at(dump, sp);
     bool found = recover_across_gap(unwinder, frame, above ? odd_sp : sp, is_null, caller);
-    Range function;
-    bool sure = has_rules || process_function_at(unwinder->process,
-                                                 frame->registers.pc - !frame->exact, &function);
+    bool sure = has_rules || process_name_at(unwinder->process, cursor_address(frame));
     /* A coroutine's stack may end with a null. A thread's own ends in the C library. */
     bool may_end = is_null && !top_of_own_stack(unwinder, sp);
     if (sure && (found || !may_end) && !stack_is_missing(unwinder, sp) &&
@@ -111,20 +107,19 @@ static bool has_called_back(const Dump *dump, const Stack *stack)
 static Outcome recover_without_rules(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
                                      Stack *stack)
 {
-    Dump *dump = unwinder->process->dump;
-    if (site_at(unwinder, frame->registers.pc, frame->exact)->is_missing)
+    Dump *dump = unwinder->dump;
+    if (site_of(unwinder, frame)->is_missing)
         return cross_missing_code(unwinder, frame, has_called_back(dump, stack), caller);
     if (is_past_main(unwinder->process, stack))
         return STACK_ENDS;
     if (recover_caller(unwinder, frame, caller))
         return FOUND;
-    if (site_at(unwinder, frame->registers.pc, frame->exact)->is_code)
+    if (site_of(unwinder, frame)->is_code)
         return is_at_musl_thread_top(dump, VEC_LAST(&stack->frames)) ? STACK_ENDS : NOT_FOUND;
     if (returned_into_nowhere(dump, frame))
         note_smashed(stack);
-    return recover_across_gap(unwinder, frame, cursor_sp(unwinder, frame), false, caller)
-               ? FOUND
-               : NOT_FOUND;
+    uint64_t sp = cursor_sp(unwinder, frame);
+    return recover_across_gap(unwinder, frame, sp, false, caller) ? FOUND : NOT_FOUND;
 }
 
 /* For when step_exactly has no caller. Sets why the stack stops if there is none either. */
@@ -181,18 +176,19 @@ bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error
     for (unsigned switches = 0;;) {
         Cursor caller;
         Interruption interruption;
+        const Site *site = site_of(unwinder, &frame);
         Step step = step_exactly(unwinder, &frame, &caller, &interruption);
         uint64_t pc = frame.registers.pc, sp = cursor_sp(unwinder, &frame);
         bool interrupted = step == STEP_INTERRUPTED;
-        const Site *site = site_at(unwinder, pc, frame.exact);
+        bool exact = frame.exact || interrupted || site->is_planted;
         StackFrame found = {pc,
                             sp,
                             frame.trust,
-                            frame.exact || interrupted || site->is_planted,
+                            exact,
                             interrupted,
                             frame.after_gap,
                             frame.is_unsure,
-                            site->is_missing};
+                            .is_missing = site->is_missing};
         if (interrupted)
             keep_until = stack->frames.count + 1 + FRAMES_WITH_REGISTERS;
         if (!VEC_PUSH(&stack->frames, found) ||

@@ -90,8 +90,7 @@ static int bits_for_callback(const Scene *scene, const Tree *tree, const Contend
     Gap *gap = scene->gap;
     Unwinder *unwinder = gap->unwinder;
     uint64_t outermost = outermost_of(scene, tree)->cursor.registers.pc - 1;
-    Range extent;
-    const char *name = process_function_at(unwinder->process, outermost, &extent);
+    const char *name = process_name_at(unwinder->process, outermost);
     if (is_proven(scene, entry) && !is_mains(scene, tree))
         return PROOF;
     if (is_mains(scene, tree) || is_implausible(scene, entry) ||
@@ -148,7 +147,7 @@ static void keep_sibling_possible(const Scene *scene, size_t index, Odds *odds)
 {
     const Contender *all = scene->contenders->all.items;
     if (is_proven(scene, &all[index]) || excess_of_frame(scene, &all[index]) < ROOMY_BITS ||
-        is_runtime_library(module_at(scene, scene->gap->frame->registers.pc)))
+        is_runtime_library(scene->gap->module))
         return;
     for (size_t at = index; at != all[at].caller;) {
         at = all[at].caller;

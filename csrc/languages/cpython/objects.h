@@ -68,8 +68,7 @@ typedef struct {
 bool str_open(Heap *heap, Object object, Str *str);
 /* Reads at most `limit` characters. Returns false if the dump lacks some. */
 bool str_read(Heap *heap, const Str *str, uint32_t *characters, size_t limit);
-/* A surrogate that stands for an undecodable byte becomes that byte again. */
-void append_utf8(Text *text, uint32_t character);
+
 /* As UTF-8, cut at STR_MAX characters. */
 enum { STR_MAX = 4096 };
 const char *str_text(Heap *heap, Object object);
