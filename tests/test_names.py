@@ -17,6 +17,17 @@ CHAINS = {
     "refund": ["refund_total", "refund_report", "main"],
     "forward": ["invoice_read", "invoice_total", "invoice_report", "forward", "main"],
 }
+FOLDING_COMPILERS = [
+    f"gcc -g -fno-ipa-icf {LINKER_FOLDS}gold",
+    f"gcc -g -fno-ipa-icf {LINKER_FOLDS}lld",
+    f"g++ -gdwarf-4 -fno-ipa-icf {LINKER_FOLDS}gold",
+    f"g++ -gdwarf-4 -fno-ipa-icf {LINKER_FOLDS}lld",
+    f"clang -gdwarf-4 {LINKER_FOLDS}lld",
+    f"clang -g {LINKER_FOLDS}gold",
+    f"clang++ -xc++ -g {LINKER_FOLDS}lld",
+    f"clang++-19 -xc++ -g -gsplit-dwarf {LINKER_FOLDS}lld",
+    f"clang-19 -g -gsplit-dwarf {LINKER_FOLDS}gold",
+]
 
 
 def build_twins(folder, compiler):
@@ -33,20 +44,7 @@ def owner_of_line(frame):
     return re.search(r"/\* (\w+) \*/|$", line)[1]
 
 
-@pytest.mark.parametrize(
-    "compiler",
-    [
-        f"gcc -g -fno-ipa-icf {LINKER_FOLDS}gold",
-        f"gcc -g -fno-ipa-icf {LINKER_FOLDS}lld",
-        f"g++ -gdwarf-4 -fno-ipa-icf {LINKER_FOLDS}gold",
-        f"g++ -gdwarf-4 -fno-ipa-icf {LINKER_FOLDS}lld",
-        f"clang -gdwarf-4 {LINKER_FOLDS}lld",
-        f"clang -g {LINKER_FOLDS}gold",
-        f"clang++ -xc++ -g {LINKER_FOLDS}lld",
-        f"clang++-19 -xc++ -g -gsplit-dwarf {LINKER_FOLDS}lld",
-        f"clang-19 -g -gsplit-dwarf {LINKER_FOLDS}gold",
-    ],
-)
+@pytest.mark.parametrize("compiler", FOLDING_COMPILERS)
 def test_functions_that_the_linker_folded(tmp_path, compiler):
     build_twins(tmp_path, compiler)
     symbols = run("nm", tmp_path / "app").stdout

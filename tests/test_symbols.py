@@ -12,6 +12,30 @@ from support.corpus import CASES, Case
 from support.tools import functions, gdbext, report, run, shell
 
 CHAIN = ["t_touch", "t_lookup", "t_fetch", "t_serve", "main"]
+FORMS = [
+    "gcc -gdwarf-4 -O2 main.c -o app",
+    "clang -gdwarf-4 -O2 main.c -o app",
+    "clang -g -O2 -flto -fuse-ld=lld main.c -o app",
+    "gcc -g -O2 -static-pie main.c -o app",
+    "gcc -g -O2 -m32 -gz main.c -o app",
+    "gcc -g -O2 -fno-asynchronous-unwind-tables -gz main.c -o app",
+    "gcc -g -O2 main.c -o app; objcopy --compress-debug-sections=zstd app",
+    "gcc -g -O2 main.c -o app; objcopy --compress-debug-sections=zlib-gnu app",
+    "gcc -g -O2 -Wl,--build-id=none main.c -o app",
+    "gcc -g -O2 -Wl,--build-id=none main.c -o full; objcopy --only-keep-debug full app.dbg;"
+    "objcopy -S --add-gnu-debuglink=app.dbg full app",
+    "clang -g -gsplit-dwarf -O2 -c main.c; clang main.o -o app",
+    "gcc -gdwarf-4 -gsplit-dwarf -O2 -c main.c; gcc main.o -o app; mv main.dwo symbols",
+    "gcc -g -gsplit-dwarf -gz -O2 -c main.c; gcc -gz main.o -o app; mv main.dwo symbols",
+    "gcc -gdwarf-4 -gsplit-dwarf -O2 -c main.c; gcc main.o -o app; dwp -e app; rm main.dwo",
+    "echo 'int other(void) { return 1; }' > other.c;"
+    "clang -g -gsplit-dwarf -O2 -c other.c main.c;"
+    "clang other.o main.o -o app; llvm-dwp other.dwo main.dwo -o symbols/all.dwp; rm *.dwo",
+    "gcc -g -O2 main.c -o app; gcc -g -O2 -fno-plt main.c -o twin; dwz -m common app twin;"
+    "mv common symbols/moved",
+    "gcc -g -O2 main.c -o app; gcc -g -O2 -fno-plt main.c -o twin; dwz -5 -m common app twin;"
+    "mv common symbols",
+]
 
 
 def build_and_crash(folder, build, after=""):
@@ -53,33 +77,7 @@ def test_sysroot(tmp_path):
     assert_full_names(report("--sysroot", tmp_path / "root", core))
 
 
-@pytest.mark.parametrize(
-    "build",
-    [
-        "gcc -gdwarf-4 -O2 main.c -o app",
-        "clang -gdwarf-4 -O2 main.c -o app",
-        "clang -g -O2 -flto -fuse-ld=lld main.c -o app",
-        "gcc -g -O2 -static-pie main.c -o app",
-        "gcc -g -O2 -m32 -gz main.c -o app",
-        "gcc -g -O2 -fno-asynchronous-unwind-tables -gz main.c -o app",
-        "gcc -g -O2 main.c -o app; objcopy --compress-debug-sections=zstd app",
-        "gcc -g -O2 main.c -o app; objcopy --compress-debug-sections=zlib-gnu app",
-        "gcc -g -O2 -Wl,--build-id=none main.c -o app",
-        "gcc -g -O2 -Wl,--build-id=none main.c -o full; objcopy --only-keep-debug full app.dbg;"
-        "objcopy -S --add-gnu-debuglink=app.dbg full app",
-        "clang -g -gsplit-dwarf -O2 -c main.c; clang main.o -o app",
-        "gcc -gdwarf-4 -gsplit-dwarf -O2 -c main.c; gcc main.o -o app; mv main.dwo symbols",
-        "gcc -g -gsplit-dwarf -gz -O2 -c main.c; gcc -gz main.o -o app; mv main.dwo symbols",
-        "gcc -gdwarf-4 -gsplit-dwarf -O2 -c main.c; gcc main.o -o app; dwp -e app; rm main.dwo",
-        "echo 'int other(void) { return 1; }' > other.c;"
-        "clang -g -gsplit-dwarf -O2 -c other.c main.c;"
-        "clang other.o main.o -o app; llvm-dwp other.dwo main.dwo -o symbols/all.dwp; rm *.dwo",
-        "gcc -g -O2 main.c -o app; gcc -g -O2 -fno-plt main.c -o twin; dwz -m common app twin;"
-        "mv common symbols/moved",
-        "gcc -g -O2 main.c -o app; gcc -g -O2 -fno-plt main.c -o twin; dwz -5 -m common app twin;"
-        "mv common symbols",
-    ],
-)
+@pytest.mark.parametrize("build", FORMS)
 def test_forms_of_debug_information(tmp_path, build):
     core = build_and_crash(tmp_path, build)
     found = report("--symbols", tmp_path / "symbols", core)
