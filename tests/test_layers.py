@@ -18,7 +18,7 @@ MODULES = sorted((ROOT / "gdbext").rglob("*.py"))
 
 C_FILES = sorted((ROOT / "csrc").rglob("*.[ch]"))
 # Folders whose files still depend on each other in a circle.
-WITH_CIRCLES = {"binding/", "dwarf/", "elf/", "find/"}
+WITH_CIRCLES = {"binding/"}
 
 
 def part_of(file):

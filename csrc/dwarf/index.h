@@ -3,15 +3,10 @@
  * Call these within attempt_guard. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
 #include "dwarf/answers.h"
-#include "elf/elf_file.h"
+#include "dwarf/split_units.h"
 
 typedef struct DwarfIndex DwarfIndex;
-
-/* Links a skeleton unit to its split unit. False if that cannot be found. */
-typedef bool SplitUnitFinder(void *context, Dwarf_Die *skeleton, Dwarf_Die *split);
 
 /* `shared` is the dwz file, or NULL. `*opened` is NULL if there is no usable DWARF, and is set
  * early, so that it can be closed even if the guard abandons this call. */

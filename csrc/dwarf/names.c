@@ -97,9 +97,10 @@ void lineage_free(Lineage *lineage)
     map_free(&lineage->children);
 }
 
-static Dwarf_Die entry_at(const Dwarf_Die *relative, uint64_t address)
+bool dwarf_entry_at(const Dwarf_Die *neighbour, void *address, Dwarf_Die *entry)
 {
-    return (Dwarf_Die){.addr = (void *)(uintptr_t)address, .cu = relative->cu};
+    Dwarf_CU *unit = neighbour->cu;
+    return dwarf_die_addr_die(dwarf_cu_getdwarf(unit), address, entry) && entry->cu == unit;
 }
 
 /* An entry is under the last child that starts at or before it. */
@@ -116,14 +117,14 @@ static bool child_towards(Lineage *lineage, Dwarf_Die *parent, const Dwarf_Die *
     if (!seen->count &&
         (dwarf_child(parent, child) != 0 || !VEC_PUSH(seen, (uintptr_t)child->addr)))
         return false;
-    for (*child = entry_at(parent, *VEC_LAST(seen)); *VEC_LAST(seen) < wanted;) {
-        bool more = dwarf_siblingof(child, child) == 0;
+    bool more = *VEC_LAST(seen) < wanted && dwarf_entry_at(parent, (void *)*VEC_LAST(seen), child);
+    while (*VEC_LAST(seen) < wanted) {
+        more = more && dwarf_siblingof(child, child) == 0;
         if (!VEC_PUSH(seen, more ? (uintptr_t)child->addr : UINT64_MAX))
             return false;
     }
     const uint64_t *found = VEC_FLOOR(seen, wanted);
-    *child = entry_at(parent, found ? *found : 0);
-    return found != NULL;
+    return found && dwarf_entry_at(parent, (void *)*found, child);
 }
 
 static void append_name(Lineage *lineage, Dwarf_Die *function, const char *symbol, Text *name,

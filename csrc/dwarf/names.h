@@ -28,6 +28,8 @@ Dwarf_Die dwarf_holder_of(Dwarf_Die die, unsigned name); /* the first with it, o
 const char *dwarf_own_name(const Dwarf_Die *die);
 const char *dwarf_linkage_name(const Dwarf_Die *die);
 
+/* The entry whose `addr` this is. False if that lies outside of the neighbour's unit. */
+bool dwarf_entry_at(const Dwarf_Die *neighbour, void *address, Dwarf_Die *entry);
 /* Follows a reference, also into the shared file of `dwz --dwarf-5`. */
 bool dwarf_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *target);
 

@@ -156,7 +156,7 @@ static Dwarf *open_strings_alone(const ElfFile *file)
     NamedSection sections[] = {{".debug_str", elf_file_content(file, ".debug_str")},
                                {".debug_line", reader_over("", 1)}};
     AUTO_CLOSE int fd =
-        sections[0].content.size ? file_of_sections(sections, COUNT_OF(sections)) : -1;
+        sections[0].content.size ? file_of_sections(file->elf, sections, COUNT_OF(sections)) : -1;
     return fd >= 0 ? dwarf_begin(fd, DWARF_C_READ) : NULL;
 }
 

@@ -110,7 +110,7 @@ static int extract_unit(ElfFile *file, uint64_t id)
     NamedSection sections[PART_COUNT];
     for (size_t i = 0; i < PART_COUNT; i++)
         sections[i] = (NamedSection){PARTS[i].name, parts[i]};
-    AUTO_CLOSE int fd = file_of_sections(sections, PART_COUNT);
+    AUTO_CLOSE int fd = file_of_sections(file->elf, sections, PART_COUNT);
     UnitCheck check = {fd, parts[STRING_OFFSETS_PART]};
     if (fd >= 0)
         attempt_guard(check_first_unit, &check, file->path);

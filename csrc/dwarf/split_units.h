@@ -11,6 +11,9 @@ typedef struct {
     const char *name, *folder; /* as recorded; either may be NULL */
 } SplitName;
 
+/* Links a skeleton unit to its split unit. False if that cannot be found. */
+typedef bool SplitUnitFinder(void *context, Dwarf_Die *skeleton, Dwarf_Die *split);
+
 bool split_name_of(Dwarf_Die *skeleton, SplitName *name);
 bool split_file_holds(const char *path, uint64_t id);
 /* Links `skeleton`, which is in `owner`, to its unit in `file`, if that holds it. */

@@ -1,10 +1,11 @@
-/* The inside of a DwarfIndex, which dwarf_index.c builds and dwarf_twins.c also reads. */
+/* The units, functions and scopes of a DwarfIndex. Only this folder uses them directly. */
 #pragma once
 
+#include "dwarf/answers.h"
 #include "dwarf/checks.h"
-#include "dwarf/index.h"
 #include "dwarf/line_table.h"
 #include "dwarf/names.h"
+#include "dwarf/split_units.h"
 
 /* An address range, and the index of what it belongs to. */
 typedef struct {
@@ -52,7 +53,7 @@ typedef struct {
     Dwarf_Off unit;
 } Discarded;
 
-struct DwarfIndex {
+typedef struct DwarfIndex {
     ElfFile *file;
     Dwarf *dwarf, *shared;
     bool lacks_shared, linked_by_gold, folds_to_zero;
@@ -72,7 +73,9 @@ struct DwarfIndex {
     Map names; /* by the address of the entry that holds the name */
     Lineage lineage;
     Arena arena;
-};
+} DwarfIndex;
+
+void list_units(DwarfIndex *index); /* once, when it is opened */
 
 /* Of the spans that cover the address and start together, the first; or NULL. */
 const Span *span_at(const Spans *sorted, uint64_t address);
@@ -93,6 +96,7 @@ Function *function_at(DwarfIndex *index, Unit *unit, uint64_t address);
 bool index_function(const DwarfIndex *index, Function *function);
 void function_free(Function *function);
 size_t innermost_scope(const Function *function, uint64_t address);
+const char *scope_name(DwarfIndex *index, Scope *scope, const char *symbol);
 
 /* The frames from `innermost` out to the function, which is left without a name. `function` and
  * `row` may be NULL. NULL when memory runs out. */

@@ -60,7 +60,7 @@ bool demangle_fully(const char *symbol, Text *name)
 void demangle(const char *symbol, Text *name)
 {
     if (!demangle_fully(symbol, name) &&
-        (!starts_with(symbol, "_Z") || !mangled_outline(symbol + 2, name)))
+        (!starts_with(symbol, "_Z") || !mangled_outline(symbol + 2, demangle_fully, name)))
         text_append(name, symbol, length_without_suffix(symbol));
 }
 
@@ -69,7 +69,7 @@ void demangle_type(const char *mangled, Text *name)
     mangled += *mangled == '*'; /* gcc's mark for internal linkage */
     if (!try_demangler(cplus_demangle_v3_callback, mangled, DMGL_PARAMS | DMGL_ANSI | DMGL_TYPES,
                        name) &&
-        !mangled_outline(mangled, name))
+        !mangled_outline(mangled, demangle_fully, name))
         text_add(name, mangled);
 }
 

@@ -7,12 +7,12 @@
 
 #include "base/attempt.h"
 #include "base/cleanup.h"
-#include "elf/demangle.h"
 
 enum { DEPTH_MAX = 256, OUTLINE_MAX = 16 << 10 };
 
 typedef struct {
     const char *at; /* an empty string once it has failed */
+    Demangler *demangle;
     int depth;
     bool failed;
 } Parser;
@@ -88,7 +88,7 @@ static void two_letter_code(Parser *parser, Text *out)
     }
     char symbol[] = {'_', 'Z', parser->at[0], parser->at[1], 0};
     parser->at += 2;
-    if (out && !demangle_fully(symbol, out))
+    if (out && !parser->demangle(symbol, out))
         give_up(parser);
 }
 
@@ -312,9 +312,9 @@ static void follow(Parser *parser, const char *rule)
     parser->depth--;
 }
 
-bool mangled_outline(const char *encoding, Text *name)
+bool mangled_outline(const char *encoding, Demangler *demangle, Text *name)
 {
-    Parser parser = {encoding};
+    Parser parser = {encoding, demangle};
     AUTO_FREE Text outline = {0};
     if (follow_table(&parser, "Th:# Tv:## "))
         text_add(&outline, "thunk to ");

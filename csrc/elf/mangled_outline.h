@@ -4,7 +4,8 @@
 
 #include "base/text.h"
 
-/* Appends a name like `Table::find<...>`, without parameters. False, with nothing appended, if the
- * encoding, which is what follows `_Z`, breaks the Itanium C++ ABI's grammar before the name ends.
- */
-bool mangled_outline(const char *encoding, Text *name);
+typedef bool Demangler(const char *symbol, Text *name);
+
+/* Appends a name like `Table::find<...>`, without parameters. `encoding` is what follows `_Z`, and
+ * `demangle` spells its operators. False, with nothing appended, if the name is malformed. */
+bool mangled_outline(const char *encoding, Demangler *demangle, Text *name);

@@ -12,6 +12,14 @@ static bool is_word(char c)
     return isalnum((unsigned char)c) || c == '_' || (unsigned char)c >= 0x80;
 }
 
+/* Past the word at `at`, or else past one character. */
+static const char *skip_token(const char *at)
+{
+    while (is_word(at[0]) && is_word(at[1]))
+        at++;
+    return at + 1;
+}
+
 /* The length of `operator<<`, `operator()` and the like at `at`; 0 for anything else. */
 static size_t operator_length(const char *start, const char *at)
 {
@@ -52,7 +60,7 @@ static const char *skip_brackets(const char *start, const char *at)
             continue;
         }
         depth += strchr("<([{", *at) ? 1 : strchr(">)]}", *at) ? -1 : 0;
-        at++;
+        at = skip_token(at);
     } while (*at && depth > 0);
     return at;
 }
@@ -113,12 +121,12 @@ void plain_name(const char *function, Text *name)
         } else if (strchr("<([", *at)) {
             next = skip_brackets(function, at);
         } else {
-            next = at + 1;
+            next = skip_token(at);
             if (*at == ' ' && !impl_depth &&
                 (is_word(*next) || *next == '(')) /* after a return type */
                 text_truncate(name, first);
             else if (*at != ' ' || impl_depth)
-                text_append(name, at, 1);
+                text_append(name, at, (size_t)(next - at));
         }
     }
 }

@@ -1,44 +1,76 @@
 #include "elf/section_file.h"
 
-#include <elf.h>
+#include <errno.h>
+#include <gelf.h>
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "io/files.h"
 
-int file_of_sections(const NamedSection *sections, size_t count)
+typedef struct {
+    int fd;
+    Elf *like;
+    const NamedSection *sections;
+    size_t count;
+    Elf *out;
+    Text names;
+    const char *fault; /* NULL once it is written */
+} Writing;
+
+static bool add_section(Writing *writing, NamedSection named, uint32_t type)
 {
-    struct {
-        Elf64_Ehdr header;
-        Elf64_Shdr sections[NAMED_SECTIONS_MAX + 2];
-        char names[NAMED_SECTIONS_MAX * SECTION_NAME_SIZE];
-    } head = {.header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
-                                     EV_CURRENT},
-                         .e_type = ET_REL,
-                         .e_version = EV_CURRENT,
-                         .e_shoff = sizeof(Elf64_Ehdr),
-                         .e_ehsize = sizeof(Elf64_Ehdr),
-                         .e_shentsize = sizeof(Elf64_Shdr),
-                         .e_shnum = (Elf64_Half)(count + 2),
-                         .e_shstrndx = 1}};
-    head.sections[1] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
-                                    .sh_size = sizeof head.names,
-                                    .sh_offset = sizeof head - sizeof head.names};
-    AUTO_CLOSE int fd = open_in_memory("gdbext-sections");
-    bool written = fd >= 0;
-    char *name = head.names + 1;
-    uint64_t offset = sizeof head;
-    for (size_t i = 0; i < count; offset += sections[i++].content.size) {
-        const Reader *content = &sections[i].content;
-        head.sections[i + 2] = (Elf64_Shdr){.sh_name = (uint32_t)(name - head.names),
-                                            .sh_type = SHT_PROGBITS,
-                                            .sh_offset = offset,
-                                            .sh_size = content->size,
-                                            .sh_addralign = 1};
-        name = stpcpy(name, sections[i].name) + 1;
-        written = written && write_at(fd, offset, content->bytes, content->size);
+    GElf_Shdr header = {.sh_name = (uint32_t)writing->names.size, .sh_type = type};
+    text_append(&writing->names, named.name, strlen(named.name) + 1);
+    Elf_Scn *section = elf_newscn(writing->out);
+    Elf_Data *data = elf_newdata(section);
+    if (!data)
+        return false;
+    data->d_buf = type == SHT_STRTAB ? writing->names.bytes : (void *)named.content.bytes;
+    data->d_size = type == SHT_STRTAB ? writing->names.size : named.content.size;
+    data->d_type = type == SHT_NOTE ? ELF_T_NHDR : ELF_T_BYTE;
+    data->d_align = type == SHT_NOTE ? 4 : 1;
+    return !writing->names.failed && gelf_update_shdr(section, &header);
+}
+
+static void write_with_libelf(void *context)
+{
+    Writing *writing = context;
+    Elf *out = writing->out = elf_begin(writing->fd, ELF_C_WRITE, NULL);
+    GElf_Ehdr model = {0};
+    bool added = gelf_getehdr(writing->like, &model) && writing->count + 1 < SHN_LORESERVE &&
+                 gelf_newehdr(out, gelf_getclass(writing->like));
+    text_append(&writing->names, "", 1);
+    for (size_t i = 0; added && i < writing->count; i++) {
+        bool is_note = starts_with(writing->sections[i].name, ".note");
+        added = add_section(writing, writing->sections[i], is_note ? SHT_NOTE : SHT_PROGBITS);
     }
-    if (written && write_at(fd, 0, &head, sizeof head))
-        return take_descriptor(&fd);
-    attempt_fail_errno("write", "a file in memory");
-    return -1;
+    GElf_Ehdr header = {.e_type = ET_REL,
+                        .e_machine = model.e_machine,
+                        .e_version = EV_CURRENT,
+                        .e_flags = model.e_flags,
+                        .e_shstrndx = (uint16_t)(writing->count + 1)};
+    memcpy(header.e_ident, model.e_ident, EI_NIDENT);
+    bool written = added && add_section(writing, (NamedSection){".shstrtab"}, SHT_STRTAB) &&
+                   gelf_update_ehdr(out, &header) && elf_update(out, ELF_C_WRITE) >= 0;
+    writing->fault = written ? NULL : errno ? strerror(errno) : elf_errmsg(-1);
+}
+
+const char *write_sections(int fd, const char *path, Elf *like, const NamedSection *sections,
+                           size_t count)
+{
+    Writing writing = {fd, like, sections, count, .fault = strerror(ENOMEM)};
+    attempt_guard(write_with_libelf, &writing, path);
+    elf_end(writing.out);
+    free(writing.names.bytes);
+    return writing.fault;
+}
+
+int file_of_sections(Elf *like, const NamedSection *sections, size_t count)
+{
+    AUTO_CLOSE int fd = open_in_memory("gdbext-sections");
+    const char *fault =
+        fd < 0 ? NULL : write_sections(fd, "a file in memory", like, sections, count);
+    if (fault)
+        attempt_fail(ERROR_SYSTEM, "cannot write a file in memory: %s; try again", fault);
+    return fault ? -1 : take_descriptor(&fd);
 }

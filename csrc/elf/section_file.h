@@ -1,14 +1,17 @@
-/* An ELF file in memory with chosen sections, to show libdw what it cannot read where it lies. */
+/* Writes an ELF file that has only the given sections. */
 #pragma once
 
-#include "base/reader.h"
+#include <libelf.h>
 
-enum { NAMED_SECTIONS_MAX = 5, SECTION_NAME_SIZE = 32 };
+#include "base/reader.h"
 
 typedef struct {
     const char *name;
     Reader content;
 } NamedSection;
 
-/* Returns its descriptor, or -1. */
-int file_of_sections(const NamedSection *sections, size_t count);
+/* The class, byte order and machine are those of `like`. Returns NULL, or what went wrong. */
+const char *write_sections(int fd, const char *path, Elf *like, const NamedSection *sections,
+                           size_t count);
+/* The same in memory, for libdw to open. Returns a descriptor, or -1. */
+int file_of_sections(Elf *like, const NamedSection *sections, size_t count);

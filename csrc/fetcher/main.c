@@ -79,8 +79,7 @@ static int lock_download(const FetchRequest *request)
     char path[PATH_MAX + 16];
     snprintf(path, sizeof path, "%.4095s/gdbext.lock", request->cache);
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    uint64_t key = hash_bytes(request->artifact, request->build_id, strlen(request->build_id));
-    key = hash_bytes(key, request->server, strlen(request->server));
+    uint64_t key = hash_string(hash_string(request->artifact, request->build_id), request->server);
     uint64_t started = monotonic_ms();
     fcntl(fd, F_OFD_SETLKW,
           &(struct flock){.l_type = F_WRLCK, .l_start = (off_t)(key >> 2), .l_len = 1});

@@ -40,6 +40,30 @@ bool binary_has_dwarf(const Binary *binary)
     return binary->debug && binary->debug->has_dwarf;
 }
 
+static Failure damage_of(const Binary *binary)
+{
+    const ElfFile *files[] = {binary->debug, binary->shared, binary->code};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (files[i] && files[i]->damage && files[i]->path)
+            return (Failure){files[i]->path, files[i]->damage};
+    }
+    return (Failure){0};
+}
+
+bool binary_is_damaged(const Binary *binary)
+{
+    return damage_of(binary).place != NULL;
+}
+
+Failure binary_failure(const Binary *binary, bool needs_code)
+{
+    if (binary_is_damaged(binary))
+        return damage_of(binary);
+    bool lacks =
+        !binary_has_dwarf(binary) || (needs_code && !binary->code) || binary->lacking.count;
+    return lacks ? binary->failure : (Failure){0};
+}
+
 void binary_guard(const Binary *binary, void (*work)(void *context), void *context)
 {
     const ElfFile *file = binary_names_file(binary);

@@ -59,6 +59,10 @@ void binary_destroy(Binary *binary);
 /* Whether it has both its code and its DWARF, so that no further file is needed. */
 bool binary_has_all_files(const Binary *binary);
 bool binary_has_dwarf(const Binary *binary);
+/* Its `place` is NULL if nothing failed, or if all that is needed was found elsewhere. */
+Failure binary_failure(const Binary *binary, bool needs_code);
+/* Whether that is damage to a file in use, so that answers may be wrong as well as lacking. */
+bool binary_is_damaged(const Binary *binary);
 /* attempt_guard, for work on its files. */
 void binary_guard(const Binary *binary, void (*work)(void *context), void *context);
 /* Sets binary->dwarf, at the first call with DWARF at hand. Find the dwz file first. */
@@ -68,7 +72,7 @@ const char *binary_symbols(Binary *binary);
 /* The file that names come from, or NULL. */
 const ElfFile *binary_names_file(const Binary *binary);
 
-/* These use the files that are at hand; see session.h for how to get them. */
+/* These use the files that are at hand; see search.h for how to get them. */
 const Symbol *binary_function_at(Binary *binary, uint64_t offset);
 bool binary_symbol(const Binary *binary, const char *name, uint64_t *offset);
 /* The call-frame information for an offset, for the caller to free; or NULL. */

@@ -86,6 +86,18 @@ void downloads_renew(Downloads *downloads)
         downloads->round++;
 }
 
+bool is_download(const DownloadOptions *options, const char *path)
+{
+    return options->cache && starts_with(path, options->cache) &&
+           path[strlen(options->cache)] == '/';
+}
+
+void download_discard(const Downloads *downloads, const char *path)
+{
+    if (downloads && path && is_download(downloads->options, path))
+        unlink(path);
+}
+
 static bool start_worker(const Downloads *downloads, Worker *worker)
 {
     int ends[2];
@@ -269,8 +281,7 @@ Download *download_start(Downloads *downloads, const BuildId *id, Artifact artif
 {
     if (!downloads || !id->size)
         return NULL;
-    uint64_t key =
-        hash_bytes(hash_bytes(artifact, id->bytes, id->size), source, source ? strlen(source) : 0);
+    uint64_t key = hash_string(hash_bytes(artifact, id->bytes, id->size), source);
     Download *download = map_get(&downloads->by_key, key);
     if (download && !is_outdated(downloads, download))
         return download;

@@ -36,6 +36,10 @@ void downloads_destroy(Downloads *downloads);
 /* From now on, what has failed so far is asked for again. Earlier results become invalid. */
 void downloads_renew(Downloads *downloads);
 
+bool is_download(const DownloadOptions *options, const char *path);
+/* Deletes a damaged file if it is a download, which libdebuginfod would otherwise serve again. */
+void download_discard(const Downloads *downloads, const char *path);
+
 /* Each file is asked for once, however often this is called. `check` and `source` may be NULL. */
 Download *download_start(Downloads *downloads, const BuildId *id, Artifact artifact,
                          const char *source, DownloadCheck *check);

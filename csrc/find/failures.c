@@ -14,18 +14,6 @@ static void note_failure(Binary *binary, Failure failure)
     binary->failure = failure;
 }
 
-static bool is_download(const Session *session, const char *path)
-{
-    const char *cache = session->options.downloads.cache;
-    return cache && starts_with(path, cache) && path[strlen(cache)] == '/';
-}
-
-static void discard_download(const Session *session, const char *path)
-{
-    if (session->downloads && path && is_download(session, path))
-        unlink(path);
-}
-
 /* Whether a file that is no whole ELF file was the one with this ID, by its name or by its first
  * bytes. A script, or a part of another build, may have taken the place of a program. */
 static bool was_meant_for(const BuildId *wanted, const char *path, bool is_named)
@@ -64,7 +52,7 @@ static ElfFile *open_for(Binary *binary, const BuildId *id, const char *path, bo
     else
         *why = code == ENOENT ? "missing" : "not a whole ELF file";
     /* In the download cache it is a mark of a miss, or is fetched again. */
-    if (was_read && code == ENOEXEC && !is_download(binary->session, path) &&
+    if (was_read && code == ENOEXEC && !is_download(&binary->session->options.downloads, path) &&
         was_meant_for(id, path, is_named))
         note_failure(binary, (Failure){path, *why});
     return NULL;
@@ -83,7 +71,7 @@ ElfFile *open_companion(Binary *binary, const BuildId *id, const char *path)
 void note_damaged_companion(Binary *binary, const ElfFile *file)
 {
     note_failure(binary, (Failure){file->path, file->damage});
-    discard_download(binary->session, file->path);
+    download_discard(binary->session->downloads, file->path);
 }
 
 void note_download(Binary *binary, const DownloadResult *result)
@@ -99,37 +87,14 @@ void note_unlisted_files(Binary *binary)
         note_failure(binary, (Failure){path, strerror(EACCES), .is_guess = true});
 }
 
-static Failure damage_of(const Binary *binary)
-{
-    const ElfFile *files[] = {binary->debug, binary->shared, binary->code};
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        if (files[i] && files[i]->damage && files[i]->path)
-            return (Failure){files[i]->path, files[i]->damage};
-    }
-    return (Failure){0};
-}
-
-bool binary_is_damaged(const Binary *binary)
-{
-    return damage_of(binary).place != NULL;
-}
-
-Failure binary_failure(const Binary *binary, bool needs_code)
-{
-    if (binary_is_damaged(binary))
-        return damage_of(binary);
-    bool lacks =
-        !binary_has_dwarf(binary) || (needs_code && !binary->code) || binary->lacking.count;
-    return lacks ? binary->failure : (Failure){0};
-}
-
 static const char *next_step(const Session *session, Failure failure)
 {
     if (!failure.cause)
         return "try again, or pass --offline";
     if (failure.may_pass)
         return "try again";
-    bool is_discarded = session->downloads && is_download(session, failure.place) &&
+    bool is_discarded = session->downloads &&
+                        is_download(&session->options.downloads, failure.place) &&
                         !same_text(failure.cause, strerror(EACCES));
     return is_discarded ? "try again, which downloads it anew, or else repair the server's copy"
                         : "replace that file or make it readable";
@@ -149,19 +114,4 @@ bool fail_for(const Binary *binary, Failure failure, Error *error)
     AUTO_FREE Text text = {0};
     describe_failure(binary, failure, &text);
     return FAIL(error, failure.may_pass ? ERROR_SYSTEM : ERROR_DAMAGED, "%s", text_string(&text));
-}
-
-void discard_damaged_downloads(const Binary *binary)
-{
-    const ElfFile *files[] = {binary->debug, binary->shared, binary->code};
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        if (files[i] && files[i]->damage)
-            discard_download(binary->session, files[i]->path);
-    }
-    if (!binary->debug || !binary->debug->damage)
-        return;
-    /* The damage may have been in any of these. */
-    discard_download(binary->session, binary->shared ? binary->shared->path : NULL);
-    for (size_t i = 1; i < binary->split_files.count; i += 2)
-        discard_download(binary->session, binary->split_files.items[i]);
 }

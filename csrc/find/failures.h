@@ -15,13 +15,7 @@ void note_download(Binary *binary, const DownloadResult *result);
 /* Call after a search, which may have met a part of a --symbols folder that is forbidden. */
 void note_unlisted_files(Binary *binary);
 
-/* Its `place` is NULL if nothing failed, or if all that is needed was found elsewhere. */
-Failure binary_failure(const Binary *binary, bool needs_code);
-/* Whether that is damage to a file in use, so that answers may be wrong as well as lacking. */
-bool binary_is_damaged(const Binary *binary);
 /* Appends a warning that names it, and the next step. */
 void describe_failure(const Binary *binary, Failure failure, Text *text);
 /* The same as an error, for `return fail_for(...)`. */
 bool fail_for(const Binary *binary, Failure failure, Error *error);
-/* libdebuginfod would serve them again. */
-void discard_damaged_downloads(const Binary *binary);

@@ -13,14 +13,12 @@ uint64_t index_key_of_id(const BuildId *id)
 uint64_t index_key_of_name(const char *name)
 {
     /* A package may hold any unit, whatever it is called. */
-    if (ends_with(name, ".dwp"))
-        name = ".dwp";
-    return hash_bytes(1, name, strlen(name));
+    return hash_string(1, ends_with(name, ".dwp") ? ".dwp" : name);
 }
 
 uint64_t index_key_of_wreck(const char *name)
 {
-    return hash_bytes(2, name, strlen(name));
+    return hash_string(2, name);
 }
 
 static bool add_file(void *context, const char *path, int fd)

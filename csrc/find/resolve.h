@@ -2,7 +2,7 @@
  * long as their Binary. */
 #pragma once
 
-#include "find/session.h"
+#include "find/search.h"
 
 typedef struct {
     Binary *binary;

@@ -2,8 +2,6 @@
 
 #include <malloc.h>
 
-#include "find/failures.h"
-
 /* What any binary costs, mostly in pages of its headers and symbols, and in libdw's tables. */
 enum { LEAST_WEIGHT = 128 << 10, ALLOWANCE = 4 << 20 };
 
@@ -153,7 +151,22 @@ void retention_verify(const Retention *retention)
         verify(retention, slot->value);
 }
 
-void retention_drop_failed(Retention *retention)
+static void discard_damaged_downloads(const Binary *binary, const Downloads *downloads)
+{
+    const ElfFile *files[] = {binary->debug, binary->shared, binary->code};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (files[i] && files[i]->damage)
+            download_discard(downloads, files[i]->path);
+    }
+    if (!binary->debug || !binary->debug->damage)
+        return;
+    /* The damage may have been in any of these. */
+    download_discard(downloads, binary->shared ? binary->shared->path : NULL);
+    for (size_t i = 1; i < binary->split_files.count; i += 2)
+        download_discard(downloads, binary->split_files.items[i]);
+}
+
+void retention_drop_failed(Retention *retention, const Downloads *downloads)
 {
     AUTO_VEC VEC(Kept *) failed = {0};
     MAP_EACH (slot, &retention->by_identity) {
@@ -162,7 +175,7 @@ void retention_drop_failed(Retention *retention)
             VEC_ADD(&failed, kept);
     }
     VEC_EACH (kept, &failed) {
-        discard_damaged_downloads((*kept)->binary);
+        discard_damaged_downloads((*kept)->binary, downloads);
         drop(retention, *kept);
     }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "find/binary.h"
+#include "find/downloads.h"
 
 /* Two measures, since a mapped file may be touched in full or hardly at all. */
 typedef struct {
@@ -24,5 +25,6 @@ MUST_USE bool retention_add(Retention *retention, uint64_t identity, Binary *bin
 void retention_make_room(Retention *retention);
 /* Fails the attempt if a file that it has used was written to meanwhile. */
 void retention_verify(const Retention *retention);
-void retention_drop_failed(Retention *retention);
+/* Also deletes their damaged downloads. */
+void retention_drop_failed(Retention *retention, const Downloads *downloads);
 void retention_drop_all(Retention *retention);

@@ -264,7 +264,7 @@ static void evict_useless_downloads(const Binary *binary)
     }
 }
 
-void search_locally(Binary *binary, const Module *module, Dump *dump)
+static void search_locally(Binary *binary, const Module *module, Dump *dump)
 {
     Session *session = binary->session;
     Search search = {binary, module, dump};
@@ -302,8 +302,67 @@ void search_locally(Binary *binary, const Module *module, Dump *dump)
         evict_useless_downloads(binary);
 }
 
-void adopt_download(Binary *binary, const DownloadResult *result)
+/* Holds all that the search depends on, so that no dump's result depends on the dumps before it. */
+static uint64_t identity_of(const Module *module, const Dump *dump)
 {
+    uint64_t key =
+        hash_string(hash_string(module_variant(module), module->path), module->loader_path);
+    if (dump && dump->is_minidump && dump->executable)
+        key = hash_string(hash_string(key, module->name), dump->executable->path);
+    if (module->build_id.size)
+        return hash_bytes(key, module->build_id.bytes, module->build_id.size);
+    if (module->image || !dump)
+        return hash_bytes(key, module->image, module->image_size);
+    key = hash_string(hash_word(hash_word(key, (uint64_t)dump->pid), module->start), dump->folder);
+    return hash_bytes(key, &dump->input.modified, sizeof dump->input.modified);
+}
+
+Binary *session_binary(Session *session, const Module *module, Dump *dump)
+{
+    session_use(session);
+    uint64_t identity = identity_of(module, dump);
+    Binary *binary = retention_find(&session->binaries, identity);
+    if (binary)
+        return binary;
+    if (!(binary = binary_create(session, module)) ||
+        !retention_add(&session->binaries, identity, binary))
+        return NULL;
+    session->has_grown = true;
+    /* The vDSO is whole in the dump, and no server is worth a wait for it. */
+    binary->code_settled = binary->debug_settled = module->is_vdso;
+    search_locally(binary, module, dump);
+    if (!module->is_vdso)
+        note_unlisted_files(binary);
+    return binary;
+}
+
+static Download *needed_download(Binary *binary, Artifact artifact)
+{
+    bool needed = artifact == ARTIFACT_EXECUTABLE
+                      ? !binary->code_settled && !binary->code
+                      : !binary->debug_settled && !binary_has_dwarf(binary);
+    return needed ? download_start(binary->session->downloads, &binary->build_id, artifact, NULL,
+                                   file_has_build_id)
+                  : NULL;
+}
+
+void binary_request(Binary *binary, Artifact artifact)
+{
+    needed_download(binary, artifact);
+}
+
+void binary_settle(Binary *binary, Artifact artifact, Progress *progress)
+{
+    binary->is_needed = true;
+    Download *download = needed_download(binary, artifact);
+    if (!download)
+        return;
+    const DownloadResult *result =
+        download_wait(binary->session->downloads, download, binary->name, progress);
+    if (progress->cancelled)
+        return;
+    *(artifact == ARTIFACT_EXECUTABLE ? &binary->code_settled : &binary->debug_settled) = true;
+    note_download(binary, result);
     VEC_EACH (failure, &result->tried)
         note_tried(binary, *failure, NULL);
     Module module = {.build_id = binary->build_id};

@@ -3,8 +3,15 @@
 
 #include "find/session.h"
 
-void search_locally(Binary *binary, const Module *module, Dump *dump);
-void adopt_download(Binary *binary, const DownloadResult *result);
+/* A module's build, with the files that this machine has for it. NULL when memory runs out. `dump`
+ * is NULL for a module that is known only by its build ID or path. */
+Binary *session_binary(Session *session, const Module *module, Dump *dump);
+
+/* Starts to download what is lacking, without waiting. */
+void binary_request(Binary *binary, Artifact artifact);
+/* Waits for that download, so that the binary has the best file there is. */
+void binary_settle(Binary *binary, Artifact artifact, Progress *progress);
+
 bool file_has_build_id(const char *path, const BuildId *id);
 
 /* Calls `take` with each local path that the ID leads to, until it returns true. */

@@ -2,10 +2,6 @@
 
 #include <errno.h>
 
-#include "find/failures.h"
-#include "find/match.h"
-#include "find/search.h"
-
 void session_start(Session *session)
 {
     if (!session->downloads)
@@ -42,7 +38,7 @@ static void review(void *context)
     session_verify(session);
     session->binaries.attempt++;
     if (!attempt_failed())
-        retention_drop_failed(&session->binaries);
+        retention_drop_failed(&session->binaries, session->downloads);
     session_trim(session);
     downloads_renew(session->downloads);
     if (attempt_failed()) {
@@ -76,6 +72,7 @@ void session_end(Session *session)
     *session = (Session){0};
 }
 
+<<<<<<< HEAD
 static uint64_t hash_text(uint64_t seed, const char *text)
 {
     return hash_bytes(seed, text, text ? strlen(text) : 0);
@@ -95,6 +92,8 @@ static uint64_t identity_of(const Module *module, const Dump *dump)
     return hash_bytes(key, &dump->input.modified, sizeof dump->input.modified);
 }
 
+=======
+>>>>>>> e6a8898 (Use libdw's public calls for entries, and remove the circles in elf, dwarf and find)
 Binary *binary_create(Session *session, const Module *module)
 {
     AUTO_FREE Binary *binary = allocated(calloc(1, sizeof *binary));
@@ -105,53 +104,4 @@ Binary *binary_create(Session *session, const Module *module)
     binary->build_id = module->build_id;
     binary->name = arena_strdup(&binary->arena, module->name) ?: "a module";
     return TAKE(binary);
-}
-
-Binary *session_binary(Session *session, const Module *module, Dump *dump)
-{
-    session_use(session);
-    uint64_t identity = identity_of(module, dump);
-    Binary *binary = retention_find(&session->binaries, identity);
-    if (binary)
-        return binary;
-    if (!(binary = binary_create(session, module)) ||
-        !retention_add(&session->binaries, identity, binary))
-        return NULL;
-    session->has_grown = true;
-    /* The vDSO is whole in the dump, and no server is worth a wait for it. */
-    binary->code_settled = binary->debug_settled = module->is_vdso;
-    search_locally(binary, module, dump);
-    if (!module->is_vdso)
-        note_unlisted_files(binary);
-    return binary;
-}
-
-static Download *needed_download(Binary *binary, Artifact artifact)
-{
-    bool needed = artifact == ARTIFACT_EXECUTABLE
-                      ? !binary->code_settled && !binary->code
-                      : !binary->debug_settled && !(binary->debug && binary->debug->has_dwarf);
-    return needed ? download_start(binary->session->downloads, &binary->build_id, artifact, NULL,
-                                   file_has_build_id)
-                  : NULL;
-}
-
-void binary_request(Binary *binary, Artifact artifact)
-{
-    needed_download(binary, artifact);
-}
-
-void binary_settle(Binary *binary, Artifact artifact, Progress *progress)
-{
-    binary->is_needed = true;
-    Download *download = needed_download(binary, artifact);
-    if (!download)
-        return;
-    const DownloadResult *result =
-        download_wait(binary->session->downloads, download, binary->name, progress);
-    if (progress->cancelled)
-        return;
-    *(artifact == ARTIFACT_EXECUTABLE ? &binary->code_settled : &binary->debug_settled) = true;
-    note_download(binary, result);
-    adopt_download(binary, result);
 }

@@ -42,12 +42,3 @@ void session_verify(const Session *session);
 
 /* One with no files yet, and not in the session's table. NULL when memory runs out. */
 Binary *binary_create(Session *session, const Module *module);
-
-/* A module's build, with the files that this machine has for it. NULL when memory runs out. `dump`
- * is NULL for a module that is known only by its build ID or path. */
-Binary *session_binary(Session *session, const Module *module, Dump *dump);
-
-/* Starts to download what is lacking, without waiting. */
-void binary_request(Binary *binary, Artifact artifact);
-/* Waits for that download, so that the binary has the best file there is. */
-void binary_settle(Binary *binary, Artifact artifact, Progress *progress);

@@ -1,6 +1,7 @@
 #include "io/elf_headers.h"
 
 #include <ctype.h>
+#include <elfutils/libdwelf.h>
 #include <gelf.h>
 
 #include "base/text.h"
@@ -136,19 +137,6 @@ static bool find_in_first_block(const uint8_t *block, size_t size, BuildId *id)
     return false;
 }
 
-static bool find_in_note_data(Elf_Data *data, BuildId *id)
-{
-    GElf_Nhdr header;
-    size_t owner, content;
-    for (size_t at = 0; data && (at = gelf_getnote(data, at, &header, &owner, &content));) {
-        const char *bytes = data->d_buf;
-        if (header.n_type == NT_GNU_BUILD_ID && header.n_namesz == 4 &&
-            memcmp(bytes + owner, "GNU", 4) == 0)
-            return build_id_set(id, bytes + content, header.n_descsz);
-    }
-    return false;
-}
-
 typedef struct {
     int fd;
     BuildId *id;
@@ -158,25 +146,14 @@ typedef struct {
 static void find_with_libelf(void *context)
 {
     const IdSearch *search = context;
-    BuildId *id = search->id;
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(search->fd, ELF_C_READ, NULL);
-    bool found = false;
-    GElf_Shdr section;
-    for (Elf_Scn *at = NULL; !found && (at = elf_nextscn(elf, at));) {
-        if (gelf_getshdr(at, &section) && section.sh_type == SHT_NOTE)
-            found = find_in_note_data(elf_getdata(at, NULL), id);
-    }
     GElf_Ehdr header;
-    GElf_Phdr segment;
-    bool only_segments = gelf_getehdr(elf, &header) && header.e_type != ET_CORE && !header.e_shnum;
-    for (int i = 0; only_segments && !found && gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_type == PT_NOTE)
-            found = find_in_note_data(
-                elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz,
-                                     segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR),
-                id);
-    }
+    const void *id;
+    bool may_have_id = gelf_getehdr(elf, &header) && header.e_type != ET_CORE;
+    ssize_t size = may_have_id ? dwelf_elf_gnu_build_id(elf, &id) : 0;
+    if (size > 0)
+        build_id_set(search->id, id, (size_t)size);
     elf_end(elf);
 }
 

@@ -181,8 +181,6 @@ bool inventory_unloaded_sections(const char *path, Arena *arena, SectionSizes *s
     for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));) {
         GElf_Shdr section;
         const char *name = elf_section_name(file, at, &section);
-        if (!name)
-            return FAIL(error, ERROR_DAMAGED, "%s has a damaged section; build it again", path);
         if (section.sh_type == SHT_NOBITS || (section.sh_flags & SHF_ALLOC) || !section.sh_size)
             continue;
         SectionSize size = {arena_strdup(arena, name), unpacked_size(at, &section, name)};

@@ -16,12 +16,9 @@
 #include "dwarf/checks.h"
 #include "dwarf/sections.h"
 #include "dwarf/split_package.h"
+#include "elf/section_file.h"
 
-typedef struct {
-    const char *name;
-    Reader content;
-} Piece;
-typedef VEC(Piece) Pieces;
+typedef VEC(NamedSection) Pieces;
 
 typedef struct {
     ElfFile *source; /* NULL if it is not ELF */
@@ -59,7 +56,8 @@ static bool split_open(const char *path, SplitFile *file)
             continue;
         Elf_Data *data = elf_section_data(at);
         if (data && data->d_buf &&
-            !VEC_PUSH(&file->sections, (Piece){name, reader_over(data->d_buf, data->d_size)}))
+            !VEC_PUSH(&file->sections,
+                      (NamedSection){name, reader_over(data->d_buf, data->d_size)}))
             return false;
     }
     file->index = package_index_of(file->source);
@@ -121,107 +119,42 @@ bool split_export_list(const char *path, Addresses *ids, Error *error)
     return true;
 }
 
-static bool add_section(Elf *elf, size_t name, uint32_t type, const void *bytes, size_t size)
+static bool write_unit(const SplitFile *file, uint64_t id, const Pieces *pieces, const char *folder,
+                       Error *error)
 {
-    Elf_Scn *section = elf_newscn(elf);
-    Elf_Data *data = elf_newdata(section);
-    if (!data)
-        return false;
-    data->d_buf = (void *)bytes;
-    data->d_size = size;
-    data->d_type = type == SHT_NOTE ? ELF_T_NHDR : ELF_T_BYTE;
-    data->d_align = type == SHT_NOTE ? 4 : 1;
-    return gelf_update_shdr(section, &(GElf_Shdr){.sh_name = (uint32_t)name, .sh_type = type});
-}
-
-static size_t add_name(Text *names, const char *name)
-{
-    size_t offset = names->size;
-    text_append(names, name, strlen(name) + 1);
-    return offset;
-}
-
-static bool write_elf(Elf *out, Elf *like, uint64_t id, const Pieces *pieces)
-{
-    GElf_Ehdr model;
-    if (!gelf_getehdr(like, &model) || !gelf_newehdr(out, gelf_getclass(like)))
-        return false;
-    AUTO_FREE Text names = {0};
-    add_name(&names, "");
     struct {
         GElf_Nhdr header;
         char owner[4];
         uint64_t id;
     } note = {{sizeof note.owner, sizeof note.id, NT_GNU_BUILD_ID}, "GNU", htobe64(id)};
-    bool added =
-        add_section(out, add_name(&names, ".note.gnu.build-id"), SHT_NOTE, &note, sizeof note);
-    VEC_EACH (piece, pieces) {
-        added = added && add_section(out, add_name(&names, piece->name), SHT_PROGBITS,
-                                     piece->content.bytes, piece->content.size);
-    }
-    size_t own_name = add_name(&names, ".shstrtab");
-    GElf_Ehdr header = {.e_type = ET_REL,
-                        .e_machine = model.e_machine,
-                        .e_version = EV_CURRENT,
-                        .e_flags = model.e_flags,
-                        .e_shstrndx = (uint16_t)(pieces->count + 2)};
-    memcpy(header.e_ident, model.e_ident, EI_NIDENT);
-    return added && !names.failed && pieces->count + 2 < SHN_LORESERVE &&
-           add_section(out, own_name, SHT_STRTAB, names.bytes, names.size) &&
-           gelf_update_ehdr(out, &header) && elf_update(out, ELF_C_WRITE) >= 0;
-}
-
-typedef struct {
-    int fd;
-    Elf *like, *out;
-    uint64_t id;
-    const Pieces *pieces;
-    const char *fault; /* NULL once it is written */
-} Writing;
-
-static void write_with_libelf(void *context)
-{
-    Writing *writing = context;
-    writing->out = elf_begin(writing->fd, ELF_C_WRITE, NULL);
-    bool written =
-        writing->out && write_elf(writing->out, writing->like, writing->id, writing->pieces);
-    writing->fault = written ? NULL : errno ? strerror(errno) : elf_errmsg(-1);
-}
-
-static bool write_unit(const SplitFile *file, uint64_t id, const Pieces *pieces, const char *folder,
-                       Error *error)
-{
+    AUTO_VEC Pieces all = {0};
+    VEC_ADD(&all, (NamedSection){".note.gnu.build-id", reader_over(&note, sizeof note)});
+    VEC_EACH (piece, pieces)
+        VEC_ADD(&all, *piece);
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%016" PRIx64, folder, id);
     AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    Writing writing = {fd, file->source->elf, NULL, id, pieces, strerror(errno)};
-    if (fd >= 0)
-        attempt_guard(write_with_libelf, &writing, path);
-    elf_end(writing.out);
-    return !writing.fault ||
+    const char *fault = fd < 0 ? strerror(errno)
+                               : write_sections(fd, path, file->source->elf, all.items, all.count);
+    return !fault ||
            FAIL(error, ERROR_SYSTEM, "cannot write %s: %s; set TMPDIR to a folder with free space",
-                path, writing.fault);
+                path, fault);
 }
 
 /* Macros are left out: they may point into the strings that cut_strings drops. */
 static const char *section_of_column(uint64_t version, uint64_t kind)
 {
-    switch (kind) {
-    case 1:
-        return ".debug_info.dwo";
-    case 3:
-        return ".debug_abbrev.dwo";
-    case 4:
-        return ".debug_line.dwo";
-    case 5:
-        return version == 5 ? ".debug_loclists.dwo" : ".debug_loc.dwo";
-    case 6:
-        return ".debug_str_offsets.dwo";
-    case 8:
-        return version == 5 ? ".debug_rnglists.dwo" : NULL;
-    default:
-        return NULL;
-    }
+    static const char *const names[] = {
+        [DW_SECT_INFO] = ".debug_info.dwo",
+        [DW_SECT_ABBREV] = ".debug_abbrev.dwo",
+        [DW_SECT_LINE] = ".debug_line.dwo",
+        [DW_SECT_LOCLISTS] = ".debug_loclists.dwo",
+        [DW_SECT_STR_OFFSETS] = ".debug_str_offsets.dwo",
+        [DW_SECT_RNGLISTS] = ".debug_rnglists.dwo",
+    };
+    if (version != 5 && kind == DW_SECT_LOCLISTS)
+        return ".debug_loc.dwo";
+    return kind < (version == 5 ? COUNT_OF(names) : DW_SECT_RNGLISTS) ? names[kind] : NULL;
 }
 
 /* A package has one string section for all its units. Copying it whole for each would take space
@@ -240,7 +173,8 @@ static bool cut_strings(const SplitFile *file, Reader table, Text *offsets, Text
         const char *string = read_string(&pool);
         if (!string || strings->size > 2 * pool.size)
             return false;
-        uint64_t offset = add_name(strings, string);
+        uint64_t offset = strings->size;
+        text_append(strings, string, strlen(string) + 1);
         text_append(offsets, &offset, word);
     }
     return !table.failed;
@@ -264,10 +198,10 @@ static bool cut_unit(SplitFile *file, uint64_t row, uint64_t id, const char *fol
             sound = !offsets.size && cut_strings(file, part, &offsets, &strings);
             part = reader_over(offsets.bytes, offsets.size);
         }
-        if (!VEC_PUSH(&pieces, (Piece){name, part}))
+        if (!VEC_PUSH(&pieces, (NamedSection){name, part}))
             return fail_memory(error);
     }
-    Piece own_strings = {".debug_str.dwo", reader_over(strings.bytes, strings.size)};
+    NamedSection own_strings = {".debug_str.dwo", reader_over(strings.bytes, strings.size)};
     if (offsets.failed || strings.failed || !VEC_PUSH(&pieces, own_strings))
         return fail_memory(error);
     if (!sound || index->table.failed)

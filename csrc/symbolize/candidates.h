@@ -1,7 +1,7 @@
 /* The files that a log without build IDs might be about. */
 #pragma once
 
-#include "find/session.h"
+#include "find/search.h"
 
 enum { LISTED_FILES_MAX = 256 };
 
