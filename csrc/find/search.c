@@ -307,7 +307,7 @@ static uint64_t identity_of(const Module *module, const Dump *dump)
 {
     uint64_t key =
         hash_string(hash_string(module_variant(module), module->path), module->loader_path);
-    if (dump && dump->is_minidump && dump->executable)
+    if (dump && dump->lacks_headers && dump->executable)
         key = hash_string(hash_string(key, module->name), dump->executable->path);
     if (module->build_id.size)
         return hash_bytes(key, module->build_id.bytes, module->build_id.size);

@@ -72,28 +72,6 @@ void session_end(Session *session)
     *session = (Session){0};
 }
 
-<<<<<<< HEAD
-static uint64_t hash_text(uint64_t seed, const char *text)
-{
-    return hash_bytes(seed, text, text ? strlen(text) : 0);
-}
-
-/* Holds all that the search depends on, so that no dump's result depends on the dumps before it. */
-static uint64_t identity_of(const Module *module, const Dump *dump)
-{
-    uint64_t key = hash_text(hash_text(module_variant(module), module->path), module->loader_path);
-    if (dump && dump->lacks_headers && dump->executable)
-        key = hash_text(hash_text(key, module->name), dump->executable->path);
-    if (module->build_id.size)
-        return hash_bytes(key, module->build_id.bytes, module->build_id.size);
-    if (module->image || !dump)
-        return hash_bytes(key, module->image, module->image_size);
-    key = hash_text(hash_word(hash_word(key, (uint64_t)dump->pid), module->start), dump->folder);
-    return hash_bytes(key, &dump->input.modified, sizeof dump->input.modified);
-}
-
-=======
->>>>>>> e6a8898 (Use libdw's public calls for entries, and remove the circles in elf, dwarf and find)
 Binary *binary_create(Session *session, const Module *module)
 {
     AUTO_FREE Binary *binary = allocated(calloc(1, sizeof *binary));
