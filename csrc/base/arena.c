@@ -28,7 +28,7 @@ struct ArenaBlock {
 
 void populate(void *memory, size_t size)
 {
-    enum { PAGE = 4096, POPULATE_WRITE = 23 }; /* older kernels refuse it, at no harm */
+    enum { PAGE = 4096, POPULATE_WRITE = 23 }; /* a hint: kernels before 5.14 reject it */
     size_t skip = -(uintptr_t)memory % PAGE;
     if (size > skip)
         madvise((char *)memory + skip, (size - skip) / PAGE * PAGE, POPULATE_WRITE);

@@ -20,5 +20,5 @@ char *arena_printf(Arena *arena, const char *format, ...) __attribute__((format(
 size_t arena_size(const Arena *arena);
 void arena_free(Arena *arena);
 
-/* Has the kernel back this memory now, in one go, which costs less than a fault for each page. */
+/* Faults this memory in with one system call, which is cheaper than a fault for each page. */
 void populate(void *memory, size_t size);

@@ -17,7 +17,7 @@ typedef struct {
     sigjmp_buf *escape; /* of the innermost guard */
 } ThreadState;
 
-/* With any other model, a thread's first use of it would allocate, even in a signal handler. */
+/* With any other TLS model, a thread's first access would allocate, even in a signal handler. */
 static __thread ThreadState this_thread __attribute__((tls_model("initial-exec")));
 
 /* The handlers are installed only while some thread is in an attempt. */
@@ -50,7 +50,7 @@ static void pass_to_host(int number, siginfo_t *info, void *context)
         host = FAULTS[i] == number ? &host_handlers[i] : host;
     if (host->sa_handler == SIG_DFL || host->sa_handler == SIG_IGN) {
         sigaction(number, host, NULL);
-        if (info->si_code <= 0) /* a fault happens again by itself, but what was sent does not */
+        if (info->si_code <= 0) /* a real fault recurs on return; a sent signal does not */
             raise(number);
     } else if (host->sa_flags & SA_SIGINFO) {
         host->sa_sigaction(number, info, context);
@@ -66,7 +66,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
         if (replace_with_zeros(info->si_addr))
             return;
     }
-    /* libdw aborts when it cannot grow a hash table. Any other abort is not ours to survive. */
+    /* libdw aborts when it cannot grow a hash table. Any other abort goes to the host's handler. */
     if (this_thread.escape && (number == SIGABRT ? errno == ENOMEM : info->si_code > 0))
         attempt_abandon();
     pass_to_host(number, info, context);
@@ -82,7 +82,7 @@ static void use_handlers(bool wanted)
         struct sigaction found;
         sigaction(FAULTS[i], wanted ? &ours : &host_handlers[i],
                   wanted ? &host_handlers[i] : &found);
-        if (!wanted && found.sa_sigaction != on_fault) /* the host has set another meanwhile */
+        if (!wanted && found.sa_sigaction != on_fault) /* the host replaced ours meanwhile */
             sigaction(FAULTS[i], &found, NULL);
     }
     pthread_mutex_unlock(&handlers_lock);
@@ -145,8 +145,8 @@ bool attempt_failed(void)
     return this_thread.attempt && this_thread.attempt->failed;
 }
 
-/* Where the heap cannot grow in place, as under qemu-user, even a malloc that succeeds leaves
- * ENOMEM. That shows as ample memory, but not behind the heap. */
+/* Where brk cannot grow the heap, as under qemu-user, even a successful malloc sets ENOMEM. In that
+ * case a large mapping succeeds, but not directly after the heap. */
 static bool is_heap_boxed_in(void)
 {
     enum { AMPLE = 64 << 20 };
@@ -171,7 +171,7 @@ static bool is_abandoned(void)
     return this_thread.attempt && this_thread.attempt->abandoned;
 }
 
-/* Back in guarded work after a part of it was abandoned, the rest must go too. */
+/* If an inner guard was abandoned, the enclosing guarded work is abandoned too. */
 static void resume(ThreadState state, int saved_errno)
 {
     this_thread = state;

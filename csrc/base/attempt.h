@@ -1,5 +1,5 @@
-/* An attempt is one call into the engine. Whatever the machine refuses during it, such as memory or
- * a read, is recorded where it happens. The attempt then ends as an error and caches nothing, even
+/* An attempt is one call into the engine. A system failure during it, such as a failed allocation
+ * or read, is recorded where it happens. The attempt then ends as an error and caches nothing, even
  * if some caller took the NULL or the short count for "there is none". */
 #pragma once
 
@@ -17,8 +17,8 @@ typedef struct Attempt {
     void *context;
 } Attempt;
 
-/* An inner attempt keeps its failures from the outer one, for work that the caller can do without.
- * During an attempt, a page that has gone from a mapped file reads as zeros and fails it. */
+/* An inner attempt's failures do not fail the outer one, so use one for optional work. During an
+ * attempt, a page of a mapped file that was truncated reads as zeros and fails the attempt. */
 void attempt_begin(Attempt *attempt);
 /* False, with the first failure in `error`, if its results must not be used. */
 MUST_USE bool attempt_end(Attempt *attempt, Error *error);
@@ -41,7 +41,7 @@ static inline void *allocated(void *memory)
  * allocation or read like a missing attribute, or crash on it; either fails the attempt. After a
  * crash the work's cleanups have not run, so it should own little. */
 void attempt_guard(void (*work)(void *context), void *context, const char *path);
-/* The guard finds failures in errno. Guarded work calls this before it overwrites that. */
+/* The guard detects failures by errno. Guarded work calls this before it overwrites errno. */
 void attempt_check_errno(const char *path);
 /* Leaves the guarded work, as libdw's out-of-memory handler must. */
 __attribute__((noreturn)) void attempt_abandon(void);

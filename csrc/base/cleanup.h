@@ -10,7 +10,7 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Hands a pointer out of its scope, so that the cleanup passes over it. */
+/* Moves a pointer out of its variable, so that the cleanup does not release it. */
 #define TAKE(pointer)                                                                              \
     ({                                                                                             \
         __typeof__(pointer) taken_ = (pointer);                                                    \

@@ -8,7 +8,7 @@
 
 typedef enum {
     ERROR_NONE,
-    ERROR_SYSTEM,     /* the machine refused: a missing file, a full disk */
+    ERROR_SYSTEM,     /* a system call failed: a missing file, a full disk */
     ERROR_NOT_A_DUMP, /* readable, but of no format that the engine knows */
     ERROR_DAMAGED,    /* of a known format, but unusable or past a limit */
     ERROR_MEMORY,

@@ -70,7 +70,7 @@ void map_remove(Map *map, uint64_t key)
         return;
     slot->value = NULL;
     map->count--;
-    /* The keys that had to probe past it would be lost behind the gap. */
+    /* Reinsert the keys after it: a lookup would stop at the empty slot and miss them. */
     size_t mask = map->capacity - 1;
     for (size_t i = (size_t)(slot - map->slots + 1) & mask; map->slots[i].value;
          i = (i + 1) & mask) {

@@ -22,7 +22,7 @@ typedef struct {
 
 void *map_get(const Map *map, uint64_t key);
 MUST_USE bool map_put(Map *map, uint64_t key, const void *value); /* false when memory runs out */
-/* For a caller with nothing to undo. A failure still fails the attempt. */
+/* map_put for a caller that needs no cleanup on failure. A failure still fails the attempt. */
 #define map_add(map, key, value) ((void)!map_put(map, key, value))
 void map_remove(Map *map, uint64_t key); /* not during MAP_EACH */
 MapSlot *map_next(const Map *map, const MapSlot *after);

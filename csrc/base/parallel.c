@@ -21,7 +21,7 @@ bool start_thread(pthread_t *thread, void *(*run)(void *argument), void *argumen
 {
     sigset_t all, before;
     sigfillset(&all);
-    sigdelset(&all, SIGBUS); /* a fault that is blocked kills the process */
+    sigdelset(&all, SIGBUS); /* a fault with its signal blocked kills the process */
     sigdelset(&all, SIGSEGV);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     bool started = pthread_create(thread, NULL, run, argument) == 0;
@@ -68,5 +68,5 @@ static void run_batch(void *argument)
 void parallel_for(size_t count, void (*work)(void *context, size_t index), void *context)
 {
     Batch batch = {.work = work, .context = context, .count = count, .attempt = attempt_current()};
-    attempt_assist(batch.attempt, run_batch, &batch); /* no guard may jump past the joins */
+    attempt_assist(batch.attempt, run_batch, &batch); /* so no longjmp skips the joins */
 }

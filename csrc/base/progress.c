@@ -23,7 +23,7 @@ bool progress_tick(Progress *progress, const char *activity, uint64_t done, uint
     /* The first tick only starts the clock, so that quick jobs show nothing. */
     if (progress->next_update_ms)
         progress->cancelled = !progress->update(progress->context, activity, done, total);
-    if (progress->cancelled) /* what is cut short must not be kept either */
+    if (progress->cancelled) /* partial results must not be cached */
         attempt_fail(ERROR_CANCELLED, "interrupted");
     progress->next_update_ms = now + UPDATE_INTERVAL_MS;
     return !progress->cancelled;

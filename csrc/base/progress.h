@@ -1,4 +1,4 @@
-/* How long work tells its caller where it stands, and learns that it should stop. */
+/* Progress reports and cancellation for long-running work. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* A growable byte string, and small questions about C strings. */
+/* A growable byte string, and helpers for C strings. */
 #pragma once
 
 #include <stdarg.h>

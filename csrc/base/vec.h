@@ -30,7 +30,7 @@ MUST_USE static inline bool must_use(bool result)
 #define VEC_PUSH(vec, ...)                                                                         \
     must_use(VEC_RESERVE(vec, (vec)->count + 1) &&                                                 \
              ((vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++, true))
-/* For a caller with nothing to undo. A failure still fails the attempt. */
+/* VEC_PUSH for a caller that needs no cleanup on failure. A failure still fails the attempt. */
 #define VEC_ADD(vec, ...) ((void)!VEC_PUSH(vec, __VA_ARGS__))
 
 #define VEC_FREE(vec) (free(TAKE((vec)->items)), (vec)->count = (vec)->capacity = 0)

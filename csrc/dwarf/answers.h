@@ -1,5 +1,4 @@
-/* What debug information says about an offset, and the bytes that carry it to the cache and back.
- */
+/* The results of DWARF lookups, and their encoding in the address cache. */
 #pragma once
 
 #include "base/arena.h"
@@ -14,15 +13,15 @@ typedef struct {
 /* Innermost first; all but the last are inlined. There is always at least one. */
 typedef struct {
     uint32_t count;
-    /* NULL, unless identical functions may share this code. Then it lists the others, as far as
-     * their names differ, and ends in NULL. */
+    /* NULL, unless identical functions may share this code. Then it is a NULL-terminated list of
+     * their other names. */
     const char **twins;
     SourceFrame frames[];
 } Location;
 
 enum { TWINS_LISTED_MAX = 8 };
 
-/* An offset as part of one function, of the several that may share its code. */
+/* Code that several folded functions share, looked up as one particular function of them. */
 typedef struct {
     const char *callee;       /* the identity of the function that is called there, or NULL */
     const Location *location; /* NULL unless the function that was asked for has this code */
@@ -46,7 +45,7 @@ void encode_location(Text *record, const Location *location);
 /* Its strings point into the record. NULL if that is empty or damaged. */
 const Location *decode_location(Reader record, Arena *arena);
 
-/* Unless it is listed, or the list is full. A NULL name only says that there may be twins. */
+/* Does nothing if the name is listed or the list is full. NULL only marks that twins may exist. */
 void location_add_twin(Location *location, const char *name, Arena *arena);
 
 void encode_visit(Text *record, const Visit *visit);

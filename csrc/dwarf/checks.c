@@ -7,7 +7,7 @@
 
 enum { TABLE_VERSION = 5 };
 
-/* The size of a section that may rightly hold nothing but zeros, such as an empty list. */
+/* A section up to this size may validly be all zeros, such as an empty list. */
 enum { BLANK_SIZE_MAX = 8 };
 
 /* A kernel module's offsets and addresses are all 0 until it is loaded. */
@@ -52,7 +52,7 @@ static uint64_t table_start(Dwarf_Die *root, unsigned attribute, Reader section)
     return section.size ? dwarf_number(root, attribute, 0) : 0;
 }
 
-/* The header ends with `rest` bytes that begin with the version. */
+/* The version field is `rest` bytes before the table's first entry. */
 static bool has_header(Reader section, uint64_t start, uint64_t rest)
 {
     return !start || read_uint_at(&section, start - rest, 2) == TABLE_VERSION;
@@ -97,7 +97,8 @@ bool has_sound_string_offsets(const UnitTables *tables, Dwarf_Die *root)
            lists_strings(reader_over(table + 4, size - 4), word);
 }
 
-/* A unit with one range has all its code in one section, which is kept or dropped as a whole. */
+/* The linker keeps or drops a unit with a single range as a whole. So if the unit has a real
+ * address and its function has 0, .debug_addr is damaged. */
 bool has_lost_its_address(Dwarf_Die *entry, uint64_t first_code)
 {
     Dwarf_Attribute attribute;

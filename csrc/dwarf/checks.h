@@ -19,7 +19,8 @@ UnitTables unit_tables_of(const ElfFile *file);
 /* This reads only the tables' headers, so it can be asked of every unit. */
 bool has_sound_address_tables(const UnitTables *tables, Dwarf_Die *root);
 bool has_sound_string_offsets(const UnitTables *tables, Dwarf_Die *root);
-/* For an entry at address 0: false if the linker may have dropped its code. */
+/* For an entry at address 0: true if that is damage, false if the linker may have dropped its
+ * code. */
 bool has_lost_its_address(Dwarf_Die *entry, uint64_t first_code);
 
 /* `root` is in a .dwo, and `string_offsets` is all of that unit's table. */

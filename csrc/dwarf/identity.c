@@ -53,7 +53,8 @@ bool symbol_has_identity(const char *symbol, const char *identity)
     return is_named(text_string(&name), identity);
 }
 
-/* What gcc's DWARF and a demangler spell alike: `Box::get` of `Box<long int>::get() const`. */
+/* The part of a name that gcc's DWARF and a demangler spell alike: `Box::get` for `Box<long
+ * int>::get() const`. */
 static void append_stem(const char *name, Text *stem)
 {
     int depth = 0;

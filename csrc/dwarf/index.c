@@ -16,7 +16,8 @@ static uint64_t first_code_address(const ElfFile *file)
     return first;
 }
 
-/* lld and mold sign their work. What the other linkers leave at 0, they have dropped. */
+/* lld and mold, which name themselves in .comment, leave folded functions at address 0. With other
+ * linkers, address 0 means that the code was dropped. */
 static bool may_fold_to_zero(const ElfFile *file)
 {
     Reader comment = elf_file_content(file, ".comment");
@@ -106,7 +107,7 @@ bool dwarf_index_frames(DwarfIndex *index, uint64_t offset, const char *symbol, 
     *location =
         scope_frames(index, unit, function, function ? innermost_scope(function, address) : 0,
                      line_table_row(lines_of(index, unit), address));
-    /* Without the split unit, the line may be that of something inlined here. */
+    /* If the split unit is missing, the line may belong to an unknown inlined function. */
     if (!*location || !function)
         return *location && !unit->is_skeleton;
     (*location)->frames[(*location)->count - 1].function =

@@ -17,11 +17,11 @@ size_t dwarf_index_size(const DwarfIndex *index);
 
 /* Calls `find` if the unit at `offset` is a skeleton, once for each unit. */
 void dwarf_index_link(DwarfIndex *index, uint64_t offset, SplitUnitFinder *find, void *context);
-/* Whether that has found nothing. */
+/* Whether dwarf_index_link has failed to find the split unit at `offset`. */
 bool dwarf_index_lacks_unit(DwarfIndex *index, uint64_t offset);
 
-/* These return false if part of the debug information is missing, so that a later run might know
- * better. */
+/* These return false if part of the debug information is missing, so that the result must not be
+ * cached. */
 
 /* `*location` lives as long as the index, and is NULL if no unit covers the offset. Its outermost
  * function is NULL if only the symbol can name it. */

@@ -162,7 +162,7 @@ static bool read_header(LineTable *table, Header *header, Reader *reader)
     return true;
 }
 
-/* Of rows at one address the last counts, and one that changes nothing is not kept. */
+/* The last row at an address wins. A row with the previous row's file and line is dropped. */
 static inline bool add_row(LineTable *table, size_t first, LineRow row)
 {
     if (table->rows.count > first && VEC_LAST(&table->rows)->address == row.address)
@@ -313,7 +313,8 @@ const char *line_table_path(LineTable *table, uint64_t file, Arena *arena)
     if (!entry || entry->path || !entry->name)
         return entry ? entry->path : NULL;
     AUTO_FREE Text path = {0};
-    /* A relative one comes from -fdebug-prefix-map, which has mapped the other folders too. */
+    /* A relative comp_dir comes from -fdebug-prefix-map, and the other directories then already
+     * start with it. */
     if (table->unit_folder && table->unit_folder[0] == '/')
         append_part(&path, table->unit_folder);
     if (entry->folder < table->folders.count)

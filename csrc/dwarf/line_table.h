@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     uint64_t start, end;
     size_t first_row, row_count;
-    LineRow opening; /* its first row, which a later one at that address replaces in `rows` */
+    LineRow opening; /* its first row, even if `rows` has a later one at that address */
 } LineSequence;
 
 typedef struct {

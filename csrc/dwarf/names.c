@@ -103,7 +103,7 @@ bool dwarf_entry_at(const Dwarf_Die *neighbour, void *address, Dwarf_Die *entry)
     return dwarf_die_addr_die(dwarf_cu_getdwarf(unit), address, entry) && entry->cu == unit;
 }
 
-/* An entry is under the last child that starts at or before it. */
+/* Finds the child of `parent` that contains `target`: the last that starts at or before it. */
 static bool child_towards(Lineage *lineage, Dwarf_Die *parent, const Dwarf_Die *target,
                           Dwarf_Die *child)
 {

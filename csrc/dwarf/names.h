@@ -5,8 +5,8 @@
 #include "base/map.h"
 #include "base/text.h"
 
-/* DWARF has no links to parents, so they are found from above. This keeps the children that each
- * scope has been seen to have. Zeroed, it is empty. */
+/* DWARF has no links to parents, so they are found by descending from the unit. This caches the
+ * children of each scope visited. Zeroed, it is empty. */
 typedef struct {
     Map children;
 } Lineage;
@@ -24,7 +24,8 @@ uint64_t dwarf_number(Dwarf_Die *die, unsigned name, uint64_t otherwise);
 /* These look through a function's abstract instance to its declaration, which is the entry that
  * stands within its namespace or class. The names may be NULL. */
 Dwarf_Die dwarf_declaration_of(Dwarf_Die die);
-Dwarf_Die dwarf_holder_of(Dwarf_Die die, unsigned name); /* the first with it, or else the last */
+Dwarf_Die dwarf_holder_of(Dwarf_Die die,
+                          unsigned name); /* the first with that attribute, or the last */
 const char *dwarf_own_name(const Dwarf_Die *die);
 const char *dwarf_linkage_name(const Dwarf_Die *die);
 

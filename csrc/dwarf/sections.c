@@ -22,7 +22,7 @@ typedef struct {
     size_t size;
     void *buffer;
     bool whole;
-    bool only_faults; /* runs ahead of another job, through its buffer */
+    bool only_faults; /* only faults in another job's buffer */
 } Job;
 
 typedef struct {
@@ -73,7 +73,7 @@ static bool plan(ElfFile *file, Elf_Scn *section, const char *name, const GElf_S
     bool is_credible =
         !job->packed.failed && job->size <= SECTION_MAX &&
         (job->method != ELFCOMPRESS_ZLIB || job->size / DEFLATE_RATIO_MAX <= job->packed.size);
-    if (!is_credible) /* and so it fails, rather than being left for libdw to inflate */
+    if (!is_credible) /* make the job fail, or libdw would try to inflate it */
         *job = (Job){.section = section, .size = 1};
     return job->size || (header->sh_flags & SHF_COMPRESSED);
 }
@@ -137,7 +137,7 @@ void inflate_sections(ElfFile *file, DwarfPurpose purpose)
     for (size_t i = 0, count = jobs.count; i < count; i++) {
         Job *job = &jobs.items[i];
         job->buffer = allocate_huge(job->size);
-        /* One section dwarfs the rest, so another core can spare it the kernel's share. */
+        /* While one core inflates a huge .debug_info, another can take its page faults. */
         if (job->buffer && job->size >= PREFAULTED_FROM)
             VEC_ADD(&jobs, (Job){job->order, .size = job->size, .buffer = job->buffer,
                                  .only_faults = true});
@@ -150,7 +150,7 @@ void inflate_sections(ElfFile *file, DwarfPurpose purpose)
     }
 }
 
-/* dwz's shared file may hold nothing but strings, which libdw takes for no DWARF at all. */
+/* dwz's shared file may hold only .debug_str, and libdw refuses to open such a file. */
 static Dwarf *open_strings_alone(const ElfFile *file)
 {
     NamedSection sections[] = {{".debug_str", elf_file_content(file, ".debug_str")},

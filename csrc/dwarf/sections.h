@@ -19,7 +19,7 @@ typedef enum {
 void inflate_sections(ElfFile *file, DwarfPurpose purpose);
 /* NULL if the file has nothing for this purpose. End it with dwarf_end, before the file. */
 Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose);
-/* For one that libdw has opened, and that would end the process when memory runs out. */
+/* For a Dwarf that libdw opened itself. Its default handler exits when memory runs out. */
 Dwarf *with_memory_handler(Dwarf *dwarf);
 /* NULL if the file has no .eh_frame. End it with dwarf_cfi_end, before the file. */
 Dwarf_CFI *eh_frame_open(ElfFile *file);

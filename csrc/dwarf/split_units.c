@@ -76,7 +76,7 @@ static void check_first_unit(void *context)
         type == DW_UT_split_compile && is_sound_split_unit(&root, check->string_offsets);
 }
 
-/* gcc gives each type unit a section of its own, all with the name of the one that matters. */
+/* gcc puts each type unit in its own .debug_info.dwo section. The last has the compile unit. */
 static Reader last_content(const ElfFile *file, const char *name)
 {
     Reader content = {0};
@@ -115,7 +115,8 @@ static int extract_unit(ElfFile *file, uint64_t id)
     if (fd >= 0)
         attempt_guard(check_first_unit, &check, file->path);
     dwarf_end(check.dwarf);
-    /* A .dwo with another unit is from another build, but a package has promised this one. */
+    /* A .dwo with another ID is from another build. In a .dwp whose index lists this ID, it is
+     * damage. */
     if (!attempt_failed() && (!check.is_sound || (index.table.bytes && check.id != id)))
         elf_file_note_damage(file, "its DWARF is damaged");
     return check.is_sound && check.id == id && !file->damage ? take_descriptor(&fd) : -1;
@@ -163,10 +164,10 @@ bool split_link(ElfFile *owner, Dwarf_Die *skeleton, ElfFile *file, Dwarf_Die *s
     AUTO_CLOSE int fd = split_name_of(skeleton, &name) ? extract_unit(file, name.id) : -1;
     if (fd < 0)
         return false;
-    /* libdw takes the path from the skeleton's name and nowhere else. For this one call it is shown
-     * a string section in which that name is our file's. */
+    /* libdw opens only the path in the skeleton's DW_AT_dwo_name. So for this one call, the string
+     * section is replaced by one that has our file's path at that offset. */
     Elf_Scn *section = strings_holding(owner, name.name);
-    /* Which of the two views it reads depends on its version. */
+    /* Depending on its version, libdw reads elf_getdata's buffer or elf_rawdata's. */
     Elf_Data *strings = elf_section_data(section), *raw = elf_rawdata(section, NULL);
     Elf_Data real = strings ? *strings : (Elf_Data){0}, real_raw = raw ? *raw : real;
     AUTO_FREE char *stand_in =

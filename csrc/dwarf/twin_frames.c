@@ -18,7 +18,8 @@ Claim claim_on(const DwarfIndex *index, Dwarf_Die *function, uint64_t address)
     return claim;
 }
 
-/* Whether both inline calls of the same sizes, nested alike. Then one has the other's addresses. */
+/* Whether both have inlined calls of the same sizes and nesting. If so, the address ranges of one
+ * also apply to the other. */
 static bool same_shape(const Function *a, const Function *b)
 {
     bool same = a->scopes.count == b->scopes.count;
@@ -30,7 +31,7 @@ static bool same_shape(const Function *a, const Function *b)
     return same;
 }
 
-/* Where a function starts in the source. With LTO that is told by another unit than `unit`. */
+/* Where a function is declared in the source. With LTO, another unit than `unit` holds that. */
 static SourceFrame start_of(DwarfIndex *index, Dwarf_Off unit, Dwarf_Die function)
 {
     Dwarf_Die line = dwarf_holder_of(function, DW_AT_decl_line);
@@ -59,8 +60,9 @@ static uint64_t distance(DwarfIndex *index, Dwarf_Off unit, Dwarf_Die function, 
     return same_file && row->line >= start.line ? row->line - start.line : FAR;
 }
 
-/* Nothing ties a sequence to a function, so take the one that opens nearest after its start. A
- * template's instances open alike, and differ in what they inline. */
+/* Folded functions each have a line sequence here, with no link to the function. For a function
+ * declared at line 40, take the sequence that starts at line 41, not 12 or 90. Instances of one
+ * template start alike, so ties go to the row nearest to the inlined function's declaration. */
 static const LineRow *own_row(DwarfIndex *index, Dwarf_Off unit, const Function *twin, size_t scope,
                               uint64_t address)
 {
@@ -81,7 +83,8 @@ static const LineRow *own_row(DwarfIndex *index, Dwarf_Off unit, const Function 
     return best;
 }
 
-/* The scope whose function starts nearest before the row. False if that is inlined twice. */
+/* The scope whose function is declared nearest before the row's line. False if there is none, or if
+ * that function is inlined twice. */
 static bool scope_of_row(DwarfIndex *index, Dwarf_Off unit, const Function *twin,
                          const LineRow *row, size_t *scope)
 {
@@ -142,8 +145,8 @@ bool twin_callee(const DwarfIndex *index, Function *twin, Function *kept, uint64
     bool covers = claim == COVERS;
     CallSite *site = call_at(covers ? twin : kept, address);
     if (site && !covers) {
-        /* Its call sites have lost their addresses. They are in the same order, unless the
-         * compiler has sorted them into inlined calls that differ. */
+        /* The folded function's call sites have no addresses, so match them to the kept one's by
+         * position. That is safe only if both have each call in the same inlined scope. */
         bool in_step = claim == DISCARDED && twin->calls.count == kept->calls.count;
         for (size_t i = 0; in_step && kept->calls.count > 1 && i < kept->calls.count; i++)
             in_step = twin->calls.items[i].scope == kept->calls.items[i].scope;

@@ -1,15 +1,15 @@
-/* The lines, inlined calls and call sites of a function whose code is that of another, `kept`.
- * Both must be indexed, and may be the same. Addresses are as in the file. */
+/* The lines, inlined calls and call sites of a function `twin` that was folded into `kept`. Both
+ * must be indexed, and may be the same. Addresses are file addresses, not offsets. */
 #pragma once
 
 #include "dwarf/units.h"
 
-/* How well a function's own ranges say that it has the code at an address. */
+/* What a function's own ranges say about an address, from weakest evidence to strongest. */
 typedef enum { NO_RANGE, DISCARDED, COVERS } Claim;
 
 Claim claim_on(const DwarfIndex *index, Dwarf_Die *function, uint64_t address);
 
-/* As scope_frames. Where its line cannot be told, there is just the function's file. */
+/* Like scope_frames. If the line is unknown, the result has only the function's file. */
 Location *twin_frames(DwarfIndex *index, Unit *unit, Function *twin, const Function *kept,
                       uint64_t address);
 

@@ -14,10 +14,10 @@ typedef struct {
     DwarfIndex *index;
     uint64_t address; /* as in the file */
     Addresses units;  /* those that claim it */
-    Function *kept;   /* the first function that does, which has all its addresses */
+    Function *kept;   /* the first function there; its DWARF has real addresses */
     uint64_t size;    /* of the part of it that holds the address */
     Strings symbols;
-    bool is_aliased; /* several of those have one address */
+    bool is_aliased; /* several symbols have the same address */
 } Code;
 
 static void code_free(Code *code)
@@ -43,7 +43,7 @@ static bool code_open(Code *code, DwarfIndex *index, const Symtab *symtab, uint6
     code->size = span->end - span->start;
     symtab_names_at(symtab, offset, &code->symbols);
     size_t own = code->symbols.count;
-    /* gcc gives the function's cold part no second name. */
+    /* gcc gives `f.cold` no alias for a twin, so look at the symbols of f's entry point too. */
     Dwarf_Addr base, entry, end;
     if (dwarf_ranges(&code->kept->die, 0, &base, &entry, &end) > 0 && entry != span->start)
         symtab_names_at(symtab, entry - index->link_base, &code->symbols);
@@ -56,7 +56,7 @@ static bool may_be_folded(const Discarded *discarded, const Code *code)
     return !discarded->size || discarded->size == code->size;
 }
 
-/* The name of a twin, with parameters if just one of the symbols can be its own. */
+/* A twin's name. If DWARF lacks its parameters, they come from the one symbol that fits it. */
 static const char *name_among(const Code *code, Dwarf_Die *function)
 {
     const char *own = NULL;
@@ -94,10 +94,11 @@ static bool is_kept(const Code *code, Dwarf_Die *function)
     return has_identity(&code->index->lineage, function, text_string(&identity));
 }
 
-/* Adds the other functions that the units put at this address. A NULL is one that may be there. */
+/* Adds the other functions that DWARF puts at this address. NULL stands for a missing split
+ * unit. */
 static void add_described_twins(const Code *code, Strings *names)
 {
-    /* Other linkers put only copies of one inline function there. */
+    /* Except with gold, further units at one address only hold copies of an inline function. */
     size_t count = code->index->linked_by_gold ? min_u64(code->units.count, UNITS_EXAMINED_MAX) : 1;
     for (size_t i = 0; i < count; i++) {
         Unit *unit = unit_of_entry(code->index, code->units.items[i]);
@@ -118,7 +119,7 @@ static void add_described_twins(const Code *code, Strings *names)
             if (!is_kept(code, &function->die))
                 VEC_ADD(names, name_among(code, &function->die));
             else if (i)
-                return; /* a copy, as the rest will be */
+                return; /* a copy of an inline function, as in the remaining units */
         }
     }
 }
@@ -137,14 +138,16 @@ static bool is_named_by_a_symbol(const Code *code, Dwarf_Die *function)
     return false;
 }
 
-/* A mere second name, such as glibc's `gsignal` for `raise`, has no definition of its own. */
+/* Adds aliases that have their own definition. glibc's `gsignal` for `raise` has none: it is no
+ * twin. */
 static void add_defined_twins(const Code *code, Strings *names)
 {
     Unit *unit = home_of(code);
     bool is_c = dwarf_unit_is_c(&unit->body);
     for (size_t i = 0; i < unit->definitions.count && names->count < NAMES_EXAMINED_MAX; i++) {
         Dwarf_Die *function = &unit->definitions.items[i];
-        /* A header may define an inline stand-in for such a name. */
+        /* An `extern inline` in a header, like glibc's `putchar`, is not the alias's own
+         * definition. */
         bool stands_in = is_c && dwarf_hasattr(function, DW_AT_external) &&
                          dwarf_hasattr(function, DW_AT_inline);
         if (!stands_in && is_named_by_a_symbol(code, function) && !is_kept(code, function))
@@ -156,7 +159,7 @@ static void add_named_twins(const Code *code, Strings *names)
 {
     if (!code->is_aliased || dwarf_srclang(&home_of(code)->body) == DW_LANG_Mips_Assembler)
         return;
-    /* To look for the definitions in other units would take too long. */
+    /* If a twin may be in any unit, searching for it is too slow: list every symbol instead. */
     bool in_any_unit = code->index->linked_by_gold && code->units.count > 1;
     VEC_EACH (discarded, &code->index->discarded)
         in_any_unit |= may_be_folded(discarded, code);
@@ -222,7 +225,7 @@ static bool find_twin_in(const Code *code, Unit *unit, const char *identity, Dwa
     return found;
 }
 
-/* Also the units from which lld may have folded a function into the code. */
+/* The units that cover the code, and those with a function that lld may have folded into it. */
 static void list_possible_units(const Code *code, Addresses *entries)
 {
     VEC_EACH (entry, &code->units)
@@ -242,7 +245,8 @@ static Unit *find_twin(const Code *code, const char *identity, SplitUnitFinder *
     VEC_EACH (entry, &entries) {
         Unit *unit = map_get(&seen, *entry) ? NULL : unit_of_entry(code->index, *entry);
         map_add(&seen, *entry, entry);
-        /* Its lines are much quicker to read than its entries. */
+        /* Rule a unit out by its line table first, which is much quicker to read than its
+         * entries. */
         if (!unit || !line_table_sequence(lines_of(code->index, unit), code->address, NULL))
             continue;
         link_unit(code->index, unit, find, context);

@@ -11,10 +11,10 @@
 
 /* If the function at `offset` may have twins, replaces `*location` with one that lists them. */
 void note_twins(DwarfIndex *index, const Symtab *symtab, uint64_t offset, Location **location);
-/* For code that only symbols name. There, a twin cannot be told from a second name. */
+/* For code without DWARF, where a twin cannot be told from an alias: lists all its symbols. */
 void note_aliases(const Symtab *symtab, uint64_t offset, Location *location, Arena *arena);
 
-/* Appends a Visit (answers.h) of the function with this identity, or with NULL of the one that
- * dwarf_index_frames gives. `index` may be NULL. False if a later run might know better. */
+/* Appends a Visit (answers.h) of the function with this identity; if that is NULL, of the function
+ * that dwarf_index_frames gives. `index` may be NULL. False if the result must not be cached. */
 bool visit_function(DwarfIndex *index, const Symtab *symtab, uint64_t offset, const char *identity,
                     SplitUnitFinder *find, void *context, Text *record);

@@ -18,7 +18,7 @@ static Dwarf_Off end_of_unit(Dwarf_Die *root)
     return end;
 }
 
-/* No compiler promises a unit children and then gives it none. */
+/* A unit that is flagged as having children, but has none, was overwritten with zeros. */
 static bool has_lost_children(Dwarf_Die *root)
 {
     return dwarf_tag(root) == DW_TAG_compile_unit && dwarf_haschildren(root) > 0 &&
@@ -105,7 +105,8 @@ static size_t unit_number(DwarfIndex *index, Dwarf_Die *die)
     return added ? index->units.count : 0;
 }
 
-/* Zeros after the last unit may have been units. The address table, if there is one, will tell. */
+/* Zeros after the last unit may be padding or overwritten units. With .debug_aranges they can count
+ * as padding, since a lookup in a lost unit will then detect the damage. */
 static bool ends_in_padding(const DwarfIndex *index, Dwarf_Die *last)
 {
     Reader units = elf_file_content(index->file, ".debug_info");
@@ -166,7 +167,7 @@ Unit *unit_of_entry(DwarfIndex *index, Dwarf_Off entry)
     return number ? &index->units.items[number - 1] : NULL;
 }
 
-/* The first span of a unit that claims the address, and the list that it is in. */
+/* The first span that covers the address. `*spans` is set to the list that holds it. */
 static const Span *first_claim(DwarfIndex *index, uint64_t address, const Spans **spans)
 {
     const Span *listed = span_at(&index->listed, address);
@@ -234,8 +235,8 @@ void link_unit(const DwarfIndex *index, Unit *unit, SplitUnitFinder *find, void 
     }
 }
 
-/* A walk over an entry's children. libdw finds a sibling by reading all descendants, unless the
- * compiler left a link, so a walk that has been through them says where they ended. */
+/* A walk over an entry's children. Without DW_AT_sibling, libdw finds a sibling by reading all
+ * descendants. So a walk that has just read them passes on where they ended. */
 typedef struct {
     Dwarf_Die die;
     int tag;   /* DW_TAG_invalid at the end */
@@ -267,8 +268,8 @@ static void next_child(const DwarfIndex *index, Walk *walk, char *children_end)
         note_damage(index);
 }
 
-/* `in_types`: C++ compilers define methods outside their classes, but for a function's local ones,
- * and classes make up most of a unit. */
+/* `in_types`: whether to search inside classes. They make up most of a C++ unit, and only a class
+ * that is local to a function has its methods defined inside it. */
 static char *collect_functions(const DwarfIndex *index, Unit *unit, Dwarf_Die *parent,
                                bool in_types, int depth)
 {
@@ -331,7 +332,7 @@ static void nest_spans(Spans *spans)
     }
 }
 
-/* Callers come before what they inline, so it has the highest index. */
+/* A scope is listed before those inlined into it, so the innermost has the highest index. */
 size_t innermost_scope(const Function *function, uint64_t address)
 {
     size_t innermost = 0;
@@ -345,7 +346,7 @@ size_t innermost_scope(const Function *function, uint64_t address)
 
 void index_unit(DwarfIndex *index, Unit *unit)
 {
-    /* Asked about an unlinked skeleton, libdw would go looking for files by itself. */
+    /* For an unlinked skeleton, libdw would search for the .dwo itself, without our checks. */
     if (unit->indexed || unit->is_skeleton)
         return;
     unit->indexed = true;

@@ -60,12 +60,13 @@ typedef struct DwarfIndex {
     uint64_t link_base, first_code;
     VEC(Unit) units;
     Map unit_numbers; /* from 1, by the offset of the unit's entry */
-    /* .debug_aranges spares reading each unit's entry, but may lack any, as it does clang's. */
+    /* .debug_aranges saves reading each unit's root entry, but may omit units; clang's usually
+     * are. */
     Dwarf_Aranges *table;
     Spans listed;            /* their owners are rows of the table */
-    const Span *last_listed; /* and its unit: sorted offsets ask for one many times over */
+    const Span *last_listed; /* with last_unit, caches the last lookup */
     size_t last_unit;
-    Spans spans; /* of all units, once the table has had no answer */
+    Spans spans; /* of all units; built when .debug_aranges has no answer */
     bool surveyed;
     VEC(Discarded) discarded;
     LineSections line_sections;
@@ -81,7 +82,7 @@ void list_units(DwarfIndex *index); /* once, when it is opened */
 const Span *span_at(const Spans *sorted, uint64_t address);
 const Span *next_copy(const Spans *sorted, const Span *span);
 
-/* These return NULL if there is no such unit, and may move those that they returned before. */
+/* These return NULL if there is no such unit. They invalidate earlier Unit pointers. */
 Unit *unit_at(DwarfIndex *index, uint64_t offset);
 Unit *unit_of_entry(DwarfIndex *index, Dwarf_Off entry);
 /* The offsets of the entries of all units that claim the code at `offset`. */
@@ -91,7 +92,7 @@ void link_unit(const DwarfIndex *index, Unit *unit, SplitUnitFinder *find, void 
 void index_unit(DwarfIndex *index, Unit *unit);
 LineTable *lines_of(const DwarfIndex *index, Unit *unit);
 
-/* Indexed. `address` is as in the file. */
+/* The function is indexed on return. `address` is a file address, not an offset. */
 Function *function_at(DwarfIndex *index, Unit *unit, uint64_t address);
 bool index_function(const DwarfIndex *index, Function *function);
 void function_free(Function *function);

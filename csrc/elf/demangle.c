@@ -8,7 +8,7 @@
 #include "base/cleanup.h"
 #include "elf/mangled_outline.h"
 
-/* Back-references let a short symbol spell an enormous name. */
+/* With back-references, a short symbol can expand to an enormous name. */
 enum { NAME_MAX_SIZE = 16 << 10 };
 
 static void append_piece(const char *piece, size_t size, void *context)

@@ -9,5 +9,5 @@ void demangle(const char *symbol, Text *name);
 bool demangle_fully(const char *symbol, Text *name);
 /* For the name in a C++ type_info. */
 void demangle_type(const char *mangled, Text *name);
-/* Whether two symbols read the same, as a constructor's variants and a function's clones do. */
+/* Whether two symbols demangle to the same name, as `parse` and `parse.cold` do. */
 bool same_function(const char *symbol, const char *other);

@@ -1,4 +1,4 @@
-/* An ELF file on disk or in memory, and what it is good for. */
+/* An ELF file on disk or in memory, and whether it has code, symbols or DWARF. */
 #pragma once
 
 #include <gelf.h>
@@ -18,7 +18,7 @@ typedef struct {
     bool has_code, has_symtab, has_dwarf;
     struct timespec modified;
     FileStamp stamp;
-    const char *damage; /* the first that reading it has met, or NULL */
+    const char *damage; /* the first damage found in it, or NULL */
     const char *path;   /* NULL if it is in memory */
     const char *origin; /* the server that it came from, else its path */
     VEC(void *) buffers;
@@ -27,8 +27,8 @@ typedef struct {
 
 /* NULL, with errno set, unless it is a whole ELF file. Holds no descriptor. */
 ElfFile *elf_file_open(const char *path);
-/* Whether a file that cannot be opened looks like the remains of an ELF file: it is empty, or
- * starts with zeros or as one does. */
+/* Whether a file that elf_file_open rejects may be a damaged ELF file: it is empty, or starts with
+ * zeros or with the ELF magic. */
 bool is_elf_wreck(int fd);
 ElfFile *elf_file_from_memory(const void *bytes, size_t size);
 void elf_file_close(ElfFile *file);
@@ -47,7 +47,8 @@ static inline void elf_file_note_damage(ElfFile *file, const char *what)
 /* Makes a malloc'ed buffer live as long as the file. Frees it and returns false if it cannot. */
 bool elf_file_own(ElfFile *file, void *buffer);
 const char *elf_section_name(const ElfFile *file, Elf_Scn *section, GElf_Shdr *header);
-/* Zeros at the end of a file take the sections' names, or the last of their headers. */
+/* Detects a file whose end was overwritten with zeros: a section's name is empty, or the last
+ * section header is. */
 bool is_blanked(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, const char *name);
 Elf_Scn *elf_file_section(const ElfFile *file, const char *name); /* NULL if it has no content */
 Elf_Data *elf_section_data(Elf_Scn *section); /* elf_getdata, which may have to allocate */

@@ -140,7 +140,7 @@ static size_t name_part(Parser *parser, Text *out, size_t previous)
         start += strlen("std::");
     } else if (!follow_table(parser, "S:# TL:## T:# Dt:eE DT:eE ")) {
         unqualified_name(parser, out, previous);
-    } else if (out) { /* it stands for something that was passed over */
+    } else if (out) { /* a back-reference to a part that was skipped */
         print(out, "...");
     }
     template_arguments(parser, out);
@@ -227,7 +227,7 @@ static void expression(Parser *parser)
     }
 }
 
-/* Also a parameter's declaration and a `requires` clause, which stand among arguments. */
+/* Also parses parameter declarations and `requires` clauses, which appear among the arguments. */
 static void argument(Parser *parser)
 {
     if (*parser->at == 'L')
@@ -296,8 +296,8 @@ static void step(Parser *parser, char letter)
     }
 }
 
-/* A rule is letters, each a part of the grammar that `step` knows or else itself. `*t` is any
- * number of types, and the `E` that ends them. */
+/* Each letter of a rule is a part of the grammar (see `step`), or else a literal character. `*t` is
+ * any number of types, followed by `E`. */
 static void follow(Parser *parser, const char *rule)
 {
     if (++parser->depth > DEPTH_MAX)

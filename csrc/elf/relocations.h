@@ -9,8 +9,7 @@ typedef struct {
 } Pointee;
 
 Pointee elf_file_pointee(const ElfFile *file, uint64_t offset);
-/* The symbol of a slot in the offset table, or NULL. A variable that starts with that value has
- * none. */
+/* The symbol of a GOT slot. NULL for anything else, even a variable initialised to that address. */
 const char *elf_file_import(const ElfFile *file, uint64_t offset);
 
 /* A place that the loader fills with a symbol's address or, if `is_copy`, with its content. */

@@ -50,7 +50,7 @@ static void add_functions(Symbols *symbols, ElfFile *file, uint32_t type)
         }
         uint64_t end = entry.st_value + entry.st_size;
         if (!entry.st_size) {
-            /* It reaches to the next symbol, which only a full table is sure to have. */
+            /* A symbol without a size extends to the next one, which .dynsym may lack. */
             GElf_Shdr section;
             if (type != SHT_SYMTAB ||
                 !gelf_getshdr(elf_getscn(file->elf, entry.st_shndx), &section) ||
@@ -65,12 +65,12 @@ static void add_functions(Symbols *symbols, ElfFile *file, uint32_t type)
     }
 }
 
-/* Among aliases, the name that a programmer would have written. */
+/* Prefers the alias that a programmer would write: `malloc` to `__libc_malloc`. */
 static bool better_alias(const Symbol *a, const Symbol *b)
 {
     if (a->sized != b->sized)
         return a->sized;
-    /* A sanitizer's stand-in for a libc function must not pass for the program's own code. */
+    /* ASan's `free` is shown as `__interceptor_free`, or it would look like the program's code. */
     bool intercepts = strstr(a->name, "__interceptor_");
     if (intercepts != (strstr(b->name, "__interceptor_") != NULL))
         return intercepts;

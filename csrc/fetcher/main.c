@@ -49,7 +49,7 @@ typedef struct {
     uint64_t received, progressed_at, reported_at;
     Transfer transfer;
     FetchReply reply;
-    long retries; /* that its fault deserves */
+    long retries; /* how many its error allows */
 } Try;
 
 static bool engine_leaves_within(uint64_t milliseconds)
@@ -83,7 +83,8 @@ static int lock_download(const FetchRequest *request)
     uint64_t started = monotonic_ms();
     fcntl(fd, F_OFD_SETLKW,
           &(struct flock){.l_type = F_WRLCK, .l_start = (off_t)(key >> 2), .l_len = 1});
-    /* The file is there now, or else the server hangs, which 16 processes must not find in turn. */
+    /* After a long wait, either the file has arrived or the server hangs. Release the lock, so that
+     * waiting processes time out together and not one after another. */
     if (monotonic_ms() - started > LONG_WAIT_MS)
         close_descriptor_at(&fd);
     return fd;
@@ -260,7 +261,7 @@ static FetchReply fetch(const Fetcher *fetcher, const FetchRequest *request)
     for (long retries = 0;; retries++, pause_ms = min_u64(2 * pause_ms, LONGEST_PAUSE_MS)) {
         Try try = {fetcher, request};
         try_once(&try);
-        /* Unequal pauses, so that those who were refused together do not come back together. */
+        /* Jitter, so that clients that were refused together do not retry together. */
         uint64_t spread_ms = hash_word((uint64_t)getpid(), (uint64_t)retries) % (pause_ms / 4);
         uint64_t asked_ms = min_u64(try.transfer.retry_after_s, LONGEST_PAUSE_MS / 1000) * 1000;
         bool was_slow = try.reply.state == FETCH_SILENT && try.reply.waited_ms > LONG_WAIT_MS;
@@ -271,7 +272,7 @@ static FetchReply fetch(const Fetcher *fetcher, const FetchRequest *request)
     }
 }
 
-/* Takes the setting over from libdebuginfod, for which it becomes 0. */
+/* Reads a setting of libdebuginfod's and sets it to 0, so that this program applies it instead. */
 static long take_setting(const char *variable, long otherwise)
 {
     const char *text = getenv(variable);

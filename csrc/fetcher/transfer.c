@@ -12,7 +12,7 @@
 enum {
     OPTION_NO_PROGRESS = 43,
     OPTION_CONNECT_TIMEOUT = 78,
-    OPTION_QUICK_EXIT = 322, /* a name server that hangs is not waited for past the timeout */
+    OPTION_QUICK_EXIT = 322, /* do not wait for a hung DNS lookup after the timeout */
     OPTION_PROGRESS_DATA = 10057,
     OPTION_AUTHORITY_FILE = 10065,
     OPTION_AUTHORITY_FOLDER = 10097,

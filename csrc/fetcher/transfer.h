@@ -1,7 +1,6 @@
-/* Sees and steers the transfer that libdebuginfod has libcurl make.
- *
- * libdebuginfod calls most faults "not found", has one wait for connecting and answering, and takes
- * no certificate authority. So this program stands between it and two of libcurl's functions. */
+/* Observes and configures libdebuginfod's libcurl transfer. libdebuginfod reports most errors as
+ * "not found", has one timeout for connecting and answering, and has no option for a certificate
+ * authority. So this program intercepts two of libcurl's functions. */
 #pragma once
 
 #include <limits.h>

@@ -13,7 +13,7 @@
 enum { FORMAT_VERSION = 3 };
 enum { FILE_MAX = 32 << 20, FOLDER_MAX = 256 << 20, FILES_MAX = 4096 };
 
-/* Such a record holds the stamp and the path of another file that answers drew on. */
+/* A record with this key holds the stamp and path of another file that the answers depend on. */
 static const uint64_t SOURCE_KEY = UINT64_MAX;
 
 typedef struct {

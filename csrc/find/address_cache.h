@@ -17,14 +17,14 @@ typedef struct {
     size_t size;
     Map records;
     Text pending;
-    Text sources;   /* records of the other files, to go with the next answers */
+    Text sources;   /* dependency records, written with the next answer */
     bool has_grown; /* enough that the folder is due for trimming */
 } AddressCache;
 
 void address_cache_open(AddressCache *cache, const char *folder, const ElfFile *debug_file);
 bool address_cache_get(const AddressCache *cache, uint64_t key, Reader *record);
 void address_cache_put(AddressCache *cache, uint64_t key, const Text *record);
-/* The answers that are put from now on draw on another file too, such as dwz's. */
+/* Makes the answers added from now on depend on another file too, such as dwz's. */
 void address_cache_depend(AddressCache *cache, const ElfFile *file);
 /* Writes nothing once the attempt has failed. A cache that cannot be written only costs time, so
  * failures pass in silence. */

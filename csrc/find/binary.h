@@ -18,11 +18,11 @@ typedef enum {
     MATCH_NAME,       /* there is no dump: the user named the file */
 } Match;
 
-/* Something that could not be had; see failures.h. */
+/* A file that could not be read or downloaded; see failures.h. */
 typedef struct {
     const char *place, *cause; /* a server's `place` includes the cause */
-    bool may_pass;             /* by itself, unlike damage or a lack of permission */
-    bool is_guess;             /* nothing says that the place has a file of this build */
+    bool may_pass;             /* a retry may succeed, unlike with damage or a lack of permission */
+    bool is_guess;             /* the place may not hold a file of this build at all */
 } Failure;
 
 typedef struct {
@@ -59,9 +59,9 @@ void binary_destroy(Binary *binary);
 /* Whether it has both its code and its DWARF, so that no further file is needed. */
 bool binary_has_all_files(const Binary *binary);
 bool binary_has_dwarf(const Binary *binary);
-/* Its `place` is NULL if nothing failed, or if all that is needed was found elsewhere. */
+/* `place` is NULL if nothing failed, or if every needed file was found elsewhere. */
 Failure binary_failure(const Binary *binary, bool needs_code);
-/* Whether that is damage to a file in use, so that answers may be wrong as well as lacking. */
+/* Whether a file in use is damaged, so that answers may be wrong as well as missing. */
 bool binary_is_damaged(const Binary *binary);
 /* attempt_guard, for work on its files. */
 void binary_guard(const Binary *binary, void (*work)(void *context), void *context);
@@ -72,7 +72,7 @@ const char *binary_symbols(Binary *binary);
 /* The file that names come from, or NULL. */
 const ElfFile *binary_names_file(const Binary *binary);
 
-/* These use the files that are at hand; see search.h for how to get them. */
+/* These use only the files found so far; search.h has the downloads. */
 const Symbol *binary_function_at(Binary *binary, uint64_t offset);
 bool binary_symbol(const Binary *binary, const char *name, uint64_t *offset);
 /* The call-frame information for an offset, for the caller to free; or NULL. */

@@ -136,7 +136,7 @@ bool find_split_unit(void *context, Dwarf_Die *skeleton, Dwarf_Die *split)
     if (!*search->name.name) /* it points into a block of zeros */
         elf_file_note_damage(search->binary->debug, "its DWARF is damaged");
     search->key = key_of_unit(search->name.id);
-    /* Out of the caller's guard, since a download's progress is shown by Python. */
+    /* Leave the caller's guard: a download calls the progress callback, which may run Python. */
     attempt_assist(attempt_current(), search_for_split, search);
     return search->found;
 }

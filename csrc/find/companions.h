@@ -8,7 +8,7 @@
 void find_shared_file(Binary *binary, Progress *progress);
 /* Links the split units that these offsets lie in, or notes the lack of them. */
 void find_split_units(Binary *binary, const uint64_t *offsets, size_t count, Progress *progress);
-/* Whether that has found none for this offset. */
+/* Whether find_split_units has failed to find the unit at this offset. */
 bool lacks_split_unit(Binary *binary, uint64_t offset);
 
 typedef struct {
@@ -20,5 +20,5 @@ typedef struct {
     bool found;
 } SplitSearch;
 
-/* The SplitUnitFinder that it uses, whose context is a SplitSearch. */
+/* A SplitUnitFinder whose context is a SplitSearch. */
 bool find_split_unit(void *context, Dwarf_Die *skeleton, Dwarf_Die *split);

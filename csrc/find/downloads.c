@@ -15,7 +15,7 @@
 #include "elf/elf_file.h"
 
 enum { WORKERS = 16, POLL_MS = 100, EXIT_GRACE_MS = 1500 };
-/* A silent server is left alone for this many times the wait that it cost. */
+/* A server that timed out is skipped for this many times the wait: 50 s after a wait of 5 s. */
 enum { REST_FACTOR = 10, SHORTEST_RESTED_WAIT_MS = 100 };
 
 struct Download {
@@ -39,7 +39,7 @@ typedef struct {
 
 typedef struct {
     const char *public_url;
-    bool is_ailing; /* its last answer was a failure, so it is not worth the pauses of retries */
+    bool is_ailing; /* its last request failed, so the next is not retried */
     uint64_t resting_until_ms;
     char why_resting[128];
 } ServerState;
@@ -124,7 +124,7 @@ static void stop_workers(Worker *workers, size_t count)
         if (worker->pid)
             close(worker->socket);
     }
-    /* A busy one gets a moment to remove its half-written file. */
+    /* A busy worker gets a moment to remove its partial download. */
     uint64_t deadline = monotonic_ms() + EXIT_GRACE_MS;
     for (Worker *worker = workers; worker < workers + count; worker++) {
         while (worker->pid && waitpid(worker->pid, NULL, WNOHANG) == 0) {
@@ -216,7 +216,7 @@ static void judge_server(ServerState *server, const FetchReply *reply)
     }
 }
 
-/* From a server that gives no length, a transfer that was cut off looks finished. */
+/* Without a Content-Length, a truncated transfer looks complete, so inspect the file. */
 static const char *why_refused(const char *path)
 {
     struct stat status;
@@ -268,7 +268,7 @@ static void dispatch_all(Downloads *downloads, Download *urgent)
         downloads->first_unfinished = downloads->queue.count = 0;
 }
 
-/* Only a file that is still there, or every server's word that there is none, outlasts a round. */
+/* A later round tries again after a failure, or if the file was deleted. "Not found" is kept. */
 static bool is_outdated(const Downloads *downloads, const Download *download)
 {
     const DownloadResult *result = &download->result;

@@ -21,7 +21,7 @@ typedef struct {
     const char *path;    /* NULL if no server had it */
     const char *server;  /* the one that did */
     Strings tried;       /* "URL (why)" for those that did not */
-    const char *failure; /* without a path: the first of those that could not say, or NULL */
+    const char *failure; /* if no path: the first server error, or NULL */
 } DownloadResult;
 
 /* Whether a downloaded file is the one that `id` names. */

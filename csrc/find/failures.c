@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-/* Of several, one that may pass says the most, and a guess the least. */
+/* Keeps the most useful failure: a temporary one first, and a guess last. */
 static void note_failure(Binary *binary, Failure failure)
 {
     const Failure *noted = &binary->failure;
@@ -14,8 +14,8 @@ static void note_failure(Binary *binary, Failure failure)
     binary->failure = failure;
 }
 
-/* Whether a file that is no whole ELF file was the one with this ID, by its name or by its first
- * bytes. A script, or a part of another build, may have taken the place of a program. */
+/* Whether an invalid ELF file is a damaged copy of the wanted build, judging by its path or its
+ * first bytes. A `#!` script that replaced the program is not, nor is part of another build. */
 static bool was_meant_for(const BuildId *wanted, const char *path, bool is_named)
 {
     char hex[BUILD_ID_HEX_SIZE], start[2];
@@ -51,7 +51,7 @@ static ElfFile *open_for(Binary *binary, const BuildId *id, const char *path, bo
         note_failure(binary, (Failure){path, strerror(code)});
     else
         *why = code == ENOENT ? "missing" : "not a whole ELF file";
-    /* In the download cache it is a mark of a miss, or is fetched again. */
+    /* In the download cache, such a file marks a miss or will be downloaded again. */
     if (was_read && code == ENOEXEC && !is_download(&binary->session->options.downloads, path) &&
         was_meant_for(id, path, is_named))
         note_failure(binary, (Failure){path, *why});

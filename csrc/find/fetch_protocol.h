@@ -28,7 +28,7 @@ typedef enum {
     FETCH_FOUND,
     FETCH_ABSENT, /* the server said so */
     FETCH_FAILED,
-    FETCH_SILENT, /* failed, and any other request would fare the same */
+    FETCH_SILENT, /* unreachable, so other requests would fail too */
 } FetchState;
 
 typedef struct {

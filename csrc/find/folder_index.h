@@ -19,7 +19,7 @@ typedef struct {
 } FolderIndex;
 
 uint64_t index_key_of_id(const BuildId *id); /* files without one share the key of the empty ID */
-/* Of a file that shows no ID, which it may have lost with its headers. */
+/* For a file without a build ID, which may be a damaged one that has lost it. */
 uint64_t index_key_of_wreck(const char *name);
 uint64_t index_key_of_name(const char *name);
 

@@ -1,4 +1,4 @@
-/* A minidump's modules have no ELF headers, so what those would say comes from their files. */
+/* A minidump has no ELF headers for its modules, so their extents come from their files. */
 #pragma once
 
 #include "find/binary.h"

@@ -61,7 +61,7 @@ static Elf64_Ehdr header_in_dump(const Module *module)
     return elf_parse_header(module->image, module->image_size, &header) ? header : (Elf64_Ehdr){0};
 }
 
-/* Two runs of llvm-bolt on one program give one build ID, and mostly two entry points. */
+/* Two runs of llvm-bolt on one program keep its build ID, but usually differ in the entry point. */
 static bool same_entry_point(const ElfFile *file, const Module *module)
 {
     GElf_Ehdr header;
@@ -79,7 +79,8 @@ bool same_code_layout(const ElfFile *file, const ElfFile *other)
 
 uint64_t fixed_start_of(const Module *module)
 {
-    /* Linkers put such programs low, and the kernel puts all others higher. */
+    /* Without headers, go by address: a non-PIE program is at 0x400000 or so, and a PIE far
+     * higher. */
     const uint64_t limit = 1 << 30;
     return (module->image ? header_in_dump(module).e_type == ET_EXEC : module->start < limit)
                ? module->start
@@ -126,8 +127,9 @@ Match match_file(const ElfFile *file, const Module *module, Dump *dump, bool vou
     if (dump->lacks_map)
         return vouched && !file->build_id.size && same_extent(file, module) ? MATCH_LAYOUT
                                                                             : MATCH_NONE;
-    /* A rebuild can keep the layout, so that alone is not enough. qemu, whose cores list no files,
-     * never writes headers; there the file's age has to do. */
+    /* A rebuild can have the same layout, so the user must also have pointed at the file. qemu's
+     * cores never have headers or a file list; for those it is enough that the file is older than
+     * the core. */
     bool credible = vouched || (!dump->mappings.count && older_than_dump(file, dump));
     return credible && same_layout(file, module, dump) ? MATCH_LAYOUT : MATCH_NONE;
 }

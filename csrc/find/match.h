@@ -8,8 +8,8 @@ Match match_file(const ElfFile *file, const Module *module, Dump *dump, bool vou
 /* False if llvm-bolt has rewritten only one of them. Either may be NULL. */
 bool same_code_layout(const ElfFile *file, const ElfFile *other);
 
-/* patchelf puts pages in front of a program that is not position-independent, and keeps its build
- * ID. So that all its files agree on an offset, they count from where it started in the process. */
+/* patchelf may add pages in front of a non-PIE program, and keeps its build ID. So that the patched
+ * file and its debug file agree on offsets, both count from the module's start in the process. */
 uint64_t fixed_start_of(const Module *module); /* 0 if it is no such program */
 void count_offsets_from(ElfFile *file, uint64_t fixed_start);
 

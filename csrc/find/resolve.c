@@ -6,7 +6,7 @@
 #include "find/companions.h"
 #include "find/failures.h"
 
-/* The answers of a larger batch would push those of all crashes out of the cache. */
+/* A larger batch is not cached: it would evict the answers of every crash. */
 enum { CACHED_BATCH_MAX = 20000 };
 
 /* The offsets of one build that have no answer yet. */
@@ -153,7 +153,7 @@ static void compute_answers(void *batches, size_t index)
     flush_cache(batch->binary);
 }
 
-/* Only this thread may download or report progress, so those steps stand between the others. */
+/* Only this thread may download or report progress, so serial and parallel steps alternate. */
 static void answer_batches(Batches *batches, Progress *progress)
 {
     VEC_EACH (batch, batches)

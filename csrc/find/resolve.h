@@ -35,7 +35,7 @@ static const uint64_t VISIT_BIT = (uint64_t)1 << 63;
 
 static inline uint64_t key_of(Question question, uint64_t offset)
 {
-    /* No code lies so high that its key would be a visit's. */
+    /* Clamped so that VISIT_BIT stays clear; no real code has such an offset. */
     return min_u64(offset, (VISIT_BIT - 1) >> 1) << 1 | question;
 }
 

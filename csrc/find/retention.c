@@ -117,7 +117,7 @@ void retention_make_room(Retention *retention)
     Weight job = {0}, total = {0}, *largest = &retention->largest_job;
     MAP_EACH (slot, &retention->by_identity) {
         Kept *kept = slot->value;
-        /* A build without its DWARF is light, and the address cache often keeps it so. */
+        /* A build whose DWARF is not open takes little memory, so those are kept first. */
         uint64_t rank = (kept->binary->dwarf ? UINT64_MAX : INT64_MAX) - kept->job;
         if (kept->job == retention->job)
             add_weight(&job, weight_of(kept->binary));
@@ -129,7 +129,7 @@ void retention_make_room(Retention *retention)
     if (!VEC_SORT(&idle))
         return;
     bool dropped_dwarf = false;
-    VEC_EACH (entry, &idle) { /* the light ones first, and of each kind the latest */
+    VEC_EACH (entry, &idle) { /* those without DWARF first, then the most recent */
         Weight with = total;
         add_weight(&with, weight_of(entry->kept->binary));
         if (with.allocated <= largest->allocated + ALLOWANCE &&
@@ -141,7 +141,7 @@ void retention_make_room(Retention *retention)
             drop(retention, entry->kept);
         }
     }
-    if (dropped_dwarf) /* or each thread's heap keeps what that thread once inflated */
+    if (dropped_dwarf) /* otherwise malloc's per-thread arenas keep the inflated sections */
         malloc_trim(0);
 }
 

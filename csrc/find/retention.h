@@ -21,7 +21,7 @@ Binary *retention_find(Retention *retention, uint64_t identity);
 /* Takes the binary over, even if it fails. */
 MUST_USE bool retention_add(Retention *retention, uint64_t identity, Binary *binary);
 
-/* Drops idle builds until they weigh little more than the largest job did. */
+/* Drops idle builds until they use little more memory than the largest job did. */
 void retention_make_room(Retention *retention);
 /* Fails the attempt if a file that it has used was written to meanwhile. */
 void retention_verify(const Retention *retention);

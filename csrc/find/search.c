@@ -247,7 +247,7 @@ static void try_heaps(Search *search)
     search->vouched = false;
 }
 
-/* libdebuginfod would hand a useless file from its cache back, instead of asking a server. */
+/* Deletes wrong files from libdebuginfod's cache, which it would return without asking a server. */
 static void evict_useless_downloads(const Binary *binary)
 {
     if (!binary->session->downloads || !binary->build_id.size)
@@ -279,13 +279,14 @@ static void search_locally(Binary *binary, const Module *module, Dump *dump)
     binary->fixed_start = fixed_start_of(module);
     VEC_EACH (folder, &session->options.folders)
         note_tried(binary, *folder, NULL);
-    /* Without its header, a mapped file may never have been ELF. */
+    /* If the dump lacks its header, the mapped file may be data, so a non-ELF file is no damage. */
     search.is_named = module->build_id.size || module->image;
     try_recorded_paths(&search);
     search.is_named = false;
     if (!module->build_id.size)
         try_heaps(&search);
-    /* A file matched in some other way may have brought a build ID to go on with. */
+    /* A file matched by its first page or layout may have a build ID; continue the search with
+     * that. */
     Module identified = *module;
     identified.build_id = binary->build_id;
     search.module = &identified;
@@ -302,7 +303,7 @@ static void search_locally(Binary *binary, const Module *module, Dump *dump)
         evict_useless_downloads(binary);
 }
 
-/* Holds all that the search depends on, so that no dump's result depends on the dumps before it. */
+/* Hashes every input of the search, so that a dump's result never depends on earlier dumps. */
 static uint64_t identity_of(const Module *module, const Dump *dump)
 {
     uint64_t key =
@@ -328,7 +329,7 @@ Binary *session_binary(Session *session, const Module *module, Dump *dump)
         !retention_add(&session->binaries, identity, binary))
         return NULL;
     session->has_grown = true;
-    /* The vDSO is whole in the dump, and no server is worth a wait for it. */
+    /* The dump holds the whole vDSO, so nothing is downloaded for it. */
     binary->code_settled = binary->debug_settled = module->is_vdso;
     search_locally(binary, module, dump);
     if (!module->is_vdso)

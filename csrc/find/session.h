@@ -8,7 +8,7 @@
 #include "find/retention.h"
 
 typedef struct {
-    Strings folders;           /* stores, .build-id trees, heaps of files, or single files */
+    Strings folders;           /* stores, .build-id trees, other directories, or files */
     const char *sysroot;       /* may be NULL */
     const char *system_debug;  /* /usr/lib/debug */
     const char *address_cache; /* may be NULL */
@@ -29,10 +29,11 @@ struct Session {
 /* Fill in the options of a zeroed Session, then start it. */
 void session_start(Session *session);
 void session_end(Session *session);
-/* Ties it to the running attempt, as session_binary does. When that ends, no Binary may be in use
- * any more: the session then checks that no file has changed, and drops what came of a failure. */
+/* Registers the session with the running attempt, as session_binary does. When the attempt ends,
+ * the session checks that no file has changed and drops failed builds, so no Binary may be in
+ * use. */
 void session_use(Session *session);
-/* Starts a job, such as one dump. Any Binary of an earlier one may go from now on. */
+/* Starts a job, such as one dump. Any Binary of an earlier job may be freed from now on. */
 void session_trim(Session *session);
 /* Call before DWARF is read, to bound memory over many jobs. */
 void session_make_room(Session *session);
@@ -40,5 +41,5 @@ void session_forget(Session *session); /* drops every Binary */
 /* Fails the attempt now, and not only at its end, if a file that it used has changed. */
 void session_verify(const Session *session);
 
-/* One with no files yet, and not in the session's table. NULL when memory runs out. */
+/* A Binary with no files, which the session does not own. NULL when memory runs out. */
 Binary *binary_create(Session *session, const Module *module);

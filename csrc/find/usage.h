@@ -1,4 +1,4 @@
-/* What was asked of a build's files, so that a stand-in can answer the same. */
+/* Records the lookups in a build's files, so that a slim core's stand-in can answer them too. */
 #pragma once
 
 #include "base/arena.h"

@@ -26,8 +26,8 @@ static void advance(Flow *flow, size_t read, size_t written)
     flow->out_size -= written;
 }
 
-/* A zstd frame cannot be entered in the middle. But all of a decoder's state lies in the blocks
- * that it allocates, so copying those back, to the same addresses, takes it back in time. */
+/* zstd cannot seek within a frame. But all of a decoder's state is in the blocks that it allocates,
+ * so copying those back, to the same addresses, restores an earlier position. */
 typedef struct {
     ZSTD_DStream *stream;
     ZstdChecksum *checksum;

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A step advances both sides past what it used. */
+/* A step moves `in` and `out` past the bytes that it has read and written. */
 typedef struct {
     const uint8_t *in;
     size_t in_size;
@@ -14,7 +14,7 @@ typedef struct {
     bool at_frame_end; /* the input may stop here */
 } Flow;
 
-/* What a step returns when the fault is not the data's. */
+/* What a step returns when memory runs out, as opposed to the data being damaged. */
 extern const char CODEC_LACKS_MEMORY[];
 
 typedef struct {
@@ -22,8 +22,8 @@ typedef struct {
     void *(*create)(void);
     const char *(*step)(void *decoder, Flow *flow); /* NULL, or what is wrong with the data */
     void (*destroy)(void *decoder);
-    /* Optional: a malloc'ed copy of a decoder's state, the way back to it, and a way back to
-     * the start that keeps such copies valid. */
+    /* Optional. `save` returns a malloc'ed copy of the decoder's state, and `restore` returns to
+     * it. `restart` goes back to the start of the stream, and keeps such copies valid. */
     void *(*save)(void *decoder);
     bool (*restore)(void *decoder, const void *saved);
     void (*restart)(void *decoder);

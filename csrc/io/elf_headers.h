@@ -1,5 +1,5 @@
-/* ELF headers and notes read straight from bytes. libelf wants a whole file; this serves what is
- * not one: a stream, a module's first page in a dump, the first block of a file. */
+/* ELF headers and notes read straight from bytes. libelf needs a whole file; this also works on a
+ * stream, a module's first page in a dump, or the first block of a file. */
 #pragma once
 
 #include <elf.h>

@@ -1,4 +1,4 @@
-/* Files, opened so that nothing blocks and nothing is left behind. */
+/* File helpers that never block on a FIFO and leave no temporary files behind. */
 #pragma once
 
 #include <limits.h>
@@ -8,9 +8,9 @@
 
 #include "base/attempt.h"
 
-/* Whether an errno says that no regular file is there, rather than that it cannot be had. */
+/* Whether an errno means that no regular file exists there, as opposed to an unreadable one. */
 bool means_absent(int code);
-/* Fails the attempt, unless errno says absent or forbidden; callers must weigh the latter. */
+/* Fails the attempt, unless errno means absent or permission denied. Callers handle the latter. */
 void note_open_failure(const char *path);
 
 /* Opens a regular file for reading, or returns -1 with errno set. A FIFO or a device, which a dump
@@ -20,7 +20,7 @@ char *resolve_path(const char *path);                        /* like realpath */
 int open_in_memory(const char *name);                        /* like memfd_create */
 const char *path_of_descriptor(int fd, char path[PATH_MAX]); /* for messages */
 
-/* Equal only for one file, with one content. */
+/* Changes when a file is modified or replaced. */
 typedef struct {
     uint64_t inode, size, modified_ns, changed_ns;
 } FileStamp;

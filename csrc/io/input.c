@@ -105,7 +105,7 @@ bool input_read(Input *input, uint64_t offset, uint8_t *buffer, size_t size, siz
             *error = input->spool_error;
             return false;
         }
-        /* The file ends at the last bytes that were not zeros. */
+        /* Trailing zeros were not written, so the spool may be shorter than the input. */
         size_t wanted = min_u64(size - *got, input->size - offset - *got);
         size_t stored = read_at(input->spool, offset + *got, buffer + *got, wanted);
         memset(buffer + *got + stored, 0, wanted - stored);

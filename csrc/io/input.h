@@ -17,7 +17,7 @@ typedef struct {
     uint64_t size; /* of a pipe: what has arrived so far */
     uint8_t head[INPUT_HEAD];
     size_t head_size;
-    bool last_pass; /* set it when nothing further will be needed again */
+    bool last_pass; /* set it if no later byte will be read twice */
     int spool;
     Error spool_error; /* matters only if the bytes are needed again */
     Progress *progress;

@@ -33,7 +33,7 @@ typedef struct {
     uint8_t bytes[PAGE];
 } CachedPage;
 
-/* Pages that a pass keeps, while the budget lasts. */
+/* Ranges whose pages a decoding pass keeps in memory, until their budget is used up. */
 typedef struct {
     const Ranges *ranges;
     size_t next;
@@ -54,7 +54,7 @@ struct Pages {
     bool ended, cannot_unpack;
     bool scattered; /* the first pass keeps everything, in memory and then in `spill` */
     Spill *spill;
-    Ranges unspilled; /* what the file that `spill` has left does not have */
+    Ranges unspilled; /* the ranges that the scratch file lacks */
     Error fault;
     Arena arena;
     VEC(uint8_t *) slabs; /* hold the kept pages, once they are many */
@@ -138,7 +138,8 @@ const Error *pages_fault(const Pages *pages)
     return pages->fault.code ? &pages->fault : NULL;
 }
 
-/* Damage leaves the bytes before it, and a report warns of it. Any other fault is the machine's. */
+/* After damage the earlier bytes are still usable, and the report has a warning. Any other error,
+ * such as a failed read, fails the attempt. */
 static void set_fault(Pages *pages, const Error *error)
 {
     if (!pages->fault.code)
@@ -222,7 +223,7 @@ static size_t next_chunk(Pages *pages, uint8_t *chunk)
     return got;
 }
 
-/* Without room for the file, pages are decoded again as for any other dump. */
+/* If the disk is full, dropped pages are decoded again, as for any other dump. */
 static void end_spill(Pages *pages)
 {
     int fd = spill_finish(TAKE(pages->spill), pages->size, &(Error){0});
@@ -238,7 +239,8 @@ static bool leave_unspilled(Pages *pages, uint64_t start, uint64_t end)
     return true;
 }
 
-/* Buffers, text and arrays of numbers are much of a large heap, and chases seldom lead there. */
+/* A chunk with almost no pointers, such as an image buffer, is not worth writing to disk: following
+ * Python's objects seldom leads there. */
 static bool is_bulk_data(const uint8_t *chunk)
 {
     unsigned pointers = 0;
@@ -271,13 +273,14 @@ static uint8_t *room_for_chunk(Pages *pages, uint64_t start)
     return pages->spill ? spill_buffer(pages->spill) : pages->chunk;
 }
 
-/* While everything is spilled, only the first wish is kept too, in case the disk fills up. */
+/* While chunks go to the scratch file, only the first wish is also kept in memory, in case the disk
+ * fills up. */
 static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_count)
 {
     for (size_t got = CHUNK; got == CHUNK && stream_position(pages->stream) < end;) {
         uint64_t start = stream_position(pages->stream);
         bool first_visit = start >= pages->size;
-        bool drops_pages = pages->spare_budget < CHUNK; /* until then, nothing is decoded twice */
+        bool drops_pages = pages->spare_budget < CHUNK; /* until then, no mark is needed */
         if (first_visit && drops_pages && pages->next_mark && start >= pages->next_mark) {
             stream_mark(pages->stream);
             pages->next_mark = start + max_u64(pages->expected_size / MARKS, MARK_SPACING_MIN);
@@ -311,7 +314,7 @@ void pages_expect_scattered_reads(Pages *pages)
     if (pages->ended || pages->spare_budget <= 0)
         return;
     pages->scattered = true;
-    /* A dump that is large even while compressed will need the file, so it may as well start. */
+    /* A dump that is large even when compressed will need the scratch file, so start it at once. */
     pages->spare_budget = pages->input->size < SCATTERED_BUDGET / 2 ? SCATTERED_BUDGET : 0;
 }
 
@@ -323,8 +326,8 @@ void pages_load(Pages *pages, uint64_t size, const Ranges *needed, const Ranges 
     pages->next_mark = max_u64(size / MARKS, MARK_SPACING_MIN);
     int64_t needed_budget = NEEDED_BUDGET, likely_budget = LIKELY_BUDGET;
     Wish wishes[] = {{needed, 0, &needed_budget}, {likely, 0, &likely_budget}};
-    /* A little further, for the checksum at the end; but data that no header accounts for could
-     * go on for ever. */
+    /* Read past the expected end to reach the checksum, but not far: trailing data may be
+     * endless. */
     decode_until(pages, size + MARK_SPACING_MIN, wishes, COUNT_OF(wishes));
     pages->ended = true;
     pages->scattered = false;

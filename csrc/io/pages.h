@@ -27,7 +27,7 @@ void pages_expect_scattered_reads(Pages *pages);
 void pages_load(Pages *pages, uint64_t size, const Ranges *needed, const Ranges *likely);
 /* After pages_load: the bytes that are really there. */
 uint64_t pages_size(const Pages *pages);
-/* Why some bytes could not be had, or NULL. */
+/* Why some bytes could not be read, or NULL. */
 const Error *pages_fault(const Pages *pages);
 
 /* A new descriptor of a plain file with all the bytes, or -1. A stream is cut near `limit`. */

@@ -25,7 +25,7 @@ struct Spill {
     Slot slots[SLOTS];
 };
 
-/* Called with the lock held, which it lets go of meanwhile. */
+/* Called with the lock held; releases it during the write. */
 static void write_oldest(Spill *spill)
 {
     const Slot *slot = &spill->slots[spill->written % SLOTS];

@@ -115,7 +115,7 @@ void stream_mark(Stream *stream)
 {
     if (!stream->decoder || !stream->codec->save)
         return;
-    Attempt optional; /* without the mark, going back only takes longer */
+    Attempt optional; /* without the mark, seeking back is only slower */
     attempt_begin(&optional);
     Mark mark = {stream->position, stream->input_offset - stream->unread_size,
                  stream->codec->save(stream->decoder)};

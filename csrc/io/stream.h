@@ -1,4 +1,4 @@
-/* An input's content, decompressed if need be, read in order and with a way back. */
+/* An input's content, decompressed if necessary. Reads are sequential, but can be rewound. */
 #pragma once
 
 #include "io/input.h"

@@ -20,8 +20,8 @@ enum {
 struct ZstdChecksum {
     uint8_t head[5], tail[4]; /* of the frame's compressed bytes so far */
     size_t head_size;
-    uint64_t quiet_run; /* what has been decoded from almost no input */
-    XXH64_state_t hash; /* the thread's while zeros are owed */
+    uint64_t quiet_run; /* bytes decoded in a row from almost no input */
+    XXH64_state_t hash; /* belongs to the thread while zeros_owed > 0 */
     pthread_t thread;
     bool has_thread;
     pthread_mutex_t lock; /* for the next two */
@@ -52,7 +52,7 @@ static void *hash_zeros(void *argument)
     return NULL;
 }
 
-/* Hands the thread `zeros` more. With none, waits until it has hashed them all. */
+/* Queues `zeros` more zero bytes for the thread to hash. With 0, waits until it has finished. */
 static void owe(ZstdChecksum *checksum, uint64_t zeros)
 {
     pthread_mutex_lock(&checksum->lock);
@@ -133,7 +133,7 @@ void zstd_checksum_jump(ZstdChecksum *checksum, bool to_frame_start)
 {
     owe(checksum, 0);
     XXH64_reset(&checksum->hash, 0);
-    /* A head of zeros is that of no frame with a checksum. */
+    /* In the middle of a frame the head stays zero, which turns the check off. */
     memset(checksum->head, 0, sizeof checksum->head);
     checksum->head_size = to_frame_start ? 0 : sizeof checksum->head;
 }

@@ -16,7 +16,7 @@ void zstd_checksum_destroy(ZstdChecksum *checksum);
 /* What one step of the decoder has read and written. */
 void zstd_checksum_add(ZstdChecksum *checksum, const uint8_t *in, size_t in_size,
                        const uint8_t *out, size_t out_size);
-/* At a frame's end: false if it has a checksum that its content does not give. */
+/* At a frame's end: false if it has a checksum that does not match its content. */
 bool zstd_checksum_finish(ZstdChecksum *checksum);
-/* The decoder jumps: to the start of a frame, or else into one that it has been through. */
+/* Call when the decoder seeks: to the start of a frame, or into one that it has already decoded. */
 void zstd_checksum_jump(ZstdChecksum *checksum, bool to_frame_start);

@@ -19,7 +19,7 @@ enum {
 
 typedef VEC(char *) Paths;
 
-/* What the section headers say, beyond what the entry keeps. */
+/* Facts from the section headers that are needed only to classify the file. */
 typedef struct {
     uint64_t end; /* of the last byte that a header accounts for */
     bool has_code, has_split_units;
@@ -232,8 +232,8 @@ static unsigned char type_of(DIR *folder, const struct dirent *child)
     return ask ? IFTODT(status.st_mode) : child->d_type;
 }
 
-/* walk_files will not do: a release gate must hear of what could not be read, and stripping must
- * tell a link from a file. */
+/* Not walk_files: publishing must report why a file is unreadable, and stripping must tell a
+ * symbolic link from a file. */
 static bool list_folder(const char *path, Inventory *inventory, Paths *subfolders)
 {
     DIR *folder = opendir(path);

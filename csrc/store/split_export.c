@@ -64,7 +64,7 @@ static bool split_open(const char *path, SplitFile *file)
     return true;
 }
 
-/* gcc puts each type unit in a section of the same name ahead of the one that matters, and libdw
+/* gcc puts each type unit in its own .debug_info.dwo section, before the compile unit's, and libdw
  * reads only the first. */
 static void hide_type_units(ElfFile *source)
 {

@@ -18,7 +18,8 @@ bool symtab_links_clear(const char *path, Error *error)
             linked.sh_type != SHT_SYMTAB)
             continue;
         section.sh_link = 0;
-        /* What --emit-relocs left means nothing without the table, so it is set free as well. */
+        /* Sections from --emit-relocs are useless without the table, so let eu-strip remove them
+         * too. */
         if (!(section.sh_flags & SHF_ALLOC))
             section.sh_flags = section.sh_info = 0;
         gelf_update_shdr(at, &section);
