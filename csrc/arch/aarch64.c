@@ -286,11 +286,10 @@ static bool is_signal_frame(Memory memory, uint64_t sp)
     return (uint32_t)memory.word_at(memory.context, sp + FIRST_RECORD) == FPSIMD_MAGIC;
 }
 
-/* The address precedes the registers. Nothing says which signal it belongs to. */
-static Signal last_fault(Memory memory, uint64_t context, uint64_t pc)
+/* There is no trap number, so nothing says which signal the address belongs to. */
+static Signal fault_signal(uint64_t trap, uint64_t address, uint64_t pc)
 {
-    return (Signal){0, true, FAULT_CODE_UNKNOWN,
-                    .address = memory.word_at(memory.context, context - 8)};
+    return (Signal){0, true, FAULT_CODE_UNKNOWN, .address = address};
 }
 
 const Arch ARCH_AARCH64 = {
@@ -320,7 +319,8 @@ const Arch ARCH_AARCH64 = {
     .sigcontext = {.pc = 32},
     .trampolines = {{{"\x68\x11\x80\xd2\x01\0\0\xd4", 8}, .context = 312, .siginfo = 0}},
     .is_signal_frame = is_signal_frame,
-    .last_fault = last_fault,
+    .fault_slots = {.address = -1},
+    .fault_signal = fault_signal,
     .syscall = {{"\x01\0\0\xd4", 4},
                 8,
                 {0, 1, 2, 3},

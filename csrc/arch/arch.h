@@ -8,7 +8,7 @@
  *  3. Add its row to gdbext/processors.py, for gdb.
  *  4. For the crash handler and the tracer, add a branch to preload/handler/arch.[ch] and
  *     preload/tracer/machine.h.
- *  5. Run the crash corpus on it under qemu, and list it in docs/limits.md. */
+ *  5. Run the crash corpus on it under qemu, and name it in README.md. */
 #pragma once
 
 #include <elf.h>
@@ -89,8 +89,11 @@ struct Arch {
     uint16_t saved_signal_mask; /* optional: its offset from sp in the first trampoline's frame */
     /* Optional: recognises the first trampoline's frame by its content. */
     bool (*is_signal_frame)(Memory memory, uint64_t sp);
-    /* What a sigcontext records of the thread's latest fault, which may be an earlier signal's. */
-    Signal (*last_fault)(Memory memory, uint64_t context, uint64_t pc);
+    /* A sigcontext records the thread's latest fault, which may be an earlier signal's. */
+    struct {
+        int8_t trap, address; /* in words from its registers */
+    } fault_slots;
+    Signal (*fault_signal)(uint64_t trap, uint64_t address, uint64_t pc);
 
     /* System calls. */
     struct {

@@ -7,13 +7,6 @@ static const uint8_t PRSTATUS[] = {6, 1, 2, 0, 15, 5, 3, 4};
 static const uint8_t SIGCONTEXT[] = {11, 10, 9, 8, 7, 6, 5, 4};
 static const uint8_t MINIDUMP[] = {44, 43, 42, 41, 49, 45, 40, 39};
 
-static Signal last_fault(Memory memory, uint64_t context, uint64_t pc)
-{
-    enum { TRAPNO = 12 * WORD, CR2 = 21 * WORD };
-    return x86_fault(memory.word_at(memory.context, context + TRAPNO),
-                     memory.word_at(memory.context, context + CR2), pc);
-}
-
 const Arch ARCH_I386 = {
     .name = "i386",
     .multiarch = "i386-linux-gnu",
@@ -38,7 +31,8 @@ const Arch ARCH_I386 = {
     .sigcontext = {14, SIGCONTEXT},
     .trampolines = {{{"\xb8\xad\0\0\0\xcd\x80", 7}, .context = 160, .siginfo = 12},
                     {{"\x58\xb8\x77\0\0\0\xcd\x80", 8}, .context = 4, .siginfo = -1}},
-    .last_fault = last_fault,
+    .fault_slots = {.trap = 12, .address = 21},
+    .fault_signal = x86_fault,
     .syscall = {{"\xcd\x80", 2}, EAX, {EBX, ECX, EDX, ESI}, -1, .futex = {240, 422}},
     /* call *%gs:0x10, to __kernel_vsyscall, which pushes ecx, edx and ebp. */
     .vsyscall = {{"\x65\xff\x15\x10\0\0\0", 7}, .fp_slot = 0, .return_slot = 3},

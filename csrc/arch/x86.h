@@ -14,5 +14,4 @@ Accesses x86_accesses(const Arch *arch, Reader code, const Registers *registers)
 void x86_emulate(Machine *machine, Reader code, const Instruction *instruction);
 bool x86_64_track_constants(Reader code, uint64_t address, Constant *registers);
 bool x86_64_refers_to(Reader code, uint64_t distance);
-/* The signal for a sigcontext's trapno and cr2. */
 Signal x86_fault(uint64_t trap, uint64_t address, uint64_t pc);

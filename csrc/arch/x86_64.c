@@ -16,13 +16,6 @@ static bool is_signal_frame(Memory memory, uint64_t sp)
            memory.word_at(memory.context, sp + FPSTATE) - sp < FPSTATE_REACH;
 }
 
-static Signal last_fault(Memory memory, uint64_t context, uint64_t pc)
-{
-    enum { TRAPNO = 20 * WORD, CR2 = 22 * WORD };
-    return x86_fault(memory.word_at(memory.context, context + TRAPNO),
-                     memory.word_at(memory.context, context + CR2), pc);
-}
-
 const Arch ARCH_X86_64 = {
     .name = "x86_64",
     .multiarch = "x86_64-linux-gnu",
@@ -52,7 +45,8 @@ const Arch ARCH_X86_64 = {
                     {{"\xb8\x0f\0\0\0\x0f\x05", 7}, CONTEXT, SIGINFO}},
     .saved_signal_mask = 296,
     .is_signal_frame = is_signal_frame,
-    .last_fault = last_fault,
+    .fault_slots = {.trap = 20, .address = 22},
+    .fault_signal = x86_fault,
     .syscall = {{"\x0f\x05", 2}, RAX, {RDI, RSI, RDX, R10}, RCX, .futex = {202, 202}},
     .breakpoint = {"\xcc", 1},
     .canonical_bits = 48,

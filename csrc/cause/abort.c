@@ -24,7 +24,8 @@ static const Module *find_libc(const Dump *dump)
     return dump_auxv(dump, AT_BASE) ? NULL : dump->executable;
 }
 
-/* Then glibc's message, if there is one, is left from a failure that the program survived. */
+/* If the program called abort directly, any message of glibc's is left from an earlier failure that
+ * it survived. */
 static bool called_abort_itself(const Frames *frames)
 {
     const Frame *outermost = NULL;
@@ -38,8 +39,8 @@ static bool called_abort_itself(const Frames *frames)
     return false;
 }
 
-/* Test frameworks jump out of a failed assert, whose message then stays. The next abort is not that
- * assert's if the program has called something else in the runtime. */
+/* Test frameworks longjmp out of a failed assert, and its message stays. Ignore it if the abort
+ * came from another function, such as free. */
 static bool is_from_survived_assert(const Frames *frames, const char *message)
 {
     VEC_EACH (frame, frames) {
@@ -90,7 +91,8 @@ static bool has_terminated_unseen(Analysis *analysis)
            describe_exception(&analysis->process, crashed, &analysis->report.arena, &searched_all);
 }
 
-/* The innermost frame that gives a reason decides; but for std::terminate, which others call. */
+/* The innermost frame that gives a reason decides. std::terminate is the exception: in
+ * `__cxa_pure_virtual > std::terminate > abort`, the outer frame is the reason. */
 static Kind kind_by_frames(const Frames *frames)
 {
     static const struct {
@@ -116,7 +118,7 @@ static Kind kind_by_frames(const Frames *frames)
             continue;
         AUTO_FREE Text name = {0};
         plain_name(name_of_work(frame), &name);
-        /* A terminate handler of the program's own stands between. */
+        /* Look past the program's frames too: they may be its terminate handler. */
         if (is_throwing(frame->within) ||
             in_word_list("std::terminate __cxa_call_terminate __clang_call_terminate __cxa_throw "
                          "__cxa_rethrow __gxx_personality_v0 "
@@ -133,7 +135,8 @@ static Kind kind_by_frames(const Frames *frames)
     return kind;
 }
 
-/* A terminate handler or a panic hook is the same for every bug that ends in it. */
+/* Keeps a terminate handler or a panic hook out of the fingerprint: it is the same for every
+ * bug. */
 static void mark_last_resort(Frames *frames, Kind kind)
 {
     VEC_EACH (runtime, frames) {

@@ -27,7 +27,7 @@ const char *abort_message(Analysis *analysis, const Module *libc)
     uint64_t variable = process_symbol(&analysis->process, libc, "__abort_msg");
     if (variable)
         return message_at(analysis, dump_word(dump, variable));
-    /* With no file or no symbols, that shape has to find it among the library's data. */
+    /* Without the symbol, search libc's data for a pointer to a block of that shape. */
     const char *message = NULL;
     uint64_t end = libc->end;
     /* Without its header, the library is known only as far as its dynamic section. */

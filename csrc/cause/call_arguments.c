@@ -51,8 +51,8 @@ static bool run_to(Process *process, uint64_t at, uint64_t call, Constant *regis
     return at == call;
 }
 
-/* The first arguments of the call that made `frame`. x86 cannot be decoded backwards, but decoding
- * from anywhere before falls into step within a few instructions. */
+/* The first arguments of the call that made `frame`. Instructions of varying length cannot be
+ * decoded backwards, but decoding from an earlier byte soon synchronises. */
 static bool arguments_of(Process *process, const ThreadReport *thread, const Frame *frame,
                          Constant *arguments)
 {
@@ -132,7 +132,8 @@ const char *message_from_calls(Analysis *analysis)
         if (same_text(name, "__assert_fail") ||
             stands_for_assert_fail(process, thread, frame, arguments, arena))
             return describe_assertion(process, arguments, arena);
-        /* Without libc's debug information, only its argument tells malloc_printerr. */
+        /* Without libc's debug information, malloc_printerr is recognised by its message
+         * argument. */
         const char *text = string_at(process, arguments[0], arena);
         if (text && kind_of_abort_message(text) == KIND_HEAP_CORRUPTION)
             return text;

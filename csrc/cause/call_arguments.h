@@ -1,5 +1,5 @@
-/* A minidump lacks the heap, and so the runtime's last words. They were constants in the call that
- * led to the abort, and that call's code is in a file. */
+/* A minidump lacks the heap, and so the runtime's abort message. Its parts were constant arguments
+ * of the call that led to the abort, so they can be read from that call's code. */
 #pragma once
 
 #include "model/analysis.h"

@@ -58,8 +58,7 @@ static bool comes_from_within(Analysis *analysis)
     const Signal *signal = &analysis->cause.signal;
     if (!signal->has_details)
         return judge_cause_raising(analysis) == RAISES;
-    return (signal->code == SI_USER || signal->code == SI_TKILL || signal->code == SI_QUEUE) &&
-           signal->sender == analysis->process.dump->pid;
+    return is_sent_by_process(signal) && signal->sender == analysis->process.dump->pid;
 }
 
 /* The fatal signal that an interruption stands for; its number is 0 if it was none. */
@@ -80,7 +79,8 @@ static Signal fatal_signal_of(Analysis *analysis, const Interruption *interrupti
     }
     if (!fault.has_details)
         return fault;
-    /* The processor's state does not tell these apart. */
+    /* SIGSEGV and SIGBUS both come from a page fault, so take the number from the signal that was
+     * raised again. */
     if (is_fault_signal(last) && (!fault.number || (fault.number == SIGSEGV && last == SIGBUS)))
         fault.number = last;
     /* That state may be left from a fault that the program survived. */
@@ -89,8 +89,8 @@ static Signal fatal_signal_of(Analysis *analysis, const Interruption *interrupti
     return fits ? fault : (Signal){0};
 }
 
-/* A handler that takes no siginfo leaves no record of a signal that was sent, so the one that it
- * raises is taken to be the same. But not if it calls abort or traps, for a failure of its own. */
+/* Without SA_SIGINFO nothing records the signal that a handler got. If it calls raise(SIGTERM),
+ * assume that it got SIGTERM. A call of abort or a trap is a failure of its own. */
 static Signal signal_passed_on(const Analysis *analysis, const Interruption *interruption)
 {
     int last = analysis->cause.signal.number;

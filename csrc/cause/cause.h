@@ -3,9 +3,9 @@
 
 #include "model/analysis.h"
 
-/* Whether the dump is a picture of a living process. */
+/* Whether the dump is of a process that was only stopped, and did not crash. */
 bool is_snapshot(Process *process);
-/* Sets report->cause, and marks the frames of a crash handler. */
+/* Sets analysis->cause, and marks the frames of a crash handler. */
 void find_cause(Analysis *analysis);
 
 /* "SIGSEGV" and so on; `buffer` serves for the others. */

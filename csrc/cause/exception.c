@@ -124,7 +124,8 @@ static uint64_t find_base(Types *types, uint64_t type, const char *names, uint64
     return found;
 }
 
-/* The standard errors share their text through a pointer, with its length three words before. */
+/* std::runtime_error and its relatives point to their text, whose length lies three words before
+ * it. */
 static uint64_t standard_text(Types *types, uint64_t object)
 {
     Dump *dump = types->process->dump;

@@ -82,8 +82,8 @@ static bool is_in(const Analysis *analysis, const char *functions)
     return false;
 }
 
-/* musl ends a failed check with hlt, or with a write to address 0 where there is no such thing. So
- * does glibc's abort if SIGABRT has no effect, as in a container's first process. */
+/* musl ends a failed check with hlt, or on some processors with a write to address 0. So does
+ * glibc's abort if SIGABRT has no effect, as in a container's first process. */
 static bool explain_deliberate_fault(Analysis *analysis, const Accesses *accesses)
 {
     Cause *cause = &analysis->cause;

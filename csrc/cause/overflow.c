@@ -10,8 +10,8 @@
 
 enum { CALLERS_SEARCHED = 4, FRAME_MAX = 1 << 30, SIGNAL_FRAME_ROOM = 16 << 10 };
 
-/* The stack pointer of a near caller that is known, or 0. A function with a huge frame can
- * land in other memory beyond the guard, and only a memset that it calls then hits the guard. */
+/* The sp of one of the nearest callers, or 0. A function with a huge frame can move sp past the
+ * guard into other memory; the fault then comes when memset, say, runs up into the guard. */
 static uint64_t callers_sp(const Analysis *analysis)
 {
     const Stack *stack = crashed_thread(analysis)->stack;

@@ -5,6 +5,11 @@
 #include "unwind/instruction.h"
 #include "unwind/stopped.h"
 
+bool is_sent_by_process(const Signal *signal)
+{
+    return signal->code == SI_USER || signal->code == SI_TKILL || signal->code == SI_QUEUE;
+}
+
 bool is_within(const Frames *frames, size_t physical, const char *functions)
 {
     VEC_EACH (frame, frames) {
@@ -18,8 +23,9 @@ bool is_within(const Frames *frames, size_t physical, const char *functions)
     return false;
 }
 
-/* The signal is the second or third argument of kill, tgkill and their kin. musl and older glibcs
- * block it meanwhile, so that it arrives in sigprocmask, whose fourth is the size of a mask. */
+/* The signal is the second or third argument of kill, tgkill and similar calls. musl and older
+ * glibcs block it during raise, so it arrives in sigprocmask, whose fourth argument is the size of
+ * a mask. */
 static bool has_sending_arguments(const Arch *arch, const Registers *registers, int signal)
 {
     enum { MASK_SIZE = 8 };
@@ -71,7 +77,7 @@ static const char *describe_sender(Analysis *analysis)
         return "sent by the kernel or the terminal";
     if (signal->code == SI_TIMER)
         return "sent by one of the process's timers";
-    if (signal->code != SI_USER && signal->code != SI_TKILL && signal->code != SI_QUEUE)
+    if (!is_sent_by_process(signal))
         return "sent by the kernel, to tell of input or output";
     if (signal->sender == dump->pid)
         return "sent from within the process: by another thread, or by a signal handler that "
@@ -102,8 +108,6 @@ void explain_kill(Analysis *analysis)
         cause->message = "a seccomp filter forbade a system call";
     else
         cause->message = describe_sender(analysis);
-    /* In the other cases that field of the siginfo holds no pid. */
-    if (signal->sender == SENDER_UNKNOWN ||
-        (signal->code != SI_USER && signal->code != SI_TKILL && signal->code != SI_QUEUE))
+    if (signal->sender == SENDER_UNKNOWN || !is_sent_by_process(signal))
         signal->sender = 0;
 }

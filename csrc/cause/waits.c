@@ -44,7 +44,7 @@ static void find_wait(const Analysis *analysis, const Map *by_tid, ThreadReport 
     uint32_t operation = (uint32_t)values[arch->syscall.arguments[1]] & (uint32_t)FUTEX_CMD_MASK;
     bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
     uint32_t expected = (uint32_t)values[arch->syscall.arguments[2]];
-    /* Joins are everywhere, and are worth a mention only while they keep the GIL from others. */
+    /* Most joins are harmless. Report one only if it holds the GIL meanwhile. */
     if (waits && waiter->python && waiter->python->holds_gil && is_join(by_tid, mutex, expected)) {
         waiter->waits_for.owner = (int)expected;
         return;
@@ -80,8 +80,8 @@ static bool is_taking_gil(const Frames *frames)
     return false;
 }
 
-/* A waiter sleeps on a condition variable or a mutex within the GIL, which needs no names to be
- * seen. It wakes every few milliseconds, and is then known only by name. */
+/* A waiter sleeps on a futex inside the GIL's structure, which shows without symbols. It wakes
+ * every few milliseconds; then only a take_gil frame shows that it waits. */
 static const Interpreter *awaited_gil(const Analysis *analysis, const ThreadReport *thread)
 {
     const PythonRuntime *python = &analysis->report.python;
@@ -123,7 +123,7 @@ void find_lock_waits(Analysis *analysis)
     }
 }
 
-/* A wait with a timeout ends by itself. That for the GIL has one too, but starts over. */
+/* A wait with a timeout is no deadlock, except the GIL's, which is retried for ever. */
 static const ThreadReport *awaited_by(const Arch *arch, const Map *by_tid,
                                       const ThreadReport *thread)
 {

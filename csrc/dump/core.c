@@ -98,8 +98,7 @@ static bool read_segments(Dump *dump, const Elf64_Ehdr *header, Ranges *notes, E
     return (VEC_SORT(&dump->segments) && ranges_merge(notes)) || fail_memory(error);
 }
 
-/* Piece by piece, so that memory follows the largest note there is, not the size that is claimed.
- */
+/* Reads piece by piece, so that a false size in the header cannot cause a huge allocation. */
 static bool read_note_range(Dump *dump, Range range, Error *error)
 {
     AUTO_FREE Text pending = {0};

@@ -21,7 +21,7 @@ typedef struct {
     Error damage; /* to the log's compressed stream */
 } Search;
 
-/* A library, our handler and the kernel may each tell of one crash. */
+/* glog, our handler and the kernel may each log the same crash. */
 static bool is_same_crash(const LogTrace *a, const LogTrace *b)
 {
     if (b->start > a->end + SAME_CRASH_REACH)
@@ -52,7 +52,7 @@ static void consider(void *context, LogTrace *found)
     search->any_frames |= own_frames > 0;
     LogTrace *previous = search->latest ?: dump->log;
     if (!trace->signal) {
-        /* Much other output amid a crash's lines parts it in two. */
+        /* A lot of other output among a crash's lines splits its trace in two. */
         bool is_rest = previous && previous->is_cut && previous->writer == trace->writer;
         search->cut_crashes += trace->format == LOG_HANDLER && !is_rest;
         return;

@@ -128,6 +128,11 @@ size_t dump_read(Dump *dump, uint64_t address, void *buffer, size_t size)
     return done;
 }
 
+bool dump_read_all(void *dump, uint64_t address, void *buffer, size_t size)
+{
+    return dump_read(dump, address, buffer, size) == size;
+}
+
 bool dump_read_uint(Dump *dump, uint64_t address, size_t size, uint64_t *value)
 {
     *value = 0;

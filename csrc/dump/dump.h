@@ -130,6 +130,9 @@ const char *dump_string(Dump *dump, uint64_t address, size_t limit);
 size_t dump_peek(Dump *dump, uint64_t address, void *buffer, size_t size);
 uint64_t dump_peek_word(Dump *dump, uint64_t address);
 
+/* As a callback for layout/ring.h and the like: false unless the dump has all of it. */
+bool dump_read_all(void *dump, uint64_t address, void *buffer, size_t size);
+
 const Segment *dump_segment_at(const Dump *dump, uint64_t address);
 const Mapping *dump_mapping_at(const Dump *dump, uint64_t address);
 const Module *dump_module_at(const Dump *dump, uint64_t address);

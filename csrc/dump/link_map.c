@@ -20,30 +20,17 @@ static uint64_t find_head(Dump *dump, uint64_t start, uint64_t size)
     return 0;
 }
 
-/* Without the executable's header, its dynamic section is in one of the segments after its code. */
-static uint64_t search_data(Dump *dump, const Module *executable)
+/* Without program headers, tries the segments that follow the one at `address`, up to `end`. */
+static uint64_t search_after(Dump *dump, uint64_t address, uint64_t end, int limit,
+                             uint32_t skipped)
 {
-    const Segment *segment = dump_segment_at(dump, executable->end - 1);
+    const Segment *segment = dump_segment_at(dump, address);
     uint64_t head = 0;
-    for (int i = 0; segment && segment < VEC_LAST(&dump->segments) && i < SEGMENTS_SEARCHED; i++) {
-        segment++;
-        if ((head = find_head(dump, segment->start, min_u64(segment->stored, SEARCH_MAX))))
-            break;
+    while (segment && !head && limit-- && segment < VEC_LAST(&dump->segments) &&
+           (++segment)->start < end) {
+        if (!(segment->flags & skipped))
+            head = find_head(dump, segment->start, min_u64(segment->stored, SEARCH_MAX));
     }
-    return head;
-}
-
-/* Without its program headers, it is in one of the segments that its own mappings cover. */
-static uint64_t search_inside(Dump *dump, const Module *executable)
-{
-    const Segment *segment = dump_segment_at(dump, executable->start);
-    uint64_t head = 0;
-    for (int i = 0; segment && segment < VEC_LAST(&dump->segments) && !head &&
-                    i < 2 * SEGMENTS_SEARCHED && (++segment)->start < executable->end;
-         i++)
-        head = segment->flags & PF_X
-                   ? 0
-                   : find_head(dump, segment->start, min_u64(segment->stored, SEARCH_MAX));
     return head;
 }
 
@@ -53,9 +40,9 @@ bool read_link_map(Dump *dump, const Module *executable, LinkMap *entries)
     if (executable->dynamic)
         node = find_head(dump, executable->dynamic, DYNAMIC_MAX);
     else if (!executable->image && dump_auxv(dump, AT_BASE))
-        node = search_data(dump, executable);
+        node = search_after(dump, executable->end - 1, UINT64_MAX, SEGMENTS_SEARCHED, 0);
     if (!node && !executable->dynamic && dump_auxv(dump, AT_BASE))
-        node = search_inside(dump, executable);
+        node = search_after(dump, executable->start, executable->end, 2 * SEGMENTS_SEARCHED, PF_X);
     while (node && entries->count < ENTRIES_MAX &&
            dump_word(dump, node + L_PREV * word) == previous) {
         LinkMapEntry entry = {dump_word(dump, node + L_ADDR * word),

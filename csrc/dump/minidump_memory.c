@@ -97,8 +97,8 @@ static bool read_regions(const Minidump *file, Segments *regions)
     return true;
 }
 
-/* A segment stores only its start, so a new one begins at each piece. It goes on to the end of its
- * region, which is how a stack that the writer cut short is known to be so. */
+/* A Segment's stored bytes must be at its start, so each piece begins a new one. It extends to the
+ * end of its region, which reveals a stack that the writer cut short. */
 static bool overlay(Dump *dump, const Segments *regions, const Segments *pieces)
 {
     static const Segment none = {UINT64_MAX, UINT64_MAX};

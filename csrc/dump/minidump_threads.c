@@ -35,7 +35,7 @@ static Signal read_signal(const Minidump *file, Reader exception)
     /* raise() uses tgkill. Its sender differs from `pid` if the writer is in another namespace. */
     if (code == SI_TKILL)
         return (Signal){(int)number, true, code, pid};
-    /* Breakpad copies si_addr, which shares its place with si_pid. */
+    /* Breakpad copies si_addr, which overlaps si_pid in siginfo_t. */
     bool has_sender = by_crashpad && read_uint_at(&exception, PARAMETER_COUNT, 4);
     return (Signal){(int)number, true, code,
                     (int)(has_sender ? read_uint_at(&exception, SENDER, 4) : address)};

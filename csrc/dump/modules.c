@@ -38,8 +38,8 @@ static void name_by_mappings(Dump *dump, Module *module, uint64_t last_load)
         module_set_path(dump, module, own->path);
 }
 
-/* A program may map an ELF file as plain data, in one piece. And a small file's data segment begins
- * in its first page, and so with a second copy of its header. */
+/* Rejects an ELF file that is mapped as plain data, and the second copy of the header that a small
+ * file's data segment begins with. */
 static bool is_loaded(const Dump *dump, const Mapping *first, const Mapping *last_load)
 {
     const Mapping *last = dump_mapping_at(dump, last_load->start);
@@ -159,7 +159,8 @@ static bool apply_link_map(Dump *dump, const Module *executable)
     return true;
 }
 
-/* The first program header of a dynamic program says how far they lie from its start. */
+/* PT_PHDR, the first program header of a dynamic program, gives the headers' offset from its
+ * start. */
 static uint64_t start_of_program(Dump *dump)
 {
     uint64_t headers = dump_auxv(dump, AT_PHDR), type, offset;

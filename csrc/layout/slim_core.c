@@ -240,8 +240,8 @@ static void visit_part(Output *out, PutSegment *visit, const SlimMapping *mappin
                                  .p_memsz = end - start});
 }
 
-/* The segments cover every mapping. Each begins with bytes that are kept, if any, and goes on over
- * those that are not. */
+/* The segments cover every mapping. Each starts with a kept range, if any, and extends over the
+ * omitted bytes after it. */
 static void each_segment(Output *out, PutSegment *visit)
 {
     const SlimCore *core = out->core;

@@ -2,7 +2,7 @@
 
 enum { MAX_PIECES = 3 << (PIECE_BITS - 2) };
 
-/* No pointer begins and ends with text. */
+/* A pointer never has printable characters in both its first and last byte. */
 static bool is_text(uint64_t piece)
 {
     return piece >> 56 && piece & 0xff;

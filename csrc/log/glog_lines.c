@@ -26,8 +26,8 @@ static void read_signal(LogTrace *trace, int number, const char *text)
     int_after(text, " LWP ", &trace->tid);
     if (!int_after(text, " by PID ", &trace->pid) || !hex_after(text, "(@", &trace->address))
         return;
-    /* glog prints si_addr and si_pid, which share their place, without si_code. A signal that was
-     * sent has a uid where an address has its upper half. */
+    /* glog prints si_addr and si_pid, which overlap, but not si_code. For a signal that was sent,
+     * the upper half of the address is the uid. */
     int sender = (int)(uint32_t)trace->address;
     if (number == SIGABRT || number == SIGTERM || sender == trace->pid) {
         trace->sender = sender;
@@ -104,8 +104,8 @@ static bool read_frame(Scanner *scanner, const char *sign)
     LogTrace *trace =
         is_pc ? trace_for_header(scanner, body, false)
               : continue_trace(scanner, LOG_GLOG, line_writer(&scanner->line, body), body);
-    /* glog 0.6 prints 0 for want of a PC. Abseil means it, and without frame pointers it lists
-     * garbage. */
+    /* glog 0.6 prints 0 if it has no PC. From Abseil, 0 is a real call of a null pointer; without
+     * frame pointers it then lists garbage. */
     bool null_call = is_pc && trace && trace->signal;
     LogFrame *frame = address >= LOWEST_CODE || null_call ? add_frame(scanner, trace, body) : NULL;
     if (!frame)

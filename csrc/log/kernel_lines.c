@@ -2,8 +2,6 @@
 
 #include <signal.h>
 
-#include "base/text.h"
-
 enum { STACK_REACH = 4096 };
 
 /* "NAME[OFFSET,START+SIZE]"; older kernels leave out the offset. */

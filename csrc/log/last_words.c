@@ -28,7 +28,7 @@ static bool is_from_glibc(const char *text)
             (ends_with(text, " failed.") || strstr(text, "Fatal glibc error: ")));
 }
 
-/* A handler of the program's own says which signal it caught in words of its own. */
+/* A program's own handler names the signal in free text, such as "caught SIGSEGV". */
 static int signal_mentioned(const char *text)
 {
     int number = 0;

@@ -1,4 +1,4 @@
-/* One line of a log, without what only dresses it: colours, line breaks and Docker's JSON. */
+/* One line of a log, without colours, line breaks and Docker's JSON wrapping. */
 #pragma once
 
 #include "log/trace.h"

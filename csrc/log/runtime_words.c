@@ -51,7 +51,7 @@ bool is_heap_complaint(const char *text)
         "malloc(): ",       "free(): ",          "realloc(): ",
         "munmap_chunk(): ", "mremap_chunk(): ",  "malloc_consolidate(): ",
         "int_mallinfo(): ", "__malloc_info(): ", "tcache_thread_shutdown(): "};
-    /* A program's own perror("malloc()") goes on otherwise. */
+    /* A program's own perror("malloc()") continues with other words than these. */
     static const char *const faults[] = {"invalid ",         "corrupt",     "unaligned ",
                                          "double free ",     "mismatching", "too many chunks",
                                          "memory corruption"};

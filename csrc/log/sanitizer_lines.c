@@ -102,7 +102,7 @@ static bool read_frame(Scanner *scanner, const char *sign)
     trace->past_first_stack |= !number && trace->frames.count > 1;
     frame->aside = trace->past_first_stack;
     frame->text.end = frame->file ? 0 : frame->text.end;
-    /* But for a signal's pc, they print the address of the call, or of its last byte. */
+    /* Except for a signal's pc, sanitizers print the address of the call, or of its last byte. */
     bool exact = has_address ? address == trace->pc && trace->signal : !number && trace->pc;
     frame->kind = exact ? ADDRESS_EXACT : ADDRESS_RETURN;
     frame->address = address + !exact;

@@ -1,6 +1,5 @@
 #include "log/scanner.h"
 
-#include "base/text.h"
 #include "log/backtrace_lines.h"
 #include "log/glog_frames.h"
 #include "log/glog_lines.h"

@@ -144,7 +144,7 @@ static Trust trust_of(const Dump *dump, const LogFrame *logged, const Stack *sta
 {
     if (logged->kind == ADDRESS_EXACT)
         return TRUST_CONTEXT;
-    /* No rules lead out of a bad call's target. */
+    /* After a call through a bad pointer there are no unwind rules, so the caller was guessed. */
     if (stack->frames.count && !dump_is_code(dump, VEC_LAST(&stack->frames)->pc))
         return TRUST_SCAN;
     return logged->by_frame_pointer ? TRUST_FRAME_POINTER : TRUST_CFI;
@@ -197,8 +197,8 @@ static bool add_thread(Analysis *analysis)
     if (!VEC_PUSH(&analysis->stacks, (Stack){0}) || !list_frames(dump, analysis->stacks.items))
         return false;
     Stack *stack = analysis->stacks.items;
-    /* The kernel's line is set right as it is read, and so is a newer handler's as it is written.
-     */
+    /* Move the pc back onto the breakpoint. For the kernel's lines and a newer handler's, that is
+     * done already. */
     uint64_t *pc = &stack->frames.items[0].pc;
     if (trace->signal == SIGTRAP && instruction_at(&analysis->process, *pc).transfer != TRAPS)
         *pc -= breakpoint_before(&analysis->process, *pc);

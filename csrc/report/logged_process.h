@@ -1,4 +1,5 @@
-/* A crash log in a core's stead. Its stack is given, and its words stand in for memory. */
+/* Makes a crash log serve in place of a core: its trace gives the modules, the thread and the
+ * stack. */
 #pragma once
 
 #include "model/analysis.h"

@@ -37,7 +37,7 @@ static Doubt doubt_about_cause(const Analysis *analysis)
     const StackFrame *faulted = &crashed->stack->frames.items[cause->frame];
     if (cause->kind == KIND_BAD_ACCESS && !cause->has_address && faulted->is_missing)
         return (Doubt){"which access failed", module_at_frame(analysis, faulted)};
-    /* A minidump has no last words, which are then read from the code of the runtime's calls. */
+    /* Without the heap, the abort message has to be read from the code of the runtime's calls. */
     bool lacks_words = analysis->process.dump->lacks_heap && cause->signal.number == SIGABRT;
     if (cause->message || (cause->kind != KIND_ABORT && !lacks_words))
         return (Doubt){0};

@@ -44,7 +44,7 @@ static bool dies_leaving(Process *process, const StackFrame *last, const RingFra
         return last->sp < caller_sp && (same_function(process, frame_address(last), ended->body) ||
                                         returns_from_hook(process, last));
     }
-    /* It returned into nowhere, unless an untraced function has used its stack since. */
+    /* It returned to an invalid address, unless an untraced function has used its stack since. */
     uint64_t from = dump_word(dump, ended->sp - 8);
     return !dump->arch->pushed_by_call || !from || same_function(process, from - 1, ended->body);
 }

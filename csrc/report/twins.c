@@ -7,7 +7,8 @@ typedef struct {
     const char *function; /* its identity, if it has twins */
 } Caller;
 
-/* From the outside in: each twin has its own call sites, so a caller must be known first. */
+/* Works from the outermost frame inwards, since each frame is identified by its caller's call
+ * site. */
 const Location **tell_twins_apart(Process *process, const Stack *stack)
 {
     const Location **told = allocated(calloc(stack->frames.count, sizeof(const Location *)));

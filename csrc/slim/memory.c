@@ -29,9 +29,9 @@ enum {
     NAMELESS_FRAMES_SEARCHED = 16,
 };
 
-static void keep(Dump *dump, uint64_t address, uint64_t size)
+static void keep(void *dump, uint64_t address, uint64_t size)
 {
-    read_log_add(dump->copied, address, size);
+    read_log_add(((Dump *)dump)->copied, address, size);
 }
 
 static Range find_start_up(Dump *dump)
@@ -41,14 +41,15 @@ static Range find_start_up(Dump *dump)
     return segment ? (Range){start, segment->end} : (Range){0};
 }
 
-/* A coroutine's stack is part of the heap. A thread's ends with its descriptor. */
+/* Whether the segment is only a stack: the main one, or one that ends with the thread's descriptor.
+ * A coroutine's is part of the heap. */
 static bool is_only_stack(const SlimMemory *memory, const Segment *segment, const Thread *thread)
 {
     return segment->end == memory->start_up.end ||
            segment->end - thread->thread_pointer <= THREAD_TOP_MAX;
 }
 
-/* A search for return addresses has no use for the rest. */
+/* Zeroes all but the pointers, which are all that a scan for return addresses needs. */
 static void keep_only_pointers(SlimMemory *memory, Dump *dump, Range range)
 {
     uint64_t word = dump->arch->word;
@@ -70,7 +71,8 @@ static void keep_stack_part(SlimMemory *memory, Dump *dump, const Thread *thread
     uint64_t low = max_u64(frames.start, stack->start), below = low - stack->start;
     uint64_t high = min_u64(max_u64(frames.end, low), stack->end);
     Range kept = {low - min_u64(below, RED_ZONE), high + min_u64(stack->end - high, margin)};
-    /* The start of what is kept must not pass for the stack's limit. */
+    /* Add a page of zeros below, or the start of the kept part would look like the stack's
+     * limit. */
     if (thread == dump->threads.items)
         read_log_add(&memory->zeroed, low - min_u64(below, DUMP_PAGE), min_u64(below, DUMP_PAGE));
     if (margin == BROKEN_STACK_MARGIN && !is_only_stack(memory, stack, thread)) {
@@ -104,8 +106,8 @@ static void keep_stack(SlimMemory *memory, Dump *dump, const ThreadReport *threa
                     whole ? WHOLE_STACK_MARGIN : BROKEN_STACK_MARGIN);
 }
 
-/* It shows where a call through the PLT went, which only debug information gives a reason to ask.
- * Linkers put one part after the dynamic section, in what is read-only after relocation. */
+/* The GOT shows where a PLT call went, which a later report with debug information needs for tail
+ * calls. Part of it follows the dynamic section, in the RELRO segment. */
 static void keep_offset_table(Dump *dump, const Module *module)
 {
     enum { RESERVED_SLOTS = 3 };
@@ -137,16 +139,6 @@ static bool keep_offset_tables(Analysis *analysis)
     return true;
 }
 
-static bool read_for_rings(void *dump, uint64_t address, void *buffer, size_t size)
-{
-    return dump_read(dump, address, buffer, size) == size;
-}
-
-static void keep_for_rings(void *dump, uint64_t address, uint64_t size)
-{
-    keep(dump, address, size);
-}
-
 static bool keep_modules(Dump *dump)
 {
     VEC_EACH (module, &dump->modules) {
@@ -154,7 +146,7 @@ static bool keep_modules(Dump *dump)
         /* A file without a build ID is matched by this section. */
         if (!module->build_id.size || module == dump->executable)
             dynamic_value(dump, module, DT_NULL);
-        ring_each_range(&(RingMemory){read_for_rings, dump}, module->start, keep_for_rings, dump);
+        ring_each_range(&(RingMemory){dump_read_all, dump}, module->start, keep, dump);
     }
     AUTO_VEC LinkMap loaded = {0};
     if (!dump->executable)

@@ -123,7 +123,8 @@ static bool learn_secrets(Output *output)
     return true;
 }
 
-/* Whole words, for those who search them; and only what the dump has. */
+/* Rounds ranges out to whole words, so that scans can read them, and clips them to what the dump
+ * has. */
 static bool list_kept(const Output *output, Ranges *kept)
 {
     const Dump *dump = output->dump;

@@ -1,12 +1,11 @@
 #include "slim/slim.h"
 
 #include "dump/slim_note.h"
-#include "process/stand_in.h"
 #include "report/failures.h"
 #include "report/report.h"
 #include "slim/output.h"
 #include "slim/stand_in_writer.h"
-#include "unwind/step.h"
+#include "unwind/site.h"
 
 static bool is_system_library(const Module *module)
 {
@@ -36,7 +35,7 @@ static bool has_guesses(const Analysis *analysis)
     return false;
 }
 
-/* With the program's own files, which may be gone from here, other frames can come to light. */
+/* A later report that has the program's files may find other frames, so look those up too. */
 static void look_up_possible_frames(Process *process, const Ranges *stacks)
 {
     Dump *dump = process->dump;
@@ -117,7 +116,7 @@ bool slim_dump(Dump *dump, Session *session, bool with_environment, int fd, Prog
 {
     CLEANUP(slim_memory_free) SlimMemory memory = {0};
     AUTO_FREE Text note = {0};
-    /* What earlier dumps asked must not show in this one. */
+    /* Lookups made for earlier dumps must not end up in this one's stand-ins. */
     session_forget(session);
     session->logs_usage = true;
     dump->copied = &memory.copied;

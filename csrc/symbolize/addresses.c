@@ -58,7 +58,7 @@ bool locate_addresses(Session *session, const AddressSpace *space, Lookup *looku
         return FAIL(error, ERROR_SYSTEM, "%s", text_string(&lack));
     }
     for (size_t i = 0; i < count; i++) {
-        /* Keys leave no room for the highest bit, and no code is up there. */
+        /* Cache keys cannot hold an offset's highest bit, and no code has such an offset. */
         uint64_t offset = lookups[i].offset - (by_id ? 0 : file->link_base);
         lookups[i] = (Lookup){binary, min_u64(offset, INT64_MAX)};
     }

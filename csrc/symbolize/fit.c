@@ -52,7 +52,7 @@ static uint64_t page_start(uint64_t address)
     return address / DUMP_PAGE * DUMP_PAGE;
 }
 
-/* The kernel tells of the executable mapping, not of the module. */
+/* The kernel logs the executable mapping, not the module's start. */
 static bool offset_in_mapping(const Probe *probe, const LogTrace *trace, const LogFrame *frame,
                               uint64_t *offset)
 {
@@ -159,7 +159,7 @@ bool probe_has_name(Probe *probe, uint64_t offset, const char *name)
     return compare_name(probe, offset, name) == AGREES;
 }
 
-/* Of a symbol's aliases, a log may have another than the one that we keep. */
+/* A log may name a function by another alias than ours: gsignal for raise. */
 static bool is_alias(Probe *probe, uint64_t offset, const char *name)
 {
     uint64_t start;

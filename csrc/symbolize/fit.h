@@ -28,7 +28,8 @@ typedef struct {
 /* False if the build has no file. */
 bool probe_open(Probe *probe, Binary *binary, Progress *progress);
 
-/* Where the module starts by a frame's own account. False if that cannot be this file. */
+/* Where the module starts according to the frame's own address and offset. False if this file
+ * cannot start there. */
 bool probe_start(const Probe *probe, const LogTrace *trace, const LogFrame *frame, uint64_t *start);
 /* Tests every frame that would lie in the file if it began at `start`. `module` is the log's name
  * for it, or NULL. */

@@ -51,7 +51,8 @@ static Clue clue_of(const Probe *probe, const LogFrame *frame, Standing standing
         return BY_TRAMPOLINE;
     if (frame->name && (probe->binary->debug || standing == FILE_LINKED))
         return BY_NAME;
-    /* Every program links with large system libraries, and logs name what those export. */
+    /* Searching a large system library by calls is slow and needless: logs name its exported
+     * functions. */
     bool is_worth_it = standing != FILE_LINKED || !is_system_library(probe->file->path);
     return frame->kind == ADDRESS_RETURN && is_worth_it ? BY_CALL : BY_NOTHING;
 }

@@ -26,6 +26,6 @@ typedef struct {
  * explained. */
 void find_load_addresses(Probe *probe, const LogTrace *trace, const LogFrame *const *anchors,
                          size_t count, Standing standing, Placements *found, Doubts *doubts);
-/* Sorts them, and drops each that a better one, or one about as good, contradicts. Returns false if
- * that left a question open. */
+/* Sorts the placements, and drops each that conflicts with a better or equally good one. False if a
+ * tie left one undecided. */
 bool keep_certain(Placements *placements);

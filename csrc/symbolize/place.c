@@ -160,7 +160,8 @@ static size_t count_programs(const Strings *paths)
     return count;
 }
 
-/* Returns whether the user's word settles the matter, one way or the other. */
+/* Tries the files named with --exe. True if one was accepted, or was meant for this module and does
+ * not fit. */
 static bool try_named_files(Job *job, const LogFrame *frame)
 {
     const char *wrong = NULL;

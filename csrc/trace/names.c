@@ -66,8 +66,9 @@ static bool warn_of_unnamed(Trace *trace, Binary **binaries)
     return true;
 }
 
-/* When an exception or longjmp leaves an inlined function for its host, the stack pointer does not
- * show it, and the tracer files the host's next calls under the inlined one. Their lines tell. */
+/* When an exception or longjmp leaves inlined `f` for the function `g` around it, sp does not
+ * change, so the tracer records g's next calls under f. Their source lines show that they are
+ * g's. */
 static uint32_t true_parent(const Trace *trace, const TracedCall *call)
 {
     const char *caller = trace->sites.items[call->site].function;

@@ -1,10 +1,5 @@
 #include "trace/rings.h"
 
-static bool read_all(void *dump, uint64_t address, void *buffer, size_t size)
-{
-    return dump_read(dump, address, buffer, size) == size;
-}
-
 static bool is_sound(const RingThread *thread)
 {
     return thread->capacity && thread->capacity <= RING_MAX_CALLS &&
@@ -16,7 +11,7 @@ static bool list_threads(Rings *rings)
     CLEANUP(map_free) Map seen = {0};
     uint64_t address = rings->root.threads;
     for (RingThread thread; address && seen.count < RING_MAX_THREADS; address = thread.next) {
-        if (map_get(&seen, address) || !read_all(rings->dump, address, &thread, sizeof thread))
+        if (map_get(&seen, address) || !dump_read_all(rings->dump, address, &thread, sizeof thread))
             break;
         if (!map_put(&seen, address, rings) ||
             (thread.tid && is_sound(&thread) && !VEC_PUSH(&rings->threads, thread)))
@@ -35,7 +30,7 @@ static int latest_first(const void *a, const void *b)
 bool rings_open(Rings *rings, Dump *dump, Error *error)
 {
     *rings = (Rings){.dump = dump, .whole = true};
-    const RingMemory memory = {read_all, dump};
+    const RingMemory memory = {dump_read_all, dump};
     VEC_EACH (module, &dump->modules) {
         if (!ring_find_root(&memory, module->start, &rings->root))
             continue;
@@ -69,7 +64,8 @@ const RingThread *rings_of_thread(const Rings *rings, int tid)
 
 bool ring_frame(const Rings *rings, const RingThread *thread, uint32_t depth, RingFrame *frame)
 {
-    return read_all(rings->dump, thread->frames + depth * sizeof *frame, frame, sizeof *frame) &&
+    return dump_read_all(rings->dump, thread->frames + depth * sizeof *frame, frame,
+                         sizeof *frame) &&
            frame->function;
 }
 
@@ -77,6 +73,6 @@ bool ring_call(const Rings *rings, const RingThread *thread, uint32_t age, RingC
 {
     uint64_t sequence = ring_sequence(thread->position - age * RING_ONE_CALL);
     uint64_t address = thread->calls + sequence % thread->capacity * sizeof *call;
-    return read_all(rings->dump, address, call, sizeof *call) &&
+    return dump_read_all(rings->dump, address, call, sizeof *call) &&
            ring_sequence(call->position) == sequence && ring_depth(call->position);
 }

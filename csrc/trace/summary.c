@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-/* A frame of the path to the node in hand, during a walk over the tree. */
+/* A frame on the path to the current node, during a walk over the tree. */
 typedef struct {
     uint32_t key;      /* its function, or its cycle */
     uint32_t previous; /* the depth of the nearest frame above with the same key, or 0 */

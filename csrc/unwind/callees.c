@@ -33,8 +33,8 @@ uint64_t destination_of(Process *process, const Instruction *transfer)
     uint64_t slot = transfer->slot;
     if (transfer->target && !read_stub(process, transfer->target, &slot))
         return transfer->target;
-    /* What a variable points to now need not be what was called. A slot that a stub uses, or that
-     * is read-only, does not change. */
+    /* A function pointer in a variable may have changed since the call. A PLT stub's slot, or a
+     * read-only one, has not. */
     const Segment *segment = dump_segment_at(dump, slot);
     bool fixed =
         transfer->target || (dump_module_at(dump, slot) && segment && !(segment->flags & PF_W));

@@ -24,14 +24,15 @@ static void apply(FrameShape *shape, const Instruction *instruction)
     if (instruction->effect == SP_MOVES) {
         shape->sp -= instruction->amount;
     } else if (instruction->effect == FP_FROM_SP && shape->fp_saved && !shape->fp_known) {
-        /* Only right after it is saved does it become a frame pointer, and not just a pointer. */
+        /* `mov rbp, rsp` makes a frame pointer only if rbp then points at its own saved value. */
         shape->fp = shape->sp - instruction->amount;
         shape->fp_known = shape->sp_known && shape->fp == shape->saved_fp;
     } else if (instruction->effect != FP_FROM_SP) {
         shape->sp = shape->fp - instruction->amount;
         shape->sp_known = instruction->effect == SP_FROM_FP && shape->fp_known;
     }
-    /* Once saved, they are ordinary registers, which may be spilled and reloaded. */
+    /* Only the first save counts. After it, fp and the link register may be spilled like any
+     * other. */
     if (instruction->fp == SAVED && !shape->fp_saved && shape->sp_known) {
         shape->fp_saved = true;
         shape->saved_fp = shape->sp - instruction->fp_offset;
@@ -106,7 +107,7 @@ static bool follow(Walker *walker, Path *path)
     Process *process = walker->unwinder->process;
     Range function;
     bool bounded = process_function_at(process, path->address, &function);
-    /* After a call that never returns comes the next function. */
+    /* Stop at the function's end: after a call of abort, the next function follows. */
     while (!map_get(&walker->visited, path->address) &&
            (!bounded || path->address < function.end)) {
         if (walker->exact && path->address == walker->goal)

@@ -1,5 +1,5 @@
-/* Follows a function's machine code from its entry to one instruction, keeping count of the stack.
- * That shows whether a call can have led there, and where the return address then is. */
+/* Follows a function's machine code from its entry to one instruction, tracking sp. That shows
+ * whether a call can have led there, and where the return address then is. */
 #pragma once
 
 #include "unwind/instruction.h"

@@ -1,5 +1,5 @@
-/* The frames in readable code that lie above a gap, alive or dead. They form trees, since a dead
- * call hangs from the live frame that made it. */
+/* The frames in readable code above a gap, live or stale. They form trees: if `main` called `setup`
+ * and later `run`, the stale frames of `setup` and the live ones of `run` both lead to `main`. */
 #pragma once
 
 #include "unwind/gap.h"
@@ -14,7 +14,8 @@ typedef struct {
     bool has_callee;
     bool callee_has_record; /* so a frame pointer that leads here need not be the missing code's */
     const Exits *exits;
-    /* Of its exits. A call through a pointer also has those of the functions seen below it. */
+    /* How well its exits fit the gap. A call through a pointer also counts the tail calls of its
+     * callees here. */
     Fit fit;
 } Contender;
 

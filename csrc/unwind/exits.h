@@ -17,7 +17,8 @@ typedef struct {
     bool is_direct;  /* the call itself goes to the one exit */
     bool is_unbound; /* through a slot that the loader has yet to fill, so it has never returned */
     bool is_open;    /* it may also go anywhere, through a pointer */
-    /* The exits are those of what a variable points to now, which may have changed since. */
+    /* The call is through a function pointer; the exits are for its present value, which may have
+     * changed. */
     bool is_by_variable;
     size_t count;
     Exit items[EXITS_MAX];

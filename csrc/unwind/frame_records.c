@@ -37,8 +37,8 @@ Cursor step_by_record(Unwinder *unwinder, const Cursor *frame)
     return caller;
 }
 
-/* A record may lie anywhere in its frame, so it gives only a floor for the caller's stack pointer.
- * The caller's own record, which its frame pointer leads to, gives the rest. */
+/* A frame record may lie anywhere in its frame, so it gives only a lower bound for the caller's sp.
+ * The caller's own record and unwind rules give the exact value. */
 static bool find_stack_pointer(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
 {
     const Arch *arch = unwinder->arch;
@@ -79,7 +79,8 @@ bool cross_by_records(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
     bool has_record = chain.missing_frames || chain.readable_slot;
     if (has_record)
         *caller = step_by_record(unwinder, frame);
-    /* Any call from missing code would have left a return address into that there. */
+    /* If the link register still points into readable code, the missing function has called nothing
+     * yet. */
     uint64_t link = registers->value[dump->arch->link] & dump->code_mask;
     if (frame->exact && may_exit(exits_of_call(unwinder, link)) &&
         !(has_record && caller->registers.pc == link)) {
@@ -87,7 +88,7 @@ bool cross_by_records(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
         register_set(&caller->registers, dump->arch->fp, cursor_fp(unwinder, frame));
         return find_stack_pointer(unwinder, frame, caller);
     }
-    /* A function that has no record of its own is passed over. */
+    /* A leaf function without a record is skipped, so mark a gap. */
     caller->after_gap = frame->exact && caller->registers.pc != link;
     if (chain.missing_frames || !has_record)
         return has_record;

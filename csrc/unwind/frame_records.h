@@ -12,5 +12,5 @@ typedef struct {
 RecordChain follow_records(Unwinder *unwinder, const Cursor *frame);
 /* The frame that the first record returns to. */
 Cursor step_by_record(Unwinder *unwinder, const Cursor *frame);
-/* For a processor with a link register. */
+/* For a processor that `keeps_frame_records`. */
 bool cross_by_records(Unwinder *unwinder, const Cursor *frame, Cursor *caller);

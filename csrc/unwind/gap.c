@@ -119,7 +119,8 @@ static bool is_in_function(Gap *gap, const Module *user, uint64_t entry, uint64_
            landmark_before(gap->unwinder, user, address).address <= entry;
 }
 
-/* Unless it aborts, or waits for the loader to bind a function that it calls. */
+/* A call of malloc cannot be far up the stack, unless malloc is aborting or the loader is binding a
+ * symbol for it. */
 static bool is_too_deep(const Gap *gap, uint64_t slot)
 {
     const Dump *dump = gap->dump;
@@ -149,7 +150,8 @@ static Fit fit_of_exit(Gap *gap, uint64_t slot, const Exit *exit)
     Footprint own = footprint_below(gap, gap->range.start);
     if (slot - own.slot <= reach && is_in_function(gap, user, exit->entry, own.address))
         return FIT_RUNNING;
-    /* They go on by tail calls, as from condition_variable::wait to pthread_cond_wait. */
+    /* A waiting function may have made a tail call, as condition_variable::wait does to
+     * pthread_cond_wait. */
     if (exit->habits.waits && is_asleep(gap) && slot - own.slot <= SMALL_DEPTH_MAX)
         return FIT_SEEN;
     /* The C library jumps to no other library's code. */
@@ -206,8 +208,8 @@ bool cannot_have_returned(Gap *gap, uint64_t slot, const Exits *exits)
         return false;
     if (exits->is_unbound)
         return is_loader(gap->module);
-    /* After a function's last call comes the next function, and a pointer to that looks the same.
-     */
+    /* If `call abort` ends a function, its return address equals the next function's address. So
+     * this word may be only a function pointer. */
     Process *process = gap->unwinder->process;
     uint64_t address = dump_peek_word(process->dump, slot);
     Range function;

@@ -5,7 +5,8 @@
 
 enum { SMALL_FRAME = 56, TINY_FUNCTION = 64 };
 
-/* A pointer into missing code: a return address, live or dead, or a function's address. */
+/* A word on the stack that points into missing code: a return address, live or stale, or a function
+ * pointer. */
 typedef struct {
     uint64_t slot, address;
 } Footprint;
@@ -53,12 +54,13 @@ typedef enum {
 
 /* The best among the exits of the call whose return address is in `slot`. */
 Fit gap_fit(Gap *gap, uint64_t slot, const Exits *exits);
-/* For a call through a pointer, by the function right below it if a pointer to that is known:
- * FIT_RUNNING for the likes of nanosleep and __cxa_pure_virtual, FIT_SEEN for those of malloc. */
+/* Judges a call through a pointer by the function running just below it, if that is known:
+ * FIT_RUNNING for one such as nanosleep or __cxa_pure_virtual, FIT_SEEN for one such as malloc. */
 Fit fit_of_pointer(Gap *gap, uint64_t slot);
-/* The call is the last thing on the stack, has yet to be bound, or goes to the likes of abort. */
+/* True if its return address is at the top of the stack, its symbol is still unbound, or it goes to
+ * a function such as abort. */
 bool cannot_have_returned(Gap *gap, uint64_t slot, const Exits *exits);
-/* Whether one of them is known to be the likes of qsort. */
+/* Whether one of the exits is known to be a function such as qsort. */
 bool asks_c_library_to_call_back(const Gap *gap, const Exits *exits);
 /* For a frame in missing code: whether it and all above it are the runtime's, starting a thread. */
 bool is_at_thread_start(Unwinder *unwinder, const Cursor *frame);

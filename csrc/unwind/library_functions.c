@@ -34,7 +34,7 @@ Habits habits_of(const Module *module, const char *function)
     static const char *const waiting[] = {"wait",   "join",   "sleep",     "_lock",
                                           "rdlock", "wrlock", "timedlock", "poll",
                                           "select", "pause",  NULL};
-    /* All that these call is a terminate handler, which then ends the process. */
+    /* The only program code that these can call is a terminate handler. */
     static const char *const throwing[] = {"_Unwind_Resume", "throw", "_catch", "__cxa_allocate",
                                            NULL};
     if (!function)

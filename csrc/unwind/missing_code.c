@@ -26,8 +26,7 @@ static bool find_signal_frame(Gap *gap, uint64_t end, Cursor *caller)
     return false;
 }
 
-/* Of the registers that a dead callee has saved, only the frame pointer has been put to the test.
- */
+/* Keeps only sp and fp: other registers may have been restored from a stale frame. */
 static Cursor resume_at(Gap *gap, const Verdict *verdict, const RecordChain *records)
 {
     const Arch *arch = gap->dump->arch;
@@ -57,7 +56,8 @@ static bool search_gap(Gap *gap, Cursor *caller)
     const Contender *believed = verdict.contender;
     uint64_t end = believed ? believed->slot : gap->range.end;
     const Cursor *stranded = &contenders.stranded;
-    /* An unwinder in the gap may hold a copy of the very return address that is believed. */
+    /* While an exception is thrown, libgcc keeps a copy of the chosen return address lower down.
+     * That is no second call. */
     bool is_stranded = stranded->registers.pc && return_slot(unwinder, stranded) < end &&
                        !(believed && believed->cursor.registers.pc == stranded->registers.pc);
     if (find_signal_frame(gap, is_stranded ? return_slot(unwinder, stranded) : end, caller))
@@ -75,7 +75,8 @@ static bool search_gap(Gap *gap, Cursor *caller)
     return believed || records.missing_frames > 1;
 }
 
-/* makecontext has its function return to the start of another, and those are aligned. */
+/* makecontext makes a coroutine return to the start of __start_context, which is aligned like any
+ * function. */
 static bool begins_coroutine(const Gap *gap)
 {
     return gap->called_back && !gap->is_own_stack && is_c_library(gap->module) &&

@@ -44,8 +44,7 @@ bool raises_fatal_signal(const Scene *scene, const Contender *contender)
 
 bool is_implausible(const Scene *scene, const Contender *contender)
 {
-    /* malloc calls no plugin, and the C++ library does not call qsort with the program's function.
-     */
+    /* If the gap's frame is in a plugin, a call of malloc cannot have led there. */
     if (!enters_runtime(scene, contender) || contender->fit == FIT_RUNNING ||
         runs_terminate_handler(scene, contender))
         return false;
@@ -56,7 +55,7 @@ bool is_implausible(const Scene *scene, const Contender *contender)
             !asks_c_library_to_call_back(scene->gap, contender->exits));
 }
 
-/* Where the frame that the call made would end, and what would be running in it. */
+/* The lower end of the callee's frame, and the code that would be running in it. */
 static Footprint callee_of(const Scene *scene, const Contender *contender)
 {
     Gap *gap = scene->gap;
@@ -97,7 +96,7 @@ static bool has_callback_below(const Scene *scene, const Contender *contender)
     return scene->gap->called_back && is_c_library(scene->gap->module);
 }
 
-/* Whether a direct call further in accounts for what is seen running below it. */
+/* Whether an inner direct call already explains the function that is seen running below it. */
 static bool is_outshone(const Scene *scene, const Contender *contender)
 {
     VEC_EACH (other, &scene->contenders->all) {
@@ -117,7 +116,8 @@ static int bits_for_pointer(const Scene *scene, const Contender *contender, Foot
         return fit == FIT_RUNNING && !contender->has_callee ? 3 : 1;
     int bits = -2 * excess_of_frame(scene, contender) -
                (is_runtime_library(module_at(scene, below.address)) ? 3 : 2);
-    /* The runtime's call of main or a thread's function has not gone anywhere else since. */
+    /* libc calls main through a pointer. With main's frame below it, that call did not enter the
+     * gap. */
     if (contender->has_callee &&
         is_runtime_library(module_at(scene, contender->cursor.registers.pc)))
         bits -= contender->depth <= START_UP_FRAMES ? PROOF : 4;
@@ -136,8 +136,8 @@ static int bits_for_target(const Scene *scene, const Contender *contender)
         return -PROOF;
     if (asks_c_library_to_call_back(scene->gap, exits) && has_callback_below(scene, contender))
         return exits->is_direct ? 5 : 2;
-    /* In a library that few pointers lead into, it may be the next function that is running, and
-     * this call a dead one in that function's buffer. */
+    /* Function bounds in missing code are rough. With a large frame, the next function may be the
+     * one running, and this call a stale one in its buffer. */
     if (contender->fit > FIT_UNSEEN && size > LARGE_FRAME)
         return is_runtime ? 2 : for_size + 2;
     if (contender->fit > FIT_UNSEEN)
@@ -159,24 +159,25 @@ static bool is_callee_of(const Scene *scene, const Contender *inner, const Conte
     return inner == outer;
 }
 
-/* `other` is a call of the same tree, which `contender` would have to explain away. */
+/* Evidence against `contender` from `other`, a call of the same tree that also fits the gap. */
 static int bits_against(const Scene *scene, const Contender *contender, const Contender *other)
 {
     const Exits *exits = contender->exits;
     Footprint below = footprint_below(scene->gap, contender->slot);
-    /* Below a direct call into missing code, a readable callee is in doubt itself. */
+    /* If `contender` calls straight into missing code, its readable callees are stale anyway. */
     if (other->fit == FIT_NONE || (exits->is_direct && is_callee_of(scene, other, contender)))
         return 0;
     bool is_seen = other->exits->is_direct && other->fit > FIT_UNSEEN &&
                    other->slot - callee_of(scene, other).slot <= LARGE_FRAME;
-    /* Few pointers lead into the runtime, and few of its frames have room for several more. */
+    /* In `main > (pointer) > a > b > malloc`, prefer b's call: programs seldom call libc through a
+     * pointer, and stale frames for a and b would seldom survive inside libc's. */
     if (exits->is_open && contender->fit <= FIT_UNSEEN && other->exits->is_direct &&
         other->depth >= contender->depth + 2 && enters_runtime(scene, other) &&
         is_runtime_library(scene->gap->module) &&
         is_runtime_library(module_at(scene, below.address)) &&
         is_callee_of(scene, other, contender))
         return 3 + (int)min_u64(other->depth - contender->depth, 5);
-    /* A chain seldom survives from the stack's very end up through frames that are in use. */
+    /* If `other` were stale, the live frames in the gap would probably have overwritten it. */
     if (is_seen && other->slot < below.slot)
         return exits->is_direct && other->slot - scene->gap->range.start <= NEAR_END ? 6 : 3;
     return contender->fit == FIT_UNSEEN && !exits->is_open && (is_seen || other->fit == FIT_RUNNING)
@@ -184,7 +185,8 @@ static int bits_against(const Scene *scene, const Contender *contender, const Co
                : 0;
 }
 
-/* The frames below it would have to be dead, and yet whole. */
+/* If this call is the live one, its tree's inner frames are stale yet intact. Each makes that less
+ * likely. */
 static int bits_for_dead_frames(const Scene *scene, const Contender *contender)
 {
     size_t dead = members_below(scene, contender, contender->slot);
@@ -203,7 +205,8 @@ int bits_for_entry(const Scene *scene, const Contender *contender)
     const Contender *all = scene->contenders->all.items;
     int bits = bits_for_target(scene, contender) + bits_for_dead_frames(scene, contender) +
                (is_proven(scene, contender) ? PROOF : 0);
-    /* A caller that called into missing code has a readable callee only if that jumped back. */
+    /* In `main > qsort > compare` with no frame for qsort, qsort must have tail-called compare,
+     * which is rare. */
     for (const Contender *at = contender; at != &all[at->caller]; at = &all[at->caller]) {
         if (all[at->caller].exits->is_direct)
             return bits - (calls_back(all[at->caller].exits) ? 7 : PROOF);

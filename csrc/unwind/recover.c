@@ -47,7 +47,7 @@ static Chain follow_chain(Unwinder *unwinder, Cursor frame)
               (site_of(unwinder, &frame)->is_missing && is_at_thread_start(unwinder, &frame)))))
             return first_doubt + START_UP_LINKS >= links ? CHAIN_PROVEN : CHAIN_HOLDS;
         if (step == STEP_UNKNOWN || step == STEP_MEMORY_MISSING) {
-            /* Dead chains end in code that cannot be read just as live ones do. */
+            /* Reaching unreadable code proves nothing: stale chains do that too. */
             bool readable = site_of(unwinder, &frame)->call.transfer != UNREADABLE;
             return links >= CHAIN_LEAST && readable && step == STEP_UNKNOWN ? CHAIN_HOLDS
                                                                             : CHAIN_UNKNOWN;
@@ -200,7 +200,8 @@ static bool step_by_return(Unwinder *unwinder, const Cursor *frame, Cursor *call
            check_link(unwinder, frame, caller->registers.pc) != LINK_REFUTED;
 }
 
-/* Generated code need not return the way it came, so where its epilogue leads has to hold too. */
+/* JIT code may switch stacks or patch its return address, so also check the caller that its
+ * epilogue gives. */
 static bool try_own_return(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
 {
     const Dump *dump = unwinder->dump;
@@ -255,8 +256,8 @@ static Range scan_range(const Dump *dump, uint64_t sp)
     return (Range){start, min_u64(stack->end, start + (uint64_t)SCAN_WORDS * dump->arch->word)};
 }
 
-/* A dead chain can join the live one at an indirect call, and then holds just as well. So where a
- * second chain runs beside a candidate's, neither is believed. */
+/* If `main` called `a` and then `b` through pointers, the stale chain of `a` checks out as well as
+ * the live one of `b`. So reject a candidate whose frames contain a second valid chain. */
 static bool has_rival(Unwinder *unwinder, const Cursor *candidate)
 {
     Dump *dump = unwinder->dump;
@@ -281,7 +282,7 @@ static bool has_rival(Unwinder *unwinder, const Cursor *candidate)
     return false;
 }
 
-/* Such a frame cannot be verified, and so cannot be ruled out either. */
+/* A return address into JIT code cannot be verified, so skipping it may lose a frame. */
 static bool may_be_generated_caller(Unwinder *unwinder, const Cursor *frame, uint64_t slot)
 {
     Dump *dump = unwinder->dump;

@@ -1,7 +1,6 @@
-/* Finds a caller where nothing says for certain where it is: by the frame pointer, or by scanning.
- *
- * A stack is full of dead return addresses. One is believed only if a call precedes it, that call
- * can reach the frame below, and the chain of callers goes on from it. */
+/* Finds a caller without unwind rules: by the frame pointer, or by scanning. A stack is full of
+ * stale return addresses. One is accepted only if a call precedes it, that call can reach the frame
+ * below, and the chain of callers continues from it. */
 #pragma once
 
 #include "unwind/step.h"

@@ -22,7 +22,7 @@ typedef VEC(Path) Paths;
 
 static void note_fate(Whereabouts *whereabouts, RegisterFate fate, int64_t at, bool usable)
 {
-    /* Saved before it is restored: it is still in its register. */
+    /* If the code saves it before any restore, the caller's value is still in the register. */
     if (!whereabouts->settled && fate != KEPT)
         *whereabouts = (Whereabouts){true, fate == RESTORED && usable, at};
 }
@@ -48,7 +48,8 @@ static void apply(Path *path, const Instruction *instruction)
     note_fate(&path->link, instruction->link, before + instruction->link_offset, !path->sp_lost);
 }
 
-/* A call that never returns is followed by the next function, whose return undoes nothing. */
+/* After `call abort` the walk falls into the next function. Its return does not pop this frame, so
+ * reject it. */
 static bool is_own_return(const Arch *arch, const Path *path)
 {
     if (path->sp_lost || path->sp < 0)

@@ -1,5 +1,5 @@
-/* Follows machine code forwards to a return, keeping count of the stack. That shows where the
- * return address is even when nobody knows where the function starts. */
+/* Follows machine code forwards to a return, tracking sp. That shows where the return address is
+ * even if the function's start is unknown. */
 #pragma once
 
 #include "unwind/code_walk.h"

@@ -60,9 +60,8 @@ static RunEnd follow(Unwinder *unwinder, Cursor frame, const Map *known, Run *ru
     return RUN_HOLDS;
 }
 
-/* A guess may be the frame pointer of a frame further out, which leads to true callers too. So the
- * frame must have the size that its code gives it, or be the very function that its caller called.
- */
+/* An outer frame's fp also leads to true callers, but skips some. So require that the frame has the
+ * size that its code gives it, or is the function that its caller called. */
 static bool is_own_frame_pointer(Unwinder *unwinder, const Cursor *frame, const Cursor *caller)
 {
     const Arch *arch = unwinder->arch;
@@ -152,8 +151,8 @@ bool is_signal_frame_alive(Unwinder *unwinder, uint64_t sp)
     if (!dump_stack_at(dump, cursor_sp(unwinder, &interrupted)) ||
         (dump->arch->is_signal_frame && !trampoline_by_stack(dump, sp)))
         return false;
-    /* While a handler runs, more signals are blocked than it will go back to. The C library
-     * blocks them all for its own ends. */
+    /* While a handler runs, more signals are blocked than in the mask saved in its frame. A nearly
+     * full mask proves nothing: libc blocks all signals in fork and raise. */
     uint64_t now = unwinder->thread->blocked_signals,
              then = dump_word(dump, sp + dump->arch->saved_signal_mask);
     if (dump->arch->saved_signal_mask && now != then && (now & then) == then &&

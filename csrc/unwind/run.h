@@ -1,5 +1,5 @@
-/* The callers that one return address on the stack leads to, for as long as they are in readable
- * code. Whether they are alive is another question. */
+/* The chain of callers from one return address on the stack, as far as it stays in readable code.
+ * The frames may be live or stale. */
 #pragma once
 
 #include "unwind/step.h"

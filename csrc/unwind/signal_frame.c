@@ -47,8 +47,10 @@ bool read_interruption(Process *process, const Trampoline *trampoline, uint64_t 
         return false;
     /* After a system call, the processor's state says nothing of why the signal came. */
     bool in_syscall = in_system_call(process, &found->registers);
+    uint64_t trap = dump_word(dump, context + (uint64_t)arch->fault_slots.trap * arch->word);
+    uint64_t address = dump_word(dump, context + (uint64_t)arch->fault_slots.address * arch->word);
     if (!in_syscall)
-        found->last_fault = arch->last_fault((Memory){dump, word_at}, context, found->registers.pc);
+        found->last_fault = arch->fault_signal(trap, address, found->registers.pc);
     /* A thread that has never trapped has trap number 0, which also means a division error. */
     if (found->last_fault.number == SIGFPE && !accesses_at(process, &found->registers).divides)
         found->last_fault = (Signal){0};

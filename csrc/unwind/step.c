@@ -79,7 +79,8 @@ static Step step_by_code(Unwinder *unwinder, const Cursor *frame, Cursor *caller
         entry &&
         step_by_shape(unwinder, &walk_code(unwinder, entry, pc, frame->exact, false)->shape, frame,
                       caller);
-    /* Generated code need not return the way it came. */
+    /* JIT code may switch stacks before it returns, so follow only a module's code to its
+     * return. */
     if (!stepped &&
         !(dump_module_at(unwinder->dump, pc) &&
           step_by_shape(unwinder, shape_by_return(unwinder, pc, frame->exact), frame, caller)))

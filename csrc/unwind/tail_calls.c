@@ -1,7 +1,7 @@
 #include "unwind/tail_calls.h"
 
 #include "elf/unwind_table.h"
-#include "unwind/step.h"
+#include "unwind/site.h"
 
 enum { CHAIN_MAX = 8, SITES_EXAMINED_MAX = 256 };
 

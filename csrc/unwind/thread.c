@@ -15,7 +15,8 @@ enum {
     FRAMES_WITH_REGISTERS = 16,
 };
 
-/* musl's start-up code has neither rules nor names, and leaves no sign that it is the end. */
+/* musl's start-up code has no unwind rules or symbols, so treat a stack that has passed main as
+ * complete. */
 static bool is_past_main(Process *process, const Stack *stack)
 {
     const StackFrame *last = VEC_LAST(&stack->frames);
@@ -57,7 +58,7 @@ static bool returned_into_nowhere(Dump *dump, const Cursor *frame)
     return frame->exact && (popped & dump->code_mask) == (registers->pc & dump->code_mask);
 }
 
-/* Without the map, anything among the modules that is no part of one may be. */
+/* Without the memory map, any address between the modules may be JIT code. */
 static bool may_be_generated_code(const Dump *dump, uint64_t pc)
 {
     return dump->lacks_map && dump->modules.count && pc > dump->modules.items[0].start &&
@@ -71,7 +72,7 @@ static void note_smashed(Stack *stack)
         stack->smashed = (ptrdiff_t)stack->frames.count - 1;
 }
 
-/* `*caller` holds what stands where the return address should be. */
+/* `*caller` has the invalid value that was found in place of the return address. */
 static Outcome recover_from_smash(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
                                   Stack *stack)
 {
@@ -199,7 +200,8 @@ bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error
             return fail_memory(error);
         if (stack->frames.count % 4096 == 1 && !progress_tick(process->progress, "Unwinding", 0, 0))
             return fail_cancelled(error);
-        /* Registers that came from a guess can mislead even the right rules. */
+        /* After a guessed frame the registers may be wrong, so check each step that the rules
+         * give. */
         if (step == STEP_DONE && guessed && !caller.exact &&
             !site_at(unwinder, caller.registers.pc, false)->is_planted &&
             check_link(unwinder, &frame, caller.registers.pc) == LINK_REFUTED)

@@ -5,7 +5,7 @@
 #include "unwind/odds.h"
 #include "unwind/recover.h"
 
-/* A frame is listed if the calls from it inwards have this share of its tree's odds. */
+/* A frame is listed if it and its callees together have this share of their tree's odds. */
 static const double BELIEVED = 0.99;
 static const double UNDOUBTED = 0.9;
 
@@ -46,7 +46,7 @@ static bool is_root(const Scene *scene, const Tree *tree)
     return is_last && has_only_runtime_above(gap, tree->end_slot);
 }
 
-/* Whether a call further out has given the runtime a reason to run this tree. */
+/* Whether an outer call, as of qsort, explains why the runtime would call this tree. */
 static bool is_asked_for(const Scene *scene, const Tree *tree)
 {
     bool by_c_library = is_c_library(module_at(scene, tree->beyond.registers.pc));
@@ -61,7 +61,8 @@ static bool is_asked_for(const Scene *scene, const Tree *tree)
     return false;
 }
 
-/* A frame of a tree that reaches further out lies in this one's way. */
+/* Whether another tree, which reaches further out, has a frame within this one's part of the stack.
+ * Both cannot be live. */
 static bool is_crossed(const Scene *scene, const Tree *tree, const Contender *entry)
 {
     VEC_EACH (other, &scene->contenders->all) {
@@ -73,7 +74,7 @@ static bool is_crossed(const Scene *scene, const Tree *tree, const Contender *en
     return false;
 }
 
-/* Of two trees whose calls both went to the running strcoll, one is left from an earlier turn. */
+/* If two trees both call the running strcoll, one is stale, from an earlier iteration. */
 static bool has_running_twin(const Scene *scene, const Contender *entry)
 {
     VEC_EACH (other, &scene->contenders->all) {
@@ -83,8 +84,8 @@ static bool has_running_twin(const Scene *scene, const Contender *entry)
     return false;
 }
 
-/* That a tree which missing code has called, as qsort calls a comparison, is still running.
- * `entry` is its likeliest way into the gap. */
+/* The evidence that a callback's tree, such as qsort's comparison function, is still running.
+ * `entry` is its likeliest call into the gap. */
 static int bits_for_callback(const Scene *scene, const Tree *tree, const Contender *entry)
 {
     Gap *gap = scene->gap;
@@ -120,8 +121,8 @@ static int bits_for_callback(const Scene *scene, const Tree *tree, const Contend
     return bits >= CALLBACK_LIKELY && !may_be_callback(unwinder, outermost) ? -PROOF : bits;
 }
 
-/* Above main, only what called it is alive, and not what is left of a constructor. A coroutine's
- * stack has no known end, so the next one's frames may follow. */
+/* Rejects stale frames above the code that called back: those that a static constructor left above
+ * main, or those of the neighbouring coroutine's stack. */
 static bool is_stray(const Scene *scene, const Contender *entry)
 {
     const Gap *gap = scene->gap;
@@ -141,8 +142,8 @@ static double odds_of(int bits)
     return bits < 0 ? 1 / power : power;
 }
 
-/* A large frame of an unknown function keeps whole chains of dead calls. So whatever speaks for a
- * call within one, a call through a pointer further out stays possible. */
+/* A large buffer in a missing function can hold a whole stale chain. So an outer call through a
+ * pointer always keeps some of the odds. */
 static void keep_sibling_possible(const Scene *scene, size_t index, Odds *odds)
 {
     const Contender *all = scene->contenders->all.items;
@@ -220,7 +221,7 @@ bool weigh_contenders(Gap *gap, const Contenders *contenders, Verdict *verdict)
     if (!believed)
         return true;
     bool asks = calls_back(believed->exits) && !believed->exits->is_open;
-    /* Coming straight to _start, it has more likely lost main than stopped before that. */
+    /* If the first frame found is _start, main was probably lost in the gap. */
     verdict->is_unsure |= (asks ? doubts.possible : doubts.likely) < believed->slot ||
                           (!gap->called_back && begins_thread(gap->unwinder, &believed->cursor));
     return true;

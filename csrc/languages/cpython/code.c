@@ -14,7 +14,7 @@ static bool add_run(LineRuns *runs, uint64_t end, int64_t line)
     return true;
 }
 
-/* 3.8 and 3.9: after so many bytes, the line changes by so much. */
+/* 3.8 and 3.9: pairs of a byte count and the change of line after those bytes. */
 static bool decode_lnotab(Reader *table, int64_t line, LineRuns *runs)
 {
     bool added = true;
@@ -23,7 +23,7 @@ static bool decode_lnotab(Reader *table, int64_t line, LineRuns *runs)
     return added && add_run(runs, INT32_MAX, line);
 }
 
-/* 3.10: for the next so many bytes, the line changes by so much. */
+/* 3.10: pairs of a byte count and the change of line for those bytes. */
 static bool decode_pairs(Reader *table, int64_t line, LineRuns *runs)
 {
     bool added = true;

@@ -104,7 +104,8 @@ static void place_by_anchors(Process *process, const Module *interpreter, const 
     }
 }
 
-/* Before 3.10 nothing on the C stack is linked to, but each frame has one call of the eval loop. */
+/* Before 3.10 a frame has no pointer into the C stack, so match frames to calls of the eval loop by
+ * counting. */
 static void place_by_count(Process *process, const Stack *stack, PythonFrames *frames)
 {
     AUTO_VEC VEC(ptrdiff_t) loops = {0};

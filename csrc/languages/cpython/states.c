@@ -92,8 +92,8 @@ static void match_by_search(Threads *threads, ThreadState *state)
     }
 }
 
-/* The stack outranks the identity, since a sub-interpreter's first state is lent to any thread
- * that enters it. */
+/* Trust the stack over the state's thread id: any thread that enters a sub-interpreter may borrow
+ * its first state. */
 bool match_states(Dump *dump, const Stack *stacks, bool several_interpreters, ThreadStates *states)
 {
     CLEANUP(free_threads) Threads threads = {dump, stacks};

@@ -73,7 +73,7 @@ static void read_variables(Heap *heap, PythonFrame *frame)
     read_slots(heap, frame, flags, &found);
     if (!(flags & CO_OPTIMIZED))
         read_namespace(heap, field_word(heap, frame->address, PY_FRAME_NAMESPACE), &found);
-    /* One more, so that no variables differ from none asked for. */
+    /* Allocate at least one item, since NULL means that variables were not asked for. */
     Variable *copy = arena_alloc(&heap->arena, (found.count + 1) * sizeof *copy);
     heap_check(heap, copy != NULL);
     if (!copy)

@@ -26,7 +26,7 @@ static const uint8_t SYSCALL_CODE[] = {0xcd, 0x80};
 static const uint8_t SYSCALL_CODE[] = {0x01, 0x00, 0x00, 0xd4};
 #endif
 
-/* Threads call this side by side, so it cannot use the memory of readable pages. */
+/* Threads call this concurrently, so it cannot use the cache of readable pages. */
 static bool code_is(uintptr_t address, const uint8_t *code, size_t size)
 {
     return memory_probe(address) && memory_probe(address + size - 1) &&
@@ -202,7 +202,7 @@ uintptr_t arch_thread_pointer(void)
 
 void arch_core_registers(const ucontext_t *context, CoreRegisters *storage, SlimThread *thread)
 {
-    /* x0 to x30, sp, pc and pstate lie in a row in both. */
+    /* x0 to x30, sp, pc and pstate are consecutive in both structures. */
     memcpy(storage->general, (const char *)&context->uc_mcontext + offsetof(mcontext_t, regs),
            sizeof storage->general);
     uintptr_t pointer = arch_thread_pointer();

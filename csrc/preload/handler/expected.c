@@ -15,7 +15,8 @@ static bool is_runtime(Module *module)
     return module_note(module, "Go", GO_BUILD_ID_NOTE).bytes;
 }
 
-/* Collectors and lazy mappings protect pages on purpose. A stack's guard is not theirs. */
+/* Garbage collectors and lazy mappings protect pages on purpose. A fault in a stack's guard is not
+ * of that kind. */
 static bool is_on_protected_page(const Crash *crash, uintptr_t sp)
 {
     uintptr_t address = (uintptr_t)crash->info->si_addr;

@@ -36,7 +36,8 @@ static void keep_stack_part(Keeper *keeper, uintptr_t low, uintptr_t high, size_
     redactor_add_stack(&keeper->crash->redactor, &keeper->crash->maps, part);
 }
 
-/* The frames tell where a stack ends. Its mapping may not: a coroutine's is the heap. */
+/* Keeps only as far as the frames reach, since a coroutine's stack is mapped as part of the
+ * heap. */
 static void keep_stack(Keeper *keeper, const ucontext_t *context)
 {
     Unwinder *unwinder = &keeper->crash->unwinder;
@@ -99,8 +100,8 @@ static void keep_for_rings(void *keeper, uint64_t address, uint64_t size)
     keep(keeper, address, size);
 }
 
-/* It shows which function a call through the PLT reached, and so which tail calls followed. Linkers
- * put one part after the dynamic section, in what is read-only after relocation. */
+/* The GOT shows which function a PLT call reached, and so which tail calls followed. Part of it
+ * follows the dynamic section, in the RELRO segment. */
 static void keep_offset_table(Keeper *keeper, const Module *module)
 {
     const ElfW(Phdr) *dynamic = module_segment(module, PT_DYNAMIC);
@@ -120,7 +121,7 @@ static void keep_module(Keeper *keeper, const Module *module)
     const SlimMapping *first = maps_mapping(&keeper->crash->maps, module->start);
     keep(keeper, module->start, is_vdso ? first->end - first->start : getauxval(AT_PAGESZ));
     keep(keeper, (uintptr_t)module->segments, module->segment_count * sizeof *module->segments);
-    /* The data of these two leads gdb to the lists of threads. */
+    /* gdb finds the list of threads in the data of the loader or of libpthread. */
     bool lists_threads = module->start == getauxval(AT_BASE) || strstr(module->path, "/libpthread");
     for (size_t i = 0; i < module->segment_count; i++) {
         const ElfW(Phdr) *segment = &module->segments[i];

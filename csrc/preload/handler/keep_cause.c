@@ -41,7 +41,7 @@ static void keep_type(Keeper *keeper, uintptr_t type, int *budget)
     }
 }
 
-/* By the size that glibc's malloc puts before a block, so that its neighbours stay out. */
+/* Uses the size in glibc's malloc header, so that neighbouring blocks stay out of the core. */
 static size_t exception_size(uintptr_t object)
 {
     size_t block = memory_word(object - EXCEPTION_HEADER_SIZE - WORD) & ~(size_t)7;
@@ -96,7 +96,8 @@ static void keep_panic(Keeper *keeper)
         calls_hook = name && strstr(name, "panic_with_hook");
         aborting = name && strstr(name, "panic_abort") ? frame.sp : 0;
     }
-    /* Some builds of that crate have no unwind tables. The message is then just above it. */
+    /* Some builds of panic_abort have no unwind tables. The message is then just above its
+     * frame. */
     if (aborting)
         keep_strings_of_frame(keeper, aborting, aborting + LARGEST_PANIC_FRAME);
 }
@@ -124,7 +125,7 @@ static void keep_fatal_line(Keeper *keeper)
         if ((buffer >= sp && buffer < end) || !maps_allow(&crash->maps, buffer, PF_W))
             continue;
         tried++;
-        /* AddressSanitizer's copy of its report starts with a rule, and then the finding. */
+        /* AddressSanitizer's copy of its report starts with a line of '=', and then the finding. */
         if (buffer % SMALLEST_PAGE == 0 && memory_word(buffer) == UINTPTR_MAX / 0xff * '=')
             keep(keeper, buffer, SANITIZER_HEADING);
         FatalLine line;

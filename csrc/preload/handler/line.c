@@ -101,7 +101,8 @@ void printer_open(Printer *printer, int pid)
 {
     printer->pid = pid;
     printer->patience_ms = PATIENCE_MS;
-    /* If it is closed this fails, and no line can land in a file that takes its number. */
+    /* If standard error is closed this fails, so no later line can go to a file that reuses
+     * descriptor 2. */
     print(printer, "\n", 1);
 }
 

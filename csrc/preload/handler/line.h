@@ -25,7 +25,7 @@ void line_add_word(Line *line, const char *label, const char *bytes, size_t size
 /* Like a word, but its spaces are not escaped. */
 void line_add_text(Line *line, const char *bytes, size_t size);
 
-/* Standard error, which may be closed, or full for good. */
+/* Standard error, which may be closed, or a full pipe that nobody reads. */
 typedef struct {
     Line line;
     int pid;

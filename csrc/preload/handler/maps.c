@@ -115,7 +115,8 @@ static void add_segments(Maps *maps, const Module *module)
     }
 }
 
-/* The first program header of a dynamic program says how far they lie from its start. */
+/* PT_PHDR, the first program header of a dynamic program, gives the headers' offset from its
+ * start. */
 static uintptr_t start_of_program(void)
 {
     uintptr_t headers = getauxval(AT_PHDR);

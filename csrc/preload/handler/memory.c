@@ -46,7 +46,7 @@ bool memory_read(uintptr_t address, void *buffer, size_t size)
 {
     if (!memory_readable(address, size))
         return false;
-    /* Volatile, lest this become memcpy: a sanitizer's would object to the bytes that it guards. */
+    /* Volatile, or this would compile to memcpy, which a sanitizer checks against its red zones. */
     typedef struct __attribute__((packed, may_alias)) {
         uintptr_t value;
     } Word;

@@ -46,7 +46,7 @@ static void add_time(Line *line, uint64_t time_ms)
     line_add(line, "Z");
 }
 
-/* SI_KERNEL comes with none, as for a non-canonical pointer on x86-64. */
+/* SI_KERNEL has no address, as for a non-canonical pointer on x86-64. */
 static bool has_address(const siginfo_t *info)
 {
     return is_fault(info) && info->si_code != SI_KERNEL;

@@ -77,7 +77,7 @@ static bool is_giving_up(int signal)
     return is_function(current.sa_handler);
 }
 
-/* Does what SA_RESETHAND asks of the kernel, but resets to the heir. */
+/* Emulates SA_RESETHAND, but resets to our handler (the heir) instead of SIG_DFL. */
 static void run_one_shot(int signal, siginfo_t *info, void *context)
 {
     giving_threads[signal] = system_tid();
@@ -121,7 +121,7 @@ EXPORTED int sigaction(int signal, const struct sigaction *action, struct sigact
         stand_in.sa_flags = (int)(action->sa_flags & ~SA_RESETHAND) | SA_SIGINFO;
         action = &stand_in;
     }
-    /* Since glibc 2.41, abort() with SIGABRT blocked passes every handler by. */
+    /* Since glibc 2.41, abort() with SIGABRT blocked bypasses every handler. */
     if (action && action->sa_handler != heir->sa_handler) {
         stand_in = *action;
         sigdelset(&stand_in.sa_mask, SIGABRT);

@@ -12,7 +12,8 @@
 static const int CRASH_SIGNALS[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
 
 enum {
-    /* A fault that a handler leaves as it is, so many times in a row, will recur for ever. */
+    /* If a handler returns this many times in a row without changing anything, the fault will recur
+     * for ever. */
     MAX_FUTILE_RETRIES = 1000,
     LAYERS = 3,
 };
@@ -137,7 +138,7 @@ static Outcome offer_to_previous(const Delivery *delivery)
     return unchanged && will_recur(delivery->info) ? IGNORED : RECOVERED;
 }
 
-/* A handler may be waiting for another thread to mend the fault. */
+/* A handler may be waiting for another thread to fix the fault. */
 static bool is_futile(Outcome outcome)
 {
     static atomic_uint retries;
@@ -214,7 +215,8 @@ static void enter(int layer, int signal, siginfo_t *info, void *context)
     int saved_errno = errno;
     Delivery delivery = {signal, info, context, &previous_handlers[layer][signal]};
     delivery.frame = (uintptr_t)&delivery;
-    /* A handler that came later may call this one as if it took only the number. Step aside. */
+    /* A later handler may call this one with only the signal's number, and no siginfo. Then step
+     * aside. */
     if (!delivery.previous->goes_first &&
         !(memory_probe((uintptr_t)info) && memory_probe((uintptr_t)context) &&
           info->si_signo == signal)) {
@@ -270,7 +272,8 @@ static void catch_signal(int signal)
     struct sigaction old;
     resets_sigaction(signal, NULL, &old);
     int layer = layer_over(signal, &old);
-    /* A handler would not keep an ignored signal from interrupting calls, or from children. */
+    /* Leave an ignored signal ignored: with a handler it would interrupt system calls, and children
+     * would not inherit SIG_IGN. */
     if (old.sa_handler == SIG_IGN || is_ours(old.sa_handler) || layer == LAYERS)
         return;
     previous_handlers[layer][signal] = (Previous){.used = true, .action = old};

@@ -12,7 +12,7 @@ enum {
     STOP_MARK = 0x67646278,
     ANSWER_LIMIT_MS = 1000,
     MAX_LISTINGS = 8,
-    /* For so long the crash is given to end the process, before a stopped thread can. */
+    /* How long a stopped thread waits for the crash to end the process before it runs on. */
     GRACE_MS = 1000,
     LEAVE_LIMIT_MS = 200,
 };

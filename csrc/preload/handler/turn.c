@@ -31,7 +31,7 @@ bool turn_take(uintptr_t frame)
         /* After a fork, the holder may be a thread of the parent. */
         bool vacant = !holder || holder == self || turn_has_ended() ||
                       syscall(SYS_tgkill, system_pid(), holder, 0) != 0;
-        /* Of those who saw the turn end, only the one who starts the next may go on. */
+        /* Several threads may see the turn expire. Only the one that wins this exchange goes on. */
         unsigned ends_ms = turn.ends_ms;
         if (vacant && (!ends_ms || atomic_compare_exchange_strong(&turn.ends_ms, &ends_ms, 0)) &&
             atomic_compare_exchange_strong(&turn.tid, &holder, self))

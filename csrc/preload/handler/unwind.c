@@ -111,7 +111,7 @@ static bool step_by_frame_pointer(Unwinder *unwinder)
     return true;
 }
 
-/* Moves on to the caller of `frame`, whose kind shows only now. */
+/* Moves on to the caller of `frame`, and marks `frame` if it turns out to be a signal frame. */
 static Stop step(Unwinder *unwinder, Frame *frame)
 {
     const ucontext_t *interrupted = arch_signal_context(frame->pc, frame->sp);

@@ -51,7 +51,7 @@ static uint64_t measure_ticks_per_second(void)
 {
     uint64_t first_ticks, first_ns, ticks, ns;
     read_clocks(&first_ticks, &first_ns);
-    /* The count ends the wait where the clock is faked and stands still. */
+    /* The counter bounds the loop under a faked clock that stands still. */
     for (int i = 0; read_clocks(&ticks, &ns), ns - first_ns < CALIBRATION_NS && i < 100000; i++)
         continue;
     return ns > first_ns ? (uint64_t)(1e9 * (double)(ticks - first_ticks) / (double)(ns - first_ns))
@@ -131,7 +131,7 @@ void *gdbext_new_record(Chunk *chunk, size_t size, uint32_t *id)
         if (failure)
             header->failure = (uint32_t)failure;
         if (failure || chunk->exhausted) {
-            /* Descriptors come free again; disk space seldom does. */
+            /* Retry later if descriptors ran out, but not if disk space did. */
             chunk->exhausted = failure != EMFILE && failure != ENFILE;
             return NULL;
         }

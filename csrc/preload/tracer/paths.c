@@ -33,7 +33,8 @@ static bool resize_table(Profile *profile, uint64_t slots)
             *path_slot(table, path->key[0], path->key[1], path->key[2], &none) = path;
     }
     profile->table = table;
-    /* An interrupted hook may still be searching it, and now finds it empty. */
+    /* An interrupted hook may still be searching the old table, so it is emptied and not
+     * unmapped. */
     if (old)
         madvise(old, table_bytes(old->mask + 1), MADV_DONTNEED);
     return true;

@@ -12,7 +12,8 @@
 enum {
     MAX_THREAD_RECORDS = 10000,
     SPANS_AT_ONCE = 256,
-    /* Past the timeline's limit, this many more calls are kept before the bar is doubled. */
+    /* Past the timeline's limit, this many more calls are kept before the minimum duration
+     * doubles. */
     SPANS_PER_DOUBLING = 8192,
     MAX_DOUBLINGS = 40,
     FIRST_BAR_PER_SECOND = 4000000,

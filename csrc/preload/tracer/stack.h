@@ -1,6 +1,6 @@
-/* Keeps the shadow stack true to the real one. longjmp, and exceptions in code from clang, end
- * calls without telling the exit hook; the stack pointer gives them away. Compilers also call the
- * hooks for inlined functions, which share their host's frame and return address. */
+/* Keeps the shadow stack in step with the real one. longjmp, and exceptions in code from clang, end
+ * calls without the exit hook; the stack pointer reveals that. Compilers also call the hooks for
+ * inlined functions, which share the frame and return address of the function that they are in. */
 #pragma once
 
 #include "preload/tracer/tracer.h"

@@ -18,7 +18,8 @@ static Thread *first_thread(void)
     return (Thread *)__atomic_load_n(&gdbext_ring_root.threads, __ATOMIC_ACQUIRE);
 }
 
-/* The kernel is asked, because a thread still makes calls after its last destructor: to free. */
+/* Asks the kernel whether the owner has ended, since a thread still calls free after its last
+ * destructor. */
 static Thread *reuse_thread(uint32_t tid)
 {
     static Thread *_Atomic next_to_try;
