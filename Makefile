@@ -7,12 +7,12 @@ READY := $(VENV)/ready
 
 BUILD_PACKAGES := build-essential gdb python3-dev python3-venv zstd libelf-dev libdw-dev \
 	libdebuginfod-dev libzstd-dev liblz4-dev liblzma-dev libdeflate-dev zlib1g-dev libmd-dev \
-	libiberty-dev libxxhash-dev
+	libiberty-dev libxxhash-dev libinih-dev
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cc')
 # Programs under tests/programs and benchmarks/programs crash on purpose, which is all that the
 # analyser would say of them.
 TIDY_FILES = $(filter-out tests/programs/% benchmarks/programs/%,$(filter %.c,$(C_FILES)))
-TIDY_FLAGS = -std=gnu11 -D_GNU_SOURCE -Icsrc -Igdbext/include \
+TIDY_FLAGS = -std=gnu11 -D_GNU_SOURCE -Icsrc -Igdbext/include -DGDBEXT_VERSION=__VERSION__ \
 	-isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_paths()["include"])')
 
 .PHONY: install demo wheel test test-tools lint bench fuzz clean

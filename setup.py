@@ -1,4 +1,5 @@
-"""Builds the C parts: the extension module, the download helper and the runtime libraries.
+"""Builds the C parts: the `gdbext` executable, the extension module, the download helper, and the
+libraries for users' programs.
 
 It also generates the man page and the shells' completions.
 """
@@ -6,6 +7,7 @@ It also generates the man page and the shells' completions.
 from __future__ import annotations
 
 import os
+import runpy
 import shlex
 import subprocess
 import sys
@@ -17,7 +19,11 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
+from distutils.command.build_scripts import build_scripts  # isort: skip
+
 SOURCE = Path("csrc")
+MAIN = SOURCE / "cli/main.c"
+VERSION = runpy.run_path("gdbext/__init__.py")["__version__"]
 COMPILER = shlex.split(os.environ.get("CC", "cc"))
 PYTHON_HEADERS = sysconfig.get_paths()["include"]
 COMPILE_FLAGS = [
@@ -25,12 +31,23 @@ COMPILE_FLAGS = [
     *("-Wall", "-Wextra", "-Wshadow", "-Wno-unused-parameter", "-Wno-missing-field-initializers"),
     *("-Werror=unused-result", "-Werror=implicit-function-declaration"),
     *("-D_GNU_SOURCE", "-DPy_LIMITED_API=0x03080000", f"-I{SOURCE}", "-Igdbext/include"),
-    *("-isystem", PYTHON_HEADERS),
+    *("-isystem", PYTHON_HEADERS, f'-DGDBEXT_VERSION="{VERSION}"'),
     *shlex.split(os.environ.get("CPPFLAGS", "") + " " + os.environ.get("CFLAGS", "")),
 ]
 LINK_FLAGS = ["-Wl,--build-id", *shlex.split(os.environ.get("LDFLAGS", ""))]
 # zstd.h allows the calls that csrc/io/codec.c makes only with the static library.
-ENGINE_LIBRARIES = ["dw", "elf", ":libzstd.a", "lz4", "lzma", "deflate", "z", "md", "iberty"]
+ENGINE_LIBRARIES = [
+    "dw",
+    "elf",
+    ":libzstd.a",
+    "lz4",
+    "lzma",
+    "deflate",
+    "z",
+    "md",
+    "iberty",
+    "inih",
+]
 DEBIAN_PACKAGE_OF_HEADER = {
     "Python.h": "python3-dev",
     "gelf.h": "libelf-dev",
@@ -44,6 +61,7 @@ DEBIAN_PACKAGE_OF_HEADER = {
     "sha2.h": "libmd-dev",
     "xxhash.h": "libxxhash-dev",
     "libiberty/demangle.h": "libiberty-dev",
+    "ini.h": "libinih-dev",
 }
 
 
@@ -98,10 +116,13 @@ class BuildNative(build_ext):
         for folder in sorted(SOURCE.glob("preload/*/")):
             self.build_runtime(folder, libraries / f"libgdbext-{folder.name}")
         self.build_help(module.parent / "help")
+        self.distribution.data_files.append(("libexec/gdbext", [str(libraries / "gdbext-fetch")]))
 
     def build_help(self, folder: Path) -> None:
         """The files go into the package, for `gdbext install --shell`, and into PREFIX/share."""
-        run(sys.executable, "-B", "scripts/generate_help.py", folder)
+        packages = os.pathsep.join(filter(None, [str(folder.parents[1]), os.getenv("PYTHONPATH")]))
+        script = (sys.executable, "-B", "scripts/generate_help.py", folder)
+        run("env", f"PYTHONPATH={packages}", *script)
         sys.path.insert(0, ".")
         from gdbext.paths import SHARE_FOLDERS
 
@@ -147,12 +168,29 @@ class BuildNative(build_ext):
             return list(pool.map(compile_one, files))
 
 
+class BuildExecutable(build_scripts):
+    """pip installs `gdbext` among the scripts, and it finds its helpers from there."""
+
+    def run(self) -> None:
+        native = self.get_finalized_command("build_ext")
+        engine = [file for file in ENGINE if file.parent.name != "binding"]
+        libraries = [f"-l{name}" for name in ENGINE_LIBRARIES]
+        # From bin/, no fixed path leads to the libraries that a wheel bundles for every Python.
+        if os.getenv("GDBEXT_LINK_STATICALLY"):
+            libraries = ["-Wl,-Bstatic", *libraries, "-Wl,-Bdynamic"]
+        Path(self.build_dir).mkdir(parents=True, exist_ok=True)
+        run(
+            *(*COMPILER, "-pthread", "-o", Path(self.build_dir, "gdbext")),
+            *(*native.compile([MAIN, *engine]), *LINK_FLAGS, *libraries),
+        )
+
+
 ENGINE_FOLDERS = [path for path in SOURCE.iterdir() if path.name not in ("fetcher", "preload")]
+ENGINE = [file for file in sources(*ENGINE_FOLDERS) if file != MAIN]
 setup(
-    ext_modules=[
-        Extension("gdbext._native", list(map(str, sources(*ENGINE_FOLDERS))), py_limited_api=True)
-    ],
-    cmdclass={"build_ext": BuildNative},
+    ext_modules=[Extension("gdbext._native", list(map(str, ENGINE)), py_limited_api=True)],
+    scripts=[str(MAIN)],
+    cmdclass={"build_ext": BuildNative, "build_scripts": BuildExecutable},
     options={"bdist_wheel": {"py_limited_api": "cp38"}},
     verbose=0,  # so that an error is not buried under a line for each file copied
 )

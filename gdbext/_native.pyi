@@ -18,13 +18,12 @@ _Frame: TypeAlias = tuple[
 def build_id(path: _Path, /) -> str | None: ...
 def open_session(
     *,
-    folders: Sequence[_Path],
+    symbols: Sequence[_Path],
     sysroot: _Path | None,
-    system_debug: str,
-    address_cache: str | None,
+    offline: bool,
+    system_debug: str | None,
     use_recorded_paths: bool,
     fetcher: str,
-    download_cache: str,
     servers: list[tuple[str, str | None]],
     noise: Noise,
 ) -> _Session: ...
@@ -61,9 +60,6 @@ def to_json(value: object, /) -> str:
     """Encode NamedTuples, sequences, dicts and plain values, with one line for each frame."""
 
 def report_text(report: Report, /, colour: bool = False, only_summary: bool = False) -> str: ...
-def command_text(
-    session: _Session, report: Report, colour: bool, all: bool, modules: bool, p: _Progress, /
-) -> tuple[str, bool]: ...
 
 # csrc/render/ documents these.
 def printable(text: str, /) -> str: ...
@@ -86,16 +82,13 @@ def slim(
 ) -> bool:
     """Write a slim core to a descriptor. Return whether the dump's file was whole."""
 
-def is_slim(path: _Path, /) -> bool:
-    """Whether `slim` wrote this dump."""
-
 def is_whole_dump(path: _Path, /) -> bool: ...
 def stand_ins(path: _Path, /) -> list[tuple[bytes, str | None]]:
     """For each module of a slim core: the ELF file that it carries, empty for most; and the path
     that its link map has, if the module has none of its own."""
 
 def fetch(
-    session: _Session, build_id: str, what: str, source: str | None, progress: _Progress, /
+    session: _Session, build_id: str, what: str, progress: _Progress, /
 ) -> tuple[str | None, str | None]:
     """The file's path; or else what failed, unless the file is simply absent."""
 
@@ -127,28 +120,26 @@ def calls(
 def trace_header() -> bytes:
     """The content of an empty trace file."""
 
-def symbolize(
-    session: _Session,
-    source: int,
-    output: int,
-    folder: str | None,
-    executable: _Path | None,
-    build_id: str | None,
-    lists_addresses: bool,
-    note: Callable[[str], None],
-    /,
-) -> bool:
-    """Filter one descriptor into another; return whether no frame was left without a name.
+# name, letter, what it takes, its value's name, help, choices
+_Option: TypeAlias = tuple[str, str, str, str | None, str | None, tuple[str, ...]]
+_Syntax: TypeAlias = tuple[str, _Option, list[_Option]]
 
-    A list of addresses, declared or evident, is looked up in `build_id` or else `executable`.
-    """
+def syntax(command: str, /) -> _Syntax | None:
+    """A command's description, operand and options; None unless it is one of csrc/cli."""
 
-def locate(
-    session: _Session,
-    executable: _Path | None,
-    build_id: str | None,
-    addresses: list[int],
-    progress: _Progress,
-    /,
-) -> list[list[tuple[str | None, str | None, int]]]:
-    """Each address's function, file and line, innermost first."""
+def run_command(
+    command: str, words: list[str], host: object, fetcher: str, colour: bool, has_target: bool, /
+) -> int | None:
+    """See gdbext.commands.native."""
+
+def check_output(inputs_then_output: list[str], /) -> None: ...
+
+# csrc/cli/, csrc/settings/ and csrc/io/paths.h document these.
+def status_for(fail_on: str | None, crash: bool, new: bool, incomplete: bool, /) -> int: ...
+def wants_colour() -> bool: ...
+def show_progress(activity: str, done: int, total: int, /) -> None: ...
+def load_noise(path: _Path | None, /) -> tuple[tuple[tuple[str, ...], ...], ...]: ...
+def caches() -> tuple[str, str]: ...
+def servers() -> list[tuple[str, str | None]]: ...
+def token_for(url: str, /) -> str | None: ...
+def next_step(errno: int, step_for_path: str | None, /) -> str: ...

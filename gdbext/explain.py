@@ -2,26 +2,12 @@
 
 from __future__ import annotations
 
-import errno
-
-NEXT_STEPS = {
-    (errno.ENOSPC, errno.EDQUOT): "free some space, or write somewhere else",
-    (errno.EFBIG,): "raise `ulimit -f`",
-    (errno.EACCES, errno.EPERM, errno.EROFS): "check the permissions, or name another place",
-    (errno.EMFILE, errno.ENFILE): "raise `ulimit -n`",
-    (errno.ENOMEM, errno.EAGAIN): "free some memory, or raise the limits in `ulimit -a`",
-    (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ELOOP): "check the path",
-    (errno.EIO, errno.ESTALE): "check the disk or the mount, and run again",
-    (errno.EBADF, errno.EPIPE): "check the command's redirections",
-}
-PATH_FAULTS = (errno.EACCES, errno.EPERM, errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP)
+from gdbext import _native
 
 
 def cause_and_step(error: OSError, step_for_path: str | None = None) -> str:
     """`step_for_path` is the advice if the path is at fault, and not the machine."""
-    steps = (step for numbers, step in NEXT_STEPS.items() if error.errno in numbers)
-    own = step_for_path if error.errno in PATH_FAULTS else None
-    return f"{error.strerror or error}; {own or next(steps, 'mend that, and run again')}"
+    return f"{error.strerror or error}; {_native.next_step(error.errno or 0, step_for_path)}"
 
 
 def explain(error: Exception) -> str:

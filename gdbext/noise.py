@@ -5,9 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from gdbext.paths import exists
-
-CONFIG_NAME = "gdbext.ini"
+from gdbext import _native
 
 
 class Patterns(NamedTuple):
@@ -29,34 +27,6 @@ class Noise(NamedTuple):
 NO_NOISE = Noise()
 
 
-def _may_be_there(config: str) -> bool:
-    """One that cannot be read is an error later: without its rules, bugs would get other ids."""
-    try:
-        return exists(config) and not os.path.isdir(config)
-    except PermissionError:  # another user's folder, as after sudo -u
-        return False
-    except OSError:
-        return True
-
-
-def find_config() -> str | None:
-    """The nearest gdbext.ini, from the current folder up to the root of its repository."""
-    try:
-        folder = os.getcwd()
-    except FileNotFoundError:
-        return None
-    while not _may_be_there(os.path.join(folder, CONFIG_NAME)):
-        if folder == "/" or os.path.exists(os.path.join(folder, ".git")):
-            return None
-        folder = os.path.dirname(folder)
-    return os.path.join(folder, CONFIG_NAME)
-
-
 def load_noise(path: str | os.PathLike[str] | None = None) -> Noise:
     """The rules in the file named here, else in GDBEXT_CONFIG, else in the nearest gdbext.ini."""
-    path = path or os.environ.get("GDBEXT_CONFIG") or find_config()
-    if not path:
-        return NO_NOISE
-    from gdbext.config import read_config
-
-    return Noise(*map(Patterns._make, read_config(os.fspath(path))))
+    return Noise(*map(Patterns._make, _native.load_noise(path)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
-from typing import Sequence
+from collections.abc import Sequence
 
 from gdbext.errors import Error
 
@@ -67,35 +67,3 @@ def expanded(path: str) -> str:
 
 def xdg_folder(variable: str, default: str) -> str:
     return expanded(os.environ.get(variable) or default)
-
-
-def _caches() -> str:
-    try:
-        return xdg_folder("XDG_CACHE_HOME", "~/.cache")
-    except Error:
-        folder = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"gdbext-cache-{os.geteuid()}")
-    try:
-        os.mkdir(folder, 0o700)
-    except FileExistsError:
-        status = os.lstat(folder)
-        if status.st_uid != os.geteuid() or status.st_mode & 0o077:
-            raise Error(f"{folder} is not private to this user; set HOME") from None
-    except OSError:
-        return os.devnull  # as with a home that is read-only, nothing is kept
-    return folder
-
-
-def cache() -> str:
-    return os.path.join(_caches(), "gdbext")
-
-
-def address_cache() -> str:
-    return os.path.join(cache(), "addresses")
-
-
-def download_cache() -> str:
-    """The debuginfod client's cache, which gdb and elfutils share."""
-    legacy = os.path.expanduser("~/.debuginfod_client_cache")
-    return os.environ.get("DEBUGINFOD_CACHE_PATH") or (
-        legacy if os.path.isdir(legacy) else os.path.join(_caches(), "debuginfod_client")
-    )

@@ -6,22 +6,14 @@ import _thread
 import os
 from typing import Callable, Iterable, Optional, Union
 
-from gdbext import _native, paths, symbol_servers
-from gdbext.errors import Error, MachineError
+from gdbext import _native, paths
+from gdbext.errors import MachineError
 from gdbext.model import Report
 from gdbext.noise import NO_NOISE, Noise
 from gdbext.reports.live import LiveProcess
 
 Path = Union[str, "os.PathLike[str]"]
 Progress = Optional[Callable[[str, int, int], None]]
-
-
-def _existing(path: Path, option: str) -> str:
-    if not os.path.exists(path):
-        if os.fspath(path).startswith(("http://", "https://")):
-            raise Error(f"{option} takes no URL; name a server in DEBUGINFOD_URLS")
-        raise Error(f"{os.fspath(path)} does not exist; correct {option} or leave it out")
-    return os.path.abspath(path)
 
 
 class Session:
@@ -39,26 +31,23 @@ class Session:
         offline: bool = False,
         noise: Noise = NO_NOISE,
         recorded_paths: bool = True,
-        system_debug: str = "/usr/lib/debug",
+        system_debug: str | None = None,
         servers: list[tuple[str, str | None]] | None = None,
     ) -> None:
         if isinstance(symbols, (str, os.PathLike)):
             symbols = [symbols]
-        self.symbols = [_existing(folder, "--symbols or --exe") for folder in symbols]
-        self.sysroot = _existing(sysroot, "--sysroot") if sysroot else None
-        self.offline = offline
+        self.symbols = [os.fspath(folder) for folder in symbols]
         self.noise = noise
         # The engine works without the GIL, and a session is for one thread at a time.
         self.lock = _thread.allocate_lock()
         self.native = _native.open_session(
-            folders=self.symbols,
-            sysroot=self.sysroot and self.sysroot.rstrip("/"),
+            symbols=self.symbols,
+            sysroot=sysroot,
+            offline=offline,
             system_debug=system_debug,
-            address_cache=paths.address_cache(),
             use_recorded_paths=recorded_paths,
             fetcher=paths.FETCHER,
-            download_cache=os.path.abspath(paths.download_cache()),
-            servers=[] if offline else servers or symbol_servers.servers(),
+            servers=servers or [],
             noise=noise,
         )
 
@@ -115,22 +104,17 @@ class Session:
     def fetch(
         self, build_id: str, what: str = "debuginfo", progress: Progress = None
     ) -> str | None:
-        """The local path of a build's "debuginfo" or "executable", checked by its build ID."""
+        """The local path of a build's "debuginfo" or "executable", checked by its build ID.
+
+        None if the file is absent. Raises MachineError if that cannot be told.
+        """
         if what not in ("debuginfo", "executable"):
             raise ValueError(f"choose 'debuginfo' or 'executable', not {what!r}")
-        return self._fetch(build_id, what, None, progress)
-
-    def download_source(self, build_id: str, file: str, progress: Progress = None) -> str | None:
-        return self._fetch(build_id, "source", file, progress)
-
-    def _fetch(self, build_id: str, what: str, file: str | None, progress: Progress) -> str | None:
-        """None if the file is absent. Raises MachineError if that cannot be told."""
         with self.lock:
-            path, failure = _native.fetch(self.native, build_id, what, file, progress)
+            path, failure = _native.fetch(self.native, build_id, what, progress)
         if failure and not path:
             raise MachineError(
-                f"cannot get {file or f'the {what} of {build_id}'}: {failure}; "
-                "correct that, then try again"
+                f"cannot get the {what} of {build_id}: {failure}; correct that, then try again"
             )
         return path
 
@@ -141,4 +125,4 @@ def probe_server(url: str, token: str | None) -> str | None:
     Return None if it says that it has none, or else "URL (what went wrong)".
     """
     with Session(servers=[(url, token)]) as session:
-        return _native.fetch(session.native, "0" * 40, "debuginfo", None, None)[1]
+        return _native.fetch(session.native, "0" * 40, "debuginfo", None)[1]

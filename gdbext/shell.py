@@ -1,4 +1,4 @@
-"""The `gdbext` command."""
+"""Python's half of the `gdbext` command: what csrc/cli/main.c hands over, or `python -m gdbext`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from gdbext import __version__
 from gdbext.commands import COMMANDS
 from gdbext.errors import Error, Status
 
-# A report takes milliseconds, so collecting garbage during start-up would show.
+# Many commands take milliseconds, so collecting garbage during start-up would show.
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 

@@ -1,6 +1,6 @@
 """generate_help.py FOLDER: write the man page and the shells' completions there.
 
-The build runs this. Both come from the commands' argparse declarations.
+The build runs this, with the package that it has built. Both come from the commands' declarations.
 """
 
 from __future__ import annotations
@@ -13,17 +13,12 @@ import textwrap
 import time
 from pathlib import Path
 from typing import Iterator
-from unittest import mock
 
 import shtab
 
-# Declaring options needs no engine, and the one being built may be for another machine.
-sys.modules["gdbext._native"] = mock.MagicMock()
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
 from gdbext import __version__
 from gdbext.commands import COMMANDS
-from gdbext.commands.dispatch import parser_for
+from gdbext.commands.parser import parser_for
 
 FOLDER_VALUES = {"DIR", "STORE"}
 FILE_VALUES = {"FILE", "PATH", "DUMP", "CORE", "LOG", "CODEOWNERS"}

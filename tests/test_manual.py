@@ -13,7 +13,7 @@ import sys
 import pytest
 
 from gdbext.commands import COMMANDS
-from gdbext.commands.dispatch import parser_for
+from gdbext.commands.parser import parser_for
 from gdbext.paths import INSTALLED
 from support import crashpad
 from support.collector import Collector

@@ -14,6 +14,9 @@ typedef enum {
     ERROR_MEMORY,
     ERROR_CHANGED, /* a file changed while it was mapped */
     ERROR_CANCELLED,
+    ERROR_UNREAD,  /* the result's reader has gone, as after `| head` */
+    ERROR_USAGE,   /* the command line is wrong */
+    ERROR_SETTING, /* a file, a variable or a path that the user gave is wrong */
 } ErrorCode;
 
 typedef struct {

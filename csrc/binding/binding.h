@@ -9,6 +9,7 @@
 #include "base/progress.h"
 #include "base/vec.h"
 
+extern PyMethodDef command_functions[];
 extern PyMethodDef elf_functions[];
 extern PyMethodDef fingerprint_functions[];
 extern PyMethodDef frames_functions[];
@@ -17,8 +18,8 @@ extern PyMethodDef json_functions[];
 extern PyMethodDef render_functions[];
 extern PyMethodDef report_functions[];
 extern PyMethodDef session_functions[];
+extern PyMethodDef settings_functions[];
 extern PyMethodDef slim_functions[];
-extern PyMethodDef symbolize_functions[];
 extern PyMethodDef trace_functions[];
 
 static inline void release_object_at(PyObject **object)
@@ -34,6 +35,7 @@ PyObject *raise_error(const Error *error);
  * shows them as \x escapes. */
 PyObject *path_object(const char *path);
 PyObject *text_object(const char *text);
+PyObject *name_object(const char *name); /* like a path, but as UTF-8 in any locale */
 
 PyObject *address_object(uint64_t address); /* a hex string */
 /* A tuple of what `convert` makes of each string. */

@@ -6,11 +6,14 @@ PyObject *raise_error(const Error *error)
 {
     if (PyErr_Occurred())
         return NULL;
+    if (error->code == ERROR_UNREAD)
+        return PyErr_Format(PyExc_BrokenPipeError, "%s", error->message);
     AUTO_DECREF PyObject *errors = PyImport_ImportModule("gdbext.errors");
     bool is_machines =
         error->code == ERROR_SYSTEM || error->code == ERROR_MEMORY || error->code == ERROR_CHANGED;
     const char *name = is_machines                       ? "MachineError"
                        : error->code == ERROR_NOT_A_DUMP ? "NotADump"
+                       : error->code == ERROR_USAGE      ? "UsageError"
                                                          : "Error";
     AUTO_DECREF PyObject *type = errors ? PyObject_GetAttrString(errors, name) : NULL;
     AUTO_DECREF PyObject *message = type ? text_object(error->message) : NULL;
@@ -28,6 +31,11 @@ PyObject *text_object(const char *text)
 {
     return text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace")
                 : Py_BuildValue("");
+}
+
+PyObject *name_object(const char *name)
+{
+    return PyUnicode_DecodeUTF8(name, (Py_ssize_t)strlen(name), "surrogateescape");
 }
 
 PyObject *address_object(uint64_t address)

@@ -81,7 +81,7 @@ static PyObject *build(Builder *builder, const ModelType *type, const void *valu
     case FORM_PATH:
         return path_object(string);
     case FORM_NAME:
-        return PyUnicode_DecodeUTF8(string, (Py_ssize_t)strlen(string), "surrogateescape");
+        return name_object(string);
     default:
         return text_object(string);
     }

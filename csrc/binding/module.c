@@ -31,9 +31,9 @@ __attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__native(void)
 {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "gdbext._native"};
     PyMethodDef *tables[] = {
-        elf_functions,  fingerprint_functions, frames_functions, inventory_functions,
-        json_functions, render_functions,      report_functions, session_functions,
-        slim_functions, symbolize_functions,   trace_functions,
+        command_functions,   elf_functions,  fingerprint_functions, frames_functions,
+        inventory_functions, json_functions, render_functions,      report_functions,
+        session_functions,   slim_functions, settings_functions,    trace_functions,
     };
     AUTO_DECREF PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < COUNT_OF(tables); i++) {

@@ -1,7 +1,6 @@
 #include "binding/model.h"
 
 #include "render/last_calls.h"
-#include "render/modules.h"
 #include "render/names.h"
 #include "render/text.h"
 
@@ -78,33 +77,7 @@ static PyObject *call_levels(PyObject *module, PyObject *list)
     return TAKE(levels);
 }
 
-/* For commands/report.py and commands/modules.py. */
-#include "binding/session.h"
-static PyObject *command_text(PyObject *module, PyObject *arguments)
-{
-    OpenSession *open;
-    PyObject *object, *callback;
-    int colour, all, only_modules;
-    CLEANUP(report_free) Report report = {0};
-    if (!PyArg_ParseTuple(arguments, "O&OpppO", session_argument, &open, &object, &colour, &all,
-                          &only_modules, &callback) ||
-        !load_report(object, &report))
-        return NULL;
-    Progress progress = progress_for(callback);
-    AUTO_FREE Text text = {0};
-    Excerpt excerpt =
-        only_modules ? (Excerpt){0} : find_excerpt(&report, &open->session, &progress);
-    if (only_modules)
-        render_modules(&text, &report);
-    else
-        render_report((Terminal){&text, colour}, &report, all, &excerpt);
-    return PyErr_Occurred() ? NULL
-                            : Py_BuildValue("NN", text_object(text_string(&text)),
-                                            PyBool_FromLong(report.complete));
-}
-
 PyMethodDef render_functions[] = {
-    {"command_text", command_text, METH_VARARGS, NULL},
     {"report_text", (PyCFunction)(void (*)(void))report_text, METH_VARARGS | METH_KEYWORDS, NULL},
     {"printable", printable, METH_O, NULL},
     {"short_name", short_name, METH_O, NULL},

@@ -9,11 +9,8 @@
 
 PyObject *raise_about(const char *path, const Error *error)
 {
-    Error named;
-    const char *name = same_text(path, "-")                  ? "standard input"
-                       : starts_with(path, "/proc/self/fd/") ? "the dump" /* our own copy */
-                                                             : path;
-    error_set(&named, error->code, "%.200s: %s", name, error->message);
+    Error named = *error;
+    fail_about_dump(path, &named);
     return raise_error(&named);
 }
 
@@ -34,14 +31,10 @@ Dump *open_source(PyObject *source, Progress *progress)
     return dump;
 }
 
-/* Its size was checked when it was recognised. */
 static PyObject *content_object(Dump *dump)
 {
     AUTO_FREE Text content = {0};
-    char piece[1 << 16];
-    for (size_t got;
-         !content.failed && (got = pages_read(dump->pages, content.size, piece, sizeof piece));)
-        text_append(&content, piece, got);
+    dump_content(dump, &content);
     if (content.failed)
         return PyErr_NoMemory();
     return PyErr_Occurred() ? NULL

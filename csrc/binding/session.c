@@ -1,6 +1,7 @@
 #include "binding/session.h"
 
 #include "find/failures.h"
+#include "settings/environment.h"
 
 static const char CAPSULE[] = "gdbext.session";
 
@@ -54,14 +55,13 @@ static bool copy_servers(PyObject *list, Arena *arena, DownloadOptions *options)
 static PyObject *open_session(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
     static char *names[] = {
-        "folders", "sysroot",        "system_debug", "address_cache", "use_recorded_paths",
-        "fetcher", "download_cache", "servers",      "noise",         NULL};
-    PyObject *folders, *sysroot, *system_debug, *address_cache, *fetcher, *download_cache, *servers,
-        *noise;
-    int use_recorded_paths;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOUOpUUO!O", names, &folders, &sysroot,
-                                     &system_debug, &address_cache, &use_recorded_paths, &fetcher,
-                                     &download_cache, &PyList_Type, &servers, &noise))
+        "symbols", "sysroot", "offline", "system_debug", "use_recorded_paths", "fetcher",
+        "servers", "noise",   NULL};
+    PyObject *symbols, *sysroot, *system_debug, *fetcher, *servers, *noise;
+    int offline, use_recorded_paths;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOpOpUO!O", names, &symbols, &sysroot,
+                                     &offline, &system_debug, &use_recorded_paths, &fetcher,
+                                     &PyList_Type, &servers, &noise))
         return NULL;
     OpenSession *open = allocated(calloc(1, sizeof *open));
     AUTO_DECREF PyObject *capsule = open ? PyCapsule_New(open, CAPSULE, destroy) : NULL;
@@ -71,16 +71,19 @@ static PyObject *open_session(PyObject *module, PyObject *arguments, PyObject *k
     }
     Arena *arena = &open->session.arena;
     SymbolOptions *options = &open->session.options;
+    SymbolPlaces places = {.offline = offline || PyList_Size(servers)};
+    Error error = {0};
+    bool configured = copy_strings(symbols, arena, &places.symbols) &&
+                      copy_string(sysroot, arena, &places.sysroot) &&
+                      session_configure(&open->session, &places, &error);
+    VEC_FREE(&places.symbols);
     options->use_recorded_paths = use_recorded_paths;
-    if (!copy_strings(folders, arena, &options->folders) ||
-        !copy_string(sysroot, arena, &options->sysroot) ||
-        !copy_string(system_debug, arena, &options->system_debug) ||
-        !copy_string(address_cache, arena, &options->address_cache) ||
+    if (!configured ||
+        (system_debug != Py_None && !copy_string(system_debug, arena, &options->system_debug)) ||
         !copy_string(fetcher, arena, &options->downloads.fetcher) ||
-        !copy_string(download_cache, arena, &options->downloads.cache) ||
-        !copy_servers(servers, arena, &options->downloads) ||
+        (!offline && !copy_servers(servers, arena, &options->downloads)) ||
         !copy_noise(noise, arena, &open->noise))
-        return NULL;
+        return raise_error(&error);
     session_start(&open->session);
     return TAKE(capsule);
 }
@@ -112,24 +115,13 @@ static DownloadResult fetch_file(Session *session, const BuildId *id, bool wants
                                                      : failure.place};
 }
 
-static DownloadResult fetch_source(Session *session, const BuildId *id, const char *source,
-                                   Progress *progress)
-{
-    session_use(session);
-    Download *download = download_start(session->downloads, id, ARTIFACT_SOURCE, source, NULL);
-    return *download_wait(session->downloads, download, base_name(source), progress);
-}
-
 static PyObject *fetch(PyObject *module, PyObject *arguments)
 {
     OpenSession *open;
-    const char *hex, *what, *source = NULL;
-    PyObject *source_object, *callback;
-    CLEANUP(arena_free) Arena arena = {0};
+    const char *hex, *what;
+    PyObject *callback;
     BuildId id;
-    if (!PyArg_ParseTuple(arguments, "O&ssOO", session_argument, &open, &hex, &what, &source_object,
-                          &callback) ||
-        !copy_string(source_object, &arena, &source))
+    if (!PyArg_ParseTuple(arguments, "O&ssO", session_argument, &open, &hex, &what, &callback))
         return NULL;
     if (!build_id_parse(hex, &id))
         return PyErr_Format(PyExc_ValueError, "a build ID is an even number of hex digits, not %R",
@@ -137,8 +129,7 @@ static PyObject *fetch(PyObject *module, PyObject *arguments)
     Progress progress = progress_for(callback);
     PyThreadState *state = PyEval_SaveThread();
     DownloadResult result =
-        source ? fetch_source(&open->session, &id, source, &progress)
-               : fetch_file(&open->session, &id, same_text(what, "executable"), &progress);
+        fetch_file(&open->session, &id, same_text(what, "executable"), &progress);
     PyEval_RestoreThread(state);
     if (PyErr_Occurred())
         return NULL;

@@ -1,25 +1,18 @@
 #include "binding/session.h"
 
+#include "cli/slim.h"
 #include "slim/slim.h"
 
-/* Raises unless the file holds a process's registers and memory. */
-static Dump *open_process_dump(PyObject *encoded_path, Progress *progress)
+static Dump *open_encoded(PyObject *path, Progress *progress)
 {
-    CLEANUP(close_dump_at) Dump *dump = open_source(encoded_path, progress);
-    if (!dump || (!dump->log && !dump->is_saved_report))
-        return TAKE(dump);
-    Error error;
-    error_set(&error, ERROR_NOT_A_DUMP,
-              "is a log or a saved report, which holds no memory; name a core or a "
-              "minidump");
-    raise_about(PyBytes_AsString(encoded_path), &error);
-    return NULL;
-}
-
-static PyObject *whole_object(const Dump *dump)
-{
-    return PyBool_FromLong(!pages_fault(dump->pages) &&
-                           pages_size(dump->pages) >= dump->expected_size);
+    const char *bytes = PyBytes_AsString(path);
+    Error error = {0};
+    PyThreadState *state = PyEval_SaveThread();
+    Dump *dump = open_process_dump(bytes, progress, &error);
+    PyEval_RestoreThread(state);
+    if (!dump)
+        raise_error(&error);
+    return dump;
 }
 
 static PyObject *slim(PyObject *module, PyObject *arguments)
@@ -32,36 +25,28 @@ static PyObject *slim(PyObject *module, PyObject *arguments)
                           &path, &fd, &with_environment, &callback))
         return NULL;
     Progress progress = progress_for(callback);
-    CLEANUP(close_dump_at) Dump *dump = open_process_dump(path, &progress);
+    CLEANUP(close_dump_at) Dump *dump = open_encoded(path, &progress);
     if (!dump)
         return NULL;
     Error error = {0};
     PyThreadState *state = PyEval_SaveThread();
     bool written = slim_dump(dump, &open->session, with_environment, fd, &progress, &error);
     PyEval_RestoreThread(state);
-    return written && !PyErr_Occurred() ? whole_object(dump)
+    return written && !PyErr_Occurred() ? PyBool_FromLong(is_whole_file(dump))
                                         : raise_about(PyBytes_AsString(path), &error);
 }
 
 static Dump *open_argument(PyObject *argument, Progress *progress)
 {
     AUTO_DECREF PyObject *path = NULL;
-    return PyUnicode_FSConverter(argument, (void *)&path) ? open_process_dump(path, progress)
-                                                          : NULL;
+    return PyUnicode_FSConverter(argument, (void *)&path) ? open_encoded(path, progress) : NULL;
 }
 
 static PyObject *is_whole_dump(PyObject *module, PyObject *path)
 {
     Progress progress = progress_for(Py_None);
     CLEANUP(close_dump_at) Dump *dump = open_argument(path, &progress);
-    return dump ? whole_object(dump) : NULL;
-}
-
-static PyObject *is_slim(PyObject *module, PyObject *path)
-{
-    Progress progress = progress_for(Py_None);
-    CLEANUP(close_dump_at) Dump *dump = open_argument(path, &progress);
-    return dump ? PyBool_FromLong(dump->slim_note.size != 0) : NULL;
+    return dump ? PyBool_FromLong(is_whole_file(dump)) : NULL;
 }
 
 static PyObject *stand_ins(PyObject *module, PyObject *path)
@@ -83,7 +68,6 @@ static PyObject *stand_ins(PyObject *module, PyObject *path)
 PyMethodDef slim_functions[] = {
     {"slim", slim, METH_VARARGS, NULL},
     {"is_whole_dump", is_whole_dump, METH_O, NULL},
-    {"is_slim", is_slim, METH_O, NULL},
     {"stand_ins", stand_ins, METH_O, NULL},
     {0},
 };

@@ -116,6 +116,23 @@ Dump *dump_open(const char *path, Progress *progress, Error *error)
     return dump && dump_recognise(dump, error) ? TAKE(dump) : NULL;
 }
 
+bool fail_about_dump(const char *path, Error *error)
+{
+    Error cause = *error;
+    const char *name = same_text(path, "-")                  ? "standard input"
+                       : starts_with(path, "/proc/self/fd/") ? "the dump" /* our own copy */
+                                                             : path;
+    return FAIL(error, cause.code, "%.200s: %s", name, cause.message);
+}
+
+void dump_content(const Dump *dump, Text *content)
+{
+    char piece[1 << 16];
+    for (size_t got;
+         !content->failed && (got = pages_read(dump->pages, content->size, piece, sizeof piece));)
+        text_append(content, piece, got);
+}
+
 int dump_unpack(const char *path, Progress *progress, Error *error)
 {
     CLEANUP(close_dump_at) Dump *dump = dump_create(error);

@@ -1,11 +1,16 @@
 /* From a path to a Dump: tells the formats apart and hands over to their readers. */
 #pragma once
 
+#include "base/text.h"
 #include "dump/dump.h"
 
 /* Recognises the format by content. `-` is standard input. */
 Dump *dump_open(const char *path, Progress *progress, Error *error);
-/* Its two steps, for callers that take trace files too. */
+/* Puts a dump's path in front of the message that opening or reading it gave. Returns false. */
+bool fail_about_dump(const char *path, Error *error);
+/* All of a saved report, whose size was checked when it was recognised. */
+void dump_content(const Dump *dump, Text *content);
+/* dump_open's two steps, for callers that take trace files too. */
 Dump *dump_open_bytes(const char *path, Progress *progress, Error *error);
 MUST_USE bool dump_recognise(Dump *dump, Error *error);
 bool dump_is_trace(Dump *dump);

@@ -146,6 +146,15 @@ size_t read_at(int fd, uint64_t offset, void *buffer, size_t size)
     return done;
 }
 
+bool read_to_end(int fd, size_t limit, Text *content)
+{
+    char piece[1 << 16];
+    ssize_t got = 1;
+    while (content->size <= limit && !content->failed && (got = read(fd, piece, sizeof piece)) > 0)
+        text_append(content, piece, (size_t)got);
+    return got >= 0 && !content->failed;
+}
+
 bool write_at(int fd, uint64_t offset, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {

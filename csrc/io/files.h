@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/attempt.h"
+#include "base/text.h"
 
 /* Whether an errno means that no regular file exists there, as opposed to an unreadable one. */
 bool means_absent(int code);
@@ -38,6 +39,8 @@ MUST_USE bool make_folders(const char *path);
 
 /* Returns how many bytes there were. A read error also fails the attempt. */
 MUST_USE size_t read_at(int fd, uint64_t offset, void *buffer, size_t size);
+/* Appends what is left of a file or a pipe, but stops soon after `limit`. False with errno set. */
+MUST_USE bool read_to_end(int fd, size_t limit, Text *content);
 MUST_USE bool write_at(int fd, uint64_t offset, const void *bytes, size_t size);
 /* Like write_at, but leaves holes for pages of zeros. The caller sets the final size. */
 MUST_USE bool write_sparse(int fd, uint64_t offset, const uint8_t *bytes, size_t size);

@@ -94,19 +94,23 @@ typedef struct {
 
 static void write_value(Walk *walk, const ModelType *type, const void *value);
 
+static void write_field(Walk *walk, const ModelField *field, const void *record)
+{
+    const void *value = field_value(field, record);
+    if (!value && field->presence == IF_SET)
+        return;
+    json_next(walk->json, field->name);
+    if (value)
+        write_value(walk, field->type, value);
+    else
+        text_add(walk->json->text, "null");
+}
+
 static void write_record(Walk *walk, const ModelType *type, const void *record)
 {
     json_open(walk->json, '{', fits_one_line(type, record));
-    FIELD_EACH (field, type) {
-        const void *value = field_value(field, record);
-        if (!value && field->presence == IF_SET)
-            continue;
-        json_next(walk->json, field->name);
-        if (value)
-            write_value(walk, field->type, value);
-        else
-            text_add(walk->json->text, "null");
-    }
+    FIELD_EACH (field, type)
+        write_field(walk, field, record);
     json_close(walk->json, '}');
 }
 
@@ -170,13 +174,58 @@ void render_report_json(const Report *report, Text *text)
     write_part(&(Json){text}, report, &Report_type, report);
 }
 
-void render_modules_json(const Report *report, Text *text)
+/* Up to the value of its one other member. */
+static Json open_document(Text *text, const char *key, bool on_one_line)
 {
     Json json = {text};
-    json_open(&json, '{', fits_one_line(&ModuleReports_type, &report->modules));
+    json_open(&json, '{', on_one_line);
     json_next(&json, "schema");
     text_printf(text, "%d", REPORT_SCHEMA);
-    json_next(&json, "modules");
+    json_next(&json, key);
+    return json;
+}
+
+void render_modules_json(const Report *report, Text *text)
+{
+    Json json =
+        open_document(text, "modules", fits_one_line(&ModuleReports_type, &report->modules));
     write_part(&json, report, &ModuleReports_type, &report->modules);
+    json_close(&json, '}');
+}
+
+/* With those fields of a report's frames that need no process. */
+static void write_location(Walk *walk, const Location *location)
+{
+    json_open(walk->json, '[', false);
+    for (uint32_t i = 0; i < location->count; i++) {
+        const SourceFrame *source = &location->frames[i];
+        Frame frame = {
+            .function = source->function, source->file, source->line, i + 1 < location->count};
+        json_next(walk->json, NULL);
+        json_open(walk->json, '{', true);
+        FIELD_EACH (field, &Frame_type) {
+            if (field->offset >= offsetof(Frame, function) &&
+                field->offset <= offsetof(Frame, inlined))
+                write_field(walk, field, &frame);
+        }
+        json_close(walk->json, '}');
+    }
+    json_close(walk->json, ']');
+}
+
+void render_addresses_json(const Addresses *addresses, const Lookup *lookups, Text *text)
+{
+    Json json = open_document(text, "addresses", !addresses->count);
+    json_open(&json, '[', !addresses->count);
+    for (size_t i = 0; i < addresses->count; i++) {
+        json_next(&json, NULL);
+        json_open(&json, '{', false);
+        json_next(&json, "address");
+        write_value(&(Walk){&json}, &Address_type, &addresses->items[i]);
+        json_next(&json, "frames");
+        write_location(&(Walk){&json}, lookups[i].location);
+        json_close(&json, '}');
+    }
+    json_close(&json, ']');
     json_close(&json, '}');
 }

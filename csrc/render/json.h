@@ -20,3 +20,5 @@ void json_string(Text *text, Form form, const char *bytes, size_t size);
 
 void render_report_json(const Report *report, Text *text);
 void render_modules_json(const Report *report, Text *text);
+/* What `symbolize` has found, with a lookup for each address. */
+void render_addresses_json(const Addresses *addresses, const Lookup *lookups, Text *text);

@@ -5,22 +5,10 @@
 
 #include "base/bom.h"
 #include "io/files.h"
+#include "io/paths.h"
 #include "model/stacks.h"
 
 enum { SOURCE_SIZE_MAX = 64 << 20 };
-
-/* An absolute path without `.`, `..` and doubled slashes, by its text alone. */
-static void append_normal_path(Text *text, const char *path)
-{
-    size_t root = text->size;
-    for (size_t length; *(path += strspn(path, "/")); path += length) {
-        length = strcspn(path, "/");
-        if (length == 2 && starts_with(path, "..") && text->size > root)
-            text_truncate(text, (size_t)(strrchr(text->bytes, '/') - text->bytes));
-        else if (length > 2 || strspn(path, ".") < length)
-            text_printf(text, "/%.*s", (int)length, path);
-    }
-}
 
 bool depends_on_reader(const char *file)
 {
@@ -82,20 +70,17 @@ const char *find_source(Report *report, const Frame *frame, Session *session, Pr
     return result->path;
 }
 
-/* NULL, with errno set, if it cannot be read. A failure here is no failure of the attempt. */
+/* NULL, with errno set, if it cannot be read. That does not fail the attempt. */
 static char *read_source(const char *path)
 {
     struct stat status;
     AUTO_CLOSE int fd = open_regular(AT_FDCWD, path, &status);
-    if (fd < 0)
-        return NULL;
-    size_t size = status.st_size > SOURCE_SIZE_MAX ? 0 : (size_t)status.st_size;
-    AUTO_FREE char *content = allocated(calloc(size + 1, 1));
-    for (ssize_t got = 1, at = 0; content && got && (size_t)at < size; at += got) {
-        if ((got = read(fd, content + at, size - (size_t)at)) < 0)
-            return NULL;
-    }
-    return TAKE(content);
+    AUTO_FREE Text content = {0};
+    text_add(&content, "");
+    return fd >= 0 &&
+                   (status.st_size > SOURCE_SIZE_MAX || read_to_end(fd, SOURCE_SIZE_MAX, &content))
+               ? TAKE(content.bytes)
+               : NULL;
 }
 
 Excerpt find_excerpt(Report *report, Session *session, Progress *progress)

@@ -71,7 +71,7 @@ static bool write_all(void *context, const char *bytes, size_t size, Error *erro
     while (size) {
         ssize_t count = write(filter->output, bytes, size);
         if (count < 0 && errno != EINTR && errno != EAGAIN)
-            return FAIL(error, errno == EPIPE ? ERROR_CANCELLED : ERROR_SYSTEM,
+            return FAIL(error, errno == EPIPE ? ERROR_UNREAD : ERROR_SYSTEM,
                         "cannot write the result: %s; name another place with -o", strerror(errno));
         if (count < 0)
             poll(&(struct pollfd){filter->output, POLLOUT, 0}, 1, POLL_MS);

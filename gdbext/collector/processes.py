@@ -14,10 +14,10 @@ from typing import Any, Callable, Sequence
 from gunicorn.app.base import BaseApplication  # type: ignore[import-untyped]
 from huey.consumer import Consumer, Scheduler  # type: ignore[import-untyped]
 
+from gdbext._native import servers
 from gdbext.collector.site import Site
 from gdbext.collector.tasks import PERIOD_S, Tasks
 from gdbext.errors import Error
-from gdbext.symbol_servers import servers
 
 log = logging.getLogger("gdbext.collector")
 

@@ -17,6 +17,7 @@ from typing import Any, Callable, Iterable, Sequence
 
 import huey  # type: ignore[import-untyped]
 
+from gdbext._native import servers
 from gdbext.collector import builds, dumps, ledger, notices
 from gdbext.collector.analyser import SEARCH_FAILED, Analyser, Analysis, Outcome, open_session
 from gdbext.collector.database import Unavailable
@@ -25,7 +26,6 @@ from gdbext.collector.site import Site, settings_in, shared
 from gdbext.errors import Error
 from gdbext.explain import explain
 from gdbext.store.base import key
-from gdbext.symbol_servers import servers
 from gdbext.triage.workers import Lost
 
 log = logging.getLogger("gdbext.collector")

@@ -1,7 +1,7 @@
 """The table of commands. gdb reads it at start-up, so it imports nothing.
 
-The module `gdbext.commands.NAME` declares the command NAME, once for gdb and the shell. Its
-docstring is the help, `declare(parser)` adds the options, and `run(args, host)` returns a Status.
+Each is declared once for gdb and the shell: in csrc/cli, or as the module `gdbext.commands.NAME`,
+whose docstring is the help, `declare(parser)` adds the options, and `run(args, host)` runs it.
 """
 
 # name in the shell: (name in gdb or "", summary)

@@ -5,18 +5,19 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from typing import TYPE_CHECKING, Callable, Iterator
 
+from gdbext import _native
 from gdbext.errors import Error, UsageError
-from gdbext.render.terminal import printable
 
+TYPE_CHECKING = False  # see native.py
 if TYPE_CHECKING:
     from argparse import Namespace
+    from types import SimpleNamespace
+    from typing import Iterator
 
     from gdbext.model import Report
     from gdbext.reports.live import LiveProcess
-
-ProgressCallback = Callable[[str, int, int], None]
+    from gdbext.session import Progress
 
 
 class ProcessExited(Error):
@@ -32,13 +33,15 @@ class ProcessExited(Error):
 
 
 class Host:
+    has_target = False  # a core or process of its own, for a command without a dump
+
     def target(self, dump: str | None) -> tuple[str | LiveProcess, list[str]]:
         """What to read for the DUMP argument, and more places where its symbols may be."""
         if dump is None:
             raise UsageError("name a dump, or - for standard input")
         return dump, []
 
-    def reported(self, args: Namespace) -> None:
+    def reported(self, args: SimpleNamespace) -> None:
         """Called after a report on args.dump, while that can still be opened."""
 
     def add_variables(self, report: Report) -> Report:
@@ -65,12 +68,11 @@ class Host:
 
     def say(self, message: str) -> None:
         """Write one line that is not a result to standard error."""
-        print(printable(message), file=sys.stderr, flush=True)
+        print(_native.printable(message), file=sys.stderr, flush=True)
 
     def colour(self, output: str | None = None) -> bool:
         """Whether a result bound for `output` may be coloured."""
-        wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        return wanted and output in (None, "-") and os.isatty(1)
+        return output in (None, "-") and _native.wants_colour()
 
     def deliver(self, text: str, output: str | None) -> None:
         """Write a result to the file that `-o` named, or else to standard output."""
@@ -84,22 +86,9 @@ class Host:
             raise Error(f"cannot write {output}: {error.strerror}; name another with -o") from None
 
     @contextlib.contextmanager
-    def progress(self) -> Iterator[ProgressCallback | None]:
+    def progress(self) -> Iterator[Progress]:
         """Yield show(activity, done, total), which keeps one line on a terminal; else None."""
-        if not os.isatty(2):
-            yield None
-            return
-        shown = False
-
-        def show(activity: str, done: int, total: int) -> None:
-            nonlocal shown
-            shown = True
-            line = printable(activity) + (f" {100 * done // total}%" if total else "...")
-            width = os.get_terminal_size(2).columns or 80
-            os.write(2, f"\r\x1b[K{line[: width - 1]}".encode("utf-8", "backslashreplace"))
-
         try:
-            yield show
+            yield _native.show_progress if os.isatty(2) else None
         finally:
-            if shown:
-                os.write(2, b"\r\x1b[K")
+            _native.show_progress("", 0, 0)

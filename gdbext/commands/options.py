@@ -1,54 +1,52 @@
-"""Options that several commands share."""
+"""The options of csrc/cli/arguments.c, for argparse. Python's own commands share some of them."""
 
 from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from typing import AbstractSet, Sequence
+from types import SimpleNamespace
+from typing import Any, Sequence
 
+from gdbext import _native
 from gdbext.errors import Status
-from gdbext.model import Report
 from gdbext.noise import load_noise
 from gdbext.session import Session
 
-FAILURES = ("crash", "new", "incomplete")
+FOR_OPERANDS: dict[str, Any] = {"optional": "?", "required": None, "many": "*"}
+FOR_OPTIONS: dict[str, dict[str, Any]] = {
+    "none": {"action": "store_true"},
+    "one": {},
+    "required": {"required": True},
+    "optional": {"nargs": "?"},
+    "many": {"action": "append", "default": []},
+}
 
 
-def add_dump(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "dump",
-        metavar="DUMP",
-        nargs="?",
-        help="a core (plain, zstd, lz4, xz or gzip), an apport file, a minidump, a crash log "
-        "or a saved JSON report; - for standard input; in gdb, leave it out for the loaded core "
-        "or stopped process",
-    )
+def _add(parser: ArgumentParser, option: _native._Option, **changes: Any) -> None:
+    name, letter, takes, value, purpose, choices = option
+    details = {"metavar": value, "help": purpose, "choices": choices}
+    details = {key: each for key, each in details.items() if each}
+    flags = [f"-{letter}"] * bool(letter) + [f"--{name}"]
+    parser.add_argument(*flags, **{**FOR_OPTIONS[takes], **details, **changes})
+
+
+def declare_native(parser: ArgumentParser, syntax: _native._Syntax) -> None:
+    parser.description, (name, _, takes, value, purpose, _), options = syntax
+    parser.add_argument(name, metavar=value, nargs=FOR_OPERANDS[takes], help=purpose)
+    for option in options:
+        _add(parser, option)
+
+
+def _of_report(name: str) -> _native._Option:
+    syntax = _native.syntax("report")
+    return next(option for option in (syntax[2] if syntax else ()) if option[0] == name)
 
 
 def add_symbol_options(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--symbols",
-        metavar="DIR",
-        action="append",
-        default=[],
-        help="a symbol store, a .build-id tree or any folder of unstripped files; repeatable",
-    )
-    parser.add_argument(
-        "--exe",
-        metavar="FILE",
-        action="append",
-        dest="symbols",
-        help="the program or a library, for a log that has no build IDs; repeatable",
-    )
-    parser.add_argument("--sysroot", metavar="DIR", help="a copy of the crashed machine's files")
-    parser.add_argument("--offline", action="store_true", help="ask no debuginfod server")
-    parser.add_argument(
-        "--config",
-        metavar="FILE",
-        help="your own noise rules for fingerprints; default: the nearest gdbext.ini",
-    )
+    for name in ("symbols", "exe", "sysroot", "offline", "config"):
+        _add(parser, _of_report(name), dest="symbols" if name == "exe" else name)
 
 
-def open_session(args: Namespace, extra_symbols: Sequence[str] = ()) -> Session:
+def open_session(args: Namespace | SimpleNamespace, extra_symbols: Sequence[str] = ()) -> Session:
     return Session(
         [*args.symbols, *extra_symbols],
         sysroot=args.sysroot,
@@ -57,35 +55,21 @@ def open_session(args: Namespace, extra_symbols: Sequence[str] = ()) -> Session:
     )
 
 
-def add_output_options(parser: ArgumentParser, formats: Sequence[str] = ("text", "json")) -> None:
-    parser.add_argument("--format", choices=formats, default="text")
-    parser.add_argument("-o", "--output", metavar="FILE", help="write the result to this file")
-
-
-def _failures(text: str) -> frozenset[str]:
-    words = frozenset(text.split(","))
-    if words != {"none"} and not words <= set(FAILURES):
-        raise ArgumentTypeError(f"choose none, or some of {','.join(FAILURES)}")
-    return words
+def add_output_options(parser: ArgumentParser, formats: Sequence[str]) -> None:
+    _add(parser, _of_report("format"), choices=formats, default="text")
+    _add(parser, _of_report("output"))
 
 
 def add_fail_on(parser: ArgumentParser, default: str) -> None:
-    parser.add_argument(
-        "--fail-on",
-        metavar="WHAT",
-        type=_failures,
-        default=default,
-        help="crash or new (exit status 4), incomplete (3), several of them with commas, or none; "
-        "default: %(default)s",
-    )
+    option = _of_report("fail-on")
+
+    def checked(text: str) -> str:
+        if status_for(text, crash=False, new=False, incomplete=False):
+            raise ArgumentTypeError(f"choose {option[4]}")
+        return text
+
+    _add(parser, option, type=checked, default=default, help=f"{option[4]}; default: {default}")
 
 
-def status_for(fail_on: AbstractSet[str], *, crash: bool, new: bool, incomplete: bool) -> Status:
-    if (crash and "crash" in fail_on) or (new and "new" in fail_on):
-        return Status.CRASH
-    return Status.INCOMPLETE if incomplete and "incomplete" in fail_on else Status.DONE
-
-
-def status_of_report(fail_on: AbstractSet[str], report: Report) -> Status:
-    crashed = report.crash.kind != "snapshot"
-    return status_for(fail_on, crash=crashed, new=crashed, incomplete=not report.complete)
+def status_for(fail_on: str, *, crash: bool, new: bool, incomplete: bool) -> Status:
+    return Status(_native.status_for(fail_on, crash, new, incomplete))

@@ -95,8 +95,10 @@ def handler_variables(args: Namespace) -> dict[str, str]:
         variables["GDBEXT_SIGTERM"] = "1"
     if args.report_timeout is not None:
         variables["GDBEXT_REPORT_TIMEOUT"] = str(args.report_timeout)
-    if os.path.basename(sys.argv[0]) == "gdbext" and "GDBEXT_REPORTER" not in os.environ:
-        variables["GDBEXT_REPORTER"] = os.path.abspath(sys.argv[0])
+    # This is .gdbext-python, which the executable beside it has started.
+    reporter = os.path.join(os.path.dirname(os.path.realpath(sys.argv[0])), "gdbext")
+    if os.path.isfile(reporter) and "GDBEXT_REPORTER" not in os.environ:
+        variables["GDBEXT_REPORTER"] = reporter
     return variables
 
 

@@ -8,7 +8,7 @@ import time
 from argparse import Namespace
 from typing import Callable, Iterator, Sequence
 
-from gdbext import symbol_servers
+from gdbext import _native
 from gdbext.commands.host import Host
 from gdbext.errors import Error, Status, UsageError
 from gdbext.render.terminal import plural, printable, table
@@ -103,8 +103,8 @@ def run_strip(args: Namespace, host: Host) -> Status:
 
 def run_verify(args: Namespace, host: Host) -> Status:
     # A server may come with libdebuginfod's signature policy in front.
-    places = [*args.symbols, *(url.split()[-1] for url, _ in symbol_servers.servers())]
-    stores = [locations.open_for_reading(place, symbol_servers.token_for) for place in places]
+    places = [*args.symbols, *(url.split()[-1] for url, _ in _native.servers())]
+    stores = [locations.open_for_reading(place, _native.token_for) for place in places]
     if args.offline:
         stores = [store for store in stores if isinstance(store, FolderStore)]
     if not stores:

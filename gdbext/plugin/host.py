@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
-
 import gdb
 
 from gdbext import _native
+from gdbext._native import printable
 from gdbext.commands.host import Host
 from gdbext.errors import Error
-from gdbext.model import Report
 from gdbext.plugin import last_report
-from gdbext.render.terminal import printable
-from gdbext.reports.live import LiveProcess
+
+TYPE_CHECKING = False  # see gdbext.commands.native
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from types import SimpleNamespace
+
+    from gdbext.model import Report
+    from gdbext.reports.live import LiveProcess
 
 
 class GdbHost(Host):
+    has_target = True
     failure: str | None = None
 
     def write(self, text: str) -> None:
@@ -40,7 +45,7 @@ class GdbHost(Host):
 
         return current_target()
 
-    def reported(self, args: Namespace) -> None:
+    def reported(self, args: SimpleNamespace) -> None:
         if args.dump:
             last_report.remember(args)
 

@@ -7,12 +7,10 @@ import re
 
 import gdb
 
-from gdbext.commands.dispatch import dispatch, parser_for
+from gdbext.commands.dispatch import dispatch
 from gdbext.errors import Status
 from gdbext.plugin.batch import record_status
 from gdbext.plugin.host import GdbHost
-
-GDB_MAJOR = int(re.findall(r"(\d+)\.\d", gdb.VERSION)[0])
 
 
 def invoke(name: str, gdb_name: str, argument: str) -> None:
@@ -45,6 +43,8 @@ def _files_starting(text: str) -> list[str]:
 
 
 def complete(name: str, text: str, word: str | None) -> object:
+    from gdbext.commands.parser import parser_for
+
     *before, last = text.split(" ")
     actions = parser_for(name, name)._option_string_actions
     previous = actions.get(before[-1]) if before else None
@@ -52,7 +52,7 @@ def complete(name: str, text: str, word: str | None) -> object:
         candidates = list(actions)
     elif previous and previous.choices:
         candidates = list(previous.choices)
-    elif before and word is not None and GDB_MAJOR < 16:
+    elif before and word is not None and int(re.findall(r"(\d+)\.\d", gdb.VERSION)[0]) < 16:
         candidates = _files_starting(last)  # these gdbs take all arguments for one file name
     else:
         return gdb.COMPLETE_FILENAME

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from argparse import Namespace
+from types import SimpleNamespace
 
-_last: Namespace | None = None
+_last: SimpleNamespace | None = None
 
 
-def remember(args: Namespace) -> None:
+def remember(args: SimpleNamespace) -> None:
     global _last  # noqa: PLW0603
     if _last and _last.descriptor is not None:
         os.close(_last.descriptor)
@@ -21,7 +21,7 @@ def remember(args: Namespace) -> None:
         dump = (
             os.path.abspath(args.dump) if args.dump != "-" and os.path.isfile(args.dump) else None
         )
-    _last = Namespace(
+    _last = SimpleNamespace(
         dump=dump,
         descriptor=descriptor,
         symbols=[os.path.abspath(folder) for folder in args.symbols],
@@ -30,5 +30,5 @@ def remember(args: Namespace) -> None:
     )
 
 
-def recall() -> Namespace | None:
+def recall() -> SimpleNamespace | None:
     return _last

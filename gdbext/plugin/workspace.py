@@ -14,7 +14,8 @@ import shutil
 import tempfile
 
 import gdbext
-from gdbext import _native, paths
+from gdbext import _native
+from gdbext._native import caches
 from gdbext.model import Module, Report
 from gdbext.plugin.patched_files import with_patched_files
 from gdbext.session import Progress, Session
@@ -33,7 +34,7 @@ def _remove_abandoned(parent: str) -> None:
 
 
 def _new_folder() -> str:
-    parent = os.path.join(paths.cache(), "loaded")
+    parent = os.path.join(caches()[0], "loaded")
     try:
         os.makedirs(parent, 0o700, exist_ok=True)
         _remove_abandoned(parent)
@@ -116,7 +117,7 @@ class Workspace:
 
     def add_sources(self, report: Report, session: Session, progress: Progress) -> Report:
         """Returns the report, with a warning for each download that failed."""
-        for store in session.symbols:
+        for store in map(os.path.abspath, session.symbols):
             folders = (f"{store}/buildid/{module.build_id}/source" for module in report.modules)
             self.source_folders += filter(os.path.isdir, folders)
         found, failures = _native.find_sources(session.native, report, SOURCES_FETCHED, progress)

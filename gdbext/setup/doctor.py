@@ -12,11 +12,11 @@ import urllib.parse
 from typing import Iterator, NamedTuple
 
 from gdbext import paths
+from gdbext._native import caches, servers
 from gdbext.errors import Error
 from gdbext.reports.debugger import find_gdb
 from gdbext.session import probe_server
 from gdbext.setup import gdbinit, init_block
-from gdbext.symbol_servers import servers
 
 OLDEST_GDB = 12
 ELF_HEADERS_BIT = 1 << 4
@@ -215,9 +215,7 @@ def _check_downloads(offline: bool) -> Iterator[Finding]:
             f"Downloads cannot start: {complaint}",
             "Install libdebuginfod (sudo apt-get install libdebuginfod1), or reinstall gdbext.",
         )
-    yield from _check_folder(
-        paths.download_cache(), "nothing can be downloaded", "DEBUGINFOD_CACHE_PATH"
-    )
+    yield from _check_folder(caches()[1], "nothing can be downloaded", "DEBUGINFOD_CACHE_PATH")
     if not offline and not complaint:
         yield from (_check_server(url, token) for url, token in configured)
 
@@ -230,7 +228,5 @@ def examine(offline: bool) -> Iterator[Finding]:
         resource.getrlimit(resource.RLIMIT_CORE),
         int(_read("/proc/self/coredump_filter"), 16),
     )
-    yield from _check_folder(
-        paths.cache(), "every report is as slow as the first", "XDG_CACHE_HOME"
-    )
+    yield from _check_folder(caches()[0], "every report is as slow as the first", "XDG_CACHE_HOME")
     yield from _check_downloads(offline)

@@ -10,7 +10,7 @@ import contextlib
 import filecmp
 import os
 
-from gdbext import paths
+from gdbext._native import caches
 from gdbext.errors import Error, MachineError
 from gdbext.store import inventory, sections
 from gdbext.store.folder import remove_if_there
@@ -18,7 +18,7 @@ from gdbext.store.inventory import ElfFile
 
 
 def _notes() -> str:
-    return os.path.join(paths.cache(), "damaged")
+    return os.path.join(caches()[0], "damaged")
 
 
 def note_damaged(build_id: str) -> None:

@@ -14,7 +14,7 @@ THREADS = ("gcc", "-fsanitize=thread")
 LIBRARIES = ["-ldw", "-lelf", "-llz4", "-llzma", "-ldeflate", "-lz", "-lmd"]
 LIBRARIES += ["-l:libzstd.a", "-liberty"]
 CSRC = ROOT / "csrc"
-NOT_ENGINE = ("binding", "fetcher", "preload")
+NOT_ENGINE = ("binding", "cli", "settings", "fetcher", "preload")
 
 
 def _is_fresh(output, inputs):

@@ -1,0 +1,121 @@
+#include "cli/arguments.h"
+
+Status status_for(const char *fail_on, bool crash, bool is_new, bool incomplete)
+{
+    Status status = STATUS_DONE;
+    if (!fail_on || same_text(fail_on, "none"))
+        return status;
+    for (const char *word = fail_on, *end = ","; *end; word = end + 1) {
+        end = strchrnul(word, ',');
+        size_t length = (size_t)(end - word);
+        if (length == 5 && starts_with(word, "crash"))
+            status = crash ? STATUS_CRASH : status;
+        else if (length == 3 && starts_with(word, "new"))
+            status = is_new ? STATUS_CRASH : status;
+        else if (length == 10 && starts_with(word, "incomplete"))
+            status = incomplete && !status ? STATUS_INCOMPLETE : status;
+        else
+            return STATUS_USAGE;
+    }
+    return status;
+}
+
+static const char *fail_on_complaint(const char *value)
+{
+    return status_for(value, false, false, false) ? "choose none, or some of crash,new,incomplete"
+                                                  : NULL;
+}
+
+static const char *format_complaint(const char *value)
+{
+    return same_text(value, "text") || same_text(value, "json") ? NULL : "choose text or json";
+}
+
+static const char *build_id_complaint(const char *value)
+{
+    return build_id_parse(value, &(BuildId){0}) ? NULL
+                                                : "a build ID is an even number of hex digits";
+}
+
+#define AT(member) offsetof(Arguments, member)
+
+static const Option SYMBOLS = {
+    "symbols", MANY_VALUES, AT(places.symbols), "DIR",
+    "a symbol store, a .build-id tree or any folder of unstripped files; repeatable"};
+static const Option EXE = {"exe", MANY_VALUES, AT(places.symbols), "FILE",
+                           "the program or a library, for a log that has no build IDs; repeatable"};
+static const Option SYSROOT = {"sysroot", ONE_VALUE, AT(places.sysroot), "DIR",
+                               "a copy of the crashed machine's files"};
+static const Option OFFLINE = {"offline", NO_VALUE, AT(places.offline), NULL,
+                               "ask no debuginfod server"};
+static const Option CONFIG = {
+    "config", ONE_VALUE, AT(config), "FILE",
+    "your own noise rules for fingerprints; default: the nearest gdbext.ini"};
+static const Option FORMAT = {"format", ONE_VALUE, AT(format), .complaint = format_complaint,
+                              .choices = {"text", "json"}};
+static const Option OUTPUT = {
+    "output", ONE_VALUE, AT(output), "FILE", "write the result to this file", 'o'};
+static const Option FAIL_ON = {
+    "fail-on",
+    ONE_VALUE,
+    AT(fail_on),
+    "WHAT",
+    "crash or new (exit status 4), incomplete (3), several of them with commas, or none",
+    .complaint = fail_on_complaint};
+
+#define SYMBOL_OPTIONS &SYMBOLS, &EXE, &SYSROOT, &OFFLINE, &CONFIG
+#define DUMP_OPERAND                                                                               \
+    {                                                                                              \
+        "dump", OPTIONAL_VALUE, AT(operands), "DUMP",                                              \
+            "a core (plain, zstd, lz4, xz or gzip), an apport file, a minidump, a crash log or a " \
+            "saved "                                                                               \
+            "JSON report; - for standard input; in gdb, leave it out for the loaded core or "      \
+            "stopped "                                                                             \
+            "process"                                                                              \
+    }
+
+const Syntax REPORT_SYNTAX = {
+    "Show why a process died, which bug it is, and every thread's frames.\n\n"
+    "The executable and its symbols are found by build ID: in --symbols folders, at their "
+    "recorded\n"
+    "paths, in the system's debug folders, then on the servers in DEBUGINFOD_URLS.\n",
+    DUMP_OPERAND,
+    {&(const Option){"latest", OPTIONAL_VALUE, AT(latest), "MATCH",
+                     "take the newest crash from coredumpctl; MATCH is a pid, a name or a path"},
+     SYMBOL_OPTIONS, &FORMAT, &OUTPUT,
+     &(const Option){"all", NO_VALUE, AT(all), NULL, "hide no frames in the text"},
+     &(const Option){"full", NO_VALUE, AT(full), NULL, "add arguments and local variables"},
+     &(const Option){"env", NO_VALUE, AT(env), NULL, "add the environment and command line"},
+     &FAIL_ON}};
+
+const Syntax MODULES_SYNTAX = {
+    "Show each module's build ID, and where its symbols were found or everywhere that was tried.",
+    DUMP_OPERAND,
+    {SYMBOL_OPTIONS, &FORMAT, &OUTPUT, &FAIL_ON}};
+
+const Syntax SYMBOLIZE_SYNTAX = {
+    "Add functions, files, lines and inlined frames to the stack traces in a log.\n\n"
+    "  gdbext symbolize [LOG]                      a filter; other lines pass through unchanged\n"
+    "  gdbext symbolize --exe FILE ADDRESS...      addresses as the ELF file has them, like "
+    "addr2line\n"
+    "  gdbext symbolize --build-id ID OFFSET...    offsets from the module's start, as in a "
+    "report\n\n"
+    "It reads the lines of gdbext's handler, glog, Abseil, backtrace_symbols, the sanitizers, "
+    "LLVM's\n"
+    "symbolizer markup and the kernel. Addresses may also come in LOG or on standard input, one a "
+    "line.\n",
+    {"inputs", MANY_VALUES, AT(operands), "LOG | ADDRESS",
+     "a log, plain or compressed (default: standard input), or hexadecimal addresses"},
+    {&(const Option){"build-id", ONE_VALUE, AT(build_id), "ID", "the offsets' module",
+                     .complaint = build_id_complaint},
+     SYMBOL_OPTIONS, &FORMAT, &OUTPUT, &FAIL_ON}};
+
+const Syntax SLIM_SYNTAX = {
+    "Shrink a dump to a compressed core that holds only what a report needs.\n\n"
+    "Run it on the machine that crashed: the result carries what the report uses of that machine's "
+    "system\n"
+    "libraries. It holds the threads' stacks, and of the heap only what the report shows.\n",
+    {"dump", REQUIRED_VALUE, AT(operands), "DUMP", "a core or a minidump; - for standard input"},
+    {&(const Option){"output", REQUIRED_VALUE, AT(output), "FILE", "- for standard output", 'o'},
+     &(const Option){"env", NO_VALUE, AT(env), NULL, "keep the environment and command line"},
+     SYMBOL_OPTIONS}};
