@@ -37,7 +37,7 @@ demo: install
 wheel: $(READY)
 	$(PIP) -r tests/needs/packaging.pip
 	rm -rf build/packages dist
-	$(BIN)/python -m build --quiet --no-isolation --outdir build/packages
+	GDBEXT_LINK_STATICALLY=1 $(BIN)/python -m build --quiet --no-isolation --outdir build/packages
 	PATH="$(BIN):$$PATH" python scripts/bundle_wheel.py build/packages/*.whl dist
 	cp build/packages/*.tar.gz dist
 	@ls dist/*

@@ -18,14 +18,15 @@ MULTIARCH = sysconfig.get_config_var("MULTIARCH")
 PREFIX = "gdbext_bundled_"
 # It comes with gdb, and the system keeps its curl, TLS library and certificates up to date.
 LEFT_TO_THE_SYSTEM = "libdebuginfod.so.1"
-LINKED_STATICALLY = ["libiberty-dev", "libxxhash-dev", "libzstd-dev"]
+LINKED_STATICALLY = ["libiberty-dev", "libxxhash-dev", "libzstd-dev", "zlib1g-dev"]
 NOTICE = f"""\
 This wheel holds code from the packages below. Each one's copyright file is in this folder, with
 the licence texts that it refers to. `apt-get source SOURCE=VERSION` gives its source.
 
 libiberty, xxHash and zstd are part of gdbext/_native.abi3.so. The others are in gdbext.libs,
 changed only by patchelf: each has a new soname and search path, and its symbols start with
-`{PREFIX}`. To use other versions of any of them, build gdbext from its source.
+`{PREFIX}`. The `gdbext` executable has them linked in, and zlib too.
+To use other versions of any of them, build gdbext from its source.
 
 PACKAGE SOURCE=VERSION
 """
@@ -74,6 +75,8 @@ def bundle(wheel: Path, destination: Path, scratch: Path) -> None:
     run("auditwheel", "repair", "--exclude", LEFT_TO_THE_SYSTEM, "--wheel-dir", scratch, wheel)
     run("wheel", "unpack", "--dest", scratch / "unpacked", *scratch.glob("*.whl"))
     [tree] = (scratch / "unpacked").iterdir()
+    if (tree / "gdbext.scripts").exists():  # auditwheel has put a Python script in its place
+        sys.exit("The executable needs libraries; build with GDBEXT_LINK_STATICALLY=1.")
     rename_symbols(tree, scratch / "names")
     add_notices(tree)
     destination.mkdir(parents=True, exist_ok=True)

@@ -18,6 +18,7 @@ from types import SimpleNamespace
 import pytest
 
 import gdbext as api
+from gdbext import _native
 from gdbext.errors import MachineError
 from gdbext.session import Session, probe_server
 from support.corpus import Case
@@ -205,13 +206,20 @@ def test_a_server_that_keeps_failing_costs_its_pauses_once(monkeypatch):
 
 
 @pytest.mark.parametrize("file", ["/src/shop.c", "/src/c++/shop.config"])
-def test_a_failed_source_download_is_not_remembered(file):
+def test_a_failed_source_download_is_not_remembered(corpus, file):
+    whole = api.report(corpus("plain-o0").core)
+    thread = whole.threads[0]
+    report = whole._replace(
+        threads=(thread._replace(frames=(thread.frames[0]._replace(file=file),)),)
+    )
     answers = [(403, b""), (200, b"int main;")]
     with server(lambda _: answers.pop(0)) as store, Session(servers=[(store.url, None)]) as session:
-        with pytest.raises(MachineError, match="HTTP status 403"):
-            session.download_source("ab" * 20, file)
+        found, (warning,) = _native.find_sources(session.native, report, 1, None)
+        assert found == [(file, None)]
+        assert "HTTP status 403" in warning
         assert not downloaded_files()
-        assert Path(session.download_source("ab" * 20, file)).read_bytes() == b"int main;"
+        ((_, path),), warnings = _native.find_sources(session.native, report, 1, None)
+        assert (Path(path).read_bytes(), warnings) == (b"int main;", ())
 
 
 def test_a_failed_source_download_makes_the_text_report_incomplete(shipped):

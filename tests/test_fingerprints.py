@@ -338,11 +338,18 @@ def test_ini_as_people_write_it(text, tmp_path):
     )
 
 
+def test_a_long_line_keeps_every_entry(tmp_path):
+    names = tuple(f"shop::{'deep::' * number}log" for number in range(100))
+    (tmp_path / "a.ini").write_text(f"[shared]\nfunctions = {' '.join(names)} # all\n  {names[-1]}")
+    assert load_noise(tmp_path / "a.ini").shared.functions == (*names, names[-1])
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"functions = a", "no section headers"),
-        (b"[nose]\n", "[nose]"),
+        (b"functions = a", "line 1 is not understood; write [noise]"),
+        (b"[noise]\ncomplain", "line 2"),
+        (b"[nose]\nfiles = a", "[nose]"),
         (b"[noise]\nfunction = a", "'function'"),
         (b"[noise]\nfunctions = f(int)", "without parameters"),
         ("[noise]".encode("utf-16"), "save it as UTF-8"),

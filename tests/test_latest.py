@@ -1,18 +1,16 @@
 """`gdbext report --latest`, with the real coredumpctl."""
 
 import json
-import os
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from gdbext import systemd
 from support.cores import crash
 from support.shop import build_shop
 from support.systemd import Journal
-from support.tools import gdbext, report
+from support.tools import PROGRAMS, gdbext, report, run
 
 NAMES = ("app", "order-processing-eu", "order-processing-us")
 
@@ -75,15 +73,11 @@ def test_it_waits_for_the_crash_that_is_being_stored(crashes, journal, is_first)
     assert "waiting" in done.stderr
 
 
-def test_it_says_so_when_it_stops_waiting(crashes, journal, monkeypatch):
+def test_it_says_so_when_it_stops_waiting(crashes, journal, tmp_path):
     journal.record(*crashes[0], inside=True)
-    for name, value in journal.env.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setattr(systemd, "STORING_PATIENCE_S", 0.3)
-    said = []
-    with journal.storing(lambda: True), os.fdopen(
-        systemd.open_latest_core("", said.append), "rb"
-    ) as core:
-        core.seek(0)
-        assert core.read() == crashes[0][1].read_bytes()
-    assert "may be newer" in said[-1]
+    run("gcc", "-shared", "-fPIC", PROGRAMS / "fast_clock.c", "-o", tmp_path / "clock.so")
+    env = {**journal.env, "LD_PRELOAD": tmp_path / "clock.so"}
+    with journal.storing(lambda: True):
+        done = gdbext("report", "--latest", "--format", "json", env=env)
+    assert name_in(json.loads(done.stdout)) == NAMES[0]
+    assert "may be newer" in done.stderr

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from gdbext.paths import PACKAGE
 from support.pythons import interpreter
 from support.tools import ROOT, run, shell
 
@@ -34,7 +35,7 @@ def wheel(repository, tmp_path_factory):
     """Built as `make wheel` does: first an sdist, then a wheel from that, then the bundle."""
     folder = tmp_path_factory.mktemp("packages")
     build = (sys.executable, "-m", "build", "--no-isolation", "--outdir", folder)
-    run(*build, repository, env=QUICKLY, timeout=600)
+    run(*build, repository, env={**QUICKLY, "GDBEXT_LINK_STATICALLY": 1}, timeout=600)
     run(sys.executable, ROOT / "scripts/bundle_wheel.py", *folder.glob("*.whl"), folder / "dist")
     [bundled] = folder.glob("dist/gdbext-*-cp38-abi3-manylinux_*.whl")
     return bundled
@@ -53,16 +54,16 @@ def path_of(command, name):
     return Path(run(command, "path", name).stdout.strip())
 
 
-def report_in_gdb(command, program, case, folder, env=None):
-    """The main job: a stripped program's core, whose symbols have to be downloaded."""
+def served(case, folder):
+    """The environment of the main job: a stripped program's symbols have to be downloaded."""
     build_id = case.report()["modules"][0]["build_id"]
     shell(f"install -D {case.folder}/symbols/* store/buildid/{build_id}/debuginfo", folder)
+    return {"DEBUGINFOD_URLS": f"file://{folder}/store", "XDG_CACHE_HOME": folder / "empty cache"}
+
+
+def report_in_gdb(command, program, case, folder, env=None):
     script = ("-x", path_of(command, "loader"), "-ex", f"crash-report {case.zst}")
-    env = {
-        "DEBUGINFOD_URLS": f"file://{folder}/store",
-        "XDG_CACHE_HOME": folder / "empty cache",
-        **(env or {}),
-    }
+    env = {**served(case, folder), **(env or {})}
     return run(program, "-nx", "-batch", *script, cwd="/", env=env)
 
 
@@ -90,11 +91,17 @@ def test_the_wheel_and_gdb_keep_to_their_own_libraries(from_wheel, any_gdb, corp
 
 def test_the_wheel_needs_only_what_gdb_does(from_wheel):
     package = path_of(from_wheel, "handler").parents[1]
-    for file in (package / "_native.abi3.so", *package.glob("lib/*.so")):
+    assert from_wheel.read_bytes().startswith(b"\x7fELF")
+    for file in (from_wheel, package / "_native.abi3.so", *package.glob("lib/*.so")):
         for line in run("ldd", file).stdout.splitlines():
             assert "/gdbext.libs/" in line or ON_EVERY_SYSTEM.search(line), (file, line)
     needed = run("patchelf", "--print-needed", package / "lib/gdbext-fetch").stdout.split()
     assert [name for name in needed if not ON_EVERY_SYSTEM.match(name)] == ["libdebuginfod.so.1"]
+
+
+def test_the_wheels_executable_downloads(from_wheel, corpus, tmp_path):
+    case = corpus("binary-deleted")
+    assert "t_touch" in run(from_wheel, "report", case.zst, env=served(case, tmp_path)).stdout
 
 
 def test_the_wheels_handler_reports_a_crash(from_wheel):
@@ -136,6 +143,8 @@ def test_from_a_git_url(repository, corpus, tmp_path):
     command = environment / "bin/gdbext"
     assert environment in path_of(command, "loader").parents
     assert "t_touch" in report_in_gdb(command, "gdb", corpus("binary-deleted"), tmp_path).stdout
+    env = served(corpus("binary-deleted"), tmp_path)
+    assert "t_touch" in run(command, "report", corpus("binary-deleted").zst, env=env).stdout
     found = run("man", "-w", "gdbext", env={"PATH": f"{environment}/bin:/usr/bin", "MANPATH": ""})
     assert found.stdout.strip() == f"{environment}/share/man/man1/gdbext.1"
 
@@ -143,6 +152,7 @@ def test_from_a_git_url(repository, corpus, tmp_path):
 def test_the_oldest_python_and_its_older_shtab_generate_the_help(tmp_path):
     python = interpreter("3.8")
     run(python, "-m", "pip", "install", "--target", tmp_path, "shtab")
+    (tmp_path / "gdbext").symlink_to(PACKAGE)
     run(python, "-B", ROOT / "scripts/generate_help.py", tmp_path, env={"PYTHONPATH": tmp_path})
     assert "--symbols" in (tmp_path / "gdbext.bash").read_text()
 

@@ -126,10 +126,13 @@ def test_a_user_without_a_home_gets_no_folder_named_tilde(corpus, tmp_path):
     unset = ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
     bare = [f"-u{name}" for name in (*unset, "DEBUGINFOD_CACHE_PATH", "CONAN_HOME")]
     # As for a user who has no line in /etc/passwd.
-    start = "import pwd; pwd.getpwuid = {}.__getitem__; from gdbext.shell import main; exit(main())"
+    code = "void *getpwuid(void) { return 0; } int getpwuid_r(int u, void *e, char *b, long n, "
+    code += "void **found) { *found = 0; return 0; }"
+    run("gcc", "-shared", "-xc", "-", "-o", tmp_path / "nobody.so", input=code)
+    bare.append(f"LD_PRELOAD={tmp_path}/nobody.so")
 
     def homeless(*arguments, status=0):
-        command = ("env", *bare, f"TMPDIR={scratch}", "python", "-c", start, *arguments)
+        command = ("env", *bare, f"TMPDIR={scratch}", "gdbext", *arguments)
         return run(*command, cwd=here, status=status)
 
     assert "died of" in homeless("report", corpus("plain-o0").core).stdout

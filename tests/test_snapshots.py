@@ -4,18 +4,13 @@
 what each command prints for them.
 """
 
-import contextlib
 import json
-import os
-import pty
-import subprocess
-import tty
 
 import pytest
 
 from support.corpus import NAMES
 from support.snapshots import SNAPSHOTS, Masks, changed_lines, check_snapshot
-from support.tools import gdbext
+from support.tools import gdbext, on_terminal
 
 SAVED = sorted(file.stem for file in (SNAPSHOTS / "saved").glob("*.json"))
 # In a saved report, a line that holds `{n}` stands for this many, so that long stacks fit in git.
@@ -38,21 +33,6 @@ def test_corpus(corpus, name):
     as_json = gdbext("report", "--format", "json", *case.symbols, case.core).stdout
     masks = Masks(case, json.loads(as_json))
     check_snapshot(f"corpus/{name}.txt", f"{masks.text(as_text)}\n{masks.json(as_json)}")
-
-
-def on_terminal(*arguments):
-    ours, theirs = pty.openpty()
-    tty.setraw(theirs)
-    env = {**os.environ, "TERM": "xterm", "NO_COLOR": ""}
-    output = b""
-    with subprocess.Popen(["gdbext", *arguments], stdout=theirs, env=env) as process:
-        os.close(theirs)
-        with contextlib.suppress(OSError):  # EIO is a terminal's end of file
-            while chunk := os.read(ours, 65536):
-                output += chunk
-    os.close(ours)
-    assert process.returncode == 0
-    return output.decode().replace("\x1b", "\u241b")
 
 
 def expanded(line):

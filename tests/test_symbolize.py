@@ -8,7 +8,6 @@ import random
 import re
 import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -280,7 +279,7 @@ def test_other_bytes_pass_through_wherever_a_trace_falls(built, tmp_path):
 def test_each_processors_search_finds_the_traces(samples, processor):
     log = "".join("x" * 1000 + "\n" * 3 + "text\n" * 40 + log for log, _, _ in samples)
     options = [word for _, program, _ in samples for word in ("--exe", program)]
-    emulated = ("qemu-x86_64", "-cpu", processor, sys.executable, "-m", "gdbext", "symbolize")
+    emulated = ("qemu-x86_64", "-cpu", processor, shutil.which("gdbext"), "symbolize")
     output = run(*emulated, *options, input=log, cwd="/").stdout
     assert output == symbolize(log, *options).stdout != log
 
@@ -321,7 +320,7 @@ def test_mistakes_get_one_message(tmp_path):
         (["app.log", "-o", "app.log"], 2, "would be lost"),
         (["missing.log"], 1, "No such file or directory; name a log"),
         (["/bin/sh"], 1, "not a log"),
-        (["app.log", "-o", "no/where"], 1, "name another place with -o"),
+        (["app.log", "-o", "no/where"], 1, "name another with -o"),
         (["app.log", "--exe", "app.log"], 1, "not an ELF file"),
         (["0x1234"], 2, "--exe FILE or a --build-id"),
         (["--build-id", "abc", "0x1"], 2, "even number of hex digits"),

@@ -6,9 +6,9 @@
 
 static PyObject *patterns_object(const Patterns *patterns)
 {
-    return Py_BuildValue("(NNN)", strings_object(&patterns->functions, name_object),
-                         strings_object(&patterns->files, name_object),
-                         strings_object(&patterns->modules, name_object));
+    return Py_BuildValue("(NNN)", strings_object(&patterns->functions, path_object),
+                         strings_object(&patterns->files, path_object),
+                         strings_object(&patterns->modules, path_object));
 }
 
 static PyObject *noise_object(PyObject *module, PyObject *given)

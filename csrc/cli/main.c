@@ -117,9 +117,16 @@ static bool run(const Command *command, char **argv, const char *called_as, Job 
                                                       : command_run(command, job, error);
 }
 
+/* The kernel frees the rest faster than job_free would. */
+static int finish(Job *job, Status status)
+{
+    downloads_destroy(job->session.downloads);
+    return (int)status;
+}
+
 int main(int argc, char **argv)
 {
-    static Job job; /* never freed: exiting is faster */
+    static Job job;
     const Command *command = argc > 1 ? command_named(argv[1]) : NULL;
     char called_as[32];
     snprintf(called_as, sizeof called_as, "gdbext%s%s", command ? " " : "",
@@ -130,12 +137,11 @@ int main(int argc, char **argv)
         : argc > 1 && same_text(argv[1], "--version")
             ? write_output(NULL, &(Text){(char *)version, sizeof version - 1}, &error)
             : start_python(argv, &error))
-        _exit((int)job.status);
+        return finish(&job, job.status);
     char line[sizeof called_as + sizeof error.message + 2];
     snprintf(line, sizeof line, "%s: %s", called_as,
              is_interrupted ? "interrupted" : error.message);
     if (error.code != ERROR_UNREAD)
         say(NULL, line);
-    session_end(&job.session);
-    _exit(error.code == ERROR_USAGE ? STATUS_USAGE : STATUS_ERROR);
+    return finish(&job, error.code == ERROR_USAGE ? STATUS_USAGE : STATUS_ERROR);
 }

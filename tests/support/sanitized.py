@@ -12,9 +12,9 @@ MEMORY = ("gcc", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 MEMORY += ("--param=asan-use-after-return=0",)  # with it, gcc 14's builds die on the log corpus
 THREADS = ("gcc", "-fsanitize=thread")
 LIBRARIES = ["-ldw", "-lelf", "-llz4", "-llzma", "-ldeflate", "-lz", "-lmd"]
-LIBRARIES += ["-l:libzstd.a", "-liberty"]
+LIBRARIES += ["-l:libzstd.a", "-liberty", "-linih"]
 CSRC = ROOT / "csrc"
-NOT_ENGINE = ("binding", "cli", "settings", "fetcher", "preload")
+NOT_ENGINE = ("binding", "fetcher", "preload")
 
 
 def _is_fresh(output, inputs):
@@ -37,6 +37,7 @@ def link_with_engine(program, sources, compiler):
     folder = Path(program).parent
     folder.mkdir(parents=True, exist_ok=True)
     engine = [c for c in CSRC.rglob("*.c") if c.relative_to(CSRC).parts[0] not in NOT_ENGINE]
+    engine.remove(CSRC / "cli/main.c")
     with open(folder / "lock", "w") as lock, ThreadPoolExecutor(os.cpu_count()) as pool:
         fcntl.flock(lock, fcntl.LOCK_EX)
         objects = list(pool.map(lambda c: _compiled(c, folder, compiler), [*sources, *engine]))

@@ -1,10 +1,13 @@
 """Running programs from tests. A missing tool fails the test."""
 
+import contextlib
 import fcntl
 import json
 import os
+import pty
 import shutil
 import subprocess
+import tty
 from pathlib import Path
 
 import pytest
@@ -41,6 +44,21 @@ def gdbext(*arguments, **options):
 
 def report(*arguments, **options):
     return json.loads(gdbext("report", "--format", "json", *arguments, **options).stdout)
+
+
+def on_terminal(*arguments):
+    ours, theirs = pty.openpty()
+    tty.setraw(theirs)
+    env = {**os.environ, "TERM": "xterm", "NO_COLOR": ""}
+    output = b""
+    with subprocess.Popen(["gdbext", *arguments], stdout=theirs, env=env) as process:
+        os.close(theirs)
+        with contextlib.suppress(OSError):  # EIO is a terminal's end of file
+            while chunk := os.read(ours, 65536):
+                output += chunk
+    os.close(ours)
+    assert process.returncode == 0
+    return output.decode().replace("\x1b", "\u241b")
 
 
 def functions(thread):
