@@ -35,6 +35,7 @@ demo: install
 
 # The wheel is built from the sdist, so nothing left over in this folder can get into it.
 wheel: $(READY)
+	.ci/apt-install libbz2-dev
 	$(PIP) -r tests/needs/packaging.pip
 	rm -rf build/packages dist
 	GDBEXT_LINK_STATICALLY=1 $(BIN)/python -m build --quiet --no-isolation --outdir build/packages

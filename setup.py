@@ -166,7 +166,7 @@ class BuildExecutable(build_scripts):
         libraries = [f"-l{name}" for name in ENGINE_LIBRARIES]
         # From bin/, no fixed path leads to the libraries that a wheel bundles for every Python.
         if os.getenv("GDBEXT_LINK_STATICALLY"):
-            libraries = ["-Wl,-Bstatic", *libraries, "-Wl,-Bdynamic"]
+            libraries = ["-Wl,-Bstatic", *libraries, "-lbz2", "-lxxhash", "-Wl,-Bdynamic"]
         Path(self.build_dir).mkdir(parents=True, exist_ok=True)
         run(
             *(*COMPILER, "-pthread", "-o", Path(self.build_dir, "gdbext")),

@@ -26,6 +26,7 @@ def alone(tmp_path):
 
 def test_four_commands_need_no_python(alone, corpus, tmp_path, monkeypatch):
     case = corpus("binary-deleted")
+    dump = shutil.copy(case.zst, tmp_path)  # away from its symbols
     build_id = case.report()["modules"][0]["build_id"]
     shell(f"install -D {case.folder}/symbols/* store/buildid/{build_id}/debuginfo", tmp_path)
     (tmp_path / "gdbext.ini").write_text("[noise]\nfunctions = t_touch\n")
@@ -34,16 +35,16 @@ def test_four_commands_need_no_python(alone, corpus, tmp_path, monkeypatch):
     def output(*arguments):
         return run(alone, *arguments, env={**env, "PATH": "/nowhere"}, cwd=tmp_path).stdout
 
-    found = json.loads(output("report", "--format", "json", case.zst))
+    found = json.loads(output("report", "--format", "json", dump))
     frame = found["threads"][0]["frames"][0]
     assert (frame["function"], frame["role"]) == ("t_touch", "machinery")
-    assert f"file://{tmp_path}/store" in output("modules", case.zst)
+    assert f"{build_id}  dwarf" in output("modules", dump)
     assert "t_touch" in output("symbolize", "--build-id", build_id, frame["offset"])
-    output("slim", case.zst, "-o", "slim")
+    output("slim", dump, "-o", "slim")
     assert found["fingerprint"]["id"] in output("report", "slim")
     assert output("--version") == f"gdbext {__version__}\n"
     monkeypatch.setenv("PATH", f"{Path(alone).parent}:{os.environ['PATH']}")
-    assert "[1;31m" in on_terminal("report", case.zst)
+    assert "[1;31m" in on_terminal("report", dump)
 
 
 @pytest.mark.parametrize("arguments", [("triage", "."), ("report", "--full", "core"), ()])

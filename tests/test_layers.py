@@ -17,8 +17,6 @@ ROW_OF = {part: row for row, cell in enumerate(PACKAGE_ROWS) for part in re.find
 MODULES = sorted((ROOT / "gdbext").rglob("*.py"))
 
 C_FILES = sorted((ROOT / "csrc").rglob("*.[ch]"))
-# Folders whose files still depend on each other in a circle.
-WITH_CIRCLES = {"binding/"}
 
 
 def part_of(file):
@@ -83,9 +81,8 @@ def python_dependencies():
 
 
 def circle_in(graph):
-    checked = {unit: used for unit, used in graph.items() if not unit.startswith((*WITH_CIRCLES,))}
     try:
-        graphlib.TopologicalSorter(checked).prepare()
+        graphlib.TopologicalSorter(graph).prepare()
     except graphlib.CycleError as error:
         return " uses ".join(reversed(error.args[1]))
     return None

@@ -9,19 +9,6 @@
 #include "base/progress.h"
 #include "base/vec.h"
 
-extern PyMethodDef command_functions[];
-extern PyMethodDef elf_functions[];
-extern PyMethodDef fingerprint_functions[];
-extern PyMethodDef frames_functions[];
-extern PyMethodDef inventory_functions[];
-extern PyMethodDef json_functions[];
-extern PyMethodDef render_functions[];
-extern PyMethodDef report_functions[];
-extern PyMethodDef session_functions[];
-extern PyMethodDef settings_functions[];
-extern PyMethodDef slim_functions[];
-extern PyMethodDef trace_functions[];
-
 static inline void release_object_at(PyObject **object)
 {
     Py_XDECREF(*object);

@@ -1,5 +1,5 @@
 /* The commands of cli/, for gdb and for `python -m gdbext`, and their options for argparse. */
-#include "binding/model.h"
+#include "binding/model_loader.h"
 
 #include "cli/commands.h"
 #include "cli/output.h"

@@ -1,4 +1,5 @@
-#include "binding/model.h"
+#include "binding/model_loader.h"
+#include "binding/model_objects.h"
 #include "binding/session.h"
 
 #include "fingerprint/fingerprint.h"

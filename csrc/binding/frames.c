@@ -1,5 +1,6 @@
 /* Questions about the frames of a report that Python holds. */
-#include "binding/model.h"
+#include "binding/model_loader.h"
+#include "binding/model_objects.h"
 #include "binding/session.h"
 
 #include "model/stacks.h"
@@ -53,7 +54,9 @@ static PyObject *find_sources(PyObject *module, PyObject *arguments)
             if (!frame->module || !frame->file || frame->role == ROLE_MACHINERY ||
                 seen.count >= (size_t)most || map_get(&seen, key) || !map_put(&seen, key, frame))
                 continue;
+            PyThreadState *state = PyEval_SaveThread();
             const char *path = find_source(&report, frame, &open->session, &progress);
+            PyEval_RestoreThread(state);
             if (PyErr_Occurred() || !append_new(found, Py_BuildValue("NN", path_object(frame->file),
                                                                      path_object(path))))
                 return NULL;

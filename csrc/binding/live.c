@@ -1,4 +1,4 @@
-#include "binding/session.h"
+#include "binding/live.h"
 
 #include "arch/processors.h"
 #include "dump/live.h"

@@ -1,4 +1,4 @@
-#include "binding/model.h"
+#include "binding/model_loader.h"
 
 #include "model/stacks.h"
 

@@ -1,4 +1,4 @@
-#include "binding/model.h"
+#include "binding/model_objects.h"
 
 typedef struct {
     const Report *report;

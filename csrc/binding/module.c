@@ -1,6 +1,19 @@
 /* gdbext._native. gdbext/_native.pyi documents its functions. */
 #include "binding/binding.h"
 
+extern PyMethodDef command_functions[];
+extern PyMethodDef elf_functions[];
+extern PyMethodDef fingerprint_functions[];
+extern PyMethodDef frames_functions[];
+extern PyMethodDef inventory_functions[];
+extern PyMethodDef json_functions[];
+extern PyMethodDef render_functions[];
+extern PyMethodDef report_functions[];
+extern PyMethodDef session_functions[];
+extern PyMethodDef settings_functions[];
+extern PyMethodDef slim_functions[];
+extern PyMethodDef trace_functions[];
+
 PyMODINIT_FUNC PyInit__native(void);
 
 /* What a function made of a failure, be it a result or a complaint about the file, is replaced. */

@@ -1,4 +1,4 @@
-#include "binding/model.h"
+#include "binding/model_loader.h"
 
 #include "render/last_calls.h"
 #include "render/names.h"

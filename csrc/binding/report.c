@@ -1,5 +1,6 @@
-#include "binding/model.h"
-#include "binding/session.h"
+#include "binding/report.h"
+#include "binding/live.h"
+#include "binding/model_objects.h"
 
 #include <fcntl.h>
 

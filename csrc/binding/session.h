@@ -14,11 +14,3 @@ typedef struct {
 int session_argument(PyObject *capsule, void *session);
 /* From a gdbext.noise.Noise. */
 bool copy_noise(PyObject *object, Arena *arena, Noise *noise);
-
-/* `source` is a path or a gdbext.reports.live.LiveProcess, which must outlive the dump. Raises on
- * failure.
- */
-Dump *open_source(PyObject *source, Progress *progress);
-Dump *open_live(PyObject *description);
-/* Like raise_error, with the path in front of the message. */
-PyObject *raise_about(const char *path, const Error *error);

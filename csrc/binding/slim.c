@@ -1,4 +1,4 @@
-#include "binding/session.h"
+#include "binding/report.h"
 
 #include "cli/slim.h"
 #include "slim/slim.h"

@@ -1,4 +1,5 @@
-#include "binding/session.h"
+#include "binding/live.h"
+#include "binding/report.h"
 
 #include "dump/open.h"
 #include "trace/file.h"

@@ -1,12 +1,9 @@
-/* Between the engine's report and the tuples of gdbext.model, both ways, by model/fields.def. */
+/* From the tuples of gdbext.model to the engine's report, by model/fields.def. */
 #pragma once
 
 #include "binding/binding.h"
 
 #include "model/report.h"
-
-/* A new reference to the object for any part of `report`. */
-PyObject *model_object(const Report *report, const ModelType *type, const void *value);
 
 /* Fills in a zeroed report. Call report_free whatever this returns. False after an exception. */
 MUST_USE bool load_report(PyObject *object, Report *report);
