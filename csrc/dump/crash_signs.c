@@ -57,15 +57,19 @@ static bool is_text(const uint8_t *bytes, size_t size)
 }
 
 /* memmem is slow for short signs, so it gets only the blocks in which a loop that the compiler
- * vectorises finds a sign's second and last bytes. */
+ * vectorises finds a sign's first, third and last bytes. */
 static bool contains(const uint8_t *bytes, size_t size, const char *sign, size_t sign_size)
 {
     enum { BLOCK = 256 };
-    const uint8_t second = (uint8_t)sign[1], last = (uint8_t)sign[sign_size - 1];
+    const uint8_t first = (uint8_t)sign[0], third = (uint8_t)sign[2];
+    const uint8_t last = (uint8_t)sign[sign_size - 1];
+    if (!memchr(bytes, first, size))
+        return false;
     for (; size >= BLOCK + sign_size; bytes += BLOCK, size -= BLOCK) {
         uint8_t found = 0;
         for (size_t i = 0; i < BLOCK; i++)
-            found |= (bytes[i + 1] == second) & (bytes[i + sign_size - 1] == last);
+            found |=
+                (bytes[i] == first) & (bytes[i + 2] == third) & (bytes[i + sign_size - 1] == last);
         if (found && memmem(bytes, BLOCK + sign_size, sign, sign_size))
             return true;
     }

@@ -60,8 +60,7 @@ typedef struct DwarfIndex {
     uint64_t link_base, first_code;
     VEC(Unit) units;
     Map unit_numbers; /* from 1, by the offset of the unit's entry */
-    /* .debug_aranges saves reading each unit's root entry, but may omit units; clang's usually
-     * are. */
+    /* .debug_aranges saves reading each unit's root entry, but may omit units, such as clang's. */
     Dwarf_Aranges *table;
     Spans listed;            /* their owners are rows of the table */
     const Span *last_listed; /* with last_unit, caches the last lookup */

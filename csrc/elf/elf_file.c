@@ -137,6 +137,7 @@ static bool survey(ElfFile *file)
         const char *name = elf_section_name(file, section, &found);
         if (file->path && header.e_shstrndx && is_blanked(file->elf, section, &found, name))
             return false;
+        file->has_go |= strstr(name, ".go.") || strstr(name, ".gopclntab"); /* .go.buildinfo */
         if (found.sh_type == SHT_NOBITS || !found.sh_size)
             continue;
         file->has_code |= (found.sh_flags & SHF_EXECINSTR) && file->loads.count;

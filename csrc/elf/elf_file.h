@@ -15,7 +15,7 @@ typedef struct {
     BuildId build_id;
     uint64_t link_base; /* the address in the file of what a dump calls offset 0 */
     VEC(GElf_Phdr) loads;
-    bool has_code, has_symtab, has_dwarf;
+    bool has_code, has_symtab, has_dwarf, has_go;
     struct timespec modified;
     FileStamp stamp;
     const char *damage; /* the first damage found in it, or NULL */

@@ -30,8 +30,7 @@ struct Session {
 void session_start(Session *session);
 void session_end(Session *session);
 /* Registers the session with the running attempt, as session_binary does. When the attempt ends,
- * the session checks that no file has changed and drops failed builds, so no Binary may be in
- * use. */
+ * the session checks that no file has changed and drops failed builds, so release all first. */
 void session_use(Session *session);
 /* Starts a job, such as one dump. Any Binary of an earlier job may be freed from now on. */
 void session_trim(Session *session);

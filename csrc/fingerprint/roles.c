@@ -165,6 +165,9 @@ static const char *const SYSTEM_LIBRARIES[] = {
 /* Whether the text has the pattern's first literal part. fnmatch is slow to say no. */
 static bool may_match(const char *pattern, const char *text)
 {
+    if (*pattern != *text && *pattern != '*' && *pattern != '?' && *pattern != '[' &&
+        *pattern != '\\')
+        return false;
     const char *literal = pattern + strspn(pattern, "*");
     size_t length = strcspn(literal, "*?[\\");
     return literal == pattern ? strncmp(text, literal, length) == 0

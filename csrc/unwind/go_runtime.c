@@ -7,12 +7,8 @@ static bool may_have_go(Process *process, const Module *module)
 {
     const Binary *binary = process_binary_with_code(process, module);
     const ElfFile *file = binary->code ?: binary->debug;
-    for (Elf_Scn *section = NULL; file && (section = elf_nextscn(file->elf, section));) {
-        GElf_Shdr header;
-        const char *name = elf_section_name(file, section, &header);
-        if (strstr(name, ".go.") || strstr(name, ".gopclntab")) /* as .go.buildinfo */
-            return true;
-    }
+    if (file && file->has_go)
+        return true;
     /* A stand-in has no such sections, and is written with only the symbols that were looked up. */
     return binary->usage || process_stand_in(process, module);
 }
