@@ -240,7 +240,7 @@ void link_unit(const DwarfIndex *index, Unit *unit, SplitUnitFinder *find, void 
 typedef struct {
     Dwarf_Die die;
     int tag;   /* DW_TAG_invalid at the end */
-    char *end; /* then the address of the list's terminator, or NULL if that is unknown */
+    char *end; /* then where it stopped: at the terminator or a bad entry; NULL if unknown */
 } Walk;
 
 static Walk first_child(const DwarfIndex *index, Dwarf_Die *parent, int depth)
@@ -248,7 +248,7 @@ static Walk first_child(const DwarfIndex *index, Dwarf_Die *parent, int depth)
     Walk walk = {0};
     int outcome = depth <= NESTING_MAX ? dwarf_child(parent, &walk.die) : 1;
     if (outcome == 0)
-        walk.tag = dwarf_tag(&walk.die);
+        walk = (Walk){walk.die, dwarf_tag(&walk.die), walk.die.addr};
     if (outcome < 0 || (outcome > 0 && !depth && has_lost_children(parent)))
         note_damage(index);
     return walk;
