@@ -17,7 +17,7 @@ def pytest_configure():
     # A background job has SIGINT ignored, which the programs under test would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in list(os.environ):
-        if name.startswith(("DEBUGINFOD_", "GDBEXT_")):
+        if name.startswith(("DEBUGINFOD_", "GDBEXT_", "COLUMNS")):
             del os.environ[name]
     os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
 

@@ -29,7 +29,8 @@ SOURCE = (
 @pytest.mark.parametrize("name", NAMES)
 def test_corpus(corpus, name):
     case = corpus(name)
-    as_text = gdbext("report", *case.symbols, case.core).stdout
+    wide = {"COLUMNS": 1000}  # or what is folded would depend on the system's frames
+    as_text = gdbext("report", *case.symbols, case.core, env=wide).stdout
     as_json = gdbext("report", "--format", "json", *case.symbols, case.core).stdout
     masks = Masks(case, json.loads(as_json))
     check_snapshot(f"corpus/{name}.txt", f"{masks.text(as_text)}\n{masks.json(as_json)}")

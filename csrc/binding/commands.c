@@ -94,13 +94,15 @@ static PyObject *run_command(PyObject *module, PyObject *arguments)
     const Command *command;
     PyObject *list, *host, *fetcher;
     int colour, has_target;
+    unsigned width;
     CLEANUP(job_free) Job job = {0};
     AUTO_VEC Strings words = {0};
-    if (!PyArg_ParseTuple(arguments, "O&OOOpp", command_argument, &command, &list, &host, &fetcher,
-                          &colour, &has_target))
+    if (!PyArg_ParseTuple(arguments, "O&OOOpIp", command_argument, &command, &list, &host, &fetcher,
+                          &colour, &width, &has_target))
         return NULL;
-    job.host = (Host){host,         NULL, colour,     has_target, .progress = {update, &job},
-                      write_result, say,  ask_python, reported};
+    job.host =
+        (Host){host,         NULL, colour,     width,   has_target, .progress = {update, &job},
+               write_result, say,  ask_python, reported};
     if (!copy_strings(list, &job.arena, &words) ||
         !copy_string(fetcher, &job.arena, &job.host.fetcher))
         return NULL;
@@ -166,6 +168,11 @@ static PyObject *wants_colour_object(PyObject *module, PyObject *unused)
     return PyBool_FromLong(wants_colour());
 }
 
+static PyObject *output_width_object(PyObject *module, PyObject *unused)
+{
+    return PyLong_FromSize_t(output_width());
+}
+
 static PyObject *show_progress_object(PyObject *module, PyObject *arguments)
 {
     const char *activity;
@@ -182,6 +189,7 @@ PyMethodDef command_functions[] = {
     {"status_for", status_object, METH_VARARGS, NULL},
     {"check_output", check_output_object, METH_O, NULL},
     {"wants_colour", wants_colour_object, METH_NOARGS, NULL},
+    {"output_width", output_width_object, METH_NOARGS, NULL},
     {"show_progress", show_progress_object, METH_VARARGS, NULL},
     {0},
 };

@@ -1,24 +1,27 @@
 #include "binding/model_loader.h"
 
+#include "render/folded_name.h"
 #include "render/last_calls.h"
 #include "render/names.h"
 #include "render/text.h"
 
 static PyObject *report_text(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
-    static char *names[] = {"", "colour", "only_summary", NULL};
+    static char *names[] = {"", "colour", "width", "only_summary", NULL};
     PyObject *object;
     int colour = false, only_summary = false;
+    unsigned width = 0;
     CLEANUP(report_free) Report report = {0};
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|pp", names, &object, &colour,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|pIp", names, &object, &colour, &width,
                                      &only_summary) ||
         !load_report(object, &report))
         return NULL;
     AUTO_FREE Text text = {0};
+    Terminal terminal = {&text, colour, width ?: USUAL_WIDTH};
     if (only_summary)
-        render_summary((Terminal){&text, colour}, &report);
+        render_summary(terminal, &report);
     else
-        render_report((Terminal){&text, colour}, &report, false, NULL);
+        render_report(terminal, &report, false, NULL);
     return text_object(text_string(&text));
 }
 
@@ -32,24 +35,27 @@ static PyObject *printable(PyObject *module, PyObject *string)
     return text_object(text_string(&text));
 }
 
-static PyObject *rewritten(PyObject *string, void (*append)(Text *, const char *))
+static PyObject *folded_name(PyObject *module, PyObject *arguments)
 {
-    AUTO_DECREF PyObject *bytes = utf8_of(string);
+    PyObject *name;
+    unsigned width;
+    AUTO_DECREF PyObject *bytes =
+        PyArg_ParseTuple(arguments, "UI", &name, &width) ? utf8_of(name) : NULL;
     AUTO_FREE Text text = {0};
     if (!bytes)
         return NULL;
-    append(&text, PyBytes_AsString(bytes));
+    append_folded_name(&text, PyBytes_AsString(bytes), width);
     return text_object(text_string(&text));
-}
-
-static PyObject *short_name(PyObject *module, PyObject *name)
-{
-    return rewritten(name, append_short_name);
 }
 
 static PyObject *package_label(PyObject *module, PyObject *json)
 {
-    return rewritten(json, append_package_label);
+    AUTO_DECREF PyObject *bytes = utf8_of(json);
+    AUTO_FREE Text text = {0};
+    if (!bytes)
+        return NULL;
+    append_package_label(&text, PyBytes_AsString(bytes));
+    return text_object(text_string(&text));
 }
 
 static PyObject *shared_folder(PyObject *module, PyObject *sequence)
@@ -80,7 +86,7 @@ static PyObject *call_levels(PyObject *module, PyObject *list)
 PyMethodDef render_functions[] = {
     {"report_text", (PyCFunction)(void (*)(void))report_text, METH_VARARGS | METH_KEYWORDS, NULL},
     {"printable", printable, METH_O, NULL},
-    {"short_name", short_name, METH_O, NULL},
+    {"folded_name", folded_name, METH_VARARGS, NULL},
     {"package_label", package_label, METH_O, NULL},
     {"shared_folder", shared_folder, METH_O, NULL},
     {"call_levels", call_levels, METH_O, NULL},

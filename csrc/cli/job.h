@@ -3,6 +3,7 @@
 
 #include "cli/arguments.h"
 #include "fingerprint/roles.h"
+#include "render/terminal.h"
 
 typedef struct Job Job;
 
@@ -10,6 +11,7 @@ typedef struct {
     void *context;
     const char *fetcher;
     bool colour;       /* on standard output */
+    size_t width;      /* likewise */
     bool has_target;   /* a core or process of its own, for a command without a dump */
     bool is_streaming; /* the result is written as it comes, so no progress line is */
     Progress progress;
@@ -43,4 +45,12 @@ static inline const char *dump_of(const Job *job)
 static inline bool is_standard_stream(const char *path)
 {
     return !path || same_text(path, "-");
+}
+
+/* For a result as text. */
+static inline Terminal terminal_of(Job *job)
+{
+    return is_standard_stream(job->arguments.output)
+               ? (Terminal){&job->result, job->host.colour, job->host.width}
+               : (Terminal){&job->result, false, USUAL_WIDTH};
 }

@@ -101,11 +101,14 @@ static bool run(const Command *command, char **argv, const char *called_as, Job 
 {
     char fetcher[PATH_MAX];
     set_up_process();
-    job->host = (Host){
-        argv,           setting("DEBUGINFOD_URLS") ? beside_executable(FETCHER, fetcher) : NULL,
-        wants_colour(), .progress = {update, job},
-        write_result,   say,
-        ask_python};
+    job->host = (Host){argv,
+                       setting("DEBUGINFOD_URLS") ? beside_executable(FETCHER, fetcher) : NULL,
+                       wants_colour(),
+                       output_width(),
+                       .progress = {update, job},
+                       write_result,
+                       say,
+                       ask_python};
     AUTO_VEC Strings words = {0};
     for (char **word = argv + 1; *word; word++) {
         if (!VEC_PUSH(&words, words.count ? *word : called_as))

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 
 #include "cli/job.h"
 #include "dump/open.h"
 #include "io/files.h"
 #include "io/paths.h"
+#include "render/terminal.h"
 
 static bool is_slim_core(const char *path)
 {
@@ -75,4 +77,13 @@ bool write_output(const char *output, const Text *result, Error *error)
 bool wants_colour(void)
 {
     return !setting("NO_COLOR") && !same_text(getenv("TERM"), "dumb") && isatty(STDOUT_FILENO);
+}
+
+size_t output_width(void)
+{
+    struct winsize window = {0};
+    long columns = strtol(setting("COLUMNS") ?: "", NULL, 10);
+    if (columns <= 0 && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0)
+        columns = window.ws_col;
+    return columns > 0 ? min_u64((uint64_t)columns, UINT16_MAX) : USUAL_WIDTH;
 }

@@ -14,3 +14,5 @@ bool fail_output(const char *output, Error *error); /* by errno */
 
 /* Whether standard output may be coloured. */
 bool wants_colour(void);
+/* Its columns: COLUMNS, else the terminal's, else the usual number. */
+size_t output_width(void);

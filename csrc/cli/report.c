@@ -68,9 +68,7 @@ bool run_report(Job *job, Error *error)
         render_report_json(report, &job->result);
     } else {
         Excerpt excerpt = find_excerpt(report, &job->session, &job->host.progress);
-        Terminal terminal = {&job->result,
-                             job->host.colour && is_standard_stream(arguments->output)};
-        render_report(terminal, report, arguments->all, &excerpt);
+        render_report(terminal_of(job), report, arguments->all, &excerpt);
     }
     job->status = status_of(job, report);
     return !job->host.reported || job->host.reported(job, error);

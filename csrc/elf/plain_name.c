@@ -20,8 +20,7 @@ static const char *skip_token(const char *at)
     return at + 1;
 }
 
-/* The length of `operator<<`, `operator()` and the like at `at`; 0 for anything else. */
-static size_t operator_length(const char *start, const char *at)
+size_t operator_length(const char *start, const char *at)
 {
     static const char word[] = "operator";
     size_t length = strlen(word);
@@ -49,8 +48,7 @@ static bool is_clone_suffix(const char *at)
     return last && (same_text(last, "cold") || (*last && !last[strspn(last, "0123456789")]));
 }
 
-/* From an opening bracket of any kind to just after the one that closes it. */
-static const char *skip_brackets(const char *start, const char *at)
+const char *skip_brackets(const char *start, const char *at)
 {
     int depth = 0;
     do {

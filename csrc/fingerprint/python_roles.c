@@ -8,7 +8,7 @@
 
 /* Under lib/python3.12/, lib64/python3.13t/ or lib/python312.zip/, but not in a folder for
  * packages there. */
-static bool in_standard_library(const char *path)
+static bool in_python_library(const char *path)
 {
     if (!path || strstr(path, "-packages/"))
         return false;
@@ -33,7 +33,7 @@ void append_python_name(Text *text, const char *function)
 Role role_of_python_file(const char *file)
 {
     file = file ?: "";
-    if (starts_with(file, "<frozen ") || in_standard_library(file))
+    if (starts_with(file, "<frozen ") || in_python_library(file))
         return ROLE_MACHINERY;
     bool from_distribution = starts_with(file, "/usr/lib/") || starts_with(file, "/usr/lib64/");
     return from_distribution && strstr(file, "-packages/") ? ROLE_SHARED : ROLE_USER;
@@ -41,7 +41,7 @@ Role role_of_python_file(const char *file)
 
 bool in_python_installation(const char *name, const char *path)
 {
-    return is_python_module(name) || in_standard_library(path);
+    return is_python_module(name) || in_python_library(path);
 }
 
 static bool is_cpython_source(const char *file)

@@ -89,6 +89,15 @@ bool merge_python_frames(ThreadReport *thread)
     return merge_guests(&thread->frames, &guests);
 }
 
+bool is_own_frame(const Frame *frame)
+{
+    const char *file = frame->file ?: "";
+    if (frame->role != ROLE_SHARED)
+        return frame->role == ROLE_USER && (frame->module || frame->function);
+    return *file == '/' && !starts_with(file, "/usr/include/") && !starts_with(file, "/usr/lib/") &&
+           !starts_with(file, "/usr/src/");
+}
+
 const Frame *guilty_frame(const Frames *frames)
 {
     const Frame *first = NULL, *first_shared = NULL;
@@ -98,11 +107,7 @@ const Frame *guilty_frame(const Frames *frames)
         first = first ?: frame;
         if (!frame->module || (frame->role != ROLE_USER && frame->role != ROLE_SHARED))
             continue;
-        /* Shared code, such as /src/shop/util.h, is the program's own unless the system has it. */
-        const char *file = frame->file ?: "";
-        if (frame->role == ROLE_USER ||
-            (*file == '/' && !starts_with(file, "/usr/include/") &&
-             !starts_with(file, "/usr/lib/") && !starts_with(file, "/usr/src/")))
+        if (is_own_frame(frame))
             return frame;
         first_shared = first_shared ?: frame;
     }

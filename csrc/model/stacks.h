@@ -19,5 +19,8 @@ MUST_USE bool merge_guests(Frames *frames, const Frames *guests);
 MUST_USE bool derive_python_frames(ThreadReport *thread, Arena *arena);
 MUST_USE bool merge_python_frames(ThreadReport *thread);
 
+/* Whether it is in the program's own code. Shared code such as /src/shop/util.h counts, unless the
+ * system has it. */
+bool is_own_frame(const Frame *frame);
 /* The frame to look at first: the innermost native one in the program's own code. May be NULL. */
 const Frame *guilty_frame(const Frames *frames);

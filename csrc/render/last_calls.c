@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "render/names.h"
+#include "render/folded_name.h"
 
 enum { NAME_COLUMN = 60, LEVELS_MAX = 40 };
 
@@ -31,7 +31,7 @@ static size_t paint_name(Terminal terminal, const CallReport *call, uint64_t lev
     AUTO_FREE Text name = {0};
     append_spaces(&name, 2 * min_u64(level, LEVELS_MAX));
     if (call->function)
-        append_short_name(&name, call->function);
+        append_folded_name(&name, call->function, terminal.width * 2 / 3);
     else
         text_printf(&name, "%s+0x%" PRIx64, call->module ?: "?", call->offset);
     return paint(terminal, FUNCTION, name.bytes);
@@ -48,8 +48,8 @@ void write_last_calls(Page *page, const CallReports *calls)
     AUTO_FREE Text unused = {0};
     size_t column = 0;
     for (size_t i = 0; i < levels.count; i++)
-        column =
-            max_u64(column, paint_name((Terminal){&unused}, &calls->items[i], levels.items[i]));
+        column = max_u64(column, paint_name((Terminal){&unused, .width = terminal.width},
+                                            &calls->items[i], levels.items[i]));
     column = min_u64(column, NAME_COLUMN);
     paint_line(terminal, "\n", FAINT,
                "  Its last calls, oldest first (> had not returned; crash-calls has more):");

@@ -2,39 +2,6 @@
 
 #include <string.h>
 
-enum { LONG_NAME = 80 };
-static const char FOLDED = '\1';
-
-/* Returns whether there were any. */
-static bool fold_innermost_arguments(char *name)
-{
-    char *out = name;
-    bool folded = false;
-    for (const char *at = name; *at;) {
-        const char *end = *at == '<' ? strpbrk(at + 1, "<>") : NULL;
-        size_t before = (size_t)(out - name) - (out > name && out[-1] == '<');
-        bool is_operator = before >= 8 && memcmp(name + before - 8, "operator", 8) == 0;
-        if (end && *end == '>' && !is_operator) {
-            *out++ = FOLDED;
-            at = end + 1;
-            folded = true;
-        } else {
-            *out++ = *at++;
-        }
-    }
-    *out = '\0';
-    return folded;
-}
-
-void append_short_name(Text *text, const char *name)
-{
-    AUTO_FREE char *copy = allocated(strdup(name));
-    while (copy && strlen(copy) > LONG_NAME && fold_innermost_arguments(copy)) {
-    }
-    for (const char *at = copy; at && *at; at++)
-        text_append(text, *at == FOLDED ? "<...>" : at, *at == FOLDED ? 5 : 1);
-}
-
 void append_shared_folder(Text *text, const Strings *files)
 {
     const char *first = NULL;

@@ -1,11 +1,9 @@
-/* Names and paths, made shorter for people. */
+/* Paths and packages, made shorter for people. */
 #pragma once
 
 #include "base/text.h"
 #include "base/vec.h"
 
-/* A long C++ name loses its template arguments, innermost first. */
-void append_short_name(Text *text, const char *name);
 /* The directory, with its slash, that all absolute paths among these share and that need not be
  * repeated; or nothing. A last `src` is left to the paths, which read better as src/cart.c. */
 void append_shared_folder(Text *text, const Strings *files);

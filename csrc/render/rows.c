@@ -1,9 +1,29 @@
 #include "render/rows.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
-enum { NAME_COLUMN_MAX = 56, PLACE_COLUMN_MAX = 40, COLUMN_GAP = 3 };
+#include "model/stacks.h"
+#include "render/cells.h"
+#include "render/folded_name.h"
+
+enum {
+    COLUMN_GAP = 3,
+    NAME_COLUMN_LEAST = 20,
+    /* With --all, what is wider than these pushes the rest of its own row aside. */
+    NAME_COLUMN_MAX = 56,
+    PLACE_COLUMN_MAX = 40,
+};
+
+/* Widths that frames would like. */
+typedef struct {
+    size_t name;
+    size_t remarks, own_remarks;        /* all; less the modules of other frames with a line */
+    size_t place, own_place, file_name; /* whole; whole in the program's own frames; at the least */
+} Needs;
+
+typedef struct {
+    size_t name, place;
+} Columns;
 
 /* Painted already. */
 typedef struct {
@@ -12,11 +32,13 @@ typedef struct {
 } Cell;
 
 typedef struct {
-    Cell name, place, remarks;
+    Cell name, place, remarks, aside;
+    Cell few_remarks; /* where the others do not fit, and the file tells the module */
 } Cells;
 
 void page_free(Page *page)
 {
+    map_free(&page->needs);
     map_free(&page->cells);
     arena_free(&page->arena);
 }
@@ -28,45 +50,53 @@ const char *page_place(Page *page, const char *file, uint32_t line)
     return *file && line ? arena_printf(&page->arena, "%s:%u", file, line) ?: "" : file;
 }
 
-void append_frame_name(Text *text, const Report *report, const Frame *frame)
+/* Without a source file, that is its module and offset, unless those stand for its name. */
+static const char *place_of(Page *page, const Frame *frame)
 {
-    if (frame->signal_frame)
-        text_add(text, "<signal handler called>");
-    else if (frame->function)
-        text_add(text, frame->function);
-    else if (frame->module)
-        text_printf(text, "%s+0x%" PRIx64, module_of(&report->modules, frame)->name, frame->offset);
-    else
-        text_printf(text, "0x%" PRIx64, frame->pc);
+    if (frame->file || !frame->function || !frame->module)
+        return page_place(page, frame->file, frame->line);
+    return arena_printf(&page->arena, "%s+0x%" PRIx64,
+                        module_of(&page->report->modules, frame)->name, frame->offset)
+               ?: "";
 }
 
-static Text *next_remark(Text *remarks)
+static const void *remember(Page *page, Map *map, uint64_t key, const void *value, size_t size)
 {
-    append_spaces(remarks, remarks->size ? COLUMN_GAP : 0);
-    return remarks;
+    const void *copy = arena_copy(&page->arena, value, size);
+    return copy && map_put(map, key, copy) ? copy : NULL;
 }
 
-static void append_remarks(Text *remarks, const Report *report, const Frame *frame)
+static const Needs *needs_of(Page *page, const Frame *frame, uint64_t key)
 {
-    static const char *const by_trust[] = {[TRUST_TAIL_CALL] = "tail call",
-                                           [TRUST_FRAME_POINTER] = "found by frame pointer",
-                                           [TRUST_SCAN] = "found by scan",
-                                           [TRUST_SHADOW_STACK] = "from the shadow stack"};
-    if (frame->interpreter)
-        text_printf(remarks, "interpreter %" PRId64, frame->interpreter);
-    if (frame->function && frame->module) {
-        text_add(remarks, module_of(&report->modules, frame)->name);
-        if (!frame->line)
-            text_printf(remarks, "+0x%" PRIx64, frame->offset);
-    }
-    const char *how = frame->trust < COUNT_OF(by_trust) ? by_trust[frame->trust] : NULL;
-    if (frame->inlined || how)
-        text_add(next_remark(remarks), frame->inlined ? "inlined" : how);
-    if (frame->within && !frame->function)
-        text_printf(next_remark(remarks), "within %s", frame->within);
-    if (frame->other_names.count)
-        text_printf(next_remark(remarks), "or the identical %s%s", frame->other_names.items[0],
-                    frame->other_names.count > 1 ? " and others" : "");
+    const Needs *known = map_get(&page->needs, key);
+    if (known)
+        return known;
+    AUTO_FREE Text name = {0}, remarks = {0}, own = {0};
+    append_frame_name(&name, page->report, frame);
+    append_remarks(&remarks, page->report, frame, true);
+    append_remarks(&own, page->report, frame, is_own_frame(frame) || !frame->line);
+    const char *place = place_of(page, frame);
+    Needs needs = {printable_width(name.bytes), printable_width(remarks.bytes),
+                   printable_width(own.bytes), printable_width(place),
+                   .file_name = printable_width(base_name(place))};
+    needs.own_place = is_own_frame(frame) ? needs.place : needs.file_name;
+    return remember(page, &page->needs, key, &needs, sizeof needs);
+}
+
+static size_t less(size_t total, size_t part)
+{
+    return total - min_u64(total, part);
+}
+
+/* Where room is short, the system's paths lose their directories first. Then remarks get up to a
+ * fifth of it, the program's paths a third of the rest, and names what is left. */
+static Columns share_room(const Needs *needs, size_t room)
+{
+    size_t spare = less(room, needs->name + needs->own_place);
+    room -= min_u64(needs->remarks, max_u64(min_u64(needs->own_remarks, room / 5), spare));
+    size_t place = max_u64(less(room, needs->name), min_u64(needs->own_place, room / 3));
+    place = min_u64(max_u64(place, needs->file_name), needs->place);
+    return (Columns){max_u64(less(room, place), NAME_COLUMN_LEAST), place};
 }
 
 static Cell cell_of(Page *page, Style style, const char *content)
@@ -76,21 +106,28 @@ static Cell cell_of(Page *page, Style style, const char *content)
     return (Cell){arena_strdup(&page->arena, text.bytes) ?: "", width};
 }
 
-static const Cells *cells_of(Page *page, const Frame *frame)
+static const Cells *cells_of(Page *page, const Frame *frame, uint64_t key, const Needs *needs,
+                             Columns limits)
 {
-    static const Cells empty = {{""}, {""}, {""}};
-    uint64_t key = frame_key(frame);
+    key = hash_word(key,
+                    min_u64(limits.name, needs->name) << 32 | min_u64(limits.place, needs->place));
     const Cells *known = map_get(&page->cells, key);
     if (known)
         return known;
-    AUTO_FREE Text name = {0}, remarks = {0};
-    append_frame_name(&name, page->report, frame);
-    append_remarks(&remarks, page->report, frame);
-    Cells cells = {cell_of(page, FUNCTION, name.bytes),
-                   cell_of(page, FILE_NAME, page_place(page, frame->file, frame->line)),
-                   cell_of(page, FAINT, remarks.bytes)};
-    known = arena_copy(&page->arena, &cells, sizeof cells);
-    return known && map_put(&page->cells, key, known) ? known : &empty;
+    AUTO_FREE Text whole = {0}, name = {0}, place = {0}, remarks = {0}, aside = {0}, few = {0};
+    append_frame_name(&whole, page->report, frame);
+    /* A nameless frame's offset is all that there is to go by. */
+    append_folded_name(&name, text_string(&whole), frame->function ? limits.name : SIZE_MAX);
+    append_folded_place(&place, place_of(page, frame), limits.place);
+    append_remarks(&remarks, page->report, frame, true);
+    append_remarks(&few, page->report, frame, !frame->line);
+    append_aside(&aside, frame, page->show_all ? SIZE_MAX : page->terminal.width / 2);
+    bool is_own = is_own_frame(frame);
+    Cells cells = {cell_of(page, is_own ? OWN_FUNCTION : PLAIN, name.bytes),
+                   cell_of(page, is_own ? FILE_NAME : FAINT, place.bytes),
+                   cell_of(page, FAINT, remarks.bytes), cell_of(page, FAINT, aside.bytes),
+                   cell_of(page, FAINT, few.bytes)};
+    return remember(page, &page->cells, key, &cells, sizeof cells);
 }
 
 void write_note(Page *page, const char *note)
@@ -98,13 +135,14 @@ void write_note(Page *page, const char *note)
     paint_line(page->terminal, "      ", FAINT, "%s", note ?: "");
 }
 
-static void write_cell(Text *text, Cell cell, size_t column)
+static size_t write_cell(Text *text, Cell cell, size_t column)
 {
     text_add(text, cell.text);
-    append_spaces(text, column - min_u64(column, cell.width) + COLUMN_GAP);
+    append_spaces(text, less(column, cell.width) + COLUMN_GAP);
+    return max_u64(column, cell.width) + COLUMN_GAP;
 }
 
-static void write_label(Text *text, const Row *row, size_t digits)
+static void write_label(Text *text, const Row *row, size_t width)
 {
     char buffer[24], *end = buffer + sizeof buffer, *at = end;
     uint64_t rest = row->number;
@@ -116,38 +154,78 @@ static void write_label(Text *text, const Row *row, size_t digits)
     size_t size = is_python ? 2 : (size_t)(end - at);
     append_spaces(text, 2);
     text_append(text, is_python ? "py" : at, size);
-    append_spaces(text, max_u64(digits + 1, size) - size + 1);
+    append_spaces(text, max_u64(less(width, size + 2), 1));
+}
+
+static void write_frame(Page *page, const Row *row, const Cells *cells, size_t label,
+                        Columns columns)
+{
+    Text *text = page->terminal.text;
+    write_label(text, row, label);
+    size_t width = page->show_all ? SIZE_MAX : page->terminal.width;
+    size_t used = label + write_cell(text, cells->name, columns.name);
+    bool fits = used + columns.place + COLUMN_GAP + cells->remarks.width <= width;
+    used += write_cell(text, cells->place, columns.place);
+    const Cell rest[] = {fits ? cells->remarks : cells->few_remarks, cells->aside};
+    for (size_t i = 0; i < COUNT_OF(rest); i++) {
+        if (rest[i].width && used + rest[i].width > width) {
+            end_line(text);
+            append_spaces(text, used = label + 2);
+        }
+        used += rest[i].width ? write_cell(text, rest[i], 0) : 0;
+    }
+    end_line(text);
+    VEC_EACH (variable, row->frame->variables ?: &(Variables){0})
+        paint_line(page->terminal, "          ", PLAIN, "%s = %s", variable->name,
+                   variable->value ?: "<unreadable>");
 }
 
 void write_rows(Page *page, const Rows *rows, uint64_t last_number)
 {
-    Text *text = page->terminal.text;
-    size_t names = 0, places = 0, digits = 2;
-    for (uint64_t rest = last_number / 100; rest; rest /= 10)
-        digits++;
-    AUTO_VEC VEC(const Cells *) cells = {0};
-    VEC_EACH (row, rows) {
-        const Cells *own = row->frame ? cells_of(page, row->frame) : NULL;
-        if (!VEC_PUSH(&cells, own))
-            return;
-        if (own) {
-            names = max_u64(names, own->name.width <= NAME_COLUMN_MAX ? own->name.width : 0);
-            places = max_u64(places, min_u64(own->place.width, PLACE_COLUMN_MAX));
-        }
-    }
-    for (size_t i = 0; i < cells.count; i++) {
-        const Row *row = &rows->items[i];
-        if (!row->frame) {
-            write_note(page, row->note);
+    typedef struct {
+        uint64_t key;
+        const Needs *needs;
+        const Cells *cells;
+    } Measured;
+    AUTO_FREE Measured *all = allocated(calloc(rows->count + 1, sizeof *all));
+    Needs most = {0};
+    for (size_t i = 0; all && i < rows->count; i++) {
+        const Frame *frame = rows->items[i].frame;
+        if (!frame)
             continue;
-        }
-        write_label(text, row, digits);
-        write_cell(text, cells.items[i]->name, names);
-        write_cell(text, cells.items[i]->place, places);
-        text_add(text, cells.items[i]->remarks.text);
-        end_line(text);
-        VEC_EACH (variable, row->frame->variables ?: &(Variables){0})
-            paint_line(page->terminal, "          ", PLAIN, "%s = %s", variable->name,
-                       variable->value ?: "<unreadable>");
+        const Needs *own = all[i].needs = needs_of(page, frame, all[i].key = frame_key(frame));
+        if (!own)
+            return;
+        most = (Needs){max_u64(most.name, own->name),
+                       max_u64(most.remarks, own->remarks),
+                       max_u64(most.own_remarks, own->own_remarks),
+                       max_u64(most.place, own->place),
+                       max_u64(most.own_place, own->own_place),
+                       max_u64(most.file_name, own->file_name)};
+    }
+    size_t label = strlen("  #99 ");
+    for (uint64_t rest = last_number / 100; rest; rest /= 10)
+        label++;
+    Columns columns = {0}, limits = {SIZE_MAX, SIZE_MAX};
+    if (!page->show_all)
+        limits = share_room(&most, less(page->terminal.width, label + 2 * (size_t)COLUMN_GAP));
+    for (size_t i = 0; all && i < rows->count; i++) {
+        if (!all[i].needs)
+            continue;
+        const Cells *cells = all[i].cells =
+            cells_of(page, rows->items[i].frame, all[i].key, all[i].needs, limits);
+        if (!cells)
+            return;
+        if (cells->name.width <= (page->show_all ? NAME_COLUMN_MAX : limits.name))
+            columns.name = max_u64(columns.name, cells->name.width);
+        columns.place =
+            max_u64(columns.place,
+                    min_u64(cells->place.width, page->show_all ? PLACE_COLUMN_MAX : SIZE_MAX));
+    }
+    for (size_t i = 0; all && i < rows->count; i++) {
+        if (all[i].cells)
+            write_frame(page, &rows->items[i], all[i].cells, label, columns);
+        else
+            write_note(page, rows->items[i].note);
     }
 }

@@ -1,4 +1,4 @@
-/* Frames in aligned columns, with notes between them. */
+/* Frames in aligned columns that fit the terminal, with notes between them. */
 #pragma once
 
 #include "model/report.h"
@@ -21,7 +21,7 @@ typedef struct {
     bool show_all;
     const char *source_root; /* is left out of paths */
     Arena arena;
-    Map cells; /* by frame_key */
+    Map needs, cells; /* by frame_key */
 } Page;
 
 void page_free(Page *page);
@@ -30,6 +30,3 @@ const char *page_place(Page *page, const char *file, uint32_t line);
 void write_note(Page *page, const char *note);
 /* `last_number` sets the width of the numbers. */
 void write_rows(Page *page, const Rows *rows, uint64_t last_number);
-
-/* Its function, or what is known in its stead. */
-void append_frame_name(Text *text, const Report *report, const Frame *frame);

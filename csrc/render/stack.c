@@ -1,8 +1,10 @@
 #include "render/stack.h"
 
+#include "render/library_runs.h"
+
 enum {
-    FRAMES_SHOWN = 256, /* a longer stack loses its middle */
-    MACHINERY_FOLDED_FROM = 3,
+    FRAMES_SHOWN = 256,        /* a longer stack loses its middle */
+    MACHINERY_FOLDED_FROM = 3, /* also a run of the standard library's frames */
     /* Rows are folded if up to CYCLE_MAX of them come often enough, and cover enough. */
     CYCLE_MAX = 64,
     TURNS_LEAST = 3,
@@ -29,6 +31,31 @@ static Row left_out(Page *page, uint64_t count, const char *before, const char *
     return note_row(arena_printf(&page->arena, "%s %sframe%s%s (--all shows them)",
                                  grouped(count).text, before, count == 1 ? "" : "s", after),
                     count);
+}
+
+static Row library_run(Page *page, const Row *rows, size_t count)
+{
+    AUTO_FREE Text names = {0};
+    text_add(&names, " of ");
+    append_library_names(&names, rows, count);
+    return left_out(page, count, "", text_string(&names));
+}
+
+/* A recursion keeps its frames, since the note after it counts them. */
+static void fold_library_runs(Page *page, Rows *rows)
+{
+    size_t kept = 0;
+    for (size_t at = 0, end; at < rows->count; at = end) {
+        const Frame *frame;
+        for (end = at; end < rows->count && (frame = rows->items[end].frame) &&
+                       frame->repeat <= 1 && in_standard_library(frame);)
+            end++;
+        bool folds = end - at >= MACHINERY_FOLDED_FROM;
+        rows->items[kept++] =
+            folds ? library_run(page, &rows->items[at], end - at) : rows->items[at];
+        end = folds ? end : at + 1;
+    }
+    rows->count = kept;
 }
 
 /* As in gdb, every turn of a cycle counts. Returns how many frames that makes. */
@@ -77,10 +104,13 @@ static size_t fold_machinery(Page *page, const ThreadReport *thread, const Rows 
         throws |= in_word_list("__cxa_throw __cxxabiv1::__cxa_throw std::terminate()", name);
         aborts |= same_text(name, "abort");
     }
-    VEC_ADD(rows, left_out(page, count, "",
-                           throws   ? " of abort and throw machinery"
-                           : aborts ? " of abort machinery"
-                                    : " of runtime machinery"));
+    if (!throws && !aborts && in_standard_library(natives->items[count - 1].frame))
+        VEC_ADD(rows, library_run(page, natives->items, count));
+    else
+        VEC_ADD(rows, left_out(page, count, "",
+                               throws   ? " of abort and throw machinery"
+                               : aborts ? " of abort machinery"
+                                        : " of runtime machinery"));
     return count;
 }
 
@@ -255,5 +285,7 @@ void write_stack(Page *page, const ThreadReport *thread)
         VEC_EACH (row, &rows)
             last_number = max_u64(last_number, row->number);
     }
+    if (!page->show_all)
+        fold_library_runs(page, &rows);
     write_rows(page, &rows, last_number);
 }

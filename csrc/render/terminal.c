@@ -75,13 +75,17 @@ size_t append_printable(Text *text, const char *bytes, size_t size)
     return width;
 }
 
+size_t printable_width(const char *string)
+{
+    AUTO_FREE Text text = {0};
+    return paint((Terminal){&text}, PLAIN, string);
+}
+
 size_t paint(Terminal terminal, Style style, const char *string)
 {
-    static const char *const codes[] = {[ALARM] = "\033[1;31m",
-                                        [HEADING] = "\033[1m",
-                                        [FUNCTION] = "\033[33m",
-                                        [FILE_NAME] = "\033[32m",
-                                        [FAINT] = "\033[2m"};
+    static const char *const codes[] = {
+        [ALARM] = "\033[1;31m",        [HEADING] = "\033[1m",    [FUNCTION] = "\033[33m",
+        [OWN_FUNCTION] = "\033[1;33m", [FILE_NAME] = "\033[32m", [FAINT] = "\033[2m"};
     if (!string || !*string)
         return 0;
     bool coloured = terminal.colour && style != PLAIN;

@@ -5,11 +5,15 @@
 
 #include "base/text.h"
 
-typedef enum { PLAIN, ALARM, HEADING, FUNCTION, FILE_NAME, FAINT } Style;
+/* For a file, a pipe or a page. */
+enum { USUAL_WIDTH = 120 };
+
+typedef enum { PLAIN, ALARM, HEADING, FUNCTION, OWN_FUNCTION, FILE_NAME, FAINT } Style;
 
 typedef struct {
     Text *text;
     bool colour;
+    size_t width;
 } Terminal;
 
 /* Reads one character, or returns -1 and passes over one byte if that starts no valid UTF-8. */
@@ -18,7 +22,8 @@ int32_t next_character(const char **at, const char *end);
 /* Appends control characters, line breaks and bytes that are not UTF-8 as escapes, as Python writes
  * them. Returns the number of characters appended. */
 size_t append_printable(Text *text, const char *bytes, size_t size);
-/* The same for a string, which may be NULL, in a style. */
+size_t printable_width(const char *string); /* which may be NULL */
+/* append_printable for such a string, in a style. */
 size_t paint(Terminal terminal, Style style, const char *string);
 void paint_line(Terminal terminal, const char *indent, Style style, const char *format, ...)
     __attribute__((format(printf, 4, 5)));

@@ -74,6 +74,10 @@ class Host:
         """Whether a result bound for `output` may be coloured."""
         return output in (None, "-") and _native.wants_colour()
 
+    def width(self) -> int:
+        """The columns of standard output."""
+        return _native.output_width()
+
     def deliver(self, text: str, output: str | None) -> None:
         """Write a result to the file that `-o` named, or else to standard output."""
         if output is None or output == "-":

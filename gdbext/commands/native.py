@@ -60,7 +60,7 @@ def run_native(name: str, words: list[str], host: Host) -> int | None:
     callbacks = Callbacks(name, host)
     try:
         return _native.run_command(
-            name, words, callbacks, paths.FETCHER, host.colour(), host.has_target
+            name, words, callbacks, paths.FETCHER, host.colour(), host.width(), host.has_target
         )
     except ProcessExited as exited:
         if name != "report":

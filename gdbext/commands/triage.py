@@ -112,11 +112,11 @@ def _destinations(given: Sequence[tuple[str, str]]) -> dict[str, str]:
     return dict(pairs) or {"-": "text"}
 
 
-def _render(triage: Triage, form: str, colour: bool) -> str:
+def _render(triage: Triage, form: str, file: str, host: Host) -> str:
     if form == "json":
         return to_json(triage)
     if form == "text":
-        return render_text(triage, colour)
+        return render_text(triage, host.colour(file), host.width() if file == "-" else 0)
     return str(importlib.import_module(f"gdbext.triage.render.{form}").render(triage))
 
 
@@ -125,7 +125,7 @@ def _deliver(triage: Triage, destinations: dict[str, str], host: Host) -> None:
     errors = []
     for output, form in destinations.items():
         try:
-            host.deliver(_render(triage, form, host.colour(output)), output)
+            host.deliver(_render(triage, form, output, host), output)
         except Error as error:
             errors.append(error)
     if errors:

@@ -38,6 +38,10 @@ class GdbHost(Host):
     def colour(self, output: str | None = None) -> bool:
         return bool(gdb.parameter("style enabled")) and super().colour(output)
 
+    def width(self) -> int:
+        columns = gdb.parameter("width")  # None if unlimited, as in -batch
+        return columns if isinstance(columns, int) and columns else super().width()
+
     def target(self, dump: str | None) -> tuple[str | LiveProcess, list[str]]:
         if dump is not None:
             return dump, []

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from gdbext._native import short_name
+from gdbext._native import folded_name
+
+LONG_NAME = 80
 
 
 class Function(NamedTuple):
@@ -36,7 +38,7 @@ class Function(NamedTuple):
 
     @property
     def short_label(self) -> str:
-        return short_name(self.label)
+        return folded_name(self.label, LONG_NAME)
 
 
 class Site(NamedTuple):

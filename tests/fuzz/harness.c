@@ -95,7 +95,7 @@ bool report_on(Dump *dump, Session *session)
     const Report *report = &analysis.report;
     CHECK(report->threads.count && report->fingerprint.id[0]);
     AUTO_FREE Text text = {0};
-    render_report((Terminal){&text}, report, false, NULL);
+    render_report((Terminal){&text, .width = 80}, report, false, NULL);
     render_modules(&text, report);
     render_report_json(report, &text);
     for (size_t i = 0; i < text.size; i++)

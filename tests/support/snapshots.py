@@ -110,7 +110,7 @@ class Masks:
 
     def _text_stand_in(self, line):
         # The top frames are folded only if there are three, and libc6-dbg adds inlined ones.
-        if line.endswith("machinery (--all shows them)"):
+        if re.match(r" +\d+ frames of .*\(--all shows them\)", line):
             return "  <system frames>"
         if self.recursion and re.match(rf"  #\d+ +({'|'.join(self.recursion)}) | +the last ", line):
             return "  <recursion>"

@@ -23,7 +23,8 @@ from gdbext.collector.web.context import context
 from gdbext.render.terminal import printable
 from gdbext.reports.saved import load_report
 from gdbext.triage.codeowners import OWNER
-from gdbext.triage.render.text import report_sections
+from gdbext.triage.render.html import stack_html
+from gdbext.triage.render.text import call_path, sections
 
 routes = Blueprint("pages", __name__)
 PAGE_SIZE = 50
@@ -123,14 +124,15 @@ def bug(id: str) -> str:
     with context().database.snapshot() as db:
         found = _bug(db, id)
         report = load_report(db.value("SELECT report FROM examples WHERE bug = ?", id).encode(), id)
+        paths = queries.tallies(db, id, "path")
         return render_template(
             "bug.html",
             bug=found,
             report=report,
-            threads=report_sections(report),
+            threads=[(heading, stack_html(lines)) for heading, lines in sections(report)],
             history=queries.history(db, id, PLOT_DAYS),
             versions=queries.tallies(db, id, "version"),
-            paths=[(json.loads(path), count) for path, count in queries.tallies(db, id, "path")],
+            paths=[(call_path(json.loads(path)), count) for path, count in paths],
             dumps=queries.held_dumps(db, id),
             url=request.url_root.rstrip("/"),
         )

@@ -6,11 +6,12 @@ import base64
 import hashlib
 import html
 import os
+import re
 from typing import Iterable
 
 from gdbext.render.terminal import plural, printable
 from gdbext.triage.model import Group, Triage
-from gdbext.triage.render.text import facts, headline, sections
+from gdbext.triage.render.text import COLOUR, OWN_FUNCTION, facts, headline, sections
 
 
 def _asset(name: str) -> str:
@@ -26,19 +27,34 @@ def _text(text: str) -> str:
     return html.escape(printable(text))
 
 
-def _fold(heading: str, lines: Iterable[str], is_open: bool = False) -> str:
+def stack_html(lines: Iterable[str]) -> str:
+    """A section's lines, which are printable already, with elements in place of their colours."""
+
+    def element(match: re.Match[str]) -> str:
+        name = {OWN_FUNCTION: "b", "2": "small"}.get(match[1])
+        return f"<{name}>{match[2]}</{name}>" if name else match[2]
+
+    return COLOUR.sub(element, html.escape("\n".join(lines)))
+
+
+def _lines(lines: Iterable[str]) -> str:
+    return "\n".join(map(_text, lines))
+
+
+def _fold(heading: str, content: str, is_open: bool = False) -> str:
     return (
         f'<details class="fold"{" open" * is_open}><summary>{_text(heading)}</summary>'
-        + "<pre>{}</pre></details>\n".format("\n".join(map(_text, lines)))
+        f"<pre>{content}</pre></details>\n"
     )
 
 
 def _group(group: Group, most: int, is_open: bool) -> str:
     rows = "".join(f"<dt>{label}</dt><dd>{_text(text)}</dd>" for label, text in facts(group, 0))
     threads = "".join(
-        _fold(heading, lines, is_open=not number)
-        for number, (heading, lines) in enumerate(sections(group))
+        _fold(heading, stack_html(lines), is_open=not number)
+        for number, (heading, lines) in enumerate(sections(group.example))
     )
+    inputs = group.example.fingerprint.inputs
     dumps = (each.dump + ("" if each.complete else "  (incomplete)") for each in group.members)
     return (
         f'<details class="bug {group.state}" id="{_text(group.id)}"{" open" * is_open}><summary>'
@@ -49,8 +65,8 @@ def _group(group: Group, most: int, is_open: bool) -> str:
         f'<span class="owners">{_text(" ".join(group.owners))}</span>'
         f"<code>{_text(group.id)}</code></summary>\n"
         f'<div class="body"><dl>{rows}</dl>\n{threads}'
-        f"{_fold(plural(group.count, 'dump'), dumps)}"
-        f"{_fold('What the id is made from', group.example.fingerprint.inputs)}</div></details>\n"
+        f"{_fold(plural(group.count, 'dump'), _lines(dumps))}"
+        f"{_fold('What the id is made from', _lines(inputs))}</div></details>\n"
     )
 
 

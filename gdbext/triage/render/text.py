@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from typing import Iterator, NamedTuple
+from typing import Iterable, Iterator, NamedTuple
 
-from gdbext._native import report_text
+from gdbext._native import folded_name, report_text
 from gdbext.model import Report
 from gdbext.render.terminal import Palette, plural, printable
 from gdbext.reports.evidence import program_name
@@ -14,6 +15,9 @@ from gdbext.triage.model import Group, Triage
 DUMPS_SHOWN = 3
 CALL_PATHS_SHOWN = 5
 STACK_LINES_SHOWN = 12
+PATH_NAME_WIDTH = 48
+COLOUR = re.compile(r"\x1b\[([\d;]+)m(.*?)\x1b\[0m")
+OWN_FUNCTION = "1;33"  # the colour that csrc/render/terminal.c gives the program's own frames
 STATES = ("new", "known", "snapshot")
 
 
@@ -21,7 +25,7 @@ class Section(NamedTuple):
     """A paragraph of a report's text: a thread, the environment or the warnings."""
 
     heading: str
-    lines: list[str]
+    lines: list[str]  # in colour
 
 
 def headline(triage: Triage) -> str:
@@ -49,16 +53,16 @@ def new_first(triage: Triage) -> list[Group]:
     return sorted(triage.groups, key=lambda group: STATES.index(group.state))
 
 
-def sections(group: Group, colour: bool = False) -> list[Section]:
-    """The example as `gdbext report` shows it, without its summary. The crashed thread is first."""
-    return report_sections(group.example, colour)
-
-
-def report_sections(report: Report, colour: bool = False) -> list[Section]:
-    paragraphs = report_text(report._replace(warnings=(), complete=True), colour)
+def sections(report: Report, width: int = 0) -> list[Section]:
+    """As `gdbext report` shows it, without its summary. The crashed thread is first."""
+    paragraphs = report_text(report._replace(warnings=(), complete=True), True, width)
     paragraphs = paragraphs.replace(" (--all shows them)", "")
     split = (paragraph.split("\n") for paragraph in paragraphs.rstrip("\n").split("\n\n")[1:])
-    return [Section(heading, lines) for heading, *lines in split]
+    return [Section(COLOUR.sub(r"\2", heading), lines) for heading, *lines in split]
+
+
+def call_path(functions: Iterable[str]) -> str:
+    return " < ".join(folded_name(function, PATH_NAME_WIDTH) for function in functions)
 
 
 def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, str]]:
@@ -75,7 +79,7 @@ def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, s
     ]
     if len(group.call_paths) > 1:
         found += [
-            ("call path", f"{path.dumps:,} x {' < '.join(path.functions)}")
+            ("call path", f"{path.dumps:,} x {call_path(path.functions)}")
             for path in group.call_paths[:CALL_PATHS_SHOWN]
         ]
     if len(group.call_paths) > CALL_PATHS_SHOWN:
@@ -92,12 +96,17 @@ def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, s
     return ((label, printable(text)) for label, text in found if text)
 
 
-def top_of_stack(group: Group, limit: int, colour: bool = False) -> list[str]:
-    lines = sections(group, colour)[0].lines
-    return [*lines[:limit], "      ..."] if len(lines) > limit else lines
+def top_of_stack(group: Group, limit: int, colour: bool = False, width: int = 0) -> list[str]:
+    """The first lines, and the program's own first frame even if it comes later."""
+    lines = sections(group.example, width)[0].lines
+    own = next((i for i, line in enumerate(lines) if f"\x1b[{OWN_FUNCTION}m" in line), 0)
+    gap = ["      ..."]
+    shown = lines[:limit] if own < limit else [*lines[: limit - 2], *gap, lines[own]]
+    shown += gap * (len(lines) > max(limit, own + 1))
+    return shown if colour else [COLOUR.sub(r"\2", line) for line in shown]
 
 
-def _group_lines(group: Group, colour: bool) -> Iterator[str]:
+def _group_lines(group: Group, colour: bool, width: int) -> Iterator[str]:
     paint = Palette(colour)
     state = paint.alarm("NEW") if group.state == "new" else paint.faint(group.state)
     yield f"{state}  {group.id}  {plural(group.count, 'dump')}  {paint.heading(group.title)}"
@@ -105,13 +114,13 @@ def _group_lines(group: Group, colour: bool) -> Iterator[str]:
         if group.state == "new" or label not in ("message", "program"):
             yield f"  {paint.faint(label.ljust(10))} {text}"
     if group.state == "new":
-        yield from top_of_stack(group, STACK_LINES_SHOWN, colour)
+        yield from top_of_stack(group, STACK_LINES_SHOWN, colour, width)
 
 
-def render_text(triage: Triage, colour: bool = False) -> str:
+def render_text(triage: Triage, colour: bool = False, width: int = 0) -> str:
     paint = Palette(colour)
     paragraphs = [[paint.heading(headline(triage))]]
-    paragraphs += [list(_group_lines(group, colour)) for group in new_first(triage)]
+    paragraphs += [list(_group_lines(group, colour, width)) for group in new_first(triage)]
     if triage.failed:
         failures = [printable(f"  {path}: {error}") for path, error in triage.failed]
         paragraphs.append([paint.alarm("Failed"), *failures])
