@@ -84,8 +84,11 @@ class BuildNative(build_ext):
     def build_extension(self, ext: Extension) -> None:
         require_headers()
         module = Path(self.get_ext_fullpath(ext.name))
-        libraries = module.parent / "lib"
-        libraries.mkdir(parents=True, exist_ok=True)
+        module.parent.mkdir(parents=True, exist_ok=True)
+        # For `pip install -e`, setuptools copies only the module into the source tree.
+        package = Path("gdbext") if self.editable_mode else module.parent
+        libraries = package / "lib"
+        libraries.mkdir(exist_ok=True)
         run(
             *(*COMPILER, "-shared", "-pthread", "-o", module),
             *self.compile([Path(name) for name in ext.sources]),
@@ -105,13 +108,13 @@ class BuildNative(build_ext):
         for folder in sorted(SOURCE.glob("preload/*/")):
             self.build_runtime(folder, libraries / f"libgdbext-{folder.name}")
         self.build_help(module.parent / "help")
+        if self.editable_mode:
+            self.copy_tree(str(module.parent / "help"), str(package / "help"))
         self.distribution.data_files.append(("libexec/gdbext", [str(libraries / "gdbext-fetch")]))
 
     def build_help(self, folder: Path) -> None:
         """The files go into the package, for `gdbext install --shell`, and into PREFIX/share."""
-        packages = os.pathsep.join(filter(None, [str(folder.parents[1]), os.getenv("PYTHONPATH")]))
-        script = (sys.executable, "-B", "scripts/generate_help.py", folder)
-        run("env", f"PYTHONPATH={packages}", *script)
+        run(sys.executable, "-B", "scripts/generate_help.py", folder)
         sys.path.insert(0, ".")
         from gdbext.paths import SHARE_FOLDERS
 

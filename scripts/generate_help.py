@@ -1,6 +1,6 @@
 """generate_help.py FOLDER: write the man page and the shells' completions there.
 
-The build runs this, with the package that it has built. Both come from the commands' declarations.
+The build runs this, with FOLDER beside the extension. Both come from the commands' declarations.
 """
 
 from __future__ import annotations
@@ -15,6 +15,12 @@ from pathlib import Path
 from typing import Iterator
 
 import shtab
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import gdbext
+
+gdbext.__path__.insert(0, str(Path(sys.argv[1]).parent))  # for _native, which has the options
 
 from gdbext import __version__
 from gdbext.commands import COMMANDS

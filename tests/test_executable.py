@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from gdbext import __version__
+from support.cores import crash
 from support.servers import wait_until
-from support.tools import gdbext, on_terminal, run, shell
+from support.tools import gdbext, on_terminal, report, run, shell
 
 
 @pytest.fixture
@@ -51,7 +52,7 @@ def test_four_commands_need_no_python(alone, corpus, tmp_path, monkeypatch):
 def test_the_rest_says_that_it_needs_python(alone, arguments):
     (line,) = run(alone, *arguments, status=1).stderr.splitlines()
     assert "needs Python" in line
-    assert "install gdbext again" in line
+    assert "link to" in line
 
 
 def test_a_saved_report_reaches_python_from_any_source(corpus, tmp_path):
@@ -76,13 +77,15 @@ def test_a_saved_report_reaches_python_from_any_source(corpus, tmp_path):
         ("report --all=yes a", "unrecognized arguments: --all=yes"),
         ("report a -o --all", "argument -o: expected one argument"),
         ("report a --symbols", "argument --symbols: expected one argument"),
-        ("report a --format xml", "choose text or json"),
+        ("report a --format xml", "'xml': choose text or json"),
         ("report a --fail-on crash,", "choose none, or some of"),
         ("report a --fail-on none,crash", "choose none, or some of"),
         ("report --latest=app a", "not both"),
         ("modules", "name a dump"),
-        ("slim a", "required: --output"),
+        ("slim a", "required: -o"),
         ("slim -o a", "required: DUMP"),
+        ("slim", "required: DUMP, -o"),
+        ("report --he", "unrecognized arguments: --he"),
         ("symbolize --build-id abc 10", "an even number of hex digits"),
     ],
 )
@@ -106,7 +109,7 @@ def test_every_way_to_write_an_option(corpus, tmp_path):
 
 @pytest.mark.parametrize(
     ("redirection", "said"),
-    [("> /dev/full", "free some space"), (">&-", "redirections"), ("<&- >&- 2>&-", "")],
+    [("> /dev/full", "free some space"), (">&-", "is closed"), ("<&- >&- 2>&-", "")],
 )
 def test_a_result_that_cannot_be_written_is_an_error(corpus, redirection, said, tmp_path):
     command = f"gdbext report {corpus('plain-o0').core} {redirection}"
@@ -123,3 +126,35 @@ def test_an_interrupted_slim_leaves_nothing(tmp_path):
         assert process.stderr.read() == "gdbext slim: interrupted\n"
     assert process.returncode == 1
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("arguments", ["", "-", "/dev/stdin"])
+def test_symbolize_does_not_replace_its_standard_input(arguments, tmp_path):
+    (tmp_path / "log").write_text("one line\n")
+    done = shell(f"gdbext symbolize {arguments} -o log < log", tmp_path, status=2)
+    assert "is an input too" in done.stderr
+    assert (tmp_path / "log").read_text() == "one line\n"
+
+
+def test_a_config_is_read_once_and_as_utf8(corpus):
+    core = corpus("odd-path").core
+    rules = "[noise]\nfiles =\u00a0na?ve?caf?.c\n"
+    for options in ((), ("--full",)):
+        found = report(core, "--config", "/dev/stdin", *options, input=rules, env={"LC_ALL": "C"})
+        assert found["threads"][0]["frames"][0]["role"] == "machinery"
+
+
+def test_source_of_a_later_build_is_not_shown(tmp_path):
+    (tmp_path / "app.c").write_text("int main(void) { return *(volatile int *)0; /* first */ }\n")
+    shell("gcc -g app.c -o app", tmp_path)
+    core = crash(tmp_path, "./app")
+    gdbext("report", core, "-o", "saved.json", cwd=tmp_path)
+    assert "/* first */" in gdbext("report", "saved.json", cwd=tmp_path).stdout
+    cached = f"cache/{report(core)['modules'][0]['build_id']}/debuginfo"
+    shell(
+        f"sed -i s/first/second/ app.c; install -D app {cached}; gcc -g -O2 app.c -o app", tmp_path
+    )
+    for arguments in (["saved.json"], [core, "--symbols", "cache"]):
+        text = gdbext("report", *arguments, cwd=tmp_path).stdout
+        assert "app.c:1" in text
+        assert "second" not in text

@@ -84,7 +84,7 @@ def test_colour_on_a_terminal(corpus):
     ours, theirs = pty.openpty()
     env = {**os.environ, "TERM": "xterm", "NO_COLOR": ""}
     subprocess.run(["gdbext", "report", corpus("plain-o0").zst], stdout=theirs, env=env, check=True)
-    assert b"\x1b[33mt_remember\x1b[0m" in os.read(ours, 4096)
+    assert b"\x1b[1;33mt_remember\x1b[0m" in os.read(ours, 4096)
 
 
 def test_threads_with_one_stack_are_grouped(tmp_path):

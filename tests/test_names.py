@@ -83,7 +83,7 @@ def test_twins_that_cannot_be_told_apart_are_listed(tmp_path, flags):
     ]
     assert "other_names" not in main
     assert re.search(
-        r"_total .* or the identical \w+_total and others", gdbext("report", core).stdout
+        r"_total .*\s+or the identical \w+_total and others", gdbext("report", core).stdout
     )
 
 

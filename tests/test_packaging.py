@@ -152,9 +152,10 @@ def test_from_a_git_url(repository, corpus, tmp_path):
 def test_the_oldest_python_and_its_older_shtab_generate_the_help(tmp_path):
     python = interpreter("3.8")
     run(python, "-m", "pip", "install", "--target", tmp_path, "shtab")
-    (tmp_path / "gdbext").symlink_to(PACKAGE)
-    run(python, "-B", ROOT / "scripts/generate_help.py", tmp_path, env={"PYTHONPATH": tmp_path})
-    assert "--symbols" in (tmp_path / "gdbext.bash").read_text()
+    shutil.copy(Path(PACKAGE, "_native.abi3.so"), tmp_path)
+    script = ROOT / "scripts/generate_help.py"
+    run(python, "-B", script, tmp_path / "help", env={"PYTHONPATH": tmp_path})
+    assert "--symbols" in (tmp_path / "help/gdbext.bash").read_text()
 
 
 def test_a_missing_header_names_its_package(repository, tmp_path):

@@ -75,7 +75,7 @@ def test_the_page_has_file_and_line_in_view(core, tmp_path):
     with open_page(tmp_path / "page.html") as page:
         stack = page.find_element("css selector", ".fold[open] pre")
         assert stack.get_property("scrollWidth") <= stack.get_property("clientWidth")
-        assert "load_order" in stack.find_element("tag name", "b").text
+        assert "load_order" in stack.find_element("tag name", "strong").text
         assert "templates.cc:26" in stack.text
 
 

@@ -28,7 +28,8 @@ def written(tmp_path_factory):
     env = {"XDG_CACHE_HOME": folder / "cache"}
     odd = report(cores / "core.0.total", env=env)
     odd["fingerprint"].update(id="0123456789abcdef", title=NAME)
-    odd["crash"]["message"] = odd["threads"][0]["frames"][0]["function"] = NAME
+    odd["crash"]["message"] = NAME
+    odd["threads"][0]["frames"][0]["function"] = NAME[:48] + RAW  # a longer one would be folded
     odd["threads"].append({**odd["threads"][0], "tid": 1, "crashed": False})
     (cores / "odd.json").write_text(json.dumps(odd))
     (cores / os.fsdecode(b"core.<b>|\xff\n")).touch()
@@ -45,7 +46,7 @@ def written(tmp_path_factory):
 def test_text_and_json(written):
     text = (written / "out.txt").read_text()
     assert text.startswith("6 dumps, 3 bugs: 2 new, 1 known. 1 file could not be read.")
-    assert f"#0  odd{MARKUP}{SHOWN}" in text
+    assert f"#0  {NAME[:48]}{SHOWN}" in text
     assert text.replace("\n", "").isprintable()
     assert text.index("NEW") < text.index("\nknown")
     assert json.loads((written / "out.json").read_bytes())["groups"][2]["title"] == NAME

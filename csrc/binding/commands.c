@@ -1,5 +1,6 @@
 /* The commands of cli/, for gdb and for `python -m gdbext`, and their options for argparse. */
 #include "binding/model_loader.h"
+#include "binding/settings.h"
 
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -38,13 +39,13 @@ static void say(void *host, const char *line)
 static PyObject *arguments_object(const Job *job)
 {
     const Arguments *given = &job->arguments;
-    return Py_BuildValue(
-        "{sNsNsNsNsNsNszszsNsNsN}", "dump", path_object(dump_of(job)), "symbols",
-        strings_object(&given->places.symbols, path_object), "sysroot",
-        path_object(given->places.sysroot), "offline", PyBool_FromLong(given->places.offline),
-        "config", path_object(given->config), "output", path_object(given->output), "format",
-        given->format, "fail_on", given->fail_on, "latest", path_object(given->latest), "env",
-        PyBool_FromLong(given->env), "full", PyBool_FromLong(given->full));
+    return Py_BuildValue("{sNsNsNsNsNsNszszsNsNsN}", "dump", path_object(dump_of(job)), "symbols",
+                         strings_object(&given->places.symbols, path_object), "sysroot",
+                         path_object(given->places.sysroot), "offline",
+                         PyBool_FromLong(given->places.offline), "noise", noise_object(&job->noise),
+                         "output", path_object(given->output), "format", given->format, "fail_on",
+                         given->fail_on, "latest", path_object(given->latest), "env",
+                         PyBool_FromLong(given->env), "full", PyBool_FromLong(given->full));
 }
 
 static bool ask_python(Job *job, const Dump *saved, Report *report, Error *error)
@@ -100,9 +101,11 @@ static PyObject *run_command(PyObject *module, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O&OOOpIp", command_argument, &command, &list, &host, &fetcher,
                           &colour, &width, &has_target))
         return NULL;
-    job.host =
-        (Host){host,         NULL, colour,     width,   has_target, .progress = {update, &job},
-               write_result, say,  ask_python, reported};
+    job.host = (Host){host,         NULL,
+                      colour,       width ?: USUAL_WIDTH,
+                      has_target,   .progress = {update, &job},
+                      write_result, say,
+                      ask_python,   reported};
     if (!copy_strings(list, &job.arena, &words) ||
         !copy_string(fetcher, &job.arena, &job.host.fetcher))
         return NULL;

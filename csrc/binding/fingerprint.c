@@ -76,17 +76,17 @@ static PyObject *roles_object(const Stacks *stacks)
 
 static PyObject *fingerprint(PyObject *module, PyObject *arguments)
 {
-    PyObject *lists, *message, *program, *noise_object;
+    PyObject *lists, *message, *program, *given_noise;
     const char *kind;
     CLEANUP(report_free) Report owner = {0};
     CLEANUP(noise_free) Noise noise = {0};
     CLEANUP(free_stacks) Stacks stacks = {0};
     Evidence evidence = {.modules = &owner.modules, .noise = &noise};
     if (!PyArg_ParseTuple(arguments, "O!sOOO", &PyList_Type, &lists, &kind, &message, &program,
-                          &noise_object) ||
+                          &given_noise) ||
         !copy_string(message, &owner.arena, &evidence.message) ||
         !copy_string(program, &owner.arena, &evidence.program) ||
-        !copy_noise(noise_object, &owner.arena, &noise) ||
+        !copy_noise(given_noise, &owner.arena, &noise) ||
         !copy_stacks(lists, &noise, &owner, &stacks))
         return NULL;
     int known_kind = word_index(&Kind_type, kind);

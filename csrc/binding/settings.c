@@ -1,4 +1,4 @@
-#include "binding/binding.h"
+#include "binding/settings.h"
 
 #include "io/paths.h"
 #include "settings/config.h"
@@ -11,7 +11,13 @@ static PyObject *patterns_object(const Patterns *patterns)
                          strings_object(&patterns->modules, path_object));
 }
 
-static PyObject *noise_object(PyObject *module, PyObject *given)
+PyObject *noise_object(const Noise *noise)
+{
+    return Py_BuildValue("(NN)", patterns_object(&noise->machinery),
+                         patterns_object(&noise->shared));
+}
+
+static PyObject *loaded_noise(PyObject *module, PyObject *given)
 {
     CLEANUP(arena_free) Arena arena = {0};
     CLEANUP(noise_free) Noise noise = {0};
@@ -19,7 +25,7 @@ static PyObject *noise_object(PyObject *module, PyObject *given)
     Error error = {0};
     if (!copy_string(given, &arena, &path) || !load_noise(path, &noise, &arena, &error))
         return raise_error(&error);
-    return Py_BuildValue("(NN)", patterns_object(&noise.machinery), patterns_object(&noise.shared));
+    return noise_object(&noise);
 }
 
 static PyObject *caches(PyObject *module, PyObject *unused)
@@ -68,7 +74,7 @@ static PyObject *next_step_object(PyObject *module, PyObject *arguments)
 }
 
 PyMethodDef settings_functions[] = {
-    {"load_noise", noise_object, METH_O, NULL},
+    {"load_noise", loaded_noise, METH_O, NULL},
     {"caches", caches, METH_NOARGS, NULL},
     {"servers", servers, METH_NOARGS, NULL},
     {"token_for", token_for, METH_O, NULL},

@@ -55,13 +55,13 @@ static const Option FORMAT = {"format", ONE_VALUE, AT(format), .complaint = form
                               .choices = {"text", "json"}};
 static const Option OUTPUT = {
     "output", ONE_VALUE, AT(output), "FILE", "write the result to this file", 'o'};
-static const Option FAIL_ON = {
-    "fail-on",
-    ONE_VALUE,
-    AT(fail_on),
-    "WHAT",
-    "crash or new (exit status 4), incomplete (3), several of them with commas, or none",
-    .complaint = fail_on_complaint};
+static const Option FAIL_ON = {"fail-on",
+                               ONE_VALUE,
+                               AT(fail_on),
+                               "WHAT",
+                               "crash or new (exit status 4), incomplete (3), several of them with "
+                               "commas, or none; default: none",
+                               .complaint = fail_on_complaint};
 
 #define SYMBOL_OPTIONS &SYMBOLS, &EXE, &SYSROOT, &OFFLINE, &CONFIG
 #define DUMP_OPERAND                                                                               \

@@ -35,6 +35,8 @@ static bool prepare(const Command *command, Job *job, Error *error)
     VEC_EACH (place, &arguments->places.symbols)
         VEC_ADD(&inputs, *place);
     VEC_ADD(&inputs, arguments->config ?: "");
+    if (command->work == run_symbolize && !arguments->operands.count)
+        VEC_ADD(&inputs, "-");
     if (!check_output(arguments->output, &inputs, command->work == run_slim, error) ||
         !load_noise(arguments->config, &job->noise, &job->arena, error) ||
         !session_configure(&job->session, &arguments->places, error) || attempt_failed())

@@ -42,10 +42,10 @@ static bool start_python(char **words, Error *error)
 {
     char path[PATH_MAX];
     execv(beside_executable(PYTHON_FRONT, path), words);
-    return FAIL(
-        error, ERROR_SYSTEM,
-        "this needs Python, but %s cannot be run: %s; install gdbext again, with pipx or pip", path,
-        strerror(errno));
+    return FAIL(error, ERROR_SYSTEM,
+                "this needs Python, but %s cannot be run: %s; link to the installed gdbext instead "
+                "of copying it, or install it again",
+                path, strerror(errno));
 }
 
 static bool ask_python(Job *job, const Dump *saved, Report *report, Error *error)
@@ -116,8 +116,12 @@ static bool run(const Command *command, char **argv, const char *called_as, Job 
     }
     if (!parse_arguments(command->syntax, &words, &job->arguments, error))
         return false;
-    return job->arguments.help || job->arguments.full ? start_python(argv, error)
-                                                      : command_run(command, job, error);
+    /* `pip install -e` installs no libexec/, but the package has a fetcher of its own. */
+    bool lacks_fetcher =
+        job->host.fetcher && !job->arguments.places.offline && access(fetcher, F_OK) != 0;
+    return job->arguments.help || job->arguments.full || lacks_fetcher
+               ? start_python(argv, error)
+               : command_run(command, job, error);
 }
 
 /* The kernel frees the rest faster than job_free would. */

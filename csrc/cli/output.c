@@ -45,6 +45,8 @@ bool check_output(const char *output, const Strings *inputs, bool may_replace_sl
 
 bool fail_output(const char *output, Error *error)
 {
+    if (is_standard_stream(output) && errno == EBADF)
+        return FAIL(error, ERROR_SYSTEM, "standard output is closed; name a file with -o");
     if (is_standard_stream(output))
         return FAIL(error, errno == EPIPE ? ERROR_UNREAD : ERROR_SYSTEM,
                     "cannot write the result: %s; %s", strerror(errno), next_step(errno, NULL));

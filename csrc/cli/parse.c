@@ -18,7 +18,7 @@ static bool store(const Option *option, const char *value, const Strings *words,
     void *member = (char *)arguments + option->offset;
     const char *complaint = option->complaint ? option->complaint(value) : NULL;
     if (complaint)
-        return FAIL_USAGE("argument --%s: %s", option->name, complaint);
+        return FAIL_USAGE("argument --%s: '%.80s': %s", option->name, value, complaint);
     if (option->takes == NO_VALUE)
         *(bool *)member = true;
     else if (option->takes != MANY_VALUES)
@@ -49,35 +49,41 @@ static bool check_presence(const Syntax *syntax, const Strings *words, const Arg
 {
     if (arguments->operands.count > 1 && syntax->operand.takes != MANY_VALUES)
         return FAIL_USAGE("unrecognized arguments: %.200s", arguments->operands.items[1]);
+    AUTO_FREE Text lacking = {0};
     if (!arguments->operands.count && syntax->operand.takes == REQUIRED_VALUE)
-        return FAIL_USAGE("the following arguments are required: %s", syntax->operand.value);
+        text_printf(&lacking, ", %s", syntax->operand.value);
     OPTION_EACH (option, syntax) {
         if ((*option)->takes == REQUIRED_VALUE &&
             !*(const char **)((char *)arguments + (*option)->offset))
-            return FAIL_USAGE("the following arguments are required: --%s", (*option)->name);
+            text_printf(&lacking, ", -%c", (*option)->letter);
     }
-    return true;
+    return !lacking.size ||
+           FAIL_USAGE("the following arguments are required:%s", lacking.bytes + 1);
 }
 
 bool parse_arguments(const Syntax *syntax, const Strings *words, Arguments *arguments, Error *error)
 {
     /* Each value is optional to getopt_long, so that `-o --all` is an error and not a file. */
-    struct option known[COUNT_OF(syntax->options) + 1] = {{"help", no_argument, NULL, 'h'}};
-    char letters[3 * COUNT_OF(known)] = "-:h", *letter = strchr(letters, '\0');
+    struct option known[COUNT_OF(syntax->options) + 1] = {0};
+    char letters[3 * COUNT_OF(known)] = "-:", *letter = strchr(letters, '\0');
     OPTION_EACH (option, syntax) {
         int index = (int)(option - syntax->options);
-        known[index + 1] = (struct option){
+        known[index] = (struct option){
             (*option)->name, (*option)->takes == NO_VALUE ? no_argument : optional_argument, NULL,
             FIRST_OPTION + index};
         if ((*option)->letter)
             letter = mempcpy(letter, (char[]){(*option)->letter, ':', ':'}, 3);
     }
+    VEC_EACH (word, words) {
+        if (same_text(*word, "--"))
+            break;
+        if ((arguments->help = same_text(*word, "-h") || same_text(*word, "--help")))
+            return true;
+    }
     optind = 0;
     for (int at = 1, found; (found = getopt_long((int)words->count, (char **)words->items, letters,
                                                  known, NULL)) != -1;
          at = optind) {
-        if ((arguments->help = found == 'h'))
-            return true;
         const Option *chosen = NULL;
         OPTION_EACH (option, syntax) {
             if (found == (*option)->letter || found == FIRST_OPTION + (option - syntax->options))

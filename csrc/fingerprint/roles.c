@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <locale.h>
 
 #include "elf/plain_name.h"
 #include "fingerprint/python_roles.h"
@@ -183,10 +184,22 @@ static bool matches(const char *const *patterns, const char *text, int flags)
     return false;
 }
 
+/* `?` and `[...]` take one character of UTF-8, whatever the locale of the process. */
+static bool fits(const char *pattern, const char *text)
+{
+    locale_t utf8 = strpbrk(pattern, "?[") ? newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL) : NULL;
+    locale_t before = uselocale(utf8);
+    bool found = fnmatch(pattern, text, 0) == 0;
+    uselocale(before);
+    if (utf8)
+        freelocale(utf8);
+    return found;
+}
+
 static bool matches_path_end(const char *pattern, const char *path)
 {
     for (const char *rest = path; rest && *rest; rest = strchr(rest + 1, '/')) {
-        if (fnmatch(pattern, rest, 0) == 0 || fnmatch(pattern, rest + (*rest == '/'), 0) == 0)
+        if (fits(pattern, rest) || fits(pattern, rest + (*rest == '/')))
             return true;
     }
     return false;
@@ -198,7 +211,7 @@ static bool in_list(const Strings *patterns, bool exempting, const char *text, b
     VEC_EACH (pattern, patterns) {
         if (text && (**pattern == '!') == exempting &&
             (is_path ? matches_path_end(*pattern + exempting, text)
-                     : fnmatch(*pattern + exempting, text, 0) == 0))
+                     : fits(*pattern + exempting, text)))
             return true;
     }
     return false;

@@ -1,7 +1,6 @@
 #include "io/zstd_checksum.h"
 
 #define XXH_INLINE_ALL
-#define XXH_NO_XXH3
 #include <xxhash.h>
 #include <zstd.h>
 

@@ -20,21 +20,42 @@ bool depends_on_reader(const char *file)
                             starts_with(normal, "/dev/stdin/"));
 }
 
+/* In another debuginfod client's cache: BUILD_ID/debuginfo. A store has buildid/ too. */
+static bool in_download_cache(const char *path, const ModuleReport *module)
+{
+    const char *folder = module->build_id ? strstr(path, module->build_id) : NULL;
+    const char *name = folder ? folder + strlen(module->build_id) : "";
+    return (same_text(name, "/debuginfo") || same_text(name, "/executable")) &&
+           !memmem(path, (size_t)(folder - path), "/buildid/", strlen("/buildid/"));
+}
+
+/* A saved report may name a path that has been built again since. */
+static bool is_another_build(int fd, const ModuleReport *module)
+{
+    BuildId id;
+    char hex[BUILD_ID_HEX_SIZE];
+    return module->build_id && build_id_read(fd, &id) && id.size &&
+           !same_text(build_id_hex(&id, hex), module->build_id);
+}
+
 /* A download's age says nothing, but a local build is younger than all of its sources. */
 static bool unchanged_since_build(const char *file, const ModuleReport *module,
-                                  const char *downloads)
+                                  const DownloadOptions *downloads)
 {
     FileStamp source = stamp_at(file);
     const char *built[] = {module->files.debug, module->files.executable};
     bool any_local = false;
-    for (size_t i = 0; i < COUNT_OF(built); i++) {
-        if (!built[i] || starts_with(built[i], downloads))
+    for (size_t i = 0; source.inode && i < COUNT_OF(built); i++) {
+        if (!built[i] || is_download(downloads, built[i]) || in_download_cache(built[i], module))
             continue;
-        if (source.modified_ns > stamp_at(built[i]).modified_ns)
+        struct stat status;
+        AUTO_CLOSE int fd = open_regular(AT_FDCWD, built[i], &status);
+        if (fd < 0 || (int64_t)source.modified_ns > (int64_t)stamp_of(&status).modified_ns ||
+            is_another_build(fd, module))
             return false;
         any_local = true;
     }
-    return any_local && source.inode;
+    return any_local;
 }
 
 const char *find_source(Report *report, const Frame *frame, Session *session, Progress *progress)
@@ -54,7 +75,7 @@ const char *find_source(Report *report, const Frame *frame, Session *session, Pr
             return arena_strdup(&report->arena, stored.bytes);
     }
     if (!depends_on_reader(file) &&
-        unchanged_since_build(file, module, session->options.downloads.cache))
+        unchanged_since_build(file, module, &session->options.downloads))
         return file;
     if (!has_id)
         return NULL;

@@ -176,6 +176,9 @@ bool load_noise(const char *path, Noise *noise, Arena *arena, Error *error)
     AUTO_FREE Text content = {0};
     if (!path || !read_config(path, &content, error))
         return !path;
+    /* No-break spaces come with text that is pasted from a web page. */
+    for (char *at = content.bytes; at && (at = strstr(at, "\xc2\xa0"));)
+        at[0] = at[1] = ' ';
     *error = (Error){0};
     Parse parse = {path, (char *)skip_bom(text_string(&content)), .noise = noise, arena, error};
     int line = ini_parse_stream(next_line, &parse, on_value, &parse);

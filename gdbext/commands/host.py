@@ -75,7 +75,7 @@ class Host:
         return output in (None, "-") and _native.wants_colour()
 
     def width(self) -> int:
-        """The columns of standard output."""
+        """The columns of standard output, or 0 for the usual number."""
         return _native.output_width()
 
     def deliver(self, text: str, output: str | None) -> None:

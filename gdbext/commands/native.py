@@ -24,15 +24,18 @@ class Callbacks:
         self, given: dict[str, object], saved: bytes | None
     ) -> tuple[Report, list[str]]:
         """Also returns more places where its symbols and sources may be."""
-        from gdbext.commands.options import open_session
         from gdbext.reports.saved import load_report
         from gdbext.reports.variables import report_with_variables
+        from gdbext.session import Session
 
         args = self.args = SimpleNamespace(**given)
         if saved is not None:
             return load_report(saved, args.dump, env=args.env), []
         target, places = self._host.target(args.dump)
-        with open_session(args, places) as session, self._host.progress() as progress:
+        session = Session(
+            [*args.symbols, *places], sysroot=args.sysroot, offline=args.offline, noise=args.noise
+        )
+        with session, self._host.progress() as progress:
             if args.dump:
                 return report_with_variables(session, args.dump, args.env, progress), places
             options = {"env": args.env, "full": args.full, "all_modules": self._name == "modules"}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from types import SimpleNamespace
 from typing import Any, Sequence
 
 from gdbext import _native
@@ -46,7 +45,7 @@ def add_symbol_options(parser: ArgumentParser) -> None:
         _add(parser, _of_report(name), dest="symbols" if name == "exe" else name)
 
 
-def open_session(args: Namespace | SimpleNamespace, extra_symbols: Sequence[str] = ()) -> Session:
+def open_session(args: Namespace, extra_symbols: Sequence[str] = ()) -> Session:
     return Session(
         [*args.symbols, *extra_symbols],
         sysroot=args.sysroot,
@@ -62,13 +61,14 @@ def add_output_options(parser: ArgumentParser, formats: Sequence[str]) -> None:
 
 def add_fail_on(parser: ArgumentParser, default: str) -> None:
     option = _of_report("fail-on")
+    choices = str(option[4]).partition(";")[0]
 
     def checked(text: str) -> str:
         if status_for(text, crash=False, new=False, incomplete=False):
-            raise ArgumentTypeError(f"choose {option[4]}")
+            raise ArgumentTypeError(f"choose {choices}")
         return text
 
-    _add(parser, option, type=checked, default=default, help=f"{option[4]}; default: {default}")
+    _add(parser, option, type=checked, default=default, help=f"{choices}; default: {default}")
 
 
 def status_for(fail_on: str, *, crash: bool, new: bool, incomplete: bool) -> Status:

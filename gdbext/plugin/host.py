@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 import gdb
 
 from gdbext import _native
@@ -39,8 +41,11 @@ class GdbHost(Host):
         return bool(gdb.parameter("style enabled")) and super().colour(output)
 
     def width(self) -> int:
+        # Not by COLUMNS, which gdb overwrites.
         columns = gdb.parameter("width")  # None if unlimited, as in -batch
-        return columns if isinstance(columns, int) and columns else super().width()
+        if isinstance(columns, int) and columns:
+            return columns
+        return os.get_terminal_size(1).columns if os.isatty(1) else 0
 
     def target(self, dump: str | None) -> tuple[str | LiveProcess, list[str]]:
         if dump is not None:

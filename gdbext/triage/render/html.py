@@ -31,7 +31,7 @@ def stack_html(lines: Iterable[str]) -> str:
     """A section's lines, which are printable already, with elements in place of their colours."""
 
     def element(match: re.Match[str]) -> str:
-        name = {OWN_FUNCTION: "b", "2": "small"}.get(match[1])
+        name = {OWN_FUNCTION: "strong", "2": "small"}.get(match[1])
         return f"<{name}>{match[2]}</{name}>" if name else match[2]
 
     return COLOUR.sub(element, html.escape("\n".join(lines)))
