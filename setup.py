@@ -49,6 +49,7 @@ DEBIAN_PACKAGE_OF_HEADER = {
     "zlib.h": "zlib1g-dev",
     "sha2.h": "libmd-dev",
     "xxhash.h": "libxxhash-dev",
+    "capstone/capstone.h": "libcapstone-dev",
     "libiberty/demangle.h": "libiberty-dev",
     "ini.h": "libinih-dev",
 }
@@ -105,12 +106,19 @@ class BuildNative(build_ext):
             *(*COMPILER, "-pthread", "-rdynamic", "-o", libraries / "gdbext-fetch", *fetcher),
             *(*LINK_FLAGS, "-ldebuginfod", "-ldl"),
         )
+        # The engine loads it only when it needs it; see csrc/arch/operands.h. -Bsymbolic keeps it
+        # from calling another Capstone in gdb's process.
+        run(
+            *(*COMPILER, "-shared", "-s", "-o", libraries / "libgdbext-capstone.so", *LINK_FLAGS),
+            *("-Wl,-Bsymbolic,--undefined=cs_open", "-l:libcapstone.a"),
+        )
         for folder in sorted(SOURCE.glob("preload/*/")):
             self.build_runtime(folder, libraries / f"libgdbext-{folder.name}")
         self.build_help(module.parent / "help")
         if self.editable_mode:
             self.copy_tree(str(module.parent / "help"), str(package / "help"))
-        self.distribution.data_files.append(("libexec/gdbext", [str(libraries / "gdbext-fetch")]))
+        helpers = [str(libraries / name) for name in ("gdbext-fetch", "libgdbext-capstone.so")]
+        self.distribution.data_files.append(("libexec/gdbext", helpers))
 
     def build_help(self, folder: Path) -> None:
         """The files go into the package, for `gdbext install --shell`, and into PREFIX/share."""

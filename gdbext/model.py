@@ -136,6 +136,27 @@ class Process(NamedTuple):
     systemd: dict[str, str] | None = None
 
 
+class Access(NamedTuple):
+    type: str
+    size: int = 0
+    expression: str | None = None
+    within: str | None = None
+    virtual: bool = False
+
+
+class Index(NamedTuple):
+    value: int
+    expression: str | None = None
+
+
+class Pointer(NamedTuple):
+    value: str
+    expression: str | None = None
+    function: str | None = None
+    text: str | None = None
+    index: Index | None = None
+
+
 class Crash(NamedTuple):
     signal: str | None
     kind: str
@@ -144,6 +165,8 @@ class Crash(NamedTuple):
     thread: int | None
     sender: int | None = None
     deadlock: tuple[int, ...] = ()
+    access: Access | None = None
+    pointer: Pointer | None = None
 
 
 class Fingerprint(NamedTuple):

@@ -18,7 +18,13 @@ MULTIARCH = sysconfig.get_config_var("MULTIARCH")
 PREFIX = "gdbext_bundled_"
 # It comes with gdb, and the system keeps its curl, TLS library and certificates up to date.
 LEFT_TO_THE_SYSTEM = "libdebuginfod.so.1"
-LINKED_STATICALLY = ["libiberty-dev", "libxxhash-dev", "libzstd-dev", "zlib1g-dev"]
+LINKED_STATICALLY = [
+    "libcapstone-dev",
+    "libiberty-dev",
+    "libxxhash-dev",
+    "libzstd-dev",
+    "zlib1g-dev",
+]
 NOTICE = f"""\
 This wheel holds code from the packages below. Each one's copyright file is in this folder, with
 the licence texts that it refers to. `apt-get source SOURCE=VERSION` gives its source.
@@ -26,6 +32,7 @@ the licence texts that it refers to. `apt-get source SOURCE=VERSION` gives its s
 libiberty, xxHash and zstd are part of gdbext/_native.abi3.so. The others are in gdbext.libs,
 changed only by patchelf: each has a new soname and search path, and its symbols start with
 `{PREFIX}`. The `gdbext` executable has them linked in, and zlib too.
+Capstone is libgdbext-capstone.so.
 To use other versions of any of them, build gdbext from its source.
 
 PACKAGE SOURCE=VERSION

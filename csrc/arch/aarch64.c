@@ -1,4 +1,5 @@
 #include "arch/arch.h"
+#include "arch/operands.h"
 
 enum { FP = 29, LR = 30, SP = 31 };
 
@@ -183,7 +184,9 @@ static Accesses accesses(const Arch *arch, Reader code, const Registers *registe
     bool is_single = (bits & 0x38000000) == 0x38000000;
     bool extends_sign = is_single && !field(bits, 26, 1) && field(bits, 23, 1);
     access->writes = !field(bits, 22, 1) && !extends_sign && !is_atomic;
-    access->by_sp = field(bits, 5, 5) == SP && (bits & 0x3b200c00) != 0x38200800;
+    access->base = (uint8_t)field(bits, 5, 5);
+    access->has_base = (bits & 0x3b200c00) != 0x38200800;
+    access->by_sp = access->has_base && access->base == SP;
     access->alignment = is_exclusive || is_atomic ? (uint8_t)(1 << (bits >> 30)) : 0;
     return found;
 }
@@ -333,6 +336,7 @@ const Arch ARCH_AARCH64 = {
     .transfer_lengths = {4},
     .decode = decode,
     .accesses = accesses,
+    .operands = &AARCH64_OPERANDS,
     .emulate = emulate,
     .track_constants = track_constants,
 };

@@ -134,6 +134,7 @@ struct Arch {
     Instruction (*decode)(const Arch *arch, Reader code, uint64_t address);
     /* `registers` is NULL if they are not known. */
     Accesses (*accesses)(const Arch *arch, Reader code, const Registers *registers);
+    const struct OperandReader *operands; /* optional: for naming a bad pointer; see operands.h */
     /* Carries out the instruction at the machine's pc, or sets `failed`. */
     void (*emulate)(Machine *machine, Reader code, const Instruction *instruction);
     /* Unless `arguments_on_stack`: follows the instructions that compilers use to pass a constant.

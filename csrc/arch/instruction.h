@@ -51,6 +51,8 @@ typedef struct {
     bool writes;       /* for certain */
     bool by_sp;        /* at a fixed distance from the stack pointer */
     bool near_sp;
+    bool has_base;
+    uint8_t base; /* the register that the address is a fixed distance from */
 } Access;
 
 /* What an instruction could have faulted on. */

@@ -388,8 +388,10 @@ static void add_operand(Accesses *found, X86Fields fields, const uint64_t *value
         return;
     }
     fields.displacement *= is_scaled ? alignment : 1;
+    bool has_base = fields.base != NO_REGISTER && fields.index == NO_REGISTER;
     add(found, (Access){operand_address(&fields, values, next), alignment, writes_operand(&fields),
-                        fields.base == X86_SP && fields.index == NO_REGISTER});
+                        fields.base == X86_SP && fields.index == NO_REGISTER, .has_base = has_base,
+                        .base = has_base ? dwarf_number(&fields, fields.base) : 0});
 }
 
 static void add_implied(Accesses *found, const X86Fields *fields, const uint64_t *values)
@@ -407,9 +409,11 @@ static void add_implied(Accesses *found, const X86Fields *fields, const uint64_t
         found->lists_all = false;
     /* The string instructions: movs, cmps, stos, lods and scas. */
     if (among(opcode, 0, "\xa4\xa5\xa6\xa7\xac\xad"))
-        add(found, (Access){values[dwarf_number(fields, X86_SI)]});
+        add(found, (Access){values[dwarf_number(fields, X86_SI)], .has_base = true,
+                            .base = dwarf_number(fields, X86_SI)});
     if (among(opcode, 0, "\xa4\xa5\xa6\xa7\xaa\xab\xae\xaf"))
-        add(found, (Access){values[dwarf_number(fields, X86_DI)],
+        add(found, (Access){values[dwarf_number(fields, X86_DI)], .has_base = true,
+                            .base = dwarf_number(fields, X86_DI),
                             .writes = among(opcode, 0, "\xa4\xa5\xaa\xab")});
 }
 

@@ -1,3 +1,4 @@
+#include "arch/operands.h"
 #include "arch/x86.h"
 
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R10 = 10, R12 = 12 };
@@ -56,6 +57,7 @@ const Arch ARCH_X86_64 = {
     .transfer_lengths = X86_TRANSFER_LENGTHS,
     .decode = x86_decode,
     .accesses = x86_accesses,
+    .operands = &X86_64_OPERANDS,
     .emulate = x86_emulate,
     .track_constants = x86_64_track_constants,
     .refers_to = x86_64_refers_to,

@@ -66,6 +66,27 @@ static inline int64_t read_int(Reader *reader, size_t size)
     return sign_extend(read_uint(reader, size), (unsigned)size * 8);
 }
 
+static inline uint8_t read_byte(Reader *reader)
+{
+    if (reader->position < reader->size)
+        return reader->bytes[reader->position++];
+    reader->failed = true;
+    return 0;
+}
+
+static inline uint64_t read_leb128(Reader *reader, bool is_signed)
+{
+    uint64_t value = 0;
+    for (unsigned bits = 7; bits <= 70; bits += 7) {
+        uint8_t byte = read_byte(reader);
+        value |= (uint64_t)(byte & 0x7f) << (bits - 7);
+        if (byte < 0x80)
+            return is_signed && bits < 64 ? (uint64_t)sign_extend(value, bits) : value;
+    }
+    reader->failed = true;
+    return 0;
+}
+
 /* A NUL-terminated string, or NULL. */
 static inline const char *read_string(Reader *reader)
 {

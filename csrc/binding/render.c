@@ -1,5 +1,6 @@
 #include "binding/model_loader.h"
 
+#include "render/access.h"
 #include "render/folded_name.h"
 #include "render/last_calls.h"
 #include "render/names.h"
@@ -22,6 +23,16 @@ static PyObject *report_text(PyObject *module, PyObject *arguments, PyObject *ke
         render_summary(terminal, &report);
     else
         render_report(terminal, &report, false, NULL);
+    return text_object(text_string(&text));
+}
+
+static PyObject *access_text(PyObject *module, PyObject *object)
+{
+    CLEANUP(report_free) Report report = {0};
+    AUTO_FREE Text text = {0};
+    if (!load_report(object, &report))
+        return NULL;
+    append_access(&text, &report);
     return text_object(text_string(&text));
 }
 
@@ -85,6 +96,7 @@ static PyObject *call_levels(PyObject *module, PyObject *list)
 
 PyMethodDef render_functions[] = {
     {"report_text", (PyCFunction)(void (*)(void))report_text, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"access_text", access_text, METH_O, NULL},
     {"printable", printable, METH_O, NULL},
     {"folded_name", folded_name, METH_VARARGS, NULL},
     {"package_label", package_label, METH_O, NULL},

@@ -5,6 +5,7 @@
 #include "cause/abort.h"
 #include "cause/address.h"
 #include "cause/overflow.h"
+#include "cause/pointer.h"
 #include "unwind/instruction.h"
 #include "unwind/stopped.h"
 
@@ -241,5 +242,8 @@ void explain_fault(Analysis *analysis)
         cause->has_address = false;
     } else {
         explain_memory_fault(analysis, &accesses);
+        if (cause->kind == KIND_NULL_DEREFERENCE || cause->kind == KIND_BAD_ACCESS ||
+            cause->kind == KIND_BAD_CALL || cause->kind == KIND_BUS_ERROR)
+            explain_pointer(analysis, &accesses);
     }
 }

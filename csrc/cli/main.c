@@ -102,7 +102,7 @@ static bool run(const Command *command, char **argv, const char *called_as, Job 
     char fetcher[PATH_MAX];
     set_up_process();
     job->host = (Host){argv,
-                       setting("DEBUGINFOD_URLS") ? beside_executable(FETCHER, fetcher) : NULL,
+                       beside_executable(FETCHER, fetcher),
                        wants_colour(),
                        output_width(),
                        .progress = {update, job},

@@ -27,27 +27,6 @@ LineSections line_sections_of(const ElfFile *file, uint64_t first_code)
                           section(file, ".debug_line_str", ".zdebug_line_str"), first_code};
 }
 
-static inline uint8_t read_byte(Reader *reader)
-{
-    if (reader->position < reader->size)
-        return reader->bytes[reader->position++];
-    reader->failed = true;
-    return 0;
-}
-
-static inline uint64_t read_leb128(Reader *reader, bool is_signed)
-{
-    uint64_t value = 0;
-    for (unsigned bits = 7; bits <= 70; bits += 7) {
-        uint8_t byte = read_byte(reader);
-        value |= (uint64_t)(byte & 0x7f) << (bits - 7);
-        if (byte < 0x80)
-            return is_signed && bits < 64 ? (uint64_t)sign_extend(value, bits) : value;
-    }
-    reader->failed = true;
-    return 0;
-}
-
 static const char *string_at(Reader strings, uint64_t offset)
 {
     reader_seek(&strings, offset);

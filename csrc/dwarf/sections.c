@@ -43,6 +43,8 @@ static bool serves(const char *kind, DwarfPurpose purpose)
 {
     if (purpose == DWARF_FOR_COPYING)
         return *kind;
+    if (purpose == DWARF_FOR_LOCATIONS)
+        return in_word_list("loc loclists", kind);
     return in_word_list(
         purpose == DWARF_FOR_UNWINDING
             ? "frame"
@@ -148,6 +150,24 @@ void inflate_sections(ElfFile *file, DwarfPurpose purpose)
         if (!job->only_faults)
             install(file, job);
     }
+}
+
+Reader debug_section(Elf *elf, const char *kind)
+{
+    size_t names;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return (Reader){0};
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        char found[32];
+        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS ||
+            !same_text(debug_kind(elf_strptr(elf, names, header.sh_name) ?: "", found), kind))
+            continue;
+        const Elf_Data *data = elf_section_data(section);
+        if (data && data->d_buf)
+            return reader_over(data->d_buf, data->d_size);
+    }
+    return (Reader){0};
 }
 
 /* dwz's shared file may hold only .debug_str, and libdw refuses to open such a file. */

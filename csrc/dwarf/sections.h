@@ -10,13 +10,16 @@
 #include "elf/elf_file.h"
 
 typedef enum {
-    DWARF_FOR_NAMES,    /* functions, files and lines */
-    DWARF_FOR_COPYING,  /* every debug section */
-    DWARF_FOR_UNWINDING /* .debug_frame alone */
+    DWARF_FOR_NAMES,     /* functions, files and lines */
+    DWARF_FOR_LOCATIONS, /* the location lists alone */
+    DWARF_FOR_COPYING,   /* every debug section */
+    DWARF_FOR_UNWINDING  /* .debug_frame alone */
 } DwarfPurpose;
 
 /* Makes the sections for this purpose readable in place. */
 void inflate_sections(ElfFile *file, DwarfPurpose purpose);
+/* The content of an inflated section, by a name such as "loc" for .debug_loc or .debug_loc.dwo. */
+Reader debug_section(Elf *elf, const char *kind);
 /* NULL if the file has nothing for this purpose. End it with dwarf_end, before the file. */
 Dwarf *dwarf_open(ElfFile *file, DwarfPurpose purpose);
 /* For a Dwarf that libdw opened itself. Its default handler exits when memory runs out. */

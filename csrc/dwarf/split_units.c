@@ -18,6 +18,8 @@ static const struct {
     {".debug_abbrev.dwo", DW_SECT_ABBREV},
     {".debug_str_offsets.dwo", DW_SECT_STR_OFFSETS},
     {".debug_rnglists.dwo", DW_SECT_RNGLISTS},
+    {".debug_loclists.dwo", DW_SECT_LOCLISTS},
+    {".debug_loc.dwo", DW_SECT_LOCLISTS},
     {".debug_str.dwo", 0},
 };
 enum { PART_COUNT = COUNT_OF(PARTS), STRING_OFFSETS_PART = 2 };
@@ -47,7 +49,7 @@ static bool select_from_package(PackageIndex *index, uint64_t id, Reader parts[P
     for (uint64_t column = 0; column < index->columns; column++) {
         uint64_t kind = package_column_kind(index, column);
         for (size_t i = 0; i < PART_COUNT; i++) {
-            if (PARTS[i].column == kind)
+            if (PARTS[i].column == kind && parts[i].bytes)
                 parts[i] = package_share(index, row, column, parts[i]);
         }
     }
@@ -97,6 +99,7 @@ static int extract_unit(ElfFile *file, uint64_t id)
     if (!file || !elf_file_section(file, PARTS[0].name))
         return -1;
     inflate_sections(file, DWARF_FOR_NAMES);
+    inflate_sections(file, DWARF_FOR_LOCATIONS);
     check_debug_sections(file);
     PackageIndex index = package_index_of(file);
     Reader parts[PART_COUNT];

@@ -160,6 +160,20 @@ bool elf_file_symbol(const ElfFile *file, const char *name, uint64_t *offset)
     return false;
 }
 
+const char *elf_file_variable_at(const ElfFile *file, uint64_t offset, uint64_t *start)
+{
+    Table table;
+    GElf_Sym entry;
+    if (!open_table(file, SHT_SYMTAB, &table) && !open_table(file, SHT_DYNSYM, &table))
+        return NULL;
+    for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
+        *start = entry.st_value - file->link_base;
+        if (GELF_ST_TYPE(entry.st_info) == STT_OBJECT && offset - *start < entry.st_size)
+            return name_of(&table, &entry);
+    }
+    return NULL;
+}
+
 bool elf_file_exports_functions(const ElfFile *file)
 {
     Table table;

@@ -25,4 +25,6 @@ void symtab_names_at(const Symtab *table, uint64_t offset, Strings *names);
 void symtab_free(Symtab *table);
 /* Finds a function or variable by name, in either table. */
 bool elf_file_symbol(const ElfFile *file, const char *name, uint64_t *offset);
+/* The variable whose bytes include `offset`, and where it starts; or NULL. */
+const char *elf_file_variable_at(const ElfFile *file, uint64_t offset, uint64_t *start);
 bool elf_file_exports_functions(const ElfFile *file);

@@ -35,6 +35,8 @@ void resolve_store(Binary *binary, uint64_t key, Reader record)
         answer = decode_location(record, &binary->arena) ?: unknown_location();
     else if (question_of_key(key) == ASK_TAIL_CALLS)
         answer = decode_tail_calls(record, &binary->arena) ?: &undescribed;
+    else if (question_of_key(key) == ASK_OPERAND)
+        answer = arena_copy(&binary->arena, &record, sizeof record);
     else
         answer = decode_visit(record, &binary->arena);
     if (answer)
@@ -257,14 +259,26 @@ static void run_visit(void *context)
                                   find_split_unit, &job->search, &job->record);
 }
 
-static void compute_visit(Binary *binary, uint64_t offset, const char *function, uint64_t key,
-                          Progress *progress)
+static void prepare_dwarf(Binary *binary, Progress *progress)
 {
     if (binary_has_dwarf(binary) && !binary->dwarf_opened) {
         find_shared_file(binary, progress);
         session_make_room(binary->session);
     }
     binary_open_dwarf(binary);
+}
+
+static void store_copy(Binary *binary, uint64_t key, const void *record, size_t size)
+{
+    const void *kept = arena_copy(&binary->arena, record, size);
+    if (kept)
+        resolve_store(binary, key, reader_over(kept, size));
+}
+
+static void compute_visit(Binary *binary, uint64_t offset, const char *function, uint64_t key,
+                          Progress *progress)
+{
+    prepare_dwarf(binary, progress);
     binary_function_at(binary, offset); /* loads the symbol table */
     VisitJob job = {{binary, progress}, offset, function};
     binary_guard(binary, run_visit, &job);
@@ -273,9 +287,7 @@ static void compute_visit(Binary *binary, uint64_t offset, const char *function,
         address_cache_put(&binary->cache, key, &record);
         flush_cache(binary);
     }
-    const void *kept = arena_copy(&binary->arena, text_string(&record), record.size);
-    if (kept)
-        resolve_store(binary, key, reader_over(kept, record.size));
+    store_copy(binary, key, text_string(&record), record.size);
 }
 
 const Visit *resolve_visit(Binary *binary, uint64_t offset, const char *function,
@@ -294,4 +306,60 @@ const Visit *resolve_visit(Binary *binary, uint64_t offset, const char *function
             compute_visit(binary, offset, function, key, progress);
     }
     return map_get(&binary->answers, key) ?: &unknown;
+}
+
+typedef struct {
+    OperandAnalysis *analyse;
+    void *context;
+    Binary *binary;
+    Text record;
+    bool lasting;
+} OperandJob;
+
+static void run_analysis(void *context)
+{
+    OperandJob *job = context;
+    job->lasting = job->analyse(job->context, job->binary, &job->record);
+}
+
+static void find_operand(OperandJob *job, uint64_t offset, uint64_t key, bool with_dwarf,
+                         Progress *progress)
+{
+    Binary *binary = job->binary;
+    /* Frames without DWARF are not worth a cache, but loading the disassembler is. */
+    CLEANUP(address_cache_close) AddressCache of_code = {0};
+    AddressCache *cache = binary_has_dwarf(binary) ? &binary->cache : &of_code;
+    if (cache == &of_code && binary->code && binary->code->path)
+        address_cache_open(cache, binary->session->options.address_cache, binary->code);
+    Reader record;
+    if (address_cache_get(cache, key, &record)) {
+        store_copy(binary, key, record.bytes, record.size);
+        return;
+    }
+    if (with_dwarf) {
+        prepare_dwarf(binary, progress);
+        find_split_units(binary, &offset, 1, progress);
+    }
+    binary_guard(binary, run_analysis, job);
+    AUTO_FREE Text found = job->record;
+    if (job->lasting && !progress->cancelled && !binary_failure(binary, false).place) {
+        address_cache_put(cache, key, &found);
+        address_cache_flush(cache);
+        if (of_code.has_grown)
+            address_cache_trim(binary->session->options.address_cache);
+    }
+    if (found.size)
+        store_copy(binary, key, found.bytes, found.size);
+}
+
+Reader resolve_operand(Binary *binary, uint64_t offset, uint64_t variant, bool with_dwarf,
+                       OperandAnalysis *analyse, void *context, Progress *progress)
+{
+    uint64_t key = (hash_word(hash_word(with_dwarf, offset), variant) | OPERAND_BIT) & ~VISIT_BIT;
+    if (!map_get(&binary->answers, key)) {
+        resolve_one(binary, offset, progress); /* finds the files, and opens the cache */
+        find_operand(&(OperandJob){analyse, context, binary}, offset, key, with_dwarf, progress);
+    }
+    const Reader *record = map_get(&binary->answers, key);
+    return record ? *record : (Reader){0};
 }

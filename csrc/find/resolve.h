@@ -24,24 +24,33 @@ const TailCalls *resolve_tail_calls(Binary *binary, uint64_t offset, Progress *p
 const Visit *resolve_visit(Binary *binary, uint64_t offset, const char *function,
                            Progress *progress);
 
+/* Appends a record about an operand. False if a later run might know better. It runs within
+ * attempt_guard, with the build's DWARF open if `with_dwarf` asks for that. */
+typedef bool OperandAnalysis(void *context, Binary *binary, Text *record);
+/* That record, from the cache if possible. `variant` tells the questions about one offset apart. */
+Reader resolve_operand(Binary *binary, uint64_t offset, uint64_t variant, bool with_dwarf,
+                       OperandAnalysis *analyse, void *context, Progress *progress);
+
 /* A location about which nothing is known. */
 const Location *unknown_location(void);
 
 /* The keys of binary->answers, as the address cache and stand-ins store them. */
-typedef enum { ASK_FRAMES, ASK_TAIL_CALLS, ASK_VISIT } Question;
+typedef enum { ASK_FRAMES, ASK_TAIL_CALLS, ASK_VISIT, ASK_OPERAND } Question;
 
 /* A visit's key is a hash, with this bit set. */
 static const uint64_t VISIT_BIT = (uint64_t)1 << 63;
+/* So is that of an instruction's operand, with this bit set and the visit's clear. */
+static const uint64_t OPERAND_BIT = (uint64_t)1 << 62;
 
 static inline uint64_t key_of(Question question, uint64_t offset)
 {
-    /* Clamped so that VISIT_BIT stays clear; no real code has such an offset. */
-    return min_u64(offset, (VISIT_BIT - 1) >> 1) << 1 | question;
+    /* Clamped so that both bits stay clear; no real code has such an offset. */
+    return min_u64(offset, (OPERAND_BIT - 1) >> 1) << 1 | question;
 }
 
 static inline Question question_of_key(uint64_t key)
 {
-    return key & VISIT_BIT ? ASK_VISIT : (Question)(key & 1);
+    return key & VISIT_BIT ? ASK_VISIT : key & OPERAND_BIT ? ASK_OPERAND : (Question)(key & 1);
 }
 
 static inline uint64_t offset_of_key(uint64_t key)

@@ -4,6 +4,10 @@
 
 void session_start(Session *session)
 {
+    const char *helper = session->options.downloads.fetcher;
+    if (helper)
+        session->options.disassembler = arena_printf(&session->arena, "%.*slibgdbext-capstone.so",
+                                                     (int)(base_name(helper) - helper), helper);
     if (!session->downloads)
         session->downloads = downloads_create(&session->options.downloads);
 }

@@ -12,6 +12,7 @@ typedef struct {
     const char *sysroot;       /* may be NULL */
     const char *system_debug;  /* /usr/lib/debug */
     const char *address_cache; /* may be NULL */
+    const char *disassembler;  /* Capstone's library, which lies beside the fetcher; or NULL */
     bool use_recorded_paths;   /* whether a path that a dump names may be opened */
     DownloadOptions downloads;
 } SymbolOptions;

@@ -5,6 +5,14 @@
 #include "model/report.h"
 #include "trace/rings.h"
 
+/* A pointer that led to a bad access. */
+typedef struct {
+    uint64_t value;
+    const char *expression; /* NULL if it has no name */
+} Suspect;
+
+enum { SUSPECTS_MAX = 4 };
+
 typedef struct {
     Signal signal; /* the first fault, where a handler raised another */
     Kind kind;
@@ -12,6 +20,12 @@ typedef struct {
     const char *message;
     size_t frame;               /* the index of the physical frame that the signal came in */
     const Registers *registers; /* at that moment */
+    MemoryAccess access;
+    BadPointer *pointer; /* NULL if it is not known */
+    /* The bad pointer, then the objects that it was loaded from as far as their addresses are
+     * known. For `a->b->c` with a bad `a->b`, they are `a->b` and `a`. */
+    Suspect suspects[SUSPECTS_MAX];
+    size_t suspect_count;
 } Cause;
 
 typedef struct {

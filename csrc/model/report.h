@@ -35,6 +35,8 @@ typedef enum {
     ROLE_INTERPRETER, /* CPython, whose place Python frames take */
 } Role;
 
+typedef enum { ACCESS_READ = 1, ACCESS_WRITE, ACCESS_CALL } AccessType;
+
 typedef enum { DETAIL_DWARF, DETAIL_SYMTAB, DETAIL_NONE } Detail;
 
 typedef enum __attribute__((packed)) { LANGUAGE_NATIVE, LANGUAGE_PYTHON } Language;

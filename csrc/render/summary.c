@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "render/access.h"
 #include "render/names.h"
 
 enum { INTERPRETERS_SHOWN = 8 };
@@ -39,6 +40,12 @@ static void write_event(Terminal terminal, const Report *report)
     for (const char *at = string_of(report, &Kind_type, &crash->kind); *at; at++)
         text_append(&line, *at == '-' ? " " : at, 1);
     paint_line(terminal, "", ALARM, "%s", text_string(&line));
+    text_truncate(&line, 0);
+    append_access(&line, report);
+    if (line.size)
+        paint_line(terminal, "  ", PLAIN, "%s", line.bytes);
+    if (access_says_all(crash))
+        return;
     const char *message = crash->message ?: "", *end = strchr(message, '\0');
     for (const char *start = message, *at = start; start < end;) {
         const char *before = at;

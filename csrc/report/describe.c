@@ -101,7 +101,9 @@ static void describe_crash(Analysis *analysis)
     report->crash = (CrashReport){.kind = cause->kind,
                                   .address = cause->has_address ? &signal->address : NULL,
                                   .message = cause->message,
-                                  .sender = was_sent ? &signal->sender : NULL};
+                                  .sender = was_sent ? &signal->sender : NULL,
+                                  .access = cause->access,
+                                  .pointer = cause->pointer};
     if (signal->number) {
         report->crash.signal = arena_strdup(&report->arena, signal_name(signal->number, name));
         report->crash.thread = crashed_thread(analysis)->tid;

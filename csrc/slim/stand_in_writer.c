@@ -105,6 +105,8 @@ static void encode_answer(const MapSlot *slot, Text *record)
         encode_tail_calls(record, calls->complete, calls->calls, calls->count);
     else if (question_of_key(slot->key) == ASK_VISIT)
         encode_visit(record, slot->value);
+    else if (question_of_key(slot->key) == ASK_OPERAND)
+        text_append(record, ((Reader *)slot->value)->bytes, ((Reader *)slot->value)->size);
     else
         encode_location(record, slot->value);
 }
@@ -115,7 +117,7 @@ static void add_answers(StandIn *stand_in, const Binary *names)
     MAP_EACH (slot, &names->answers) {
         stand_in->failed |= !VEC_PUSH(&sorted, *slot);
         /* Only a cold address cache makes the symboliser look this function up. */
-        if (question_of_key(slot->key) != ASK_VISIT)
+        if (question_of_key(slot->key) < ASK_VISIT)
             usage_add_offset(stand_in->binary->usage, offset_of_key(slot->key));
     }
     stand_in->failed |= !VEC_SORT(&sorted);

@@ -102,7 +102,7 @@ def _set_example(db: Transaction, id: str, analysis: Analysis, quality: int, mem
         frame for frame in merged_frames(report.threads[0]) if frame.role in ("user", "shared")
     ]
     words = [group.id, group.title, program_name(report), report.crash.kind, report.crash.signal]
-    words.append(report.crash.message)
+    words += (report.crash.message, report.crash.pointer and report.crash.pointer.expression)
     for frame in frames[:SEARCHED_FRAMES]:
         words += (frame.function, frame.file, frame.module)
     search = " ".join(clean(word, 200) for word in dict.fromkeys(words) if word).lower()

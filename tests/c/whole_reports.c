@@ -25,6 +25,7 @@ int main(int argc, char **argv)
     CLEANUP(session_end)
     Session session = {.options = {.system_debug = "/usr/lib/debug",
                                    .address_cache = argv[1],
+                                   .disassembler = "libcapstone.so",
                                    .use_recorded_paths = true,
                                    .downloads.cache = argv[1]}};
     CHECK(VEC_PUSH(&session.options.folders, argv[2]));

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from typing import Iterable, Iterator, NamedTuple
 
-from gdbext._native import folded_name, report_text
+from gdbext._native import access_text, folded_name, report_text
 from gdbext.model import Report
 from gdbext.render.terminal import Palette, plural, printable
 from gdbext.reports.evidence import program_name
@@ -73,6 +73,7 @@ def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, s
     found = [
         ("owners", " ".join(group.owners)),
         ("note", group.note or ""),
+        ("access", access_text(example) if example.crash.access else ""),
         ("message", example.crash.message or ""),
         ("program", program_name(example) or ""),
         ("dumps", ", ".join(listed) + more if listed else ""),
@@ -111,7 +112,7 @@ def _group_lines(group: Group, colour: bool, width: int) -> Iterator[str]:
     state = paint.alarm("NEW") if group.state == "new" else paint.faint(group.state)
     yield f"{state}  {group.id}  {plural(group.count, 'dump')}  {paint.heading(group.title)}"
     for label, text in facts(group):
-        if group.state == "new" or label not in ("message", "program"):
+        if group.state == "new" or label not in ("access", "message", "program"):
             yield f"  {paint.faint(label.ljust(10))} {text}"
     if group.state == "new":
         yield from top_of_stack(group, STACK_LINES_SHOWN, colour, width)
