@@ -126,7 +126,7 @@ static bool filter(Job *job, const AddressSpace *space, const char *log, int inp
 bool run_symbolize(Job *job, Error *error)
 {
     const Strings *words = &job->arguments.operands;
-    const char *first = dump_of(job) ?: "-";
+    const char *first = words->count ? words->items[0] : "-";
     bool is_log = words->count <= 1 && (!is_address(first) || access(first, F_OK) == 0);
     bool wants_json = same_text(job->arguments.format, "json"), complete;
     AddressSpace space = {0};

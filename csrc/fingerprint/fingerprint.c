@@ -388,8 +388,9 @@ static bool prepare_stack(const Evidence *evidence, Frames *stack, Arena *arena,
     mark_interpreter(stack, evidence->modules);
     CLEANUP(map_free) Map forms = {0};
     VEC_EACH (frame, stack) {
-        Frame *own = &copy->items[copy->count++];
-        *own = *frame;
+        if (!VEC_PUSH(copy, *frame))
+            return false;
+        Frame *own = VEC_LAST(copy);
         if (frame->language != LANGUAGE_PYTHON)
             continue;
         uint64_t key = hash_word((uintptr_t)frame->function, (uintptr_t)frame->file);

@@ -13,8 +13,8 @@ bool depths_to_levels(Addresses *depths)
         if ((!lows.count || *depth < *VEC_LAST(&lows)) && !VEC_PUSH(&lows, *depth))
             return false;
     }
-    if (!VEC_RESERVE(&callers, lows.count + depths->count))
-        return false;
+    if (!VEC_RESERVE(&callers, lows.count + depths->count) || !callers.items)
+        return !depths->count;
     while (lows.count)
         callers.items[callers.count++] = lows.items[--lows.count];
     VEC_EACH (depth, depths) {
