@@ -7,7 +7,7 @@ READY := $(VENV)/ready
 
 BUILD_PACKAGES := build-essential gdb python3-dev python3-venv zstd libelf-dev libdw-dev \
 	libdebuginfod-dev libzstd-dev liblz4-dev liblzma-dev libdeflate-dev zlib1g-dev libmd-dev \
-	libiberty-dev libxxhash-dev libinih-dev libcapstone-dev
+	libiberty-dev libxxhash-dev libinih-dev libcapstone-dev libseccomp-dev
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cc')
 # Programs under tests/programs and benchmarks/programs crash on purpose, which is all that the
 # analyser would say of them.

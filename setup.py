@@ -36,7 +36,7 @@ COMPILE_FLAGS = [
 ]
 LINK_FLAGS = ["-Wl,--build-id", *shlex.split(os.environ.get("LDFLAGS", ""))]
 # zstd.h allows the calls that csrc/io/codec.c makes only with the static library.
-ENGINE_LIBRARIES = "dw elf :libzstd.a lz4 lzma deflate z md iberty inih".split()  # noqa: SIM905
+ENGINE_LIBRARIES = "dw elf :libzstd.a lz4 lzma deflate z md iberty inih seccomp".split()  # noqa: SIM905
 DEBIAN_PACKAGE_OF_HEADER = {
     "Python.h": "python3-dev",
     "gelf.h": "libelf-dev",
@@ -50,6 +50,7 @@ DEBIAN_PACKAGE_OF_HEADER = {
     "sha2.h": "libmd-dev",
     "xxhash.h": "libxxhash-dev",
     "capstone/capstone.h": "libcapstone-dev",
+    "seccomp.h": "libseccomp-dev",
     "libiberty/demangle.h": "libiberty-dev",
     "ini.h": "libinih-dev",
 }

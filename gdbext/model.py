@@ -127,6 +127,27 @@ class Module(NamedTuple):
     package: str | None = None
 
 
+class SystemCall(NamedTuple):
+    number: int
+    name: str | None = None
+    abi: str | None = None
+
+
+class InstructionSet(NamedTuple):
+    name: str
+    missing: bool = False
+
+
+class BlockEvent(NamedTuple):
+    thread: str
+    frames: tuple[Frame, ...]
+
+
+class Exiting(NamedTuple):
+    thread: int
+    function: str
+
+
 class Process(NamedTuple):
     pid: int | None
     executable: str | None
@@ -167,6 +188,12 @@ class Crash(NamedTuple):
     deadlock: tuple[int, ...] = ()
     access: Access | None = None
     pointer: Pointer | None = None
+    system_call: SystemCall | None = None
+    instruction_set: InstructionSet | None = None
+    check: str | None = None
+    allocated: BlockEvent | None = None
+    freed: BlockEvent | None = None
+    exiting: Exiting | None = None
 
 
 class Fingerprint(NamedTuple):

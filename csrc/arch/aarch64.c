@@ -1,3 +1,4 @@
+#include "arch/aarch64_extensions.h"
 #include "arch/arch.h"
 #include "arch/operands.h"
 
@@ -226,6 +227,45 @@ static bool access_memory(Machine *machine, uint32_t bits)
     return true;
 }
 
+static bool condition_holds(const Machine *machine, unsigned condition)
+{
+    enum { ALWAYS = 7 };
+    bool at_least = machine->negative == machine->overflow;
+    const bool holds[] = {machine->zero,
+                          !machine->carry,
+                          machine->negative,
+                          machine->overflow,
+                          !machine->carry && !machine->zero,
+                          at_least,
+                          at_least && !machine->zero,
+                          true};
+    return condition / 2 == ALWAYS || holds[condition / 2] != (condition & 1);
+}
+
+/* cmp, csel, movz, and add or sub of a register. False for any other. */
+static bool compute(Machine *machine, uint32_t bits)
+{
+    unsigned width = bits >> 31 ? 64 : 32, target = field(bits, 0, 5), first = field(bits, 5, 5);
+    uint64_t a = data_register(machine, first), b = data_register(machine, field(bits, 16, 5));
+    uint64_t result;
+    bool subtracts = field(bits, 30, 1);
+    if ((bits & 0x7fe00000) == 0x52800000) /* movz */
+        result = field(bits, 5, 16);
+    else if ((bits & 0x7fe00c00) == 0x1a800000) /* csel */
+        result = condition_holds(machine, field(bits, 12, 4)) ? a : b;
+    else if ((bits & 0x3fe00000) == 0x0b000000)
+        result = a + (subtracts ? -b : b) * (1ULL << field(bits, 10, 6));
+    else if ((bits & 0x7fe0fc00) == 0x6b000000) /* cmp and subs of a register */
+        result = machine_add(machine, a, b, true, width);
+    else if ((bits & 0x7fc00000) == 0x71000000) /* or of an immediate */
+        result = machine_add(machine, machine->value[first], field(bits, 10, 12), true, width);
+    else
+        return false;
+    if (target != SP)
+        machine->value[target] = width == 64 ? result : (uint32_t)result;
+    return true;
+}
+
 static void transfer(Machine *machine, uint32_t bits, const Instruction *instruction)
 {
     uint64_t target = instruction->target, tested = data_register(machine, bits & 31);
@@ -237,10 +277,11 @@ static void transfer(Machine *machine, uint32_t bits, const Instruction *instruc
         tested &= 1ULL << ((bits >> 19 & 31) | bits >> 31 << 5);
     else if (!(bits >> 31))
         tested = (uint32_t)tested;
-    machine->failed |= bits >> 24 == 0x54; /* b.cond, as no flags are kept */
+    bool is_taken = bits >> 24 == 0x54 ? condition_holds(machine, bits & 15) /* b.cond */
+                                       : (tested != 0) == (bits >> 24 & 1);
     if (instruction->transfer == CALLS)
         machine->value[LR] = machine->pc;
-    if (instruction->transfer != BRANCHES || (tested != 0) == (bits >> 24 & 1))
+    if (instruction->transfer != BRANCHES || is_taken)
         machine->pc = target;
 }
 
@@ -259,7 +300,7 @@ static void emulate(Machine *machine, Reader code, const Instruction *instructio
     else if (is_move(bits))
         *target = data_register(machine, field(bits, 16, 5));
     else if ((bits & 0xfffff01f) != 0xd503201f) /* hints: nop, bti, paciasp and so on */
-        machine->failed |= !access_memory(machine, bits);
+        machine->failed |= !compute(machine, bits) && !access_memory(machine, bits);
 }
 
 static bool track_constants(Reader code, uint64_t address, Constant *registers)
@@ -281,6 +322,13 @@ static bool track_constants(Reader code, uint64_t address, Constant *registers)
         return false;
     registers[field(bits, 0, 5)] = result;
     return true;
+}
+
+/* clang's is `brk #0x5500 + NUMBER`. */
+static int failed_check(const Arch *arch, Reader code)
+{
+    uint32_t bits = (uint32_t)read_uint(&code, 4);
+    return (bits & 0xffffe01f) == 0xd42aa000 ? (int)field(bits, 5, 8) : -1;
 }
 
 static bool is_signal_frame(Memory memory, uint64_t sp)
@@ -338,5 +386,7 @@ const Arch ARCH_AARCH64 = {
     .accesses = accesses,
     .operands = &AARCH64_OPERANDS,
     .emulate = emulate,
+    .extension = aarch64_extension,
+    .failed_check = failed_check,
     .track_constants = track_constants,
 };

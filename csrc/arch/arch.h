@@ -12,7 +12,9 @@
 #pragma once
 
 #include <elf.h>
+#include <signal.h>
 
+#include "arch/extension.h"
 #include "arch/instruction.h"
 #include "arch/machine.h"
 #include "arch/registers.h"
@@ -28,7 +30,15 @@ typedef struct {
     int code;
     int sender;       /* if `code` <= 0 */
     uint64_t address; /* if `code` > 0 */
+    int system_call;  /* that seccomp refused, if `abi` is not 0 */
+    uint32_t abi;     /* its AUDIT_ARCH_ number */
 } Signal;
+
+static inline bool is_from_seccomp(const Signal *signal)
+{
+    enum { BY_SECCOMP = 1 };
+    return signal->number == SIGSYS && signal->has_details && signal->code == BY_SECCOMP;
+}
 
 typedef struct {
     void *context;
@@ -77,6 +87,7 @@ struct Arch {
             uint32_t type, size, offset;
         } tls_note;              /* optional: where the thread pointer is, if it has no slot */
         uint32_t signature_note; /* optional: the type of the note that gives `code_mask` */
+        uint32_t xcr0_note;      /* optional: the type of the note that has XCR0 */
     } core;
     struct {
         uint16_t processors[2]; /* the system stream's numbers for it; repeat a single one */
@@ -137,6 +148,10 @@ struct Arch {
     const struct OperandReader *operands; /* optional: for naming a bad pointer; see operands.h */
     /* Carries out the instruction at the machine's pc, or sets `failed`. */
     void (*emulate)(Machine *machine, Reader code, const Instruction *instruction);
+    /* Optional: for an instruction that raised SIGILL. */
+    Extension (*extension)(const Arch *arch, Reader code, Features features);
+    /* Optional: the number of the UBSan check that a trap instruction stands for, or -1. */
+    int (*failed_check)(const Arch *arch, Reader code);
     /* Unless `arguments_on_stack`: follows the instructions that compilers use to pass a constant.
      * False means that any register may have changed. */
     bool (*track_constants)(Reader code, uint64_t address, Constant *registers);

@@ -1,4 +1,5 @@
 #include "arch/x86.h"
+#include "arch/x86_extensions.h"
 
 enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI };
 enum { WORD = 4 };
@@ -26,7 +27,8 @@ const Arch ARCH_I386 = {
              .slot_count = 17,
              .syscall_slot = 11,
              .uid_size = 2,
-             .tls_note = {NT_386_TLS, .size = 48, .offset = 4}},
+             .tls_note = {NT_386_TLS, .size = 48, .offset = 4},
+             .xcr0_note = NT_X86_XSTATE},
     .minidump = {{0, 0}, {46, MINIDUMP}},
     .sigcontext = {14, SIGCONTEXT},
     .trampolines = {{{"\xb8\xad\0\0\0\xcd\x80", 7}, .context = 160, .siginfo = 12},
@@ -43,4 +45,6 @@ const Arch ARCH_I386 = {
     .decode = x86_decode,
     .accesses = x86_accesses,
     .emulate = x86_emulate,
+    .extension = x86_extension,
+    .failed_check = x86_failed_check,
 };

@@ -13,7 +13,8 @@ typedef struct {
     bool (*read)(void *context, uint64_t address, size_t size, uint64_t *value);
     size_t word;
     uint64_t pc, value[REGISTER_COUNT];
-    bool zero; /* the only flag that is kept */
+    bool zero, negative, overflow;
+    bool carry; /* as on x86: a subtraction sets it if it borrows */
     bool failed;
     uint8_t stack[MACHINE_STACK_SIZE];
 } Machine;
@@ -41,4 +42,22 @@ static inline void machine_store(Machine *machine, uint64_t address, size_t size
     if (own)
         memcpy(own, &value, size);
     machine->failed |= !own;
+}
+
+/* `a` plus or minus `b`, in `bits` bits. Sets the flags. */
+static inline uint64_t machine_add(Machine *machine, uint64_t a, uint64_t b, bool subtracts,
+                                   unsigned bits)
+{
+    unsigned unused = 64 - bits;
+    uint64_t result;
+    int64_t signed_result;
+    a <<= unused;
+    b <<= unused;
+    machine->carry =
+        subtracts ? __builtin_sub_overflow(a, b, &result) : __builtin_add_overflow(a, b, &result);
+    machine->overflow = subtracts ? __builtin_sub_overflow((int64_t)a, (int64_t)b, &signed_result)
+                                  : __builtin_add_overflow((int64_t)a, (int64_t)b, &signed_result);
+    machine->zero = !result;
+    machine->negative = result >> 63;
+    return result >> unused;
 }

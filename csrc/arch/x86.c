@@ -7,24 +7,8 @@
 /* Instructions number the registers differently from DWARF on x86-64. */
 enum { X86_AX = 0, X86_BX = 3, X86_SP = 4, X86_BP = 5, X86_SI = 6, X86_DI = 7, NO_REGISTER = -1 };
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
-/* Opcodes are numbered map * 0x100 + byte; those with a VEX or EVEX prefix lie beyond. */
-enum { MAP_0F = 0x100, MAP_0F38 = 0x200, MAP_0F3A = 0x300, VECTOR = 0x1000 };
 /* Arithmetic, as opcodes number it; the last two are added here. */
 enum { ADD = 0, OR = 1, AND = 4, SUB = 5, XOR = 6, CMP = 7, TEST = 8, MOVE = 9 };
-
-/* An instruction taken apart. */
-typedef struct {
-    bool is_64_bit, short_operand, short_address, has_segment;
-    bool is_evex, short_displacement;
-    uint8_t repeat;      /* the prefix 0xf2 or 0xf3, or 0 */
-    uint8_t vector_size; /* with a VEX or EVEX prefix */
-    unsigned rex, opcode;
-    int reg;                /* ModRM's register, or its opcode extension */
-    int rm;                 /* its other operand, if that is a register */
-    int base, index, scale; /* or the parts of its address */
-    bool absolute;
-    int64_t displacement, immediate;
-} X86Fields;
 
 static unsigned dwarf_number(const X86Fields *fields, int number)
 {
@@ -259,8 +243,7 @@ static void find_stack_effect(const X86Fields *fields, Instruction *found)
     }
 }
 
-/* Leaves `code` after the instruction. False if it is invalid. */
-static bool read_fields(Reader *code, bool is_64_bit, X86Fields *fields)
+bool x86_read_fields(Reader *code, bool is_64_bit, X86Fields *fields)
 {
     *fields = (X86Fields){.is_64_bit = is_64_bit,
                           .reg = NO_REGISTER,
@@ -292,7 +275,7 @@ static uint64_t operand_address(const X86Fields *fields, const uint64_t *registe
 Instruction x86_decode(const Arch *arch, Reader code, uint64_t address)
 {
     X86Fields fields;
-    if (!read_fields(&code, arch->word == 8, &fields))
+    if (!x86_read_fields(&code, arch->word == 8, &fields))
         return (Instruction){.transfer = UNDECODABLE};
     Instruction found = {.length = (uint8_t)code.position};
     find_transfer(&fields, address + found.length, &found);
@@ -302,6 +285,17 @@ Instruction x86_decode(const Arch *arch, Reader code, uint64_t address)
         read_uint(&code, 1) >> 3 == 0x0b)
         found = (Instruction){.length = found.length, .amount = -arch->word};
     return found;
+}
+
+/* clang's is `ud1 NUMBER(%eax), %eax`. */
+int x86_failed_check(const Arch *arch, Reader code)
+{
+    X86Fields fields;
+    bool is_check = x86_read_fields(&code, arch->word == 8, &fields) &&
+                    fields.opcode == MAP_0F + 0xb9 && fields.reg == X86_AX &&
+                    fields.base == X86_AX && fields.index == NO_REGISTER &&
+                    fields.short_address == fields.is_64_bit;
+    return is_check ? (int)fields.displacement : -1;
 }
 
 static bool within(unsigned opcode, unsigned first, unsigned last)
@@ -420,7 +414,7 @@ static void add_implied(Accesses *found, const X86Fields *fields, const uint64_t
 Accesses x86_accesses(const Arch *arch, Reader code, const Registers *registers)
 {
     X86Fields fields;
-    if (!read_fields(&code, arch->word == 8, &fields))
+    if (!x86_read_fields(&code, arch->word == 8, &fields))
         return (Accesses){0};
     unsigned opcode = fields.opcode;
     Accesses found = {
@@ -444,8 +438,6 @@ Accesses x86_accesses(const Arch *arch, Reader code, const Registers *registers)
     add_implied(&found, &fields, values);
     return found;
 }
-
-enum { IF_ZERO = 4, IF_NOT_ZERO = 5 };
 
 typedef struct {
     Machine *machine;
@@ -505,26 +497,55 @@ static void combine(const Step *step, int operation, Operand target, uint64_t so
         return;
     }
     uint64_t value = get(step, target);
-    if (operation == ADD)
-        value += source;
-    else if (operation == SUB || operation == CMP)
-        value -= source;
-    else if (operation == AND || operation == TEST)
+    bool subtracts = operation == SUB || operation == CMP, is_sum = subtracts || operation == ADD;
+    if (operation == AND || operation == TEST)
         value &= source;
     else if (operation == OR || operation == XOR)
         value = operation == OR ? value | source : value ^ source;
     else
-        step->machine->failed = true;
-    step->machine->zero = !cut(value, target.size);
+        step->machine->failed |= !is_sum;
+    value = machine_add(step->machine, value, is_sum ? source : 0, subtracts,
+                        8 * (unsigned)target.size);
     if (operation != CMP && operation != TEST)
         set(step, target, value);
 }
 
 static bool condition_holds(const Step *step)
 {
+    enum { PARITY = 5 };
+    Machine *machine = step->machine;
     unsigned condition = step->fields.opcode & 15;
-    step->machine->failed |= condition != IF_ZERO && condition != IF_NOT_ZERO;
-    return step->machine->zero == (condition == IF_ZERO);
+    bool less = machine->negative != machine->overflow;
+    const bool holds[] = {
+        machine->overflow, machine->carry, machine->zero, machine->carry || machine->zero,
+        machine->negative, false,          less,          less || machine->zero};
+    machine->failed |= condition / 2 == PARITY;
+    return holds[condition / 2] != (condition & 1);
+}
+
+/* shl, shr and sar by a constant. libc++ keeps a short string's length shifted by one. */
+static void shift(const Step *step, Operand target, unsigned count)
+{
+    enum { LEFT = 4, RIGHT = 5, SIGNED_RIGHT = 7 };
+    unsigned bits = 8 * (unsigned)target.size, direction = step->fields.reg & 7;
+    if ((direction != LEFT && direction != RIGHT && direction != SIGNED_RIGHT) || !count ||
+        count >= bits) {
+        step->machine->failed = true;
+        return;
+    }
+    uint64_t value = get(step, target),
+             result = direction == LEFT ? value << count : value >> count;
+    if (direction == SIGNED_RIGHT)
+        result = (uint64_t)(sign_extend(value, bits) >> count);
+    set(step, target, machine_add(step->machine, result, 0, false, bits));
+    step->machine->carry = value >> (direction == LEFT ? bits - count : count - 1) & 1;
+}
+
+static void increment(const Step *step, Operand target, int operation)
+{
+    bool carry = step->machine->carry;
+    combine(step, operation, target, 1);
+    step->machine->carry = carry;
 }
 
 static void push(const Step *step, uint64_t value)
@@ -574,7 +595,9 @@ static bool compute(const Step *step, size_t wide)
     else if (((opcode & ~1U) == 0xf6 || (opcode & ~1U) == 0xc6) && !extension)
         combine(step, opcode >= 0xf6 ? TEST : MOVE, other, immediate);
     else if ((opcode & ~1U) == 0xfe && extension <= 1) /* inc, dec */
-        combine(step, extension ? SUB : ADD, other, 1);
+        increment(step, other, extension ? SUB : ADD);
+    else if ((opcode & ~0x11U) == 0xc0)
+        shift(step, other, opcode & 0x10 ? 1 : (uint8_t)immediate);
     else
         return false;
     return true;
@@ -599,6 +622,10 @@ static bool move(const Step *step, size_t wide)
         set(step, (Operand){in_opcode, wide}, (uint64_t)fields->immediate);
     } else if (opcode == 0x8d) { /* lea */
         set(step, reg, address_of(step));
+    } else if (opcode == 0x98 && wide == 8) { /* cdqe */
+        set(step, (Operand){X86_AX, 8}, (uint64_t)sign_extend(*whole_register(step, X86_AX), 32));
+    } else if (opcode == 0x63 && wide == 8) { /* movsxd */
+        set(step, reg, (uint64_t)sign_extend(get(step, (Operand){fields->rm, 4}), 32));
     } else if (opcode == MAP_0F + 0xb6) { /* movzx */
         set(step, reg, get(step, byte));
     } else if (opcode >> 4 == (MAP_0F + 0x40) >> 4) { /* cmov */
@@ -615,7 +642,7 @@ void x86_emulate(Machine *machine, Reader code, const Instruction *instruction)
 {
     Step step = {machine, .word = machine->word};
     const X86Fields *fields = &step.fields;
-    read_fields(&code, step.word == 8, &step.fields);
+    x86_read_fields(&code, step.word == 8, &step.fields);
     machine->pc += instruction->length;
     unsigned opcode = fields->opcode;
     if ((opcode == 0x90 && !fields->rex) || (opcode & ~1U) == MAP_0F + 0x1e) /* nop, endbr */
@@ -632,7 +659,7 @@ bool x86_64_track_constants(Reader code, uint64_t address, Constant *registers)
 {
     enum { XOR_INTO = 0x31, STORE = 0x89, LOAD = 0x8b, LEA = 0x8d, MOVE_IMMEDIATE = 0xb8 };
     X86Fields fields;
-    if (!read_fields(&code, true, &fields) || fields.short_operand || fields.short_address ||
+    if (!x86_read_fields(&code, true, &fields) || fields.short_operand || fields.short_address ||
         fields.has_segment || fields.repeat)
         return false;
     unsigned opcode = fields.opcode;

@@ -1,5 +1,6 @@
 #include "arch/operands.h"
 #include "arch/x86.h"
+#include "arch/x86_extensions.h"
 
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R10 = 10, R12 = 12 };
 enum { WORD = 8, USER_CODE_SEGMENT = 0x33, CONTEXT = 40, SIGINFO = 304 };
@@ -39,7 +40,8 @@ const Arch ARCH_X86_64 = {
              .thread_pointer_slot = 21,
              .mode_slot = 17,
              .user_mode = USER_CODE_SEGMENT,
-             .uid_size = 4},
+             .uid_size = 4,
+             .xcr0_note = NT_X86_XSTATE},
     .minidump = {{9, 9}, {31, MINIDUMP}},
     .sigcontext = {16, SIGCONTEXT},
     .trampolines = {{{"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9}, CONTEXT, SIGINFO},
@@ -59,6 +61,8 @@ const Arch ARCH_X86_64 = {
     .accesses = x86_accesses,
     .operands = &X86_64_OPERANDS,
     .emulate = x86_emulate,
+    .extension = x86_extension,
+    .failed_check = x86_failed_check,
     .track_constants = x86_64_track_constants,
     .refers_to = x86_64_refers_to,
 };

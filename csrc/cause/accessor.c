@@ -1,6 +1,7 @@
 #include "cause/accessor.h"
 
 #include "elf/relocations.h"
+#include "unwind/callees.h"
 #include "unwind/instruction.h"
 
 enum { RETURN_ADDRESS = 0x100, STEPS_MAX = 512 }; /* no process has code at that address */
@@ -13,29 +14,37 @@ static bool read_memory(void *context, uint64_t address, size_t size, uint64_t *
                                              : process_read(process, address, value, size) == size;
 }
 
-/* Which word of its object a method of the C++ library returns, or -1. Going by the name serves
- * where the library's file is missing, or the call has not been bound yet. */
-static int returned_word(Process *process, uint64_t slot)
+typedef enum { NOT_KNOWN, FIRST_WORD, SECOND_WORD, SECOND_WORD_IS_ZERO } Result;
+
+#define STRING_METHOD(name) "_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE" name "Ev "
+
+/* What a method of the C++ library returns of its object. Going by the name serves where the
+ * library's file is missing, or the call has not been bound yet. */
+static Result result_by_name(Process *process, uint64_t stub, uint64_t slot)
 {
-    const Module *module = dump_module_at(process->dump, slot);
+    const Module *module = dump_module_at(process->dump, stub);
     const ElfFile *file = process_code_file(process, module);
     const char *name = file ? elf_file_pointee(file, slot - module->start).symbol : NULL;
-    if (in_word_list("_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE5c_strEv "
-                     "_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE4dataEv "
-                     "_ZNKSs5c_strEv _ZNKSs4dataEv",
+    if (in_word_list(STRING_METHOD("5c_str") STRING_METHOD("4data") "_ZNKSs5c_strEv _ZNKSs4dataEv",
                      name))
-        return 0;
-    return in_word_list("_ZNKSt13runtime_error4whatEv _ZNKSt11logic_error4whatEv", name) ? 1 : -1;
+        return FIRST_WORD;
+    if (in_word_list(STRING_METHOD("4size") STRING_METHOD(
+                         "6length") "_ZNKSt13runtime_error4whatEv _ZNKSt11logic_error4whatEv",
+                     name))
+        return SECOND_WORD;
+    return in_word_list(STRING_METHOD("5empty"), name) ? SECOND_WORD_IS_ZERO : NOT_KNOWN;
 }
 
-static void return_word(const Arch *arch, Machine *machine, int index)
+static void return_result(const Arch *arch, Machine *machine, Result result)
 {
     uint64_t *value = machine->value, *sp = &value[arch->sp];
     machine->pc = arch->pushed_by_call ? machine_load(machine, *sp, arch->word) : value[arch->link];
     *sp += arch->pushed_by_call;
     uint64_t object = arch->arguments_on_stack ? machine_load(machine, *sp, arch->word)
                                                : value[arch->arguments[0]];
-    value[arch->result] = machine_load(machine, object + (uint64_t)index * arch->word, arch->word);
+    uint64_t word =
+        machine_load(machine, object + (result == FIRST_WORD ? 0 : arch->word), arch->word);
+    value[arch->result] = result == SECOND_WORD_IS_ZERO ? !word : word;
 }
 
 static void step(Process *process, Machine *machine)
@@ -43,9 +52,10 @@ static void step(Process *process, Machine *machine)
     const Arch *arch = process->dump->arch;
     Instruction next = instruction_at(process, machine->pc);
     uint8_t bytes[INSTRUCTION_WINDOW];
-    int index = next.transfer == JUMPS && next.slot ? returned_word(process, next.slot) : -1;
-    if (index >= 0)
-        return_word(arch, machine, index);
+    uint64_t slot = next.transfer == JUMPS ? stub_slot(process, machine->pc, &next) : 0;
+    Result result = slot ? result_by_name(process, machine->pc, slot) : NOT_KNOWN;
+    if (result != NOT_KNOWN)
+        return_result(arch, machine, result);
     else if (next.transfer == TRAPS || next.transfer == UNDECODABLE || next.transfer == UNREADABLE)
         machine->failed = true;
     else

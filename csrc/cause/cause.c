@@ -4,7 +4,9 @@
 #include <stdio.h>
 
 #include "cause/abort.h"
+#include "cause/exiting.h"
 #include "cause/fault.h"
+#include "cause/seccomp.h"
 #include "cause/sender.h"
 #include "unwind/instruction.h"
 #include "unwind/stopped.h"
@@ -189,6 +191,8 @@ void find_cause(Analysis *analysis)
     } else {
         find_first_signal(analysis);
         explain_signal(analysis);
+        explain_refused_call(analysis);
+        find_exiting_thread(analysis);
     }
     if (analysis->deadlock.count && (cause->kind == KIND_KILLED || cause->kind == KIND_SNAPSHOT))
         explain_deadlock(analysis);

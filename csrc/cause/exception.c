@@ -5,6 +5,7 @@
 #include "dump/runtimes.h"
 #include "elf/demangle.h"
 #include "elf/plain_name.h"
+#include "layout/filesystem_error.h"
 
 enum {
     TLS_BLOCKS_MAX = 1024,
@@ -137,6 +138,28 @@ static uint64_t standard_text(Types *types, uint64_t object)
     return fits && dump_word(dump, text - 3 * word) ? text : 0;
 }
 
+/* Of the library's errors, only filesystem_error has another text than its base's: that one, after
+ * a prefix and before the paths. Its member after std::system_error points to a record with it. */
+static uint64_t filesystem_text(Dump *dump, uint64_t error, uint64_t base_text)
+{
+    char wanted[TEXT_MAX] = FILESYSTEM_ERROR, found[TEXT_MAX];
+    size_t prefix = strlen(wanted);
+    dump_peek(dump, base_text, wanted + prefix, sizeof wanted - prefix - 1);
+    size_t length = strlen(wanted);
+    uint64_t word = dump->arch->word, member = error + FILESYSTEM_RECORD_MEMBER * word;
+    uint64_t record = length > prefix ? dump_peek_word(dump, member) : 0;
+    for (uint64_t slot = record; record && slot - record < FILESYSTEM_RECORD_WORDS * word;
+         slot += word) {
+        if (dump_peek(dump, dump_peek_word(dump, slot), found, length) == length &&
+            memcmp(found, wanted, length) == 0) {
+            read_log_add(dump->copied, member, word);
+            read_log_add(dump->copied, base_text, length - prefix + 1);
+            return dump_word(dump, slot);
+        }
+    }
+    return 0;
+}
+
 /* `name` is the type's, or empty. */
 static uint64_t find_text(Types *types, uint64_t type, const char *name, uint64_t object)
 {
@@ -145,23 +168,31 @@ static uint64_t find_text(Types *types, uint64_t type, const char *name, uint64_
                                  "St16invalid_argument St12length_error St12domain_error "
                                  "St11range_error St14overflow_error St15underflow_error "
                                  "St12system_error St11regex_error";
+    static const char filesystem_errors[] =
+        "NSt10filesystem7__cxx1116filesystem_errorE "
+        "NSt10filesystem16filesystem_errorE NSt3__14__fs10filesystem16filesystem_errorE";
     Process *process = types->process;
     Dump *dump = process->dump;
     if (in_word_list("PKc Pc", name) || starts_with(name, "NSt7__cxx1112basic_stringIc"))
         return dump_word(dump, object);
     uint64_t error = in_word_list(errors, name) ? object : find_base(types, type, errors, object);
     uint64_t base = error ?: find_base(types, type, "St9exception", object), text;
-    if (!base)
-        return !*name && is_cxx_library(dump_module_at(dump, type)) ? standard_text(types, object)
-                                                                    : 0;
+    if (!base) {
+        text =
+            !*name && is_cxx_library(dump_module_at(dump, type)) ? standard_text(types, object) : 0;
+        return filesystem_text(dump, object, text) ?: text;
+    }
     uint64_t word = dump->arch->word;
     uint64_t what = process_word(process, process_word(process, base) + 2 * word);
     if (accessor_result(process, what, base, &text))
         return text;
-    /* Without its code: of the library's own errors, only filesystem_error has another text. */
-    bool is_standard =
-        is_cxx_library(dump_module_at(dump, what)) && !strstr(name, "filesystem_error");
-    return error && is_standard ? dump_word(dump, error + word) : 0;
+    if (!error || !is_cxx_library(dump_module_at(dump, what)))
+        return 0;
+    text = dump_word(dump, error + word);
+    types->budget = BASES_MAX;
+    bool has_own_text =
+        strstr(name, "filesystem_error") || find_base(types, type, filesystem_errors, object);
+    return filesystem_text(dump, error, text) ?: has_own_text ? 0 : text;
 }
 
 static bool has_frame(const Frames *frames, const char *functions)

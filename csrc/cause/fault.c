@@ -4,8 +4,10 @@
 
 #include "cause/abort.h"
 #include "cause/address.h"
+#include "cause/instruction_set.h"
 #include "cause/overflow.h"
 #include "cause/pointer.h"
+#include "cause/sanitizers.h"
 #include "unwind/instruction.h"
 #include "unwind/stopped.h"
 
@@ -212,9 +214,11 @@ static void explain_trap(Analysis *analysis)
         (signal->code == TRAP_TRACE || signal->code == TRAP_HWBKPT))
         conclude(cause, KIND_TRAP, "a single step or a watchpoint, with no debugger to take it");
     else if (signal->number == SIGTRAP || transfer == TRAPS)
-        conclude(cause, KIND_TRAP,
-                 "a trap instruction, as from __builtin_trap, a breakpoint or a check that the "
-                 "compiler added");
+        conclude(
+            cause, KIND_TRAP,
+            trapping_check(analysis)
+                ?: "a trap instruction, as from __builtin_trap, a breakpoint or a check that the "
+                   "compiler added");
     else if (transfer == UNREADABLE)
         conclude(cause, KIND_ILLEGAL_INSTRUCTION,
                  "a trap instruction, or one that this processor does not have; its code is not at "
@@ -223,6 +227,8 @@ static void explain_trap(Analysis *analysis)
         conclude(cause, KIND_ILLEGAL_INSTRUCTION,
                  "this processor does not have the instruction, or does not let a program run it, "
                  "or it is not one");
+    if (cause->kind == KIND_ILLEGAL_INSTRUCTION)
+        explain_instruction_set(analysis);
 }
 
 void explain_fault(Analysis *analysis)

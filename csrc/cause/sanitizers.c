@@ -1,56 +1,109 @@
 #include "cause/sanitizers.h"
 
+#include "cause/block_history.h"
+#include "layout/sanitizer_report.h"
 #include "log/runtime_words.h"
+#include "unwind/instruction.h"
 
-enum { BUFFER_SIZE = 64 << 10, STACK_SEARCHED = 16 << 10 };
+enum { STACK_SEARCHED = 16 << 10 };
 
 static const char HEADING[] = "==ERROR: ";
 
 /* The buffer has all that was printed since the last report. */
-static const char *finding_in(Dump *dump, uint64_t buffer, Arena *arena)
+static const char *finding_in(Analysis *analysis, uint64_t buffer)
 {
-    AUTO_FREE char *text = allocated(calloc(BUFFER_SIZE + 1, 1));
+    Dump *dump = analysis->process.dump;
+    AUTO_FREE char *text = allocated(calloc(SANITIZER_REPORT_MAX + 1, 1));
     if (!text)
         return NULL;
-    dump_peek(dump, buffer, text, BUFFER_SIZE);
+    dump_peek(dump, buffer, text, SANITIZER_REPORT_MAX);
     const char *last = NULL;
     for (const char *at = text; (at = strstr(at, HEADING));)
         last = at += strlen(HEADING);
     size_t length = last ? finding_length(last) : 0;
     if (!length || !memmem(last, length, "Sanitizer", strlen("Sanitizer")))
         return NULL;
-    read_log_add(dump->copied, buffer, (size_t)(last - text) + length);
-    return arena_strndup(arena, last, length);
+    size_t history = sanitizer_history_end(last, strlen(last));
+    if (history)
+        read_block_history(analysis, last);
+    read_log_add(dump->copied, buffer, (size_t)(last - text) + max_u64(length, history));
+    return arena_strndup(&analysis->report.arena, last, length);
 }
 
 /* AddressSanitizer's own variable is overwritten by its last line, "ABORTING". But the function
  * that aborts holds a copy of the report, in pages of its own. */
-static const char *buffered_finding(Dump *dump, uint64_t sp, Arena *arena)
+static const char *buffered_finding(Analysis *analysis, uint64_t sp)
 {
+    Dump *dump = analysis->process.dump;
     const char *finding = NULL;
     for (uint64_t at = sp; !finding && at - sp < STACK_SEARCHED; at += dump->arch->word) {
         uint64_t buffer = dump_peek_word(dump, at);
         const Segment *segment = buffer % DUMP_PAGE ? NULL : dump_segment_at(dump, buffer);
         if (segment && (segment->flags & PF_W))
-            finding = finding_in(dump, buffer, arena);
+            finding = finding_in(analysis, buffer);
     }
     return finding;
 }
 
-/* __ubsan_handle_add_overflow_abort is the check "add overflow". */
-static const char *undefined_behaviour(const char *check, Arena *arena)
+/* `name` is what follows "__ubsan_handle_": "type_mismatch_v1_abort" is the check "type mismatch".
+ */
+static const char *undefined_behaviour(Analysis *analysis, const char *name)
 {
-    size_t length = (size_t)((strstr(check, "_abort") ?: strchrnul(check, '(')) - check);
-    if (length > 3 && starts_with(check + length - 3, "_v1"))
-        length -= 3;
-    char *message = arena_printf(arena, "UndefinedBehaviorSanitizer: %.*s", (int)length, check);
-    for (char *at = message; at && (at = strchr(at, '_'));)
+    static const char *const suffixes[] = {"(", ".", "_abort", "_minimal", "_v1"};
+    Arena *arena = &analysis->report.arena;
+    size_t length = strlen(name);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        const char *suffix = strstr(name, suffixes[i]);
+        length = suffix ? min_u64(length, (size_t)(suffix - name)) : length;
+    }
+    char *check = arena_strndup(arena, name, length);
+    for (char *at = check; at && (at = strchr(at, '_'));)
         *at = ' ';
-    return message;
+    analysis->report.crash.check = check;
+    return arena_printf(arena, "UndefinedBehaviorSanitizer: %s", check ?: "");
+}
+
+const char *trapping_check(Analysis *analysis)
+{
+    /* In the order of clang's SanitizerHandler, which has only grown at its end since clang 12
+     * began to number its traps. */
+    static const char *const checks[] = {"add_overflow",
+                                         "builtin_unreachable",
+                                         "cfi_check_fail",
+                                         "divrem_overflow",
+                                         "dynamic_type_cache_miss",
+                                         "float_cast_overflow",
+                                         "function_type_mismatch",
+                                         "implicit_conversion",
+                                         "invalid_builtin",
+                                         "invalid_objc_cast",
+                                         "load_invalid_value",
+                                         "missing_return",
+                                         "mul_overflow",
+                                         "negate_overflow",
+                                         "nullability_arg",
+                                         "nullability_return",
+                                         "nonnull_arg",
+                                         "nonnull_return",
+                                         "out_of_bounds",
+                                         "pointer_overflow",
+                                         "shift_out_of_bounds",
+                                         "sub_overflow",
+                                         "type_mismatch",
+                                         "alignment_assumption",
+                                         "vla_bound_not_positive"};
+    const Arch *arch = analysis->process.dump->arch;
+    uint8_t bytes[INSTRUCTION_WINDOW];
+    Reader code = code_window(&analysis->process, analysis->cause.registers->pc, bytes);
+    /* On x86, SIGTRAP leaves the pc at the next instruction, which has not run. */
+    bool has_run = analysis->cause.signal.number == SIGILL || !arch->breakpoint.size;
+    size_t number =
+        has_run && arch->failed_check ? (size_t)arch->failed_check(arch, code) : SIZE_MAX;
+    return number < COUNT_OF(checks) ? undefined_behaviour(analysis, checks[number]) : NULL;
 }
 
 /* The other sanitizers keep no text, and a small dump lacks it. */
-static const char *finding_by_name(const char *function, Arena *arena)
+static const char *finding_by_name(Analysis *analysis, const char *function)
 {
     static const struct {
         const char *function, *finding;
@@ -65,7 +118,7 @@ static const char *finding_by_name(const char *function, Arena *arena)
     };
     const char *handler = strstr(function, "__ubsan_handle_");
     if (handler)
-        return undefined_behaviour(handler + strlen("__ubsan_handle_"), arena);
+        return undefined_behaviour(analysis, handler + strlen("__ubsan_handle_"));
     for (size_t i = 0; i < COUNT_OF(reporters); i++) {
         if (strstr(function, reporters[i].function))
             return reporters[i].finding;
@@ -80,19 +133,25 @@ static bool may_have_buffer(const Frame *frame, const ModuleReports *modules)
            starts_with(function, "__asan");
 }
 
+/* Linked statically, handleTypeMismatchImpl and its kin look like the program's own functions. */
+static bool is_ubsan_helper(const Frames *frames, const Frame *frame)
+{
+    return frame > frames->items && starts_with(frame->function ?: "", "handle") &&
+           starts_with(frame[-1].function ?: "", "__ubsan::ScopedReport::");
+}
+
 const char *sanitizer_finding(Analysis *analysis)
 {
-    Process *process = &analysis->process;
     const ThreadReport *thread = crashed_thread(analysis);
-    Arena *arena = &analysis->report.arena;
     uint64_t sp = 0;
     const char *by_name = NULL;
     VEC_EACH (frame, &thread->frames) {
-        if (frame->role == ROLE_USER || frame->role == ROLE_SHARED)
+        if ((frame->role == ROLE_USER || frame->role == ROLE_SHARED) &&
+            !is_ubsan_helper(&thread->frames, frame))
             break;
         if (!sp && may_have_buffer(frame, &analysis->report.modules))
             sp = thread->stack->frames.items[frame->physical].sp;
-        by_name = by_name ?: finding_by_name(frame->function ?: "", arena);
+        by_name = by_name ?: finding_by_name(analysis, name_of_work(frame) ?: "");
     }
-    return (sp ? buffered_finding(process->dump, sp, arena) : NULL) ?: by_name;
+    return (sp ? buffered_finding(analysis, sp) : NULL) ?: by_name;
 }

@@ -89,7 +89,6 @@ static const char *describe_sender(Analysis *analysis)
 
 void explain_kill(Analysis *analysis)
 {
-    enum { BY_SECCOMP = 1 };
     Cause *cause = &analysis->cause;
     Signal *signal = &cause->signal;
     /* The kernel sends SIGXFSZ and SIGPIPE in the name of the process itself. */
@@ -104,8 +103,6 @@ void explain_kill(Analysis *analysis)
         cause->message = "a file grew past its size limit (ulimit -f)";
     else if (by_kernel && signal->number == SIGPIPE)
         cause->message = "it wrote to a pipe or socket that nobody reads";
-    else if (signal->number == SIGSYS && signal->code == BY_SECCOMP)
-        cause->message = "a seccomp filter forbade a system call";
     else
         cause->message = describe_sender(analysis);
     if (signal->sender == SENDER_UNKNOWN || !is_sent_by_process(signal))

@@ -5,8 +5,9 @@
 #include "base/text.h"
 #include "dump/core_registers.h"
 #include "dump/slim_note.h"
+#include "layout/slim_core.h"
 
-enum { COMMAND_SIZE = 16 };
+enum { COMMAND_SIZE = 16, XCR0_IN_XSTATE = 464 };
 
 static bool parse_status(Dump *dump, Reader note, Error *error)
 {
@@ -90,6 +91,8 @@ static void parse_thread_extra(Dump *dump, uint32_t type, Reader note)
         parse_siginfo(dump->arch, note, &signal) &&
         (signal.number == dump->signal.number || !dump->signal.number))
         dump->signal = signal;
+    else if (type && type == arch->core.xcr0_note)
+        dump->xcr0 = read_uint_at(&note, XCR0_IN_XSTATE, 8);
     else if (type && type == arch->core.tls_note.type)
         thread->thread_pointer = read_uint_at(&note, arch->core.tls_note.offset, arch->word);
     else if (type && type == arch->core.signature_note && read_uint_at(&note, 8, 8))
@@ -104,6 +107,8 @@ bool core_parse_notes(Dump *dump, Reader notes, size_t *used, Error *error)
         if (note.type == SLIM_NOTE_TYPE && same_text(note.owner, SLIM_NOTE_OWNER))
             dump->slim_note = reader_over(
                 arena_copy(&dump->arena, note.content.bytes, note.content.size), note.content.size);
+        if (note.type == XCR0_NOTE_TYPE && same_text(note.owner, SLIM_NOTE_OWNER))
+            dump->xcr0 = read_uint(&note.content, 8);
         if (!in_word_list("CORE LINUX", note.owner))
             continue;
         if ((note.type == NT_PRSTATUS && !parse_status(dump, note.content, error)) ||

@@ -218,7 +218,12 @@ bool parse_siginfo(const Arch *arch, Reader bytes, Signal *signal)
         parsed.address = read_uint_at(&bytes, details, arch->word);
     else
         parsed.sender = (int)read_uint_at(&bytes, details, 4);
-    if (bytes.failed || !no_errno)
+    if (is_from_seccomp(&parsed)) {
+        parsed.system_call = (int)read_int(&bytes, 4);
+        parsed.abi = (uint32_t)read_uint(&bytes, 4);
+    }
+    /* A seccomp filter can put a number of its own in si_errno. */
+    if (bytes.failed || !(no_errno || is_from_seccomp(&parsed)))
         return false;
     *signal = parsed;
     return true;

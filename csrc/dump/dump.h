@@ -83,6 +83,7 @@ typedef struct {
     VEC(Module) modules;
     const Module *executable; /* may be NULL */
     Reader auxv;
+    uint64_t xcr0;                 /* see Features */
     Reader arguments, environment; /* NUL-separated, if the dump has them apart from memory */
     uint64_t expected_size;        /* 0 if it is not a file */
     Reader slim_note;              /* empty unless `gdbext slim` wrote it */

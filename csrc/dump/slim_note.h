@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "dump/dump.h"
 
-#define SLIM_NOTE_OWNER "GDBEXT"
 enum { SLIM_NOTE_TYPE = 0x6d696c73, SLIM_NOTE_VERSION = 1 };
 
 /* `stand_ins` has one for each module, empty for most. */

@@ -221,6 +221,8 @@ static void put_notes(Output *out, const void *subject)
         if (thread == core->threads) {
             put_note(out, "CORE", NT_PRPSINFO, put_process_info, NULL);
             put_given_notes(out, core->notes);
+            SlimNote xcr0 = {NULL, SLIM_NOTE_OWNER, XCR0_NOTE_TYPE, &core->xcr0, sizeof core->xcr0};
+            put_given_notes(out, core->xcr0 ? &xcr0 : NULL);
             put_note(out, "CORE", NT_FILE, put_mapped_files, NULL);
         }
         put_given_notes(out, thread->notes);

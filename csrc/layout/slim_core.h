@@ -8,6 +8,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define SLIM_NOTE_OWNER "GDBEXT"
+/* That owner's note with x86's XCR0. NT_X86_XSTATE has it too, but with all vector registers. */
+enum { XCR0_NOTE_TYPE = 0x30726378 };
+
 typedef struct {
     uint64_t start, end;
 } SlimRange;
@@ -55,6 +59,7 @@ typedef struct {
     const char *arguments;     /* at most 79 bytes are kept; NULL for none */
     const SlimThread *threads; /* the crashed one first */
     const SlimNote *notes;     /* of the process: NT_SIGINFO, NT_AUXV, ... */
+    uint64_t xcr0;             /* 0 for none */
 
     const SlimMapping *mappings; /* sorted, and none overlaps another */
     size_t mapping_count;

@@ -34,7 +34,8 @@ typedef struct {
     VEC(Stack) stacks; /* one for each of the dump's threads */
     /* Likewise: frames of other languages. They join the report's once the cause is known. */
     VEC(Frames) guests;
-    VEC(size_t) deadlock; /* indices of the report's threads that each wait for the next */
+    VEC(size_t) deadlock;      /* indices of the report's threads that each wait for the next */
+    Stack allocating, freeing; /* of the block that AddressSanitizer reported */
     Rings rings;
     Trace last_calls;      /* of the first thread */
     struct Python *python; /* see languages/ */

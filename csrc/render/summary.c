@@ -114,7 +114,11 @@ static void write_packages(Terminal terminal, const Report *report)
 void write_summary(Terminal terminal, const Report *report)
 {
     const Fingerprint *fingerprint = &report->fingerprint;
+    const Exiting *exiting = &report->crash.exiting;
     write_event(terminal, report);
+    if (exiting->function)
+        paint_line(terminal, "  ", PLAIN, "another thread, %d, is in %s()", exiting->thread,
+                   exiting->function);
     paint_line(terminal, "  ", PLAIN, "bug %s%s: %s", fingerprint->id,
                fingerprint->weak ? " (weak)" : "", fingerprint->title);
     if (report->crash.deadlock.count && report->crash.kind != KIND_DEADLOCK) {

@@ -179,6 +179,15 @@ static void write_group(Page *page, const Group *group, const Excerpt *excerpt)
     write_last_calls(page, &thread->last_calls);
 }
 
+static void write_block_event(Page *page, const char *verb, const BlockEvent *event)
+{
+    if (!event->frames.count)
+        return;
+    paint_line(page->terminal, "\n", HEADING, "The block was %s by AddressSanitizer's thread %s",
+               verb, event->thread ?: "");
+    write_stack(page, &(ThreadReport){.frames = event->frames});
+}
+
 static void write_entries(Terminal terminal, const char *title, const Texts *entries)
 {
     if (!entries)
@@ -203,8 +212,13 @@ void render_report(Terminal terminal, const Report *report, bool show_all, const
     if (attempt_failed())
         return;
     page.source_root = source_root(&groups, &page.arena);
-    VEC_EACH (group, &groups)
+    VEC_EACH (group, &groups) {
         write_group(&page, group, excerpt);
+        if (group == groups.items) {
+            write_block_event(&page, "freed", &report->crash.freed);
+            write_block_event(&page, "allocated", &report->crash.allocated);
+        }
+    }
     write_entries(terminal, "Command line", report->process.command_line);
     write_entries(terminal, "Environment", report->process.environment);
     if (!report->complete)

@@ -98,12 +98,12 @@ static void describe_crash(Analysis *analysis)
     Signal *signal = &cause->signal;
     char name[16];
     bool was_sent = signal->has_details && signal->code <= 0 && signal->sender;
-    report->crash = (CrashReport){.kind = cause->kind,
-                                  .address = cause->has_address ? &signal->address : NULL,
-                                  .message = cause->message,
-                                  .sender = was_sent ? &signal->sender : NULL,
-                                  .access = cause->access,
-                                  .pointer = cause->pointer};
+    report->crash.kind = cause->kind;
+    report->crash.address = cause->has_address ? &signal->address : NULL;
+    report->crash.message = cause->message;
+    report->crash.sender = was_sent ? &signal->sender : NULL;
+    report->crash.access = cause->access;
+    report->crash.pointer = cause->pointer;
     if (signal->number) {
         report->crash.signal = arena_strdup(&report->arena, signal_name(signal->number, name));
         report->crash.thread = crashed_thread(analysis)->tid;

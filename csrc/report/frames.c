@@ -149,6 +149,21 @@ bool expand_stacks(Analysis *analysis, const Noise *noise, Error *error)
     return done || fail_memory(error);
 }
 
+bool expand_block_history(Analysis *analysis, const Noise *noise, Error *error)
+{
+    const Stack stacks[] = {analysis->allocating, analysis->freeing};
+    CrashReport *crash = &analysis->report.crash;
+    if (!crash->allocated.thread && !crash->freed.thread)
+        return true;
+    if (!resolve_stacks(&analysis->process, stacks, COUNT_OF(stacks), error))
+        return false;
+    Expander expander = {&analysis->process, &analysis->report.modules, noise};
+    bool done = expand_stack(&expander, &stacks[0], &crash->allocated.frames) &&
+                expand_stack(&expander, &stacks[1], &crash->freed.frames);
+    map_free(&expander.roles);
+    return done || fail_memory(error);
+}
+
 void give_guests_roles(Analysis *analysis, const Noise *noise)
 {
     Expander expander = {&analysis->process, &analysis->report.modules, noise};

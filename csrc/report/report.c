@@ -130,7 +130,8 @@ bool analyse(Analysis *analysis, Dump *dump, Session *session, const ReportOptio
     if (dump->log)
         amend_from_log(analysis);
     languages_judge(analysis);
-    if (!merge_languages(analysis, error) || !find_fingerprint(analysis, noise, error))
+    if (!expand_block_history(analysis, noise, error) || !merge_languages(analysis, error) ||
+        !find_fingerprint(analysis, noise, error))
         return false;
     judge_failures(analysis);
     return !progress->cancelled || fail_cancelled(error);
@@ -180,6 +181,8 @@ void analysis_free(Analysis *analysis)
     VEC_EACH (stack, &analysis->stacks)
         stack_free(stack);
     VEC_FREE(&analysis->stacks);
+    stack_free(&analysis->allocating);
+    stack_free(&analysis->freeing);
     VEC_FREE(&analysis->deadlock);
     rings_close(&analysis->rings);
     trace_free(&analysis->last_calls);

@@ -243,7 +243,10 @@ static bool add_signal_note(Output *output, const SlimNote **notes)
     const Signal *signal = &dump->signal;
     int32_t siginfo[SIGINFO_SIZE / 4] = {signal->number, 0, signal->code};
     uint64_t detail = signal->code > 0 ? signal->address : (uint32_t)signal->sender;
-    memcpy(&siginfo[dump->arch->word == 8 ? 4 : 3], &detail, dump->arch->word);
+    int32_t *details = &siginfo[dump->arch->word == 8 ? 4 : 3];
+    memcpy(details, &detail, dump->arch->word);
+    details[dump->arch->word / 4] = signal->system_call;
+    details[dump->arch->word / 4 + 1] = (int32_t)signal->abi;
     return !signal->has_details ||
            add_note(output, notes, "CORE", NT_SIGINFO, siginfo, sizeof siginfo);
 }
@@ -271,6 +274,7 @@ bool slim_output(Dump *dump, const SlimMemory *memory, const Text *slim_note, bo
         .pid = (uint32_t)dump->pid,
         .signal = (uint32_t)dump->signal.number,
         .name = dump->command,
+        .xcr0 = dump->xcr0,
         .arguments = (with_environment ? command_line(&output) : NULL) ?: dump->command,
         .kept = &(SlimRanges){0},
         .blanks = &(SlimRange){start_up.start, start_up.end},

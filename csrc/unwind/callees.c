@@ -5,8 +5,7 @@
 
 enum { LAZY_STUB_INSTRUCTIONS = 8 };
 
-/* The slot of the jump at `address` in a PLT, or 0. */
-static uint64_t stub_slot(Process *process, uint64_t address, const Instruction *jump)
+uint64_t stub_slot(Process *process, uint64_t address, const Instruction *jump)
 {
     const Module *module = jump->is_through_got ? dump_module_at(process->dump, address) : NULL;
     uint64_t table = module ? dynamic_address(process->dump, module, DT_PLTGOT) : 0;

@@ -56,7 +56,7 @@ bool read_interruption(Process *process, const Trampoline *trampoline, uint64_t 
         found->last_fault = (Signal){0};
 
     /* Without SA_SIGINFO the kernel leaves whatever the stack held. With it, it clears the rest. */
-    Signal signal;
+    Signal signal = {0};
     size_t size = trampoline->siginfo < 0
                       ? 0
                       : dump_read(dump, sp + (uint64_t)trampoline->siginfo, bytes, SIGINFO_SIZE);
@@ -65,6 +65,8 @@ bool read_interruption(Process *process, const Trampoline *trampoline, uint64_t 
         signal.number < NSIG && signal.code >= SI_TKILL && signal.code <= SI_KERNEL &&
         (signal.code > 0 ? !in_syscall : signal.sender > 0))
         found->signal = signal;
+    if (is_from_seccomp(&signal) && signal.address == found->registers.pc)
+        found->refusal = signal;
     if ((found->signal.number ?: found->last_fault.number) == SIGTRAP)
         found->registers.pc -= breakpoint_before(process, found->registers.pc);
     return true;

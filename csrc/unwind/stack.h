@@ -39,6 +39,7 @@ typedef struct {
     Signal signal;       /* from the handler's siginfo; its number is 0 if there is none */
     Signal last_fault;   /* from the processor's state, which may be left from an earlier signal */
     Registers registers; /* of the code that it interrupted */
+    Signal refusal;      /* in place of `signal`, for a SIGSYS from seccomp */
 } Interruption;
 
 /* A step out of missing code, which a debugger cannot make by itself. */

@@ -68,7 +68,8 @@ def _example(report: Report) -> Report:
         warnings += (
             f"{len(report.threads) - len(threads):,} more threads are in the full report.",
         )
-    on_stacks = {frame.module for thread in threads for frame in thread.frames}
+    stacks = (*threads, report.crash.allocated, report.crash.freed)
+    on_stacks = {frame.module for stack in stacks if stack for frame in stack.frames}
     modules = tuple(
         module._replace(source=None, files=Files(None, None), tried=())
         for module in report.modules

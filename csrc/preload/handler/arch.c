@@ -234,3 +234,18 @@ const ucontext_t *arch_signal_context(uintptr_t pc, uintptr_t sp)
 }
 
 #endif
+
+uint64_t arch_xcr0(void)
+{
+#if defined(__aarch64__)
+    return 0;
+#else
+    enum { HAS_XGETBV = 1 << 27, X87_AND_SSE = 3 };
+    uint32_t low = 1, unused, features = 0, high;
+    __asm__("cpuid" : "+a"(low), "=b"(unused), "+c"(features), "=d"(high));
+    if (!(features & HAS_XGETBV))
+        return X87_AND_SSE;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return (uint64_t)high << 32 | low;
+#endif
+}

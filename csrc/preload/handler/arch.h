@@ -46,6 +46,8 @@ typedef struct {
 
 void arch_registers(const ucontext_t *context, Registers *registers);
 uintptr_t arch_thread_pointer(void);
+/* On x86, the sets of registers that the kernel has enabled; else 0. */
+uint64_t arch_xcr0(void);
 /* Call it in the thread that `context` is of. Sets `thread`'s registers and notes. */
 void arch_core_registers(const ucontext_t *context, CoreRegisters *storage, SlimThread *thread);
 

@@ -84,6 +84,7 @@ static bool write_core(Crash *crash, int fd)
         .arguments = short_name,
         .threads = &crash->crashed.thread,
         .notes = &signal_note,
+        .xcr0 = crash->info->si_signo == SIGILL ? arch_xcr0() : 0,
         .mappings = crash->maps.mappings,
         .mapping_count = crash->maps.mapping_count,
         .kept = &kept,

@@ -1,6 +1,8 @@
 #include "preload/handler/keep_cause.h"
 
 #include "layout/fatal_line.h"
+#include "layout/filesystem_error.h"
+#include "layout/sanitizer_report.h"
 #include "preload/handler/memory.h"
 
 #define WORD sizeof(uintptr_t)
@@ -49,6 +51,19 @@ static size_t exception_size(uintptr_t object)
     return size <= LARGEST_EXCEPTION ? size : 2 * WORD;
 }
 
+static void keep_filesystem_text(Keeper *keeper, uintptr_t record)
+{
+    for (uintptr_t slot = record; slot - record < FILESYSTEM_RECORD_WORDS * WORD; slot += WORD) {
+        char start[sizeof FILESYSTEM_ERROR - 1];
+        if (memory_read(memory_word(slot), start, sizeof start) &&
+            memcmp(start, FILESYSTEM_ERROR, sizeof start) == 0) {
+            keep(keeper, slot - 2 * WORD, 3 * WORD); /* libc++ has the pointer last in a string */
+            keep_string(keeper, memory_word(slot));
+            return;
+        }
+    }
+}
+
 static void keep_exception(Keeper *keeper, const Cause *cause)
 {
     uintptr_t object = cause->exception_object, end = object + exception_size(object);
@@ -56,6 +71,8 @@ static void keep_exception(Keeper *keeper, const Cause *cause)
     keep(keeper, cause->exception_header, EXCEPTION_HEADER_SIZE);
     keep_range(keeper, (SlimRange){object - EXCEPTION_HEADER_SIZE, end});
     keep_type(keeper, cause->type_info, &(int){KEPT_TYPES});
+    if (object + FILESYSTEM_RECORD_MEMBER * WORD < end)
+        keep_filesystem_text(keeper, memory_word(object + FILESYSTEM_RECORD_MEMBER * WORD));
     /* A member may be a vtable, which leads to what(), or the text that it returns. */
     for (uintptr_t member = object; member < end; member += WORD) {
         uintptr_t target = memory_word(member);
@@ -113,6 +130,12 @@ static uintptr_t first_signals_sp(Crash *crash)
     return sp;
 }
 
+static void keep_sanitizer_report(Keeper *keeper, uintptr_t buffer)
+{
+    size_t size = memory_extent(buffer, SANITIZER_REPORT_MAX);
+    keep(keeper, buffer, sanitizer_history_end((const char *)buffer, size) ?: SANITIZER_HEADING);
+}
+
 /* A LogMessage on the stack points to a buffer with the line. In a stripped program no name tells
  * which frame has it, so each pointer near the top is tried. */
 static void keep_fatal_line(Keeper *keeper)
@@ -127,7 +150,7 @@ static void keep_fatal_line(Keeper *keeper)
         tried++;
         /* AddressSanitizer's copy of its report starts with a line of '=', and then the finding. */
         if (buffer % SMALLEST_PAGE == 0 && memory_word(buffer) == UINTPTR_MAX / 0xff * '=')
-            keep(keeper, buffer, SANITIZER_HEADING);
+            keep_sanitizer_report(keeper, buffer);
         FatalLine line;
         if (fatal_line_find((const char *)buffer, memory_extent(buffer, FATAL_LINE_REACH), &line))
             keep(keeper, buffer + line.start, line.end + 1 - line.start);

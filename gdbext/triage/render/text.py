@@ -68,6 +68,7 @@ def call_path(functions: Iterable[str]) -> str:
 def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, str]]:
     """(label, printable text) for what there is to say of a group beyond its title and stack."""
     example = group.example
+    exiting = example.crash.exiting
     more = f" and {group.count - dumps_shown:,} more" if group.count > dumps_shown else ""
     listed = [member.dump for member in group.members[:dumps_shown]]
     found = [
@@ -75,6 +76,7 @@ def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, s
         ("note", group.note or ""),
         ("access", access_text(example) if example.crash.access else ""),
         ("message", example.crash.message or ""),
+        ("exiting", f"another thread is in {exiting.function}()" if exiting else ""),
         ("program", program_name(example) or ""),
         ("dumps", ", ".join(listed) + more if listed else ""),
     ]
