@@ -178,6 +178,24 @@ class Pointer(NamedTuple):
     index: Index | None = None
 
 
+class Neighbour(NamedTuple):
+    address: str
+    size: int
+    class_: str | None = None
+
+
+class Block(NamedTuple):
+    state: str
+    address: str
+    size: int = 0
+    class_: str | None = None
+    offset: int | None = None
+    expression: str | None = None
+    damage: str | None = None
+    previous: Neighbour | None = None
+    unsure: bool = False
+
+
 class Crash(NamedTuple):
     signal: str | None
     kind: str
@@ -194,6 +212,8 @@ class Crash(NamedTuple):
     allocated: BlockEvent | None = None
     freed: BlockEvent | None = None
     exiting: Exiting | None = None
+    block: Block | None = None
+    requested: int = 0
 
 
 class Fingerprint(NamedTuple):

@@ -6,6 +6,7 @@ Both come from csrc/model/fields.def. `make install` runs this for gdbext/, when
 from __future__ import annotations
 
 import json
+import keyword
 import re
 import sys
 from pathlib import Path
@@ -45,7 +46,7 @@ def string(**schema: str) -> Type:
 
 TYPES = {
     "Flag": Type("bool", {"type": "boolean"}, "False"),
-    **dict.fromkeys(("Integer", "Long", "Count"), Type("int", {"type": "integer"}, "0")),
+    **dict.fromkeys(("Integer", "Long", "Count", "Size"), Type("int", {"type": "integer"}, "0")),
     **dict.fromkeys(("String", "Path", "Name", "ModuleIndex"), string()),
     "Address": string(pattern="^0x[0-9a-f]+$"),
     "Hex": string(pattern="^[0-9a-f]+$"),
@@ -87,7 +88,7 @@ def generate() -> tuple[str, dict]:
                 record["required"].append(name)
             if presence in ("OR_NULL", "WITH_PREVIOUS"):
                 annotation, schema = annotation + " | None", or_null(schema)
-            module += f"    {name}: {annotation}\n"
+            module += f"    {name}{'_' * keyword.iskeyword(name)}: {annotation}\n"
             record["properties"][name] = schema
     report = records.pop("report")
     report["properties"]["schema"] = {"const": SCHEMA}

@@ -14,6 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from support import ledger
 from support.cores import crash
 from support.servers import http_server
 from support.tools import PROGRAMS, ROOT, run, shell
@@ -94,6 +95,19 @@ def test_report(shop, job, kind):
             found = report_in(each)
             assert not found["complete"], each
             assert "Could not get the symbols" in "".join(found["warnings"]), each
+
+
+@KINDS
+def test_heap(shop, kind):
+    folder = shop.folder / f"heap-{kind}"
+    folder.mkdir()
+    run("zstd", "--rm", crash(folder, ledger.build(folder), 1, 2, 400, stack_kib=256))
+    right, runs = sweep(shop, "heap", kind, 60, folder / "core.zst", "--format", "json")
+    for each in runs:
+        if each["failed"]:
+            check_error(each)
+        else:
+            assert json.loads(each["output"])["groups"] == json.loads(right["output"])["groups"]
 
 
 @KINDS

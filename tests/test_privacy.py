@@ -65,6 +65,7 @@ def reports(case):
         yield "Report, text or JSON", shown(*report, "--all")
         yield "Report with `--env`", shown(*report, "--env")
         yield "`modules`", shown("modules", case.core, "--format", form)
+        yield "`heap`", shown("heap", case.core, "--all", "--format", form)
     everything = shown(*report, "--full")
     yield "Report with `--full`", everything
     for saved in (everything, shown(*report, "--env")):

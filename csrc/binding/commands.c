@@ -1,4 +1,5 @@
 /* The commands of cli/, for gdb and for `python -m gdbext`, and their options for argparse. */
+#include "binding/live.h"
 #include "binding/model_loader.h"
 #include "binding/settings.h"
 
@@ -74,6 +75,18 @@ static bool reported(Job *job, Error *error)
                      error);
 }
 
+static bool open_target(Job *job, const char **path, Dump **process, Error *error)
+{
+    WITH_GIL;
+    AUTO_DECREF PyObject *answer = PyObject_CallMethod(job->host.context, "own_target", NULL);
+    PyObject *target, *places;
+    return (answer && PyArg_ParseTuple(answer, "OO", &target, &places) &&
+            copy_strings(places, &job->arena, &job->session.options.folders) &&
+            (PyTuple_Check(target) ? (*process = open_live(target)) != NULL
+                                   : copy_string(target, &job->arena, path))) ||
+           fail_cancelled(error);
+}
+
 static bool update(void *context, const char *activity, uint64_t done, uint64_t total)
 {
     if (!((Job *)context)->host.is_streaming)
@@ -105,7 +118,8 @@ static PyObject *run_command(PyObject *module, PyObject *arguments)
                       colour,       width ?: USUAL_WIDTH,
                       has_target,   .progress = {update, &job},
                       write_result, say,
-                      ask_python,   reported};
+                      ask_python,   reported,
+                      open_target};
     if (!copy_strings(list, &job.arena, &words) ||
         !copy_string(fetcher, &job.arena, &job.host.fetcher))
         return NULL;

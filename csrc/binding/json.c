@@ -19,7 +19,10 @@ static PyObject *members_of(PyObject *value)
         PyObject *name = PyTuple_GetItem(names, i), *member = PyTuple_GetItem(value, i);
         PyObject *usual = PyDict_GetItem(defaults, name);
         int is_usual = usual ? PyObject_RichCompareBool(member, usual, Py_EQ) : 0;
-        if (is_usual < 0 || (!is_usual && !append_new(members, PyTuple_Pack(2, name, member))))
+        bool is_class = is_usual == 0 && PyUnicode_CompareWithASCIIString(name, "class_") == 0;
+        if (is_usual < 0 ||
+            (!is_usual && !append_new(members, is_class ? Py_BuildValue("(sO)", "class", member)
+                                                        : PyTuple_Pack(2, name, member))))
             return NULL;
     }
     return TAKE(members);

@@ -73,8 +73,9 @@ static PyObject *build(Builder *builder, const ModelType *type, const void *valu
     case FORM_FLAG:
         return PyBool_FromLong((long)number_at(type, value));
     case FORM_SIGNED:
-    case FORM_UNSIGNED:
         return PyLong_FromLongLong((long long)number_at(type, value));
+    case FORM_UNSIGNED:
+        return PyLong_FromUnsignedLongLong(number_at(type, value));
     case FORM_ADDRESS:
         return address_object(number_at(type, value));
     case FORM_MODULE:

@@ -1,6 +1,7 @@
 #include "binding/model_loader.h"
 
 #include "render/access.h"
+#include "render/block.h"
 #include "render/folded_name.h"
 #include "render/last_calls.h"
 #include "render/names.h"
@@ -33,6 +34,16 @@ static PyObject *access_text(PyObject *module, PyObject *object)
     if (!load_report(object, &report))
         return NULL;
     append_access(&text, &report);
+    return text_object(text_string(&text));
+}
+
+static PyObject *heap_text(PyObject *module, PyObject *object)
+{
+    CLEANUP(report_free) Report report = {0};
+    AUTO_FREE Text text = {0};
+    if (!load_report(object, &report))
+        return NULL;
+    append_heap_verdict(&text, &report.crash);
     return text_object(text_string(&text));
 }
 
@@ -96,6 +107,7 @@ static PyObject *call_levels(PyObject *module, PyObject *list)
 
 PyMethodDef render_functions[] = {
     {"report_text", (PyCFunction)(void (*)(void))report_text, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"heap_text", heap_text, METH_O, NULL},
     {"access_text", access_text, METH_O, NULL},
     {"printable", printable, METH_O, NULL},
     {"folded_name", folded_name, METH_VARARGS, NULL},

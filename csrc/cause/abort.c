@@ -15,15 +15,6 @@ enum { ABORT_FRAMES_MAX = 512 };
 
 static const char SENDING_FUNCTIONS[] = "abort raise gsignal kill __kill";
 
-static const Module *find_libc(const Dump *dump)
-{
-    VEC_EACH (module, &dump->modules) {
-        if (starts_with(module->name, "libc.so.6") || starts_with(module->name, "libc-2."))
-            return module;
-    }
-    return dump_auxv(dump, AT_BASE) ? NULL : dump->executable;
-}
-
 /* If the program called abort directly, any message of glibc's is left from an earlier failure that
  * it survived. */
 static bool called_abort_itself(const Frames *frames)
@@ -196,7 +187,7 @@ void explain_abort(Analysis *analysis)
         cause->message = "raised by the process itself";
         return;
     }
-    const Module *libc = find_libc(analysis->process.dump);
+    const Module *libc = find_glibc(analysis->process.dump);
     cause->kind = kind_by_frames(&crashed->frames);
     if (cause->kind == KIND_ABORT && has_terminated_unseen(analysis))
         cause->kind = KIND_UNCAUGHT_EXCEPTION;

@@ -20,6 +20,13 @@ Status status_for(const char *fail_on, bool crash, bool is_new, bool incomplete)
     return status;
 }
 
+bool wants_json(const Arguments *arguments)
+{
+    const char *ending = strrchr(arguments->output ?: "", '.');
+    return arguments->format ? same_text(arguments->format, "json")
+                             : ending && strcasecmp(ending, ".json") == 0;
+}
+
 static const char *fail_on_complaint(const char *value)
 {
     return status_for(value, false, false, false) ? "choose none, or some of crash,new,incomplete"
@@ -35,6 +42,13 @@ static const char *build_id_complaint(const char *value)
 {
     return build_id_parse(value, &(BuildId){0}) ? NULL
                                                 : "a build ID is an even number of hex digits";
+}
+
+static const char *address_complaint(const char *value)
+{
+    const char *digits = value + (strncasecmp(value, "0x", 2) == 0 ? 2 : 0);
+    size_t count = strspn(digits, "0123456789abcdefABCDEF");
+    return count && count <= 16 && !digits[count] ? NULL : "give hex digits, as in 0x55d0c0de12a0";
 }
 
 #define AT(member) offsetof(Arguments, member)
@@ -119,3 +133,16 @@ const Syntax SLIM_SYNTAX = {
     {&(const Option){"output", REQUIRED_VALUE, AT(output), "FILE", "- for standard output", 'o'},
      &(const Option){"env", NO_VALUE, AT(env), NULL, "keep the environment and command line"},
      SYMBOL_OPTIONS}};
+
+const Syntax HEAP_SYNTAX = {
+    "Show what fills glibc's heap, how much of that nothing refers to, and where it is damaged.\n\n"
+    "Blocks are counted by size and, for C++ objects with a vtable, by class. It needs no debug\n"
+    "information, and shows none of the blocks' content.\n",
+    {"dump", OPTIONAL_VALUE, AT(operands), "DUMP",
+     "a whole core (plain, zstd, lz4, xz or gzip) or an apport file; - for standard input; in gdb, "
+     "leave it out for the loaded core or stopped process"},
+    {&(const Option){"address", MANY_VALUES, AT(addresses), "A",
+                     "tell only of the block at this hexadecimal address; repeatable",
+                     .complaint = address_complaint},
+     &SYMBOLS, &SYSROOT, &OFFLINE, &FORMAT, &OUTPUT,
+     &(const Option){"all", NO_VALUE, AT(all), NULL, "list every class and size in the text"}}};

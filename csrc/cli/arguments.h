@@ -8,7 +8,7 @@ typedef enum { STATUS_DONE, STATUS_ERROR, STATUS_USAGE, STATUS_INCOMPLETE, STATU
 
 /* Strings are NULL unless they were given. */
 typedef struct {
-    Strings operands;
+    Strings operands, addresses;
     SymbolPlaces places;
     const char *config, *format, *output, *fail_on, *latest, *build_id;
     bool all, full, env, help;
@@ -34,10 +34,12 @@ typedef struct {
     const Option *options[16];
 } Syntax;
 
-extern const Syntax REPORT_SYNTAX, MODULES_SYNTAX, SYMBOLIZE_SYNTAX, SLIM_SYNTAX;
+extern const Syntax REPORT_SYNTAX, MODULES_SYNTAX, SYMBOLIZE_SYNTAX, SLIM_SYNTAX, HEAP_SYNTAX;
 
 #define OPTION_EACH(option, syntax)                                                                \
     for (const Option *const *option = (syntax)->options; *(option); (option)++)
 
+/* By --format, or else by the name that -o gives. */
+bool wants_json(const Arguments *arguments);
 /* What --fail-on makes of a result, or STATUS_USAGE if its value is wrong. */
 Status status_for(const char *fail_on, bool crash, bool is_new, bool incomplete);

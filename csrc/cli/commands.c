@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "cli/heap.h"
 #include "cli/output.h"
 #include "cli/parse.h"
 #include "cli/progress_line.h"
@@ -15,6 +16,7 @@ static const Command COMMANDS[] = {
     {"modules", &MODULES_SYNTAX, run_modules},
     {"symbolize", &SYMBOLIZE_SYNTAX, run_symbolize},
     {"slim", &SLIM_SYNTAX, run_slim},
+    {"heap", &HEAP_SYNTAX, run_heap},
 };
 
 const Command *command_named(const char *name)

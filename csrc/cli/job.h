@@ -22,6 +22,8 @@ typedef struct {
     bool (*ask_python)(Job *job, const Dump *saved, Report *report, Error *error);
     /* Is told of a report while its dump can still be opened. May be NULL. */
     bool (*reported)(Job *job, Error *error);
+    /* If `has_target`: gives the path of its core, or else its process. */
+    bool (*open_target)(Job *job, const char **path, Dump **process, Error *error);
 } Host;
 
 struct Job {

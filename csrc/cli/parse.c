@@ -102,5 +102,6 @@ bool parse_arguments(const Syntax *syntax, const Strings *words, Arguments *argu
 void arguments_free(Arguments *arguments)
 {
     VEC_FREE(&arguments->operands);
+    VEC_FREE(&arguments->addresses);
     VEC_FREE(&arguments->places.symbols);
 }

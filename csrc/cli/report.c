@@ -55,8 +55,7 @@ static bool take_latest(Job *job, int *core, Error *error)
 bool run_report(Job *job, Error *error)
 {
     Arguments *arguments = &job->arguments;
-    const char *ending = strrchr(arguments->output ?: "", '.');
-    if (!arguments->format && ending && strcasecmp(ending, ".json") == 0)
+    if (wants_json(arguments))
         arguments->format = "json";
     AUTO_CLOSE int latest = -1;
     CLEANUP(made_free) Made made = {0};

@@ -98,7 +98,8 @@ static const Segment *segment_to_read(Dump *dump, uint64_t address)
     return found;
 }
 
-size_t dump_peek(Dump *dump, uint64_t address, void *buffer, size_t size)
+static inline size_t read_with(__typeof__(pages_read) *read, Dump *dump, uint64_t address,
+                               void *buffer, size_t size)
 {
     size_t done = 0;
     while (done < size) {
@@ -107,12 +108,22 @@ size_t dump_peek(Dump *dump, uint64_t address, void *buffer, size_t size)
         if (!segment || skip >= segment->stored)
             break;
         size_t wanted = min_u64(size - done, segment->stored - skip);
-        size_t got = pages_read(dump->pages, segment->offset + skip, (char *)buffer + done, wanted);
+        size_t got = read(dump->pages, segment->offset + skip, (char *)buffer + done, wanted);
         done += got;
         if (got < wanted)
             break;
     }
     return done;
+}
+
+size_t dump_peek(Dump *dump, uint64_t address, void *buffer, size_t size)
+{
+    return read_with(pages_read, dump, address, buffer, size);
+}
+
+size_t dump_sweep(Dump *dump, uint64_t address, void *buffer, size_t size)
+{
+    return read_with(pages_sweep, dump, address, buffer, size);
 }
 
 uint64_t dump_peek_word(Dump *dump, uint64_t address)

@@ -87,6 +87,7 @@ typedef struct {
     Reader arguments, environment; /* NUL-separated, if the dump has them apart from memory */
     uint64_t expected_size;        /* 0 if it is not a file */
     Reader slim_note;              /* empty unless `gdbext slim` wrote it */
+    Reader slim_verdict;           /* the end of that note; see cause/block.h */
     Shortfall inherited;           /* from the dump that it was slimmed from */
     ReadLog *copied;               /* what was read; NULL unless it is being slimmed */
     size_t recent_segment;         /* the index that the last read used */
@@ -130,6 +131,8 @@ const char *dump_string(Dump *dump, uint64_t address, size_t limit);
 /* For searches: what these read is left out of a slim core, so read what is found once more. */
 size_t dump_peek(Dump *dump, uint64_t address, void *buffer, size_t size);
 uint64_t dump_peek_word(Dump *dump, uint64_t address);
+/* Like dump_peek, for going through much memory in order; see pages_sweep. */
+size_t dump_sweep(Dump *dump, uint64_t address, void *buffer, size_t size);
 
 /* As a callback for layout/ring.h and the like: false unless the dump has all of it. */
 bool dump_read_all(void *dump, uint64_t address, void *buffer, size_t size);

@@ -33,3 +33,12 @@ bool is_runtime_library(const Module *module)
 {
     return is_c_library(module) || is_cxx_library(module);
 }
+
+const Module *find_glibc(const Dump *dump)
+{
+    VEC_EACH (module, &dump->modules) {
+        if (starts_with(module->name, "libc.so.6") || starts_with(module->name, "libc-2."))
+            return module;
+    }
+    return dump_auxv(dump, AT_BASE) ? NULL : dump->executable;
+}

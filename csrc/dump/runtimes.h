@@ -10,3 +10,5 @@ bool is_loader(const Module *module);
 /* libstdc++ or libc++, with their unwinders. */
 bool is_cxx_library(const Module *module);
 bool is_runtime_library(const Module *module); /* any of those */
+/* libc itself, or a static program, which may have another C library; else NULL. */
+const Module *find_glibc(const Dump *dump);

@@ -149,6 +149,7 @@ bool slim_note_read(Dump *dump, Error *error)
     }
     if (note.failed)
         return FAIL(error, ERROR_DAMAGED, "has a damaged list of modules; copy it again");
+    dump->slim_verdict = reader_over(note.bytes + note.position, reader_left(&note));
     dump->executable = executable < count ? &dump->modules.items[executable] : NULL;
     dump_narrow_code_mask(dump);
     return true;

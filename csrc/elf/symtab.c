@@ -133,6 +133,25 @@ void symtab_names_at(const Symtab *table, uint64_t offset, Strings *names)
         VEC_ADD(names, table->aliases.items[i].name);
 }
 
+void symtab_load_vtables(Symbols *symbols, ElfFile *const *files, size_t count)
+{
+    for (size_t f = 0; f < 2 * count; f++) {
+        ElfFile *file = files[f / 2];
+        Table table;
+        GElf_Sym entry;
+        if (!open_table(file, f % 2 ? SHT_DYNSYM : SHT_SYMTAB, &table))
+            continue;
+        for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
+            const char *name = name_of(&table, &entry);
+            uint64_t start = entry.st_value - file->link_base;
+            if (name && starts_with(name, "_ZTV"))
+                VEC_ADD(symbols, (Symbol){start, start + entry.st_size, name});
+        }
+    }
+    if (!VEC_SORT(symbols))
+        symbols->count = 0;
+}
+
 void symtab_free(Symtab *table)
 {
     VEC_FREE(&table->functions);

@@ -22,6 +22,8 @@ void symtab_load(Symtab *table, ElfFile *const *files, size_t count);
 const Symbol *symtab_function_at(const Symtab *table, uint64_t offset);
 /* Appends every name of the function at `offset`, the best first. */
 void symtab_names_at(const Symtab *table, uint64_t offset, Strings *names);
+/* The symbols whose names start with _ZTV, sorted. */
+void symtab_load_vtables(Symbols *symbols, ElfFile *const *files, size_t count);
 void symtab_free(Symtab *table);
 /* Finds a function or variable by name, in either table. */
 bool elf_file_symbol(const ElfFile *file, const char *name, uint64_t *offset);

@@ -62,6 +62,10 @@ struct Pages {
     Map kept;
     Ranges zeros;
     int64_t spare_budget, miss_budget;
+    PageWatcher *watcher;
+    void *watcher_context;
+    bool is_watched; /* during pages_load */
+    Range swept;     /* what pages_sweep has left in `chunk` */
     uint8_t chunk[CHUNK];
 };
 
@@ -211,6 +215,7 @@ static size_t next_chunk(Pages *pages, uint8_t *chunk)
     uint64_t offset = stream_position(pages->stream);
     Error error = {0};
     size_t got = 0;
+    pages->swept = (Range){0};
     if (!(progress_tick(pages->input->progress, "Reading the dump", offset, pages->expected_size)
               ? stream_read(pages->stream, chunk, CHUNK, &got, &error)
               : fail_cancelled(&error)))
@@ -289,6 +294,8 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
         got = next_chunk(pages, chunk);
         if (!first_visit)
             pages->decoded_again += got;
+        else if (pages->is_watched)
+            pages->watcher(pages->watcher_context, start, chunk, got);
         for (size_t at = 0; at < got; at += PAGE) {
             int64_t *budget = budget_for(wishes, pages->spill ? 1 : wish_count, start + at);
             if (!budget && first_visit && pages->spare_budget > 0)
@@ -311,11 +318,31 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
 
 void pages_expect_scattered_reads(Pages *pages)
 {
-    if (pages->ended || pages->spare_budget <= 0)
+    if (pages->ended || pages->spare_budget <= 0 || pages->watcher)
         return;
     pages->scattered = true;
     /* A dump that is large even when compressed will need the scratch file, so start it at once. */
     pages->spare_budget = pages->input->size < SCATTERED_BUDGET / 2 ? SCATTERED_BUDGET : 0;
+}
+
+void pages_watch(Pages *pages, PageWatcher *watcher, void *context)
+{
+    pages->watcher = watcher;
+    pages->watcher_context = context;
+}
+
+/* Reading the headers has decoded a little of what follows them. */
+static void start_watching(Pages *pages)
+{
+    pages->is_watched = true;
+    for (uint64_t offset = 0; offset < pages->size; offset += PAGE) {
+        const uint8_t *page = kept_page(pages, offset);
+        if (page)
+            pages->watcher(pages->watcher_context, offset, page, PAGE);
+    }
+    /* A watcher needs no pages kept on the off chance, unless they are all there is. */
+    if (pages->expected_size > SPARE_BUDGET)
+        pages->spare_budget = 0;
 }
 
 void pages_load(Pages *pages, uint64_t size, const Ranges *needed, const Ranges *likely)
@@ -324,13 +351,15 @@ void pages_load(Pages *pages, uint64_t size, const Ranges *needed, const Ranges 
     if (pages->ended || !approach(pages, pages->size))
         return;
     pages->next_mark = max_u64(size / MARKS, MARK_SPACING_MIN);
+    if (pages->watcher)
+        start_watching(pages);
     int64_t needed_budget = NEEDED_BUDGET, likely_budget = LIKELY_BUDGET;
     Wish wishes[] = {{needed, 0, &needed_budget}, {likely, 0, &likely_budget}};
     /* Read past the expected end to reach the checksum, but not far: trailing data may be
      * endless. */
     decode_until(pages, size + MARK_SPACING_MIN, wishes, COUNT_OF(wishes));
     pages->ended = true;
-    pages->scattered = false;
+    pages->scattered = pages->is_watched = false;
     if (pages->spill)
         end_spill(pages);
 }
@@ -445,4 +474,41 @@ size_t pages_read(Pages *pages, uint64_t offset, void *buffer, size_t size)
         done += piece;
     }
     return done;
+}
+
+static bool sweep_to(Pages *pages, uint64_t offset)
+{
+    if (offset >= pages->swept.start && offset < pages->swept.end)
+        return true;
+    if (!approach(pages, offset))
+        return false;
+    for (size_t got = CHUNK; got == CHUNK && stream_position(pages->stream) <= offset;) {
+        uint64_t start = stream_position(pages->stream);
+        pages->decoded_again += got = next_chunk(pages, pages->chunk);
+        pages->swept = (Range){start, start + got};
+    }
+    return offset >= pages->swept.start && offset < pages->swept.end;
+}
+
+size_t pages_sweep(Pages *pages, uint64_t offset, void *buffer, size_t size)
+{
+    bool is_direct = pages->source && !pages->unspilled.count;
+    size_t done = is_direct ? pages->source(pages->context, offset, buffer, size) : 0;
+    /* Past a few passes, it is time to unpack the stream, as pages_read will. */
+    while (!is_direct && done < size && offset + done < pages->size &&
+           pages->decoded_again / (PASSES_MAX / 2) <= pages->size) {
+        uint64_t at = offset + done;
+        size_t piece = min_u64(min_u64(PAGE - at % PAGE, size - done), pages->size - at);
+        if (kept_page(pages, at) || in_source(pages, at)) {
+            if (pages_read(pages, at, (char *)buffer + done, piece) < piece)
+                break;
+        } else if (sweep_to(pages, at)) {
+            piece = min_u64(piece, pages->swept.end - at);
+            memcpy((char *)buffer + done, pages->chunk + (at - pages->swept.start), piece);
+        } else {
+            return done;
+        }
+        done += piece;
+    }
+    return done + pages_read(pages, offset + done, (char *)buffer + done, size - done);
 }

@@ -19,6 +19,13 @@ void pages_close(Pages *pages);
 /* Returns how many bytes there are from `offset` on, at most `size`. */
 size_t pages_read(Pages *pages, uint64_t offset, void *buffer, size_t size);
 
+/* The same, but what has to be decoded again is not kept. Offsets should only grow. */
+size_t pages_sweep(Pages *pages, uint64_t offset, void *buffer, size_t size);
+
+typedef void PageWatcher(void *context, uint64_t offset, const uint8_t *bytes, size_t size);
+/* Has pages_load show a stream's bytes, in order, as it decodes them. Some may be left out. */
+void pages_watch(Pages *pages, PageWatcher *watcher, void *context);
+
 /* Call before pages_load if pointers will be chased all over the dump. What does not fit in memory
  * and holds pointers then goes to the scratch file during the first pass. */
 void pages_expect_scattered_reads(Pages *pages);

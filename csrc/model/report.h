@@ -37,6 +37,9 @@ typedef enum {
 
 typedef enum { ACCESS_READ = 1, ACCESS_WRITE, ACCESS_CALL } AccessType;
 
+typedef enum { BLOCK_FREED = 1, BLOCK_IN_USE, BLOCK_DAMAGED } BlockState;
+typedef enum { DAMAGE_HEADER = 1, DAMAGE_LINK, DAMAGE_CYCLE } Damage;
+
 typedef enum { DETAIL_DWARF, DETAIL_SYMTAB, DETAIL_NONE } Detail;
 
 typedef enum __attribute__((packed)) { LANGUAGE_NATIVE, LANGUAGE_PYTHON } Language;

@@ -65,11 +65,11 @@ typedef bool Flag;
 typedef int Integer;
 typedef int64_t Long;
 typedef uint32_t Count;
-typedef uint64_t Address;
+typedef uint64_t Size, Address;
 typedef uint32_t ModuleIndex; /* into the report's modules, from 1; 0 for none */
 typedef const char *String, *Hex, *SignalName, *Path, *Name;
 
-extern const ModelType Flag_type, Integer_type, Long_type, Count_type, Address_type,
+extern const ModelType Flag_type, Integer_type, Long_type, Count_type, Size_type, Address_type,
     ModuleIndex_type, String_type, Hex_type, SignalName_type, Path_type, Name_type, Attributes_type;
 
 #define FIELD_EACH(field, type)                                                                    \

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "render/block.h"
 #include "render/folded_name.h"
 
 enum { NEAR_NULL = 64 << 10, FUNCTION_WIDTH = 48 };
@@ -87,6 +88,11 @@ void append_access(Text *line, const Report *report)
                     (!is_call && pointer->value + NEAR_NULL < 2 * (uint64_t)NEAR_NULL));
     if (access->type && (is_telling || !is_call))
         append_action(line, report);
+    if (block_explains_call(&report->crash)) {
+        text_add(line, ", which ");
+        append_pointing(line, &report->crash.block);
+        return;
+    }
     if (!access->type || !is_telling)
         return;
     append_fault(line, access, pointer);

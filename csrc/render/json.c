@@ -156,12 +156,15 @@ static void write_value(Walk *walk, const ModelType *type, const void *value)
     } else if (type->form == FORM_FLAG) {
         text_add(text, number_at(type, value) ? "true" : "false");
     } else {
-        text_printf(text, type->form == FORM_ADDRESS ? "\"0x%" PRIx64 "\"" : "%" PRId64,
+        text_printf(text,
+                    type->form == FORM_ADDRESS    ? "\"0x%" PRIx64 "\""
+                    : type->form == FORM_UNSIGNED ? "%" PRIu64
+                                                  : "%" PRId64,
                     number_at(type, value));
     }
 }
 
-static void write_part(Json *json, const Report *report, const ModelType *type, const void *value)
+void json_value(Json *json, const Report *report, const ModelType *type, const void *value)
 {
     Walk walk = {json, report};
     write_value(&walk, type, value);
@@ -171,7 +174,7 @@ static void write_part(Json *json, const Report *report, const ModelType *type, 
 
 void render_report_json(const Report *report, Text *text)
 {
-    write_part(&(Json){text}, report, &Report_type, report);
+    json_value(&(Json){text}, report, &Report_type, report);
 }
 
 /* Up to the value of its one other member. */
@@ -189,7 +192,7 @@ void render_modules_json(const Report *report, Text *text)
 {
     Json json =
         open_document(text, "modules", fits_one_line(&ModuleReports_type, &report->modules));
-    write_part(&json, report, &ModuleReports_type, &report->modules);
+    json_value(&json, report, &ModuleReports_type, &report->modules);
     json_close(&json, '}');
 }
 

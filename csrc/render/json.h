@@ -17,6 +17,8 @@ void json_close(Json *json, char bracket);
 /* Call before each value in an object or, with a NULL key, in a list. */
 void json_next(Json *json, const char *key);
 void json_string(Text *text, Form form, const char *bytes, size_t size);
+/* Any part of a report. */
+void json_value(Json *json, const Report *report, const ModelType *type, const void *value);
 
 void render_report_json(const Report *report, Text *text);
 void render_modules_json(const Report *report, Text *text);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "render/access.h"
+#include "render/block.h"
 #include "render/names.h"
 
 enum { INTERPRETERS_SHOWN = 8 };
@@ -42,8 +43,7 @@ static void write_event(Terminal terminal, const Report *report)
     paint_line(terminal, "", ALARM, "%s", text_string(&line));
     text_truncate(&line, 0);
     append_access(&line, report);
-    if (line.size)
-        paint_line(terminal, "  ", PLAIN, "%s", line.bytes);
+    paint_wrapped(terminal, "  ", PLAIN, text_string(&line));
     if (access_says_all(crash))
         return;
     const char *message = crash->message ?: "", *end = strchr(message, '\0');
@@ -116,6 +116,7 @@ void write_summary(Terminal terminal, const Report *report)
     const Fingerprint *fingerprint = &report->fingerprint;
     const Exiting *exiting = &report->crash.exiting;
     write_event(terminal, report);
+    write_heap_verdict(terminal, &report->crash);
     if (exiting->function)
         paint_line(terminal, "  ", PLAIN, "another thread, %d, is in %s()", exiting->thread,
                    exiting->function);

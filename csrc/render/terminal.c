@@ -109,6 +109,21 @@ void paint_line(Terminal terminal, const char *indent, Style style, const char *
     text_add(terminal.text, "\n");
 }
 
+void paint_wrapped(Terminal terminal, const char *indent, Style style, const char *sentence)
+{
+    for (const char *start = sentence; *start;) {
+        const char *more = start == sentence ? "" : "  ";
+        size_t taken = strlen(indent) + strlen(more), length = strlen(start);
+        if (terminal.width > taken && length > terminal.width - taken) {
+            const char *space = memrchr(start, ' ', terminal.width - taken + 1);
+            length = space ? (size_t)(space - start) : strcspn(start, " ");
+        }
+        text_add(terminal.text, indent);
+        paint_line(terminal, more, style, "%.*s", (int)length, start);
+        start += length + (start[length] == ' ');
+    }
+}
+
 void append_spaces(Text *text, size_t count)
 {
     static const char spaces[] = "                                ";

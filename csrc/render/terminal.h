@@ -28,6 +28,9 @@ size_t paint(Terminal terminal, Style style, const char *string);
 void paint_line(Terminal terminal, const char *indent, Style style, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
+/* Breaks a sentence at spaces to fit the width, and indents its later lines further. */
+void paint_wrapped(Terminal terminal, const char *indent, Style style, const char *sentence);
+
 void append_spaces(Text *text, size_t count);
 /* Ends a line without the spaces that empty columns left. */
 void end_line(Text *text);

@@ -1,6 +1,8 @@
 #include "report/report.h"
 
+#include "cause/block.h"
 #include "cause/cause.h"
+#include "cause/failed_allocation.h"
 #include "cause/waits.h"
 #include "fingerprint/fingerprint.h"
 #include "languages/languages.h"
@@ -126,6 +128,8 @@ bool analyse(Analysis *analysis, Dump *dump, Session *session, const ReportOptio
     find_lock_waits(analysis);
     find_deadlock(analysis);
     find_cause(analysis);
+    find_block(analysis);
+    analysis->report.crash.requested = find_requested_size(analysis);
     judge_completeness(analysis);
     if (dump->log)
         amend_from_log(analysis);

@@ -1,5 +1,6 @@
 #include "slim/slim.h"
 
+#include "cause/block.h"
 #include "dump/slim_note.h"
 #include "report/failures.h"
 #include "report/report.h"
@@ -89,6 +90,7 @@ static bool write_note(Analysis *analysis, bool with_environment, Text *note)
                                 process_binary(process, module), &stand_ins[i]);
     }
     slim_note_write(dump, stand_ins, with_environment, note);
+    block_write(&analysis->report.crash.block, note);
     for (size_t i = 0; i < dump->modules.count; i++)
         free(stand_ins[i].bytes);
     return ok && !note->failed;

@@ -9,6 +9,7 @@ COMMANDS = {
     "report": ("crash-report", "Show a crash's cause, fingerprint and every thread's frames."),
     "debug": ("crash-load", "Open a core in gdb with the right executable and symbols."),
     "modules": ("crash-modules", "Show each module's build ID and where its symbols are."),
+    "heap": ("crash-heap", "Show what fills the heap, what has leaked and what is damaged."),
     "triage": ("crash-triage", "Group many dumps by bug, tell new from known, and name owners."),
     "calls": ("crash-calls", "Show the last calls in a dump, or the profile of a traced run."),
     "symbolize": ("", "Add functions, files and lines to the stack traces in a log."),

@@ -42,6 +42,11 @@ class Callbacks:
             report = session.report(target, progress=progress, **options)
         return self._host.add_variables(report) if args.full else report, places
 
+    def own_target(self) -> tuple[object, list[str]]:
+        """It is kept here, since the engine only borrows a process's way to read memory."""
+        self._target = self._host.target(None)
+        return self._target
+
     def reported(self, given: dict[str, object]) -> None:
         self._host.reported(SimpleNamespace(**given))
 

@@ -54,6 +54,8 @@ def from_json(record: Callable[..., Record], value: Any) -> Record:
     fields = {
         key: decoders[key](each) for key, each in _expect(dict, value).items() if key in decoders
     }
+    if "class_" in decoders and "class" in value:  # a keyword cannot name a field
+        fields["class_"] = decoders["class_"](value["class"])
     for name in ADDRESS_FIELDS:
         if isinstance(fields.get(name), str):
             int(fields[name], 16)

@@ -10,12 +10,12 @@ import zlib
 from pathlib import Path
 
 from gdbext import build_id
-from support import cores, crashpad, logs, minidump, pythons, tracing
+from support import cores, crashpad, ledger, logs, minidump, pythons, tracing
 from support.elfcore import Core
 from support.tools import ROOT, gdbext, run
 
 SOURCES = ROOT / "tests" / "fuzz"
-TARGETS = ("core", "minidump", "apport", "log", "trace", "cpython", "address_cache")
+TARGETS = ("core", "minidump", "apport", "log", "trace", "cpython", "address_cache", "heap")
 # Without /usr/lib/debug, since reading libc's DWARF would take most of the time.
 SYSTEM_FOLDERS = ("/lib", "/lib64", "/usr/bin", "/usr/lib/x86_64-linux-gnu", "/usr/lib32")
 SLIM_NOTE = b"GDBEXT"
@@ -173,6 +173,13 @@ class Seeds:
         own = build_id(case.folder / "app")
         (file,) = cache.rglob(f"{own}-*")
         yield file.read_bytes()
+
+    def heap(self):
+        folder = self._place("heap")
+        core = cores.crash(folder, ledger.build(folder), 1, 2, 40, stack_kib=256)
+        yield run("zstd", "-c", core, input=b"").stdout
+        for whole in (core, self._case("double-free").core):
+            yield whole.read_bytes()
 
     def write(self, target, folder):
         folder.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from flask import Blueprint, make_response, redirect, render_template, request, 
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from gdbext._native import access_text
+from gdbext._native import access_text, heap_text
 from gdbext.collector import builds, ledger, owners, queries, tokens
 from gdbext.collector.database import Transaction
 from gdbext.collector.intake import Refused
@@ -35,6 +35,7 @@ UNITS = (("d", 24 * 3600), ("h", 3600), ("min", 60))
 
 routes.add_app_template_filter(printable)
 routes.add_app_template_filter(access_text, "access_text")
+routes.add_app_template_filter(heap_text, "heap_text")
 routes.add_app_template_filter(shlex.quote, "shell")
 routes.add_app_template_filter(lambda count: f"{count:,}", "number")
 

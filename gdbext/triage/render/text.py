@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from typing import Iterable, Iterator, NamedTuple
 
-from gdbext._native import access_text, folded_name, report_text
+from gdbext._native import access_text, folded_name, heap_text, report_text
 from gdbext.model import Report
 from gdbext.render.terminal import Palette, plural, printable
 from gdbext.reports.evidence import program_name
@@ -76,6 +76,7 @@ def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, s
         ("note", group.note or ""),
         ("access", access_text(example) if example.crash.access else ""),
         ("message", example.crash.message or ""),
+        ("heap", heap_text(example) if example.crash.block or example.crash.requested else ""),
         ("exiting", f"another thread is in {exiting.function}()" if exiting else ""),
         ("program", program_name(example) or ""),
         ("dumps", ", ".join(listed) + more if listed else ""),
