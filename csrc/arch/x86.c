@@ -668,7 +668,7 @@ bool x86_64_track_constants(Reader code, uint64_t address, Constant *registers)
     if ((opcode & ~7U) == MOVE_IMMEDIATE)
         registers[dwarf_number(&fields, register_in_opcode(&fields))] =
             (Constant){cut((uint64_t)fields.immediate, is_wide ? 8 : 4)};
-    else if (opcode == LEA || opcode == LOAD)
+    else if ((opcode == LEA || opcode == LOAD) && fields.reg != NO_REGISTER)
         registers[dwarf_number(&fields, fields.reg)] =
             fields.absolute ? (Constant){from_pc, opcode == LOAD} : (Constant){0};
     else if (opcode != STORE && opcode != XOR_INTO)

@@ -183,9 +183,16 @@ static void write_block_event(Page *page, const char *verb, const BlockEvent *ev
 {
     if (!event->frames.count)
         return;
-    paint_line(page->terminal, "\n", HEADING, "The block was %s by AddressSanitizer's thread %s",
-               verb, event->thread ?: "");
-    write_stack(page, &(ThreadReport){.frames = event->frames});
+    Frames frames = {arena_copy(&page->arena, event->frames.items, VEC_BYTES(&event->frames)),
+                     event->frames.count};
+    if (!frames.items)
+        return;
+    /* All were found by frame pointer, which is not worth a remark on each row. */
+    VEC_EACH (frame, &frames)
+        frame->trust = TRUST_CFI;
+    paint_line(page->terminal, "\n", HEADING,
+               "The block was %s in thread %s, says AddressSanitizer", verb, event->thread ?: "");
+    write_stack(page, &(ThreadReport){.frames = frames});
 }
 
 static void write_entries(Terminal terminal, const char *title, const Texts *entries)
