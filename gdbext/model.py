@@ -38,7 +38,15 @@ class Frame(NamedTuple):
 
 class Wait(NamedTuple):
     mutex: str | None
-    owner: int
+    owner: int | None
+    kind: str | None = None
+    name: str | None = None
+    timed: bool = False
+    owner_state: str | None = None
+    address: str | None = None
+    call: str | None = None
+    descriptor: int | None = None
+    descriptor_type: str | None = None
 
 
 class Call(NamedTuple):
@@ -97,6 +105,7 @@ class Thread(NamedTuple):
     waits_for: Wait | None = None
     last_calls: tuple[Call, ...] = ()
     python: PythonThread | None = None
+    name: str | None = None
 
 
 class SplitUnit(NamedTuple):
@@ -214,6 +223,7 @@ class Crash(NamedTuple):
     exiting: Exiting | None = None
     block: Block | None = None
     requested: int = 0
+    blocker: int | None = None
 
 
 class Fingerprint(NamedTuple):

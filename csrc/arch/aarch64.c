@@ -343,6 +343,23 @@ static Signal fault_signal(uint64_t trap, uint64_t address, uint64_t pc)
     return (Signal){0, true, FAULT_CODE_UNKNOWN, .address = address};
 }
 
+static const BlockingNumbers BLOCKING = {
+    [BLOCKS_IN_FUTEX] = {NR(98)},
+    [BLOCKS_IN_RESTART] = {NR(128)},
+    [BLOCKS_IN_READ] = {NR(63), NR(65)},
+    [BLOCKS_IN_WRITE] = {NR(64), NR(66)},
+    [BLOCKS_IN_RECV] = {NR(207), NR(212), NR(243)},
+    [BLOCKS_IN_SEND] = {NR(206), NR(211), NR(269)},
+    [BLOCKS_IN_ACCEPT] = {NR(202), NR(242)},
+    [BLOCKS_IN_CONNECT] = {NR(203)},
+    [BLOCKS_IN_FLOCK] = {NR(32)},
+    [BLOCKS_IN_FCNTL] = {NR(25)},
+    [BLOCKS_IN_PPOLL] = {NR(73)},
+    [BLOCKS_IN_SELECT] = {NR(72)},
+    [BLOCKS_IN_EPOLL_WAIT] = {NR(22)},
+    [BLOCKS_IN_EPOLL_PWAIT2] = {NR(441)},
+};
+
 const Arch ARCH_AARCH64 = {
     .name = "aarch64",
     .multiarch = "aarch64-linux-gnu",
@@ -374,9 +391,9 @@ const Arch ARCH_AARCH64 = {
     .fault_signal = fault_signal,
     .syscall = {{"\x01\0\0\xd4", 4},
                 8,
-                {0, 1, 2, 3},
+                {0, 1, 2, 3, 4},
                 -1,
-                .futex = {98, 98},
+                &BLOCKING,
                 .sending = {129, 130, 131, 135, 138, 240}},
     .aborts_by_null_store = true,
     .relocations = {R_AARCH64_COPY, R_AARCH64_GLOB_DAT, R_AARCH64_JUMP_SLOT},

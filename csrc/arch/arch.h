@@ -14,12 +14,13 @@
 #include <elf.h>
 #include <signal.h>
 
+#include "arch/blocking_calls.h"
 #include "arch/extension.h"
 #include "arch/instruction.h"
 #include "arch/machine.h"
 #include "arch/registers.h"
 
-enum { CALL_ARGUMENTS = 4 };
+enum { CALL_ARGUMENTS = 4, SYSCALL_ARGUMENTS = 5 };
 
 /* A fault's si_code where only the fault itself is known. Like the kernel's codes, it is > 0. */
 enum { FAULT_CODE_UNKNOWN = 0x7f };
@@ -109,9 +110,9 @@ struct Arch {
     /* System calls. */
     struct {
         FixedCode instruction;
-        uint8_t number, arguments[4]; /* registers */
-        int8_t return_address;        /* the register that the instruction leaves it in, or -1 */
-        uint16_t futex[2];            /* repeat a single one */
+        uint8_t number, arguments[SYSCALL_ARGUMENTS]; /* registers */
+        int8_t return_address; /* the register that the instruction leaves it in, or -1 */
+        const BlockingNumbers *blocking;
         /* Optional, if the `number` register survives the call: kill, tkill, tgkill,
          * rt_sigprocmask, rt_sigqueueinfo and rt_tgsigqueueinfo. */
         uint16_t sending[6];

@@ -8,6 +8,25 @@ static const uint8_t PRSTATUS[] = {6, 1, 2, 0, 15, 5, 3, 4};
 static const uint8_t SIGCONTEXT[] = {11, 10, 9, 8, 7, 6, 5, 4};
 static const uint8_t MINIDUMP[] = {44, 43, 42, 41, 49, 45, 40, 39};
 
+static const BlockingNumbers BLOCKING = {
+    [BLOCKS_IN_FUTEX] = {NR(240), NR(422)},
+    [BLOCKS_IN_RESTART] = {NR(0)},
+    [BLOCKS_IN_READ] = {NR(3), NR(145)},
+    [BLOCKS_IN_WRITE] = {NR(4), NR(146)},
+    [BLOCKS_IN_RECV] = {NR(371), NR(372), NR(337), NR(417)},
+    [BLOCKS_IN_SEND] = {NR(369), NR(370), NR(345)},
+    [BLOCKS_IN_ACCEPT] = {NR(364)},
+    [BLOCKS_IN_CONNECT] = {NR(362)},
+    [BLOCKS_IN_FLOCK] = {NR(143)},
+    [BLOCKS_IN_FCNTL] = {NR(55), NR(221)},
+    [BLOCKS_IN_POLL] = {NR(168)},
+    [BLOCKS_IN_PPOLL] = {NR(309), NR(414)},
+    [BLOCKS_IN_SELECT] = {NR(142), NR(308), NR(413)},
+    [BLOCKS_IN_EPOLL_WAIT] = {NR(256), NR(319)},
+    [BLOCKS_IN_EPOLL_PWAIT2] = {NR(441)},
+    [BLOCKS_IN_SOCKETCALL] = {NR(102)},
+};
+
 const Arch ARCH_I386 = {
     .name = "i386",
     .multiarch = "i386-linux-gnu",
@@ -35,7 +54,7 @@ const Arch ARCH_I386 = {
                     {{"\x58\xb8\x77\0\0\0\xcd\x80", 8}, .context = 4, .siginfo = -1}},
     .fault_slots = {.trap = 12, .address = 21},
     .fault_signal = x86_fault,
-    .syscall = {{"\xcd\x80", 2}, EAX, {EBX, ECX, EDX, ESI}, -1, .futex = {240, 422}},
+    .syscall = {{"\xcd\x80", 2}, EAX, {EBX, ECX, EDX, ESI, EDI}, -1, &BLOCKING},
     /* call *%gs:0x10, to __kernel_vsyscall, which pushes ecx, edx and ebp. */
     .vsyscall = {{"\x65\xff\x15\x10\0\0\0", 7}, .fp_slot = 0, .return_slot = 3},
     .breakpoint = {"\xcc", 1},

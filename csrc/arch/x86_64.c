@@ -2,7 +2,7 @@
 #include "arch/x86.h"
 #include "arch/x86_extensions.h"
 
-enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R10 = 10, R12 = 12 };
+enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R10 = 10, R12 = 12 };
 enum { WORD = 8, USER_CODE_SEGMENT = 0x33, CONTEXT = 40, SIGINFO = 304 };
 
 static const uint8_t PRSTATUS[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0};
@@ -17,6 +17,24 @@ static bool is_signal_frame(Memory memory, uint64_t sp)
            (uint16_t)memory.word_at(memory.context, sp + SEGMENTS) == USER_CODE_SEGMENT &&
            memory.word_at(memory.context, sp + FPSTATE) - sp < FPSTATE_REACH;
 }
+
+static const BlockingNumbers BLOCKING = {
+    [BLOCKS_IN_FUTEX] = {NR(202)},
+    [BLOCKS_IN_RESTART] = {NR(219)},
+    [BLOCKS_IN_READ] = {NR(0), NR(19)},
+    [BLOCKS_IN_WRITE] = {NR(1), NR(20)},
+    [BLOCKS_IN_RECV] = {NR(45), NR(47), NR(299)},
+    [BLOCKS_IN_SEND] = {NR(44), NR(46), NR(307)},
+    [BLOCKS_IN_ACCEPT] = {NR(43), NR(288)},
+    [BLOCKS_IN_CONNECT] = {NR(42)},
+    [BLOCKS_IN_FLOCK] = {NR(73)},
+    [BLOCKS_IN_FCNTL] = {NR(72)},
+    [BLOCKS_IN_POLL] = {NR(7)},
+    [BLOCKS_IN_PPOLL] = {NR(271)},
+    [BLOCKS_IN_SELECT] = {NR(23), NR(270)},
+    [BLOCKS_IN_EPOLL_WAIT] = {NR(232), NR(281)},
+    [BLOCKS_IN_EPOLL_PWAIT2] = {NR(441)},
+};
 
 const Arch ARCH_X86_64 = {
     .name = "x86_64",
@@ -50,7 +68,7 @@ const Arch ARCH_X86_64 = {
     .is_signal_frame = is_signal_frame,
     .fault_slots = {.trap = 20, .address = 22},
     .fault_signal = x86_fault,
-    .syscall = {{"\x0f\x05", 2}, RAX, {RDI, RSI, RDX, R10}, RCX, .futex = {202, 202}},
+    .syscall = {{"\x0f\x05", 2}, RAX, {RDI, RSI, RDX, R10, R8}, RCX, &BLOCKING},
     .breakpoint = {"\xcc", 1},
     .canonical_bits = 48,
     .relocations = {R_X86_64_COPY, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT},

@@ -23,9 +23,12 @@ static bool add_thread(Dump *dump, PyObject *description)
 {
     Thread thread = {0};
     PyObject *values;
-    if (!PyArg_Parse(description, "(iKO!KL)", &thread.tid, &thread.registers.pc, &PyList_Type,
-                     &values, &thread.thread_pointer, &thread.syscall))
+    const char *name, *link;
+    if (!PyArg_Parse(description, "(iKO!KLyy)", &thread.tid, &thread.registers.pc, &PyList_Type,
+                     &values, &thread.thread_pointer, &thread.syscall, &name, &link))
         return false;
+    snprintf(thread.note.name, sizeof thread.note.name, "%s", name);
+    thread_note_set_descriptor(&thread.note, link);
     for (unsigned i = 0; i < dump->arch->register_count; i++) {
         PyObject *value = PyList_GetItem(values, i);
         if (!value)

@@ -1,154 +1,203 @@
 #include "cause/waits.h"
 
-#include <linux/futex.h>
+#include <inttypes.h>
 
-#include "fingerprint/roles.h"
-#include "languages/cpython/locate.h"
+#include "cause/futex.h"
+#include "find/variables.h"
+#include "languages/cpython/locks.h"
 
-enum { CONTENDED = 2, OWNER_FIELD = 8, PTHREAD_SIZE_MAX = 4096 };
+/* Each name that is not cached costs a pass over a symbol table. */
+enum { NAMED_LOCKS_MAX = 256 };
 
-/* Condition variables and semaphores use futexes too, and a word beside theirs can look like a tid.
- */
-static bool is_locking_mutex(const Frames *frames, const ModuleReports *modules)
+typedef struct {
+    WaitEntry entry;
+    WaitKind by_import; /* WAIT_NONE until it is needed */
+} Place;
+
+typedef struct {
+    Analysis *analysis;
+    ThreadIndex threads;
+    PythonLocks python;
+    Map names;  /* by address */
+    Map places; /* by a hash of the innermost frames */
+    enum { TIDS_UNCHECKED, TIDS_OWN, TIDS_FOREIGN } tids;
+} Survey;
+
+static void free_survey(Survey *survey)
 {
-    bool any_name = false;
-    VEC_EACH (frame, frames) {
-        const char *name = name_of_work(frame);
-        if (frame->role == ROLE_INTERPRETER ||
-            (frame->role != ROLE_MACHINERY && !in_system_library(frame, modules)))
-            break;
-        if (name && (strstr(name, "pthread_mutex_") || strstr(name, "mtx_lock")))
-            return true;
-        any_name |= name != NULL;
-    }
-    return !any_name;
+    python_locks_free(&survey->python);
+    thread_index_free(&survey->threads);
+    map_free(&survey->names);
+    map_free(&survey->places);
 }
 
-/* pthread_join sleeps on the tid in the other thread's descriptor, until the kernel clears it. */
-static bool is_join(const Map *by_tid, uint64_t futex, uint32_t expected)
+/* A debugger outside the process's PID namespace lists other tids than those that its locks and
+ * descriptors record. */
+static bool has_own_tid(Dump *dump, const Thread *thread)
 {
-    const ThreadReport *other = map_get(by_tid, expected);
-    return other && futex - other->thread->thread_pointer + PTHREAD_SIZE_MAX <
-                        2 * (uint64_t)PTHREAD_SIZE_MAX;
-}
-
-static void find_wait(const Analysis *analysis, const Map *by_tid, ThreadReport *waiter)
-{
-    Dump *dump = analysis->process.dump;
-    const Arch *arch = dump->arch;
-    const Thread *thread = waiter->thread;
-    const uint64_t *values = thread->registers.value;
-    if (thread->syscall != arch->syscall.futex[0] && thread->syscall != arch->syscall.futex[1])
-        return;
-    uint64_t mutex = values[arch->syscall.arguments[0]], lock, owner;
-    uint32_t operation = (uint32_t)values[arch->syscall.arguments[1]] & (uint32_t)FUTEX_CMD_MASK;
-    bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
-    uint32_t expected = (uint32_t)values[arch->syscall.arguments[2]];
-    /* Most joins are harmless. Report one only if it holds the GIL meanwhile. */
-    if (waits && waiter->python && waiter->python->holds_gil && is_join(by_tid, mutex, expected)) {
-        waiter->waits_for.owner = (int)expected;
-        return;
-    }
-    uint32_t state = (uint32_t)dump_peek_word(dump, mutex);
-    if ((!waits && operation != FUTEX_LOCK_PI) ||
-        (state != CONTENDED && !(state & FUTEX_WAITERS)) ||
-        !is_locking_mutex(&waiter->frames, &analysis->report.modules) ||
-        !dump_read_uint(dump, mutex, 4, &lock) ||
-        !dump_read_uint(dump, mutex + OWNER_FIELD, 4, &owner))
-        return;
-    /* Robust and priority-inheriting mutexes keep the owner in the lock itself. */
-    if (lock & FUTEX_WAITERS)
-        owner = lock & FUTEX_TID_MASK;
-    else if (lock != CONTENDED || expected != CONTENDED)
-        return;
-    if (map_get(by_tid, owner)) {
-        waiter->waits_for.mutex = mutex;
-        waiter->waits_for.owner = (int)owner;
-    }
-}
-
-static bool is_taking_gil(const Frames *frames)
-{
-    VEC_EACH (frame, frames) {
-        if (frame->role != ROLE_MACHINERY && frame->role != ROLE_INTERPRETER)
-            break;
-        if (same_text(frame->function, "take_gil"))
-            return true;
-        if (is_eval_loop(frame->function))
-            break;
+    uint64_t start = thread->thread_pointer - dump->arch->tls_above_pointer * PTHREAD_SIZE_MAX, tid;
+    for (uint64_t at = start; thread->thread_pointer && at - start < PTHREAD_SIZE_MAX; at += 4) {
+        if ((uint32_t)dump_peek_word(dump, at) == (uint32_t)thread->tid)
+            return dump_read_uint(dump, at, 4, &tid);
     }
     return false;
 }
 
-/* A waiter sleeps on a futex inside the GIL's structure, which shows without symbols. It wakes
- * every few milliseconds; then only a take_gil frame shows that it waits. */
-static const Interpreter *awaited_gil(const Analysis *analysis, const ThreadReport *thread)
+/* Whether a tid that no thread of the dump has is no thread of the process either. */
+static bool lists_every_tid(Survey *survey)
 {
-    const PythonRuntime *python = &analysis->report.python;
-    const Thread *state = thread->thread;
-    uint64_t futex = state->registers.value[analysis->process.dump->arch->syscall.arguments[0]];
-    bool only_one = true;
-    VEC_EACH (each, &python->interpreters) {
-        if (state->syscall >= 0 && futex >= each->gil && futex < each->gil_end)
-            return each;
-        only_one &= each->gil == python->interpreters.items[0].gil;
-    }
-    return only_one && is_taking_gil(&thread->frames) ? python->interpreters.items : NULL;
+    Dump *dump = survey->analysis->process.dump;
+    if (dump->by_debugger && survey->tids == TIDS_UNCHECKED)
+        survey->tids = has_own_tid(dump, dump->threads.items) ? TIDS_OWN : TIDS_FOREIGN;
+    return !dump->lacks_threads && survey->tids != TIDS_FOREIGN;
 }
 
-/* True if the thread is busy with a GIL, whose inner mutex is never held for long. */
-static bool find_gil_wait(const Analysis *analysis, ThreadReport *thread)
+/* Thousands of threads wait in a few places. NULL when memory runs out. */
+static Place *place_of(Survey *survey, const ThreadReport *thread)
 {
-    const Interpreter *interpreter = thread->python ? awaited_gil(analysis, thread) : NULL;
-    if (interpreter && interpreter->gil_holder != thread->thread->tid) {
-        thread->python->waits_for_gil = true;
-        thread->waits_for.owner = interpreter->gil_holder;
+    Analysis *analysis = survey->analysis;
+    uint64_t key = 0;
+    for (size_t i = 0; i < thread->stack->frames.count && i < WAIT_FRAMES_SEARCHED; i++)
+        key = hash_word(key, thread->stack->frames.items[i].pc);
+    Place *place = map_get(&survey->places, key);
+    if (!place && (place = arena_alloc(&analysis->report.arena, sizeof *place))) {
+        place->entry =
+            wait_entry_of(analysis->process.dump, &thread->frames, &analysis->report.modules);
+        map_add(&survey->places, key, place);
     }
-    return interpreter != NULL;
+    return place;
 }
 
-static void index_threads(const Analysis *analysis, Map *by_tid)
+/* qemu's cores list no files, so a module there ends with its code. Its variables follow. */
+static const Module *module_with_variable(const Dump *dump, uint64_t address)
+{
+    enum { VARIABLES_REACH = 1 << 20 };
+    const Module *module = VEC_FLOOR(&dump->modules, address);
+    return module && address < module->end + (dump->mappings.count ? 0 : VARIABLES_REACH) ? module
+                                                                                          : NULL;
+}
+
+static const char *name_of_lock(Survey *survey, const Wait *wait)
+{
+    /* A condition's address is that of one of its futexes, whose place differs between versions. */
+    enum { CONDITION_SIZE = 48 };
+    Process *process = &survey->analysis->process;
+    uint64_t address = wait->mutex ?: wait->address;
+    const Module *module = module_with_variable(process->dump, address);
+    const char *name = module ? map_get(&survey->names, address) : "";
+    if (!name && survey->names.count < NAMED_LOCKS_MAX) {
+        uint64_t offset = address - module->start;
+        GlobalVariable variable = variable_at(process_binary(process, module), offset);
+        uint64_t within = offset - variable.start;
+        name = variable.name ?: "";
+        if (*name && within >= (wait->kind == WAIT_CONDITION ? CONDITION_SIZE : 1))
+            name = arena_printf(&survey->analysis->report.arena, "%s+0x%" PRIx64, name, within);
+        if (name)
+            map_add(&survey->names, address, name);
+    }
+    return name && *name ? name : NULL;
+}
+
+static void find_wait(Survey *survey, ThreadReport *thread)
+{
+    Analysis *analysis = survey->analysis;
+    Dump *dump = analysis->process.dump;
+    Wait *wait = &thread->waits_for;
+    Blocked blocked = blocked_call_of(&analysis->process, thread->thread);
+    if (thread->python && find_gil_wait(analysis, thread))
+        return;
+    if (blocked.call != BLOCKS_IN_FUTEX && blocked.call != BLOCKS_IN_RESTART) {
+        describe_descriptor_wait(dump, thread->thread, &blocked, &analysis->report.arena, wait);
+        return;
+    }
+    Place *place = place_of(survey, thread);
+    if (!place)
+        return;
+    describe_futex_wait(dump, &survey->threads, thread->thread, place->entry, &blocked, wait);
+    if (wait->owner_state && !lists_every_tid(survey)) {
+        wait->owner = 0;
+        wait->owner_state = OWNER_PRESENT;
+    }
+    bool is_python = thread->python && (wait->kind == WAIT_SEMAPHORE || wait->kind == WAIT_FUTEX) &&
+                     identify_python_lock(&survey->python, thread);
+    if (!wait->kind || is_python)
+        return;
+    if (wait->kind == WAIT_FUTEX) {
+        if (!place->by_import)
+            place->by_import = wait_kind_by_import(&analysis->process, thread) ?: WAIT_FUTEX;
+        wait->kind = place->by_import;
+    }
+    wait->name = name_of_lock(survey, wait);
+}
+
+static void index_reports(const Analysis *analysis, Map *by_tid)
 {
     VEC_EACH (thread, &analysis->report.threads)
-        map_add(by_tid, (uint64_t)thread->thread->tid, thread);
+        map_add(by_tid, (uint64_t)thread->tid, thread);
 }
 
-void find_lock_waits(Analysis *analysis)
+static const ThreadReport *owner_of(const Map *by_tid, const ThreadReport *thread)
 {
-    CLEANUP(map_free) Map by_tid = {0};
-    index_threads(analysis, &by_tid);
-    VEC_EACH (thread, &analysis->report.threads) {
-        if (!find_gil_wait(analysis, thread))
-            find_wait(analysis, &by_tid, thread);
-    }
+    return thread->waits_for.owner ? map_get(by_tid, (uint64_t)thread->waits_for.owner) : NULL;
 }
 
-/* A wait with a timeout is no deadlock, except the GIL's, which is retried for ever. */
-static const ThreadReport *awaited_by(const Arch *arch, const Map *by_tid,
-                                      const ThreadReport *thread)
+static void find_deadlock(Analysis *analysis)
 {
-    bool gives_up = !(thread->python && thread->python->waits_for_gil) &&
-                    thread->thread->registers.value[arch->syscall.arguments[3]];
-    return thread->waits_for.owner && !gives_up ? map_get(by_tid, (uint64_t)thread->waits_for.owner)
-                                                : NULL;
-}
-
-void find_deadlock(Analysis *analysis)
-{
-    const Arch *arch = analysis->process.dump->arch;
     CLEANUP(map_free) Map by_tid = {0}, reached_from = {0};
-    index_threads(analysis, &by_tid);
     VEC_EACH (start, &analysis->report.threads) {
+        if (!start->waits_for.owner)
+            continue;
+        if (!by_tid.count)
+            index_reports(analysis, &by_tid);
         const ThreadReport *at = start;
         while (at && !map_get(&reached_from, (uintptr_t)at) &&
                map_put(&reached_from, (uintptr_t)at, start))
-            at = awaited_by(arch, &by_tid, at);
+            at = at->waits_for.timed ? NULL : owner_of(&by_tid, at);
         if (!at || map_get(&reached_from, (uintptr_t)at) != start)
             continue;
         const ThreadReport *member = at;
         while (VEC_PUSH(&analysis->deadlock, (size_t)(member - analysis->report.threads.items)) &&
-               (member = awaited_by(arch, &by_tid, member)) != at) {
+               (member = owner_of(&by_tid, member)) != at) {
         }
         return;
     }
+}
+
+void find_waits(Analysis *analysis)
+{
+    CLEANUP(free_survey) Survey survey = {analysis};
+    survey.python = (PythonLocks){analysis, &survey.threads};
+    if (!thread_index_init(&survey.threads, analysis->process.dump))
+        return;
+    VEC_EACH (thread, &analysis->report.threads)
+        find_wait(&survey, thread);
+    find_deadlock(analysis);
+}
+
+/* Where a cycle with a timeout leaves no end, it is the thread at which the cycle is entered. */
+static const ThreadReport *end_of_waits(const Analysis *analysis, const ThreadReport *at)
+{
+    CLEANUP(map_free) Map by_tid = {0}, seen = {0};
+    if (at->waits_for.owner)
+        index_reports(analysis, &by_tid);
+    while (owner_of(&by_tid, at) && !map_get(&seen, (uintptr_t)at) &&
+           map_put(&seen, (uintptr_t)at, at))
+        at = owner_of(&by_tid, at);
+    return at;
+}
+
+bool choose_deciding_threads(Analysis *analysis)
+{
+    Kind kind = analysis->cause.kind;
+    const ThreadReport *first = crashed_thread(analysis), *deciding = first;
+    if (kind == KIND_DEADLOCK) {
+        VEC_EACH (index, &analysis->deadlock) {
+            if (!VEC_PUSH(&analysis->deciding, *index))
+                return false;
+        }
+        return true;
+    }
+    if (kind == KIND_KILLED || kind == KIND_SNAPSHOT)
+        deciding = end_of_waits(analysis, first);
+    return VEC_PUSH(&analysis->deciding, (size_t)(deciding - first));
 }

@@ -99,16 +99,27 @@ static void parse_thread_extra(Dump *dump, uint32_t type, Reader note)
         dump->code_mask = ~read_uint_at(&note, 8, 8) & (UINT64_MAX >> 8);
 }
 
+static void parse_own_note(Dump *dump, uint32_t type, Reader note)
+{
+    if (type == SLIM_NOTE_TYPE)
+        dump->slim_note = reader_over(arena_copy(&dump->arena, note.bytes, note.size), note.size);
+    if (type == XCR0_NOTE_TYPE)
+        dump->xcr0 = read_uint(&note, 8);
+    dump->lacks_threads |= type == MISSING_THREADS_NOTE_TYPE;
+    if (type == THREAD_NOTE_TYPE && dump->threads.count && note.size >= sizeof(ThreadNote)) {
+        ThreadNote *own = memcpy(&VEC_LAST(&dump->threads)->note, note.bytes, sizeof *own);
+        own->name[sizeof own->name - 1] = '\0';
+        own->descriptor_type[sizeof own->descriptor_type - 1] = '\0';
+    }
+}
+
 bool core_parse_notes(Dump *dump, Reader notes, size_t *used, Error *error)
 {
     *used = 0;
     for (ElfNote note; elf_next_note(&notes, 4, &note); *used = notes.position) {
         dump->by_debugger |= same_text(note.owner, "GDB");
-        if (note.type == SLIM_NOTE_TYPE && same_text(note.owner, SLIM_NOTE_OWNER))
-            dump->slim_note = reader_over(
-                arena_copy(&dump->arena, note.content.bytes, note.content.size), note.content.size);
-        if (note.type == XCR0_NOTE_TYPE && same_text(note.owner, SLIM_NOTE_OWNER))
-            dump->xcr0 = read_uint(&note.content, 8);
+        if (same_text(note.owner, SLIM_NOTE_OWNER))
+            parse_own_note(dump, note.type, note.content);
         if (!in_word_list("CORE LINUX", note.owner))
             continue;
         if ((note.type == NT_PRSTATUS && !parse_status(dump, note.content, error)) ||

@@ -6,6 +6,7 @@
 #include "dump/read_log.h"
 #include "io/elf_headers.h"
 #include "io/pages.h"
+#include "layout/thread_note.h"
 #include "log/trace.h"
 
 enum { DUMP_PAGE = 4096 };
@@ -19,6 +20,7 @@ typedef struct {
     int64_t syscall;               /* the one that it may be in, or -1 */
     uint64_t blocked_signals;      /* 0 if unknown */
     const uint8_t *core_registers; /* all of them, if it came from a core; else NULL */
+    ThreadNote note;
 } Thread;
 
 typedef struct {
@@ -74,6 +76,7 @@ typedef struct {
     bool lacks_headers; /* no ELF headers or link map: modules are as its writer listed them */
     bool lacks_map;     /* memory outside the segments and modules may have been mapped too */
     bool lacks_senders; /* a signal's sender of 0 means "not recorded" */
+    bool lacks_threads; /* the process had more of them */
     bool lacks_stacks;  /* its frames are given, so nothing is unwound and no code is needed */
     Signal signal;
     bool by_debugger;      /* so the signal may be only the debugger's way to stop it */

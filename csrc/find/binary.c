@@ -14,6 +14,7 @@ void binary_destroy(Binary *binary)
     elf_file_close(binary->mini);
     elf_file_close(binary->shared);
     symtab_free(&binary->symtab);
+    map_free(&binary->variables);
     VEC_FREE(&binary->tried);
     VEC_FREE(&binary->lacking);
     VEC_FREE(&binary->split_files);
@@ -26,6 +27,7 @@ void binary_destroy(Binary *binary)
 void binary_files_changed(Binary *binary)
 {
     symtab_free(&binary->symtab);
+    map_free(&binary->variables);
     binary->symtab_loaded = binary->frames_opened = false;
     dwarf_end(TAKE(binary->debug_frame));
 }

@@ -51,7 +51,8 @@ typedef struct {
     Dwarf_CFI *eh_frame;
     AddressCache cache;
     Map answers;
-    Usage *usage; /* NULL unless the session logs it */
+    Map variables; /* see variables.h */
+    Usage *usage;  /* NULL unless the session logs it */
 } Binary;
 
 void binary_destroy(Binary *binary);

@@ -35,6 +35,7 @@ typedef struct {
     /* Likewise: frames of other languages. They join the report's once the cause is known. */
     VEC(Frames) guests;
     VEC(size_t) deadlock;      /* indices of the report's threads that each wait for the next */
+    VEC(size_t) deciding;      /* likewise, of those that the fingerprint is made from */
     Stack allocating, freeing; /* of the block that AddressSanitizer reported */
     Rings rings;
     Trace last_calls;      /* of the first thread */

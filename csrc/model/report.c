@@ -52,6 +52,11 @@ uint64_t value_hash(uint64_t seed, const ModelType *type, const void *value)
         return value_hash(hash_word(seed, frame->pc + frame->line), &Variables_type,
                           frame->variables);
     }
+    if (value && type == &Wait_type) {
+        const Wait *wait = value;
+        return hash_string(hash_word(seed, wait->mutex + wait->address + (uint64_t)wait->owner),
+                           wait->name);
+    }
     if (!value || type == &PythonFrameReports_type)
         return seed;
     if (type->fields) {

@@ -40,6 +40,27 @@ typedef enum { ACCESS_READ = 1, ACCESS_WRITE, ACCESS_CALL } AccessType;
 typedef enum { BLOCK_FREED = 1, BLOCK_IN_USE, BLOCK_DAMAGED } BlockState;
 typedef enum { DAMAGE_HEADER = 1, DAMAGE_LINK, DAMAGE_CYCLE } Damage;
 
+typedef enum {
+    WAIT_NONE,
+    WAIT_MUTEX,
+    WAIT_RWLOCK,
+    WAIT_STREAM,
+    WAIT_JOIN,
+    WAIT_CONDITION,
+    WAIT_SEMAPHORE,
+    WAIT_BARRIER,
+    WAIT_ONCE,
+    WAIT_GUARD,
+    WAIT_FUTURE,
+    WAIT_FUTEX,
+    WAIT_GIL,
+    WAIT_PYTHON_LOCK,
+    WAIT_PYTHON_RLOCK,
+    WAIT_DESCRIPTOR,
+} WaitKind;
+
+typedef enum { OWNER_PRESENT, OWNER_GONE, OWNER_OUTSIDE } OwnerState;
+
 typedef enum { DETAIL_DWARF, DETAIL_SYMTAB, DETAIL_NONE } Detail;
 
 typedef enum __attribute__((packed)) { LANGUAGE_NATIVE, LANGUAGE_PYTHON } Language;

@@ -122,6 +122,9 @@ void write_summary(Terminal terminal, const Report *report)
                    exiting->function);
     paint_line(terminal, "  ", PLAIN, "bug %s%s: %s", fingerprint->id,
                fingerprint->weak ? " (weak)" : "", fingerprint->title);
+    if (report->crash.blocker)
+        paint_line(terminal, "  ", PLAIN, "thread %d is held up by thread %d",
+                   report->threads.items[0].tid, *report->crash.blocker);
     if (report->crash.deadlock.count && report->crash.kind != KIND_DEADLOCK) {
         AUTO_VEC Addresses tids = {0};
         VEC_EACH (tid, &report->crash.deadlock)

@@ -7,6 +7,7 @@
 #include "render/names.h"
 #include "render/stack.h"
 #include "render/summary.h"
+#include "render/waits.h"
 
 enum { NAMES_SHOWN = 3, TAB_WIDTH = 4, SOURCE_LINE_MAX = 200 };
 
@@ -31,6 +32,8 @@ static const ThreadReport *shape_of(const ThreadReport *thread, Shape *shape)
 {
     shape->thread = *thread;
     shape->thread.tid = 0;
+    shape->thread.name = NULL;
+    shape->thread.waits_for = wait_shape(&thread->waits_for);
     if (thread->python) {
         shape->python = *thread->python;
         shape->python.name = NULL;
@@ -75,28 +78,7 @@ static const char *source_root(const Groups *groups, Arena *arena)
     return arena_strdup(arena, root.bytes) ?: "";
 }
 
-static void append_state(Text *line, const ThreadReport *thread)
-{
-    const PythonThreadReport *python = thread->python;
-    const Wait *wait = &thread->waits_for;
-    if (python && python->holds_gil)
-        text_add(line, ", holding the GIL");
-    if (python && python->waits_for_gil) {
-        text_add(line, ", waiting for the GIL");
-        if (wait->owner)
-            text_printf(line, ", which thread %d holds", wait->owner);
-    } else if (wait->owner && !wait->mutex) {
-        text_printf(line,
-                    python ? ", waiting for thread %d to end"
-                           : ", waiting for a lock, which thread %d holds",
-                    wait->owner);
-    }
-    if (wait->mutex)
-        text_printf(line, ", waiting for mutex 0x%" PRIx64 ", which thread %d holds", wait->mutex,
-                    wait->owner);
-}
-
-static void write_heading(Terminal terminal, const Group *group)
+static void write_heading(Terminal terminal, const Report *report, const Group *group)
 {
     const ThreadReport *first = group->items[0];
     AUTO_FREE Text line = {0};
@@ -112,12 +94,12 @@ static void write_heading(Terminal terminal, const Group *group)
     }
     size_t named = 0;
     VEC_EACH (thread, group) {
-        const char *name = (*thread)->python ? (*thread)->python->name : NULL;
+        const char *name = shown_thread_name(report, *thread);
         if (name && named++ < NAMES_SHOWN)
             text_printf(&line, "%s \"%s\"", named > 1 ? "," : "", name);
     }
     text_add(&line, named > NAMES_SHOWN ? ", ..." : "");
-    append_state(&line, first);
+    append_thread_state(&line, report, group->items, group->count);
     paint_line(terminal, "\n", HEADING, "%s", text_string(&line));
 }
 
@@ -166,7 +148,7 @@ static void write_group(Page *page, const Group *group, const Excerpt *excerpt)
         [STOP_FRAME_LIMIT] = "the limit of frames is reached",
     };
     const ThreadReport *thread = group->items[0];
-    write_heading(page->terminal, group);
+    write_heading(page->terminal, page->report, group);
     if (thread->python) {
         write_exception(page->terminal, "raising", thread->python->raising);
         write_exception(page->terminal, "handling", thread->python->handling);

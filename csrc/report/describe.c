@@ -109,6 +109,8 @@ static void describe_crash(Analysis *analysis)
         report->crash.thread = crashed_thread(analysis)->tid;
         crashed_thread(analysis)->crashed = true;
     }
+    if (cause->kind != KIND_DEADLOCK && analysis->deciding.items[0])
+        report->crash.blocker = &report->threads.items[analysis->deciding.items[0]].tid;
     VEC_EACH (index, &analysis->deadlock)
         VEC_ADD(&report->crash.deadlock, report->threads.items[*index].tid);
 }
@@ -130,6 +132,7 @@ bool describe_process(Analysis *analysis, bool with_environment)
     describe_crash(analysis);
     VEC_EACH (thread, &report->threads) {
         thread->stop = thread->stack->stop;
+        thread->name = *thread->thread->note.name ? thread->thread->note.name : NULL;
         if (thread->python && !derive_python_frames(thread, &report->arena))
             return false;
     }

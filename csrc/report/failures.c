@@ -39,8 +39,8 @@ static bool decides_in_thread(const Analysis *analysis, const ThreadReport *thre
 /* Whether a frame of the module passes the test, among those that the id may be made of. */
 static bool decides(const Analysis *analysis, const Module *module, FrameTest *test)
 {
-    VEC_EACH (index, &analysis->deadlock) {
-        if (analysis->cause.kind == KIND_DEADLOCK &&
+    VEC_EACH (index, &analysis->deciding) {
+        if (*index &&
             decides_in_thread(analysis, &analysis->report.threads.items[*index], module, test))
             return true;
     }

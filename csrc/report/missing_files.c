@@ -81,8 +81,8 @@ void judge_missing_files(Analysis *analysis)
     Doubt doubt = doubt_about_cause(analysis);
     if (!doubt.what)
         doubt = doubt_about_frames(analysis, crashed_thread(analysis));
-    VEC_EACH (index, &analysis->deadlock) {
-        if (!doubt.what && analysis->cause.kind == KIND_DEADLOCK)
+    VEC_EACH (index, &analysis->deciding) {
+        if (!doubt.what && *index)
             doubt = doubt_about_frames(analysis, &analysis->report.threads.items[*index]);
     }
     /* An overwritten library has a warning of its own, and publishing it would not help. */

@@ -96,11 +96,8 @@ static bool find_fingerprint(Analysis *analysis, const Noise *noise, Error *erro
 {
     const Dump *dump = analysis->process.dump;
     AUTO_VEC VEC(Frames) stacks = {0};
-    bool deadlocked = analysis->cause.kind == KIND_DEADLOCK;
-    for (size_t i = 0; i < (deadlocked ? analysis->deadlock.count : 1); i++) {
-        if (!VEC_PUSH(&stacks,
-                      analysis->report.threads.items[deadlocked ? analysis->deadlock.items[i] : 0]
-                          .frames))
+    VEC_EACH (index, &analysis->deciding) {
+        if (!VEC_PUSH(&stacks, analysis->report.threads.items[*index].frames))
             return fail_memory(error);
     }
     Evidence evidence = {analysis->cause.kind,
@@ -125,11 +122,12 @@ bool analyse(Analysis *analysis, Dump *dump, Session *session, const ReportOptio
     give_guests_roles(analysis, noise);
     if (dump->log)
         add_logged_names(analysis, noise);
-    find_lock_waits(analysis);
-    find_deadlock(analysis);
+    find_waits(analysis);
     find_cause(analysis);
     find_block(analysis);
     analysis->report.crash.requested = find_requested_size(analysis);
+    if (!choose_deciding_threads(analysis))
+        return fail_memory(error);
     judge_completeness(analysis);
     if (dump->log)
         amend_from_log(analysis);
@@ -188,6 +186,7 @@ void analysis_free(Analysis *analysis)
     stack_free(&analysis->allocating);
     stack_free(&analysis->freeing);
     VEC_FREE(&analysis->deadlock);
+    VEC_FREE(&analysis->deciding);
     rings_close(&analysis->rings);
     trace_free(&analysis->last_calls);
     process_close(&analysis->process);

@@ -214,6 +214,10 @@ static bool add_thread_notes(Output *output, const Thread *thread, const SlimNot
     const uint64_t masks[2] = {~output->dump->code_mask, ~output->dump->code_mask};
     uint8_t tls[64] = {0};
     memcpy(tls + arch->core.tls_note.offset, &thread->thread_pointer, arch->word);
+    const ThreadNote *own = &thread->note;
+    if ((*own->name || *own->descriptor_type) &&
+        !add_note(output, notes, SLIM_NOTE_OWNER, THREAD_NOTE_TYPE, own, sizeof *own))
+        return false;
     return (!arch->core.signature_note ||
             add_note(output, notes, "LINUX", arch->core.signature_note, masks, sizeof masks)) &&
            (!arch->core.tls_note.type || add_note(output, notes, "LINUX", arch->core.tls_note.type,
@@ -291,6 +295,8 @@ bool slim_output(Dump *dump, const SlimMemory *memory, const Text *slim_note, bo
                   slim_note->size) ||
         (dump->auxv.size &&
          !add_note(&output, &core.notes, "CORE", NT_AUXV, dump->auxv.bytes, dump->auxv.size)) ||
+        (dump->lacks_threads &&
+         !add_note(&output, &core.notes, SLIM_NOTE_OWNER, MISSING_THREADS_NOTE_TYPE, "", 0)) ||
         !add_signal_note(&output, &core.notes))
         return fail_memory(error);
     ZSTD_CCtx_setParameter(output.compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);

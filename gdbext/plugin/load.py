@@ -24,6 +24,7 @@ from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
 from gdbext.processors import PROCESSORS
 from gdbext.reports.debugger import quote, unpack_core
+from gdbext.reports.evidence import deciding_threads
 from gdbext.text_file import as_text
 
 GCC_PRINTERS = "/usr/share/gcc/python"
@@ -153,8 +154,7 @@ def _register_cxx_printers() -> None:
 
 
 def _select_guilty_frame(report: Report) -> None:
-    cycle = report.crash.deadlock if report.crash.kind == "deadlock" else ()
-    thread = next((each for each in report.threads if each.tid in cycle), report.threads[0])
+    thread = deciding_threads(report)[0]
     if in_gdb := threads_by_tid().get(thread.tid):
         in_gdb.switch()
         guilty = _native.guilty_index(thread)

@@ -50,6 +50,21 @@ def _siginfo(word_size: int) -> bytes:
         return bytes(24)
 
 
+def _thread_name(thread: gdb.InferiorThread) -> bytes:
+    try:
+        return (thread.name or "").encode()
+    except UnicodeError:  # the kernel cuts a name at 15 bytes, even within a character
+        return b""
+
+
+def _descriptor_link(inferior: gdb.Inferior, number: int) -> bytes:
+    """Empty unless the process is on this machine and has such a descriptor."""
+    if inferior.connection and inferior.connection.type == "native":
+        with contextlib.suppress(OSError):
+            return os.readlink(b"/proc/%d/fd/%d" % (inferior.pid, number))
+    return b""
+
+
 def _describe_thread(thread: gdb.InferiorThread, processor: Processor) -> tuple[LiveThread, bytes]:
     thread.switch()
     frame = gdb.newest_frame()
@@ -57,8 +72,15 @@ def _describe_thread(thread: gdb.InferiorThread, processor: Processor) -> tuple[
     *values, thread_pointer, syscall = (
         _register(frame, name, processor.word_size) for name in names
     )
+    argument = values[processor.registers.index(processor.syscall_argument)]
     described = LiveThread(
-        thread.ptid[1], int(frame.pc()), values, thread_pointer, syscall & 0xFFFF
+        thread.ptid[1],
+        int(frame.pc()),
+        values,
+        thread_pointer,
+        syscall & 0xFFFF,
+        _thread_name(thread),
+        _descriptor_link(thread.inferior, argument),
     )
     return described, _siginfo(processor.word_size)
 

@@ -59,7 +59,7 @@ def is_known_kind(kind: str) -> bool:
 def deciding_threads(report: Report) -> list[Thread]:
     """The threads that the fingerprint is made from."""
     by_tid = {thread.tid: thread for thread in reversed(report.threads)}
-    tids = report.crash.deadlock if report.crash.kind == "deadlock" else ()
+    tids = report.crash.deadlock if report.crash.kind == "deadlock" else (report.crash.blocker,)
     return [by_tid[tid] for tid in tids if tid in by_tid] or [report.threads[0]]
 
 

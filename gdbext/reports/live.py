@@ -11,6 +11,8 @@ class LiveThread(NamedTuple):
     registers: list[int]  # in the order of their DWARF numbers
     thread_pointer: int
     syscall: int
+    name: bytes
+    descriptor_link: bytes  # in /proc/PID/fd, of the system call's first argument
 
 
 class Region(NamedTuple):

@@ -61,7 +61,7 @@ def _example(report: Report) -> Report:
         if len(thread.frames) > EXAMPLE_FRAMES
         else thread
         for index, thread in enumerate(report.threads)
-        if index < EXAMPLE_THREADS or thread.tid in report.crash.deadlock
+        if index < EXAMPLE_THREADS or thread.tid in (*report.crash.deadlock, report.crash.blocker)
     )
     warnings = report.warnings
     if len(threads) < len(report.threads):

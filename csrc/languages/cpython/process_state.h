@@ -22,6 +22,7 @@ typedef struct {
     bool present; /* it has a state in some interpreter */
     bool holds_gil, is_damaged;
     const char *name;
+    uint64_t object;     /* its threading.Thread, or 0 */
     PythonFrames frames; /* innermost first */
     PythonException raising, handling;
 } PythonThread;
@@ -31,6 +32,7 @@ typedef struct Python {
     struct PythonHeap *heap;   /* owns the strings; NULL if the process holds no CPython */
     Interpreters interpreters; /* empty unless the state could be read */
     VEC(PythonThread) threads; /* if so, one for each of the dump's threads */
+    uint64_t modules;          /* the main interpreter's sys.modules */
     Strings warnings;
     bool is_unreadable;
 } Python;

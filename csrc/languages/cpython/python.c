@@ -14,8 +14,7 @@ typedef struct {
     Heap *heap;
     Progress *progress;
     ThreadStates states;
-    Map seen;       /* interpreters, thread states and frames */
-    Object modules; /* the main interpreter's sys.modules */
+    Map seen; /* interpreters, thread states and frames */
     bool lists_damaged;
 } Walk;
 
@@ -114,7 +113,7 @@ static void read_interpreters(Walk *walk)
                                        describe_interpreter(heap, runtime, address))))
             break;
         if (id == 0)
-            walk->modules = field_word(heap, address, PY_INTERPRETER_MODULES);
+            python->modules = field_word(heap, address, PY_INTERPRETER_MODULES);
         read_states(walk, address, (int64_t)id);
         link = field_address(heap, address, PY_INTERPRETER_NEXT);
     }
@@ -205,7 +204,7 @@ static void name_threads(Walk *walk)
             heap_check(heap, map_put(&by_ident, state->ident,
                                      &walk->python->threads.items[state->thread]));
     }
-    Object threading = walk_to(heap, walk_dict(heap, walk->modules), "threading");
+    Object threading = walk_to(heap, walk_dict(heap, walk->python->modules), "threading");
     Object active = walk_to(heap, walk_attributes(heap, threading), "_active");
     for (DictWalk entry = walk_dict(heap, active); walk_on(heap, &entry);) {
         Int key;
@@ -215,9 +214,10 @@ static void name_threads(Walk *walk)
         for (unsigned i = 0; i * DIGIT_BITS < 64; i++)
             ident |= (uint64_t)int_digit(heap, &key, i) << (i * DIGIT_BITS);
         PythonThread *thread = map_get(&by_ident, ident);
-        if (thread && !thread->name)
-            thread->name =
-                str_text(heap, walk_to(heap, walk_attributes(heap, entry.value), "_name"));
+        if (!thread || thread->name)
+            continue;
+        thread->object = entry.value;
+        thread->name = str_text(heap, walk_to(heap, walk_attributes(heap, entry.value), "_name"));
     }
 }
 

@@ -1,8 +1,9 @@
 #include "languages/cpython/states.h"
 
 #include "languages/cpython/frames.h"
+#include "process/thread_index.h"
 
-enum { PTHREAD_SIZE_MAX = 4096, STACK_SEARCHED_MAX = 1 << 20, SEARCHES_MAX = 1 << 16 };
+enum { STACK_SEARCHED_MAX = 1 << 20, SEARCHES_MAX = 1 << 16 };
 
 typedef struct {
     uint64_t key;

@@ -49,6 +49,14 @@ uintptr_t arch_awaited_futex(const ucontext_t *context)
     return waits ? SYSCALL_ARGUMENT(context) : 0;
 }
 
+int arch_awaited_descriptor(const ucontext_t *context)
+{
+    enum { DESCRIPTORS_MAX = 1 << 20 };
+    uintptr_t first = SYSCALL_ARGUMENT(context);
+    return first < DESCRIPTORS_MAX && arch_syscall_state(context) == SYSCALL_RESTARTS ? (int)first
+                                                                                      : -1;
+}
+
 void arch_wait_forever(ucontext_t *context)
 {
     if (arch_syscall_state(context) == SYSCALL_INTERRUPTED)

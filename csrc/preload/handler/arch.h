@@ -70,5 +70,7 @@ typedef enum {
 SyscallState arch_syscall_state(const ucontext_t *context);
 /* The address that the thread waits on, if its call is a futex that restarts; else 0. */
 uintptr_t arch_awaited_futex(const ucontext_t *context);
+/* The first argument of a call that restarts, if that may be a descriptor; else -1. */
+int arch_awaited_descriptor(const ucontext_t *context);
 /* Turns the thread's system call into one that only a signal ends. */
 void arch_wait_forever(ucontext_t *context);

@@ -23,8 +23,8 @@ typedef struct {
     uintptr_t previous_handler; /* unless 0, it may turn out to own the fault */
     int pid;
     int64_t time_ms;
-    char thread_name[16];
     StoppedThread crashed; /* the other threads follow it */
+    bool lacks_threads;
     Cause cause;
     bool declined;
 

@@ -50,8 +50,8 @@ static const char *program_name(Crash *crash, size_t *length)
 {
     const Module *program = maps_program(&crash->maps);
     if (!program) {
-        *length = strlen(crash->thread_name);
-        return crash->thread_name;
+        *length = strlen(crash->crashed.facts.name);
+        return crash->crashed.facts.name;
     }
     const char *slash = strrchr(program->path, '/'), *name = slash ? slash + 1 : program->path;
     *length = program->path + module_path_length(program) - name;
@@ -69,6 +69,7 @@ static bool write_core(Crash *crash, int fd)
     uintptr_t auxv[2 * (LAST_AUXV_TYPE + 1)];
     SlimNote auxv_note = {NULL, "CORE", NT_AUXV, auxv, list_auxv(auxv)};
     SlimNote signal_note = {&auxv_note, "CORE", NT_SIGINFO, crash->info, sizeof *crash->info};
+    SlimNote missing_note = {&signal_note, SLIM_NOTE_OWNER, MISSING_THREADS_NOTE_TYPE, "", 0};
     size_t length;
     const char *name = program_name(crash, &length);
     char short_name[16] = {0};
@@ -83,7 +84,7 @@ static bool write_core(Crash *crash, int fd)
         .name = short_name,
         .arguments = short_name,
         .threads = &crash->crashed.thread,
-        .notes = &signal_note,
+        .notes = crash->lacks_threads ? &missing_note : &signal_note,
         .xcr0 = crash->info->si_signo == SIGILL ? arch_xcr0() : 0,
         .mappings = crash->maps.mappings,
         .mapping_count = crash->maps.mapping_count,

@@ -16,7 +16,9 @@ enum {
     LARGEST_STACK = 64 << 20,
     CODE_MARGIN = 16,
     KEPT_TLS = 4096,
-    MUTEX_SIZE = 64,
+    /* An rwlock's futex is 12 bytes from its start, and a mutex's is at its start. */
+    LOCK_BEFORE = 12,
+    LOCK_AFTER = 24,
     RESERVED_SLOTS = 3,
     LARGEST_OFFSET_TABLE = 1 << 20,
     LARGEST_SYSTEM_DATA = 64 << 10,
@@ -68,7 +70,9 @@ static void keep_thread(Keeper *keeper, const StoppedThread *thread)
     const Maps *maps = &keeper->crash->maps;
     uintptr_t pointer = thread->thread_pointer;
     keep_stack(keeper, thread->context);
-    keep(keeper, arch_awaited_futex(thread->context), MUTEX_SIZE);
+    uintptr_t futex = arch_awaited_futex(thread->context);
+    if (futex)
+        keep(keeper, futex - LOCK_BEFORE, LOCK_BEFORE + LOCK_AFTER);
     keep_range(keeper, cause_thread_descriptor(pointer));
     keep_range(keeper, cause_tls_table(maps, pointer));
     SlimRange tls = cause_static_tls(maps, pointer);

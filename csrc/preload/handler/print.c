@@ -102,7 +102,7 @@ static void print_process(Crash *crash)
     const Module *program = maps_program(&crash->maps);
     if (program)
         line_add_word(line, " program=", program->path, module_path_length(program));
-    line_add_word(line, " thread=", crash->thread_name, strlen(crash->thread_name));
+    line_add_word(line, " thread=", crash->crashed.facts.name, strlen(crash->crashed.facts.name));
     line_add(line, " arch=" ARCH_NAME);
     Registers registers;
     arch_registers(crash->crashed.context, &registers);

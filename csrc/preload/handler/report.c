@@ -37,6 +37,8 @@ static void stop_other_threads(Crash *crash)
     int missing;
     SlimThread *crashed = &crash->crashed.thread;
     crashed->next = threads_stop(crash->pid, (int)crashed->tid, &crash->threads, &missing);
+    threads_describe_descriptors(crash->pid, &crash->crashed, &crash->threads);
+    crash->lacks_threads = missing;
     if (!missing)
         return;
     Line *line = printer_begin(&crash->printer, "note ");
@@ -154,7 +156,6 @@ bool crash_report(const Settings *settings, const siginfo_t *info, const ucontex
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     crash->time_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-    prctl(PR_GET_NAME, crash->thread_name);
     thread_record(&crash->crashed, context);
     threads_prepare();
     uint64_t blocked = system_set_blocked(ALL_SIGNALS);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "preload/handler/system.h"
 
@@ -31,6 +32,26 @@ void thread_record(StoppedThread *record, const ucontext_t *context)
     record->context = context;
     record->thread_pointer = arch_thread_pointer();
     arch_core_registers(context, &record->registers, &record->thread);
+    record->facts = (ThreadNote){0};
+    syscall(SYS_prctl, PR_GET_NAME, record->facts.name, 0, 0, 0);
+    record->note = (SlimNote){record->thread.notes, SLIM_NOTE_OWNER, THREAD_NOTE_TYPE,
+                              &record->facts, sizeof record->facts};
+    record->thread.notes = &record->note;
+}
+
+void threads_describe_descriptors(int pid, StoppedThread *first, ThreadScratch *scratch)
+{
+    for (StoppedThread *each = first; each; each = (StoppedThread *)each->thread.next) {
+        int fd = arch_awaited_descriptor(each->context);
+        char link[32] = {0};
+        if (fd < 0)
+            continue;
+        line_clear(&scratch->path);
+        line_add_number(&scratch->path, "/proc/", pid);
+        line_add_number(&scratch->path, "/fd/", fd);
+        syscall(SYS_readlinkat, AT_FDCWD, scratch->path.text, link, sizeof link - 1);
+        thread_note_set_descriptor(&each->facts, link);
+    }
 }
 
 static void stay_stopped(ucontext_t *context)

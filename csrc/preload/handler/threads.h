@@ -1,6 +1,7 @@
 /* Stops the process's other threads and takes their registers, with a signal instead of ptrace. */
 #pragma once
 
+#include "layout/thread_note.h"
 #include "preload/handler/arch.h"
 #include "preload/handler/line.h"
 
@@ -10,6 +11,8 @@ typedef struct {
     const ucontext_t *context;
     uintptr_t thread_pointer;
     CoreRegisters registers;
+    ThreadNote facts;
+    SlimNote note;
 } StoppedThread;
 
 enum { MAX_TID = 1 << 22 };
@@ -22,6 +25,8 @@ typedef struct {
 } ThreadScratch;
 
 void thread_record(StoppedThread *record, const ucontext_t *context);
+/* Adds to each record of the list what the descriptor is that its thread waits on. */
+void threads_describe_descriptors(int pid, StoppedThread *first, ThreadScratch *scratch);
 
 /* The crashed thread calls this first, and one of the last two afterwards. */
 void threads_prepare(void);
