@@ -10,7 +10,7 @@ from support import stepping
 from support.builds import Builds
 from support.cores import crash, kernel_writes_cores
 from support.corpus import NAMES
-from support.tools import functions, gdb, report
+from support.tools import PROGRAMS, functions, gdb, report, run
 
 RUNTIME = stepping.RUNTIME + "|ld-musl"
 CXX_LIBRARY = r"libstdc\+\+|libgcc_s"
@@ -62,6 +62,14 @@ def check_same(whole, partial):
 def test_known_crash_without_the_runtime(corpus, name):
     case = corpus(name)
     check_same(*without(RUNTIME, case.core, [*case.symbols[1:], case.folder]))
+
+
+@pytest.mark.parametrize("room", [1, 17, 33])
+def test_main_is_not_listed_once_it_has_returned(room, tmp_path):
+    source = PROGRAMS / "report/after_main.cc"
+    run("g++", "-O2", "-g", f"-DROOM={room}", source, "-o", tmp_path / "app")
+    whole, partial = without(RUNTIME, crash(tmp_path, "./app", "open"))
+    assert functions_of(partial) == functions_of(whole) == ["close_pool()", "Pool::~Pool()"]
 
 
 def test_dead_sibling_without_the_plugin_or_the_runtime(corpus):

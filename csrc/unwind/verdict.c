@@ -131,6 +131,24 @@ static bool is_stray(const Scene *scene, const Contender *entry)
                               : entry->fit <= FIT_UNSEEN);
 }
 
+/* Once main has returned, exit's frames take its place, and its last call may survive in a hole of
+ * theirs. That call is stale if it does not explain what runs: a destructor that libc has called.
+ */
+static bool has_main_returned(const Scene *scene, const Tree *tree, const Contender *entry)
+{
+    if (entry->depth > 1 || !is_mains(scene, tree) || is_proven(scene, entry))
+        return false;
+    if (scene->gap->called_back)
+        return is_c_library(scene->gap->module) && is_implausible(scene, entry);
+    VEC_EACH (other, &scene->contenders->all) {
+        const Tree *own = &scene->contenders->trees.items[other->tree];
+        if (own->end_slot < entry->slot && other->exits->is_direct && other->fit == FIT_RUNNING &&
+            is_c_library(module_at(scene, own->beyond.registers.pc)))
+            return entry->exits->is_direct && entry->fit <= FIT_UNSEEN;
+    }
+    return false;
+}
+
 typedef struct {
     double own, inwards; /* odds of being the entry; and with those of all its callees */
 } Odds;
@@ -182,8 +200,8 @@ static void weigh_tree(const Scene *scene, const Tree *tree, const Odds *odds, V
     }
     if (!believed || total <= 0 || (verdict->contender && verdict->contender->slot < entry->slot))
         return;
-    int bits = is_stray(scene, entry) ? -PROOF
-               : is_root(scene, tree) ? PROOF
+    int bits = is_stray(scene, entry) || has_main_returned(scene, tree, entry) ? -PROOF
+               : is_root(scene, tree)                                          ? PROOF
                                       : bits_for_callback(scene, tree, entry);
     if (bits < CALLBACK_BELIEVED && bits >= CALLBACK_LIKELY)
         doubts->likely = min_u64(doubts->likely, entry->slot);
