@@ -69,11 +69,13 @@ def report_in_gdb(command, program, case, folder, env=None):
 
 def test_the_wheel_and_gdb_keep_to_their_own_libraries(from_wheel, any_gdb, corpus, tmp_path):
     trace = {"LD_BIND_NOW": 1, "LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": tmp_path / "bindings"}
+    trace["LD_PRELOAD"] = "libcapstone.so"  # as another gdb extension may have loaded it
     done = report_in_gdb(from_wheel, any_gdb, corpus("binary-deleted"), tmp_path, trace)
     assert "t_touch" in done.stdout
+    assert "table[...] is null" in done.stdout
 
     def is_ours(file):
-        return "/gdbext.libs/" in file or file.endswith("/gdbext/_native.abi3.so")
+        return "/gdbext.libs/" in file or file.endswith(("/_native.abi3.so", "-capstone.so"))
 
     log = "".join(file.read_text() for file in tmp_path.glob("bindings.*"))
     bindings = re.findall(r"binding file (.*) \[0\] to (.*) \[0\]: \w+ symbol `(\w+)'", log)
@@ -101,7 +103,9 @@ def test_the_wheel_needs_only_what_gdb_does(from_wheel):
 
 def test_the_wheels_executable_downloads(from_wheel, corpus, tmp_path):
     case = corpus("binary-deleted")
-    assert "t_touch" in run(from_wheel, "report", case.zst, env=served(case, tmp_path)).stdout
+    text = run(from_wheel, "report", case.zst, env=served(case, tmp_path)).stdout
+    assert "t_touch" in text
+    assert "table[...] is null" in text
 
 
 def test_the_wheels_handler_reports_a_crash(from_wheel):
@@ -129,7 +133,7 @@ def test_the_wheel_has_a_notice_for_each_library_and_the_manual_lists_it(wheel):
     notices = [os.path.basename(name) for name in names if "/licenses/bundled/" in name]
     assert "libdw" in libraries
     assert {"LGPL-3", "GPL-3", "README"} <= set(notices)
-    for library in (*libraries, "libiberty"):
+    for library in (*libraries, "libiberty", "libcapstone"):
         assert any(re.fullmatch(rf"{library}.*\.copyright", name) for name in notices), library
         assert library in (ROOT / "docs/licences.md").read_text()
 

@@ -299,7 +299,7 @@ static void blame_argument(Analysis *analysis, Use *call, Instruction instructio
         if (has_good_name(call) || plan->argument == NO_OPERAND)
             return;
         uint64_t pc = call->registers.pc;
-        number = plan->argument;
+        number = (uint8_t)plan->argument;
         value = own - (uint64_t)plan->argument_offset;
         if (!call_into(analysis, call->frame, call, &instruction) ||
             !calls_function_at(analysis, &instruction, pc))

@@ -229,7 +229,7 @@ void flow_connect(Flow *flow, const Addresses *labels)
     VEC_EACH (each, &flow->nodes) {
         const Operation *operation = &each->operation;
         int64_t offset;
-        if (operation->effect == DOES_COMPUTE && operation->data[0] != flow->arch->sp &&
+        if (operation->effect == DOES_COMPUTE && (uint8_t)operation->data[0] != flow->arch->sp &&
             each->stack_effect != FP_FROM_SP &&
             frame_offset(flow, each, operation->sum.base, &offset))
             VEC_ADD(&flow->escapes, (uint64_t)offset + (uint64_t)operation->sum.displacement);
@@ -344,7 +344,7 @@ bool flow_source(const Flow *flow, uint32_t definition, Place place, Source *sou
             operation->sum.index != NO_OPERAND ||
             !frame_offset(flow, node(flow, definition), operation->sum.base, &start))
             return false;
-        int64_t skip = place.slot - start - operation->sum.displacement;
+        uint64_t skip = (uint64_t)place.slot - (uint64_t)(start + operation->sum.displacement);
         *source = (Source){sum_of(operation->data[skip != 0], 0), .is_narrow = place.size < 8};
         return (!skip || skip == place.size) && source->sum.base != NO_OPERAND;
     }

@@ -466,7 +466,8 @@ static void name_definition(Namer *namer, Place place, uint32_t definition, int 
     Origin made = flow_defined_origin(namer->flow, place, definition);
     Source source;
     name_by_locals(namer, made, definition + 1, names);
-    if (node_of(namer, definition)->transfer == CALLS && place.number == namer->flow->arch->result)
+    if (node_of(namer, definition)->transfer == CALLS &&
+        (uint8_t)place.number == namer->flow->arch->result)
         name_result(namer, definition, made, depth, names);
     if (!flow_source(namer->flow, definition, place, &source))
         return;

@@ -7,8 +7,14 @@
 #include "unwind/instruction.h"
 
 /* Raise it whenever the same files would give another plan. */
-enum { PLAN_VERSION = 1 };
-enum { PARTS_MAX = 64, COST_OF_MISFIT = 40, COST_OF_OFFSET = 1, COST_OF_INTERNAL_NAME = 60 };
+enum { PLAN_VERSION = 2 };
+enum {
+    PARTS_MAX = 64,
+    LARGEST_OBJECT = 1 << 28,
+    COST_OF_MISFIT = 40,
+    COST_OF_OFFSET = 1,
+    COST_OF_INTERNAL_NAME = 60
+};
 
 typedef struct {
     Process *process;
@@ -114,7 +120,9 @@ static void add_unnamed_link(Planner *planner)
     ValueName name = {.offset = (int64_t)(origin.offset + index.offset * (uint64_t)sum->scale)};
     name.origin = origin;
     name.origin.offset = 0;
-    add_links(planner, &name);
+    /* A larger constant is more likely the address, and the register an index. */
+    if (name.offset > -LARGEST_OBJECT && name.offset < LARGEST_OBJECT)
+        add_links(planner, &name);
 }
 
 /* The next instruction that uses the register which `from` loads as a base or a target, or NULL. */
@@ -344,7 +352,8 @@ static bool read_plan(Reader record, PointerPlan *plan, const char **function)
         if (link->witness_count > PLAN_WITNESSES)
             return false;
     }
-    return plan->is_known && plan->link_count <= PLAN_LINKS && plan->element_size >= 0;
+    return plan->is_known && plan->link_count <= PLAN_LINKS && plan->element_size >= 0 &&
+           plan->argument >= NO_OPERAND && plan->argument < REGISTER_COUNT;
 }
 
 static void plan_generated_code(void *context)

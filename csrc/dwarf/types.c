@@ -5,7 +5,7 @@
 
 #include "dwarf/definitions.h"
 
-enum { NESTING_MAX = 32, VISITS_MAX = 1 << 18, WORD = 8 };
+enum { NESTING_MAX = 32, VISITS_MAX = 1 << 17, WORD = 8 };
 
 void types_free(Types *types)
 {
@@ -177,23 +177,24 @@ static bool select_in_array(Types *types, Selection *at, int64_t asked, int dept
     return count && descend(types, at, asked, false, depth + 1);
 }
 
+/* UINT64_MAX for anything but data at a fixed place: a virtual base's place is an expression. */
+static uint64_t start_of(Dwarf_Die *member)
+{
+    int tag = dwarf_tag(member);
+    if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
+        dwarf_hasattr(member, DW_AT_declaration) || dwarf_hasattr(member, DW_AT_bit_size))
+        return UINT64_MAX;
+    return dwarf_hasattr(member, DW_AT_data_member_location)
+               ? dwarf_number(member, DW_AT_data_member_location, UINT64_MAX)
+               : 0;
+}
+
 static bool select_in_member(Types *types, Selection *at, Dwarf_Die *member, int64_t asked,
                              int depth)
 {
-    int tag = dwarf_tag(member);
-    /* A virtual base's place is an expression, and so is left out here. */
-    bool has_place = dwarf_hasattr(member, DW_AT_data_member_location);
-    uint64_t start = has_place ? dwarf_number(member, DW_AT_data_member_location, UINT64_MAX) : 0;
-    if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) || start > (uint64_t)at->offset ||
-        dwarf_hasattr(member, DW_AT_declaration) || dwarf_hasattr(member, DW_AT_bit_size))
-        return false;
     at->type = dwarf_type_of(types, *member);
-    at->offset -= (int64_t)start;
-    uint64_t size = size_of_type(types, at->type);
-    bool may_be_longer = tag_of(at->type) == DW_TAG_array_type || is_aggregate(at->type);
-    if (!may_be_longer && (uint64_t)at->offset >= size)
-        return false;
-    const char *name = tag == DW_TAG_member ? dwarf_diename(member) : NULL;
+    at->offset -= (int64_t)start_of(member);
+    const char *name = dwarf_tag(member) == DW_TAG_member ? dwarf_diename(member) : NULL;
     if (name && starts_with(name, "_vptr")) {
         at->owner = at->text;
         name = "_vptr";
@@ -223,20 +224,23 @@ static bool select_in_class(Types *types, Selection *at, int64_t asked, int dept
     Dwarf_Die type = at->type, member;
     bool is_union = dwarf_tag(&type) == DW_TAG_union_type;
     uint64_t size = size_of_type(types, type);
+    uint64_t offset = (uint64_t)at->offset, nearest = 0;
+    for (int more = dwarf_child(&type, &member); more == 0;
+         more = dwarf_siblingof(&member, &member)) {
+        uint64_t start = start_of(&member);
+        nearest = start <= offset ? max_u64(nearest, start) : nearest;
+        if (++types->visited > VISITS_MAX)
+            return false;
+    }
     for (int more = dwarf_child(&type, &member); more == 0 && (is_union || !exact);
          more = dwarf_siblingof(&member, &member)) {
         Selection tried = *at;
-        if (++types->visited > VISITS_MAX)
-            return false;
-        if (!select_in_member(types, &tried, &member, asked, depth))
-            continue;
-        /* Only the last member can be longer than its type. */
-        uint64_t start = dwarf_number(&member, DW_AT_data_member_location, 0);
-        uint64_t length = size_of_type(types, dwarf_type_of(types, member));
-        if (length && (uint64_t)at->offset - start >= length && start + length + WORD <= size)
-            continue;
-        if (length && (uint64_t)at->offset - start >= length && (uint64_t)at->offset < size &&
-            dwarf_siblingof(&member, &(Dwarf_Die){0}) == 0)
+        uint64_t start = start_of(&member);
+        /* The nearest may be longer than its type says, or its type may be only declared. */
+        if (start > offset ||
+            (start != nearest &&
+             offset - start >= size_of_type(types, dwarf_type_of(types, member))) ||
+            !select_in_member(types, &tried, &member, asked, depth))
             continue;
         bool fits = tried.is_exact && (!is_union || is_wanted(types, &tried));
         if (fits || !exact)
