@@ -34,6 +34,7 @@ NAMED = {
     "element": (NULL, "read of order->payers[i]->balance: order->payers[i] is null"),
     "inlined": (NULL, f"read of {ACCOUNT}->balance: {ACCOUNT} is null"),
     "spilled": (NULL, f"read of {ACCOUNT}->balance: {ACCOUNT} is null"),
+    "size": (NULL, "read of *numbers: numbers is null"),
     "global": (NULL, "read of current->limits: current is null"),
     "far": (NULL, "read of connections[i]->fd: connections[i] is null"),
     "far-alone": (NULL, "read of connection->fd: connection is null"),

@@ -6,7 +6,7 @@ from pathlib import Path
 from support.dereferences import judge, tally
 from support.tools import PROGRAMS, run
 
-SAMPLES = 1000
+SAMPLES = 500
 SEED = 1
 SCRIPT = (
     "import argparse, collections, json, re; "
@@ -20,7 +20,7 @@ SOURCES = {
         *(GTEST / "src/gtest_main.cc", GTEST / "samples/sample6_unittest.cc"),
     ),
     "toml++": ("-std=c++17", TOML),
-    "stb_image": ("-xc", "-std=gnu11", PROGRAMS / "report/pointer_workload.c"),
+    "stb_image": ("-xc", "-std=gnu11", PROGRAMS / "report/pointer_workload.c", "-lm"),
 }
 
 

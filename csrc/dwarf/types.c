@@ -199,11 +199,14 @@ static bool select_in_member(Types *types, Selection *at, Dwarf_Die *member, int
         at->owner = at->text;
         name = "_vptr";
     }
+    bool is_internal = name && (starts_with(name, "_M_") || starts_with(name, "__"));
+    if (is_internal && at->root_is_pointer && at->outer_text == at->text)
+        at->outer_text = arena_printf(&types->arena, "*%s", at->text);
     if (name && !(in_word_list("_M_elems __elems_", name) && !at->root_is_pointer))
         step_to(at,
                 arena_printf(&types->arena, "%s%s%s", operand(types, at->text),
                              at->root_is_pointer ? "->" : ".", name),
-                starts_with(name, "_M_") || starts_with(name, "__"));
+                is_internal);
     return descend(types, at, asked, !name, depth + 1);
 }
 

@@ -131,6 +131,10 @@ KEEP long spilled(Order *order)
     pause_briefly();
     return order->customer->account->balance;
 }
+KEEP size_t size(const std::vector<Account *> *numbers)
+{
+    return numbers->size();
+}
 KEEP long global()
 {
     return current->limits->daily;
@@ -255,6 +259,7 @@ int main(int argc, char **argv)
            : is("inlined")                         ? inlined(order)
            : is("inner")                           ? inner(order)
            : is("spilled")                         ? spilled(order)
+           : is("size")                            ? size(hidden<std::vector<Account *> *>(nullptr))
            : is("global")                          ? (hidden(&current), global())
            : is("result")                          ? result(hidden(3))
            : is("union")                           ? in_union(order)
