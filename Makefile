@@ -23,10 +23,8 @@ $(READY): pyproject.toml Makefile
 	$(PIP) --upgrade 'setuptools>=70.1' shtab
 	@touch $@
 
-gdbext/model.py: csrc/model/fields.def scripts/generate_model.py
-	$(PYTHON) scripts/generate_model.py gdbext
-
-install: $(READY) gdbext/model.py
+install: $(READY)
+	@$(PYTHON) scripts/generate_model.py gdbext
 	@rm -rf build/lib.*
 	$(PIP) --no-build-isolation --no-deps --force-reinstall .
 

@@ -184,7 +184,7 @@ class Pointer(NamedTuple):
     expression: str | None = None
     function: str | None = None
     text: str | None = None
-    index: Index | None = None
+    bad_index: Index | None = None
 
 
 class Neighbour(NamedTuple):

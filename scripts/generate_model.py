@@ -1,6 +1,6 @@
 """generate_model.py FOLDER: write model.py and report.schema.json there.
 
-Both come from csrc/model/fields.def. `make install` runs this for gdbext/, when that has changed.
+Both come from csrc/model/fields.def. `make install` runs this for gdbext/.
 """
 
 from __future__ import annotations

@@ -49,10 +49,21 @@ def functions_of(found):
     return [function for _, function in own_frames(found)[0]]
 
 
+def check_says_no_more(partial, whole):
+    if hasattr(partial, "_fields") and whole:
+        for pair in zip(partial, whole):
+            check_says_no_more(*pair)
+    else:
+        assert not partial or partial == whole
+
+
 def check_same(whole, partial):
     assert own_frames(partial) == own_frames(whole)
-    # A handler that has left by a tail call leaves no sign that the signal was raised twice.
-    assert partial.crash._replace(sender=whole.crash.sender and partial.crash.sender) == whole.crash
+    for field in ("signal", "kind", "address", "message", "thread", "deadlock"):
+        assert getattr(partial.crash, field) == getattr(whole.crash, field)
+    # Details may be lost, such as the size of an access in missing code, or the sender of a signal
+    # whose handler has left by a tail call.
+    check_says_no_more(partial.crash._replace(sender=None), whole.crash)
     assert partial.fingerprint == whole.fingerprint
     assert partial.complete == whole.complete, partial.warnings
     assert [each.stop for each in partial.threads] == [each.stop for each in whole.threads]

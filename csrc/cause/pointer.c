@@ -167,7 +167,7 @@ static void blame_index(Analysis *analysis, int64_t index, const char *expressio
                        ? !home || home->flags
                        : dump->lacks_map && is_far && !is_near_null(base) && !cause->pointer->text;
     if (index && is_good && cause->has_address && !is_mapped(dump, address))
-        cause->pointer->index =
+        cause->pointer->bad_index =
             arena_copy(&analysis->report.arena, &(BadIndex){index, kept(analysis, expression)},
                        sizeof(BadIndex));
 }

@@ -57,10 +57,10 @@ static bool is_first_function(const Report *report, const char *function)
 static void append_fault(Text *line, const MemoryAccess *access, const BadPointer *pointer)
 {
     const char *name = pointer->expression;
-    if (pointer->index) {
-        const char *index = pointer->index->expression;
+    if (pointer->bad_index) {
+        const char *index = pointer->bad_index->expression;
         text_printf(line, ": the index %s%sis %" PRId64, index ?: "", index ? " " : "",
-                    pointer->index->value);
+                    pointer->bad_index->value);
         if (name && !access->expression)
             text_printf(line, ", from %s", name);
         return;
@@ -84,8 +84,9 @@ void append_access(Text *line, const Report *report)
     bool is_call = access->type == ACCESS_CALL && !access->virtual;
     /* The message has the address, and a wild pointer's value adds nothing to that. */
     bool is_telling =
-        pointer && (pointer->expression || pointer->text || pointer->index || access->expression ||
-                    (!is_call && pointer->value + NEAR_NULL < 2 * (uint64_t)NEAR_NULL));
+        pointer &&
+        (pointer->expression || pointer->text || pointer->bad_index || access->expression ||
+         (!is_call && pointer->value + NEAR_NULL < 2 * (uint64_t)NEAR_NULL));
     if (access->type && (is_telling || !is_call))
         append_action(line, report);
     if (block_explains_call(&report->crash)) {
