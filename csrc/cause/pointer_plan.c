@@ -7,7 +7,7 @@
 #include "unwind/instruction.h"
 
 /* Raise it whenever the same files would give another plan. */
-enum { PLAN_VERSION = 2 };
+enum { PLAN_VERSION = 3 };
 enum {
     PARTS_MAX = 64,
     LARGEST_OBJECT = 1 << 28,
@@ -218,8 +218,11 @@ static void name_operand(Planner *planner)
         int cost = each->cost + (own_fits || each->owner ? 0 : COST_OF_MISFIT) +
                    (each->offset ? COST_OF_OFFSET : 0) +
                    (each->offset < 0 ? 4 * COST_OF_OFFSET : 0);
+        /* `&r` is what a reference refers to, so where the reference itself is kept has no name. */
+        bool holds_reference =
+            each->kind == NAMES_OBJECT && class_of_type(each->type) == TYPE_REFERENCE;
         bool is_usable =
-            each->kind != NAMES_INTEGER && !(is_callee && each->offset) &&
+            each->kind != NAMES_INTEGER && !holds_reference && !(is_callee && each->offset) &&
             (!each->is_guess || takes_method(&planner->flow.nodes.items[namer->use], true));
         if (!is_usable || cost >= least)
             continue;

@@ -42,12 +42,14 @@ def pointer(value):
     return found
 
 
+def load_word(address):
+    return int.from_bytes(gdb.selected_inferior().read_memory(address, 8), "little")
+
+
 def member(value, name):
     value = plain(value)
     if name == "_vptr":
-        return value.address.cast(
-            gdb.lookup_type("void").pointer().pointer().pointer()
-        ).dereference()
+        return gdb.Value(load_word(int(value.address))).cast(gdb.lookup_type("long").pointer())
     return value[name]
 
 
@@ -75,6 +77,8 @@ class Evaluator:
         symbol = gdb.lookup_symbol(token, self.block)[0]
         if not symbol:
             raise Unchecked("out of scope")
+        if symbol.addr_class == gdb.SYMBOL_LOC_CONST_BYTES:
+            raise Unchecked("gdb has only a copy of it")
         return symbol.value(gdb.newest_frame())
 
     def expression(self):
@@ -126,10 +130,13 @@ def check(report, address):
         return f"gdb has {number:#x}"
     if "expression" in access and not access.get("virtual"):
         try:
-            target = plain(Evaluator(access["expression"], block).expression())
+            written = Evaluator(access["expression"], block).expression()
+            target = plain(written)
             start = int(target.address)
         except (Unchecked, gdb.error, TypeError):
             return None
+        if written is not target and load_word(address) == start:
+            return None  # the access was to the reference itself
         if not start <= address < start + max(target.type.sizeof, 8):
             return f"gdb has the target at {start:#x}, not {address:#x}"
     return None
