@@ -10,9 +10,21 @@ from gdbext.reports.live import LiveProcess
 _Path: TypeAlias = str | PathLike[str]
 _Progress: TypeAlias = Callable[[str, int, int], None] | None
 _Session = NewType("_Session", object)
-# function, file, module, module's path, build ID, offset, repeat, scanned, tail call, in a handler
+# function, file, module, module's path, build ID, offset, repeat, scanned, tail call, in a handler,
+# never returns, folder
 _Frame: TypeAlias = tuple[
-    str | None, str | None, str | None, str | None, str | None, int, int, bool, bool, bool
+    str | None,
+    str | None,
+    str | None,
+    str | None,
+    str | None,
+    int,
+    int,
+    bool,
+    bool,
+    bool,
+    bool,
+    str | None,
 ]
 
 def build_id(path: _Path, /) -> str | None: ...
@@ -97,9 +109,18 @@ def fetch(
     """The file's path; or else what failed, unless the file is simply absent."""
 
 def fingerprint(
-    stacks: list[list[_Frame]], kind: str, message: str | None, program: str | None, noise: Noise, /
+    stacks: list[list[_Frame]],
+    kind: str,
+    message: str | None,
+    program: str | None,
+    noise: Noise,
+    as_version_2: bool = False,
+    /,
 ) -> tuple[Fingerprint, tuple[str, ...]]:
     """Also the role of each frame, stack after stack."""
+
+def package_of(file: bytes, /) -> bytes:
+    """The start of a source path that names a vendored or cached package; empty if none."""
 
 # For gdbext.store, whose inventory module gives the tuples their names.
 def inspect_elf(path: str, /) -> tuple[Any, ...]: ...

@@ -34,6 +34,8 @@ class Frame(NamedTuple):
     variables: tuple[Variable, ...] | None = None
     other_names: tuple[str, ...] = ()
     within: str | None = None
+    never_returns: bool = False
+    folder: str | None = None
 
 
 class Wait(NamedTuple):

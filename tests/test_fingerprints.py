@@ -234,13 +234,13 @@ def test_own_functions_are_not_taken_for_the_runtime(name):
     assert id_of(name, "first") == id_of(name, "second") != id_of("first")
 
 
-def test_helpers_count_with_their_callers_only_when_they_fail_on_purpose():
+def test_helpers_count_with_their_callers_by_their_names():
     def splits(name, kind):
         return id_of(name, "first", kind=kind) != id_of(name, "second", kind=kind)
 
     for helper in ("die", "log::Fatal(char const*)", "CheckEq", "my_assert_failed", "require"):
         assert splits(helper, "abort")
-        assert not splits(helper, "null-dereference")
+        assert splits(helper, "null-dereference") == (helper in ("die", "log::Fatal(char const*)"))
     for other in ("check_balance", "checkout", "Failover::start()", "diet"):
         assert not splits(other, "abort")
 

@@ -1,7 +1,8 @@
-"""CODEOWNERS by GitHub's rules, and the way from a build's paths to a repository's."""
+"""CODEOWNERS by GitHub's and GitLab's rules, and the way from a build's paths to a repository's."""
 
 import random
 import shutil
+import time
 
 import pytest
 
@@ -64,6 +65,49 @@ def test_patterns_agree_with_git(tmp_path):
         assert [path for path in paths if rules.of(path)] == ignored, pattern
 
 
+GITLAB = """\
+* @admin
+[README Owners]
+README.md @one @two
+internal/README.md @four
+^[Database Team][2] @db @group/sub/team
+model/db/
+model/db/setup.md @docs misspelt
+!*.lock
+/model/db/a.lock @late
+[readme owners] @@maintainer
+\\#notes
+*.[ch]
+"""
+
+
+@pytest.mark.parametrize(
+    ("path", "owners"),
+    [
+        ("README.md", "@admin @one @two"),
+        ("x/internal/README.md", "@admin @four"),
+        ("model/db/README.md", "@admin @one @two @db @group/sub/team"),
+        ("model/db/setup.md", "@admin @docs"),
+        ("model/db/a.lock", "@admin"),
+        ("#notes", "@admin @@maintainer"),
+        ("README.md/a.c", "@admin @@maintainer"),
+    ],
+)
+def test_gitlab_sections(path, owners):
+    rules = CodeOwners(GITLAB)
+    assert (rules.of(path), rules.skipped) == (tuple(owners.split()), [])
+
+
+def test_a_large_file_is_read_quickly():
+    forms = ("/src/m%d/", "*.x%d", "**/t%d/*.c", "/src/*/f%d.c")
+    text = "".join(f"{forms[n % 4] % n} @team{n}\n" for n in range(100_000))
+    started = time.process_time()
+    owners = Owners(CodeOwners(text))
+    for n in range(0, 800, 4):
+        assert owners.of_files([f"/ci/src/m{n}/a.c"]) == (f"@team{n}",)
+    assert time.process_time() - started < 3
+
+
 RULES = "* @all\n/src/ @core\n/src/net/ @net\nbuild/ @release\n/python/shop/ @python\n"
 
 
@@ -106,7 +150,7 @@ def test_owners_of_real_crashes_built_elsewhere(tmp_path):
     shutil.copytree(tmp_path / "agent" / "src", checkout / "src")
     (checkout / ".github").mkdir()
     rules = checkout / ".github" / "CODEOWNERS"
-    rules.write_text("* @all\n/src/cart/ @shop/cart ann@example.com\nagent/ @no\n[Section]\n")
+    rules.write_text("* @all\n/src/cart/ @shop/cart ann@example.com\nagent/ @no\na nobody\n")
     groups = by_function(triage(cores, "--owners", rules))
     assert {name: group["owners"] for name, group in groups.items()} == {
         "cart_total": ["@shop/cart", "ann@example.com"],

@@ -3,6 +3,7 @@
 #include "binding/session.h"
 
 #include "fingerprint/fingerprint.h"
+#include "fingerprint/packages.h"
 #include "model/stacks.h"
 
 typedef VEC(Frames) Stacks;
@@ -17,13 +18,14 @@ static void free_stacks(Stacks *stacks)
 /* `owner` gets its strings and its module. */
 static bool copy_frame(PyObject *object, const Noise *noise, Report *owner, Frame *frame)
 {
-    PyObject *function, *file, *name, *path;
+    PyObject *function, *file, *name, *path, *folder;
     const char *hex;
-    int scanned, tail_call, in_handler;
+    int scanned, tail_call, in_handler, never_returns;
     Arena *arena = &owner->arena;
     ModuleReport module = {0};
-    if (!PyArg_Parse(object, "(OOOOzKIppp)", &function, &file, &name, &path, &hex, &frame->offset,
-                     &frame->repeat, &scanned, &tail_call, &in_handler) ||
+    if (!PyArg_Parse(object, "(OOOOzKIppppO)", &function, &file, &name, &path, &hex, &frame->offset,
+                     &frame->repeat, &scanned, &tail_call, &in_handler, &never_returns, &folder) ||
+        !copy_string(folder, arena, &frame->folder) ||
         !copy_string(function, arena, &frame->function) ||
         !copy_string(file, arena, &frame->file) || !copy_string(name, arena, &module.name) ||
         !copy_string(path, arena, &module.known_path))
@@ -38,6 +40,7 @@ static bool copy_frame(PyObject *object, const Noise *noise, Report *owner, Fram
     } else if (module.name) {
         frame->module = add_unlisted_module(owner, module);
     }
+    frame->never_returns = never_returns;
     frame->trust = scanned ? TRUST_SCAN : tail_call ? TRUST_TAIL_CALL : TRUST_CFI;
     frame->role = in_handler ? ROLE_HANDLER : role_of(frame, &module, noise);
     return true;
@@ -78,12 +81,13 @@ static PyObject *fingerprint(PyObject *module, PyObject *arguments)
 {
     PyObject *lists, *message, *program, *given_noise;
     const char *kind;
+    int as_version_2 = false;
     CLEANUP(report_free) Report owner = {0};
     CLEANUP(noise_free) Noise noise = {0};
     CLEANUP(free_stacks) Stacks stacks = {0};
     Evidence evidence = {.modules = &owner.modules, .noise = &noise};
-    if (!PyArg_ParseTuple(arguments, "O!sOOO", &PyList_Type, &lists, &kind, &message, &program,
-                          &given_noise) ||
+    if (!PyArg_ParseTuple(arguments, "O!sOOO|p", &PyList_Type, &lists, &kind, &message, &program,
+                          &given_noise, &as_version_2) ||
         !copy_string(message, &owner.arena, &evidence.message) ||
         !copy_string(program, &owner.arena, &evidence.program) ||
         !copy_noise(given_noise, &owner.arena, &noise) ||
@@ -94,6 +98,7 @@ static PyObject *fingerprint(PyObject *module, PyObject *arguments)
         return PyErr_Format(PyExc_ValueError,
                             "a fingerprint needs a stack and a known kind, not %s", kind);
     evidence.kind = (Kind)known_kind;
+    evidence.rules = as_version_2 ? RULES_OF_VERSION_2 : RULES_CURRENT;
     evidence.stacks = stacks.items;
     evidence.stack_count = stacks.count;
     AUTO_DECREF PyObject *object = fingerprint_compute(&evidence, &owner.arena, &owner.fingerprint)
@@ -102,7 +107,14 @@ static PyObject *fingerprint(PyObject *module, PyObject *arguments)
     return object ? Py_BuildValue("ON", object, roles_object(&stacks)) : NULL;
 }
 
+static PyObject *package_of(PyObject *module, PyObject *file)
+{
+    const char *path = PyBytes_AsString(file);
+    return path ? PyBytes_FromStringAndSize(path, (Py_ssize_t)package_length(path)) : NULL;
+}
+
 PyMethodDef fingerprint_functions[] = {
+    {"package_of", package_of, METH_O, NULL},
     {"fingerprint", fingerprint, METH_VARARGS, NULL},
     {0},
 };

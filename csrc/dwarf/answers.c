@@ -3,6 +3,9 @@
 enum { TAIL_CALL_SIZE = 9 };
 /* Twins follow the frames, each encoded as a frame at this line. */
 static const uint32_t TWIN_LINE = UINT32_MAX;
+/* Then may come a mark, and each frame's `folder` and `never_returns` as a frame's file and line.
+ */
+static const char TRAITS_MARK[] = "traits";
 
 static void encode_string(Text *record, const char *text)
 {
@@ -53,6 +56,14 @@ void encode_location(Text *record, const Location *location)
     }
     for (const char **twin = location->twins; twin; twin = *twin ? twin + 1 : NULL)
         encode_frame(record, (SourceFrame){*twin, .line = TWIN_LINE});
+    const SourceFrame *first = location->frames, *end = first + location->count;
+    bool has_traits = false;
+    for (const SourceFrame *frame = first; frame < end; frame++)
+        has_traits |= frame->folder || frame->never_returns;
+    if (has_traits)
+        encode_frame(record, (SourceFrame){NULL, TRAITS_MARK, TWIN_LINE});
+    for (const SourceFrame *frame = first; has_traits && frame < end; frame++)
+        encode_frame(record, (SourceFrame){NULL, frame->folder, frame->never_returns});
 }
 
 static SourceFrame decode_frame(Reader *record)
@@ -72,8 +83,17 @@ const Location *decode_location(Reader record, Arena *arena)
     Location *location = count && !counter.failed ? location_create(count, arena) : NULL;
     for (uint32_t i = 0; location && i < count; i++)
         location->frames[i] = decode_frame(&record);
-    while (location && reader_left(&record) && !record.failed)
-        location_add_twin(location, decode_frame(&record).function, arena);
+    while (location && reader_left(&record) && !record.failed) {
+        SourceFrame next = decode_frame(&record);
+        bool is_mark = same_text(next.file, TRAITS_MARK);
+        if (!is_mark)
+            location_add_twin(location, next.function, arena);
+        for (uint32_t i = 0; is_mark && i < count; i++) {
+            SourceFrame traits = decode_frame(&record);
+            location->frames[i].folder = traits.file;
+            location->frames[i].never_returns = traits.line != 0;
+        }
+    }
     return location;
 }
 

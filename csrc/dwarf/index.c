@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "dwarf/namesakes.h"
 #include "dwarf/sections.h"
 #include "dwarf/units.h"
 
@@ -78,6 +79,7 @@ void dwarf_index_close(DwarfIndex *index)
     VEC_FREE(&index->spans);
     VEC_FREE(&index->discarded);
     map_free(&index->names);
+    map_free(&index->source_counts);
     lineage_free(&index->lineage);
     arena_free(&index->arena);
     dwarf_end(index->dwarf);
@@ -104,14 +106,20 @@ bool dwarf_index_frames(DwarfIndex *index, uint64_t offset, const char *symbol, 
         return true;
     uint64_t address = offset + index->link_base;
     Function *function = function_at(index, unit, address);
+    size_t scope = function ? innermost_scope(function, address) : 0;
     *location =
-        scope_frames(index, unit, function, function ? innermost_scope(function, address) : 0,
-                     line_table_row(lines_of(index, unit), address));
+        scope_frames(index, unit, function, scope, line_table_row(lines_of(index, unit), address));
     /* If the split unit is missing, the line may belong to an unknown inlined function. */
     if (!*location || !function)
         return *location && !unit->is_skeleton;
     (*location)->frames[(*location)->count - 1].function =
         scope_name(index, function->scopes.items, symbol);
+    for (uint32_t i = 0; i < (*location)->count; i++) {
+        SourceFrame *frame = &(*location)->frames[i];
+        frame->folder =
+            distinguishing_folder(index, function->scopes.items[scope].die, frame->file);
+        scope = function->scopes.items[scope].caller;
+    }
     return !index->lacks_shared;
 }
 

@@ -71,6 +71,8 @@ typedef struct DwarfIndex {
     LineSections line_sections;
     UnitTables tables;
     Map names; /* by the address of the entry that holds the name */
+    Map source_counts;
+    bool sources_counted;
     Lineage lineage;
     Arena arena;
 } DwarfIndex;

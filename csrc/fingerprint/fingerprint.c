@@ -5,6 +5,7 @@
 #include <sha2.h>
 
 #include "elf/plain_name.h"
+#include "fingerprint/names.h"
 #include "fingerprint/python_roles.h"
 #include "layout/fatal_line.h"
 #include "model/stacks.h"
@@ -14,6 +15,8 @@ enum {
     MACHINERY_FRAMES_MAX = 8,
     TOP_FRAMES = 3,
     TITLE_FRAMES = 3,
+    TITLE_WIDTH = 100,
+    TITLE_TYPE_WIDTH = 50,
     /* A function belongs to a runaway recursion if it is at least this share of the commonest. */
     CYCLE_SHARE = 32,
     CYCLE_LEAST = 4,
@@ -28,6 +31,7 @@ typedef struct {
 typedef struct {
     Arena *arena;
     const ModuleReports *modules;
+    Rules rules;
     VEC(Choice) chosen;
     bool generic, failed;
 } Chooser;
@@ -56,14 +60,6 @@ static bool has_place(const Frame *frame)
     return frame->module || frame->language != LANGUAGE_NATIVE;
 }
 
-/* A frame outside every module is a bad call's target or generated code; neither has an identity.
- */
-static bool is_kept(const Frame *frame)
-{
-    return (frame->role == ROLE_USER || frame->role == ROLE_SHARED) &&
-           (frame->module || frame->function);
-}
-
 static void append_place(Text *text, const ModuleReports *modules, const Frame *frame)
 {
     const ModuleReport *module = module_of(modules, frame);
@@ -73,14 +69,37 @@ static void append_place(Text *text, const ModuleReports *modules, const Frame *
         text_printf(text, "%s+0x%" PRIx64, module->known_build_id ?: module->name ?: "?", frame->offset);
 }
 
+static void append_function(Text *text, const Frame *frame, Rules rules)
+{
+    AUTO_FREE Text plain = {0};
+    plain_name(frame->function, rules == RULES_CURRENT ? &plain : text);
+    append_unversioned(text, text_string(&plain), frame->role != ROLE_USER);
+}
+
+/* With line tables alone, an inlined Rust function lacks its module, which for `mod.rs` only the
+ * directory names. */
+static void append_file(Text *key, const Frame *frame, Rules rules)
+{
+    const char *name = base_name(frame->file);
+    bool lacks_module = same_text(name, "mod.rs") && name > frame->file && frame->function &&
+                        !strstr(frame->function, "::");
+    if (rules == RULES_CURRENT && frame->folder) {
+        text_printf(key, "%s/", frame->folder);
+    } else if (rules == RULES_CURRENT && lacks_module) {
+        for (name--; name > frame->file && name[-1] != '/';)
+            name--;
+    }
+    text_printf(key, "%s:", name);
+}
+
 /* Machinery goes by its place, since its names come and go with libc's debug information. */
 static Choice choice_for(Chooser *chooser, const Frame *frame)
 {
     AUTO_FREE Text key = {0};
     if (frame->file && is_kept(frame))
-        text_printf(&key, "%s:", base_name(frame->file));
+        append_file(&key, frame, chooser->rules);
     if (frame->function && (is_kept(frame) || !has_place(frame)))
-        plain_name(frame->function, &key);
+        append_function(&key, frame, chooser->rules);
     else
         append_place(&key, chooser->modules, frame);
     const char *copy = arena_strdup(chooser->arena, text_string(&key));
@@ -233,6 +252,15 @@ static const char *failed_check(const Evidence *evidence)
     return check ? check + strlen(CHECK_FAILED) : NULL;
 }
 
+/* what() varies from run to run. */
+static void append_thrown_type(Text *detail, const char *message, Rules rules)
+{
+    AUTO_FREE Text type = {0};
+    text_append(rules == RULES_CURRENT ? &type : detail, message,
+                (size_t)((strstr(message, ": ") ?: strchr(message, 0)) - message));
+    append_unversioned(detail, text_string(&type), true);
+}
+
 static void append_detail(Text *detail, const Evidence *evidence)
 {
     const char *message = evidence->message;
@@ -241,9 +269,8 @@ static void append_detail(Text *detail, const Evidence *evidence)
         append_checked(detail, check);
     else if (message && evidence->kind == KIND_ASSERTION)
         append_asserted(detail, message);
-    else if (message && evidence->kind == KIND_UNCAUGHT_EXCEPTION) /* the type; what() varies */
-        text_append(detail, message,
-                    (size_t)((strstr(message, ": ") ?: strchr(message, 0)) - message));
+    else if (message && evidence->kind == KIND_UNCAUGHT_EXCEPTION)
+        append_thrown_type(detail, message, evidence->rules);
 }
 
 static void append_without_spaces(Text *text, const char *source)
@@ -266,21 +293,51 @@ static const char *hash_text(const Text *text, Arena *arena)
     return arena_strdup(arena, hex);
 }
 
-static void append_title(Text *title, const Evidence *evidence, const char *detail,
-                         const Chooser *chooser, bool is_set)
+static void append_cause(Text *title, Kind kind, const char *detail)
 {
-    if (evidence->kind == KIND_UNCAUGHT_EXCEPTION && *detail)
-        text_add(title, detail + (starts_with(detail, "std::") ? strlen("std::") : 0));
+    const char *type = detail + (starts_with(detail, "std::") ? strlen("std::") : 0);
+    if (kind != KIND_UNCAUGHT_EXCEPTION || !*detail)
+        text_printf(title, *detail ? "%s `%s`" : "%s%s", Kind_type.words[kind], detail);
+    else if (strlen(type) > TITLE_TYPE_WIDTH)
+        plain_name(type, title);
     else
-        text_printf(title, *detail ? "%s `%s`" : "%s%s", Kind_type.words[evidence->kind], detail);
-    for (size_t i = 0; i < chooser->chosen.count && i < TITLE_FRAMES; i++) {
-        const Frame *frame = chooser->chosen.items[i].frame;
-        text_add(title, !i ? " in " : is_set ? ", " : " < ");
+        text_add(title, type);
+}
+
+/* Up to `most` of the chosen frames. The user's own take the room first. */
+static void append_titled_frames(Text *title, const Chooser *chooser, bool is_set, size_t most)
+{
+    size_t own = 0, listed = 0;
+    VEC_EACH (choice, &chooser->chosen)
+        own += choice->frame->role == ROLE_USER;
+    size_t others = most - min_u64(own, most);
+    bool skipped = false;
+    VEC_EACH (choice, &chooser->chosen) {
+        const Frame *frame = choice->frame;
+        if (listed == most || (frame->role != ROLE_USER && !others)) {
+            skipped = true;
+            continue;
+        }
+        others -= frame->role != ROLE_USER;
+        text_add(title, !listed++ ? " in " : is_set ? ", " : skipped ? " < ... < " : " < ");
         if (frame->function)
-            plain_name(frame->function, title);
+            append_function(title, frame, chooser->rules);
         else
-            text_printf(title, "%s+0x%" PRIx64, module_of(evidence->modules, frame)->name ?: "?",
+            text_printf(title, "%s+0x%" PRIx64, module_of(chooser->modules, frame)->name ?: "?",
                         frame->offset);
+    }
+}
+
+static void append_title(Text *title, Kind kind, const char *detail, const Chooser *chooser,
+                         bool is_set)
+{
+    append_cause(title, kind, detail);
+    size_t cause_size = title->size;
+    for (size_t most = TITLE_FRAMES; most; most--) {
+        text_truncate(title, cause_size);
+        append_titled_frames(title, chooser, is_set, most);
+        if (title->size <= TITLE_WIDTH)
+            break;
     }
 }
 
@@ -338,11 +395,11 @@ static bool split_lines(const Text *text, Arena *arena, Sentences *lines)
 
 static bool hash_evidence(const Evidence *evidence, Arena *arena, Fingerprint *fingerprint)
 {
-    Chooser chooser = {arena, evidence->modules};
+    Chooser chooser = {arena, evidence->modules, evidence->rules};
     AUTO_FREE Text detail = {0}, hashed = {0}, title = {0};
     bool is_set = choose_frames(&chooser, evidence);
     append_detail(&detail, evidence);
-    append_title(&title, evidence, text_string(&detail), &chooser, is_set);
+    append_title(&title, evidence->kind, text_string(&detail), &chooser, is_set);
     *fingerprint =
         (Fingerprint){.title = arena_strdup(arena, title.bytes), .version = FINGERPRINT_VERSION};
     fingerprint->weak = fingerprint->generic = chooser.generic || !chooser.chosen.count;
@@ -403,12 +460,12 @@ static bool prepare_stack(const Evidence *evidence, Frames *stack, Arena *arena,
             map_add(&forms, key, own);
         }
     }
-    refine_roles(copy, evidence->modules, evidence->kind, evidence->noise);
+    refine_roles(copy, evidence->modules, evidence->kind, evidence->noise, evidence->rules);
     for (size_t i = 0; i < stack->count; i++) {
         if (stack->items[i].language == LANGUAGE_NATIVE)
             stack->items[i].role = copy->items[i].role;
     }
-    return true;
+    return evidence->rules != RULES_CURRENT || name_bare_lambdas(copy, arena);
 }
 
 bool fingerprint_compute(const Evidence *evidence, Arena *arena, Fingerprint *fingerprint)

@@ -17,6 +17,7 @@ typedef struct {
     size_t stack_count;
     const ModuleReports *modules;
     const Noise *noise;
+    Rules rules;
 } Evidence;
 
 /* Also refines the roles in the stacks. False when memory runs out. Free `inputs` either way. */

@@ -5,6 +5,8 @@
 #include <locale.h>
 
 #include "elf/plain_name.h"
+#include "fingerprint/names.h"
+#include "fingerprint/packages.h"
 #include "fingerprint/python_roles.h"
 #include "model/stacks.h"
 
@@ -149,6 +151,10 @@ static const char STATIC_LIBC_FUNCTIONS[] = "abort raise gsignal kill tgkill pth
 /* Words in the name of a function that ends the program on behalf of its callers. */
 static const char FAILING_WORDS[] = "abort assert assertion bail die fail failed failure fatal "
                                     "panic throw unreachable";
+/* These may also end it by a fault, as in `*(volatile int *)0 = 0`. */
+static const char FAULTING_WORDS[] = "die fatal panic unreachable";
+/* Of a class such as `LogMessage`, whose destructor prints it and ends the program. */
+static const char LOGGING_WORDS[] = "log logger logging check checker";
 static const char CHECKING_WORDS[] = "check ensure expect invariant precondition require verify";
 static const char COMPARING_WORDS[] = "eq equal equals ne lt le gt ge true false that null ok impl";
 
@@ -224,7 +230,11 @@ typedef struct {
 
 static bool named_in(const Patterns *patterns, bool exempting, const Subject *subject)
 {
+    AUTO_FREE Text unversioned = {0};
+    if (patterns->functions.count && subject->name)
+        append_unversioned(&unversioned, subject->name, true);
     return in_list(&patterns->functions, exempting, subject->name, false) ||
+           in_list(&patterns->functions, exempting, unversioned.bytes, false) ||
            in_list(&patterns->files, exempting, subject->file, true) ||
            in_list(&patterns->modules, exempting, subject->module, false);
 }
@@ -305,25 +315,37 @@ static void append_words(const char *name, Text *words)
     }
 }
 
-static bool is_named_like_helper(const char *function)
+static bool is_deliberate(Kind kind)
+{
+    return kind == KIND_ABORT || kind == KIND_ASSERTION || kind == KIND_UNCAUGHT_EXCEPTION ||
+           kind == KIND_PANIC || kind == KIND_TRAP || kind == KIND_ILLEGAL_INSTRUCTION;
+}
+
+static bool is_named_like_helper(const char *function, Kind kind, Rules rules)
 {
     AUTO_FREE Text name = {0}, words = {0};
     plain_name(function, &name);
-    if (ends_with(text_string(&name), "::unhandled_exception")) /* of a coroutine's promise */
+    /* That of a coroutine's promise. */
+    if (is_deliberate(kind) && ends_with(text_string(&name), "::unhandled_exception"))
         return true;
     append_words(strrchr(text_string(&name), ':') ?: text_string(&name), &words);
     if (!words.size || words.failed)
         return false;
-    bool checks = false;
+    bool may_fault =
+        rules == RULES_CURRENT && (kind == KIND_NULL_DEREFERENCE || kind == KIND_BAD_ACCESS);
+    bool is_destructor = rules == RULES_CURRENT && strchr(name.bytes, '~'), checks = false;
     const char *last = "";
     for (char *rest = words.bytes + 1, *word; (word = strsep(&rest, " "));) {
-        if (in_word_list(FAILING_WORDS, word))
+        if ((is_deliberate(kind) && in_word_list(FAILING_WORDS, word)) ||
+            (may_fault && in_word_list(FAULTING_WORDS, word)) ||
+            (is_destructor && is_deliberate(kind) && in_word_list(LOGGING_WORDS, word)))
             return true;
         checks |= in_word_list(CHECKING_WORDS, word);
         last = word;
     }
     /* check() and check_equal() serve many callers; check_balance() is about one thing. */
-    return checks && (in_word_list(CHECKING_WORDS, last) || in_word_list(COMPARING_WORDS, last));
+    return is_deliberate(kind) && checks &&
+           (in_word_list(CHECKING_WORDS, last) || in_word_list(COMPARING_WORDS, last));
 }
 
 /* A static library's inner functions have any names, but are reached through a known one. */
@@ -342,26 +364,83 @@ static void mark_static_runtime(Frames *frames, const ModuleReports *modules)
         frame->role = ROLE_MACHINERY;
 }
 
-static bool is_deliberate(Kind kind)
+/* False if the team has exempted it. */
+static bool make_shared(Frame *frame, const ModuleReports *modules, const Noise *noise)
 {
-    return kind == KIND_ABORT || kind == KIND_ASSERTION || kind == KIND_UNCAUGHT_EXCEPTION ||
-           kind == KIND_PANIC || kind == KIND_TRAP || kind == KIND_ILLEGAL_INSTRUCTION;
+    AUTO_FREE Text name = {0};
+    Subject subject = subject_of(frame, module_of(modules, frame), &name);
+    if (!named_in(&noise->shared, true, &subject))
+        frame->role = ROLE_SHARED;
+    return frame->role == ROLE_SHARED;
 }
 
-void refine_roles(Frames *frames, const ModuleReports *modules, Kind kind, const Noise *noise)
+static bool has_own_source(const Frame *frame)
+{
+    return frame->role == ROLE_USER && frame->file;
+}
+
+/* If all of a stack is in packages, as after `conan create` or in a checkout below /srv/vendor/,
+ * one of them is the program: the one that has its name, or else the outermost. Returns a file of
+ * it, or NULL. */
+static const char *file_in_own_package(const Frames *frames, const ModuleReports *modules)
+{
+    const char *named = NULL, *outermost = NULL;
+    VEC_EACH (frame, frames) {
+        if (!has_own_source(frame) || frame->file == outermost)
+            continue;
+        if (!package_length(frame->file))
+            return NULL;
+        outermost = frame->file;
+        if (is_in_conan_package_of(frame->file, module_of(modules, frame)->name))
+            named = frame->file;
+    }
+    return named ?: outermost;
+}
+
+static void mark_packages(Frames *frames, const ModuleReports *modules, const Noise *noise)
+{
+    const char *own = file_in_own_package(frames, modules), *file = NULL;
+    size_t own_length = package_length(own);
+    bool is_foreign = false;
+    VEC_EACH (frame, frames) {
+        if (!has_own_source(frame))
+            continue;
+        if (frame->file != file) {
+            size_t length = package_length(file = frame->file);
+            is_foreign = length && (length != own_length || strncmp(file, own, length) != 0);
+        }
+        if (is_foreign)
+            make_shared(frame, modules, noise);
+    }
+}
+
+/* A thread's main loop may never return either, but it has no caller to fail for. */
+static bool fails_for_caller(const Frame *frame, const Frames *frames, Kind kind)
+{
+    if (!frame->never_returns || kind == KIND_DEADLOCK || kind == KIND_SNAPSHOT ||
+        kind == KIND_STACK_OVERFLOW)
+        return false;
+    for (const Frame *caller = frame + 1; caller < frames->items + frames->count; caller++) {
+        if (has_own_source(caller))
+            return true;
+    }
+    return false;
+}
+
+void refine_roles(Frames *frames, const ModuleReports *modules, Kind kind, const Noise *noise,
+                  Rules rules)
 {
     if (frames->count)
         mark_static_runtime(frames, modules);
+    if (rules == RULES_CURRENT)
+        mark_packages(frames, modules, noise);
     VEC_EACH (frame, frames) {
         if (frame->role != ROLE_USER)
             continue;
-        if (!is_deliberate(kind) || !frame->function || !is_named_like_helper(frame->function))
+        bool is_helper = (rules == RULES_CURRENT && fails_for_caller(frame, frames, kind)) ||
+                         (frame->function && is_named_like_helper(frame->function, kind, rules));
+        if (!is_helper || !make_shared(frame, modules, noise))
             break;
-        AUTO_FREE Text name = {0};
-        Subject subject = subject_of(frame, module_of(modules, frame), &name);
-        if (named_in(&noise->shared, true, &subject))
-            break;
-        frame->role = ROLE_SHARED;
     }
 }
 

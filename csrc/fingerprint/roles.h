@@ -14,11 +14,16 @@ typedef struct {
     Patterns machinery, shared;
 } Noise;
 
+/* Known lists hold ids that version 2 of the rules gave. */
+typedef enum { RULES_CURRENT, RULES_OF_VERSION_2 } Rules;
+
 /* Never ROLE_HANDLER, which depends on the rest of the stack. */
 Role role_of(const Frame *frame, const ModuleReport *module, const Noise *noise);
 /* Corrects the roles at the top of a crashed stack by what one frame alone does not show: the
- * insides of a statically linked runtime, and helpers that fail on behalf of their callers. */
-void refine_roles(Frames *frames, const ModuleReports *modules, Kind kind, const Noise *noise);
+ * insides of a statically linked runtime, other people's packages, and helpers that fail on behalf
+ * of their callers. */
+void refine_roles(Frames *frames, const ModuleReports *modules, Kind kind, const Noise *noise,
+                  Rules rules);
 /* Whether it is in the C library, the loader, or a library that the distribution installed. */
 bool in_system_library(const Frame *frame, const ModuleReports *modules);
 bool is_system_module(const Module *module);

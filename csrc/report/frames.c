@@ -95,6 +95,8 @@ static bool expand_frame(Expander *expander, const StackFrame *physical, const L
         frame.inlined = i + 1 < location->count;
         frame.after_gap = physical->after_gap && !i;
         frame.role = frame.signal_frame ? ROLE_MACHINERY : remembered_role(expander, &frame);
+        frame.never_returns = frame.role != ROLE_MACHINERY && location->frames[i].never_returns;
+        frame.folder = frame.role != ROLE_MACHINERY ? location->frames[i].folder : NULL;
         /* Without DWARF, an alias such as `raise` for `gsignal` looks like a folded twin. */
         bool is_alias = frame.role == ROLE_MACHINERY && !frame.file;
         frame.other_names = (Texts){frame.inlined || is_alias ? NULL : location->twins};

@@ -15,9 +15,18 @@ from gdbext.text_file import for_engine
 AnyFrame = Union[Frame, Mapping[str, Any]]
 
 
-def _engine_frame(frame: AnyFrame, modules: Mapping[str, Module]) -> _native._Frame:
+def module_of(frame: Mapping[str, Any], modules: Iterable[Module]) -> Module | None:
+    """Several modules may have the frame's module's name, as a/plugin.so and b/plugin.so do."""
+    named = [module for module in modules if module.name == frame.get("module")]
+    if len(named) > 1 and frame.get("pc") and frame.get("offset"):
+        start = int(frame["pc"], 16) - int(frame["offset"], 16)
+        named = [module for module in named if int(module.start, 16) == start]
+    return named[0] if named else None
+
+
+def _engine_frame(frame: AnyFrame, modules: Mapping[str, list[Module]]) -> _native._Frame:
     fields: Mapping[str, Any] = frame._asdict() if isinstance(frame, Frame) else frame
-    module = modules.get(fields.get("module") or "")
+    module = module_of(fields, modules.get(fields.get("module") or "", ()))
     return (
         for_engine(fields.get("function")),
         for_engine(fields.get("file")),
@@ -29,6 +38,8 @@ def _engine_frame(frame: AnyFrame, modules: Mapping[str, Module]) -> _native._Fr
         fields.get("trust") == "scan",
         fields.get("trust") == "tail-call",
         fields.get("role") == "handler",
+        bool(fields.get("never_returns")),
+        for_engine(fields.get("folder")),
     )
 
 
@@ -39,11 +50,16 @@ def fingerprint_of_stacks(
     program: str | None,
     modules: Iterable[Module],
     noise: Noise,
+    as_version_2: bool = False,
 ) -> tuple[Fingerprint, tuple[str, ...]]:
     """Also returns the role of each frame, stack after stack."""
-    by_name = {module.name: module for module in modules}
+    by_name: dict[str, list[Module]] = {}
+    for module in modules:
+        by_name.setdefault(module.name, []).append(module)
     converted = [[_engine_frame(frame, by_name) for frame in stack] for stack in stacks]
-    return _native.fingerprint(converted, kind, for_engine(message), for_engine(program), noise)
+    return _native.fingerprint(
+        converted, kind, for_engine(message), for_engine(program), noise, as_version_2
+    )
 
 
 @functools.lru_cache(maxsize=64)

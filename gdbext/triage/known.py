@@ -12,7 +12,6 @@ from typing import Any, Iterable, Iterator, Sequence
 from gdbext import paths
 from gdbext.errors import Error
 from gdbext.explain import cause_and_step
-from gdbext.model import Fingerprint
 from gdbext.noise import Noise
 from gdbext.render.terminal import printable
 from gdbext.reports.saved import from_json
@@ -35,12 +34,15 @@ class _Entry:
         self.line, self.id, self.note = line, id, note
         self.fields: dict[str, Any] = dict.fromkeys(("kind", "message", "program"))
         self.stacks: list[list[SampleFrame]] = [[]]
+        self.is_old = True  # unless it names rules of version 3 or later
 
     def add(self, key: str, value: str) -> None:
         if key == "frame":
             self.stacks[-1].append(from_json(SampleFrame, json.loads(value)))
         elif key == "thread":
             self.stacks.append([])
+        elif key == "rules":
+            self.is_old = value.partition("#")[0].strip() in ("1", "2")
         elif key in self.fields:
             if self.fields[key] is not None:
                 raise ValueError(f"a second {key} in one entry, so the id above it is missing")
@@ -112,6 +114,7 @@ class KnownList:
         self.path, self._noise = path, noise
         self._text = ""
         self._notes: dict[str, str] = {}
+        self._old_notes: dict[str, str] = {}
         if paths.exists(os.path.realpath(path)):
             self._load()
         elif not may_be_new:
@@ -121,15 +124,22 @@ class KnownList:
         self._text = read_text(self.path, "--known")
         entries = _parse(self._text, self.path)
         self._notes = {entry.id: entry.note for entry in reversed(entries)}
+        self._old_notes = {entry.id: entry.note for entry in reversed(entries) if entry.is_old}
         for entry in entries:
             try:
                 self._notes.setdefault(entry.current_id(self._noise) or entry.id, entry.note)
             except ValueError as error:
                 raise Error(f"{self.path}:{entry.line}: {error}; correct this entry") from None
 
-    def note_for(self, fingerprint: Fingerprint) -> str | None:
+    def note_for(self, group: Group) -> str | None:
         """The note of a known bug, which may be empty; None for a new one."""
-        return None if fingerprint.generic else self._notes.get(fingerprint.id)
+        if group.example.fingerprint.generic:
+            return None
+        if group.id in self._notes or not self._old_notes:
+            return self._notes.get(group.id)
+        # An old sample may lack what the rules now go by, such as a vendored library's caller.
+        former = fingerprint_of_sample(group.sample, self._noise, as_version_2=True)
+        return self._old_notes.get(former.id) if former and not former.generic else None
 
     def _fresh(self, groups: Iterable[Group]) -> list[Group]:
         return [
@@ -137,7 +147,7 @@ class KnownList:
             for group in sorted(groups, key=lambda group: group.id)
             if group.is_crash
             and not group.example.fingerprint.generic
-            and group.id not in self._notes
+            and self.note_for(group) is None
         ]
 
     def add(self, groups: Sequence[Group]) -> int:

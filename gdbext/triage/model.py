@@ -16,6 +16,8 @@ class SampleFrame(NamedTuple):
     offset: str | None = None
     repeat: int = 1
     trust: str = "cfi"
+    never_returns: bool = False
+    folder: str | None = None
 
 
 class Sample(NamedTuple):

@@ -6,7 +6,8 @@ import os
 import re
 from typing import Iterable, Iterator
 
-from gdbext.model import Report
+from gdbext import _native
+from gdbext.model import Frame, Report
 from gdbext.python_frames import merged_frames
 from gdbext.reports.evidence import deciding_threads
 from gdbext.text_file import as_path, as_text, read_text
@@ -18,6 +19,8 @@ FOREIGN = re.compile(
     r"^/usr/(local/)?(include|lib|share)/|/(\.conan2?|\.cargo|_deps|vcpkg_installed|buildtrees)/"
     r"|/lib/python3\.\d+t?/|/(site|dist)-packages/"
 )
+# Where Conan 2 and Conan 1 put a package's sources, below its directory in the cache.
+CONAN_SOURCES = re.compile(r"^(?:[bsp]|es|[^/]+/[^/]+/[^/]+/(?:source|(?:build|package)/\w{40}))/")
 INSTALLED_PYTHON = re.compile(r".*/(?:site|dist)-packages/(.*)")
 
 
@@ -25,22 +28,31 @@ def _parts(file: str) -> list[str]:
     return [part for part in os.path.normpath(file).split("/") if part not in ("", ".", "..")]
 
 
+def _package_of(file: str) -> str:
+    return _native.package_of(file.encode(errors="replace")).decode()
+
+
+def _own_files(frames: Iterable[Frame]) -> list[str]:
+    """Those of a program that was built in a package cache come without the cache's directory."""
+    files = dict.fromkeys((frame.file, frame.role) for frame in frames if frame.file)
+    own_packages = {"", *(_package_of(file) for file, role in files if role == "user")}
+    found = []
+    for file, role in files:
+        package = _package_of(file)
+        # A header has its owners, but a helper fails for its caller.
+        if role == "user" or (role == "shared" and HEADER.search(file) and package in own_packages):
+            is_conan = "/p/" in package or "/.conan/" in package
+            found.append(CONAN_SOURCES.sub("", file[len(package) :]) if is_conan else file)
+    return found
+
+
 def source_files(report: Report) -> Iterator[str]:
     """The files of the crashed stack that may be to blame, innermost first."""
-    stacks = [
-        [
-            frame.file
-            for frame in merged_frames(thread)
-            # A header has its owners, but a helper fails for its caller.
-            if frame.file
-            and (frame.role == "user" or (frame.role == "shared" and HEADER.search(frame.file)))
-        ]
-        for thread in deciding_threads(report)
-    ]
+    stacks = [_own_files(merged_frames(thread)) for thread in deciding_threads(report)]
     if report.crash.kind == "stack-overflow":
         # The innermost frame is wherever the stack happened to end.
         cycle = {
-            line[len("frame ") :].partition(":")[0]
+            os.path.basename(line[len("frame ") :].partition(":")[0])
             for line in report.fingerprint.inputs
             if line.startswith("frame ")
         }
@@ -59,9 +71,10 @@ class Owners:
     @classmethod
     def from_file(cls, path: str) -> Owners:
         root = os.path.dirname(os.path.abspath(path))
-        if os.path.basename(root) in (".github", ".gitlab", "docs"):
+        folder = os.path.basename(root)
+        if folder in (".github", ".gitlab", "docs"):
             root = os.path.dirname(root)
-        return cls(CodeOwners(read_text(path, "--owners")), root)
+        return cls(CodeOwners(read_text(path, "--owners"), folder == ".gitlab"), root)
 
     def _files_named(self, root: str, name: str) -> list[str]:
         if self._by_name is None:
@@ -95,7 +108,7 @@ class Owners:
         parts = _parts(file)
         fits = [
             (sum("*" not in segment for segment in rule.segments), start)
-            for rule in self.rules.rules
+            for rule in self.rules.rules_near("/".join(parts))
             if rule.segments[0] not in (ANY_DEPTH, "*")
             for start in range(len(parts))
             if rule.matches(parts[start:])

@@ -103,7 +103,7 @@ def add_variables(
 
 def label(triage: Triage, known: KnownList | None, owners: Owners | None) -> Triage:
     def labelled(group: Group) -> Group:
-        note = known.note_for(group.example.fingerprint) if known else None
+        note = known.note_for(group) if known else None
         return group._replace(
             known=note is not None,
             note=note or None,

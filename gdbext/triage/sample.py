@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from gdbext.model import Fingerprint, Frame, Module, Report
+import re
+
+from gdbext.model import Fingerprint, Frame, Report
 from gdbext.noise import Noise
 from gdbext.python_frames import merged_frames
 from gdbext.reports.evidence import (
     deciding_threads,
     fingerprint_of_stacks,
     is_known_kind,
+    module_of,
     program_name,
 )
 from gdbext.triage.model import Sample, SampleFrame
@@ -16,16 +19,14 @@ from gdbext.triage.model import Sample, SampleFrame
 # More than the rules need now, so that some can turn out to be noise later.
 OWN_FRAMES = 4
 FRAMES_MAX = 256
-
-
-def _module_of(report: Report, frame: Frame) -> Module | None:
-    start = hex(int(frame.pc, 16) - int(frame.offset, 16)) if frame.offset else None
-    return next((module for module in report.modules if module.start == start), None)
+# With line tables alone, an inlined lambda is named after its caller, which may be machinery.
+BARE_LAMBDAS = ("operator()", "{closure#")
+LAMBDA_ARGUMENT = re.compile(r"::(\$_|\{lambda)")
 
 
 def _sample_frame(report: Report, frame: Frame) -> SampleFrame:
     scanned, shared = frame.trust == "scan", frame.role == "shared"
-    module = _module_of(report, frame) if shared or not frame.function else None
+    module = module_of(frame._asdict(), report.modules) if shared or not frame.function else None
     return SampleFrame(
         frame.function,
         frame.file,
@@ -34,26 +35,33 @@ def _sample_frame(report: Report, frame: Frame) -> SampleFrame:
         module.build_id if module and not frame.function else None,
         frame.offset if scanned or not frame.function else None,
         trust="scan" if scanned else "cfi",
+        never_returns=frame.never_returns,
+        folder=frame.folder,
     )
 
 
 def _sample_stack(report: Report, frames: tuple[Frame, ...]) -> tuple[SampleFrame, ...]:
     """Each frame once. For a stack overflow, also how often it occurs."""
     overflow = report.crash.kind == "stack-overflow"
-    turns: dict[SampleFrame, int] = {}
+    turns: dict[tuple[SampleFrame, int], int] = {}
     own = 0
-    for frame in frames:
-        if frame.role not in ("user", "shared") or not (frame.module or frame.function):
+    after_lambda = False
+    for index, frame in enumerate(frames):
+        name = frame.function or ""
+        is_kept = frame.role in ("user", "shared") and bool(frame.module or name)
+        if not is_kept and not (after_lambda and LAMBDA_ARGUMENT.search(name)):
             continue
-        sampled = _sample_frame(report, frame)
+        is_lambda = is_kept and name.startswith(BARE_LAMBDAS)
+        sampled = (_sample_frame(report, frame), index if is_lambda or after_lambda else -1)
+        after_lambda = is_lambda
         if sampled in turns:
             turns[sampled] += frame.repeat * overflow
         elif len(turns) < FRAMES_MAX:
             turns[sampled] = frame.repeat if overflow else 1
             own += frame.role == "user"
-        if own == OWN_FRAMES and not overflow:
+        if own >= OWN_FRAMES and not overflow and not is_lambda:
             break
-    return tuple(frame._replace(repeat=count) for frame, count in turns.items())
+    return tuple(frame._replace(repeat=count) for (frame, _), count in turns.items())
 
 
 def sample_of(report: Report) -> Sample:
@@ -72,9 +80,13 @@ def sample_of(report: Report) -> Sample:
     return Sample(kind, message, program_name(report), stacks)
 
 
-def fingerprint_of_sample(sample: Sample, noise: Noise) -> Fingerprint | None:
+def fingerprint_of_sample(
+    sample: Sample, noise: Noise, as_version_2: bool = False
+) -> Fingerprint | None:
     """None for a later version's kind of crash."""
     if not is_known_kind(sample.kind):
         return None
     stacks = ([frame._asdict() for frame in stack] for stack in sample.stacks)
-    return fingerprint_of_stacks(stacks, sample.kind, sample.message, sample.program, (), noise)[0]
+    return fingerprint_of_stacks(
+        stacks, sample.kind, sample.message, sample.program, (), noise, as_version_2
+    )[0]

@@ -1,0 +1,88 @@
+#include "dwarf/namesakes.h"
+
+#include <dwarf.h>
+
+#include "elf/plain_name.h"
+#include "elf/symtab.h"
+#include "io/paths.h"
+
+static void append_plain_name(DwarfIndex *index, Dwarf_Die *function, Text *name)
+{
+    AUTO_FREE Text full = {0};
+    dwarf_function_name(&index->lineage, function, NULL, &full);
+    plain_name(text_string(&full), name);
+}
+
+static bool defines_namesake(DwarfIndex *index, Dwarf_Off entry, Dwarf_Die *function)
+{
+    Unit *unit = unit_of_entry(index, entry);
+    if (!unit)
+        return false;
+    index_unit(index, unit);
+    AUTO_FREE Text wanted = {0};
+    append_plain_name(index, function, &wanted);
+    const char *own = dwarf_own_name(function);
+    VEC_EACH (each, &unit->definitions) {
+        if (!same_text(dwarf_own_name(each), own) || dwarf_flag(each, DW_AT_declaration))
+            continue;
+        AUTO_FREE Text name = {0};
+        append_plain_name(index, each, &name);
+        if (same_text(name.bytes, wanted.bytes))
+            return true;
+    }
+    return false;
+}
+
+static void append_source_path(Text *path, const char *folder, const char *name)
+{
+    AUTO_FREE Text joined = {0};
+    text_printf(&joined, "/%s/%s", *name == '/' ? "" : folder ?: "", name);
+    append_normal_path(path, text_string(&joined));
+}
+
+/* The slash in `own` after which it is told from `other`. What both start with may be the build
+ * directory, so /ci/7/driver.c beside /ci/7/disk/driver.c gives the last slash, not that of `7`. */
+static size_t distinguishing_start(const Text *own, const Text *other)
+{
+    size_t common = 0, at = own->size;
+    for (size_t i = 0; i < own->size && own->bytes[i] == other->bytes[i]; i++)
+        common = own->bytes[i] == '/' ? i : common;
+    do
+        at--;
+    while (at > common && (own->bytes[at] != '/' || ends_with(other->bytes, own->bytes + at)));
+    return at;
+}
+
+const char *distinguishing_folder(DwarfIndex *index, Dwarf_Die function, const char *file)
+{
+    /* Visiting every unit is slow, so the symbol table first says whether it can be of use. */
+    if (!index->sources_counted)
+        elf_file_count_sources(index->file, &index->source_counts);
+    index->sources_counted = true;
+    if (!file || source_count(&index->source_counts, base_name(file)) < 2)
+        return NULL;
+    AUTO_FREE Text own = {0};
+    append_source_path(&own, NULL, file);
+    const char *last_slash = strrchr(text_string(&own), '/');
+    if (!last_slash)
+        return NULL;
+    size_t end = (size_t)(last_slash - own.bytes), start = end;
+    Dwarf_CU *home = dwarf_declaration_of(function).cu;
+    Dwarf_Die die;
+    for (Dwarf_CU *at = NULL;
+         dwarf_get_units(index->dwarf, at, &at, NULL, NULL, &die, NULL) == 0;) {
+        const char *name = dwarf_diename(&die);
+        if (at == home || !name || !same_text(base_name(name), last_slash + 1))
+            continue;
+        Dwarf_Attribute folder;
+        AUTO_FREE Text other = {0};
+        append_source_path(&other, dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &folder)),
+                           name);
+        if (other.size && !same_text(other.bytes, own.bytes) &&
+            defines_namesake(index, dwarf_dieoffset(&die), &function))
+            start = min_u64(start, distinguishing_start(&own, &other));
+    }
+    return start < end
+               ? arena_printf(&index->arena, "%.*s", (int)(end - start - 1), own.bytes + start + 1)
+               : NULL;
+}
