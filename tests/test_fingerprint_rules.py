@@ -51,7 +51,7 @@ int *volatile nowhere;
 [[noreturn]] static void stop() { abort(); }
 [[noreturn]] static void halt() { *nowhere = 1; for (;;) raise(SIGSEGV); }
 static void Panic() { *nowhere = 2; }
-struct LogMessage { int level; ~LogMessage() { if (level) abort(); } };
+struct LogMessage { int level; ~LogMessage() { if (level) raise(SIGABRT); } };
 void pay(int n) {
     if (n == 1) stop();
     if (n == 2) halt();
@@ -122,14 +122,15 @@ def test_the_owner_is_that_of_the_own_frame_in_conans_cache(tmp_path):
         "gcc -g -O0 driver.c net/src/driver.c disk/src/driver.c",
         "clang -g -O2 $PWD/driver.c $PWD/net/src/driver.c $PWD/disk/src/driver.c",
         "mkdir out; cd out; gcc -g -O2 ../driver.c ../*/src/driver.c",
+        "clang -g -O1 -flto driver.c */src/driver.c",
         "gcc -g -O2 -flto -ffile-prefix-map=$PWD=. driver.c */src/driver.c",
     ],
 )
 def test_files_of_one_name(build, tmp_path):
-    probe = "int *volatile p%s; static int probe(void) { return *p%s + %d; }\n"
+    probe = "int *volatile p%s; static int probe(void) { return *(volatile int *)p%s + %d; }\n"
     files = {
         f"{name}/src/driver.c": probe % (name, name, len(name))
-        + f"int {name}(int n) {{ return n ? probe() : *p{name}; }}"
+        + f"static volatile int z; int {name}(int n) {{ return n ? probe() : 7 / (n + z); }}"
         for name in ("net", "disk")
     }
     files["driver.c"] = probe % ("", "", 9) + (

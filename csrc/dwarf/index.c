@@ -80,6 +80,7 @@ void dwarf_index_close(DwarfIndex *index)
     VEC_FREE(&index->discarded);
     map_free(&index->names);
     map_free(&index->source_counts);
+    map_free(&index->folders);
     lineage_free(&index->lineage);
     arena_free(&index->arena);
     dwarf_end(index->dwarf);

@@ -53,14 +53,8 @@ static size_t distinguishing_start(const Text *own, const Text *other)
     return at;
 }
 
-const char *distinguishing_folder(DwarfIndex *index, Dwarf_Die function, const char *file)
+static const char *find_folder(DwarfIndex *index, Dwarf_Die function, const char *file)
 {
-    /* Visiting every unit is slow, so the symbol table first says whether it can be of use. */
-    if (!index->sources_counted)
-        elf_file_count_sources(index->file, &index->source_counts);
-    index->sources_counted = true;
-    if (!file || source_count(&index->source_counts, base_name(file)) < 2)
-        return NULL;
     AUTO_FREE Text own = {0};
     append_source_path(&own, NULL, file);
     const char *last_slash = strrchr(text_string(&own), '/');
@@ -85,4 +79,44 @@ const char *distinguishing_folder(DwarfIndex *index, Dwarf_Die function, const c
     return start < end
                ? arena_printf(&index->arena, "%.*s", (int)(end - start - 1), own.bytes + start + 1)
                : NULL;
+}
+
+static uint64_t key_of_name(const char *path)
+{
+    return hash_bytes(0, base_name(path), strlen(base_name(path)));
+}
+
+static void count_source(DwarfIndex *index, const char *path)
+{
+    uintptr_t count = (uintptr_t)map_get(&index->source_counts, key_of_name(path));
+    map_add(&index->source_counts, key_of_name(path), (void *)(count + 1));
+}
+
+/* Visiting every unit is slow, so the symbol table serves where it lists the sources. */
+static void count_sources(DwarfIndex *index)
+{
+    AUTO_VEC Strings sources = {0};
+    bool is_whole = elf_file_list_sources(index->file, &sources);
+    index->sources_counted = true;
+    for (size_t i = 0; is_whole && i < sources.count; i++)
+        count_source(index, sources.items[i]);
+    Dwarf_Die die;
+    for (Dwarf_CU *at = NULL;
+         !is_whole && dwarf_get_units(index->dwarf, at, &at, NULL, NULL, &die, NULL) == 0;)
+        count_source(index, dwarf_diename(&die) ?: "");
+}
+
+const char *distinguishing_folder(DwarfIndex *index, Dwarf_Die function, const char *file)
+{
+    if (!index->sources_counted)
+        count_sources(index);
+    if (!file || (uintptr_t)map_get(&index->source_counts, key_of_name(file)) < 2)
+        return NULL;
+    uint64_t key = hash_word((uintptr_t)dwarf_declaration_of(function).addr, (uintptr_t)file);
+    const char *folder = map_get(&index->folders, key);
+    if (!folder) {
+        folder = find_folder(index, function, file) ?: "";
+        map_add(&index->folders, key, folder);
+    }
+    return *folder ? folder : NULL;
 }

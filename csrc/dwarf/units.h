@@ -70,8 +70,8 @@ typedef struct DwarfIndex {
     VEC(Discarded) discarded;
     LineSections line_sections;
     UnitTables tables;
-    Map names; /* by the address of the entry that holds the name */
-    Map source_counts;
+    Map names;                  /* by the address of the entry that holds the name */
+    Map source_counts, folders; /* for namesakes.c */
     bool sources_counted;
     Lineage lineage;
     Arena arena;

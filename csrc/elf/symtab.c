@@ -65,25 +65,25 @@ static void add_functions(Symbols *symbols, ElfFile *file, uint32_t type)
     }
 }
 
-size_t source_count(const Map *counts, const char *name)
-{
-    return (uintptr_t)map_get(counts, hash_bytes(0, name, strlen(name)));
-}
-
-void elf_file_count_sources(const ElfFile *file, Map *counts)
+bool elf_file_list_sources(const ElfFile *file, Strings *sources)
 {
     Table table;
     GElf_Sym entry;
     if (!open_table(file, SHT_SYMTAB, &table))
-        return;
+        return false;
+    /* The linker has one nameless file for its own symbols. Others are the output of LTO. */
+    size_t nameless = 0;
     for (int i = 0;
          gelf_getsym(table.entries, i, &entry) && GELF_ST_BIND(entry.st_info) == STB_LOCAL; i++) {
         if (GELF_ST_TYPE(entry.st_info) != STT_FILE || entry.st_name >= table.names.size)
             continue;
-        const char *name = base_name((const char *)table.names.bytes + entry.st_name);
-        map_add(counts, hash_bytes(0, name, strlen(name)),
-                (void *)(source_count(counts, name) + 1));
+        const char *name = (const char *)table.names.bytes + entry.st_name;
+        if (same_text(name, "ld-temp.o") || same_text(name, "<artificial>") ||
+            (!*name && nameless++))
+            return false;
+        VEC_ADD(sources, name);
     }
+    return sources->count != 0;
 }
 
 /* Prefers the alias that a programmer would write: `malloc` to `__libc_malloc`. */

@@ -1,7 +1,6 @@
 /* ELF symbol tables, sorted once. */
 #pragma once
 
-#include "base/map.h"
 #include "elf/elf_file.h"
 
 typedef struct {
@@ -30,7 +29,6 @@ void symtab_free(Symtab *table);
 bool elf_file_symbol(const ElfFile *file, const char *name, uint64_t *offset);
 /* The variable whose bytes include `offset`, and where it starts; or NULL. */
 const char *elf_file_variable_at(const ElfFile *file, uint64_t offset, uint64_t *start);
-/* Counts the source files that the full table lists, by base name, for source_count. */
-void elf_file_count_sources(const ElfFile *file, Map *counts);
-size_t source_count(const Map *counts, const char *name);
+/* Appends the names of the source files that the full table lists. False if it may lack some. */
+bool elf_file_list_sources(const ElfFile *file, Strings *sources);
 bool elf_file_exports_functions(const ElfFile *file);

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/vec.h"
+#include "base/cleanup.h"
 
 /* These rules decide fingerprints: changing one needs a new FINGERPRINT_VERSION. */
 

@@ -89,7 +89,8 @@ static const char *zstd_step(void *decoder, Flow *flow)
     ZSTD_outBuffer out = {flow->out, flow->out_size, 0};
     Zstd *zstd = decoder;
     size_t result = ZSTD_decompressStream(zstd->stream, &out, &in);
-    zstd_checksum_add(zstd->checksum, flow->in, in.pos, flow->out, out.pos);
+    if (zstd_checksum_add(zstd->checksum, flow->in, in.pos, flow->out, out.pos))
+        flow->zeros += out.pos;
     advance(flow, in.pos, out.pos);
     flow->at_frame_end = result == 0 && zstd_checksum_finish(zstd->checksum);
     if (result == 0 && !flow->at_frame_end)

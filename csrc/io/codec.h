@@ -12,6 +12,7 @@ typedef struct {
     uint8_t *out;
     size_t out_size;
     bool at_frame_end; /* the input may stop here */
+    size_t zeros;      /* a step may add the bytes that it wrote, if it knows that all are zero */
 } Flow;
 
 /* What a step returns when memory runs out, as opposed to the data being damaged. */

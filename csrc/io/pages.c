@@ -302,7 +302,7 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
                 budget = &pages->spare_budget;
             if (!budget || (!first_visit && kept_page(pages, start + at)))
                 continue;
-            if (all_zero(chunk + at, PAGE)) {
+            if (stream_read_zeros(pages->stream) || all_zero(chunk + at, PAGE)) {
                 keep_zeros(pages, start + at, PAGE);
                 continue;
             }

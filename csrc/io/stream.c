@@ -18,7 +18,7 @@ struct Stream {
     void *decoder;
     VEC(Mark) marks;
     uint64_t position, input_offset;
-    bool at_frame_end;
+    bool at_frame_end, read_zeros;
     const uint8_t *unread;
     size_t unread_size;
     uint8_t buffer[INPUT_BUFFER];
@@ -95,6 +95,7 @@ bool stream_read(Stream *stream, uint8_t *buffer, size_t size, size_t *got, Erro
 {
     bool read;
     *got = 0;
+    stream->read_zeros = false;
     if (!stream->codec) {
         read = input_read(stream->input, stream->position, buffer, size, got, error);
     } else if (!stream->decoder) {
@@ -106,9 +107,15 @@ bool stream_read(Stream *stream, uint8_t *buffer, size_t size, size_t *got, Erro
         stream->unread_size = flow.in_size;
         stream->at_frame_end = flow.at_frame_end;
         *got = size - flow.out_size;
+        stream->read_zeros = flow.zeros == size;
     }
     stream->position += *got;
     return read;
+}
+
+bool stream_read_zeros(const Stream *stream)
+{
+    return stream->read_zeros;
 }
 
 void stream_mark(Stream *stream)

@@ -12,6 +12,8 @@ uint64_t stream_position(const Stream *stream);
 
 /* `*got` is short only at the end or on a failure; the bytes that it counts are good either way. */
 MUST_USE bool stream_read(Stream *stream, uint8_t *buffer, size_t size, size_t *got, Error *error);
+/* Whether the last read is known to have filled its buffer with zeros. */
+bool stream_read_zeros(const Stream *stream);
 
 /* Makes the present position one that stream_approach can return to, if the format allows. */
 void stream_mark(Stream *stream);

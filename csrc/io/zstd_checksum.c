@@ -12,15 +12,16 @@
 enum {
     HAS_CHECKSUM = 1 << 2, /* in the byte after a frame's magic number */
     QUIET_INPUT = 64,      /* a block of zeros takes a few bytes */
-    QUIET_RUN_LEAST = 256 << 10,
+    HANDOVER = 1 << 20,    /* waking the thread for each block would cost more than it saves */
+    STRIPE = 32,
     OWED_MAX = 256 << 20, /* so that no wait for the thread is long */
 };
 
 struct ZstdChecksum {
     uint8_t head[5], tail[4]; /* of the frame's compressed bytes so far */
     size_t head_size;
-    uint64_t quiet_run; /* bytes decoded in a row from almost no input */
-    XXH64_state_t hash; /* belongs to the thread while zeros_owed > 0 */
+    uint64_t zeros_held; /* not yet hashed, nor handed to the thread */
+    XXH64_state_t hash;  /* belongs to the thread while zeros_owed > 0 */
     pthread_t thread;
     bool has_thread;
     pthread_mutex_t lock; /* for the next two */
@@ -29,9 +30,30 @@ struct ZstdChecksum {
     pthread_cond_t changed;
 };
 
+/* Zeros need only half of XXH64's multiplications. */
+static void update_with_zeros(XXH64_state_t *hash, uint64_t count)
+{
+    static const uint8_t zeros[STRIPE];
+    size_t head = min_u64(count, -hash->total_len % STRIPE);
+    XXH64_update(hash, zeros, head);
+    count -= head;
+    /* The four accumulators follow `total_len`, under a name that depends on xxhash's version. */
+    uint8_t *accumulators = (uint8_t *)hash + sizeof hash->total_len;
+    uint64_t lanes[4];
+    memcpy(lanes, accumulators, sizeof lanes);
+    for (uint64_t i = 0; i < count / STRIPE; i++) {
+        lanes[0] = XXH64_round(lanes[0], 0);
+        lanes[1] = XXH64_round(lanes[1], 0);
+        lanes[2] = XXH64_round(lanes[2], 0);
+        lanes[3] = XXH64_round(lanes[3], 0);
+    }
+    memcpy(accumulators, lanes, sizeof lanes);
+    hash->total_len += count - count % STRIPE;
+    XXH64_update(hash, zeros, count % STRIPE);
+}
+
 static void *hash_zeros(void *argument)
 {
-    static const uint8_t zeros[4096];
     ZstdChecksum *checksum = argument;
     pthread_mutex_lock(&checksum->lock);
     while (!checksum->closing) {
@@ -42,8 +64,7 @@ static void *hash_zeros(void *argument)
             continue;
         }
         pthread_mutex_unlock(&checksum->lock);
-        for (uint64_t done = 0; done < taken; done += sizeof zeros)
-            XXH64_update(&checksum->hash, zeros, min_u64(sizeof zeros, taken - done));
+        update_with_zeros(&checksum->hash, taken);
         pthread_mutex_lock(&checksum->lock);
         checksum->zeros_owed -= taken;
     }
@@ -61,6 +82,14 @@ static void owe(ZstdChecksum *checksum, uint64_t zeros)
         pthread_cond_signal(&checksum->changed);
     checksum->zeros_owed += zeros;
     pthread_mutex_unlock(&checksum->lock);
+}
+
+/* Afterwards the hash covers all that was added. */
+static void settle(ZstdChecksum *checksum)
+{
+    owe(checksum, 0);
+    update_with_zeros(&checksum->hash, checksum->zeros_held);
+    checksum->zeros_held = 0;
 }
 
 ZstdChecksum *zstd_checksum_create(void)
@@ -95,7 +124,7 @@ static bool is_checked(const ZstdChecksum *checksum)
     return read_uint(&head, 4) == ZSTD_MAGICNUMBER && (read_uint(&head, 1) & HAS_CHECKSUM);
 }
 
-void zstd_checksum_add(ZstdChecksum *checksum, const uint8_t *in, size_t in_size,
+bool zstd_checksum_add(ZstdChecksum *checksum, const uint8_t *in, size_t in_size,
                        const uint8_t *out, size_t out_size)
 {
     for (size_t i = 0; i < in_size && checksum->head_size < sizeof checksum->head; i++)
@@ -105,22 +134,28 @@ void zstd_checksum_add(ZstdChecksum *checksum, const uint8_t *in, size_t in_size
         checksum->tail[sizeof checksum->tail - 1] = in[i];
     }
     if (!out_size || !is_checked(checksum))
-        return;
-    checksum->quiet_run = in_size <= QUIET_INPUT ? checksum->quiet_run + out_size : 0;
-    bool is_long_run = checksum->quiet_run > QUIET_RUN_LEAST && all_zero(out, out_size);
-    if (is_long_run && !checksum->has_thread)
-        checksum->has_thread = start_thread(&checksum->thread, hash_zeros, checksum);
-    if (is_long_run && checksum->has_thread) {
-        owe(checksum, out_size);
-    } else {
-        owe(checksum, 0);
+        return false;
+    if (in_size > QUIET_INPUT || !all_zero(out, out_size)) {
+        settle(checksum);
         XXH64_update(&checksum->hash, out, out_size);
+        return false;
     }
+    checksum->zeros_held += out_size;
+    if (checksum->zeros_held < HANDOVER)
+        return true;
+    if (!checksum->has_thread)
+        checksum->has_thread = start_thread(&checksum->thread, hash_zeros, checksum);
+    if (checksum->has_thread)
+        owe(checksum, checksum->zeros_held);
+    else
+        update_with_zeros(&checksum->hash, checksum->zeros_held);
+    checksum->zeros_held = 0;
+    return true;
 }
 
 bool zstd_checksum_finish(ZstdChecksum *checksum)
 {
-    owe(checksum, 0);
+    settle(checksum);
     Reader tail = reader_over(checksum->tail, sizeof checksum->tail);
     bool sound =
         !is_checked(checksum) || read_uint(&tail, 4) == (uint32_t)XXH64_digest(&checksum->hash);
@@ -130,7 +165,7 @@ bool zstd_checksum_finish(ZstdChecksum *checksum)
 
 void zstd_checksum_jump(ZstdChecksum *checksum, bool to_frame_start)
 {
-    owe(checksum, 0);
+    settle(checksum);
     XXH64_reset(&checksum->hash, 0);
     /* In the middle of a frame the head stays zero, which turns the check off. */
     memset(checksum->head, 0, sizeof checksum->head);

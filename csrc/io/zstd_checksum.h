@@ -13,8 +13,8 @@ typedef struct ZstdChecksum ZstdChecksum;
 ZstdChecksum *zstd_checksum_create(void);
 void zstd_checksum_destroy(ZstdChecksum *checksum);
 
-/* What one step of the decoder has read and written. */
-void zstd_checksum_add(ZstdChecksum *checksum, const uint8_t *in, size_t in_size,
+/* What one step of the decoder has read and written. True if it found `out` to be zeros. */
+bool zstd_checksum_add(ZstdChecksum *checksum, const uint8_t *in, size_t in_size,
                        const uint8_t *out, size_t out_size);
 /* At a frame's end: false if it has a checksum that does not match its content. */
 bool zstd_checksum_finish(ZstdChecksum *checksum);
