@@ -1,11 +1,13 @@
 """A real collector: uploads, grouping, owners, symbols, notices, retention and limits."""
 
+import contextlib
 import gzip
 import json
 import lzma
 import random
 import re
 import socket
+import sqlite3
 import ssl
 import sys
 
@@ -18,7 +20,7 @@ from aiosmtpd.smtp import AuthResult
 from gdbext import build_id
 from gdbext.collector.builds import version_order
 from support import crashpad
-from support.collector import Collector, Service, Shop, descendants, system_libc
+from support.collector import Collector, Service, Shop, descendants, slim_core, system_libc
 from support.cores import crash
 from support.inbox import open_inbox
 from support.servers import wait_until
@@ -112,6 +114,28 @@ def test_only_a_newer_build_brings_a_resolved_bug_back(collector, shop, inbox, t
     settle(collector)
     assert sorted(event for event, _ in inbox.about(bug)[0]) == ["new", "regressed", "regressed"]
     assert [each["id"] for each in collector.groups("version=1.10")] == [bug]
+
+
+def test_a_bug_of_version_2_passes_its_state_to_its_new_id(tmp_path):
+    (tmp_path / "a.c").write_text(
+        "void abort(void); KIND void stop(void) { abort(); }\n"
+        "void pay(void) { stop(); } void ship(void) { stop(); }\n"
+        "int main(int n, char **v) { n > 1 ? ship() : pay(); }"
+    )
+    with Collector(tmp_path / "data") as collector:
+
+        def bug_of(kind, *arguments):
+            run("gcc", "-g", f"-DKIND={kind}", "a.c", "-o", "app", cwd=tmp_path)
+            collector.publish(tmp_path / "app", system_libc())
+            return collector.upload(slim_core(tmp_path / "app", *arguments), "1.0")["bug"]
+
+        old = bug_of("")  # version 2 gave this id also with _Noreturn
+        collector.form(f"/bugs/{old}/resolve")
+        with contextlib.closing(sqlite3.connect(tmp_path / "data/collector.db")) as db, db:
+            db.execute("UPDATE examples SET report = json_set(report, '$.fingerprint.version', 2)")
+        same, other = bug_of("_Noreturn"), bug_of("_Noreturn", "ship")
+        assert len({old, same, other}) == 3
+        assert [group(collector, id)["state"] for id in (same, other)] == ["regressed", "open"]
 
 
 def test_crashes_are_analysed_again_when_their_symbols_arrive(collector, inbox, tmp_path):

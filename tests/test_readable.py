@@ -27,6 +27,12 @@ def rows_of(text):
     return re.findall(r"(?m)^  #\d.*", text)
 
 
+def test_the_title_is_short_and_names_the_own_function(core):
+    title = re.search(r"bug \w+: (.*)", gdbext("report", core, env={"COLUMNS": 500}).stdout)[1]
+    assert len(title) <= 100
+    assert re.fullmatch(r"nlohmann::detail::parse_error in .*load_order", title)
+
+
 @pytest.mark.parametrize("width", [80, 100, 120, 200])
 def test_frames_fit_and_line_up(core, width):
     text = gdbext("report", core, env={"COLUMNS": width}).stdout

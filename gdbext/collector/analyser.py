@@ -15,10 +15,12 @@ from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site
 from gdbext.errors import Error, MachineError
 from gdbext.model import Module, Report
+from gdbext.noise import Noise
 from gdbext.reports.evidence import deciding_threads
 from gdbext.session import Session
 from gdbext.triage.examine import Wanted, examine_or_raise, reason_of
 from gdbext.triage.model import Group
+from gdbext.triage.sample import fingerprint_of_sample
 from gdbext.triage.workers import Heartbeat, Lost, Worker
 
 # A session never forgets a build, nor that a server lacked one.
@@ -41,6 +43,7 @@ class Analysis(NamedTuple):
     stack: str  # with symbols lacking: the same for crashes that they will show to be one bug
     version: str
     searched: float  # symbols that came after this time may have been missed
+    id_of_version_2: str
 
 
 class Unreadable(NamedTuple):
@@ -50,7 +53,7 @@ class Unreadable(NamedTuple):
 Outcome = Union[Analysis, Unreadable, Lost]
 
 
-def _analysis(group: Group, searched: float) -> Analysis | Lost:
+def _analysis(group: Group, searched: float, noise: Noise) -> Analysis | Lost:
     report: Report = group.example
     frames = [frame for thread in deciding_threads(report) for frame in thread.frames]
     by_name = {module.name: module for module in report.modules if module.build_id}
@@ -78,7 +81,8 @@ def _analysis(group: Group, searched: float) -> Analysis | Lost:
         builds = sorted(module.build_id or "" for module in report.modules)
         stack = hashlib.sha256(ascii((group.id, builds, places)).encode()).hexdigest()[:32]
     version = next(filter(None, (package_label(m.package or "") for m in own.values())), "")
-    return Analysis(group, tuple(own), lacking, stack, version, searched)
+    earlier = fingerprint_of_sample(group.sample, noise, as_version_2=True) or report.fingerprint
+    return Analysis(group, tuple(own), lacking, stack, version, searched, earlier.id)
 
 
 def open_session(site: Site, settings: Settings) -> Session:
@@ -120,7 +124,7 @@ class Analyser:
             except Error as error:
                 return Unreadable(reason_of(error, path))
             if found and found.groups:
-                return _analysis(found.groups[0], started)
+                return _analysis(found.groups[0], started, settings.noise)
             return Unreadable(
                 found.failed[0].error if found else "holds no crash; send a dump of one"
             )

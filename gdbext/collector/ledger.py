@@ -180,12 +180,30 @@ def _with_followers(db: Transaction, crash: Crash) -> list[Crash]:
     return crashes
 
 
+def _inherit(db: Transaction, analysis: Analysis) -> None:
+    """A bug that version 2 of the rules gave another id keeps what people decided about it."""
+    group, earlier = analysis.group, analysis.id_of_version_2
+    if earlier == group.id or db.row("SELECT 1 FROM bugs WHERE id = ?", group.id):
+        return
+    row = db.row("SELECT sample, report FROM examples WHERE bug = ?", earlier)
+    if not row or json.loads(row[1])["fingerprint"]["version"] > 2:
+        return
+    # That id may have covered several bugs, such as all callers of a helper. Only one was stored.
+    chosen = sum(line.startswith("frame ") for line in group.example.fingerprint.inputs)
+    pairs = zip(json.loads(row[0])["stacks"][0], group.sample.stacks[0][:chosen])
+    if all(stored["function"] == frame.function for stored, frame in pairs):
+        kept = "state, owners, assigned, first_seen, resolved, newest_version, newest_build"
+        sql = f"INSERT INTO bugs (id, quality, {kept}) SELECT ?, -1, {kept} FROM bugs WHERE id = ?"
+        db.run(sql, group.id, earlier)
+
+
 def enter(db: Transaction, crash: Crash, analysis: Analysis, keep: int) -> str | None:
     """Returns the id of a notice that may be due now."""
     group, former = analysis.group, crash.bug
     if not former and not crash.version:
         crash = crash._replace(version=clean(analysis.version, 200))
     crashes = _with_followers(db, crash)
+    _inherit(db, analysis)
     row = db.row(f"SELECT {', '.join(_Bug._fields)} FROM bugs WHERE id = ?", group.id)
     bug = _Bug(*row) if row else _Bug("open", -1, "", 0, "", 0, 0)
     notice = None
