@@ -119,6 +119,9 @@ def fingerprint(
 ) -> tuple[Fingerprint, tuple[str, ...]]:
     """Also the role of each frame, stack after stack."""
 
+def expect_busy_cores() -> None:
+    """Has this process decode dumps on one thread from now on."""
+
 def package_of(file: bytes, /) -> bytes:
     """The start of a source path that names a vendored or cached package; empty if none."""
 

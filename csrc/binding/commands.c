@@ -8,6 +8,7 @@
 #include "cli/parse.h"
 #include "cli/progress_line.h"
 #include "dump/open.h"
+#include "io/zstd_checksum.h"
 
 static bool succeeded(PyObject *result, Error *error)
 {
@@ -200,7 +201,14 @@ static PyObject *show_progress_object(PyObject *module, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
+static PyObject *expect_busy_cores(PyObject *module, PyObject *nothing)
+{
+    zstd_checksum_uses_thread = false;
+    Py_RETURN_NONE;
+}
+
 PyMethodDef command_functions[] = {
+    {"expect_busy_cores", expect_busy_cores, METH_NOARGS, NULL},
     {"run_command", run_command, METH_VARARGS, NULL},
     {"syntax", syntax, METH_O, NULL},
     {"status_for", status_object, METH_VARARGS, NULL},

@@ -17,6 +17,8 @@ enum {
     OWED_MAX = 256 << 20, /* so that no wait for the thread is long */
 };
 
+bool zstd_checksum_uses_thread = true;
+
 struct ZstdChecksum {
     uint8_t head[5], tail[4]; /* of the frame's compressed bytes so far */
     size_t head_size;
@@ -143,7 +145,7 @@ bool zstd_checksum_add(ZstdChecksum *checksum, const uint8_t *in, size_t in_size
     checksum->zeros_held += out_size;
     if (checksum->zeros_held < HANDOVER)
         return true;
-    if (!checksum->has_thread)
+    if (!checksum->has_thread && zstd_checksum_uses_thread)
         checksum->has_thread = start_thread(&checksum->thread, hash_zeros, checksum);
     if (checksum->has_thread)
         owe(checksum, checksum->zeros_held);

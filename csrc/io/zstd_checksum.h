@@ -10,6 +10,9 @@
 
 typedef struct ZstdChecksum ZstdChecksum;
 
+/* Clear it where other processes keep every core busy: the thread then only adds switches. */
+extern bool zstd_checksum_uses_thread;
+
 ZstdChecksum *zstd_checksum_create(void);
 void zstd_checksum_destroy(ZstdChecksum *checksum);
 

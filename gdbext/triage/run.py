@@ -6,6 +6,7 @@ import contextlib
 import os
 from typing import NamedTuple
 
+from gdbext._native import expect_busy_cores
 from gdbext.model import SCHEMA
 from gdbext.session import Progress, Session
 from gdbext.triage.examine import Wanted, examine, failure
@@ -52,6 +53,8 @@ def group_inputs(
     """Also returns how many files were no dumps. Each worker goes on with a copy of `session`."""
 
     def job(path: str, heartbeat: Heartbeat) -> Triage | None:
+        if fills_cores:
+            expect_busy_cores()
         part = examine(session, path, wanted, heartbeat)
         return part and examples.thin(_without_misread(_with_unread(part, path)))
 
@@ -62,6 +65,7 @@ def group_inputs(
     grouping, examples = Grouping(), ExampleFilter()
     grouping.add(Triage(SCHEMA, (), tuple(inputs.failed)))
     passed_over, total = inputs.passed_over, len(inputs.files)
+    fills_cores = min(limits.jobs, total) >= len(os.sched_getaffinity(0))
     show(0)
     with contextlib.closing(run_each(job, inputs.files, *limits)) as results:
         for done, (path, part) in enumerate(results, 1):
