@@ -1,5 +1,6 @@
 """Real C++ fits the terminal and the page, with the program's own frames in view."""
 
+import json
 import random
 import re
 import shutil
@@ -76,6 +77,37 @@ def test_gdb_and_triage_take_the_width(core):
         assert re.search(r"load_order.*templates\.cc:26", text)
 
 
+def test_a_long_module_leaves_room_for_names(core, tmp_path):
+    saved = report(core)
+    for frame in saved["threads"][0]["frames"][:-4]:
+        frame.update(module="libabsl_synchronization.so.20220623.0.0", file=None, line=None)
+    (tmp_path / "saved.json").write_text(json.dumps(saved))
+    text = gdbext("report", tmp_path / "saved.json", env={"COLUMNS": 80}).stdout
+    assert re.search(r"shop::pricing::load_order\(…\) +libabsl_sync\w+…\+0x\w+\n", text)
+    assert max(map(len, rows_of(text))) <= 80
+
+
+def test_triage_shows_the_threads_of_a_deadlock(tmp_path):
+    (tmp_path / "app.c").write_text(
+        """#include <pthread.h>
+        #include <signal.h>
+        #include <unistd.h>
+        pthread_mutex_t stock;
+        void *restock(void *p) { pthread_mutex_lock(&stock); pthread_mutex_lock(&stock); return p; }
+        void *watch(void *p) { usleep(200000); kill(getpid(), SIGQUIT); return p; }
+        int main() {
+            pthread_t thread;
+            signal(SIGQUIT, SIG_DFL);
+            pthread_create(&thread, 0, watch, 0);
+            pthread_create(&thread, 0, restock, 0);
+            return pthread_join(thread, 0);
+        }"""
+    )
+    run("gcc", "-g", "app.c", "-o", "app", cwd=tmp_path)
+    text = gdbext("triage", crash(tmp_path, "./app"), status=4).stdout
+    assert re.search(r"(?s)Thread \d+.*stock.*restock +app\.c:5", text)
+
+
 def test_the_page_has_file_and_line_in_view(core, tmp_path):
     gdbext("triage", core, "-o", tmp_path / "page.html", status=4)
     with open_page(tmp_path / "page.html") as page:
@@ -104,7 +136,7 @@ def test_the_page_has_file_and_line_in_view(core, tmp_path):
         ("a::operator< <std::pair<int, int> >(int, long)", 22, "a::operator< <…>(…)"),
         ("a::Box<long long>::operator->() const", 24, "a::Box<…>::operator->()"),
         ("f(int, int)::{lambda(char, char)#1}::operator()(char, char) const", 44,
-         "f(…)::{lambda(…)#1}::operator()(…)"),
+         "f(…)::{lambda(…)#1}(…)"),
         ("<shop::Cart<u64, u64> as core::ops::Drop>::drop", 42,
          "<shop::Cart<…> as core::ops::Drop>::drop"),
         ("net/http.(*Server).Serve", 20, "….(*Server).Serve"),

@@ -59,6 +59,9 @@ static void append_with_depth(Text *text, const char *name, int depth_kept, bool
         } else if (!keeps_parameters && starts_with(at, " const") &&
                    !isalnum((unsigned char)at[6])) {
             next = at + strlen(" const");
+        } else if (!keeps_parameters && starts_with(at, "}::operator()")) { /* a lambda's body */
+            text_add(text, "}");
+            next = at + strlen("}::operator()");
         } else {
             next = at + (operator_length(name, at) ?: starts_with(at, "->") ? 2 : 1);
             depth += is_arguments - (*at == '>' && depth);
@@ -78,6 +81,20 @@ static const char *after_scope(const char *name)
         at = symbol ? at + symbol : strchr("<([{", *at) ? skip_brackets(name, at) : at + 1;
     }
     return NULL;
+}
+
+/* As much as fits before a final `…`. */
+static void append_cut(Text *text, const char *at, const char *end, size_t width)
+{
+    AUTO_FREE Text unused = {0};
+    for (size_t used = 0; at < end;) {
+        const char *character = at;
+        next_character(&at, end);
+        if ((used += append_printable(&unused, character, (size_t)(at - character))) >= width)
+            break;
+        text_append(text, character, (size_t)(at - character));
+    }
+    text_add(text, "…");
 }
 
 void append_folded_name(Text *text, const char *name, size_t width)
@@ -116,23 +133,20 @@ void append_folded_name(Text *text, const char *name, size_t width)
         text_add(text, "…");
         width -= width > 0;
     }
-    if (needed <= width) {
+    if (needed <= width)
         text_add(text, rest);
-        return;
-    }
-    const char *end = strchr(rest, '\0');
-    for (size_t used = 0; rest < end;) {
-        const char *character = rest;
-        next_character(&rest, end);
-        if ((used += append_printable(&shorter, character, (size_t)(rest - character))) >= width)
-            break;
-        text_append(text, character, (size_t)(rest - character));
-    }
-    text_add(text, "…");
+    else
+        append_cut(text, rest, strchr(rest, '\0'), width);
 }
 
 void append_folded_place(Text *text, const char *place, size_t width)
 {
+    const char *offset = strchr(place, '/') ? NULL : strrchr(place, '+');
+    if (offset && starts_with(offset, "+0x") && printable_width(place) > width) {
+        append_cut(text, place, offset, width - min_u64(width, strlen(offset)));
+        text_add(text, offset);
+        return;
+    }
     const char *rest = printable_width(place) <= width ? NULL : strchr(place + 1, '/');
     size_t needed = printable_width(rest);
     AUTO_FREE Text unused = {0};

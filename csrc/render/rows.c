@@ -9,6 +9,7 @@
 enum {
     COLUMN_GAP = 3,
     NAME_COLUMN_LEAST = 20,
+    MODULE_PLACE_LEAST = 26,
     /* With --all, what is wider than these pushes the rest of its own row aside. */
     NAME_COLUMN_MAX = 56,
     PLACE_COLUMN_MAX = 40,
@@ -79,6 +80,8 @@ static const Needs *needs_of(Page *page, const Frame *frame, uint64_t key)
     Needs needs = {printable_width(name.bytes), printable_width(remarks.bytes),
                    printable_width(own.bytes), printable_width(place),
                    .file_name = printable_width(base_name(place))};
+    if (!frame->file)
+        needs.file_name = min_u64(needs.file_name, MODULE_PLACE_LEAST);
     needs.own_place = is_own_frame(frame) ? needs.place : needs.file_name;
     return remember(page, &page->needs, key, &needs, sizeof needs);
 }

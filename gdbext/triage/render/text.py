@@ -9,12 +9,13 @@ from typing import Iterable, Iterator, NamedTuple
 from gdbext._native import access_text, folded_name, heap_text, report_text
 from gdbext.model import Report
 from gdbext.render.terminal import Palette, plural, printable
-from gdbext.reports.evidence import program_name
+from gdbext.reports.evidence import deciding_threads, program_name
 from gdbext.triage.model import Group, Triage
 
 DUMPS_SHOWN = 3
 CALL_PATHS_SHOWN = 5
 STACK_LINES_SHOWN = 12
+HUNG_THREADS_SHOWN = 4
 PATH_NAME_WIDTH = 48
 COLOUR = re.compile(r"\x1b\[([\d;]+)m(.*?)\x1b\[0m")
 OWN_FUNCTION = "1;33"  # the colour that csrc/render/terminal.c gives the program's own frames
@@ -54,8 +55,11 @@ def new_first(triage: Triage) -> list[Group]:
 
 
 def sections(report: Report, width: int = 0) -> list[Section]:
-    """As `gdbext report` shows it, without its summary. The crashed thread is first."""
-    paragraphs = report_text(report._replace(warnings=(), complete=True), True, width)
+    """As `gdbext report` shows it, without its summary. The threads that decide the id lead."""
+    deciding = {thread.tid for thread in deciding_threads(report)}
+    threads = tuple(sorted(report.threads, key=lambda thread: thread.tid not in deciding))
+    shown = report._replace(warnings=(), complete=True, threads=threads)
+    paragraphs = report_text(shown, True, width)
     paragraphs = paragraphs.replace(" (--all shows them)", "")
     split = (paragraph.split("\n") for paragraph in paragraphs.rstrip("\n").split("\n\n")[1:])
     return [Section(COLOUR.sub(r"\2", heading), lines) for heading, *lines in split]
@@ -100,13 +104,27 @@ def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, s
     return ((label, printable(text)) for label, text in found if text)
 
 
-def top_of_stack(group: Group, limit: int, colour: bool = False, width: int = 0) -> list[str]:
+def _shortened(lines: list[str], limit: int) -> list[str]:
     """The first lines, and the program's own first frame even if it comes later."""
-    lines = sections(group.example, width)[0].lines
     own = next((i for i, line in enumerate(lines) if f"\x1b[{OWN_FUNCTION}m" in line), 0)
     gap = ["      ..."]
     shown = lines[:limit] if own < limit else [*lines[: limit - 2], *gap, lines[own]]
-    shown += gap * (len(lines) > max(limit, own + 1))
+    return shown + gap * (len(lines) > max(limit, own + 1))
+
+
+def top_of_stack(group: Group, limit: int, colour: bool = False, width: int = 0) -> list[str]:
+    """Of the crashed thread; or of each that decides a hang's id, under its heading."""
+    report = group.example
+    deciding = deciding_threads(report)[:HUNG_THREADS_SHOWN]
+    stacks = sections(report, width)[: len(deciding)]
+    if deciding == [report.threads[0]] and not report.crash.deadlock:
+        shown = _shortened(stacks[0].lines, limit)
+    else:
+        shown = [
+            line
+            for each in stacks
+            for line in (f"  {each.heading}", *_shortened(each.lines, limit))
+        ]
     return shown if colour else [COLOUR.sub(r"\2", line) for line in shown]
 
 
