@@ -3,7 +3,7 @@ from typing import Any, Callable, NewType, Sequence
 
 from typing_extensions import TypeAlias
 
-from gdbext.model import Fingerprint, Frame, Report, Thread
+from gdbext.model import Fingerprint, Frame, Report, Site, Thread
 from gdbext.noise import Noise
 from gdbext.reports.live import LiveProcess
 
@@ -108,6 +108,7 @@ def fetch(
 ) -> tuple[str | None, str | None]:
     """The file's path; or else what failed, unless the file is simply absent."""
 
+def site(report: Report, /) -> Site: ...
 def fingerprint(
     stacks: list[list[_Frame]],
     kind: str,

@@ -228,6 +228,19 @@ class Crash(NamedTuple):
     blocker: int | None = None
 
 
+class Site(NamedTuple):
+    at: str | None = None
+    build: str | None = None
+    source: str | None = None
+    pointer: str | None = None
+    fault: str | None = None
+    finding: str | None = None
+    message: str | None = None
+    rethrown: bool = False
+    callers: tuple[str, ...] = ()
+    passed: int = 0
+
+
 class Fingerprint(NamedTuple):
     id: str
     title: str
@@ -236,6 +249,7 @@ class Fingerprint(NamedTuple):
     generic: bool
     version: int
     inputs: tuple[str, ...]
+    site: Site | None = None
 
 
 class Report(NamedTuple):

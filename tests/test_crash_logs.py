@@ -9,6 +9,9 @@ import pytest
 
 import gdbext as api
 from gdbext.errors import Error, NotADump
+from gdbext.model import Site
+from gdbext.reports.saved import from_json
+from gdbext.triage.sites import compare
 from support import cores, logs
 from support.logs import log_of, stripped
 from support.tools import ROOT, functions, gdb, gdbext, report, run
@@ -45,6 +48,9 @@ def test_handler_log_is_as_good_as_the_core(built, tmp_path, how):
     assert from_log["crash"]["kind"] == from_core["crash"]["kind"]
     assert (from_log["complete"], from_log["warnings"]) == (True, [])
     if how != "overflow":  # which ends wherever the stack does
+        sites = [from_json(Site, each["fingerprint"].pop("site")) for each in (from_core, from_log)]
+        assert sites[0].at == sites[1].at
+        assert compare(*sites).matches
         assert from_log["fingerprint"] == from_core["fingerprint"]
         assert from_log["crash"]["message"] == from_core["crash"]["message"]
         # Where it ends in a jump, only the core's GOT shows that __assert_fail was called.

@@ -12,7 +12,10 @@ import pytest
 from test_corpus import QEMU
 
 from gdbext import _native
+from gdbext.model import Site
+from gdbext.reports.saved import from_json
 from gdbext.session import Session
+from gdbext.triage.sites import compare
 from support import crashpad, minidump
 from support.corpus import AARCH64_ROOT, CASES, NAMES, Case, wait_for_rest
 from support.elfcore import NT_PRSTATUS, Core
@@ -58,12 +61,20 @@ def from_lldb(corpus, tmp_path_factory):
     return minidump.by_lldb(tmp_path_factory.mktemp("lldb"), program, env=["SECRET=hunter2"])
 
 
+def check_same_bug(found, core):
+    """Without the heap, a site may have fewer descriptions, but never other ones."""
+    less, whole = found["fingerprint"], core["fingerprint"]
+    assert {**less, "site": None} == {**whole, "site": None}
+    assert less["site"].get("at") == whole["site"].get("at")
+    assert compare(from_json(Site, whole["site"]), from_json(Site, less["site"])).matches
+
+
 def check_against_core(case, dump, *arguments):
     found, core = case.report(*arguments, dump=dump), case.report(*arguments)
     case.check_stacks(found)
     assert found["crash"]["signal"] == core["crash"]["signal"]
     assert found["crash"]["kind"] == core["crash"]["kind"]
-    assert found["fingerprint"] == core["fingerprint"]
+    check_same_bug(found, core)
     assert found["process"]["arch"] == core["process"]["arch"]
     return found, core
 
@@ -116,7 +127,7 @@ def test_files_from_a_server(tmp_path, crash):
         found = report(dump, env={"DEBUGINFOD_URLS": url})
     case.check_stacks(found)
     assert found["crash"]["kind"] == core["crash"]["kind"]
-    assert found["fingerprint"] == core["fingerprint"]
+    check_same_bug(found, core)
 
 
 def test_static_program(crash, tmp_path):

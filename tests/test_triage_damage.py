@@ -252,7 +252,7 @@ def test_a_kind_and_fields_of_a_later_version(samples, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     later = json.loads(samples[2])
     later["crash"].update(kind="use-after-free", lease={"state": "expired"})
-    later["fingerprint"].update(id="0123456789abcdef", version=99, site="x")
+    later["fingerprint"].update(id="0123456789abcdef", version=99, colour="x")
     later["threads"][0]["frames"][0].update(language="c", registers={"rax": [1]})
     Path("later.json").write_text(json.dumps({**later, "tasks": []}))
     Path("gdbext.ini").write_text("[noise]\nfunctions = complain\n")

@@ -4,6 +4,7 @@
 
 #include "fingerprint/fingerprint.h"
 #include "fingerprint/packages.h"
+#include "fingerprint/site.h"
 #include "model/stacks.h"
 
 typedef VEC(Frames) Stacks;
@@ -107,6 +108,16 @@ static PyObject *fingerprint(PyObject *module, PyObject *arguments)
     return object ? Py_BuildValue("ON", object, roles_object(&stacks)) : NULL;
 }
 
+static PyObject *site(PyObject *module, PyObject *object)
+{
+    CLEANUP(report_free) Report report = {0};
+    if (!load_report(object, &report))
+        return NULL;
+    return site_compute(&report, NULL)
+               ? model_object(&report, &CrashSite_type, report.fingerprint.site)
+               : PyErr_NoMemory();
+}
+
 static PyObject *package_of(PyObject *module, PyObject *file)
 {
     const char *path = PyBytes_AsString(file);
@@ -115,6 +126,7 @@ static PyObject *package_of(PyObject *module, PyObject *file)
 
 PyMethodDef fingerprint_functions[] = {
     {"package_of", package_of, METH_O, NULL},
+    {"site", site, METH_O, NULL},
     {"fingerprint", fingerprint, METH_VARARGS, NULL},
     {0},
 };

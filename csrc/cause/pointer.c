@@ -180,6 +180,53 @@ static void describe_target(Analysis *analysis, const Use *use)
     access->type = access->virtual ? ACCESS_CALL : access->type;
 }
 
+/* The call that made a frame. False unless its place and the caller's registers are certain. */
+static bool call_into(Analysis *analysis, size_t frame, Use *call, Instruction *instruction)
+{
+    const Stack *stack = crashed_thread(analysis)->stack;
+    if (frame + 1 >= stack->frames.count)
+        return false;
+    const StackFrame *caller = &stack->frames.items[frame + 1];
+    if (caller->trust == TRUST_TAIL_CALL || caller->is_unsure || caller->is_trampoline ||
+        caller->exact)
+        return false;
+    *instruction = transfer_before(&analysis->process, caller->pc, CALLS);
+    *call = (Use){frame + 1, stack_registers(stack, caller)};
+    call->registers.pc = caller->pc - instruction->length;
+    return instruction->transfer == CALLS;
+}
+
+/* Whether a call led straight to the function that `pc` is in, with no tail call on the way. A
+ * library's functions are compared by name, since a minidump lacks the offset table. */
+static bool calls_function_at(Analysis *analysis, const Instruction *call, uint64_t pc)
+{
+    Process *process = &analysis->process;
+    Range extent;
+    const char *import = import_called(process, call);
+    const Module *module = dump_module_at(process->dump, pc);
+    if (!module || !process_extent_at(process, pc, &extent))
+        return false;
+    return destination_of(process, call) == extent.start ||
+           (import && process_symbol(process, module, import) == extent.start);
+}
+
+/* Follows an argument up through the callers that only passed it on. */
+static size_t frame_that_made(Analysis *analysis, Use use)
+{
+    size_t frame = use.frame;
+    for (int depth = 1; use.plan.argument != NO_OPERAND; depth++) {
+        int number = use.plan.argument;
+        uint64_t pc = use.registers.pc;
+        Instruction instruction;
+        if (!call_into(analysis, frame++, &use, &instruction) || depth == CALLERS_MAX ||
+            !calls_function_at(analysis, &instruction, pc) ||
+            !plan_pointer(&analysis->process, use.registers.pc, number, false, &use.plan,
+                          &use.function))
+            break;
+    }
+    return frame;
+}
+
 static bool blame_link(Analysis *analysis, const Use *use, uint64_t address)
 {
     const PointerPlan *plan = &use->plan;
@@ -190,6 +237,8 @@ static bool blame_link(Analysis *analysis, const Use *use, uint64_t address)
     if (may_be_index || !first_value(use, address, &value) ||
         !blame(analysis, value, plan->links[0].expression, use->function))
         return false;
+    analysis->cause.pointer->made_in = (uint32_t)frame_that_made(analysis, *use);
+    analysis->cause.pointer->is_parameter = plan->is_parameter;
     describe_target(analysis, use);
     add_parents(analysis, use, 1);
     if (plan->links[0].is_indexed && plan->element_size) {
@@ -232,36 +281,6 @@ static void blame_register(Analysis *analysis, const Use *use)
     }
     if (has_base && blame(analysis, base, NULL, NULL))
         blame_index(analysis, index, NULL);
-}
-
-/* The call that made a frame. False unless its place and the caller's registers are certain. */
-static bool call_into(Analysis *analysis, size_t frame, Use *call, Instruction *instruction)
-{
-    const Stack *stack = crashed_thread(analysis)->stack;
-    if (frame + 1 >= stack->frames.count)
-        return false;
-    const StackFrame *caller = &stack->frames.items[frame + 1];
-    if (caller->trust == TRUST_TAIL_CALL || caller->is_unsure || caller->is_trampoline ||
-        caller->exact)
-        return false;
-    *instruction = transfer_before(&analysis->process, caller->pc, CALLS);
-    *call = (Use){frame + 1, stack_registers(stack, caller)};
-    call->registers.pc = caller->pc - instruction->length;
-    return instruction->transfer == CALLS;
-}
-
-/* Whether a call led straight to the function that `pc` is in, with no tail call on the way. A
- * library's functions are compared by name, since a minidump lacks the offset table. */
-static bool calls_function_at(Analysis *analysis, const Instruction *call, uint64_t pc)
-{
-    Process *process = &analysis->process;
-    Range extent;
-    const char *import = import_called(process, call);
-    const Module *module = dump_module_at(process->dump, pc);
-    if (!module || !process_extent_at(process, pc, &extent))
-        return false;
-    return destination_of(process, call) == extent.start ||
-           (import && process_symbol(process, module, import) == extent.start);
 }
 
 static const char *name_of_callee(Analysis *analysis, const Instruction *call)

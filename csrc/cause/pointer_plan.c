@@ -197,6 +197,16 @@ static void name_method(Planner *planner)
     }
 }
 
+static bool is_parameter(Namer *namer, const ValueName *name)
+{
+    VEC_EACH (local, &namer->scopes.locals) {
+        if ((int)local->block == name->scope && dwarf_tag(&local->die) == DW_TAG_formal_parameter &&
+            same_text(dwarf_diename(&local->die), name->text))
+            return true;
+    }
+    return false;
+}
+
 static void name_operand(Planner *planner)
 {
     Namer *namer = &planner->namer;
@@ -244,6 +254,7 @@ static void name_operand(Planner *planner)
         plan->argument = NO_OPERAND;
         set_text(plan->links[0].expression, "&", target.text);
     }
+    plan->is_parameter = is_parameter(namer, best);
     plan->names_are_internal = best->cost >= COST_OF_INTERNAL_NAME;
     /* A global's name means the same in the function itself. */
     Dwarf_Die *function = &namer->scopes.blocks.items[scope == GLOBAL_SCOPE ? 0 : scope].die;

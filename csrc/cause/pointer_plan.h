@@ -31,6 +31,7 @@ typedef struct {
     char target[PLAN_TEXT_SIZE];       /* what is at the address */
     char index[PLAN_TEXT_SIZE];
     uint8_t names_are_internal; /* they are a library's, so a caller's are better */
+    uint8_t is_parameter;       /* the first link is one, perhaps of an inlined call */
     PlanLink links[PLAN_LINKS];
 } PointerPlan;
 

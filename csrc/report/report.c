@@ -5,6 +5,7 @@
 #include "cause/failed_allocation.h"
 #include "cause/waits.h"
 #include "fingerprint/fingerprint.h"
+#include "fingerprint/site.h"
 #include "languages/languages.h"
 #include "model/stacks.h"
 #include "report/completeness.h"
@@ -13,6 +14,7 @@
 #include "report/frames.h"
 #include "report/logged_process.h"
 #include "report/logged_words.h"
+#include "report/source.h"
 #include "report/traced_calls.h"
 #include "unwind/missing_callees.h"
 #include "unwind/tail_calls.h"
@@ -162,6 +164,12 @@ static bool find_only_stacks(Analysis *analysis, Dump *dump, Session *session, P
            (list_modules(analysis) || fail_memory(error));
 }
 
+static char *read_source_of(void *context, const Frame *frame)
+{
+    Analysis *analysis = context;
+    return read_local_source(&analysis->report, frame, analysis->process.session);
+}
+
 bool report_make(Analysis *analysis, Dump *dump, Session *session, const ReportOptions *options,
                  Progress *progress, Error *error)
 {
@@ -172,7 +180,9 @@ bool report_make(Analysis *analysis, Dump *dump, Session *session, const ReportO
     if (all_modules)
         gather_files(analysis);
     if (!describe_modules(analysis, all_modules) ||
-        (!options->only_modules && !describe_process(analysis, options->with_environment)))
+        (!options->only_modules &&
+         (!describe_process(analysis, options->with_environment) ||
+          !site_compute(&analysis->report, &(SourceReader){read_source_of, analysis}))))
         return fail_memory(error);
     return !progress->cancelled || fail_cancelled(error);
 }

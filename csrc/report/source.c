@@ -58,11 +58,16 @@ static bool unchanged_since_build(const char *file, const ModuleReport *module,
     return any_local;
 }
 
-const char *find_source(Report *report, const Frame *frame, Session *session, Progress *progress)
+static bool may_have_source(const Report *report, const Frame *frame)
+{
+    return frame->file && *frame->file == '/' && module_of(&report->modules, frame)->files.debug;
+}
+
+static const char *find_local_source(Report *report, const Frame *frame, const Session *session)
 {
     const ModuleReport *module = module_of(&report->modules, frame);
     const char *file = frame->file;
-    if (!file || *file != '/' || !module->files.debug)
+    if (!may_have_source(report, frame))
         return NULL;
     BuildId id;
     bool has_id = module->build_id && build_id_parse(module->build_id, &id);
@@ -74,11 +79,18 @@ const char *find_source(Report *report, const Frame *frame, Session *session, Pr
         if (stat(text_string(&stored), &status) == 0 && S_ISREG(status.st_mode))
             return arena_strdup(&report->arena, stored.bytes);
     }
-    if (!depends_on_reader(file) &&
-        unchanged_since_build(file, module, &session->options.downloads))
-        return file;
-    if (!has_id)
-        return NULL;
+    bool is_current = !depends_on_reader(file) &&
+                      unchanged_since_build(file, module, &session->options.downloads);
+    return is_current ? file : NULL;
+}
+
+const char *find_source(Report *report, const Frame *frame, Session *session, Progress *progress)
+{
+    const char *file = frame->file, *local = find_local_source(report, frame, session);
+    const char *hex = module_of(&report->modules, frame)->build_id;
+    BuildId id;
+    if (local || !may_have_source(report, frame) || !hex || !build_id_parse(hex, &id))
+        return local;
     session_use(session);
     Download *download = download_start(session->downloads, &id, ARTIFACT_SOURCE, file, NULL);
     const DownloadResult *result =
@@ -102,6 +114,12 @@ static char *read_source(const char *path)
                    (status.st_size > SOURCE_SIZE_MAX || read_to_end(fd, SOURCE_SIZE_MAX, &content))
                ? TAKE(content.bytes)
                : NULL;
+}
+
+char *read_local_source(Report *report, const Frame *frame, const Session *session)
+{
+    const char *path = find_local_source(report, frame, session);
+    return path ? read_source(path) : NULL;
 }
 
 Excerpt find_excerpt(Report *report, Session *session, Progress *progress)

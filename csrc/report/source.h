@@ -19,5 +19,7 @@ bool depends_on_reader(const char *file);
  * failure makes the report incomplete, with a warning; the frames stand, so it is none of the
  * report's `failures`. */
 const char *find_source(Report *report, const Frame *frame, Session *session, Progress *progress);
+/* That content, to be freed, if it can be had without a download; else NULL. */
+char *read_local_source(Report *report, const Frame *frame, const Session *session);
 /* It has no lines if they cannot be had. */
 Excerpt find_excerpt(Report *report, Session *session, Progress *progress);

@@ -55,7 +55,14 @@ def declare(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--known", metavar="FILE", help="the list of bugs that are not new")
     parser.add_argument(
-        "--update-known", action="store_true", help="add the new bugs to that list, or create it"
+        "--update-known",
+        action="store_true",
+        help="add the new bugs and sites to that list, or create it",
+    )
+    parser.add_argument(
+        "--tighten-known",
+        action="store_true",
+        help="give that list's entries without sites those of these dumps",
     )
     parser.add_argument("--owners", metavar="CODEOWNERS", help="name each bug's owners")
     options.add_symbol_options(parser)
@@ -150,6 +157,8 @@ def _warn_of_other_rules(triage: Triage, noise: Noise, host: Host) -> None:
 def run(args: Namespace, host: Host) -> Status:
     if args.update_known and not args.known:
         raise UsageError("--update-known needs --known FILE")
+    if args.tighten_known and not args.known:
+        raise UsageError("--tighten-known needs --known FILE")
     destinations = _destinations(args.outputs)
     inputs = find_inputs(args.paths, skipped=destinations, exclude=args.exclude)
     owners = Owners.from_file(args.owners) if args.owners else None
@@ -165,9 +174,16 @@ def run(args: Namespace, host: Host) -> Status:
     if passed_over:
         host.say(f"Passed over {plural(passed_over, 'file')} without a crash.")
     _warn_of_other_rules(triage, session.noise, host)
-    if known and args.update_known:
-        host.say(f"Added {plural(known.add(triage.groups), 'bug')} to {args.known}.")
+    if known and (args.update_known or args.tighten_known):
+        bugs, sites = known.add(triage.groups, args.update_known, args.tighten_known)
+        also = f", and {plural(sites, 'site')} to bugs that it had" if sites else ""
+        host.say(f"Added {plural(bugs, 'bug')} to {args.known}{also}.")
     triage = label(triage, known, owners)
+    if triage.entries_without_sites:
+        host.say(
+            f"Entries without sites in {args.known}: {triage.entries_without_sites:,}. Each passes "
+            "every crash with its id. To tighten them, triage their dumps with --tighten-known."
+        )
     _deliver(triage, destinations, host)
     if "-" not in destinations:
         host.say(headline(triage))

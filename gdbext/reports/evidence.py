@@ -102,4 +102,7 @@ def refingerprint(report: Report, noise: Noise) -> Report:
     remaining = iter(roles)
     changed = {thread.tid: _with_roles(thread, remaining) for thread in deciding}
     threads = tuple(changed.get(thread.tid, thread) for thread in report.threads)
-    return report._replace(fingerprint=fingerprint, threads=threads)
+    site, saved = _native.site(report._replace(threads=threads[:1])), report.fingerprint.site
+    # The saved one had the dump and the sources at hand. It holds unless other frames count now.
+    site = saved if saved and saved.at == site.at else site
+    return report._replace(fingerprint=fingerprint._replace(site=site), threads=threads)

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from gdbext.errors import Error, NotADump
 from gdbext.explain import explain
-from gdbext.model import SCHEMA, Files, Report, Thread
+from gdbext.model import SCHEMA, Files, Report, Site, Thread
 from gdbext.noise import NO_NOISE, Noise
 from gdbext.python_frames import merged_frames
 from gdbext.reports.evidence import deciding_threads, refingerprint
 from gdbext.reports.saved import check_schema, from_json, parse_json, report_from
 from gdbext.session import Progress, Session
-from gdbext.triage.model import CallPath, Failure, Group, Member, Triage
+from gdbext.triage.model import CallPath, Failure, Group, Member, Sighting, Triage
 from gdbext.triage.promises import check_passed_over, must_be_dump
 from gdbext.triage.sample import fingerprint_of_sample, sample_of
 
@@ -91,9 +91,19 @@ def group_of(report: Report, dump: str) -> Group:
         known=False,
         note=None,
         call_paths=(CallPath(min(map(_call_path, threads), default=()), 1),),
-        members=(Member(dump, _process_key(report), report.complete, fingerprint.exact, 0),),
+        members=(Member(dump, _process_key(report), report.complete, fingerprint.exact, 0, 0),),
         sample=sample_of(report),
         example=_example(report),
+        sites=(Sighting.unjudged(fingerprint.site or Site()),),
+    )
+
+
+def _with_sites(group: Group, site: Site | None) -> Group:
+    """An older result, or the collector's, shows the site of only the dumps like its example."""
+    exact = group.members[0].exact
+    return group._replace(
+        sites=(Sighting.unjudged(site or Site()), Sighting.unjudged(Site())),
+        members=tuple(each._replace(site=int(each.exact != exact)) for each in group.members),
     )
 
 
@@ -107,13 +117,16 @@ def _saved_triage(document: dict[str, Any], path: str, wanted: Wanted) -> Triage
             and group.members
             and group.id == group.example.fingerprint.id
             and all(member.call_path in indices for member in group.members)
+            and all(member.site in (range(len(group.sites)) or [None]) for member in group.members)
         ):
             raise ValueError(f"the group {group.id[:40]!r} is damaged")
         fingerprint_of_sample(group.sample, NO_NOISE)  # raises if the engine cannot take it
         example = report_from(saved["example"], path, *wanted)
-        refingerprint(example, NO_NOISE)
-        groups.append(group._replace(example=example))
-    return triage._replace(groups=tuple(groups))
+        again = refingerprint(example, NO_NOISE)
+        site = example.fingerprint.site or again.fingerprint.site
+        whole = group if group.sites else _with_sites(group, site)
+        groups.append(whole._replace(example=example))
+    return Triage(SCHEMA, tuple(groups), triage.failed)
 
 
 def _saved_report(document: dict[str, Any], path: str, wanted: Wanted, noise: Noise) -> Report:
@@ -124,7 +137,8 @@ def _saved_report(document: dict[str, Any], path: str, wanted: Wanted, noise: No
     report = saved if keeps_id and ID.fullmatch(saved.fingerprint.id) else again
     if not ID.fullmatch(report.fingerprint.id):
         raise ValueError("its id is damaged")
-    return report
+    site = report.fingerprint.site or again.fingerprint.site
+    return report._replace(fingerprint=report.fingerprint._replace(site=site))
 
 
 def _is_result(record: dict[str, Any]) -> bool:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
-from typing import NamedTuple
+from typing import Iterable, NamedTuple, Tuple, TypeVar
 
-from gdbext.model import SCHEMA
-from gdbext.triage.model import CallPath, Failure, Group, Member, Triage
+from gdbext.model import SCHEMA, Site
+from gdbext.triage.model import CallPath, Failure, Group, Member, Sighting, Triage
+
+Key = TypeVar("Key", str, Tuple[str, ...])
 
 
 class _Seen(NamedTuple):
@@ -17,6 +20,13 @@ class _Seen(NamedTuple):
     process: str
     exact: str
     functions: tuple[str, ...]
+    site: str  # a key of _Bug.sites; a site's fields may be None, which has no order
+
+
+def _ranked(keys: Iterable[Key]) -> tuple[list[tuple[Key, int]], dict[Key, int]]:
+    """Each key with its count, the most frequent first; and each key's index in that list."""
+    counted = sorted(Counter(keys).items(), key=lambda pair: (-pair[1], pair[0]))
+    return counted, {key: number for number, (key, _) in enumerate(counted)}
 
 
 class _Bug:
@@ -25,11 +35,21 @@ class _Bug:
         self.best_rank: _Seen | None = None
         self.seen: dict[tuple[str, str], _Seen] = {}
         self.paths: dict[tuple[str, ...], tuple[str, ...]] = {}  # one copy of each
+        self.sites: dict[str, Site] = {}
 
     def add(self, group: Group) -> None:
         paths = [self.paths.setdefault(each.functions, each.functions) for each in group.call_paths]
+        keys = [sys.intern(ascii(each.site)) for each in group.sites]
+        self.sites.update(zip(keys, (each.site for each in group.sites)))
         added = [
-            _Seen(not each.complete, each.dump, each.process, each.exact, paths[each.call_path])
+            _Seen(
+                not each.complete,
+                each.dump,
+                each.process,
+                each.exact,
+                paths[each.call_path],
+                keys[each.site or 0],
+            )
             for each in group.members
         ]
         if self.best_rank is None or added[0] < self.best_rank:
@@ -40,19 +60,25 @@ class _Bug:
 
     def group(self) -> Group:
         everyone = sorted(self.seen.values())
-        counts = Counter(seen.functions for seen in everyone)
-        paths = sorted(counts, key=lambda functions: (-counts[functions], functions))
-        index = {functions: number for number, functions in enumerate(paths)}
+        paths, path_index = _ranked(seen.functions for seen in everyone)
+        sites, site_index = _ranked(seen.site for seen in everyone)
         return self.best._replace(
             count=len(everyone),
             dumps=tuple(sorted(seen.dump for seen in everyone)),
             owners=(),
             known=False,
             note=None,
-            call_paths=tuple(CallPath(functions, counts[functions]) for functions in paths),
+            call_paths=tuple(CallPath(*each) for each in paths),
+            sites=tuple(Sighting.unjudged(self.sites[key], count) for key, count in sites),
+            new_site=False,
             members=tuple(
                 Member(
-                    seen.dump, seen.process, not seen.incomplete, seen.exact, index[seen.functions]
+                    seen.dump,
+                    seen.process,
+                    not seen.incomplete,
+                    seen.exact,
+                    path_index[seen.functions],
+                    site_index[seen.site],
                 )
                 for seen in everyone
             ),

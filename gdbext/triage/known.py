@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import fcntl
+import io
 import json
 import os
 import re
@@ -12,12 +14,21 @@ from typing import Any, Iterable, Iterator, Sequence
 from gdbext import paths
 from gdbext.errors import Error
 from gdbext.explain import cause_and_step
+from gdbext.model import Site
 from gdbext.noise import Noise
 from gdbext.render.terminal import printable
 from gdbext.reports.saved import from_json
 from gdbext.text_file import lines_of, read_text
-from gdbext.triage.model import Group, Sample, SampleFrame
+from gdbext.triage.model import Group, Sample, SampleFrame, Sighting, Unseen
 from gdbext.triage.sample import fingerprint_of_sample
+from gdbext.triage.sites import (
+    as_listed,
+    compare,
+    descriptions_of,
+    differences,
+    nearest,
+    richest_first,
+)
 
 FORMAT = 1
 HEADING = f"""\
@@ -26,12 +37,32 @@ HEADING = f"""\
 format {FORMAT}
 """
 ENTRY = re.compile(r"(?:bug\s+)?([0-9a-f]{16})(?:[\s:,;]+(?:#\s+)?(.*))?", re.I)
-FIELD = re.compile(r"(format|title|rules|kind|message|program|thread|frame)(?:\s+(.*))?", re.I)
+HASHES = ("build", "source", "message")
+FIELD = re.compile(
+    r"(format|title|rules|kind|message|program|thread|frame|site)(?:[\s:]+(.*))?", re.I
+)
+
+
+def _parse_site(value: str) -> Site:
+    """A misspelt key is an error, since a site without it would pass more."""
+    parsed, end = json.JSONDecoder().raw_decode(value)
+    if not isinstance(parsed, dict) or value[end:].lstrip()[:1] not in ("", "#"):
+        raise ValueError("a site is one {...}, and only a comment may follow it")
+    fields = {
+        key.lower(): each.lower() if key.lower() in HASHES and isinstance(each, str) else each
+        for key, each in parsed.items()
+    }
+    for key in fields.keys() - set(Site._fields):
+        raise ValueError(f"this version of gdbext knows no {key[:40]!r} in a site")
+    return from_json(Site, fields)
 
 
 class _Entry:
     def __init__(self, line: int, id: str, note: str) -> None:
         self.line, self.id, self.note = line, id, note
+        self.last_line = line
+        self.title: str | None = None
+        self.sites: list[Site] = []
         self.fields: dict[str, Any] = dict.fromkeys(("kind", "message", "program"))
         self.stacks: list[list[SampleFrame]] = [[]]
         self.is_old = True  # unless it names rules of version 3 or later
@@ -39,6 +70,10 @@ class _Entry:
     def add(self, key: str, value: str) -> None:
         if key == "frame":
             self.stacks[-1].append(from_json(SampleFrame, json.loads(value)))
+        elif key == "site":
+            self.sites.append(_parse_site(value))
+        elif key == "title":
+            self.title = value
         elif key == "thread":
             self.stacks.append([])
         elif key == "rules":
@@ -47,6 +82,15 @@ class _Entry:
             if self.fields[key] is not None:
                 raise ValueError(f"a second {key} in one entry, so the id above it is missing")
             self.fields[key] = json.loads(value) if value.startswith('"') else value
+
+    def passes(self, site: Site) -> bool:
+        return not self.sites or any(compare(each, site).matches for each in self.sites)
+
+    def under_other_rules(self) -> _Entry:
+        """Its sites describe the frames that made its id then, so it goes without them."""
+        moved = copy.copy(self)
+        moved.sites = []
+        return moved
 
     def current_id(self, noise: Noise) -> str | None:
         """The id that its frames give now, which differs once the rules have changed."""
@@ -72,6 +116,7 @@ def _parse(text: str, path: str) -> list[_Entry]:
                 raise Error(f"{path} has format {value[:20]}, not {FORMAT}; update gdbext")
             elif field and entries:
                 entries[-1].add(key, value)
+                entries[-1].last_line = number
             elif key != "format":
                 raise ValueError(f"{line[:40]!r} is neither an id of 16 hex digits nor part of one")
         except (ValueError, RecursionError) as error:
@@ -79,23 +124,51 @@ def _parse(text: str, path: str) -> list[_Entry]:
     return entries
 
 
+def _given(record: SampleFrame | Site) -> str:
+    defaults = record._field_defaults
+    return json.dumps(
+        {key: each for key, each in record._asdict().items() if each != defaults[key]}
+    )
+
+
+def _site_lines(group: Group, listed: Iterable[Site]) -> list[str]:
+    """For the group's sites that match none of `listed`. A log's site is left out if a core gave a
+    fuller one that it matches."""
+    sites, lines = list(listed), []
+    for site in richest_first(each.site for each in group.sites):
+        if not any(compare(each, site).matches for each in sites):
+            sites.append(as_listed(site))
+            lines.append(f"    site {_given(sites[-1])}")
+    return lines
+
+
+def _judged(sighting: Sighting, entries: Sequence[_Entry]) -> Sighting:
+    site = sighting.site
+    if not all(entry.sites for entry in entries):
+        return sighting._replace(known=True, matched_on=("id",))
+    listed, comparison = nearest((each for entry in entries for each in entry.sites), site)
+    if not comparison.matches:
+        return sighting._replace(differs=differences(listed, site))
+    lacks = tuple(name for name in descriptions_of(listed) if not getattr(site, name))
+    return sighting._replace(known=True, matched_on=("id", *comparison.agreed), lacks=lacks)
+
+
 def _entry_lines(group: Group) -> Iterator[str]:
     sample = group.sample
     yield ""
-    yield group.id
+    yield f"{group.id}  {group.note}" if group.note else group.id
     yield f"    title {printable(group.title)}"
     yield f"    rules {group.example.fingerprint.version}"
     yield f"    kind {printable(sample.kind)}"
     for key, text in (("message", sample.message), ("program", sample.program)):
         if text:
             yield f"    {key} {json.dumps(text)}"
-    defaults = SampleFrame._field_defaults
     for number, stack in enumerate(sample.stacks):
         if number:
             yield "    thread"
         for frame in stack:
-            given = {key: each for key, each in frame._asdict().items() if each != defaults[key]}
-            yield f"    frame {json.dumps(given)}"
+            yield f"    frame {_given(frame)}"
+    yield from _site_lines(group, ())
 
 
 @contextlib.contextmanager
@@ -112,68 +185,110 @@ def _locked(path: str) -> Iterator[None]:
 class KnownList:
     def __init__(self, path: str, noise: Noise, may_be_new: bool = False) -> None:
         self.path, self._noise = path, noise
-        self._text = ""
-        self._notes: dict[str, str] = {}
-        self._old_notes: dict[str, str] = {}
+        self._take("")
         if paths.exists(os.path.realpath(path)):
-            self._load()
+            self._take(read_text(path, "--known"))
         elif not may_be_new:
             raise Error(f"{path} does not exist; correct --known, or create it with --update-known")
 
-    def _load(self) -> None:
-        self._text = read_text(self.path, "--known")
-        entries = _parse(self._text, self.path)
-        self._notes = {entry.id: entry.note for entry in reversed(entries)}
-        self._old_notes = {entry.id: entry.note for entry in reversed(entries) if entry.is_old}
-        for entry in entries:
+    def _take(self, text: str) -> None:
+        self._text, self._entries = text, _parse(text, self.path)
+        self._by_id: dict[str, list[_Entry]] = {}
+        for entry in self._entries:
+            self._by_id.setdefault(entry.id, []).append(entry)
+        moved: dict[str, list[_Entry]] = {}
+        for entry in self._entries:
             try:
-                self._notes.setdefault(entry.current_id(self._noise) or entry.id, entry.note)
+                current = entry.current_id(self._noise)
             except ValueError as error:
                 raise Error(f"{self.path}:{entry.line}: {error}; correct this entry") from None
+            if current and current not in self._by_id:
+                moved.setdefault(current, []).append(entry.under_other_rules())
+        self._by_id.update(moved)
+        self._has_old = any(entry.is_old for entry in self._entries)
 
-    def note_for(self, group: Group) -> str | None:
-        """The note of a known bug, which may be empty; None for a new one."""
+    def _entries_for(self, group: Group) -> list[_Entry]:
         if group.example.fingerprint.generic:
-            return None
-        if group.id in self._notes or not self._old_notes:
-            return self._notes.get(group.id)
+            return []
+        if group.id in self._by_id or not self._has_old:
+            return self._by_id.get(group.id, [])
         # An old sample may lack what the rules now go by, such as a vendored library's caller.
         former = fingerprint_of_sample(group.sample, self._noise, as_version_2=True)
-        return self._old_notes.get(former.id) if former and not former.generic else None
+        entries = self._by_id.get(former.id, []) if former and not former.generic else []
+        return [entry for entry in entries if entry.is_old and not entry.sites]
 
-    def _fresh(self, groups: Iterable[Group]) -> list[Group]:
-        return [
-            group
-            for group in sorted(groups, key=lambda group: group.id)
-            if group.is_crash
-            and not group.example.fingerprint.generic
-            and self.note_for(group) is None
-        ]
+    def judged(self, group: Group) -> Group:
+        entries = self._entries_for(group)
+        if not entries:
+            return group
+        sites = tuple(_judged(each, entries) for each in group.sites)
+        known = all(each.known for each in sites)
+        passing = [entry for entry in entries if any(entry.passes(each.site) for each in sites)]
+        note = (passing or entries)[0].note or None
+        return group._replace(known=known, new_site=not known, note=note, sites=sites)
 
-    def add(self, groups: Sequence[Group]) -> int:
-        """Appends the bugs that are new, leaving the rest as it is. Returns how many they are."""
-        if self._text.strip() and not self._fresh(groups):
-            return 0
+    def unseen(self, groups: Iterable[Group]) -> tuple[Unseen, ...]:
+        seen = {
+            entry.id
+            for group in groups
+            for entry in self._entries_for(group)
+            if any(entry.passes(each.site) for each in group.sites)
+        }
+        left = {entry.id: entry for entry in reversed(self._entries) if entry.id not in seen}
+        return tuple(Unseen(id, each.title, each.note or None) for id, each in sorted(left.items()))
+
+    def count_without_sites(self) -> int:
+        in_use = (entry for entries in self._by_id.values() for entry in entries)
+        return len({entry.line for entry in in_use if not entry.sites})
+
+    def _additions(
+        self, groups: Iterable[Group], new: bool, tighten: bool
+    ) -> tuple[list[Group], dict[int, list[str]]]:
+        """The new bugs; and the lines of sites, by the number of the line that they follow."""
+        fresh: list[Group] = []
+        inserted: dict[int, list[str]] = {}
+        for group in sorted(groups, key=lambda group: group.id):
+            entries = self._entries_for(group)
+            if new and not entries and group.is_crash and not group.example.fingerprint.generic:
+                fresh.append(group._replace(note=None))
+            if entries and entries[0].id != group.id:  # its sites belong under today's id
+                fresh += [group._replace(note=entries[0].note)] * tighten
+                continue
+            loose = [entry for entry in entries if not entry.sites]
+            listed = [] if loose else [site for entry in entries for site in entry.sites]
+            for entry in loose * tighten if loose else entries[:1] * new:
+                if lines := _site_lines(group, listed):
+                    inserted.setdefault(entry.last_line, []).extend(lines)
+        return fresh, inserted
+
+    def add(self, groups: Sequence[Group], new: bool, tighten: bool) -> tuple[int, int]:
+        """Adds lines for the `new` bugs and sites, and to `tighten` the entries without sites.
+        Returns the number of bugs, and that of sites which went to earlier entries."""
+        if self._text.strip() and not any(self._additions(groups, new, tighten)):
+            return 0, 0
         try:
             with _locked(self.path):
-                self._load()  # another run, or a person, may have changed it meanwhile
-                fresh = self._fresh(groups)
-                self._append(fresh)
+                # Another run, or a person, may have changed it meanwhile.
+                self._take(read_text(self.path, "--known"))
+                fresh, inserted = self._additions(groups, new, tighten)
+                text = self._extended(fresh, inserted)
+                if text != self._text:
+                    self._take(text)
+                    self._save()
         except OSError as error:
             reason = cause_and_step(error, "correct --known")
             raise Error(f"cannot write {self.path}: {reason}") from None
-        return len(fresh)
+        return len(fresh), sum(map(len, inserted.values()))
 
-    def _append(self, fresh: Sequence[Group]) -> None:
-        addition = "".join(line + "\n" for group in fresh for line in _entry_lines(group))
-        if not self._text.strip():
-            addition = HEADING + addition
-        elif addition and not self._text.endswith("\n"):
-            addition = "\n" + addition
-        if addition:
-            self._text += addition.replace("\n", "\r\n") if "\r\n" in self._text else addition
-            self._save()
-        self._notes.update((group.id, "") for group in fresh)
+    def _extended(self, fresh: Sequence[Group], inserted: dict[int, list[str]]) -> str:
+        feed = "\r\n" if "\r\n" in self._text else "\n"
+        text = self._text if self._text.strip() else self._text + HEADING.replace("\n", feed)
+        if (fresh or inserted) and not text.endswith(("\n", "\r")):
+            text += feed
+        lines = io.StringIO(text, newline="").readlines()
+        for number, added in inserted.items():
+            lines[number - 1] += "".join(line + feed for line in added)
+        return "".join([*lines, *(line + feed for group in fresh for line in _entry_lines(group))])
 
     def _save(self) -> None:
         """A full disk, an interruption or a power cut must not cost the notes that are there."""

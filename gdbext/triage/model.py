@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from gdbext.model import Report
+from gdbext.model import Report, Site
 
 
 class SampleFrame(NamedTuple):
@@ -40,6 +40,22 @@ class Member(NamedTuple):
     complete: bool
     exact: str
     call_path: int  # an index into the group's
+    site: int | None = None  # likewise; older results lack it
+
+
+class Sighting(NamedTuple):
+    """One of a group's sites, and what the known list says of it."""
+
+    site: Site
+    dumps: int
+    known: bool
+    matched_on: tuple[str, ...]
+    lacks: tuple[str, ...]  # descriptions that only the list has
+    differs: tuple[str, ...]  # from the most similar site on the list
+
+    @staticmethod
+    def unjudged(site: Site, dumps: int = 1) -> Sighting:
+        return Sighting(site, dumps, False, (), (), ())
 
 
 class Group(NamedTuple):
@@ -54,6 +70,8 @@ class Group(NamedTuple):
     members: tuple[Member, ...]  # the example's comes first
     sample: Sample
     example: Report
+    sites: tuple[Sighting, ...] = ()
+    new_site: bool = False  # the id is on the known list, but one of the sites is not
 
     @property
     def is_crash(self) -> bool:
@@ -73,7 +91,17 @@ class Failure(NamedTuple):
     error: str
 
 
+class Unseen(NamedTuple):
+    """An entry of the known list that no dump matched."""
+
+    id: str
+    title: str | None
+    note: str | None
+
+
 class Triage(NamedTuple):
     schema: int
     groups: tuple[Group, ...]
     failed: tuple[Failure, ...]
+    unseen: tuple[Unseen, ...] | None = None  # without a known list
+    entries_without_sites: int = 0

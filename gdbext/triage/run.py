@@ -92,26 +92,27 @@ def add_variables(
     timeout_s = limits.timeout_s + TIME_LIMIT_S + GRACE_S
     with contextlib.closing(run_each(job, files, limits.jobs, timeout_s)) as results:
         fuller = {
-            (group.id, group.members[0]._replace(call_path=0)): group.example
+            (group.id, group.members[0]._replace(call_path=0, site=0)): group.example
             for _, part in results
             if isinstance(part, Triage)
             for group in part.groups
         }
 
     def filled(group: Group) -> Group:
-        key = (group.id, group.members[0]._replace(call_path=0))
+        key = (group.id, group.members[0]._replace(call_path=0, site=0))
         return group._replace(example=fuller.get(key, group.example))
 
     return triage._replace(groups=tuple(map(filled, triage.groups)))
 
 
 def label(triage: Triage, known: KnownList | None, owners: Owners | None) -> Triage:
-    def labelled(group: Group) -> Group:
-        note = known.note_for(group) if known else None
-        return group._replace(
-            known=note is not None,
-            note=note or None,
-            owners=owners.of_report(group.example) if owners else (),
-        )
-
-    return triage._replace(groups=tuple(map(labelled, triage.groups)))
+    groups = triage.groups
+    if owners:
+        groups = tuple(group._replace(owners=owners.of_report(group.example)) for group in groups)
+    if not known:
+        return triage._replace(groups=groups)
+    return triage._replace(
+        groups=tuple(map(known.judged, groups)),
+        unseen=known.unseen(groups),
+        entries_without_sites=known.count_without_sites(),
+    )

@@ -11,7 +11,16 @@ from typing import Iterable
 
 from gdbext.render.terminal import plural, printable
 from gdbext.triage.model import Group, Triage
-from gdbext.triage.render.text import COLOUR, OWN_FUNCTION, facts, headline, sections
+from gdbext.triage.render.text import (
+    COLOUR,
+    OWN_FUNCTION,
+    UNSEEN_HEADING,
+    facts,
+    headline,
+    is_example_known,
+    sections,
+    unseen_line,
+)
 
 
 def _asset(name: str) -> str:
@@ -50,15 +59,16 @@ def _fold(heading: str, content: str, is_open: bool = False) -> str:
 
 def _group(group: Group, most: int, is_open: bool) -> str:
     rows = "".join(f"<dt>{label}</dt><dd>{_text(text)}</dd>" for label, text in facts(group, 0))
+    whose = ", at a known site" * is_example_known(group)
     threads = "".join(
-        _fold(heading, stack_html(lines), is_open=not number)
+        _fold(heading + whose, stack_html(lines), is_open=not number)
         for number, (heading, lines) in enumerate(sections(group.example))
     )
     inputs = group.example.fingerprint.inputs
     dumps = (each.dump + ("" if each.complete else "  (incomplete)") for each in group.members)
     return (
         f'<details class="bug {group.state}" id="{_text(group.id)}"{" open" * is_open}><summary>'
-        f'<span class="state">{group.state}</span>'
+        f'<span class="state">{group.state}{" site" * group.new_site}</span>'
         f'<span class="count">{group.count:,}'
         f'<progress max="{most}" value="{group.count}" aria-hidden="true"></progress></span>'
         f'<span class="title">{_text(group.title)}</span>'
@@ -80,6 +90,8 @@ def render(triage: Triage) -> str:
         f"<li><code>{_text(path)}</code> {_text(error)}</li>\n" for path, error in triage.failed
     )
     failed = f'<section id="failed"><h2>Failed</h2><ul>\n{failures}</ul></section>' * bool(failures)
+    entries = "".join(f"<li>{_text(unseen_line(entry))}</li>\n" for entry in triage.unseen or ())
+    unseen = f'<section id="unseen"><h2>{UNSEEN_HEADING}</h2><ul>\n{entries}</ul></section>'
     return f"""<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -99,7 +111,7 @@ def render(triage: Triage) -> str:
 </div>
 <main>
 {groups}<p id="shown" role="status"></p>
-{failed}
+{unseen * bool(entries)}{failed}
 </main>
 <script>{script}</script>
 </body>

@@ -6,7 +6,14 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from gdbext.render.terminal import plural, printable
 from gdbext.triage.model import Group, Triage
-from gdbext.triage.render.text import facts, new_first, top_of_stack
+from gdbext.triage.render.text import (
+    UNSEEN_HEADING,
+    facts,
+    new_first,
+    new_site_of,
+    top_of_stack,
+    unseen_line,
+)
 
 DUMPS_SHOWN = 20
 STACK_LINES_SHOWN = 64
@@ -25,7 +32,8 @@ def _add_group(suite: Element, group: Group) -> None:
     lines = [f"{label}: {text}" for label, text in facts(group, DUMPS_SHOWN)]
     details = "\n".join([*lines, "", *top_of_stack(group, STACK_LINES_SHOWN)])
     summary = " ".join([f"{group.state} bug in {plural(group.count, 'dump')}", *group.owners])
-    message = printable(f"{summary}: {group.note or group.title}")
+    subject = new_site_of(group) if group.new_site else group.note or group.title
+    message = printable(f"{summary}: {subject}")
     if group.state == "new":
         kind = printable(group.sample.kind)
         SubElement(case, "failure", message=message, type=kind).text = details
@@ -45,8 +53,12 @@ def render(triage: Triage) -> str:
         SubElement(case, "error", message=printable(error), type="unreadable")
     if not len(suite):  # some servers reject a file without tests
         _case(suite, "gdbext.bugs", "no crashes")
+    tests = len(suite)
+    if triage.unseen:
+        lines = [UNSEEN_HEADING, *map(unseen_line, triage.unseen)]
+        SubElement(suite, "system-out").text = "\n".join(lines)
     totals = {
-        "tests": str(len(suite)),
+        "tests": str(tests),
         "failures": str(len(suite.findall("*/failure"))),
         "errors": str(len(triage.failed)),
         "time": "0",

@@ -8,11 +8,19 @@ from typing import Iterable, Iterator
 
 from gdbext.render.terminal import printable
 from gdbext.triage.model import Group, Triage
-from gdbext.triage.render.text import facts, headline, new_first, top_of_stack
+from gdbext.triage.render.text import (
+    UNSEEN_HEADING,
+    facts,
+    headline,
+    new_first,
+    top_of_stack,
+    unseen_line,
+)
 
-# Three parts have this many bytes each; GitHub drops a summary of more than 1 MiB.
-PART_SIZE_MAX = 300_000
+# Four parts have this many bytes each; GitHub drops a summary of more than 1 MiB.
+PART_SIZE_MAX = 250_000
 TEXT_MAX = 400
+MATCHES_SHOWN = 100
 STACK_LINES_SHOWN = 24
 # What starts markup, a link or an emoji. Inside a word, `_` starts nothing.
 SPECIAL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.I)
@@ -30,7 +38,7 @@ def _code(text: str) -> str:
 
 
 def _row(group: Group) -> str:
-    state = "**new**" if group.state == "new" else group.state
+    state = "**new site**" if group.new_site else "**new**" if group.state == "new" else group.state
     texts = map(_code, (group.id, group.title, " ".join(group.owners), group.note or ""))
     return f"| {state} | {group.count:,} | {' | '.join(texts)} |\n"
 
@@ -64,6 +72,17 @@ def render(triage: Triage) -> str:
     if new:
         pieces.append("\n### New bugs\n")
         pieces += _as_many_as_fit(map(_details, new), len(new))
+    if partly := [
+        f"- {_code(group.id)} {_code(text)}\n"
+        for group in groups
+        for label, text in facts(group)
+        if group.known and label == "matched"
+    ][:MATCHES_SHOWN]:
+        pieces += ["\n### Matched on less than the list has\n\n", *partly]
+    if triage.unseen:
+        pieces.append(f"\n### {UNSEEN_HEADING}\n\n")
+        entries = (f"- {_code(unseen_line(entry))}\n" for entry in triage.unseen)
+        pieces += _as_many_as_fit(entries, len(triage.unseen))
     if triage.failed:
         pieces.append("\n### Failed\n\n")
         items = (f"- {_code(path)}: {_code(error)}\n" for path, error in triage.failed)

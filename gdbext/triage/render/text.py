@@ -10,15 +10,17 @@ from gdbext._native import access_text, folded_name, heap_text, report_text
 from gdbext.model import Report
 from gdbext.render.terminal import Palette, plural, printable
 from gdbext.reports.evidence import deciding_threads, program_name
-from gdbext.triage.model import Group, Triage
+from gdbext.triage.model import Group, Sighting, Triage, Unseen
 
 DUMPS_SHOWN = 3
 CALL_PATHS_SHOWN = 5
+SITES_SHOWN = 5
 STACK_LINES_SHOWN = 12
 HUNG_THREADS_SHOWN = 4
 PATH_NAME_WIDTH = 48
 COLOUR = re.compile(r"\x1b\[([\d;]+)m(.*?)\x1b\[0m")
 OWN_FUNCTION = "1;33"  # the colour that csrc/render/terminal.c gives the program's own frames
+UNSEEN_HEADING = "Known, but not seen in this run"
 STATES = ("new", "known", "snapshot")
 
 
@@ -41,6 +43,8 @@ def headline(triage: Triage) -> str:
     ]
     snapshots = sum(group.count for group in groups if group.state == "snapshot")
     incomplete = sum(group.incomplete for group in groups)
+    if new_sites := sum(group.new_site for group in groups):
+        parts.append(f"Of the new, {new_sites:,} at a new site of a known bug.")
     if snapshots:
         parts.append(f"{plural(snapshots, 'snapshot')} without a crash.")
     if incomplete:
@@ -69,6 +73,45 @@ def call_path(functions: Iterable[str]) -> str:
     return " < ".join(folded_name(function, PATH_NAME_WIDTH) for function in functions)
 
 
+def new_site_of(group: Group) -> str:
+    return ", ".join(filter(None, (f"new site of known bug {group.id}", group.note)))
+
+
+def unseen_line(entry: Unseen) -> str:
+    return printable("  ".join(filter(None, entry)))
+
+
+def _site_words(sighting: Sighting) -> str:
+    site = sighting.site
+    passed = site.passed and f"from {call_path(site.callers[: site.passed])}"
+    words = (site.at, site.finding, site.pointer and f"pointer {site.pointer}", passed)
+    return ", ".join(word for word in words if word) or "unknown"
+
+
+def _site_facts(group: Group) -> Iterator[tuple[str, str]]:
+    """Sites that read the same are shown as one, and new ones come first."""
+    alike: dict[tuple[bool, str, tuple[str, ...]], list[str]] = {}
+    for member in group.members if group.sites else ():
+        each = group.sites[member.site or 0]
+        alike.setdefault((each.known, _site_words(each), each.differs), []).append(member.dump)
+    ordered = sorted(alike.items(), key=lambda pair: (pair[0][0], -len(pair[1])))
+    for (known, words, differs), dumps in ordered[:SITES_SHOWN]:
+        label = "site" if not group.new_site else "known site" if known else "new site"
+        if group.new_site or len(alike) > 1:
+            yield label, f"{len(dumps):,} x {words}, as in {dumps[0]}"
+        yield "differs", "; ".join(differs)
+    if len(alike) > SITES_SHOWN:
+        yield "site", f"and {len(alike) - SITES_SHOWN:,} more"
+    for matched_on, lacks in sorted({(each.matched_on, each.lacks) for each in group.sites}):
+        if lacks:
+            yield "matched", f"on {', '.join(matched_on)}; a dump lacks {', '.join(lacks)}"
+
+
+def is_example_known(group: Group) -> bool:
+    """Whether the example is at a known site, though the group has a new one."""
+    return group.new_site and group.sites[group.members[0].site or 0].known
+
+
 def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, str]]:
     """(label, printable text) for what there is to say of a group beyond its title and stack."""
     example = group.example
@@ -77,7 +120,8 @@ def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, s
     listed = [member.dump for member in group.members[:dumps_shown]]
     found = [
         ("owners", " ".join(group.owners)),
-        ("note", group.note or ""),
+        ("state", new_site_of(group)) if group.new_site else ("note", group.note or ""),
+        *_site_facts(group),
         ("access", access_text(example) if example.crash.access else ""),
         ("message", example.crash.message or ""),
         ("heap", heap_text(example) if example.crash.block or example.crash.requested else ""),
@@ -85,6 +129,8 @@ def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, s
         ("program", program_name(example) or ""),
         ("dumps", ", ".join(listed) + more if listed else ""),
     ]
+    if is_example_known(group):
+        found = [fact for fact in found if fact[0] not in ("access", "message", "heap", "exiting")]
     if len(group.call_paths) > 1:
         found += [
             ("call path", f"{path.dumps:,} x {call_path(path.functions)}")
@@ -114,6 +160,8 @@ def _shortened(lines: list[str], limit: int) -> list[str]:
 
 def top_of_stack(group: Group, limit: int, colour: bool = False, width: int = 0) -> list[str]:
     """Of the crashed thread; or of each that decides a hang's id, under its heading."""
+    if is_example_known(group):
+        return ["  For a new site's stack, run `gdbext report` on its dump."]
     report = group.example
     deciding = deciding_threads(report)[:HUNG_THREADS_SHOWN]
     stacks = sections(report, width)[: len(deciding)]
@@ -143,6 +191,9 @@ def render_text(triage: Triage, colour: bool = False, width: int = 0) -> str:
     paint = Palette(colour)
     paragraphs = [[paint.heading(headline(triage))]]
     paragraphs += [list(_group_lines(group, colour, width)) for group in new_first(triage)]
+    if triage.unseen:
+        entries = [f"  {unseen_line(entry)}" for entry in triage.unseen]
+        paragraphs.append([paint.heading(UNSEEN_HEADING), *entries])
     if triage.failed:
         failures = [printable(f"  {path}: {error}") for path, error in triage.failed]
         paragraphs.append([paint.alarm("Failed"), *failures])

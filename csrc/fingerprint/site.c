@@ -1,0 +1,275 @@
+#include "fingerprint/site.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <sha2.h>
+
+#include "base/bom.h"
+#include "elf/plain_name.h"
+#include "fingerprint/names.h"
+#include "model/stacks.h"
+
+enum { HASH_BYTES = 4, PLACES_MAX = 4, CALLERS_MAX = 3, LINES_BACK_MAX = 2000 };
+
+typedef struct {
+    Report *report;
+    const Frames *frames;
+    CrashSite *site;
+    bool failed;
+} Describer;
+
+static const char *keep(Describer *describer, const Text *text)
+{
+    const char *copy = text->size ? arena_strdup(&describer->report->arena, text->bytes) : NULL;
+    describer->failed |= text->failed || (text->size && !copy);
+    return copy;
+}
+
+static const char *keep_hash(Describer *describer, Text *text)
+{
+    if (text->size) {
+        char hex[SHA256_DIGEST_STRING_LENGTH];
+        SHA256Data((const uint8_t *)text->bytes, text->size, hex);
+        text_truncate(text, 0);
+        text_append(text, hex, 2 * (size_t)HASH_BYTES);
+    }
+    return keep(describer, text);
+}
+
+/* One line without its spaces and comments, so that indenting or annotating it changes nothing. */
+static void append_code(Text *code, const char *at)
+{
+    bool is_quoted = false;
+    for (const char *end = strchrnul(at, '\n'); at < end; at++) {
+        if (!is_quoted && starts_with(at, "//"))
+            break;
+        if (!is_quoted && starts_with(at, "/*")) {
+            at = memmem(at, (size_t)(end - at), "*/", 2);
+            if (!at++)
+                break;
+        } else if (!isspace((unsigned char)*at)) {
+            is_quoted ^= *at == '"';
+            text_append(code, at, 1);
+        }
+    }
+}
+
+/* Equal lines, such as a function's two `abort();`, are numbered from the last `}` at the margin.
+ */
+static unsigned count_equal_lines_above(const char *content, const char *line, const Text *code)
+{
+    unsigned count = 0;
+    AUTO_FREE Text other = {0};
+    for (int back = 0; line > content && back < LINES_BACK_MAX; back++) {
+        const char *feed = memrchr(content, '\n', (size_t)(line - 1 - content));
+        line = feed ? feed + 1 : content;
+        if (*line == '}')
+            break;
+        text_truncate(&other, 0);
+        append_code(&other, line);
+        count += same_text(text_string(&other), text_string(code));
+    }
+    return count;
+}
+
+static bool append_source_line(Text *lines, const SourceReader *sources, const Frame *frame)
+{
+    AUTO_FREE char *content = sources ? sources->read(sources->context, frame) : NULL;
+    const char *start = content ? skip_bom(content) : NULL, *line = start;
+    for (uint32_t number = 1; line && number < frame->line; number++) {
+        line = strchr(line, '\n');
+        line = line ? line + 1 : NULL;
+    }
+    AUTO_FREE Text code = {0};
+    if (line)
+        append_code(&code, line);
+    lines->failed |= code.failed;
+    if (code.size)
+        text_printf(lines, "%s\n%u\n", code.bytes, count_equal_lines_above(start, line, &code));
+    return code.size != 0;
+}
+
+static bool has_function(const Frame *const *frames, size_t count, const Frame *frame)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (same_text(frames[i]->function, frame->function))
+            return true;
+    }
+    return false;
+}
+
+/* The lines of the id's frames that the program's authors wrote: the innermost ones, and that of
+ * the `user` frame. A library's lines would change with its version. */
+static void describe_lines(Describer *describer, const SourceReader *sources)
+{
+    const Frame *own[PLACES_MAX];
+    size_t count = 0;
+    VEC_EACH (frame, describer->frames) {
+        if (!is_own_frame(frame))
+            continue;
+        if (frame->role == ROLE_USER ||
+            (count < PLACES_MAX - 1 && !has_function(own, count, frame)))
+            own[count++] = frame;
+        if (frame->role == ROLE_USER)
+            break;
+    }
+    AUTO_FREE Text places = {0}, lines = {0}, build = {0};
+    bool has_source = true, has_build = true;
+    for (size_t i = 0; i < count; i++) {
+        const Frame *frame = own[i];
+        const ModuleReport *module = module_of(&describer->report->modules, frame);
+        text_add(&places, i ? " < " : "");
+        if (frame->file && frame->line)
+            text_printf(&places, "%s:%u", base_name(frame->file), frame->line);
+        else
+            text_printf(&places, "%s+0x%" PRIx64, module->name ?: "?", frame->offset);
+        has_source = has_source && frame->line && append_source_line(&lines, sources, frame);
+        const char *id = module->known_build_id ?: module->build_id;
+        has_build = has_build && id;
+        text_add(&build, id ?: "");
+    }
+    describer->site->at = keep(describer, &places);
+    describer->site->build = has_build ? keep_hash(describer, &build) : NULL;
+    describer->site->source = has_source ? keep_hash(describer, &lines) : NULL;
+    describer->failed |= lines.failed;
+}
+
+/* `no user "ann" in /srv/7` gives `no user in`: what is quoted, a number or a path is taken for
+ * data of the run. So is the error that Rust prints after "on an `Err` value". */
+static void append_wording(Text *wording, const char *at)
+{
+    const char *end = strstr(at, "` value: ") ?: strchrnul(at, '\n');
+    while (at < end) {
+        const char *closing = strchr("\"'", *at) ? strchr(at + 1, *at) : NULL;
+        size_t length = closing ? (size_t)(closing + 1 - at) : strcspn(at + 1, " \n\"=(") + 1;
+        bool is_word = !closing && *at != ' ' && strcspn(at, "0123456789/") >= length;
+        if (is_word)
+            text_append(wording, at, length);
+        at += *at == ' ' || (!closing && strchr("=(", *at)) ? 1 : length;
+    }
+}
+
+static bool was_thrown_again(const Frames *frames)
+{
+    VEC_EACH (frame, frames) {
+        if (strstr(name_of_work(frame) ?: "", "rethrow"))
+            return true;
+        if (frame->role == ROLE_USER)
+            break;
+    }
+    return false;
+}
+
+static void describe_message(Describer *describer)
+{
+    static const char sanitizer[] = "AddressSanitizer: ";
+    const CrashReport *crash = &describer->report->crash;
+    const char *message = crash->message ?: "", *finding = strstr(message, sanitizer);
+    AUTO_FREE Text wording = {0}, name = {0};
+    if (crash->kind == KIND_UNCAUGHT_EXCEPTION) {
+        append_wording(&wording, strstr(message, ": ") ?: "");
+        describer->site->rethrown = was_thrown_again(describer->frames);
+    } else if (crash->kind == KIND_PANIC) {
+        append_wording(&wording, message);
+    } else if (finding) {
+        finding += strlen(sanitizer);
+        text_append(&name, finding, strcspn(finding, " :\n"));
+    } else if (crash->check) {
+        text_add(&name, crash->check);
+    }
+    describer->site->message = keep_hash(describer, &wording);
+    describer->site->finding = keep(describer, &name);
+}
+
+/* One build may name `items`, another `&items[i]`; and one `rows[i]`, another `rows[...]`. */
+static void append_without_indices(Text *name, const char *expression)
+{
+    bool is_element = *expression == '&' && ends_with(expression, "]");
+    int depth = 0;
+    for (const char *at = expression + is_element; *at; at++) {
+        depth -= *at == ']';
+        if (depth <= 0)
+            text_append(name, at, 1);
+        depth += *at == '[';
+    }
+    if (is_element && name->size >= strlen("[]"))
+        text_truncate(name, name->size - strlen("[]"));
+}
+
+static void describe_pointer(Describer *describer)
+{
+    const CrashReport *crash = &describer->report->crash;
+    const BadPointer *pointer = crash->pointer;
+    CrashSite *site = describer->site;
+    AUTO_FREE Text name = {0}, fault = {0};
+    append_without_indices(&name, pointer && pointer->expression ? pointer->expression : "");
+    site->pointer = keep(describer, &name);
+    /* The address of `items[i]` is data of the run. */
+    bool is_indexed = ends_with(crash->access.expression ?: "", "]");
+    /* Where in its argument memcpy starts depends on the size and the processor. */
+    bool is_in_library = describer->frames->count && !is_kept(describer->frames->items);
+    if (crash->kind == KIND_NULL_DEREFERENCE || (pointer && !pointer->value))
+        text_add(&fault, "null");
+    else if (crash->kind == KIND_BAD_ACCESS || (crash->kind == KIND_BAD_CALL && pointer))
+        text_add(&fault, "wild");
+    if (crash->kind == KIND_NULL_DEREFERENCE && crash->address && !is_in_library && !is_indexed)
+        text_printf(&fault, "+0x%" PRIx64, *crash->address);
+    site->fault = keep(describer, &fault);
+}
+
+/* Those beyond the id's frames. `passed` counts the ones that the bad pointer came through. */
+static void describe_callers(Describer *describer)
+{
+    const BadPointer *pointer = describer->report->crash.pointer;
+    CrashSite *site = describer->site;
+    const char *names[CALLERS_MAX];
+    size_t count = 0;
+    const Frame *callee = NULL;
+    bool is_beyond_id = false, is_below_names = pointer && pointer->function;
+    VEC_EACH (frame, describer->frames) {
+        if (!is_kept(frame))
+            continue;
+        if (is_beyond_id && (!frame->function || count == CALLERS_MAX))
+            break;
+        if (is_beyond_id && !same_text(frame->function, callee->function)) {
+            AUTO_FREE Text name = {0};
+            plain_name(frame->function, &name);
+            names[count++] = keep(describer, &name) ?: "";
+            bool has_passed = pointer && !pointer->bad_index &&
+                              (callee->physical < pointer->made_in ||
+                               (pointer->is_parameter && callee->inlined &&
+                                same_text(callee->function, pointer->function)) ||
+                               (is_below_names && callee->inlined));
+            site->passed = has_passed ? (uint32_t)count : site->passed;
+        }
+        is_below_names = is_below_names && !same_text(frame->function, pointer->function);
+        is_beyond_id |= frame->role == ROLE_USER;
+        callee = frame;
+    }
+    if (count) {
+        site->callers.items = arena_copy(&describer->report->arena, names, count * sizeof *names);
+        site->callers.count = site->callers.items ? count : 0;
+        describer->failed |= !site->callers.items;
+    }
+}
+
+/* For these the id says all, or the line is only where the thread happened to be. */
+static bool has_one_site(Kind kind)
+{
+    return kind == KIND_STACK_OVERFLOW || kind == KIND_STACK_SMASHED || kind == KIND_DEADLOCK ||
+           kind == KIND_KILLED || kind >= KIND_SNAPSHOT;
+}
+
+bool site_compute(Report *report, const SourceReader *sources)
+{
+    CrashSite *site = arena_copy(&report->arena, &(CrashSite){0}, sizeof *site);
+    report->fingerprint.site = site;
+    if (!site || !report->threads.count || has_one_site(report->crash.kind))
+        return site != NULL;
+    Describer describer = {report, &report->threads.items[0].frames, site};
+    describe_lines(&describer, sources);
+    describe_message(&describer);
+    describe_pointer(&describer);
+    describe_callers(&describer);
+    return !describer.failed;
+}

@@ -1,0 +1,212 @@
+"""Sites: a known list passes only the bugs that it has seen, whatever form their dumps have."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import planted
+from support.cores import crash
+from support.handler import only_dump, preloaded
+from support.minidump import by_lldb
+from support.shop import triage
+from support.tools import PROGRAMS, gdbext, report, run
+
+SOURCE = (PROGRAMS / "triage" / "sites.c").read_text()
+BUGS = ("prices", "coupon", "a", "b", "1", "2")
+KNOWN = ("--known", "known.txt")
+
+
+def release(folder, text=SOURCE, compiler="gcc", bugs=BUGS):
+    """Leaves app, and a core named after each bug."""
+    (folder / "cart.c").write_text(text)
+    run(compiler, "-g", "cart.c", "-o", "app", cwd=folder)
+    for bug in bugs:
+        crash(folder, folder / "app", bug).rename(folder / bug)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    return release(tmp_path_factory.mktemp("first"))
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def learn(*dumps):
+    return gdbext("triage", *dumps, *KNOWN, "--update-known")
+
+
+def sites_listed():
+    return re.findall(r"^ +site (.*)$", Path("known.txt").read_text(), re.MULTILINE)
+
+
+@pytest.mark.parametrize(("known", "new"), [("prices", "coupon"), ("a", "b"), ("1", "2")])
+def test_a_known_bug_hides_no_other_of_its_id(first, known, new):
+    learn(first / known)
+    (group,) = triage(first / known, first / new, *KNOWN)["groups"]
+    assert (group["known"], group["new_site"]) == (False, True)
+    states = {each["dump"]: group["sites"][each["site"]]["known"] for each in group["members"]}
+    assert states == {str(first / known): True, str(first / new): False}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("with_source", [True, False])
+def test_the_next_release(first, tmp_path, compiler, with_source):
+    learn(first / "prices", first / "a", first / "1")
+    edited = SOURCE.replace("    int sum = cart->prices[0];", "\n\n\tint sum=cart->prices[0]; // $")
+    release(tmp_path, "\n\n" + edited, compiler)
+    if not with_source:
+        Path("cart.c").unlink()
+    groups = triage("prices", "a", "1", *KNOWN, status=0)["groups"]
+    lacks = {tuple(site["lacks"]) for group in groups for site in group["sites"]}
+    assert lacks == {() if with_source else ("source",)}
+    for bug in ("coupon", "2", "b") if with_source else ("coupon", "2"):
+        triage(bug, *KNOWN)
+
+
+def test_one_crash_is_known_in_every_form(first, tmp_path):
+    def forms(bug):
+        folder = tmp_path / bug
+        (folder / "dumps").mkdir(parents=True)
+        done = preloaded(first / "app", bug, dies_of=11, env={"GDBEXT_DUMP_DIR": folder / "dumps"})
+        (folder / "run.log").write_text(done.stderr)
+        gdbext("slim", first / bug, "-o", folder / "slim")
+        saved = report(first / bug)
+        (folder / "saved.json").write_text(json.dumps(saved))
+        del saved["fingerprint"]["site"], saved["crash"]["pointer"], saved["crash"]["access"]
+        (folder / "older.json").write_text(json.dumps(saved))
+        files = (folder / name for name in ("run.log", "slim", "saved.json", "older.json"))
+        return [
+            first / bug,
+            only_dump(folder / "dumps"),
+            by_lldb(folder, first / "app", bug),
+            *files,
+        ]
+
+    same, other = forms("prices"), forms("coupon")
+    for listed in same:
+        Path("known.txt").unlink(missing_ok=True)
+        learn(listed)
+        (group,) = triage(*same, *other, *KNOWN)["groups"]
+        passed = {
+            each["dump"] for each in group["members"] if group["sites"][each["site"]]["known"]
+        }
+        assert passed == set(map(str, same)), listed
+    Path("known.txt").unlink()
+    learn(*same)
+    assert len(sites_listed()) == 1
+    said = gdbext("triage", tmp_path / "prices/run.log", *KNOWN).stdout
+    assert re.search(r"matched +on id, at, fault; a dump lacks pointer", said)
+
+
+@pytest.mark.parametrize("form", ["text", "json", "junit", "markdown", "html"])
+def test_each_format_shows_new_sites_and_unseen_entries(first, form):
+    learn(first / "prices", first / "a")
+    id, gone = (report(first / bug)["fingerprint"]["id"] for bug in ("prices", "a"))
+    Path("known.txt").write_text(Path("known.txt").read_text().replace(id, f"{id}  SHOP-7"))
+    said = gdbext("triage", first / "prices", first / "coupon", *KNOWN, "--format", form, status=4)
+    assert "pointer cart->coupon, not cart->prices" in said.stdout.replace("&gt;", ">")
+    if form == "json":
+        assert json.loads(said.stdout)["unseen"] == [
+            {"id": gone, "title": "abort in cart_total", "note": None}
+        ]
+    else:
+        assert f"new site of known bug {id}, SHOP-7" in said.stdout
+        assert f"{gone}  abort in cart_total" in said.stdout
+
+
+@pytest.mark.parametrize("feed", ["\n", "\r\n"])
+def test_an_entry_without_sites_passes_its_id_until_it_is_tightened(first, feed):
+    id = report(first / "prices")["fingerprint"]["id"]
+    head, tail = f"\ufeff# ours{feed}{id.upper()}  SHOP-7{feed}", f"{feed}0123456789abcdef"
+    Path("known.txt").write_bytes((head + tail).encode())
+    said = gdbext("triage", first / "coupon", *KNOWN).stderr
+    assert "Entries without sites in known.txt: 2" in said
+    assert "--tighten-known" in said
+    learn(first / "prices")
+    assert not sites_listed()
+    done = gdbext("triage", first / "prices", first / "a", *KNOWN, "--tighten-known", status=4)
+    assert "Added 0 bugs to known.txt, and 1 site" in done.stderr
+    (site,) = sites_listed()
+    assert Path("known.txt").read_bytes().decode() == f"{head}    site {site}{feed}{tail}{feed}"
+    assert triage(first / "prices", *KNOWN, status=0)["entries_without_sites"] == 1
+    triage(first / "coupon", *KNOWN)
+
+
+def test_an_entry_whose_id_has_changed_is_tightened_under_the_new_one(first):
+    learn(first / "prices")
+    id, former = report(first / "prices")["fingerprint"]["id"], "0123456789abcdef"
+    Path("known.txt").write_text(Path("known.txt").read_text().replace(id, f"{former}  SHOP-7"))
+    assert triage(first / "coupon", *KNOWN, status=0)["entries_without_sites"] == 1
+    result = triage(first / "prices", *KNOWN, "--tighten-known", status=0)
+    assert ([each["id"] for each in result["unseen"]], result["groups"][0]["note"]) == (
+        [former],
+        "SHOP-7",
+    )
+    triage(first / "coupon", *KNOWN)
+
+
+def test_overlapping_runs_keep_every_site(first):
+    learn(first / BUGS[0])
+    command = ["gdbext", "triage", *KNOWN, "--update-known", "-o", "/dev/null"]
+    runs = [subprocess.Popen([*command, first / bug]) for bug in BUGS]
+    assert [each.wait() for each in runs] == [0] * len(BUGS)
+    assert len(sites_listed()) == len(BUGS)
+    assert triage(*(first / bug for bug in BUGS), *KNOWN, status=0)["unseen"] == []
+
+
+@pytest.mark.parametrize("site", ['{"sorce": "1"}', "cart.c:10", '{"at": 7}', "{} {}", "[]"])
+def test_a_damaged_site_is_an_error(first, site):
+    Path("known.txt").write_text(f"0123456789abcdef\n  site {site}\n")
+    assert "known.txt:2: " in gdbext("triage", first / "a", *KNOWN, status=1).stderr
+
+
+def test_shards_keep_every_site(first):
+    learn(first / "prices", first / "b")
+    dumps = [first / bug for bug in BUGS]
+    for number in range(2):
+        gdbext("triage", *dumps[number::2], *KNOWN, "-o", f"{number}.json", status=4)
+    assert triage("1.json", "0.json", *KNOWN) == triage(*dumps, *KNOWN)
+
+
+def test_an_older_result_matches_by_the_site_of_its_example(first):
+    learn(first / "prices")
+    for bug, status in (("prices", 0), ("coupon", 4)):
+        result = triage(first / bug)
+        (group,) = result["groups"]
+        del group["sites"], group["members"][0]["site"], group["example"]["fingerprint"]["site"]
+        Path("older.json").write_text(json.dumps(result))
+        triage("older.json", *KNOWN, status=status)
+
+
+def test_an_exception_that_was_thrown_again_goes_by_its_words(tmp_path):
+    Path("job.cc").write_text(
+        "#include <stdexcept>\nint main(int, char **words) {\n"
+        "try { throw std::runtime_error(words[1]); }\ncatch (...) { throw; } }\n"
+    )
+    run("g++", "-g", "job.cc", "-o", "app")
+    texts = ('no user "ann" in row 7', 'no user "bo b" in row 12', "the disk is full")
+    for number, text in enumerate(texts):
+        crash(tmp_path, tmp_path / "app", text).rename(f"dump{number}")
+    learn("dump0")
+    assert "user" not in Path("known.txt").read_text()
+    triage("dump1", *KNOWN, status=0)
+    triage("dump2", *KNOWN)
+
+
+def test_planted_bugs(tmp_path):
+    def build(folder, release):
+        return planted.build_stb(folder, release, "-O0")
+
+    first, later = planted.crashes(tmp_path, build, 60, planted.RELEASES[:2]).values()
+    score = planted.score(first, later, planted.RULES["id and site, with sources"])
+    assert len(later) >= 50
+    by_id = planted.score(first, later, planted.RULES["The id alone"])
+    assert score.passed_if_distinct <= 0.2 < by_id.passed_if_distinct
+    assert score.failed <= by_id.failed + 0.04
