@@ -200,6 +200,16 @@ def test_an_exception_that_was_thrown_again_goes_by_its_words(tmp_path):
     triage("dump2", *KNOWN)
 
 
+def test_a_write_to_a_constant_address_fails_for_its_caller(tmp_path):
+    Path("stop.c").write_text(
+        "void stop(void) { *(volatile char *)-1 = 0; }\nint one(void) { stop(); return 1; }\n"
+        "int main(int count) { if (count > 1) return one(); stop(); return 0; }\n"
+    )
+    run("gcc", "-w", "-g", "-O1", "-fno-inline", "stop.c", "-o", "app")
+    learn(crash(tmp_path, tmp_path / "app").rename("direct"))
+    triage(crash(tmp_path, tmp_path / "app", "one"), *KNOWN)
+
+
 def test_planted_bugs(tmp_path):
     def build(folder, release):
         return planted.build_stb(folder, release, "-O0")

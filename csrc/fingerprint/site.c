@@ -246,6 +246,9 @@ static void describe_callers(Describer *describer)
         is_beyond_id |= frame->role == ROLE_USER;
         callee = frame;
     }
+    /* A write to a constant address, as in `*(char *)-1 = 0`, ends the program for its caller. */
+    if (count && !pointer && describer->report->crash.access.type == ACCESS_WRITE)
+        site->passed = 1;
     if (count) {
         site->callers.items = arena_copy(&describer->report->arena, names, count * sizeof *names);
         site->callers.count = site->callers.items ? count : 0;
