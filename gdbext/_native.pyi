@@ -116,6 +116,7 @@ def fingerprint(
     program: str | None,
     noise: Noise,
     as_version_2: bool = False,
+    waits: list[tuple[str | None, str | None, bool]] = ...,
     /,
 ) -> tuple[Fingerprint, tuple[str, ...]]:
     """Also the role of each frame, stack after stack."""

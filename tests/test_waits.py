@@ -1,11 +1,16 @@
 """What each thread waits for, which cycles are deadlocks, and the ids of hangs."""
 
 import json
+import os
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 
 import gdbext as api
+from gdbext.noise import NO_NOISE
+from gdbext.triage.sample import fingerprint_of_sample, sample_of
 from support import pythons
 from support.builds import Builds, under_handler
 from support.cores import crash
@@ -216,6 +221,109 @@ def test_a_hang_has_the_id_of_the_thread_at_which_its_waits_end(builds, tmp_path
         gdbext("triage", saved, "--known", known, "--update-known")
         assert fingerprint.id in known.read_text()
         assert title.split()[-1] in known.read_text()
+
+
+@pytest.mark.parametrize(
+    ("how", "message"),
+    [
+        ("join-cycle", "thread {0} waits for {1} to end; "
+                       "{1} waits for checked_lock, which {0} holds"),
+        ("rwlock-cycle", "thread {0} waits for checked_lock, which {1} holds; "
+                         "{1} waits for written, which {0} holds"),
+        ("self", "thread {0} waits for config_lock, which it holds itself"),
+    ],
+)  # fmt: skip
+def test_a_deadlock_names_its_locks(builds, how, message):
+    found = builds.report("waits.c", GCC, how)["crash"]
+    assert found["message"] == message.format(*found["deadlock"])
+
+
+CXX = "g++ -std=c++17 -O2"
+HANGS = {
+    "mutex": ("deadlock", []),
+    "join": ("deadlock", ["wait join"]),
+    "rwlock": ("deadlock", ["wait rwlock"]),
+    "stream": ("deadlock", ["wait stream"]),
+    "upgrade": ("killed", ["wait rwlock"]),
+    "exited": ("killed", ["wait mutex gone"]),
+    "future": ("killed", ["wait future"]),
+    "condition": ("killed", ["wait futex"]),
+}
+
+
+@pytest.mark.parametrize("how", HANGS)
+def test_the_wait_is_part_of_a_hangs_id_in_every_form(builds, tmp_path, how):
+    program, core = builds.program("hangs.cc", CXX), builds.core("hangs.cc", CXX, how)
+    found = api.report(core)
+    kind, waits = HANGS[how]
+    frames = ["frame hangs.cc:main", "frame hangs.cc:main::{lambda}"][: 1 + (kind == "deadlock")]
+    assert list(found.fingerprint.inputs[1:]) == [f"class {kind}", *waits, *frames, "program app"]
+
+    slim, saved, known = tmp_path / "slim", tmp_path / "saved.json", tmp_path / "known"
+    gdbext("slim", core, "-o", slim)
+    gdbext("report", core, "-o", saved)
+    dumps = [core, slim, under_handler(tmp_path, program, how)[1]]
+    others = [api.report(dump).fingerprint for dump in dumps]
+    with api.Session([program], recorded_paths=False, system_debug="/none") as without_libc:
+        others += [without_libc.report(dump).fingerprint for dump in dumps]
+    others.append(api.fingerprint(api.report(saved)))
+    assert [each.inputs for each in others] == [found.fingerprint.inputs] * len(others)
+
+    def is_known(entries):
+        known.write_text(entries)
+        return not gdbext(
+            "triage", saved, "--known", known, "--fail-on", "new", status=None
+        ).returncode
+
+    gdbext("triage", saved, "--known", known, "--update-known")
+    assert is_known(known.read_text().replace(found.fingerprint.id, "0" * 16))
+    former = fingerprint_of_sample(sample_of(found), NO_NOISE, as_version_2=True)
+    assert not any(line.startswith("wait ") for line in former.inputs)
+    assert is_known(former.id)
+    assert not is_known("0" * 16)
+
+
+def test_a_thread_with_only_machinery_stays_out_of_the_title(builds):
+    found = builds.report("hangs.cc", CXX, "tail-call")
+    assert len(found["crash"]["deadlock"]) == 2
+    assert found["fingerprint"]["title"] == "deadlock in main"
+
+
+def from_outside_its_namespace(folder, program, how):
+    """The live report, and those of a gcore and of its slim core."""
+    container = ("unshare", "--map-root-user", "--pid", "--fork", "--kill-child")
+    options = {"cwd": folder, "env": {**os.environ, "STAY_ALIVE": "1"}, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*container, program, how], **options) as outer:
+        try:
+            assert outer.stdout.read(1)
+            pid = Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text().strip()
+            gdb("crash-report -o live.json", "gcore core", arguments=["-p", pid], cwd=folder)
+        finally:
+            outer.kill()
+    gdbext("slim", folder / "core", "-o", folder / "slim")
+    return [report(folder / name) for name in ("live.json", "core", "slim")]
+
+
+@pytest.mark.parametrize("compiler", [GCC, STATIC])
+def test_owners_from_outside_a_pid_namespace(builds, tmp_path, compiler):
+    program = builds.program("waits.c", compiler)
+    untimed = {role: truth for role, truth in LOCKS.items() if role != "t_timed"}
+    for found in from_outside_its_namespace(tmp_path, program, "every-kind"):
+        assert locks_of(found, untimed) == untimed
+
+
+def test_a_deadlock_from_outside_a_pid_namespace(builds, tmp_path):
+    program = builds.program("waits.c", GCC)
+    for found in from_outside_its_namespace(tmp_path, program, "rwlock-cycle"):
+        assert found["fingerprint"]["title"] == "deadlock in main, t_crossing"
+
+
+@pytest.mark.parametrize("compiler", [MUSL, I386])  # gdb gives no thread pointers on i386
+def test_owners_that_cannot_be_matched_get_a_warning(builds, tmp_path, compiler):
+    program = builds.program("waits.c", compiler)
+    for found in from_outside_its_namespace(tmp_path, program, "join-cycle"):
+        assert waits_of(found)["t_checked"]["owner"] is None
+        assert "owners of locks are unknown" in " ".join(found["warnings"])
 
 
 def python_waits(found):

@@ -8,6 +8,7 @@
 #include "model/stacks.h"
 
 typedef VEC(Frames) Stacks;
+typedef VEC(Wait) Waits;
 
 static void free_stacks(Stacks *stacks)
 {
@@ -65,6 +66,25 @@ static bool copy_stacks(PyObject *lists, const Noise *noise, Report *owner, Stac
     return !PyErr_Occurred();
 }
 
+/* A word that only a later version knows counts as none. */
+static bool copy_waits(PyObject *list, Waits *waits)
+{
+    for (Py_ssize_t i = 0; list && i < PyList_Size(list); i++) {
+        const char *kind, *state;
+        int timed;
+        if (!PyArg_Parse(PyList_GetItem(list, i), "(zzp)", &kind, &state, &timed))
+            return false;
+        int known_kind = kind ? word_index(&WaitKind_type, kind) : -1;
+        int known_state = state ? word_index(&OwnerState_type, state) : -1;
+        Wait wait = {.kind = known_kind < 0 ? WAIT_NONE : (WaitKind)known_kind,
+                     .owner_state = known_state < 0 ? OWNER_PRESENT : (OwnerState)known_state,
+                     .timed = timed};
+        if (!VEC_PUSH(waits, wait))
+            return PyErr_NoMemory();
+    }
+    return true;
+}
+
 /* The roles of all the stacks' frames, in one tuple. */
 static PyObject *roles_object(const Stacks *stacks)
 {
@@ -80,15 +100,17 @@ static PyObject *roles_object(const Stacks *stacks)
 
 static PyObject *fingerprint(PyObject *module, PyObject *arguments)
 {
-    PyObject *lists, *message, *program, *given_noise;
+    PyObject *lists, *message, *program, *given_noise, *given_waits = NULL;
+    AUTO_VEC Waits waits = {0};
     const char *kind;
     int as_version_2 = false;
     CLEANUP(report_free) Report owner = {0};
     CLEANUP(noise_free) Noise noise = {0};
     CLEANUP(free_stacks) Stacks stacks = {0};
     Evidence evidence = {.modules = &owner.modules, .noise = &noise};
-    if (!PyArg_ParseTuple(arguments, "O!sOOO|p", &PyList_Type, &lists, &kind, &message, &program,
-                          &given_noise, &as_version_2) ||
+    if (!PyArg_ParseTuple(arguments, "O!sOOO|pO!", &PyList_Type, &lists, &kind, &message, &program,
+                          &given_noise, &as_version_2, &PyList_Type, &given_waits) ||
+        !copy_waits(given_waits, &waits) ||
         !copy_string(message, &owner.arena, &evidence.message) ||
         !copy_string(program, &owner.arena, &evidence.program) ||
         !copy_noise(given_noise, &owner.arena, &noise) ||
@@ -100,6 +122,8 @@ static PyObject *fingerprint(PyObject *module, PyObject *arguments)
                             "a fingerprint needs a stack and a known kind, not %s", kind);
     evidence.kind = (Kind)known_kind;
     evidence.rules = as_version_2 ? RULES_OF_VERSION_2 : RULES_CURRENT;
+    evidence.waits = waits.items;
+    evidence.wait_count = waits.count;
     evidence.stacks = stacks.items;
     evidence.stack_count = stacks.count;
     AUTO_DECREF PyObject *object = fingerprint_compute(&evidence, &owner.arena, &owner.fingerprint)

@@ -130,14 +130,40 @@ static void find_first_signal(Analysis *analysis)
     }
 }
 
+/* The name of a stream's lock is libc's own, such as _IO_stdfile_1_lock. */
+static const char *lock_in_words(const Wait *wait)
+{
+    if (wait->kind == WAIT_STREAM)
+        return "a stream lock";
+    return wait->name                        ? wait->name
+           : wait->kind == WAIT_GIL          ? "the GIL"
+           : wait->kind == WAIT_RWLOCK       ? "an rwlock"
+           : wait->kind == WAIT_PYTHON_RLOCK ? "an RLock"
+                                             : "a mutex";
+}
+
+static void append_wait(Text *message, const ThreadReport *thread)
+{
+    const Wait *wait = &thread->waits_for;
+    text_printf(message, "%d waits for ", thread->tid);
+    if (wait->kind == WAIT_JOIN)
+        text_printf(message, "%d to end", wait->owner);
+    else if (wait->owner == thread->tid)
+        text_printf(message, "%s, which it holds itself", lock_in_words(wait));
+    else
+        text_printf(message, "%s, which %d holds", lock_in_words(wait), wait->owner);
+}
+
 static void explain_deadlock(Analysis *analysis)
 {
     AUTO_FREE Text message = {0};
-    const ThreadReport *threads = analysis->report.threads.items;
-    text_printf(&message, "thread %d", threads[analysis->deadlock.items[0]].thread->tid);
-    for (size_t i = 0; i < analysis->deadlock.count && i < DEADLOCK_SHOWN; i++)
-        text_printf(&message, "%s waits for %d", i ? ", which" : "",
-                    threads[analysis->deadlock.items[i]].waits_for.owner);
+    size_t count = analysis->deadlock.count;
+    for (size_t i = 0; i < count && i < DEADLOCK_SHOWN; i++) {
+        text_add(&message, i ? "; " : "thread ");
+        append_wait(&message, &analysis->report.threads.items[analysis->deadlock.items[i]]);
+    }
+    if (count > DEADLOCK_SHOWN)
+        text_printf(&message, "; and %zu more", count - DEADLOCK_SHOWN);
     analysis->cause.kind = KIND_DEADLOCK;
     analysis->cause.message = arena_strdup(&analysis->report.arena, message.bytes);
 }

@@ -220,9 +220,9 @@ void describe_futex_wait(Dump *dump, const ThreadIndex *threads, const Thread *w
         (!inherits && futex.command != FUTEX_WAIT && futex.command != FUTEX_WAIT_BITSET))
         return;
     uint64_t word;
-    bool is_current =
-        dump_read_uint(dump, futex.address, 4, &word) &&
-        (inherits ? (word & FUTEX_TID_MASK) != (uint32_t)waiter->tid : word == futex.expected);
+    bool is_current = dump_read_uint(dump, futex.address, 4, &word) &&
+                      (inherits ? thread_with_tid(threads, word & FUTEX_TID_MASK) != waiter
+                                : word == futex.expected);
     /* restart_syscall goes on with a call that has a timeout, and does not say with which. */
     if (blocked->call == BLOCKS_IN_RESTART &&
         (!is_current || !futex.is_private || !futex.is_timed || inherits ||
@@ -237,6 +237,12 @@ void describe_futex_wait(Dump *dump, const ThreadIndex *threads, const Thread *w
         *wait = (Wait){.kind = futex.entry.kind ?: WAIT_FUTEX, .address = futex.address};
     }
     wait->timed = futex.is_timed;
-    if (wait->owner && !thread_with_tid(threads, (uint64_t)wait->owner))
+    if (!wait->owner || (wait->kind != WAIT_MUTEX && wait->kind != WAIT_RWLOCK))
+        return;
+    /* These record a tid, which in a PID namespace is not the one that a debugger lists. */
+    const Thread *owner = thread_with_tid(threads, (uint64_t)wait->owner);
+    if (owner)
+        wait->owner = owner->tid;
+    else
         wait->owner_state = futex.is_private ? OWNER_GONE : OWNER_OUTSIDE;
 }

@@ -20,7 +20,7 @@ typedef struct {
     PythonLocks python;
     Map names;  /* by address */
     Map places; /* by a hash of the innermost frames */
-    enum { TIDS_UNCHECKED, TIDS_OWN, TIDS_FOREIGN } tids;
+    bool lost_owners;
 } Survey;
 
 static void free_survey(Survey *survey)
@@ -29,27 +29,6 @@ static void free_survey(Survey *survey)
     thread_index_free(&survey->threads);
     map_free(&survey->names);
     map_free(&survey->places);
-}
-
-/* A debugger outside the process's PID namespace lists other tids than those that its locks and
- * descriptors record. */
-static bool has_own_tid(Dump *dump, const Thread *thread)
-{
-    uint64_t start = thread->thread_pointer - dump->arch->tls_above_pointer * PTHREAD_SIZE_MAX, tid;
-    for (uint64_t at = start; thread->thread_pointer && at - start < PTHREAD_SIZE_MAX; at += 4) {
-        if ((uint32_t)dump_peek_word(dump, at) == (uint32_t)thread->tid)
-            return dump_read_uint(dump, at, 4, &tid);
-    }
-    return false;
-}
-
-/* Whether a tid that no thread of the dump has is no thread of the process either. */
-static bool lists_every_tid(Survey *survey)
-{
-    Dump *dump = survey->analysis->process.dump;
-    if (dump->by_debugger && survey->tids == TIDS_UNCHECKED)
-        survey->tids = has_own_tid(dump, dump->threads.items) ? TIDS_OWN : TIDS_FOREIGN;
-    return !dump->lacks_threads && survey->tids != TIDS_FOREIGN;
 }
 
 /* Thousands of threads wait in a few places. NULL when memory runs out. */
@@ -114,7 +93,8 @@ static void find_wait(Survey *survey, ThreadReport *thread)
     if (!place)
         return;
     describe_futex_wait(dump, &survey->threads, thread->thread, place->entry, &blocked, wait);
-    if (wait->owner_state && !lists_every_tid(survey)) {
+    if (wait->owner_state && (dump->lacks_threads || !survey->threads.has_own_tids)) {
+        survey->lost_owners |= !survey->threads.has_own_tids;
         wait->owner = 0;
         wait->owner_state = OWNER_PRESENT;
     }
@@ -138,7 +118,8 @@ static void index_reports(const Analysis *analysis, Map *by_tid)
 
 static const ThreadReport *owner_of(const Map *by_tid, const ThreadReport *thread)
 {
-    return thread->waits_for.owner ? map_get(by_tid, (uint64_t)thread->waits_for.owner) : NULL;
+    const Wait *wait = &thread->waits_for;
+    return wait->owner && !wait->owner_state ? map_get(by_tid, (uint64_t)wait->owner) : NULL;
 }
 
 static void find_deadlock(Analysis *analysis)
@@ -171,6 +152,12 @@ void find_waits(Analysis *analysis)
         return;
     VEC_EACH (thread, &analysis->report.threads)
         find_wait(&survey, thread);
+    if (survey.lost_owners)
+        report_warn(
+            &analysis->report,
+            "The owners of locks are unknown, so a deadlock may be missed: the locks record "
+            "other thread ids than the debugger saw. If the process is in a container, "
+            "run the debugger inside it.");
     find_deadlock(analysis);
 }
 

@@ -273,6 +273,49 @@ static void append_detail(Text *detail, const Evidence *evidence)
         append_thrown_type(detail, message, evidence->rules);
 }
 
+/* The kind of a hang's wait as every form of dump shows it, or WAIT_NONE. The handler's signal ends
+ * a wait with a timeout, and many a wait for a descriptor. And it can take libc's file or Python's
+ * heap to tell what a plain futex belongs to. */
+static WaitKind stable_kind(const Wait *wait)
+{
+    switch (wait->timed ? WAIT_NONE : wait->kind) {
+    case WAIT_NONE:
+    case WAIT_DESCRIPTOR:
+    case WAIT_GIL:
+        return WAIT_NONE;
+    case WAIT_CONDITION:
+    case WAIT_SEMAPHORE:
+    case WAIT_PYTHON_LOCK:
+    case WAIT_PYTHON_RLOCK:
+        return WAIT_FUTEX;
+    default:
+        return wait->kind;
+    }
+}
+
+/* Each sort of wait once, in a fixed order. A deadlock's waits are mutexes unless it says more. */
+static void append_waits(Text *text, const Evidence *evidence)
+{
+    bool is_deadlock = evidence->kind == KIND_DEADLOCK;
+    if (evidence->rules != RULES_CURRENT ||
+        (!is_deadlock && evidence->kind != KIND_KILLED && evidence->kind != KIND_SNAPSHOT))
+        return;
+    bool seen[WAIT_DESCRIPTOR + 1][OWNER_OUTSIDE + 1] = {0};
+    for (size_t i = 0; i < evidence->wait_count; i++) {
+        const Wait *wait = &evidence->waits[i];
+        WaitKind kind = stable_kind(wait);
+        if (kind < COUNT_OF(seen) && !(is_deadlock && kind == WAIT_MUTEX))
+            seen[kind][kind == WAIT_FUTEX ? OWNER_PRESENT : wait->owner_state] = true;
+    }
+    for (size_t kind = WAIT_NONE + 1; kind < COUNT_OF(seen); kind++) {
+        for (size_t state = 0; state < COUNT_OF(*seen); state++) {
+            if (seen[kind][state])
+                text_printf(text, "wait %s%s%s\n", WaitKind_type.words[kind], state ? " " : "",
+                            state ? OwnerState_type.words[state] : "");
+        }
+    }
+}
+
 static void append_without_spaces(Text *text, const char *source)
 {
     for (; *source; source++) {
@@ -308,12 +351,18 @@ static void append_cause(Text *title, Kind kind, const char *detail)
 static void append_titled_frames(Text *title, const Chooser *chooser, bool is_set, size_t most)
 {
     size_t own = 0, listed = 0;
-    VEC_EACH (choice, &chooser->chosen)
+    bool any_kept = false;
+    VEC_EACH (choice, &chooser->chosen) {
         own += choice->frame->role == ROLE_USER;
+        any_kept |= is_kept(choice->frame);
+    }
     size_t others = most - min_u64(own, most);
     bool skipped = false;
     VEC_EACH (choice, &chooser->chosen) {
         const Frame *frame = choice->frame;
+        /* A thread of a deadlock may have only machinery left, after a tail call. */
+        if (any_kept && !is_kept(frame))
+            continue;
         if (listed == most || (frame->role != ROLE_USER && !others)) {
             skipped = true;
             continue;
@@ -411,6 +460,7 @@ static bool hash_evidence(const Evidence *evidence, Arena *arena, Fingerprint *f
         append_without_spaces(&hashed, detail.bytes);
         text_add(&hashed, "\n");
     }
+    append_waits(&hashed, evidence);
     size_t cause_size = hashed.size;
     bool needs_program = fingerprint->generic;
     VEC_EACH (choice, &chooser.chosen) {

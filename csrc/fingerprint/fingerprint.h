@@ -18,6 +18,8 @@ typedef struct {
     const ModuleReports *modules;
     const Noise *noise;
     Rules rules;
+    const Wait *waits; /* of those threads, in any order */
+    size_t wait_count;
 } Evidence;
 
 /* Also refines the roles in the stacks. False when memory runs out. Free `inputs` either way. */

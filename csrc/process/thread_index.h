@@ -6,14 +6,17 @@
 
 typedef struct {
     const Dump *dump;
-    Map by_tid;
+    Map by_tid; /* by the tids that the process itself sees */
+    /* False where a debugger outside the process's PID namespace listed the threads, and their own
+     * tids were not found. */
+    bool has_own_tids;
     VEC(struct {
         uint64_t pointer;
         const Thread *thread;
     }) by_pointer;
 } ThreadIndex;
 
-MUST_USE bool thread_index_init(ThreadIndex *index, const Dump *dump);
+MUST_USE bool thread_index_init(ThreadIndex *index, Dump *dump);
 void thread_index_free(ThreadIndex *index);
 
 /* All of these give NULL if there is no such thread. */

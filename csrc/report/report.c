@@ -98,8 +98,10 @@ static bool find_fingerprint(Analysis *analysis, const Noise *noise, Error *erro
 {
     const Dump *dump = analysis->process.dump;
     AUTO_VEC VEC(Frames) stacks = {0};
+    AUTO_VEC VEC(Wait) waits = {0};
     VEC_EACH (index, &analysis->deciding) {
-        if (!VEC_PUSH(&stacks, analysis->report.threads.items[*index].frames))
+        const ThreadReport *thread = &analysis->report.threads.items[*index];
+        if (!VEC_PUSH(&stacks, thread->frames) || !VEC_PUSH(&waits, thread->waits_for))
             return fail_memory(error);
     }
     Evidence evidence = {analysis->cause.kind,
@@ -108,7 +110,9 @@ static bool find_fingerprint(Analysis *analysis, const Noise *noise, Error *erro
                          stacks.items,
                          stacks.count,
                          &analysis->report.modules,
-                         noise};
+                         noise,
+                         .waits = waits.items,
+                         .wait_count = waits.count};
     return fingerprint_compute(&evidence, &analysis->report.arena, &analysis->report.fingerprint) ||
            fail_memory(error);
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from typing import Any, Iterable, Iterator, Mapping, Union
+from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Union
 
 from gdbext import _native
 from gdbext.model import Fingerprint, Frame, Module, Report, Thread
@@ -13,6 +13,14 @@ from gdbext.python_frames import PYTHON_MODULE, merged_frames
 from gdbext.text_file import for_engine
 
 AnyFrame = Union[Frame, Mapping[str, Any]]
+
+
+class WaitSort(NamedTuple):
+    """What a hang's id takes from a wait."""
+
+    kind: str | None = None
+    owner_state: str | None = None
+    timed: bool = False
 
 
 def module_of(frame: Mapping[str, Any], modules: Iterable[Module]) -> Module | None:
@@ -51,6 +59,7 @@ def fingerprint_of_stacks(
     modules: Iterable[Module],
     noise: Noise,
     as_version_2: bool = False,
+    waits: Iterable[WaitSort] = (),
 ) -> tuple[Fingerprint, tuple[str, ...]]:
     """Also returns the role of each frame, stack after stack."""
     by_name: dict[str, list[Module]] = {}
@@ -58,7 +67,7 @@ def fingerprint_of_stacks(
         by_name.setdefault(module.name, []).append(module)
     converted = [[_engine_frame(frame, by_name) for frame in stack] for stack in stacks]
     return _native.fingerprint(
-        converted, kind, for_engine(message), for_engine(program), noise, as_version_2
+        converted, kind, for_engine(message), for_engine(program), noise, as_version_2, list(waits)
     )
 
 
@@ -79,6 +88,11 @@ def deciding_threads(report: Report) -> list[Thread]:
     return [by_tid[tid] for tid in tids if tid in by_tid] or [report.threads[0]]
 
 
+def wait_sorts(threads: Iterable[Thread]) -> tuple[WaitSort, ...]:
+    waits = (thread.waits_for for thread in threads if thread.waits_for)
+    return tuple(dict.fromkeys(WaitSort(w.kind, w.owner_state, w.timed) for w in waits))
+
+
 def program_name(report: Report) -> str | None:
     return os.path.basename(report.process.executable or "") or None
 
@@ -96,8 +110,9 @@ def refingerprint(report: Report, noise: Noise) -> Report:
         return report
     deciding = deciding_threads(report)
     crash, stacks = report.crash, list(map(merged_frames, deciding))
+    program, waits = program_name(report), wait_sorts(deciding)
     fingerprint, roles = fingerprint_of_stacks(
-        stacks, crash.kind, crash.message, program_name(report), report.modules, noise
+        stacks, crash.kind, crash.message, program, report.modules, noise, waits=waits
     )
     remaining = iter(roles)
     changed = {thread.tid: _with_roles(thread, remaining) for thread in deciding}

@@ -17,6 +17,7 @@ from gdbext.explain import cause_and_step
 from gdbext.model import Site
 from gdbext.noise import Noise
 from gdbext.render.terminal import printable
+from gdbext.reports.evidence import WaitSort
 from gdbext.reports.saved import from_json
 from gdbext.text_file import lines_of, read_text
 from gdbext.triage.model import Group, Sample, SampleFrame, Sighting, Unseen
@@ -39,7 +40,7 @@ format {FORMAT}
 ENTRY = re.compile(r"(?:bug\s+)?([0-9a-f]{16})(?:[\s:,;]+(?:#\s+)?(.*))?", re.I)
 HASHES = ("build", "source", "message")
 FIELD = re.compile(
-    r"(format|title|rules|kind|message|program|thread|frame|site)(?:[\s:]+(.*))?", re.I
+    r"(format|title|rules|kind|message|program|wait|thread|frame|site)(?:[\s:]+(.*))?", re.I
 )
 
 
@@ -65,6 +66,7 @@ class _Entry:
         self.sites: list[Site] = []
         self.fields: dict[str, Any] = dict.fromkeys(("kind", "message", "program"))
         self.stacks: list[list[SampleFrame]] = [[]]
+        self.waits: list[WaitSort] = []
         self.is_old = True  # unless it names rules of version 3 or later
 
     def add(self, key: str, value: str) -> None:
@@ -74,6 +76,8 @@ class _Entry:
             self.sites.append(_parse_site(value))
         elif key == "title":
             self.title = value
+        elif key == "wait":
+            self.waits.append(from_json(WaitSort, json.loads(value)))
         elif key == "thread":
             self.stacks.append([])
         elif key == "rules":
@@ -96,7 +100,8 @@ class _Entry:
         """The id that its frames give now, which differs once the rules have changed."""
         if not self.fields["kind"] or not self.stacks[0]:
             return None
-        sample = Sample(stacks=tuple(map(tuple, self.stacks)), **self.fields)
+        stacks = tuple(map(tuple, self.stacks))
+        sample = Sample(stacks=stacks, waits=tuple(self.waits), **self.fields)
         fingerprint = fingerprint_of_sample(sample, noise)
         return fingerprint.id if fingerprint and not fingerprint.generic else None
 
@@ -124,7 +129,7 @@ def _parse(text: str, path: str) -> list[_Entry]:
     return entries
 
 
-def _given(record: SampleFrame | Site) -> str:
+def _given(record: SampleFrame | Site | WaitSort) -> str:
     defaults = record._field_defaults
     return json.dumps(
         {key: each for key, each in record._asdict().items() if each != defaults[key]}
@@ -163,6 +168,8 @@ def _entry_lines(group: Group) -> Iterator[str]:
     for key, text in (("message", sample.message), ("program", sample.program)):
         if text:
             yield f"    {key} {json.dumps(text)}"
+    for wait in sample.waits:
+        yield f"    wait {_given(wait)}"
     for number, stack in enumerate(sample.stacks):
         if number:
             yield "    thread"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from gdbext.model import Report, Site
+from gdbext.reports.evidence import WaitSort
 
 
 class SampleFrame(NamedTuple):
@@ -27,6 +28,7 @@ class Sample(NamedTuple):
     message: str | None
     program: str | None
     stacks: tuple[tuple[SampleFrame, ...], ...]
+    waits: tuple[WaitSort, ...] = ()
 
 
 class CallPath(NamedTuple):

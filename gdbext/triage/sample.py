@@ -13,6 +13,7 @@ from gdbext.reports.evidence import (
     is_known_kind,
     module_of,
     program_name,
+    wait_sorts,
 )
 from gdbext.triage.model import Sample, SampleFrame
 
@@ -74,10 +75,11 @@ def sample_of(report: Report) -> Sample:
         message = f"Check failed: {checked}"
     elif kind != "assertion":
         message = None
-    stacks = tuple(
-        _sample_stack(report, merged_frames(thread)) for thread in deciding_threads(report)
-    )
-    return Sample(kind, message, program_name(report), stacks)
+    deciding = deciding_threads(report)
+    stacks = tuple(_sample_stack(report, merged_frames(thread)) for thread in deciding)
+    waits_count = any(line.startswith("wait ") for line in report.fingerprint.inputs)
+    waits = wait_sorts(deciding) if waits_count else ()
+    return Sample(kind, message, program_name(report), stacks, waits)
 
 
 def fingerprint_of_sample(
@@ -88,5 +90,5 @@ def fingerprint_of_sample(
         return None
     stacks = ([frame._asdict() for frame in stack] for stack in sample.stacks)
     return fingerprint_of_stacks(
-        stacks, sample.kind, sample.message, sample.program, (), noise, as_version_2
+        stacks, sample.kind, sample.message, sample.program, (), noise, as_version_2, sample.waits
     )[0]

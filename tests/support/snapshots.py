@@ -12,7 +12,10 @@ SNAPSHOTS = ROOT / "tests" / "snapshots"
 SYSTEM_MODULE = r"(?:libc\.so|libm\.so|libstdc\+\+|libgcc_s|ld-linux|ld-musl|\[vdso)"
 # A module in JSON, on one line or on several.
 MODULE = re.compile(r'(?ms)^    \{(?:"name": [^\n]*\}|\n      "name": .*?^    \})')
-PROCESS_ID = r'(pid |[Tt]hread |process |waits for |"(?:pid|tid|thread|sender|owner)": |^ +)(\d+)'
+PROCESS_ID = (
+    r'(pid |[Tt]hread |process |waits for |which |holds; |"(?:pid|tid|thread|sender|owner)": |^ +)'
+    r"(\d+)"
+)
 
 
 def check_snapshot(name, text):

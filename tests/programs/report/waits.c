@@ -81,7 +81,9 @@ static void settle(void)
         calm = all_asleep() ? calm + 1 : 0;
 }
 
-THREAD(watchdog, settle(), pthread_kill(main_thread, SIGABRT), stall())
+/* With STAY_ALIVE, a byte of output says that a debugger can attach. */
+THREAD(watchdog, settle(),
+       getenv("STAY_ALIVE") ? write(1, "!", 1) : pthread_kill(main_thread, SIGABRT), stall())
 THREAD(mutex, pthread_setname_np(pthread_self(), "worker-3"), pthread_mutex_lock(&config_lock))
 THREAD(timed, pthread_mutex_timedlock(&config_lock, &in_an_hour))
 THREAD(member, pthread_mutex_lock(&shop.lock))
