@@ -100,6 +100,9 @@ def test_no_live_block_is_called_freed(tmp_path, build):
         ("double-free", {"state": "freed", "size": 40}, "was freed twice"),
         ("double-free-fast", {"state": "freed", "size": 104}, "was freed twice"),
         ("double-free-large", {"state": "freed", "size": 3000}, "was freed twice"),
+        ("double-free-merged", {"state": "freed"}, "was freed twice"),
+        ("next-of-freed", {"state": "freed", "size": 216}, "is the link that free() wrote into"),
+        ("erased-iterator", {"state": "freed", "size": 56}, "block that has been freed"),
     ],
 )
 def test_verdict(bug, tmp_path, way, expected, sentence):
@@ -210,6 +213,19 @@ def test_damage(bug, way, damage):
     assert (found["address"], found["damage"], found.get("unsure")) == (address, damage, None)
     assert by_class(census)["Session"][1] >= 39  # the count goes on after it
     assert heap(compressed(core)) == census
+
+
+def test_a_list_with_a_wild_head_is_damage(bug):
+    core, _ = bug("broken-list")
+    (found,) = heap(core)["damage"]
+    assert (found["damage"], found["size"]) == ("list", 200)
+    assert report(core)["crash"]["block"] == found
+    assert "a list of freed 200-byte blocks starts at a wild" in gdbext("heap", core).stdout
+
+
+def test_an_unread_part_is_not_called_undamaged(bug):
+    text = gdbext("heap", bug("foreign-sbrk")[0]).stdout
+    assert "could not be checked" in text and "No damage" not in text
 
 
 def test_foreign_sbrk_is_no_damage(bug):

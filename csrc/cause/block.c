@@ -29,6 +29,25 @@ static void list_holders(Dump *dump, const Cause *cause, Addresses *suspects)
     }
 }
 
+/* Where the bad pointer's source is not known, as in std::map's `++it`: the one register that
+ * points to a copy of it in the two words that free() overwrites. */
+static uint64_t find_sole_holder(Dump *dump, const Cause *cause)
+{
+    uint64_t bad = cause->suspect_count == 1 ? cause->suspects[0].value : 0, holder = 0;
+    for (unsigned i = 0; bad >= WILD_LEAST && i < REGISTER_COUNT; i++) {
+        uint64_t value = cause->registers->value[i];
+        if (!register_known(cause->registers, i) || i == dump->arch->sp || value == holder ||
+            !may_be_in_heap(dump, value) ||
+            (dump_peek_word(dump, value) != bad &&
+             dump_peek_word(dump, value + dump->arch->word) != bad))
+            continue;
+        if (holder)
+            return 0;
+        holder = value;
+    }
+    return holder;
+}
+
 static void list_suspects(Dump *dump, const Cause *cause, Addresses *suspects)
 {
     for (size_t i = 0; i < cause->suspect_count; i++) {
@@ -151,7 +170,10 @@ static HeapBlock find_freed_twice(GlibcHeap *heap, const Addresses *values)
         for (int tries = 0; tries < 2 && !block.state; tries++) {
             address = *value + (tries ? 0 : 2 * word);
             block = heap_block_at(heap, address, LOOK_BRIEFLY);
-            block.state = block.extent.address == address ? block.state : 0;
+            if (block.extent.address != address)
+                block = block.state == BLOCK_FREED && has_stale_header(heap, address)
+                            ? (HeapBlock){BLOCK_FREED, {address}}
+                            : (HeapBlock){0};
         }
         if (block.state != BLOCK_FREED)
             continue;
@@ -221,8 +243,11 @@ static BlockReport ask_heap(Analysis *analysis, const Module *libc)
     AUTO_VEC Addresses suspects = {0};
     if (is_fault)
         list_suspects(analysis->process.dump, cause, &suspects);
+    uint64_t holder = is_fault ? find_sole_holder(analysis->process.dump, cause) : 0;
+    uint64_t bad = is_fault && cause->suspect_count ? cause->suspects[0].value : 0;
+    bool may_be_link = bad >= WILD_LEAST && may_be_mangled_link(analysis->process.dump, bad);
     CLEANUP(glibc_heap_free) GlibcHeap heap = {0};
-    if ((is_fault && call.first == call.caller && !suspects.count) ||
+    if ((is_fault && call.first == call.caller && !suspects.count && !holder && !may_be_link) ||
         !glibc_heap_find(&heap, &analysis->process))
         return (BlockReport){0};
     heap.is_own_crash = true;
@@ -230,6 +255,15 @@ static BlockReport ask_heap(Analysis *analysis, const Module *libc)
     uint64_t pointer = 0;
     HeapBlock block = in_allocator ? judge_allocator_failure(&heap, call, cause->message)
                                    : judge_suspects(&heap, &suspects, &pointer);
+    if (!block.state && holder && !in_allocator) {
+        HeapBlock held = heap_block_at(&heap, holder, LOOK_BRIEFLY);
+        if (held.state == BLOCK_FREED && held.extent.address == holder) {
+            block = held;
+            pointer = holder;
+        }
+    }
+    if (!block.state && may_be_link)
+        block = freed_block_with_link(&heap, bad);
     CLEANUP(classes_free) Classes classes = {&analysis->process, &analysis->report.arena};
     return block.state ? describe_block(&classes, &block, pointer) : (BlockReport){0};
 }

@@ -9,6 +9,7 @@ typedef struct {
     uint64_t size;   /* of its blocks; 0 for a cache's list of large ones */
     uint64_t skip;   /* from where its links point to the block: a fastbin's point to the header */
     uint64_t length; /* 0 if it is not recorded */
+    uint64_t owner;  /* the address of its cache or arena */
 } FreeList;
 typedef VEC(FreeList) FreeLists;
 
@@ -35,7 +36,8 @@ static void gather_lists(GlibcHeap *heap, FreeLists *lists)
             if (cache->heads[i])
                 VEC_ADD(lists, (FreeList){cache->heads[i],
                                           i < CACHE_SMALL_LISTS ? cached_size(layout, i) : 0,
-                                          .length = cache->counts_down ? 0 : cache->counts[i]});
+                                          .length = cache->counts_down ? 0 : cache->counts[i],
+                                          .owner = cache->address});
         }
     }
     VEC_EACH (arena, &heap->arenas) {
@@ -43,7 +45,8 @@ static void gather_lists(GlibcHeap *heap, FreeLists *lists)
         for (size_t i = 0; i < layout->fastbin_count; i++) {
             uint64_t head = dump_peek_word(heap->process->dump, bins + i * word);
             if (head)
-                VEC_ADD(lists, (FreeList){head + 2 * word, (i + 2) * 2 * word - word, 2 * word});
+                VEC_ADD(lists, (FreeList){head + 2 * word, (i + 2) * 2 * word - word, 2 * word,
+                                          .owner = *arena});
         }
     }
 }
@@ -130,6 +133,11 @@ static bool walk_list(Follower *follower, const FreeList *list)
                                     ending == LIST_BREAKS ? DAMAGE_LINK : DAMAGE_CYCLE,
                                     .is_unsure = region_is_busy(
                                         follower->heap, region_at(follower->heap, last.address))});
+    /* malloc has handed out the block with the bad link again, and made that link the head. */
+    if (damage && damage->count < DAMAGE_MAX &&
+        (list->head % follower->heap->layout->alignment ||
+         !dump_segment_at(follower->heap->process->dump, list->head)))
+        VEC_ADD(damage, (HeapBlock){BLOCK_DAMAGED, {list->owner, list->size}, DAMAGE_LIST});
     return is_whole;
 }
 

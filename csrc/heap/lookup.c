@@ -262,3 +262,52 @@ void find_list_damage(GlibcHeap *heap, HeapBlocks *damage)
     Search search = {heap->process->dump};
     walk_free_lists(heap, &(ListWalk){read_member, compare_member, &search, .damage = damage});
 }
+
+bool may_be_mangled_link(const Dump *dump, uint64_t value)
+{
+    /* A list's last link is its own page number. Another leads to a block that is usually near. */
+    return may_be_in_heap(dump, value << 12) ||
+           may_be_in_heap(dump, value ^ value >> 12 ^ value >> 24 ^ value >> 36);
+}
+
+typedef struct {
+    Search search; /* first, for read_member */
+    uint64_t link;
+    bool is_ambiguous;
+} LinkSearch;
+
+static void compare_link(void *context, uint64_t block)
+{
+    LinkSearch *links = context;
+    if (dump_peek_word(links->search.dump, block) != links->link)
+        return;
+    links->is_ambiguous |= links->search.block && links->search.block != block;
+    links->search.block = block;
+}
+
+HeapBlock freed_block_with_link(GlibcHeap *heap, uint64_t link)
+{
+    LinkSearch links = {{heap->process->dump}, link};
+    walk_free_lists(heap, &(ListWalk){read_member, compare_link, &links});
+    Extent extent = {links.search.block};
+    if (!extent.address || links.is_ambiguous || heap->links != LINKS_MANGLED ||
+        !read_member(&links, &extent))
+        return (HeapBlock){0};
+    uint64_t next = mangle_link(extent.address, link);
+    return !next || region_at(heap, next) ? (HeapBlock){BLOCK_FREED, {extent.address, extent.size}}
+                                          : (HeapBlock){0};
+}
+
+bool has_stale_header(const GlibcHeap *heap, uint64_t address)
+{
+    Dump *dump = heap->process->dump;
+    const Region *region = region_at(heap, address);
+    uint64_t word = heap->layout->word;
+    Chunk chunk = {address - 2 * word, {.size_and_flags = dump_peek_word(dump, address - word)}};
+    if (!region || address % region->alignment || chunk_shape(region, &chunk, NULL) != CHUNK_SOUND)
+        return false;
+    Chunk next = {
+        chunk_end(&chunk),
+        {dump_peek_word(dump, chunk_end(&chunk)), dump_peek_word(dump, chunk_end(&chunk) + word)}};
+    return follows_free_chunk(&next) && next.header.previous_size > chunk_size(&chunk);
+}

@@ -19,3 +19,11 @@ HeapBlock heap_block_at(GlibcHeap *heap, uint64_t address, Effort effort);
 void find_region_damage(GlibcHeap *heap, const Region *region, HeapBlocks *damage);
 /* Adds the overwritten links in the threads' caches and the fastbins. */
 void find_list_damage(GlibcHeap *heap, HeapBlocks *damage);
+
+/* Whether a value looks like the link that glibc writes into a freed block. It reads no memory. */
+bool may_be_mangled_link(const Dump *dump, uint64_t value);
+/* The one freed block that has this link. The state is 0 if none or several do. */
+HeapBlock freed_block_with_link(GlibcHeap *heap, uint64_t link);
+/* For an address in freed memory: whether a block started there until it was merged with the one
+ * before. */
+bool has_stale_header(const GlibcHeap *heap, uint64_t address);

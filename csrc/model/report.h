@@ -38,7 +38,7 @@ typedef enum {
 typedef enum { ACCESS_READ = 1, ACCESS_WRITE, ACCESS_CALL } AccessType;
 
 typedef enum { BLOCK_FREED = 1, BLOCK_IN_USE, BLOCK_DAMAGED } BlockState;
-typedef enum { DAMAGE_HEADER = 1, DAMAGE_LINK, DAMAGE_CYCLE } Damage;
+typedef enum { DAMAGE_HEADER = 1, DAMAGE_LINK, DAMAGE_CYCLE, DAMAGE_LIST } Damage;
 
 typedef enum {
     WAIT_NONE,

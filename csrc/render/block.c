@@ -109,6 +109,11 @@ void append_damage(Text *text, const BlockReport *block)
                     "the block at 0x%" PRIx64
                     " is in a list of freed blocks that runs in a circle, as after a double free",
                     block->address);
+    } else if (block->damage == DAMAGE_LIST) {
+        text_add(text, "a list of freed ");
+        if (block->size)
+            text_printf(text, "%s-byte ", grouped((uint64_t)block->size).text);
+        text_add(text, "blocks starts at a wild address, as after a write to a freed block");
     } else {
         text_printf(text, "the heap is damaged at 0x%" PRIx64, block->address);
     }
@@ -137,6 +142,10 @@ static void append_verdict(Text *line, const CrashReport *crash)
         append_pointing(line, block);
     } else if (block->state == BLOCK_DAMAGED) {
         append_damage(line, block);
+    } else if (block->state == BLOCK_FREED && crash->kind != KIND_HEAP_CORRUPTION) {
+        text_add(line, "the bad pointer is the link that free() wrote into ");
+        append_noun(line, block->size, NULL);
+        text_printf(line, " at 0x%" PRIx64, block->address);
     } else if (block->state == BLOCK_FREED) {
         append_noun(line, block->size, NULL);
         text_printf(line, " at 0x%" PRIx64 " was freed twice", block->address);

@@ -139,7 +139,14 @@ static void write_damage(Terminal terminal, const Survey *survey, bool show_all)
 {
     size_t count = survey->damage.count, shown = show_all ? count : min_u64(count, DAMAGE_SHOWN);
     text_add(terminal.text, "\n");
-    paint_line(terminal, "", count ? ALARM : PLAIN, count ? "Damage" : "No damage was found.");
+    const Census *census = &survey->census;
+    if (count)
+        paint_line(terminal, "", ALARM, "Damage");
+    else if (census->may_miss_freed || census->unwalked || !census->knows_references)
+        paint_line(terminal, "", PLAIN,
+                   "Part of the heap could not be checked for damage. The rest shows none.");
+    else
+        paint_line(terminal, "", PLAIN, "No damage was found.");
     for (size_t i = 0; i < shown; i++) {
         AUTO_FREE Text line = {0};
         append_damage(&line, &survey->damage.items[i]);

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -89,6 +90,17 @@ static void free_twice(size_t size, int fillers)
     release(block);
 }
 
+struct Node {
+    Node *next;
+    char rest[200];
+};
+
+__attribute__((noinline)) void free_all(Node *head)
+{
+    for (Node *node = head; node; node = hidden(node)->next)
+        free(node);
+}
+
 __attribute__((noinline)) static void leak()
 {
     for (int i = 0; i < 300; i++)
@@ -156,6 +168,27 @@ int main(int argc, char **argv)
         free_twice(100, 7);
     } else if (way == "double-free-large") {
         free_twice(3000, 0);
+    } else if (way == "double-free-merged") {
+        char *first = block_of(2000), *second = harmed(block_of(2000));
+        kept = block_of(2000);
+        release(first);
+        release(second);
+        release(second);
+    } else if (way == "next-of-freed") {
+        free_all(harmed(new Node{new Node{}}));
+    } else if (way == "erased-iterator") {
+        std::map<int, long> numbers{{1, 1}, {2, 2}};
+        auto last = std::prev(numbers.end());
+        numbers.erase(last);
+        harmed(last._M_node);
+        kept = &*++last;
+    } else if (way == "broken-list") {
+        char *first = block_of(200), *second = block_of(200);
+        release(first);
+        release(second);
+        memset(hidden(second), 'A', 8);
+        kept = block_of(200);
+        kept = block_of(200);
     } else if (way == "free-stack") {
         alignas(16) char local[64] = "";
         release(local + 32);
