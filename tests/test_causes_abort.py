@@ -26,7 +26,9 @@ THROWN = {
     "computed": "Computed",
     "rethrow": "std::invalid_argument: handled long ago",
     "noexcept": "std::invalid_argument: handled long ago",
+    "noexcept-in-catch": "std::invalid_argument: handled long ago",
 }
+HANDLING = "std::terminate was called while a catch block was handling " + THROWN["rethrow"]
 SANITIZED = dict.fromkeys(["ASAN_OPTIONS", "UBSAN_OPTIONS"], "abort_on_error=1:disable_coredump=0")
 
 
@@ -64,6 +66,47 @@ def test_the_handler_prints_no_text_of_a_base_class(builds, tmp_path, how, in_li
     log, dump = under_handler(tmp_path, builds.program("last_words.cc", "g++ -O0"), how)
     assert report(log)["crash"]["message"] == in_lines
     assert report(dump)["crash"]["message"] == THROWN.get(how, in_lines)
+
+
+@pytest.mark.parametrize("compiler", CXX_BUILDS)
+def test_a_caught_exception_is_not_called_uncaught(builds, compiler):
+    assert cause(builds.report("last_words.cc", compiler, "joinable")) == ("abort", HANDLING)
+
+
+def test_nor_is_it_by_the_handler(builds, tmp_path):
+    for each in under_handler(tmp_path, builds.program("last_words.cc", "g++ -O0"), "joinable"):
+        assert cause(report(each)) == ("abort", HANDLING)
+
+
+@pytest.mark.parametrize("compiler", ["g++ -O0", "clang++ -O2 -s"])
+def test_caught_and_uncaught_differ_without_the_runtimes_files(builds, tmp_path, compiler):
+    program = builds.program("last_words.cc", compiler)
+    kinds = {"joinable": "abort", "noexcept": "uncaught-exception", "rethrow": "uncaught-exception"}
+    for how, kind in kinds.items():
+        core = builds.core("last_words.cc", compiler, how)
+        for options in ((), ("--sysroot", tmp_path, "--exe", program)):
+            found, message = cause(report(*options, core))
+            assert (found, "was handling" in message) == (kind, kind == "abort")
+
+
+def test_without_the_callers_file_both_explanations_are_given(builds, tmp_path):
+    program = shutil.copy(builds.program("last_words.cc", "g++ -O0"), tmp_path / "gone")
+    _, dump = under_handler(tmp_path, program, "joinable")
+    program.unlink()
+    kind, message = cause(report(dump))
+    assert kind == "abort"
+    assert "either within a catch block" in message
+
+
+@pytest.mark.parametrize("compiler", ["g++ -O0", "clang++ -O2"])
+@pytest.mark.parametrize("how", ["Virtual", "Second", "Member", "Own", "Context"])
+def test_the_handler_keeps_an_exceptions_text_and_no_other_data(builds, tmp_path, compiler, how):
+    log, dump = under_handler(tmp_path, builds.program("mixed_bases.cc", compiler), how)
+    gdbext("slim", dump, "-o", tmp_path / "slim")
+    text = how if how == "Context" else f"{how}: refused"
+    assert report(dump)["crash"]["message"] == report(tmp_path / "slim")["crash"]["message"] == text
+    assert report(log)["crash"]["message"] == (how if how == "Own" else text)
+    assert b"Z" * 8 not in dump.read_bytes() + log.read_bytes()
 
 
 def test_the_handlers_dump_has_the_sanitizers_finding(builds, tmp_path):

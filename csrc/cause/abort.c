@@ -153,7 +153,9 @@ static void explain_terminate(Analysis *analysis)
     bool searched_all;
     cause->message =
         describe_exception(&analysis->process, crashed, &analysis->report.arena, &searched_all);
-    if (!cause->message && analysis->process.dump->lacks_heap)
+    if (cause->message)
+        blame_exception(analysis, cause->message);
+    else if (analysis->process.dump->lacks_heap)
         cause->message =
             thrown_type_from_calls(&analysis->process, crashed, &analysis->report.arena);
     if (!cause->message && !frames_show_exception(&crashed->frames)) {

@@ -6,6 +6,7 @@
 #include "elf/demangle.h"
 #include "elf/plain_name.h"
 #include "layout/filesystem_error.h"
+#include "unwind/callees.h"
 
 enum {
     TLS_BLOCKS_MAX = 1024,
@@ -101,6 +102,24 @@ typedef struct {
     int budget;
 } Types;
 
+/* Where the base class of an entry in a type's list lies, or 0 if that cannot be read. */
+static uint64_t locate_base(Process *process, uint64_t entry, uint64_t object)
+{
+    enum { IS_VIRTUAL = 1 };
+    unsigned word = process->dump->arch->word;
+    uint64_t flags = 0, vtable, offset = 0;
+    if (process_read(process, entry + word, &flags, word) != word)
+        return 0;
+    uint64_t place = (uint64_t)(sign_extend(flags, 8 * word) >> 8);
+    if (!(flags & IS_VIRTUAL))
+        return object + place;
+    /* A virtual base's offset is in the vtable. */
+    return dump_read_uint(process->dump, object, word, &vtable) &&
+                   process_read(process, vtable + place, &offset, word) == word
+               ? object + (uint64_t)sign_extend(offset, 8 * word)
+               : 0;
+}
+
 /* The part of `object` that is a base class with one of these mangled names, or 0. */
 static uint64_t find_base(Types *types, uint64_t type, const char *names, uint64_t object)
 {
@@ -115,12 +134,9 @@ static uint64_t find_base(Types *types, uint64_t type, const char *names, uint64
                          ? (uint32_t)process_word(process, type + 2 * word + 4)
                          : 0;
     for (uint64_t i = 0; !found && i < count && i < BASES_MAX; i++) {
-        uint64_t entry = type + 2 * word + 8 + i * 2 * word,
-                 flags = process_word(process, entry + word);
-        uint64_t offset = (uint64_t)(sign_extend(flags, 8 * (unsigned)word) >> 8);
-        if (flags & 1) /* a virtual base's offset is in the vtable */
-            offset = process_word(process, process_word(process, object) + offset);
-        found = find_base(types, process_word(process, entry), names, object + offset);
+        uint64_t entry = type + 2 * word + 8 + i * 2 * word;
+        uint64_t base = locate_base(process, entry, object);
+        found = base ? find_base(types, process_word(process, entry), names, base) : 0;
     }
     return found;
 }
@@ -214,9 +230,102 @@ bool frames_show_exception(const Frames *frames)
                              "__cxa_call_terminate __clang_call_terminate");
 }
 
+static bool frames_show_rethrow(const Frames *frames)
+{
+    return has_frame(frames, "__cxa_rethrow __cxxabiv1::__cxa_rethrow");
+}
+
+typedef enum { UNCAUGHT, CAUGHT, CAUGHT_OR_NOT } Fate;
+
+/* In a stripped program, __clang_call_terminate shows by its code: it only calls
+ * __cxa_begin_catch and std::terminate. */
+static Fate fate_by_code(Process *process, uint64_t return_address)
+{
+    enum { HELPER_SIZE_MAX = 48 };
+    Range extent;
+    if (!process_extent_at(process, return_address - 1, &extent))
+        return CAUGHT_OR_NOT;
+    if (extent.end - extent.start > HELPER_SIZE_MAX)
+        return CAUGHT;
+    for (uint64_t at = extent.start; at < return_address;) {
+        Instruction next = instruction_at(process, at);
+        if (next.transfer == CALLS && same_text(import_called(process, &next), "__cxa_begin_catch"))
+            return UNCAUGHT;
+        if (!next.length)
+            break;
+        at += next.length;
+    }
+    return CAUGHT_OR_NOT;
+}
+
+static Fate fate_by_caller(Process *process, const ThreadReport *thread, size_t caller)
+{
+    /* These catch an exception only because nothing else did. */
+    static const char *const last_resorts[] = {"__cxa", "unhandled_exception",
+                                               "execute_native_thread_routine"};
+    bool is_named = false;
+    VEC_EACH (frame, &thread->frames) {
+        if (frame->physical != caller || !frame->function)
+            continue;
+        is_named = true;
+        for (size_t i = 0; i < COUNT_OF(last_resorts); i++) {
+            if (strstr(frame->function, last_resorts[i]))
+                return UNCAUGHT;
+        }
+    }
+    if (is_named || caller >= thread->stack->frames.count)
+        return is_named ? CAUGHT : CAUGHT_OR_NOT;
+    const StackFrame *frame = &thread->stack->frames.items[caller];
+    if (is_cxx_library(dump_module_at(process->dump, frame->pc)))
+        return UNCAUGHT;
+    return frame->is_missing ? CAUGHT_OR_NOT : fate_by_code(process, frame->pc);
+}
+
+/* The runtime marks an exception as caught before it terminates for it, so its records look the
+ * same as in a catch block. Only the caller of std::terminate tells the two apart. */
+static Fate fate_of_exception(Process *process, const ThreadReport *thread)
+{
+    if (frames_show_exception(&thread->frames) || frames_show_rethrow(&thread->frames))
+        return UNCAUGHT;
+    const Frame *terminate = NULL, *missing = NULL;
+    VEC_EACH (frame, &thread->frames) {
+        const StackFrame *physical = &thread->stack->frames.items[frame->physical];
+        if (same_text(name_of_work(frame), "std::terminate()"))
+            terminate = frame;
+        if (!missing && physical->is_missing &&
+            (frame->within || !is_c_library(dump_module_at(process->dump, physical->pc))))
+            missing = frame;
+    }
+    if (terminate)
+        return fate_by_caller(process, thread, terminate->physical + 1);
+    if (!missing || process->dump->log)
+        return UNCAUGHT;
+    /* Of the runtime's own functions, only this one of libc++ terminates without throwing. */
+    const char *entry = missing->within ?: "";
+    if (ends_with(entry, "::thread::~thread()"))
+        return CAUGHT;
+    return strstr(entry, "std::") || starts_with(entry, "__cxa") || starts_with(entry, "_Unwind") ||
+                   starts_with(entry, "operator new")
+               ? UNCAUGHT
+               : CAUGHT_OR_NOT;
+}
+
+void blame_exception(Analysis *analysis, const char *exception)
+{
+    Fate fate = fate_of_exception(&analysis->process, crashed_thread(analysis));
+    const char *lead = fate == CAUGHT
+                           ? "std::terminate was called while a catch block was handling"
+                           : "std::terminate was called, either within a catch block for this "
+                             "exception or because nothing caught it:";
+    analysis->cause.kind = fate == UNCAUGHT ? KIND_UNCAUGHT_EXCEPTION : KIND_ABORT;
+    analysis->cause.message = fate == UNCAUGHT
+                                  ? exception
+                                  : arena_printf(&analysis->report.arena, "%s %s", lead, exception);
+}
+
 const char *describe_bare_terminate(const Frames *frames, bool surely_without)
 {
-    bool rethrows = has_frame(frames, "__cxa_rethrow __cxxabiv1::__cxa_rethrow");
+    bool rethrows = frames_show_rethrow(frames);
     if (surely_without)
         return rethrows ? "`throw;` ran while no exception was being handled"
                         : "std::terminate was called without an exception, as for a joinable "

@@ -87,8 +87,7 @@ static void amend_abort(Analysis *analysis, const LogTrace *trace)
             cause->kind = kind;
         cause->message = trace->abort_message;
     } else if (trace->exception && (terminated || cause->kind == KIND_UNCAUGHT_EXCEPTION)) {
-        cause->kind = KIND_UNCAUGHT_EXCEPTION;
-        cause->message = describe_thrown(analysis, trace);
+        blame_exception(analysis, describe_thrown(analysis, trace));
     } else if (trace->terminated || (terminated && trace->format == LOG_HANDLER)) {
         cause->kind = KIND_ABORT;
         cause->message = describe_bare_terminate(frames, true);

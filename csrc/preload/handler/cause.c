@@ -10,7 +10,7 @@ enum {
     /* Where a C++ runtime loaded by dlopen has its variables, in its block. */
     TLS_BLOCK_SEARCH = 128,
     THREAD_DESCRIPTOR_SIZE = 2560,
-    DEEPEST_INHERITANCE = 16,
+    MOST_BASES = 64,
     /* The Itanium ABI's __cxa_exception ends with an _Unwind_Exception, just before the object. */
     TYPE_TO_UNWIND_HEADER = WORD == 8 ? 80 : 48,
     UNWIND_HEADER_SIZE = 32,
@@ -120,23 +120,49 @@ static bool returns_first_member(uintptr_t method)
            memcmp(code, ARCH_RETURN_FIRST_MEMBER, sizeof code) == 0;
 }
 
-/* Calling what() would run the program's code. These two classes keep its text after the vtable,
- * but a class may have another what(). */
-static void find_what(Cause *cause)
+/* Where the base class of an entry in a type's list lies, or 0 if that cannot be read. */
+static uintptr_t locate_base(uintptr_t entry, uintptr_t object, Cause *cause)
 {
-    uintptr_t type = cause->type_info;
-    if (!returns_first_member(memory_word(memory_word(cause->exception_object) + 2 * WORD)))
+    enum { IS_VIRTUAL = 1 };
+    intptr_t flags, offset;
+    if (!memory_read(entry + WORD, &flags, WORD))
+        return 0;
+    if (!(flags & IS_VIRTUAL))
+        return object + (uintptr_t)(flags >> 8);
+    uintptr_t slot = memory_word(object) + (uintptr_t)(flags >> 8);
+    if (cause->layout_count + 2 > LAYOUT_WORDS_MAX || !memory_read(slot, &offset, WORD))
+        return 0;
+    cause->layout_words[cause->layout_count++] = object;
+    cause->layout_words[cause->layout_count++] = slot;
+    return object + (uintptr_t)offset;
+}
+
+/* Finds the first std::exception among a type's bases. */
+static void find_standard_base(uintptr_t type, uintptr_t object, int *budget, Cause *cause)
+{
+    const char *name = memory_string(memory_word(type + WORD), LONGEST_MESSAGE);
+    const char *sort =
+        memory_string(memory_word(memory_word(memory_word(type) - WORD) + WORD), LONGEST_MESSAGE);
+    if (!object || !name || !sort || --*budget < 0)
         return;
-    /* With single inheritance, the base follows the name. */
-    for (int depth = 0; depth < DEEPEST_INHERITANCE; depth++, type = memory_word(type + 2 * WORD)) {
-        const char *name = memory_string(memory_word(type + WORD), LONGEST_MESSAGE);
-        if (!name)
-            return;
-        if (strcmp(name, "St13runtime_error") == 0 || strcmp(name, "St11logic_error") == 0) {
-            cause->what = memory_word(cause->exception_object + WORD);
-            return;
-        }
+    /* These two keep their text after the vtable. */
+    bool has_text = strcmp(name, "St13runtime_error") == 0 || strcmp(name, "St11logic_error") == 0;
+    uint32_t bases = 0;
+    if (has_text || strcmp(name, "St9exception") == 0) {
+        cause->standard_base = object;
+        /* Calling what() would run the program's code, and a class may have its own. */
+        if (has_text && returns_first_member(memory_word(memory_word(object) + 2 * WORD)))
+            cause->what = memory_word(object + WORD);
+    } else if (strstr(sort, "__si_class_type_info")) {
+        find_standard_base(memory_word(type + 2 * WORD), object, budget, cause);
+    } else if (strstr(sort, "__vmi_class_type_info")) {
+        memory_read(type + 2 * WORD + 4, &bases, sizeof bases);
+    } else {
+        cause->has_other_base = true;
     }
+    for (uintptr_t entry = type + 2 * WORD + 8; bases-- && !cause->standard_base && --*budget > 0;
+         entry += 2 * WORD)
+        find_standard_base(memory_word(entry), locate_base(entry, object, cause), budget, cause);
 }
 
 void cause_find(Maps *maps, uintptr_t thread_pointer, Cause *cause)
@@ -146,5 +172,5 @@ void cause_find(Maps *maps, uintptr_t thread_pointer, Cause *cause)
     if (cause->abort_record)
         cause->abort_text = cause->abort_record + sizeof(unsigned);
     if (find_exception(maps, thread_pointer, cause))
-        find_what(cause);
+        find_standard_base(cause->type_info, cause->exception_object, &(int){MOST_BASES}, cause);
 }

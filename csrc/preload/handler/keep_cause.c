@@ -11,6 +11,7 @@ enum {
     EXCEPTION_HEADER_SIZE = WORD == 8 ? 128 : 96,
     LARGEST_EXCEPTION = 512,
     KEPT_TYPES = 64,
+    THUNK_OFFSETS = 8, /* words before a vtable, which a thunk for what() may read */
     ABORT_DEPTH = 32,
     LARGEST_PANIC_FRAME = 1024,
     LOGGING_STACK = 32 << 10,
@@ -64,23 +65,51 @@ static void keep_filesystem_text(Keeper *keeper, uintptr_t record)
     }
 }
 
-static void keep_exception(Keeper *keeper, const Cause *cause)
+/* For a what() of the class's own, which may return any of them. */
+static void keep_members(Keeper *keeper, const Cause *cause)
 {
     uintptr_t object = cause->exception_object, end = object + exception_size(object);
-    keep(keeper, cause->exception_slot, 2 * WORD);
-    keep(keeper, cause->exception_header, EXCEPTION_HEADER_SIZE);
-    keep_range(keeper, (SlimRange){object - EXCEPTION_HEADER_SIZE, end});
-    keep_type(keeper, cause->type_info, &(int){KEPT_TYPES});
-    if (object + FILESYSTEM_RECORD_MEMBER * WORD < end)
-        keep_filesystem_text(keeper, memory_word(object + FILESYSTEM_RECORD_MEMBER * WORD));
+    uintptr_t start = cause->has_other_base ? cause->standard_base : object;
+    uintptr_t record = cause->standard_base + FILESYSTEM_RECORD_MEMBER * WORD;
+    if (start < end)
+        keep_range(keeper, (SlimRange){start, end});
+    if (record < end)
+        keep_filesystem_text(keeper, memory_word(record));
     /* A member may be a vtable, which leads to what(), or the text that it returns. */
-    for (uintptr_t member = object; member < end; member += WORD) {
+    for (uintptr_t member = start; member < end; member += WORD) {
         uintptr_t target = memory_word(member);
         if (maps_module(&keeper->crash->maps, target))
             keep(keeper, target, 3 * WORD);
         else
             keep_string(keeper, target);
     }
+}
+
+/* Members may be private data, so as few are kept as the text allows. */
+static void keep_exception(Keeper *keeper, const Cause *cause)
+{
+    uintptr_t object = cause->exception_object, base = cause->standard_base;
+    keep(keeper, cause->exception_slot, 2 * WORD);
+    keep(keeper, cause->exception_header, EXCEPTION_HEADER_SIZE);
+    keep(keeper, object - EXCEPTION_HEADER_SIZE, EXCEPTION_HEADER_SIZE);
+    keep_type(keeper, cause->type_info, &(int){KEPT_TYPES});
+    if (!base) {
+        const char *name = (const char *)cause->type_name;
+        if (strcmp(name, "PKc") == 0 || strcmp(name, "Pc") == 0 ||
+            strstr(name, "NSt7__cxx1112basic_stringIc") == name) {
+            keep(keeper, object, WORD);
+            keep_string(keeper, memory_word(object));
+        }
+        return;
+    }
+    for (size_t i = 0; i < cause->layout_count; i++)
+        keep(keeper, cause->layout_words[i], WORD);
+    keep(keeper, base, cause->what ? 2 * WORD : WORD);
+    keep(keeper, memory_word(base) - THUNK_OFFSETS * WORD, (THUNK_OFFSETS + 3) * WORD);
+    if (cause->what)
+        keep_string(keeper, cause->what);
+    else
+        keep_members(keeper, cause);
 }
 
 /* Rust's formatted message is a String in the frame that calls the panic hook. */

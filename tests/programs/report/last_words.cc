@@ -4,6 +4,7 @@
 #include <cstring>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 #define APART [[gnu::noinline]]
@@ -107,6 +108,10 @@ int main(int count, char **argv)
     } catch (const std::exception &) {
         if (is("rethrow"))
             pass_on();
+        if (is("joinable"))
+            std::thread forgotten([] {});
+        if (is("noexcept-in-catch"))
+            guarded();
     }
     pass_on();
 }
