@@ -292,7 +292,8 @@ static Fate fate_of_exception(Process *process, const ThreadReport *thread)
         const StackFrame *physical = &thread->stack->frames.items[frame->physical];
         if (same_text(name_of_work(frame), "std::terminate()"))
             terminate = frame;
-        if (!missing && physical->is_missing &&
+        /* Of a run of missing frames, only the outermost has the name by which it was entered. */
+        if (!(missing && missing->within) && physical->is_missing &&
             (frame->within || !is_c_library(dump_module_at(process->dump, physical->pc))))
             missing = frame;
     }
@@ -304,8 +305,8 @@ static Fate fate_of_exception(Process *process, const ThreadReport *thread)
     const char *entry = missing->within ?: "";
     if (ends_with(entry, "::thread::~thread()"))
         return CAUGHT;
-    return strstr(entry, "std::") || starts_with(entry, "__cxa") || starts_with(entry, "_Unwind") ||
-                   starts_with(entry, "operator new")
+    return starts_with(entry, "std::") || starts_with(entry, "__cxa") ||
+                   starts_with(entry, "_Unwind") || starts_with(entry, "operator new")
                ? UNCAUGHT
                : CAUGHT_OR_NOT;
 }
