@@ -11,6 +11,7 @@ from gdbext.errors import Error
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
 LOADER = os.path.join(PACKAGE, "plugin", "gdbext")
 FETCHER = os.path.join(PACKAGE, "lib", "gdbext-fetch")
+DISASSEMBLER = os.path.join(PACKAGE, "lib", "libgdbext-capstone.so")
 HELP = os.path.join(PACKAGE, "help")
 
 # Where, under a `share` folder, man and the shells look for each file of HELP.

@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 from test_failures import section
@@ -32,6 +33,8 @@ NAMED = {
     "unique": (NULL, "read of order.deposit->limits: order.deposit is null"),
     "shared": (NULL, "read of order->shared->single: order->shared is null"),
     "element": (NULL, "read of order->payers[i]->balance: order->payers[i] is null"),
+    "last": (NULL, "read of order->payers.back()->balance: order->payers.back() is null"),
+    "tuple": (NULL, "read of std::get<1>(both)->balance: std::get<1>(both) is null"),
     "inlined": (NULL, f"read of {ACCOUNT}->balance: {ACCOUNT} is null"),
     "spilled": (NULL, f"read of {ACCOUNT}->balance: {ACCOUNT} is null"),
     "size": (NULL, "read of *numbers: numbers is null"),
@@ -102,6 +105,55 @@ def test_names(builds, compiler):
             check(builds.core(SOURCE, compiler, how), truth, *options)
     for how in UNNAMED:
         assert "expression" not in builds.report(SOURCE, compiler, how)["crash"].get("pointer", {})
+
+
+@pytest.mark.parametrize(
+    ("compiler", "writes", "reads"),
+    [
+        ("gcc -O2", "stosb stosq movs-to", "movs-from cmps scas lods"),
+        ("gcc -O2", "fisttp fstp fnstcw stmxcsr pextrw", "fld fiadd ldmxcsr"),
+        ("gcc -O2", "setne cmpxchg cmpxchg16b shl rol", "imul test"),
+        ("aarch64-linux-gnu-gcc -O2", "ldadd swp cas stlr st1", "ldapr ldaxr"),
+    ],
+)
+def test_reads_and_writes(builds, compiler, writes, reads):
+    truth = dict.fromkeys(writes.split(), "write") | dict.fromkeys(reads.split(), "read")
+    if "pextrw" in truth and "avx512bw" in Path("/proc/cpuinfo").read_text():
+        truth |= {"masked-store": "write", "masked-load": "read"}
+    found = {how: builds.report("accesses.c", compiler, how)["crash"] for how in truth}
+    assert {how: each["access"]["type"] for how, each in found.items()} == truth
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O0", "gcc -O2"])
+@pytest.mark.parametrize("masked", ["", "-AVX512VL,-AVX512F", "-AVX512VL,-AVX512F,-AVX2"])
+def test_an_argument_is_not_what_libc_made_of_it(builds, tmp_path, compiler, masked):
+    program = builds.program("accesses.c", compiler)
+    tuned = ("env", f"GLIBC_TUNABLES=glibc.cpu.hwcaps={masked}", program)
+    for how, name, value in [
+        ("copy-to", "to", "0x0"),
+        ("copy-to", "to", "0x123456789008"),
+        ("copy-from", "from", "0x123456789008"),
+        ("copy-text", "from", "0x123456789ffb"),
+        ("length", "text", "0x123456789ffb"),
+    ]:
+        found = report(crash(tmp_path, *tuned, how, value))["crash"]
+        pointer = found.get("pointer", {})
+        if "expression" in pointer or compiler == "gcc -O0":
+            assert (pointer["expression"], pointer["value"]) == (name, value)
+        assert found["access"].get("expression", f"*{name}") == f"*{name}"
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O2", "aarch64-linux-gnu-gcc -O2"])
+def test_what_is_not_blamed(builds, compiler):
+    delegated, cell, bits = (
+        builds.report("accesses.c", compiler, how)["crash"] for how in ("delegated", "cell", "bits")
+    )
+    assert delegated["access"]["expression"] == "link->on_done"
+    assert delegated["pointer"] == {"value": "0x0"}
+    assert cell["kind"] == NULL
+    assert cell.get("pointer", {"value": "0x0"})["value"] == "0x0"
+    assert bits["pointer"]["expression"] == "link->next"
+    assert "expression" not in bits["access"]
 
 
 def test_fields_and_whose_names_they_are(builds, tmp_path):

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from gdbext.setup.doctor import Verdict, check_cores
+from gdbext.setup.doctor import Verdict, check_cores, examine
 from support.servers import free_port, http_server
 from support.tools import ROOT, gdbext, run, shell
 
@@ -60,6 +60,13 @@ def test_after_gdbext_is_removed_gdb_says_so_and_reads_on(any_gdb, home):
     assert done.stdout == "the rest"
     assert "Run `gdbext install` again" in done.stderr
     assert "does not load this copy" in gdbext("doctor", status=1).stdout
+
+
+def test_doctor_loads_the_disassembler(home, monkeypatch):
+    (home / "empty.so").touch()
+    monkeypatch.setattr("gdbext.paths.DISASSEMBLER", str(home / "empty.so"))
+    broken = [each.fact for each in examine(offline=True) if each.verdict is Verdict.BROKEN]
+    assert any("disassembler cannot be loaded" in fact for fact in broken)
 
 
 def test_doctor(home):

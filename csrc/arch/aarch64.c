@@ -184,7 +184,9 @@ static Accesses accesses(const Arch *arch, Reader code, const Registers *registe
     bool is_atomic = (bits & 0x3f200c00) == 0x38200000;
     bool is_single = (bits & 0x38000000) == 0x38000000;
     bool extends_sign = is_single && !field(bits, 26, 1) && field(bits, 23, 1);
-    access->writes = !field(bits, 22, 1) && !extends_sign && !is_atomic;
+    bool is_cas = (bits & 0x3fa07c00) == 0x08a07c00 || (bits & 0xbfa07c00) == 0x08207c00;
+    access->reads = is_atomic && field(bits, 12, 4) == 12; /* ldapr */
+    access->writes = is_atomic ? !access->reads : is_cas || (!field(bits, 22, 1) && !extends_sign);
     access->base = (uint8_t)field(bits, 5, 5);
     access->has_base = (bits & 0x3b200c00) != 0x38200800;
     access->by_sp = access->has_base && access->base == SP;

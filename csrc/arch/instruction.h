@@ -53,6 +53,7 @@ typedef struct {
     bool near_sp;
     bool has_base;
     uint8_t base; /* the register that the address is a fixed distance from */
+    bool reads;   /* and does not write, for certain */
 } Access;
 
 /* What an instruction could have faulted on. */

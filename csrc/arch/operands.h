@@ -35,6 +35,7 @@ typedef struct {
     bool is_narrow; /* a sum of fewer bits than an address has */
     uint8_t size;   /* of the access, or of each half of a pair */
     bool is_pair;
+    bool repeats;     /* it advances its registers as it goes, as `rep stos` does */
     int64_t step;     /* added to the base register afterwards */
     uint32_t changed; /* a bit for each register that it may write */
 } Operation;

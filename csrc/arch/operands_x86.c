@@ -4,6 +4,7 @@
 
 #include "arch/operands.h"
 #include "base/cleanup.h"
+#include "base/text.h"
 
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R11 = 11 };
 
@@ -50,6 +51,26 @@ static bool read_address(const cs_insn *instruction, const x86_op_mem *memory, S
            instruction->detail->x86.addr_size == 8 && (!memory->index || sum->index != NO_OPERAND);
 }
 
+/* Whether the mnemonic, after any `rep` or `lock`, starts with one of the words. */
+static bool has_stem(const cs_insn *instruction, const char *stems)
+{
+    const char *space = strrchr(instruction->mnemonic, ' ');
+    for (size_t length; (length = strcspn(stems, " ")); stems += length + !!stems[length]) {
+        if (strncmp(space ? space + 1 : instruction->mnemonic, stems, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* An AVX-512 mask follows it, as in `vmovdqu8 %ymm16,(%rax){%k1}`. */
+static const cs_x86_op *destination_operand(const cs_insn *instruction)
+{
+    const cs_x86 *x86 = &instruction->detail->x86;
+    const cs_x86_op *last = x86->operands + (x86->op_count ?: 1) - 1;
+    return last - (x86->op_count > 2 && last->type == X86_OP_REG &&
+                   strstr(instruction->op_str, "{%k") && last->reg - X86_REG_K0 < 8U);
+}
+
 static bool only_reads(const cs_insn *instruction)
 {
     const cs_x86 *x86 = &instruction->detail->x86;
@@ -60,16 +81,18 @@ static bool only_reads(const cs_insn *instruction)
     case X86_INS_PUSH:
     case X86_INS_CALL:
     case X86_INS_JMP:
-    case X86_INS_CMPSB:
     case X86_INS_MUL:
     case X86_INS_DIV:
     case X86_INS_IDIV:
         return true;
+    case X86_INS_IMUL:
+        return x86->op_count == 1;
     default:
-        return x86->op_count == 1 && x86->operands[0].type == X86_OP_MEM &&
-               !(x86->operands[0].access & CS_AC_WRITE) &&
-               strncmp(instruction->mnemonic, "set", 3) != 0 &&
-               strncmp(instruction->mnemonic, "fst", 3) != 0;
+        if (has_stem(instruction, "f")) /* x87 */
+            return !has_stem(instruction, "fst fist fnst fbstp fsave fnsave fxsave");
+        return has_stem(instruction, "cmps scas outs xrstor ldmxcsr vldmxcsr clflush clwb ver "
+                                     "lcall ljmp") ||
+               (x86->op_count == 1 && has_stem(instruction, "lods"));
     }
 }
 
@@ -135,13 +158,14 @@ static bool read_arithmetic(const cs_insn *instruction, int8_t target, Sum *sum)
 static void read_operands(const cs_insn *instruction, Operation *operation)
 {
     const cs_x86 *x86 = &instruction->detail->x86;
-    const cs_x86_op *first = x86->operands, *last = first + (x86->op_count ?: 1) - 1;
+    const cs_x86_op *first = x86->operands, *last = destination_operand(instruction);
     unsigned id = instruction->id;
     if (id == X86_INS_NOP || strncmp(instruction->mnemonic, "prefetch", 8) == 0) {
         operation->effect = DOES_NOTHING;
         return;
     }
     operation->changed = changed_by(instruction);
+    operation->repeats = starts_with(instruction->mnemonic, "rep");
     bool has_memory = false;
     for (const cs_x86_op *each = first; each < first + x86->op_count; each++) {
         if (each->type != X86_OP_MEM)

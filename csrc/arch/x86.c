@@ -366,6 +366,15 @@ static bool writes_operand(const X86Fields *fields)
            among(opcode, MAP_0F, "\x11\x13\x17\x29\x2b\x7f\xb0\xb1\xc0\xc1\xc3\xd6\xe7");
 }
 
+/* The loads and comparisons of glibc's string functions, whose AVX-512 forms Capstone 4 lacks. */
+static bool only_reads_operand(const X86Fields *fields)
+{
+    unsigned opcode = fields->opcode & ~(unsigned)VECTOR;
+    return among(opcode, MAP_0F, "\x10\x28\x64\x65\x66\x6f\x74\x75\x76\xda\xef") ||
+           among(opcode, MAP_0F38, "\x26\x27\x3b") ||
+           among(opcode, MAP_0F3A, "\x1e\x1f\x25\x3e\x3f");
+}
+
 static void add(Accesses *found, Access access)
 {
     found->items[found->count++] = access;
@@ -385,7 +394,8 @@ static void add_operand(Accesses *found, X86Fields fields, const uint64_t *value
     bool has_base = fields.base != NO_REGISTER && fields.index == NO_REGISTER;
     add(found, (Access){operand_address(&fields, values, next), alignment, writes_operand(&fields),
                         fields.base == X86_SP && fields.index == NO_REGISTER, .has_base = has_base,
-                        .base = has_base ? dwarf_number(&fields, fields.base) : 0});
+                        .base = has_base ? dwarf_number(&fields, fields.base) : 0,
+                        .reads = only_reads_operand(&fields)});
 }
 
 static void add_implied(Accesses *found, const X86Fields *fields, const uint64_t *values)
@@ -404,11 +414,12 @@ static void add_implied(Accesses *found, const X86Fields *fields, const uint64_t
     /* The string instructions: movs, cmps, stos, lods and scas. */
     if (among(opcode, 0, "\xa4\xa5\xa6\xa7\xac\xad"))
         add(found, (Access){values[dwarf_number(fields, X86_SI)], .has_base = true,
-                            .base = dwarf_number(fields, X86_SI)});
+                            .base = dwarf_number(fields, X86_SI), .reads = true});
     if (among(opcode, 0, "\xa4\xa5\xa6\xa7\xaa\xab\xae\xaf"))
         add(found, (Access){values[dwarf_number(fields, X86_DI)], .has_base = true,
                             .base = dwarf_number(fields, X86_DI),
-                            .writes = among(opcode, 0, "\xa4\xa5\xaa\xab")});
+                            .writes = among(opcode, 0, "\xa4\xa5\xaa\xab"),
+                            .reads = among(opcode, 0, "\xa6\xa7\xae\xaf")});
 }
 
 Accesses x86_accesses(const Arch *arch, Reader code, const Registers *registers)

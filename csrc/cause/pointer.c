@@ -192,6 +192,8 @@ static bool call_into(Analysis *analysis, size_t frame, Use *call, Instruction *
         return false;
     *instruction = transfer_before(&analysis->process, caller->pc, CALLS);
     *call = (Use){frame + 1, stack_registers(stack, caller)};
+    const Arch *arch = analysis->process.dump->arch;
+    call->registers.known &= arch->callee_saved | register_bit(arch->sp);
     call->registers.pc = caller->pc - instruction->length;
     return instruction->transfer == CALLS;
 }
@@ -214,8 +216,8 @@ static bool calls_function_at(Analysis *analysis, const Instruction *call, uint6
 static size_t frame_that_made(Analysis *analysis, Use use)
 {
     size_t frame = use.frame;
-    for (int depth = 1; use.plan.argument != NO_OPERAND; depth++) {
-        int number = use.plan.argument;
+    for (int depth = 1; use.plan.links[0].is_argument; depth++) {
+        int number = use.plan.links[0].argument;
         uint64_t pc = use.registers.pc;
         Instruction instruction;
         if (!call_into(analysis, frame++, &use, &instruction) || depth == CALLERS_MAX ||
@@ -283,6 +285,43 @@ static void blame_register(Analysis *analysis, const Use *use)
         blame_index(analysis, index, NULL);
 }
 
+typedef uint64_t WordReader(Dump *dump, uint64_t address);
+
+/* A link's value at a call, from what no callee changes: a callee-saved register, the frame, or the
+ * same in a caller that passed it. With `read`, also from the object that it was loaded from. */
+static bool lasting_value(Analysis *analysis, const Use *call, size_t index, WordReader *read,
+                          int depth, uint64_t *value)
+{
+    Dump *dump = analysis->process.dump;
+    const PlanLink *link = &call->plan.links[index];
+    uint64_t address;
+    if (index >= call->plan.link_count)
+        return false;
+    Testimony testimony = ask_witnesses(call, link, UNKNOWN, value);
+    if (testimony != UNKNOWN)
+        return testimony == AGREED;
+    if (link->is_spilled && sum_value(&link->slot, &call->registers, call->bias, &address))
+        return dump_read_uint(dump, address, sizeof *value, value);
+    if (!link->is_argument) {
+        if (!read || !lasting_value(analysis, call, index + 1, read, depth, &address) ||
+            link[1].is_indexed ||
+            dump_peek(dump, address += (uint64_t)link[1].offset, value, sizeof *value) !=
+                sizeof *value)
+            return false;
+        *value = read(dump, address);
+        return true;
+    }
+    Use outer;
+    Instruction instruction;
+    if (depth >= CALLERS_MAX || !call_into(analysis, call->frame, &outer, &instruction) ||
+        !calls_function_at(analysis, &instruction, call->registers.pc) ||
+        !plan_use(analysis, &outer, link->argument) || outer.plan.links[0].is_indexed ||
+        !lasting_value(analysis, &outer, 0, read, depth + 1, value))
+        return false;
+    *value += (uint64_t)outer.plan.links[0].offset + (uint64_t)link->argument_offset;
+    return true;
+}
+
 static const char *name_of_callee(Analysis *analysis, const Instruction *call)
 {
     Range extent;
@@ -315,11 +354,11 @@ static void blame_argument(Analysis *analysis, Use *call, Instruction instructio
             blame_link(analysis, call, value);
             analysis->cause.access.within = name_of_callee(analysis, &instruction);
         }
-        if (has_good_name(call) || plan->argument == NO_OPERAND)
+        if (has_good_name(call) || !plan->links[0].is_argument)
             return;
         uint64_t pc = call->registers.pc;
-        number = (uint8_t)plan->argument;
-        value = own - (uint64_t)plan->argument_offset;
+        number = plan->links[0].argument;
+        value = own - (uint64_t)plan->links[0].argument_offset;
         if (!call_into(analysis, call->frame, call, &instruction) ||
             !calls_function_at(analysis, &instruction, pc))
             return;
@@ -333,53 +372,96 @@ static bool is_far_from_memory(const Dump *dump, uint64_t value)
            (!dump->lacks_map && !is_mapped(dump, value) && !is_mapped(dump, value - DUMP_PAGE));
 }
 
-/* strlen and its kin fault on their first use of a bad argument, which is then still in its
- * register. memcpy may begin at the end, so a null pointer may be far from the address. */
+/* What a call passed in a register. memcpy rounds its registers and advances them, so one counts
+ * only if the callee's code shows it to be a copy of the argument. Else the caller must know. */
+static bool passed_value(Analysis *analysis, const Use *call, int number, uint64_t *value)
+{
+    Use callee = {analysis->cause.frame, *analysis->cause.registers}, caller = *call;
+    if (plan_use(analysis, &callee, ON_ENTRY + number) && callee.plan.link_count &&
+        ask_witnesses(&callee, callee.plan.links, UNKNOWN, value) == AGREED)
+        return true;
+    uint64_t base;
+    if (!plan_use(analysis, &caller, number) || caller.plan.links[0].is_indexed ||
+        !lasting_value(analysis, &caller, 0, NULL, 0, &base))
+        return false;
+    *value = base + (uint64_t)caller.plan.links[0].offset;
+    return true;
+}
+
+/* memcpy may begin at the end, so a null pointer may be far from the address. */
+static bool leads_to_fault(const Cause *cause, uint64_t value)
+{
+    return cause->signal.address - value + WIDEST_ACCESS < 4 * (uint64_t)WIDEST_ACCESS ||
+           (cause->pointer && cause->pointer->value == value);
+}
+
+static bool suits(char kind, AccessType type)
+{
+    return type == ACCESS_READ ? kind != 'w' : type != ACCESS_WRITE || kind != 'r';
+}
+
+/* strlen and its kin fault on their first use of a bad argument. */
 static bool blame_listed_argument(Analysis *analysis, Use *call, const Instruction *instruction)
 {
     Cause *cause = &analysis->cause;
     const Dump *dump = analysis->process.dump;
     const char *callee = name_of_callee(analysis, instruction);
     const char *kinds = pointer_arguments_of(callee);
-    int blamed = -1;
+    int blamed = -1, candidates = 0;
+    uint64_t value = 0;
+    bool is_known = false;
     for (int i = 0; kinds && kinds[i] && cause->has_address; i++) {
-        unsigned number = dump->arch->arguments[i];
-        uint64_t value = cause->registers->value[number];
-        bool is_used =
-            cause->signal.address - value + WIDEST_ACCESS < 4 * (uint64_t)WIDEST_ACCESS ||
-            (cause->pointer && cause->pointer->value == value);
-        bool suits = !cause->access.type || kinds[i] == 'w' || cause->access.type == ACCESS_READ;
-        if (!register_known(cause->registers, number) || !is_used || !suits ||
-            !is_far_from_memory(dump, value))
+        int number = dump->arch->arguments[i];
+        if (!suits(kinds[i], cause->access.type))
             continue;
-        if (blamed < 0 || (kinds[i] == 'r' && kinds[blamed] == 'w') ||
-            value == cause->signal.address)
+        uint64_t held = cause->registers->value[number], passed;
+        bool is_passed = passed_value(analysis, call, number, &passed);
+        passed = is_passed ? passed : held;
+        bool is_bad = is_far_from_memory(dump, passed);
+        candidates += is_bad || !is_passed;
+        if (!register_known(cause->registers, (unsigned)number) || !is_bad ||
+            !(leads_to_fault(cause, held) || leads_to_fault(cause, passed)))
+            continue;
+        if (blamed < 0 || passed == cause->signal.address) {
             blamed = i;
+            value = passed;
+            is_known = is_passed;
+        }
     }
     if (blamed < 0)
         return false;
-    unsigned number = dump->arch->arguments[blamed];
-    if (!cause->access.type)
-        cause->access.type = kinds[blamed] == 'w' ? ACCESS_WRITE : ACCESS_READ;
+    int number = dump->arch->arguments[blamed];
+    bool is_sure = is_known || candidates == 1;
+    if (!cause->access.type || cause->access.type == ACCESS_USE)
+        cause->access.type = same_text(kinds, "rr")             ? ACCESS_READ
+                             : !is_sure || kinds[blamed] == 'u' ? ACCESS_USE
+                             : kinds[blamed] == 'w'             ? ACCESS_WRITE
+                                                                : ACCESS_READ;
     cause->access.within = callee;
-    if (blame(analysis, cause->registers->value[number], NULL, NULL))
-        blame_argument(analysis, call, *instruction, (int)number, cause->registers->value[number]);
+    cause->pointer = NULL;
+    cause->suspect_count = 0;
+    if (is_known && blame(analysis, value, NULL, NULL)) {
+        blame_argument(analysis, call, *instruction, number, value);
+    } else if (is_sure && plan_use(analysis, call, number) && has_good_name(call)) {
+        describe_target(analysis, call);
+        add_parents(analysis, call, 1);
+    }
     return true;
 }
 
 static void look_at_caller(Analysis *analysis, const Use *use, uint64_t address)
 {
+    const PlanLink *link = use->plan.links;
     Use call;
     Instruction instruction;
     uint64_t value;
     if (!call_into(analysis, use->frame, &call, &instruction) ||
         blame_listed_argument(analysis, &call, &instruction))
         return;
-    if (analysis->cause.pointer && use->plan.argument != NO_OPERAND &&
-        first_value(use, address, &value) &&
+    if (analysis->cause.pointer && link->is_argument && first_value(use, address, &value) &&
         calls_function_at(analysis, &instruction, use->registers.pc))
-        blame_argument(analysis, &call, instruction, use->plan.argument,
-                       value - (uint64_t)use->plan.argument_offset);
+        blame_argument(analysis, &call, instruction, link->argument,
+                       value - (uint64_t)link->argument_offset);
 }
 
 static bool is_fault_at(const Analysis *analysis, uint64_t address)
@@ -414,18 +496,21 @@ static void explain_access(Analysis *analysis, const Accesses *accesses)
                       (is_fault_at(analysis, address) || adopt_address(analysis, &use, address));
     if (is_planned)
         cause->access = (MemoryAccess){use.plan.writes ? ACCESS_WRITE : ACCESS_READ, use.plan.size};
+    cause->access.is_constant =
+        is_planned && use.plan.address.base == NO_OPERAND && use.plan.address.index == NO_OPERAND;
     /* The other side of `rep movsb`, or an instruction that Capstone does not know. */
     for (const Access *each = accesses->items;
          !is_planned && each < accesses->items + accesses->count; each++) {
         if (!is_fault_at(analysis, each->address))
             continue;
-        cause->access.type = each->writes ? ACCESS_WRITE : ACCESS_READ;
+        cause->access.type = each->writes ? ACCESS_WRITE : each->reads ? ACCESS_READ : ACCESS_USE;
         is_planned = each->has_base && plan_use(analysis, &use, each->base);
         address = use.registers.value[each->base];
         use.plan.target[0] = '\0';
     }
-    if (!is_planned)
-        use.plan = (PointerPlan){.argument = NO_OPERAND};
+    /* A `rep stos` that ran off its mapping has advanced the pointer. */
+    if (!is_planned || (use.plan.repeats && !is_far_from_memory(analysis->process.dump, address)))
+        use.plan = (PointerPlan){0};
     else if (!blame_link(analysis, &use, address))
         blame_register(analysis, &use);
     if (!has_good_name(&use))
@@ -440,14 +525,28 @@ static bool holds_word(Dump *dump, uint64_t address, uint64_t expected)
            dump_word(dump, address) == expected;
 }
 
-/* If the pc is the bad target, no register has changed since the call but for its return address.
- * The call's operand is blamed only if it still gives that target: the callee may have jumped on.
+/* A good callee may have put another value in the operand's register, and jumped through that. */
+static bool confirms_operand(Analysis *analysis, const Use *call, uint64_t operand)
+{
+    uint64_t value;
+    if (sum_value(&call->plan.address, &call->registers, call->bias, &value))
+        return value == operand;
+    /* Only words that confirm it go into a slim core. */
+    return !call->plan.links[0].is_indexed &&
+           lasting_value(analysis, call, 0, dump_peek_word, 0, &value) &&
+           value + (uint64_t)call->plan.links[0].offset == operand &&
+           lasting_value(analysis, call, 0, dump_word, 0, &value);
+}
+
+/* If the pc is the bad target, no register has changed since the call but for its return address,
+ * unless the callee jumped on. So the call's operand is blamed only if it still gives that target.
  */
 static void explain_call(Analysis *analysis)
 {
     Cause *cause = &analysis->cause;
     Dump *dump = analysis->process.dump;
     Use use = {cause->frame, *cause->registers};
+    Registers saved = use.registers;
     bool has_arrived = cause->has_address;
     uint64_t target = cause->registers->pc, operand;
     cause->access.type = ACCESS_CALL;
@@ -456,9 +555,9 @@ static void explain_call(Analysis *analysis)
         if (!blame(analysis, target, NULL, NULL) ||
             !call_into(analysis, cause->frame, &use, &instruction) || instruction.target)
             return;
-        uint64_t pc = use.registers.pc;
+        saved = use.registers;
         use.registers = *cause->registers;
-        use.registers.pc = pc;
+        use.registers.pc = saved.pc;
         use.registers.value[dump->arch->sp] += dump->arch->pushed_by_call;
     }
     if (!plan_use(analysis, &use, OWN_OPERAND) || !use.plan.transfers ||
@@ -484,9 +583,26 @@ static void explain_call(Analysis *analysis)
         !first_value(&use, operand, &base))
         return;
     const char *callee = use.plan.accesses ? use.plan.target : use.plan.links[0].expression;
-    if (use.plan.accesses || base == target)
+    Use call = use;
+    call.registers = saved;
+    bool is_sure = !has_arrived || confirms_operand(analysis, &call, operand);
+    if (is_sure && (use.plan.accesses || base == target))
         blame(analysis, target, use.plan.is_virtual ? NULL : callee, use.function);
+    else if (!use.plan.is_virtual && base == target)
+        cause->access.expression = kept(analysis, callee);
     add_parents(analysis, &use, !use.plan.accesses);
+    for (size_t i = 0; !is_sure && i < cause->suspect_count; i++)
+        cause->suspects[i].expression = NULL;
+}
+
+/* In `m[3][2]` with a null `m`, the register holds 0x60. That is the address of a row, as the
+ * result of `back()` on an empty vector is of an element, and no pointer of the program's. */
+static bool is_intermediate(const Cause *cause)
+{
+    const BadPointer *pointer = cause->pointer;
+    const char *name = pointer->expression;
+    return pointer->value && is_near_null(pointer->value) && !cause->access.within &&
+           (!name || (*name == '&' && ends_with(name, "(...)")));
 }
 
 void explain_pointer(Analysis *analysis, const Accesses *accesses)
@@ -498,8 +614,12 @@ void explain_pointer(Analysis *analysis, const Accesses *accesses)
         explain_call(analysis);
         return;
     }
+    if (!analysis->process.dump->arch->operands)
+        return;
     explain_access(analysis, accesses);
     if (cause->kind == KIND_BAD_ACCESS && cause->pointer && is_near_null(cause->pointer->value) &&
         !is_mapped(analysis->process.dump, cause->signal.address))
         cause->kind = KIND_NULL_DEREFERENCE;
+    if (cause->pointer && is_intermediate(cause))
+        cause->pointer = NULL;
 }

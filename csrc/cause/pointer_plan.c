@@ -7,7 +7,7 @@
 #include "unwind/instruction.h"
 
 /* Raise it whenever the same files would give another plan. */
-enum { PLAN_VERSION = 3 };
+enum { PLAN_VERSION = 5 };
 enum {
     PARTS_MAX = 64,
     LARGEST_OBJECT = 1 << 28,
@@ -49,9 +49,9 @@ static void set_text(char field[PLAN_TEXT_SIZE], const char *prefix, const char 
 static void take_operand(Planner *planner, const Operation *operation, Transfer transfer)
 {
     PointerPlan *plan = &planner->plan;
-    plan->argument = NO_OPERAND;
+    plan->repeats = operation->repeats;
     if (planner->number != OWN_OPERAND) {
-        plan->address = sum_of(planner->number, 0);
+        plan->address = sum_of(planner->number % ON_ENTRY, 0);
         plan->is_known = true;
         return;
     }
@@ -87,21 +87,50 @@ static void find_witnesses(Planner *planner, Origin origin, PlanLink *link)
     }
 }
 
+/* Unoptimised code keeps nothing in the registers that outlast a call. */
+static void find_slot(Planner *planner, Origin origin, PlanLink *link)
+{
+    enum { STORES_MAX = 32 };
+    Flow *flow = &planner->flow;
+    uint32_t at = planner->namer.use;
+    const Node *use = &flow->nodes.items[at];
+    if (use->transfer != CALLS || !use->has_sp || origin.kind < FROM_ENTRY)
+        return;
+    for (uint32_t i = at, left = STORES_MAX; i-- && left && !link->is_spilled;) {
+        const Operation *store = &flow->nodes.items[i].operation;
+        uint8_t base = (uint8_t)store->sum.base;
+        if (store->effect != DOES_STORE || store->size != flow->arch->word ||
+            (base != flow->arch->sp && base != flow->arch->fp))
+            continue;
+        left--;
+        Origin slot = flow_sum_origin(flow, &store->sum, i);
+        if (slot.kind != FROM_FRAME)
+            continue;
+        Origin held = flow_origin(flow, (Place){IN_FRAME, store->size, (int64_t)slot.offset}, at);
+        int64_t distance = (int64_t)(slot.offset - (uint64_t)(use->has_fp ? use->fp : use->sp));
+        link->slot = sum_of(use->has_fp ? flow->arch->fp : flow->arch->sp, distance);
+        link->is_spilled = same_origin(held, origin) && !held.is_narrow && !held.crosses_call &&
+                           distance > -LARGEST_OBJECT && distance < LARGEST_OBJECT;
+    }
+}
+
 static void add_links(Planner *planner, const ValueName *name)
 {
     PointerPlan *plan = &planner->plan;
-    if (name->origin.kind == FROM_ENTRY && !name->origin.is_narrow) {
-        plan->argument = (int8_t)name->origin.id;
-        plan->argument_offset = (int64_t)name->origin.offset;
-    }
     for (; name && plan->link_count < PLAN_LINKS; name = name->parent) {
         PlanLink *link = &plan->links[plan->link_count++];
+        if (name->origin.kind == FROM_ENTRY && !name->origin.is_narrow) {
+            link->is_argument = true;
+            link->argument = (uint8_t)name->origin.id;
+            link->argument_offset = (int64_t)name->origin.offset;
+        }
         Dwarf_Die type = name->type;
         bool is_array = type.addr && dwarf_tag(&type) == DW_TAG_array_type;
         set_text(link->expression, name->kind == NAMES_OBJECT && !is_array ? "&" : "", name->text);
         link->offset = name->offset;
         link->is_indexed = name->subscripts != NULL;
         find_witnesses(planner, name->origin, link);
+        find_slot(planner, name->origin, link);
     }
 }
 
@@ -169,7 +198,8 @@ static void describe_target(Planner *planner, const ValueName *name, const Selec
     if (target && target->owner && takes_method(next_use(use), target->is_guess))
         object = target->owner;
     plan->is_virtual = object != NULL;
-    if (object || (target && !name->owner && (plan->accesses || !plan->transfers)))
+    if (object || (target && !target->may_be_bit_field && !name->owner &&
+                   (plan->accesses || !plan->transfers)))
         set_text(plan->target, "", object ?: target->outer_text);
     if (target && name->subscripts) {
         plan->array_start = target->array_start;
@@ -251,7 +281,6 @@ static void name_operand(Planner *planner)
     if (best->subscripts && !plan->links[0].witness_count && fits && target.is_exact) {
         plan->links[0] = (PlanLink){0};
         plan->link_count = 1;
-        plan->argument = NO_OPERAND;
         set_text(plan->links[0].expression, "&", target.text);
     }
     plan->is_parameter = is_parameter(namer, best);
@@ -317,7 +346,9 @@ static bool trace_function(Planner *planner, Binary *binary, Unit *unit)
         end_calls_that_never_return(planner);
     }
     flow_connect(flow, &namer->scopes.labels);
-    if (namer->scopes.blocks.count)
+    if (planner->number >= ON_ENTRY)
+        add_links(planner, &(ValueName){.origin = {FROM_ENTRY, planner->number - ON_ENTRY}});
+    else if (namer->scopes.blocks.count)
         name_operand(planner);
     if (!planner->plan.link_count)
         add_unnamed_link(planner);
@@ -363,11 +394,10 @@ static bool read_plan(Reader record, PointerPlan *plan, const char **function)
     plan->target[PLAN_TEXT_SIZE - 1] = plan->index[PLAN_TEXT_SIZE - 1] = '\0';
     for (PlanLink *link = plan->links; link < plan->links + PLAN_LINKS; link++) {
         link->expression[PLAN_TEXT_SIZE - 1] = '\0';
-        if (link->witness_count > PLAN_WITNESSES)
+        if (link->witness_count > PLAN_WITNESSES || link->argument >= REGISTER_COUNT)
             return false;
     }
-    return plan->is_known && plan->link_count <= PLAN_LINKS && plan->element_size >= 0 &&
-           plan->argument >= NO_OPERAND && plan->argument < REGISTER_COUNT;
+    return plan->is_known && plan->link_count <= PLAN_LINKS && plan->element_size >= 0;
 }
 
 static void plan_generated_code(void *context)

@@ -8,6 +8,8 @@
 enum { PLAN_TEXT_SIZE = 200, PLAN_LINKS = 4, PLAN_WITNESSES = 3 };
 /* In place of a register: ask about the instruction's own operand. */
 enum { OWN_OPERAND = -1 };
+/* Added to a register: ask where the value is that it had when the function was entered. */
+enum { ON_ENTRY = 64 };
 
 /* A pointer: the one that is used, or one that the link before it was loaded through. */
 typedef struct {
@@ -16,17 +18,19 @@ typedef struct {
     uint8_t is_indexed;
     uint8_t witness_count;
     Sum witnesses[PLAN_WITNESSES]; /* each gives its value from the registers */
+    uint8_t is_spilled, is_argument;
+    uint8_t argument;        /* the register in which it came to this function */
+    int64_t argument_offset; /* its value less that register's */
+    Sum slot;                /* where the frame keeps it during a call */
 } PlanLink;
 
 /* Plain bytes, with no flag or enumeration that damage could make invalid. */
 typedef struct {
     Sum address;
-    uint8_t is_known, accesses, writes, size;
+    uint8_t is_known, accesses, writes, repeats, size;
     uint8_t transfers;  /* a call or jump to the address, or to what is stored there */
     uint8_t is_virtual; /* a step of a virtual call on `target` */
     uint8_t link_count;
-    int8_t argument; /* the register in which the first link came to this function, or NO_OPERAND */
-    int64_t argument_offset;           /* the link's value less that register's */
     int64_t array_start, element_size; /* of the first link's index; the size is 0 if unknown */
     char target[PLAN_TEXT_SIZE];       /* what is at the address */
     char index[PLAN_TEXT_SIZE];

@@ -145,7 +145,11 @@ static bool select_element(Types *types, Selection *at, uint64_t size, uint64_t 
                     number < 0 ? -number : number);
     else
         text_add(&text, subscript->text);
-    step_to(at, arena_printf(&types->arena, "%.*s[%s]", (int)kept, array, text_string(&text)),
+    bool is_back = !is_variable && number == -1 && ends_with(array, ".end()");
+    step_to(at,
+            is_back
+                ? arena_printf(&types->arena, "%.*sback()", (int)(kept - strlen("end()")), array)
+                : arena_printf(&types->arena, "%.*s[%s]", (int)kept, array, text_string(&text)),
             false);
     if (is_variable) {
         at->index = arena_strdup(&types->arena, text.bytes);
@@ -189,11 +193,29 @@ static uint64_t start_of(Dwarf_Die *member)
                : 0;
 }
 
+/* A tuple's elements all have one member name, in bases such as `_Head_base<1, T>`. */
+static bool name_tuple_element(Types *types, Selection *at)
+{
+    const char *base = dwarf_diename(&at->type) ?: "";
+    if (!starts_with(base, "_Head_base<") && !starts_with(base, "__tuple_leaf<"))
+        return false;
+    dereference(types, at);
+    size_t kept = strlen(at->text) - (ends_with(at->text, ".__base_") ? strlen(".__base_") : 0);
+    step_to(at,
+            arena_printf(&types->arena, "std::get<%lu>(%.*s)",
+                         strtoul(strchr(base, '<') + 1, NULL, 10), (int)kept, at->text),
+            false);
+    return true;
+}
+
 static bool select_in_member(Types *types, Selection *at, Dwarf_Die *member, int64_t asked,
                              int depth)
 {
+    bool is_element = name_tuple_element(types, at);
     at->type = dwarf_type_of(types, *member);
     at->offset -= (int64_t)start_of(member);
+    if (is_element)
+        return descend(types, at, asked, false, depth + 1);
     const char *name = dwarf_tag(member) == DW_TAG_member ? dwarf_diename(member) : NULL;
     if (name && starts_with(name, "_vptr")) {
         at->owner = at->text;
@@ -228,10 +250,12 @@ static bool select_in_class(Types *types, Selection *at, int64_t asked, int dept
     bool is_union = dwarf_tag(&type) == DW_TAG_union_type;
     uint64_t size = size_of_type(types, type);
     uint64_t offset = (uint64_t)at->offset, nearest = 0;
+    bool has_bit_fields = false;
     for (int more = dwarf_child(&type, &member); more == 0;
          more = dwarf_siblingof(&member, &member)) {
         uint64_t start = start_of(&member);
         nearest = start <= offset ? max_u64(nearest, start) : nearest;
+        has_bit_fields |= dwarf_hasattr(&member, DW_AT_bit_size);
         if (++types->visited > VISITS_MAX)
             return false;
     }
@@ -256,13 +280,18 @@ static bool select_in_class(Types *types, Selection *at, int64_t asked, int dept
         return true;
     }
     dereference(types, at);
+    at->may_be_bit_field = has_bit_fields;
     return (uint64_t)at->offset < size && !at->subscript.stride && size > 1;
 }
 
-/* What to write after one of the standard library's objects for the pointer at its start. */
-static const char *pointer_within(Dwarf_Die type)
+/* What to write after one of the standard library's objects for the pointer at `offset`. */
+static const char *pointer_within(Dwarf_Die type, int64_t offset)
 {
     const char *name = dwarf_diename(&type) ?: "";
+    if (offset)
+        return offset == WORD && starts_with(name, "vector<") && !starts_with(name, "vector<bool")
+                   ? ".end()"
+                   : NULL;
     char stem[32] = {0};
     memcpy(stem, name, min_u64(strcspn(name, "<"), sizeof stem - 1));
     if (in_word_list("unique_ptr shared_ptr auto_ptr intrusive_ptr scoped_ptr atomic "
@@ -315,7 +344,10 @@ static bool descend(Types *types, Selection *at, int64_t asked, bool is_base, in
         return select_in_declared(types, at);
     if (!select_in_class(types, at, asked, depth))
         return false;
-    const char *suffix = is_base || whole.offset ? NULL : pointer_within(whole.type);
+    const char *suffix = is_base ? NULL : pointer_within(whole.type, whole.offset);
+    /* A class of the program's own may be called `vector` too. */
+    if (whole.offset && !ends_with(at->text, "._M_finish") && !ends_with(at->text, "__end_"))
+        suffix = NULL;
     if (suffix && at->is_exact && class_of_type(at->type) == TYPE_POINTER) {
         dereference(types, &whole);
         at->text = arena_printf(&types->arena, "%s%s",

@@ -46,6 +46,7 @@ typedef struct {
     bool is_unwrapped;       /* the pointer within a smart pointer or a container */
     bool is_untyped_pointer; /* in a class that is only declared */
     bool is_guess;           /* that such a class starts with a vtable pointer */
+    bool may_be_bit_field;   /* so `text` is only the structure around it */
     const char *index;       /* as it is written in the subscript */
     int64_t array_start;     /* the offset of element 0 of the subscripted array */
     uint64_t element_size;

@@ -247,7 +247,8 @@ static void describe_callers(Describer *describer)
         callee = frame;
     }
     /* A write to a constant address, as in `*(char *)-1 = 0`, ends the program for its caller. */
-    if (count && !pointer && describer->report->crash.access.type == ACCESS_WRITE)
+    const MemoryAccess *access = &describer->report->crash.access;
+    if (count && access->is_constant && access->type == ACCESS_WRITE)
         site->passed = 1;
     if (count) {
         site->callers.items = arena_copy(&describer->report->arena, names, count * sizeof *names);

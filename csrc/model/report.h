@@ -35,7 +35,7 @@ typedef enum {
     ROLE_INTERPRETER, /* CPython, whose place Python frames take */
 } Role;
 
-typedef enum { ACCESS_READ = 1, ACCESS_WRITE, ACCESS_CALL } AccessType;
+typedef enum { ACCESS_READ = 1, ACCESS_WRITE, ACCESS_CALL, ACCESS_USE } AccessType;
 
 typedef enum { BLOCK_FREED = 1, BLOCK_IN_USE, BLOCK_DAMAGED } BlockState;
 typedef enum { DAMAGE_HEADER = 1, DAMAGE_LINK, DAMAGE_CYCLE, DAMAGE_LIST } Damage;

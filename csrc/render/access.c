@@ -87,7 +87,8 @@ void append_access(Text *line, const Report *report)
         pointer &&
         (pointer->expression || pointer->text || pointer->bad_index || access->expression ||
          (!is_call && pointer->value + NEAR_NULL < 2 * (uint64_t)NEAR_NULL));
-    if (access->type && (is_telling || !is_call))
+    bool has_detail = access->size || access->expression || access->within;
+    if (access->type && (is_telling || (!is_call && has_detail)))
         append_action(line, report);
     if (block_explains_call(&report->crash)) {
         text_add(line, ", which ");

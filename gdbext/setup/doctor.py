@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import enum
 import os
 import re
@@ -81,6 +82,14 @@ def _check_gdb() -> Iterator[Finding]:
         (line for line in answer.splitlines() if "Error:" in line), answer.rpartition("\n")[2]
     )
     yield Finding(Verdict.BROKEN, f"{gdb} cannot load gdbext: {reason}", remedy)
+
+
+def _check_disassembler() -> Iterator[Finding]:
+    try:
+        ctypes.CDLL(paths.DISASSEMBLER)
+    except OSError as error:
+        fact = f"The disassembler cannot be loaded, so no bad pointer is named: {error}."
+        yield Finding(Verdict.BROKEN, fact, "Install gdbext again.")
 
 
 def _check_init_file() -> Iterator[Finding]:
@@ -222,6 +231,7 @@ def _check_downloads(offline: bool) -> Iterator[Finding]:
 
 def examine(offline: bool) -> Iterator[Finding]:
     yield from _check_gdb()
+    yield from _check_disassembler()
     yield from _check_init_file()
     yield from check_cores(
         _read("/proc/sys/kernel/core_pattern"),

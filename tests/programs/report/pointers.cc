@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string>
 #include <sys/mman.h>
+#include <tuple>
 #include <vector>
 
 #define KEEP extern "C" __attribute__((noinline, used))
@@ -107,6 +108,14 @@ KEEP long shared(const Order *order)
 KEEP long element(const Order *order, size_t i)
 {
     return order->payers[i]->balance;
+}
+KEEP long last(const Order *order)
+{
+    return order->payers.back()->balance;
+}
+KEEP long in_tuple(const std::tuple<Account *, Account *> &both)
+{
+    return std::get<1>(both)->balance;
 }
 KEEP long inlined(const Order *order)
 {
@@ -256,6 +265,8 @@ int main(int argc, char **argv)
            : is("unique")                          ? unique(*order)
            : is("shared")                          ? shared(order)
            : is("element")                         ? element(order, hidden(2))
+           : is("last")                            ? last(order)
+           : is("tuple")                           ? in_tuple({account, hidden<Account *>(nullptr)})
            : is("inlined")                         ? inlined(order)
            : is("inner")                           ? inner(order)
            : is("spilled")                         ? spilled(order)
