@@ -236,9 +236,11 @@ class Site(NamedTuple):
     fault: str | None = None
     finding: str | None = None
     message: str | None = None
-    rethrown: bool = False
+    needs_message: bool = False
     callers: tuple[str, ...] = ()
     passed: int = 0
+    distance: int = 0
+    column: int = 0
 
 
 class Fingerprint(NamedTuple):

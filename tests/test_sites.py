@@ -210,6 +210,67 @@ def test_a_write_to_a_constant_address_fails_for_its_caller(tmp_path):
     triage(crash(tmp_path, tmp_path / "app", "one"), *KNOWN)
 
 
+@pytest.mark.parametrize(("old", "new"), [("", "_Noreturn"), ("_Noreturn", "")])
+def test_an_entry_survives_a_build_that_declares_otherwise(tmp_path, old, new):
+    Path("stop.c").write_text(
+        "DECLARED void stop(void) { __builtin_abort(); }\nvoid one(void) { stop(); }\n"
+        "int main(int count) { if (count > 1) one(); stop(); return 0; }\n"
+    )
+    run("gcc", "-w", "-g", f"-DDECLARED={old}", "stop.c", "-o", "app")
+    learn(crash(tmp_path, tmp_path / "app").rename("listed"))
+    run("gcc", "-w", "-g", f"-DDECLARED={new}", "stop.c", "-o", "app")
+    crash(tmp_path, tmp_path / "app").rename("same")
+    crash(tmp_path, tmp_path / "app", "one").rename("other")
+    result = triage("same", *KNOWN, status=0)
+    assert result["groups"][0]["id"] not in Path("known.txt").read_text()
+    assert result["unseen"] == []
+    triage("other", *KNOWN)
+    triage("same", "other", *KNOWN)
+
+
+def test_the_caller_of_a_helper_may_only_report_an_error(tmp_path):
+    Path("stop.c").write_text(
+        "void die(void) { __builtin_abort(); }\nvoid report_error(void) { die(); }\n"
+        "int main(void) { report_error(); }\n"
+    )
+    run("gcc", "-g", "stop.c", "-o", "app")
+    title = report(crash(tmp_path, tmp_path / "app"))["fingerprint"]["title"]
+    assert title == "abort in die < report_error < main"
+
+
+@pytest.mark.parametrize(("known", "new"), [("prices", "coupon"), ("coupon", "prices")])
+def test_the_example_is_at_the_new_site(first, known, new):
+    learn(first / known)
+    (group,) = triage(first / known, first / new, *KNOWN, "--jobs", "1")["groups"]
+    assert group["members"][0]["dump"] == str(first / new)
+    assert group["example"]["crash"]["pointer"]["expression"] == f"cart->{new}"
+    assert group["example"]["threads"][0]["frames"][0]["function"] == "cart_total"
+
+
+def test_without_sources_the_distance_tells_aborts_apart(tmp_path):
+    for name, shift in (("old", 0), ("new", 3)):
+        gaps = ("\n" * (1 + shift), "\n" * 30)
+        text = "int main(int count) {%sif (count > 1) __builtin_abort();%s__builtin_abort(); }"
+        Path("stop.c").write_text("\n" * 20 * shift + text % gaps)
+        run("gcc", "-w", "-g", "stop.c", "-o", name)
+    Path("stop.c").unlink()
+    Path("old").rename("app")
+    learn(crash(tmp_path, tmp_path / "app", "early").rename("listed"))
+    Path("new").rename("app")
+    triage(crash(tmp_path, tmp_path / "app", "early").rename("same"), *KNOWN, status=0)
+    (group,) = triage(crash(tmp_path, tmp_path / "app"), *KNOWN)["groups"]
+    assert group["sites"][0]["differs"] == ["34 lines into its function, not about 1"]
+
+
+def test_a_panic_has_its_column(tmp_path):
+    line = "    let _ = std::env::args().nth(1).unwrap();"
+    Path("job.rs").write_text(f"fn main() {{\n{line}\n}}\n")
+    run("rustc", "-g", "-Cpanic=abort", "job.rs", "-o", "app")
+    site = report(crash(tmp_path, tmp_path / "app"))["fingerprint"]["site"]
+    # Older compilers point to the start of the expression.
+    assert site["column"] - 1 in (line.index("unwrap"), line.index("std"))
+
+
 def test_planted_bugs(tmp_path):
     def build(folder, release):
         return planted.build_stb(folder, release, "-O0")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from pathlib import Path
+from typing import Callable
 
 from support import planted
 
@@ -14,6 +15,12 @@ PROGRAMS = {
     "regex-syntax (Rust)": (planted.build_regex, 150),
     "stb (C, held out)": (planted.build_stb, 150),
 }
+LEAST_BUGS = 20
+
+
+def show_row(title: str, rule: Callable, first: dict, later: dict, other: dict) -> None:
+    figures = (*planted.score(first, later, rule), planted.score(first, other, rule).failed)
+    print(f"| {title} | {' | '.join(f'{each:.1%}' for each in figures)} |")
 
 
 def show(name: str, found: dict) -> None:
@@ -26,8 +33,14 @@ def show(name: str, found: dict) -> None:
     )
     print("|---|---|---|---|---|")
     for title, rule in planted.RULES.items():
-        figures = (*planted.score(first, later, rule), planted.score(first, other, rule).failed)
-        print(f"| {title} | {' | '.join(f'{each:.1%}' for each in figures)} |", flush=True)
+        show_row(title, rule, first, later, other)
+    if kinds["null pointer"] >= LEAST_BUGS:
+        nulls = (
+            {number: crash for number, crash in each.items() if crash.kind == "null pointer"}
+            for each in (first, later, other)
+        )
+        show_row("The same, null pointers alone", rule, *nulls)
+    print(f"| The floor | {planted.floor(later):.1%} | | | |", flush=True)
 
 
 def bench_sites(folder: Path) -> None:

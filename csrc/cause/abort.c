@@ -208,6 +208,7 @@ void explain_abort(Analysis *analysis)
         explain_other_abort(analysis);
     } else if (cause->kind == KIND_PANIC) {
         cause->message = panic_message(&analysis->process, crashed, &analysis->report.arena);
+        analysis->report.crash.column = panic_column(&analysis->process, crashed);
     } else if (cause->kind == KIND_PURE_VIRTUAL_CALL) {
         cause->message = "pure virtual method called, as on an object that is being constructed or "
                          "destroyed, or is gone";

@@ -3,7 +3,8 @@
  * releases, so both are found by their shape. */
 #include "cause/panic.h"
 
-enum { MESSAGE_MAX = 4096, CAPACITY_MAX = 1 << 26, PAYLOAD_FRAME_MAX = 1024 };
+enum { MESSAGE_MAX = 4096, CAPACITY_MAX = 1 << 26, PAYLOAD_FRAME_MAX = 1024, COLUMN_MAX = 1024 };
+static const char CONSTANTS[] = ".data.rel.ro";
 
 static const char *text_at(Process *process, uint64_t address, uint64_t length, Arena *arena)
 {
@@ -59,4 +60,32 @@ const char *panic_message(Process *process, const ThreadReport *thread, Arena *a
                           ?: message;
     }
     return message;
+}
+
+/* The runtime's frames point to a constant Location: a file's name and length, a line, a column.
+ * Small dumps lack it, so it is read from the program's file. */
+uint32_t panic_column(Process *process, const ThreadReport *thread)
+{
+    const Frame *own = thread->frames.items, *end = own + thread->frames.count;
+    while (own < end && own->role != ROLE_USER)
+        own++;
+    if (own == end || !own->line || own->physical >= thread->stack->frames.count)
+        return 0;
+    Dump *dump = process->dump;
+    const Module *module = dump_module_at(dump, own->pc);
+    const ElfFile *file = process_code_file(process, module);
+    GElf_Shdr section;
+    if (!file || !gelf_getshdr(elf_file_section(file, CONSTANTS), &section))
+        return 0;
+    const Reader constants = elf_file_content(file, CONSTANTS);
+    uint64_t start = module->start + section.sh_addr - file->link_base;
+    uint64_t word = dump->arch->word, top = thread->stack->frames.items[own->physical].sp;
+    for (uint64_t depth = word; depth <= PAYLOAD_FRAME_MAX; depth += word) {
+        Reader location = constants;
+        reader_seek(&location, dump_word(dump, top - depth) - start + 2 * word);
+        uint64_t line = read_uint(&location, 4), column = read_uint(&location, 4);
+        if (!location.failed && line == own->line && column < COLUMN_MAX)
+            return (uint32_t)column;
+    }
+    return 0;
 }

@@ -3,8 +3,8 @@
 enum { TAIL_CALL_SIZE = 9 };
 /* Twins follow the frames, each encoded as a frame at this line. */
 static const uint32_t TWIN_LINE = UINT32_MAX;
-/* Then may come a mark, and each frame's `folder` and `never_returns` as a frame's file and line.
- */
+/* Then may come a mark, and each frame's `folder` as a frame's file, with twice its `first_line`
+ * plus `never_returns` as the line. */
 static const char TRAITS_MARK[] = "traits";
 
 static void encode_string(Text *record, const char *text)
@@ -59,11 +59,12 @@ void encode_location(Text *record, const Location *location)
     const SourceFrame *first = location->frames, *end = first + location->count;
     bool has_traits = false;
     for (const SourceFrame *frame = first; frame < end; frame++)
-        has_traits |= frame->folder || frame->never_returns;
+        has_traits |= frame->folder || frame->never_returns || frame->first_line;
     if (has_traits)
         encode_frame(record, (SourceFrame){NULL, TRAITS_MARK, TWIN_LINE});
     for (const SourceFrame *frame = first; has_traits && frame < end; frame++)
-        encode_frame(record, (SourceFrame){NULL, frame->folder, frame->never_returns});
+        encode_frame(record, (SourceFrame){NULL, frame->folder,
+                                           2 * frame->first_line + frame->never_returns});
 }
 
 static SourceFrame decode_frame(Reader *record)
@@ -91,7 +92,8 @@ const Location *decode_location(Reader record, Arena *arena)
         for (uint32_t i = 0; is_mark && i < count; i++) {
             SourceFrame traits = decode_frame(&record);
             location->frames[i].folder = traits.file;
-            location->frames[i].never_returns = traits.line != 0;
+            location->frames[i].never_returns = traits.line % 2;
+            location->frames[i].first_line = traits.line / 2;
         }
     }
     return location;

@@ -9,7 +9,8 @@ typedef struct {
     const char *function, *file; /* NULL if unknown */
     uint32_t line;               /* 0 if unknown */
     bool never_returns;
-    const char *folder; /* see namesakes.h; mostly NULL */
+    const char *folder;  /* see namesakes.h; mostly NULL */
+    uint32_t first_line; /* of the function; 0 if unknown */
 } SourceFrame;
 
 /* Innermost first; all but the last are inlined. There is always at least one. */

@@ -413,10 +413,12 @@ LineTable *lines_of(const DwarfIndex *index, Unit *unit)
     return &unit->lines;
 }
 
-static bool never_returns(const Dwarf_Die *function)
+static void add_declaration(SourceFrame *frame, const Dwarf_Die *function)
 {
     Dwarf_Die holder = dwarf_holder_of(*function, DW_AT_noreturn);
-    return dwarf_flag(&holder, DW_AT_noreturn);
+    frame->never_returns = dwarf_flag(&holder, DW_AT_noreturn);
+    holder = dwarf_holder_of(*function, DW_AT_decl_line);
+    frame->first_line = (uint32_t)dwarf_number(&holder, DW_AT_decl_line, 0);
 }
 
 Location *scope_frames(DwarfIndex *index, Unit *unit, Function *function, size_t innermost,
@@ -441,10 +443,11 @@ Location *scope_frames(DwarfIndex *index, Unit *unit, Function *function, size_t
             scope->call_line = (uint32_t)dwarf_number(&scope->die, DW_AT_call_line, 0);
         }
         frame->function = scope->name;
-        frame->never_returns = never_returns(&scope->die);
+        add_declaration(frame, &scope->die);
         *++frame = (SourceFrame){NULL, scope->call_file, scope->call_line};
     }
-    frame->never_returns = function && never_returns(&function->die);
+    if (function)
+        add_declaration(frame, &function->die);
     return location;
 }
 

@@ -10,7 +10,7 @@
 #include "io/files.h"
 
 /* Raise it whenever the same debug file would give other answers, or they are encoded otherwise. */
-enum { FORMAT_VERSION = 4 };
+enum { FORMAT_VERSION = 5 };
 enum { FILE_MAX = 32 << 20, FOLDER_MAX = 256 << 20, FILES_MAX = 4096 };
 
 /* A record with this key holds the stamp and path of another file that the answers depend on. */

@@ -153,6 +153,8 @@ static const char FAILING_WORDS[] = "abort assert assertion bail die fail failed
                                     "panic throw unreachable";
 /* These may also end it by a fault, as in `*(volatile int *)0 = 0`. */
 static const char FAULTING_WORDS[] = "die fatal panic unreachable";
+/* These count only in a helper's caller, as in `die < report_error < parse`. */
+static const char REPORTING_WORDS[] = "err error";
 /* Of a class such as `LogMessage`, whose destructor prints it and ends the program. */
 static const char LOGGING_WORDS[] = "log logger logging check checker";
 static const char CHECKING_WORDS[] = "check ensure expect invariant precondition require verify";
@@ -321,7 +323,7 @@ static bool is_deliberate(Kind kind)
            kind == KIND_PANIC || kind == KIND_TRAP || kind == KIND_ILLEGAL_INSTRUCTION;
 }
 
-static bool is_named_like_helper(const char *function, Kind kind, Rules rules)
+static bool is_named_like_helper(const char *function, Kind kind, Rules rules, bool calls_helper)
 {
     AUTO_FREE Text name = {0}, words = {0};
     plain_name(function, &name);
@@ -337,6 +339,7 @@ static bool is_named_like_helper(const char *function, Kind kind, Rules rules)
     const char *last = "";
     for (char *rest = words.bytes + 1, *word; (word = strsep(&rest, " "));) {
         if ((is_deliberate(kind) && in_word_list(FAILING_WORDS, word)) ||
+            (calls_helper && in_word_list(REPORTING_WORDS, word)) ||
             (may_fault && in_word_list(FAULTING_WORDS, word)) ||
             (is_destructor && is_deliberate(kind) && in_word_list(LOGGING_WORDS, word)))
             return true;
@@ -434,13 +437,16 @@ void refine_roles(Frames *frames, const ModuleReports *modules, Kind kind, const
         mark_static_runtime(frames, modules);
     if (rules == RULES_CURRENT)
         mark_packages(frames, modules, noise);
+    bool calls_helper = false;
     VEC_EACH (frame, frames) {
         if (frame->role != ROLE_USER)
             continue;
-        bool is_helper = (rules == RULES_CURRENT && fails_for_caller(frame, frames, kind)) ||
-                         (frame->function && is_named_like_helper(frame->function, kind, rules));
+        bool is_helper =
+            (rules == RULES_CURRENT && fails_for_caller(frame, frames, kind)) ||
+            (frame->function && is_named_like_helper(frame->function, kind, rules, calls_helper));
         if (!is_helper || !make_shared(frame, modules, noise))
             break;
+        calls_helper = rules == RULES_CURRENT && is_deliberate(kind);
     }
 }
 

@@ -124,6 +124,8 @@ static void describe_lines(Describer *describer, const SourceReader *sources)
         else
             text_printf(&places, "%s+0x%" PRIx64, module->name ?: "?", frame->offset);
         has_source = has_source && frame->line && append_source_line(&lines, sources, frame);
+        if (frame->role == ROLE_USER && frame->first_line && frame->line > frame->first_line)
+            describer->site->distance = frame->line - frame->first_line;
         const char *id = module->known_build_id ?: module->build_id;
         has_build = has_build && id;
         text_add(&build, id ?: "");
@@ -135,10 +137,10 @@ static void describe_lines(Describer *describer, const SourceReader *sources)
 }
 
 /* `no user "ann" in /srv/7` gives `no user in`: what is quoted, a number or a path is taken for
- * data of the run. So is the error that Rust prints after "on an `Err` value". */
+ * data of the run. So is the error that Rust prints after "on an `Err` value", and a struct. */
 static void append_wording(Text *wording, const char *at)
 {
-    const char *end = strstr(at, "` value: ") ?: strchrnul(at, '\n');
+    const char *end = strstr(at, "` value: ") ?: at + strcspn(at, "{\n");
     while (at < end) {
         const char *closing = strchr("\"'", *at) ? strchr(at + 1, *at) : NULL;
         size_t length = closing ? (size_t)(closing + 1 - at) : strcspn(at + 1, " \n\"=(") + 1;
@@ -149,13 +151,15 @@ static void append_wording(Text *wording, const char *at)
     }
 }
 
-static bool was_thrown_again(const Frames *frames)
+/* The lines say little about an exception that was thrown again, or by a library, where one line
+ * gives both "cannot use at() with array" and "cannot use at() with null". */
+static bool needs_message(const Frames *frames)
 {
     VEC_EACH (frame, frames) {
         if (strstr(name_of_work(frame) ?: "", "rethrow"))
             return true;
-        if (frame->role == ROLE_USER)
-            break;
+        if (is_kept(frame))
+            return frame->role == ROLE_SHARED && !frame->never_returns;
     }
     return false;
 }
@@ -168,9 +172,10 @@ static void describe_message(Describer *describer)
     AUTO_FREE Text wording = {0}, name = {0};
     if (crash->kind == KIND_UNCAUGHT_EXCEPTION) {
         append_wording(&wording, strstr(message, ": ") ?: "");
-        describer->site->rethrown = was_thrown_again(describer->frames);
+        describer->site->needs_message = needs_message(describer->frames);
     } else if (crash->kind == KIND_PANIC) {
         append_wording(&wording, message);
+        describer->site->column = crash->column;
     } else if (finding) {
         finding += strlen(sanitizer);
         text_append(&name, finding, strcspn(finding, " :\n"));

@@ -92,6 +92,7 @@ static bool expand_frame(Expander *expander, const StackFrame *physical, const L
         frame.function = location->frames[i].function;
         frame.file = location->frames[i].file;
         frame.line = location->frames[i].line;
+        frame.first_line = location->frames[i].first_line;
         frame.inlined = i + 1 < location->count;
         frame.after_gap = physical->after_gap && !i;
         frame.role = frame.signal_frame ? ROLE_MACHINERY : remembered_role(expander, &frame);

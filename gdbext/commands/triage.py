@@ -168,7 +168,7 @@ def run(args: Namespace, host: Host) -> Status:
     wanted = Wanted(args.env, args.full)
     with options.open_session(args) as session, host.progress() as progress:
         known = KnownList(args.known, session.noise, args.update_known) if args.known else None
-        triage, passed_over = group_inputs(session, inputs, wanted, limits, progress)
+        triage, passed_over = group_inputs(session, inputs, wanted, limits, progress, known)
         if args.full:
             triage = add_variables(triage, session, inputs, wanted, limits)
     if passed_over:

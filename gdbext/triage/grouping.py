@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from typing import Iterable, NamedTuple, Tuple, TypeVar
+from typing import Callable, Iterable, NamedTuple, Tuple, TypeVar
 
 from gdbext.model import SCHEMA, Site
 from gdbext.triage.model import CallPath, Failure, Group, Member, Sighting, Triage
 
 Key = TypeVar("Key", str, Tuple[str, ...])
+Judge = Callable[[Group], Group]
 
 
 class _Seen(NamedTuple):
-    """One dump in a group. The least of them is the example."""
+    """One dump in a group. The least at a site is that site's example."""
 
     incomplete: bool
     dump: str
@@ -30,9 +31,8 @@ def _ranked(keys: Iterable[Key]) -> tuple[list[tuple[Key, int]], dict[Key, int]]
 
 
 class _Bug:
-    def __init__(self, group: Group) -> None:
-        self.best = group
-        self.best_rank: _Seen | None = None
+    def __init__(self) -> None:
+        self.examples: dict[str, tuple[_Seen, Group]] = {}  # by site
         self.seen: dict[tuple[str, str], _Seen] = {}
         self.paths: dict[tuple[str, ...], tuple[str, ...]] = {}  # one copy of each
         self.sites: dict[str, Site] = {}
@@ -52,17 +52,28 @@ class _Bug:
             )
             for each in group.members
         ]
-        if self.best_rank is None or added[0] < self.best_rank:
-            self.best, self.best_rank = group, added[0]
+        if added[0] < self.examples.setdefault(added[0].site, (added[0], group))[0]:
+            self.examples[added[0].site] = (added[0], group)
         for seen in added:
             key = (seen.dump, seen.process)
             self.seen[key] = min(seen, self.seen.get(key, seen))
 
-    def group(self) -> Group:
-        everyone = sorted(self.seen.values())
+    def group(self, judge: Judge | None) -> Group:
+        """Its example is at a new site, if there is one."""
+        examples = sorted(self.examples.values(), key=lambda pair: pair[0])
+        group = self._with_example(*examples[0])
+        if judge and len(examples) > 1:
+            new = {each.site for each in judge(group).sites if not each.known}
+            for seen, part in examples:
+                if self.sites[seen.site] in new:
+                    return self._with_example(seen, part)
+        return group
+
+    def _with_example(self, first: _Seen, part: Group) -> Group:
+        everyone = sorted(self.seen.values(), key=lambda seen: (seen != first, seen))
         paths, path_index = _ranked(seen.functions for seen in everyone)
         sites, site_index = _ranked(seen.site for seen in everyone)
-        return self.best._replace(
+        return part._replace(
             count=len(everyone),
             dumps=tuple(sorted(seen.dump for seen in everyone)),
             owners=(),
@@ -89,12 +100,13 @@ class ExampleFilter:
     """Empties the examples that cannot win over one which it has passed, to make them cheap."""
 
     def __init__(self) -> None:
-        self._best: dict[str, tuple[bool, str]] = {}
+        self._best: dict[tuple[str, Site], tuple[bool, str]] = {}
 
     def _thinned(self, group: Group) -> Group:
         rank = (not group.members[0].complete, group.members[0].dump)
-        if rank <= self._best.setdefault(group.id, rank):
-            self._best[group.id] = rank
+        key = (group.id, group.sites[group.members[0].site or 0].site)
+        if rank <= self._best.setdefault(key, rank):
+            self._best[key] = rank
             return group
         return group._replace(
             example=group.example._replace(threads=(), modules=()),
@@ -106,7 +118,7 @@ class ExampleFilter:
 
 
 class Grouping:
-    """Keeps one report for each bug, and a few words for each dump."""
+    """Keeps one report for each site of a bug, and a few words for each dump."""
 
     def __init__(self) -> None:
         self._bugs: dict[str, _Bug] = {}
@@ -116,10 +128,10 @@ class Grouping:
         self._failed.update(part.failed)
         for group in part.groups:
             if group.id not in self._bugs:
-                self._bugs[group.id] = _Bug(group)
+                self._bugs[group.id] = _Bug()
             self._bugs[group.id].add(group)
 
-    def result(self) -> Triage:
-        groups = [bug.group() for bug in self._bugs.values()]
+    def result(self, judge: Judge | None) -> Triage:
+        groups = [bug.group(judge) for bug in self._bugs.values()]
         groups.sort(key=lambda group: (-group.count, group.id))
         return Triage(SCHEMA, tuple(groups), tuple(sorted(self._failed)))

@@ -21,7 +21,7 @@ from gdbext.reports.evidence import WaitSort
 from gdbext.reports.saved import from_json
 from gdbext.text_file import lines_of, read_text
 from gdbext.triage.model import Group, Sample, SampleFrame, Sighting, Unseen
-from gdbext.triage.sample import fingerprint_of_sample
+from gdbext.triage.sample import common_id, fingerprint_of_sample
 from gdbext.triage.sites import (
     as_listed,
     compare,
@@ -29,6 +29,7 @@ from gdbext.triage.sites import (
     differences,
     nearest,
     richest_first,
+    without_frames,
 )
 
 FORMAT = 1
@@ -90,19 +91,20 @@ class _Entry:
     def passes(self, site: Site) -> bool:
         return not self.sites or any(compare(each, site).matches for each in self.sites)
 
-    def under_other_rules(self) -> _Entry:
-        """Its sites describe the frames that made its id then, so it goes without them."""
-        moved = copy.copy(self)
-        moved.sites = []
-        return moved
+    def with_sites(self, sites: Iterable[Site]) -> _Entry:
+        changed = copy.copy(self)
+        changed.sites = list(sites)
+        return changed
+
+    def sample(self) -> Sample:
+        stacks = tuple(map(tuple, self.stacks))
+        return Sample(stacks=stacks, waits=tuple(self.waits), **self.fields)
 
     def current_id(self, noise: Noise) -> str | None:
         """The id that its frames give now, which differs once the rules have changed."""
         if not self.fields["kind"] or not self.stacks[0]:
             return None
-        stacks = tuple(map(tuple, self.stacks))
-        sample = Sample(stacks=stacks, waits=tuple(self.waits), **self.fields)
-        fingerprint = fingerprint_of_sample(sample, noise)
+        fingerprint = fingerprint_of_sample(self.sample(), noise)
         return fingerprint.id if fingerprint and not fingerprint.generic else None
 
 
@@ -210,15 +212,38 @@ class KnownList:
             except ValueError as error:
                 raise Error(f"{self.path}:{entry.line}: {error}; correct this entry") from None
             if current and current not in self._by_id:
-                moved.setdefault(current, []).append(entry.under_other_rules())
+                # Its sites describe the frames that made its id then.
+                moved.setdefault(current, []).append(entry.with_sites(()))
         self._by_id.update(moved)
+        self._by_top: dict[str | None, list[_Entry]] = {}
+        for entry in self._entries:
+            if entry.sites and entry.fields["kind"] and entry.stacks[0]:
+                self._by_top.setdefault(entry.stacks[0][0].function, []).append(entry)
         self._has_old = any(entry.is_old for entry in self._entries)
 
     def _entries_for(self, group: Group) -> list[_Entry]:
         if group.example.fingerprint.generic:
             return []
-        if group.id in self._by_id or not self._has_old:
-            return self._by_id.get(group.id, [])
+        if group.id in self._by_id:
+            return self._by_id[group.id]
+        return self._of_other_declarations(group) or self._of_version_2(group)
+
+    def _of_other_declarations(self, group: Group) -> list[_Entry]:
+        """A macro may declare `stop()` never to return for clang but not for gcc. Then the id is
+        `stop < parse` in one build, and `stop` in the other."""
+        # The sample's caller stands for all dumps only if it is in the id, or they have one path.
+        return [
+            entry.with_sites(map(without_frames, entry.sites))
+            for stack in group.sample.stacks[:1]
+            for top in stack[:1]
+            for entry in self._by_top.get(top.function, ())
+            if (id := common_id(entry.sample(), group.sample, self._noise))
+            and (id == group.id or len(group.call_paths) == 1)
+        ]
+
+    def _of_version_2(self, group: Group) -> list[_Entry]:
+        if not self._has_old:
+            return []
         # An old sample may lack what the rules now go by, such as a vendored library's caller.
         former = fingerprint_of_sample(group.sample, self._noise, as_version_2=True)
         entries = self._by_id.get(former.id, []) if former and not former.generic else []
@@ -259,7 +284,8 @@ class KnownList:
             if new and not entries and group.is_crash and not group.example.fingerprint.generic:
                 fresh.append(group._replace(note=None))
             if entries and entries[0].id != group.id:  # its sites belong under today's id
-                fresh += [group._replace(note=entries[0].note)] * tighten
+                is_wanted = tighten if self.judged(group).known else new
+                fresh += [group._replace(note=entries[0].note)] * is_wanted
                 continue
             loose = [entry for entry in entries if not entry.sites]
             listed = [] if loose else [site for entry in entries for site in entry.sites]

@@ -48,7 +48,12 @@ def _with_unread(part: Triage, path: str) -> Triage:
 
 
 def group_inputs(
-    session: Session, inputs: Inputs, wanted: Wanted, limits: Limits, progress: Progress
+    session: Session,
+    inputs: Inputs,
+    wanted: Wanted,
+    limits: Limits,
+    progress: Progress,
+    known: KnownList | None,
 ) -> tuple[Triage, int]:
     """Also returns how many files were no dumps. Each worker goes on with a copy of `session`."""
 
@@ -74,7 +79,7 @@ def group_inputs(
             else:
                 grouping.add(failure(path, part.reason) if isinstance(part, Lost) else part)
             show(done)
-    return grouping.result(), passed_over
+    return grouping.result(known.judged if known else None), passed_over
 
 
 def add_variables(

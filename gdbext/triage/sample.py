@@ -92,3 +92,26 @@ def fingerprint_of_sample(
     return fingerprint_of_stacks(
         stacks, sample.kind, sample.message, sample.program, (), noise, as_version_2, sample.waits
     )[0]
+
+
+def common_id(one: Sample, other: Sample, noise: Noise) -> str | None:
+    """If only one of two builds declares a function never to return: the id that both crashes have
+    with that declaration. None if they are different crashes even then."""
+    ours, theirs = (
+        {(f.function, f.never_returns) for stack in sample.stacks for f in stack}
+        for sample in (one, other)
+    )
+    disputed = {name for name, declared in ours - theirs if (name, not declared) in theirs}
+    if not disputed:
+        return None
+
+    def id_of(sample: Sample) -> str | None:
+        stacks = tuple(
+            tuple(f._replace(never_returns=True) if f.function in disputed else f for f in stack)
+            for stack in sample.stacks
+        )
+        fingerprint = fingerprint_of_sample(sample._replace(stacks=stacks), noise)
+        return fingerprint.id if fingerprint and not fingerprint.generic else None
+
+    id = id_of(one)
+    return id if id == id_of(other) else None

@@ -7,6 +7,9 @@ from typing import Iterable, NamedTuple
 from gdbext.model import Site
 
 DESCRIPTIONS = ("at", "source", "pointer", "fault", "finding", "message", "callers")
+# These stand in for the line's text, if two builds are compared without it.
+HINTS = ("distance", "column")
+SLACK_LINES = 5
 
 
 class Comparison(NamedTuple):
@@ -23,6 +26,11 @@ def as_listed(site: Site) -> Site:
     return site._replace(callers=site.callers[: site.passed], passed=0)
 
 
+def without_frames(site: Site) -> Site:
+    """What still holds if other frames make the id."""
+    return site._replace(at=None, build=None, source=None, callers=(), distance=0, column=0)
+
+
 def descriptions_of(site: Site) -> list[str]:
     return [name for name in DESCRIPTIONS if getattr(site, name)]
 
@@ -35,6 +43,8 @@ def _agree(name: str, listed: Site, site: Site, knows_more: bool) -> bool:
     one, other = getattr(listed, name), getattr(site, name)
     if name == "callers":
         return all(ours == theirs for ours, theirs in zip(one, other))
+    if name == "distance":  # edits may add or remove lines above, the more the further down
+        return bool(abs(one - other) <= SLACK_LINES + min(one, other) / 3)
     # The 0x10 of "null+0x10" is a last resort: it changes with the member that is read first.
     if name == "fault" and (knows_more or "+" not in one or "+" not in other):
         one, other = one.partition("+")[0], other.partition("+")[0]
@@ -48,8 +58,10 @@ def compare(listed: Site, site: Site) -> Comparison:
     knows_line = same_build or "source" in common
     # A line's number holds for one build, and a message may have data of the run.
     needless = {"source" if same_build else "at"}
-    if knows_line and not (listed.rethrown or site.rethrown):
+    if knows_line and not (listed.needs_message or site.rethrown):
         needless.add("message")
+    if not knows_line:
+        common += [name for name in HINTS if getattr(listed, name) and getattr(site, name)]
     verdicts = {
         name: _agree(name, listed, site, knows_line or "pointer" in common)
         for name in common
@@ -76,6 +88,7 @@ def differences(listed: Site, site: Site) -> tuple[str, ...]:
     site = site._replace(callers=site.callers[: len(listed.callers)])
     words = {
         "source": f"the code at {site.at} is not that which was at {listed.at}",
+        "distance": f"{site.distance} lines into its function, not about {listed.distance}",
         "message": "the message has other words",
     }
     return tuple(

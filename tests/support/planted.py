@@ -232,6 +232,15 @@ class Score(NamedTuple):
     failed: float  # of the known bugs
 
 
+def floor(later):
+    """The share of new bugs that pass under any rule: their stack and site are a known bug's."""
+
+    def is_alike(known, crash):
+        return (known.stack, known.fingerprint.site) == (crash.stack, crash.fingerprint.site)
+
+    return score(later, later, is_alike).passed
+
+
 def score(first, later, rule, rounds=40):
     """Puts a random half of the first release's bugs on a list, again and again, and triages the
     later release's."""

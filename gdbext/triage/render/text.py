@@ -108,7 +108,8 @@ def _site_facts(group: Group) -> Iterator[tuple[str, str]]:
 
 
 def is_example_known(group: Group) -> bool:
-    """Whether the example is at a known site, though the group has a new one."""
+    """Whether the example is at a known site, though the group has a new one. That happens when
+    a saved result was made without the list."""
     return group.new_site and group.sites[group.members[0].site or 0].known
 
 
