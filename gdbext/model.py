@@ -241,6 +241,7 @@ class Site(NamedTuple):
     passed: int = 0
     distance: int = 0
     column: int = 0
+    compiler: str | None = None
 
 
 class Fingerprint(NamedTuple):

@@ -164,6 +164,21 @@ static bool needs_message(const Frames *frames)
     return false;
 }
 
+/* An old rustc gives the column of `a` in `a.unwrap()`, and a new one that of `unwrap`. The path of
+ * its library, such as /rustc/90c5418/library/, tells which compiler it was. */
+static void describe_column(Describer *describer)
+{
+    AUTO_FREE Text compiler = {0};
+    VEC_EACH (frame, describer->frames) {
+        const char *library = is_kept(frame) ? NULL : strstr(frame->file ?: "", "/library/");
+        if (library && !compiler.size && describer->report->crash.column) {
+            text_append(&compiler, frame->file, (size_t)(library - frame->file));
+            describer->site->column = describer->report->crash.column;
+        }
+    }
+    describer->site->compiler = keep_hash(describer, &compiler);
+}
+
 static void describe_message(Describer *describer)
 {
     static const char sanitizer[] = "AddressSanitizer: ";
@@ -175,7 +190,7 @@ static void describe_message(Describer *describer)
         describer->site->needs_message = needs_message(describer->frames);
     } else if (crash->kind == KIND_PANIC) {
         append_wording(&wording, message);
-        describer->site->column = crash->column;
+        describe_column(describer);
     } else if (finding) {
         finding += strlen(sanitizer);
         text_append(&name, finding, strcspn(finding, " :\n"));

@@ -39,7 +39,7 @@ HEADING = f"""\
 format {FORMAT}
 """
 ENTRY = re.compile(r"(?:bug\s+)?([0-9a-f]{16})(?:[\s:,;]+(?:#\s+)?(.*))?", re.I)
-HASHES = ("build", "source", "message")
+HASHES = ("build", "source", "message", "compiler")
 FIELD = re.compile(
     r"(format|title|rules|kind|message|program|wait|thread|frame|site)(?:[\s:]+(.*))?", re.I
 )

@@ -58,10 +58,12 @@ def compare(listed: Site, site: Site) -> Comparison:
     knows_line = same_build or "source" in common
     # A line's number holds for one build, and a message may have data of the run.
     needless = {"source" if same_build else "at"}
-    if knows_line and not (listed.needs_message or site.rethrown):
+    if knows_line and not (listed.needs_message or site.needs_message):
         needless.add("message")
     if not knows_line:
         common += [name for name in HINTS if getattr(listed, name) and getattr(site, name)]
+    if listed.compiler != site.compiler:
+        needless.add("column")
     verdicts = {
         name: _agree(name, listed, site, knows_line or "pointer" in common)
         for name in common
