@@ -200,6 +200,18 @@ def test_an_exception_that_was_thrown_again_goes_by_its_words(tmp_path):
     triage("dump2", *KNOWN)
 
 
+@pytest.mark.parametrize(("file", "status"), [("library.h", 4), ("own.cc", 0)])
+def test_only_a_library_s_exception_goes_by_its_words(tmp_path, file, status):
+    Path(file).write_text("void load(char *text) { throw std::runtime_error(text); }\n")
+    Path("job.cc").write_text(
+        f'#include <stdexcept>\n#include "{file}"\n'
+        "int main(int, char **words) { load(words[1]); }\n"
+    )
+    run("g++", "-g", "job.cc", "-o", "app")
+    learn(crash(tmp_path, tmp_path / "app", "not an array").rename("listed"))
+    triage(crash(tmp_path, tmp_path / "app", "not a number"), *KNOWN, status=status)
+
+
 def test_a_write_to_a_constant_address_fails_for_its_caller(tmp_path):
     Path("stop.c").write_text(
         "void stop(void) { *(volatile char *)-1 = 0; }\nint one(void) { stop(); return 1; }\n"

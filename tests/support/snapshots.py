@@ -78,7 +78,7 @@ class Masks:
         fingerprint = report["fingerprint"]
         if "+0x" in fingerprint["title"]:
             text = text.replace(fingerprint["id"], "?")
-        text = re.sub(r'("build": ")\w+', r"\1?", text)
+        text = re.sub(r'("build": "|"compiler": "|"column": )\w+', r"\1?", text)
         # Where gdb writes the cores, it runs ./app by its full path and saves the program's code,
         # from which a lost program's first caller is found by scan.
         text = text.replace('"loader_path": "./', '"loader_path": "DIR/')
