@@ -134,11 +134,16 @@ def test_an_argument_is_not_what_libc_made_of_it(builds, tmp_path, compiler, mas
         ("copy-to", "to", "0x123456789008"),
         ("copy-from", "from", "0x123456789008"),
         ("copy-text", "from", "0x123456789ffb"),
+        ("compare", "right", "0x0"),
         ("length", "text", "0x123456789ffb"),
     ]:
         found = report(crash(tmp_path, *tuned, how, value))["crash"]
         pointer = found.get("pointer", {})
-        if "expression" in pointer or compiler == "gcc -O0":
+        if (
+            "expression" in pointer
+            or compiler == "gcc -O0"
+            or (how == "compare" and "AVX2" not in masked)
+        ):
             assert (pointer["expression"], pointer["value"]) == (name, value)
         assert found["access"].get("expression", f"*{name}") == f"*{name}"
 

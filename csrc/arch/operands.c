@@ -53,11 +53,14 @@ void disassembler_close(Disassembler *disassembler)
 Operation disassemble(Disassembler *disassembler, Reader code, uint64_t address)
 {
     Operation operation = {.data = {NO_OPERAND, NO_OPERAND}, .sum = sum_of(NO_OPERAND, 0)};
+    const OperandReader *reader = disassembler->reader;
+    Reader whole = code;
     if (code.size && disassembler->next(disassembler->handle, &code.bytes, &code.size, &address,
                                         &disassembler->instruction))
-        disassembler->reader->read(&disassembler->instruction, &operation);
+        reader->read(&disassembler->instruction, &operation);
     else
-        operation.changed = UINT32_MAX;
+        operation.changed =
+            reader->changed_by_unknown ? reader->changed_by_unknown(whole) : UINT32_MAX;
     return operation;
 }
 

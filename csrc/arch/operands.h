@@ -47,6 +47,7 @@ typedef struct OperandReader {
     int architecture, mode, syntax; /* Capstone's numbers */
     void (*read)(const struct cs_insn *instruction, Operation *operation);
     uint32_t results; /* the registers that a call may return a value in */
+    uint32_t (*changed_by_unknown)(Reader code); /* may be NULL */
 } OperandReader;
 
 extern const OperandReader X86_64_OPERANDS, AARCH64_OPERANDS;
@@ -57,7 +58,8 @@ typedef struct Disassembler Disassembler;
  * engine does not link it. NULL, with the attempt failed, if it cannot. */
 Disassembler *disassembler_open(const char *library, const OperandReader *reader);
 void disassembler_close(Disassembler *disassembler);
-/* An instruction that Capstone does not know may change every register. */
+/* An instruction that Capstone does not know may change every register, unless the reader knows
+ * better. */
 Operation disassemble(Disassembler *disassembler, Reader code, uint64_t address);
 
 static inline Sum sum_of(int base, int64_t displacement)

@@ -3,6 +3,7 @@
 #include <capstone/capstone.h>
 
 #include "arch/operands.h"
+#include "arch/x86.h"
 #include "base/cleanup.h"
 #include "base/text.h"
 
@@ -205,4 +206,5 @@ const OperandReader X86_64_OPERANDS = {
     .syntax = CS_OPT_SYNTAX_ATT, /* the other sorts a global table, without a lock */
     .read = read_operands,
     .results = 1U << RAX | 1U << RDX,
+    .changed_by_unknown = x86_64_changed_by_unknown,
 };

@@ -375,6 +375,18 @@ static bool only_reads_operand(const X86Fields *fields)
            among(opcode, MAP_0F3A, "\x1e\x1f\x25\x3e\x3f");
 }
 
+uint32_t x86_64_changed_by_unknown(Reader code)
+{
+    X86Fields fields;
+    if (!x86_read_fields(&code, true, &fields) || !(fields.opcode & VECTOR))
+        return UINT32_MAX;
+    if (fields.opcode == VECTOR + MAP_0F + 0x93) /* kmov to a general register */
+        return 1U << dwarf_number(&fields, fields.reg);
+    bool is_on_masks =
+        among(fields.opcode, VECTOR + MAP_0F, "\x41\x42\x44\x45\x46\x47\x4a\x4b\x92\x98\x99");
+    return is_on_masks || only_reads_operand(&fields) ? 0 : UINT32_MAX;
+}
+
 static void add(Accesses *found, Access access)
 {
     found->items[found->count++] = access;

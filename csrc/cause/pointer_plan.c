@@ -7,7 +7,7 @@
 #include "unwind/instruction.h"
 
 /* Raise it whenever the same files would give another plan. */
-enum { PLAN_VERSION = 5 };
+enum { PLAN_VERSION = 6 };
 enum {
     PARTS_MAX = 64,
     LARGEST_OBJECT = 1 << 28,

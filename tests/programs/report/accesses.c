@@ -24,6 +24,10 @@ KEEP void copy_text(char *to, const char *from)
     strcpy(to, from);
     sink = 1;
 }
+KEEP void compare(const char *left, const char *right)
+{
+    sink = strcmp(left, right);
+}
 KEEP void length(const char *text)
 {
     sink = (long)strlen(text);
@@ -106,6 +110,8 @@ int main(int argc, char **argv)
         copy(buffer + 1, bad, 5000);
     if (strcmp(how, "copy-text") == 0)
         copy_text(buffer, bad);
+    if (strcmp(how, "compare") == 0)
+        compare(buffer, bad);
     if (strcmp(how, "length") == 0)
         length(bad);
     if (strcmp(how, "delegated") == 0)
