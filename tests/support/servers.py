@@ -49,10 +49,15 @@ def debuginfod(*folders):
             server.kill()
 
 
+class RoomyServer(ThreadingHTTPServer):
+    # Python's backlog of 5 drops some of 16 parallel connections, which then wait 1 s to retry.
+    request_queue_size = socket.SOMAXCONN
+
+
 @contextlib.contextmanager
 def http_server(handler, tls=None):
     """Yield the URL of a server that answers with a BaseHTTPRequestHandler class."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+    with RoomyServer(("127.0.0.1", 0), handler) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
