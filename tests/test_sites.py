@@ -293,3 +293,92 @@ def test_planted_bugs(tmp_path):
     by_id = planted.score(first, later, planted.RULES["The id alone"])
     assert score.passed_if_distinct <= 0.2 < by_id.passed_if_distinct
     assert score.failed <= by_id.failed + 0.04
+
+
+def app_of(text, *flags):
+    Path("job.c").write_text(text)
+    run("gcc", "-w", "-g", *flags, "job.c", "-o", "app")
+    return Path("app").resolve()
+
+
+def test_a_new_abort_does_not_take_the_place_of_a_known_one(tmp_path):
+    text = "int main(int count) {\n%s if (count == 2) {\n  abort();\n }\n%s}\n"
+    other = " if (count == %d) {\n  abort();\n }\n"
+    learn(crash(tmp_path, app_of(text % ("", other % 3)), "a").rename("listed"))
+    app = app_of(text % (other % 1, other % 3))
+    triage(crash(tmp_path, app, "a").rename("same"), *KNOWN, status=0)
+    triage(crash(tmp_path, app), *KNOWN)
+
+
+@pytest.mark.parametrize(
+    ("check", "status"), [("if (!ok) abort()", 4), ("assert(ok)", 4), ("assert(ok > 0)", 0)]
+)
+def test_a_bare_check_at_the_start_of_a_function_fails_for_its_caller(tmp_path, check, status):
+    app = app_of(
+        f"#include <assert.h>\nvoid must(int ok) {{ {check}; }}\nvoid pay(void) {{ must(0); }}\n"
+        "int main(int count) { if (count > 1) pay(); must(0); }\n"
+    )
+    learn(crash(tmp_path, app).rename("listed"))
+    triage(crash(tmp_path, app, "pay"), *KNOWN, status=status)
+
+
+def test_two_panics_of_one_line(tmp_path):
+    Path("job.rs").write_text(
+        "fn main() {\n let rows = vec![None::<u8>];\n"
+        " rows[std::env::args().count() - 1].unwrap();\n}\n"
+    )
+    run("rustc", "-g", "-Cpanic=abort", "job.rs", "-o", "app")
+    learn(crash(tmp_path, tmp_path / "app").rename("listed"))
+    triage(crash(tmp_path, tmp_path / "app", "beyond"), *KNOWN)
+
+
+SANITIZED = """#include <stdlib.h>
+int main(int count, char **words) {
+    char *block = malloc(64), *none = 0;
+    if (count == 1) return none[0];
+    if (count == 2) return none[1];
+    if (count == 3) free(block);
+    if (count < 5) free(count == 3 ? block : block + 8);
+    ((void (*)(void))words)();
+}
+"""
+
+
+def sanitized_logs(text, with_source):
+    """One for each bug. The program is gone."""
+    app = app_of(text, "-fsanitize=address")
+    for count in range(5):
+        Path(f"{count}.log").write_text(run(app, *"x" * count, status=1).stderr)
+    app.unlink()
+    if not with_source:
+        Path("job.c").unlink()
+    return [f"{count}.log" for count in range(5)]
+
+
+@pytest.mark.parametrize("with_source", [True, False])
+def test_the_logs_of_a_sanitizer(with_source):
+    logs = sanitized_logs(SANITIZED, with_source)
+    learn(logs[0], logs[2])
+    triage(logs[0], logs[2], *KNOWN, status=0)
+    triage(logs[1], *KNOWN)
+    assert triage(logs[3], *KNOWN)["groups"][0]["sites"][0]["differs"] == [
+        "finding free, not double-free"
+    ]
+    assert report(logs[4])["fingerprint"]["generic"]  # its one frame is on the stack
+    shifted = sanitized_logs("\n\n" + SANITIZED, with_source)
+    triage(shifted[0], *KNOWN, status=0 if with_source else 4)
+
+
+def test_dumps_that_pass_without_their_source_are_counted(first, tmp_path):
+    learn(first / "a")
+    assert "source" not in gdbext("triage", first / "a", *KNOWN).stderr
+    release(tmp_path, "\n" + SOURCE, bugs=["a"])
+    Path("cart.c").unlink()
+    assert "without a look at the source: 1 dump." in gdbext("triage", "a", *KNOWN).stderr
+
+
+def test_an_id_alone_does_not_open_its_entry(first):
+    learn(first / "prices")
+    with Path("known.txt").open("a") as known:
+        known.write(report(first / "prices")["fingerprint"]["id"])
+    triage(first / "coupon", *KNOWN)

@@ -14,6 +14,8 @@
 
 static const char *const RUNTIME_MODULES[] = {
     "\\[vdso]",
+    "\\[stack]",
+    "\\[heap]",
     "libc.so*",
     "libc-2.*.so",
     "ld-linux*.so*",

@@ -9,7 +9,7 @@
 #include "fingerprint/names.h"
 #include "model/stacks.h"
 
-enum { HASH_BYTES = 4, PLACES_MAX = 4, CALLERS_MAX = 3, LINES_BACK_MAX = 2000 };
+enum { HASH_BYTES = 4, PLACES_MAX = 4, CALLERS_MAX = 3, FIRST_LINES = 4, LINES_AROUND_MAX = 2000 };
 
 typedef struct {
     Report *report;
@@ -54,19 +54,46 @@ static void append_code(Text *code, const char *at)
     }
 }
 
-/* Equal lines, such as a function's two `abort();`, are numbered from the last `}` at the margin.
- */
-static unsigned count_equal_lines_above(const char *content, const char *line, const Text *code)
+static const char *line_above(const char *content, const char *line)
+{
+    const char *feed = line > content ? memrchr(content, '\n', (size_t)(line - 1 - content)) : NULL;
+    return feed ? feed + 1 : line > content ? content : NULL;
+}
+
+static const char *line_below(const char *line)
+{
+    const char *feed = strchr(line, '\n');
+    return feed ? feed + 1 : NULL;
+}
+
+/* Its code, and that of the nearest line above which has more than braces. */
+static void append_with_context(Text *code, const char *content, const char *line)
+{
+    append_code(code, line);
+    text_add(code, "\n");
+    for (size_t size = code->size; (line = line_above(content, line)); text_truncate(code, size)) {
+        append_code(code, line);
+        if (code->failed || size + strspn(code->bytes + size, "{}") < code->size)
+            break;
+    }
+}
+
+/* The other lines with this code, up or down to the next `}` at the margin. */
+static unsigned count_equal_lines(const char *content, const char *line, const Text *code,
+                                  bool upwards)
 {
     unsigned count = 0;
+    bool has_context = strchr(text_string(code), '\n');
     AUTO_FREE Text other = {0};
-    for (int back = 0; line > content && back < LINES_BACK_MAX; back++) {
-        const char *feed = memrchr(content, '\n', (size_t)(line - 1 - content));
-        line = feed ? feed + 1 : content;
-        if (*line == '}')
+    for (int step = 0; step < LINES_AROUND_MAX; step++) {
+        line = upwards ? line_above(content, line) : line_below(line);
+        if (!line || *line == '}')
             break;
         text_truncate(&other, 0);
-        append_code(&other, line);
+        if (has_context)
+            append_with_context(&other, content, line);
+        else
+            append_code(&other, line);
         count += same_text(text_string(&other), text_string(code));
     }
     return count;
@@ -76,16 +103,20 @@ static bool append_source_line(Text *lines, const SourceReader *sources, const F
 {
     AUTO_FREE char *content = sources ? sources->read(sources->context, frame) : NULL;
     const char *start = content ? skip_bom(content) : NULL, *line = start;
-    for (uint32_t number = 1; line && number < frame->line; number++) {
-        line = strchr(line, '\n');
-        line = line ? line + 1 : NULL;
-    }
+    for (uint32_t number = 1; line && number < frame->line; number++)
+        line = line_below(line);
     AUTO_FREE Text code = {0};
     if (line)
         append_code(&code, line);
+    /* A function's two `abort();` go by the lines above them: a third would change numbers. */
+    if (code.size && (count_equal_lines(start, line, &code, true) ||
+                      count_equal_lines(start, line, &code, false))) {
+        text_truncate(&code, 0);
+        append_with_context(&code, start, line);
+    }
     lines->failed |= code.failed;
     if (code.size)
-        text_printf(lines, "%s\n%u\n", code.bytes, count_equal_lines_above(start, line, &code));
+        text_printf(lines, "%s\n%u\n", code.bytes, count_equal_lines(start, line, &code, true));
     return code.size != 0;
 }
 
@@ -164,6 +195,13 @@ static bool needs_message(const Frames *frames)
     return false;
 }
 
+/* These have no words from the run, and one line can give several: `rows[i].unwrap() / n`. */
+static bool is_worded_by_rust(const char *message)
+{
+    return starts_with(message, "called `") || starts_with(message, "index out of bounds") ||
+           starts_with(message, "attempt to ");
+}
+
 /* An old rustc gives the column of `a` in `a.unwrap()`, and a new one that of `unwrap`. The path of
  * its library, such as /rustc/90c5418/library/, tells which compiler it was. */
 static void describe_column(Describer *describer)
@@ -181,7 +219,7 @@ static void describe_column(Describer *describer)
 
 static void describe_message(Describer *describer)
 {
-    static const char sanitizer[] = "AddressSanitizer: ";
+    static const char sanitizer[] = "AddressSanitizer: ", attempt[] = "attempting ";
     const CrashReport *crash = &describer->report->crash;
     const char *message = crash->message ?: "", *finding = strstr(message, sanitizer);
     AUTO_FREE Text wording = {0}, name = {0};
@@ -190,9 +228,11 @@ static void describe_message(Describer *describer)
         describer->site->needs_message = needs_message(describer->frames);
     } else if (crash->kind == KIND_PANIC) {
         append_wording(&wording, message);
+        describer->site->needs_message = is_worded_by_rust(message);
         describe_column(describer);
     } else if (finding) {
         finding += strlen(sanitizer);
+        finding += starts_with(finding, attempt) ? strlen(attempt) : 0;
         text_append(&name, finding, strcspn(finding, " :\n"));
     } else if (crash->check) {
         text_add(&name, crash->check);
@@ -237,6 +277,34 @@ static void describe_pointer(Describer *describer)
     site->fault = keep(describer, &fault);
 }
 
+/* `abort()` and `assert(ok)` do not say what was wrong, as `assert(amount > 0)` does. */
+static bool stops_without_reason(const CrashReport *crash)
+{
+    if (crash->kind != KIND_ASSERTION)
+        return (crash->kind == KIND_ABORT || crash->kind == KIND_TRAP) && !crash->message;
+    const char *at = strchr(crash->message ?: "", '`') ?: "`";
+    for (at++; isalnum((unsigned char)*at) || *at == '_';)
+        at++;
+    return *at == '\'';
+}
+
+/* A function that stops so in its first lines, like `must(ok)`, checks what its caller gave it. So
+ * does one that writes to a constant address, as in `*(char *)-1 = 0`. */
+static bool fails_for_caller(const Describer *describer)
+{
+    const CrashReport *crash = &describer->report->crash;
+    if (crash->access.is_constant && crash->access.type == ACCESS_WRITE)
+        return true;
+    if (!stops_without_reason(crash))
+        return false;
+    VEC_EACH (frame, describer->frames) {
+        if (is_kept(frame))
+            return frame->role == ROLE_USER && frame->first_line &&
+                   frame->line - frame->first_line <= FIRST_LINES;
+    }
+    return false;
+}
+
 /* Those beyond the id's frames. `passed` counts the ones that the bad pointer came through. */
 static void describe_callers(Describer *describer)
 {
@@ -266,9 +334,7 @@ static void describe_callers(Describer *describer)
         is_beyond_id |= frame->role == ROLE_USER;
         callee = frame;
     }
-    /* A write to a constant address, as in `*(char *)-1 = 0`, ends the program for its caller. */
-    const MemoryAccess *access = &describer->report->crash.access;
-    if (count && access->is_constant && access->type == ACCESS_WRITE)
+    if (count && fails_for_caller(describer))
         site->passed = 1;
     if (count) {
         site->callers.items = arena_copy(&describer->report->arena, names, count * sizeof *names);

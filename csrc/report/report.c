@@ -171,6 +171,9 @@ static bool find_only_stacks(Analysis *analysis, Dump *dump, Session *session, P
 static char *read_source_of(void *context, const Frame *frame)
 {
     Analysis *analysis = context;
+    const Dump *dump = analysis->process.dump;
+    if (dump->log && !module_of(&analysis->report.modules, frame)->files.debug)
+        return read_logged_source(frame, &dump->input.modified);
     return read_local_source(&analysis->report, frame, analysis->process.session);
 }
 

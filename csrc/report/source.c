@@ -122,6 +122,15 @@ char *read_local_source(Report *report, const Frame *frame, const Session *sessi
     return path ? read_source(path) : NULL;
 }
 
+char *read_logged_source(const Frame *frame, const struct timespec *logged)
+{
+    if (!frame->file || *frame->file != '/' || depends_on_reader(frame->file))
+        return NULL;
+    FileStamp log = stamp_of(&(struct stat){.st_mtim = *logged});
+    bool is_older = (int64_t)stamp_at(frame->file).modified_ns <= (int64_t)log.modified_ns;
+    return is_older ? read_source(frame->file) : NULL;
+}
+
 Excerpt find_excerpt(Report *report, Session *session, Progress *progress)
 {
     const Frame *frame = guilty_frame(&report->threads.items[0].frames);

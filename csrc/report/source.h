@@ -21,5 +21,7 @@ bool depends_on_reader(const char *file);
 const char *find_source(Report *report, const Frame *frame, Session *session, Progress *progress);
 /* That content, to be freed, if it can be had without a download; else NULL. */
 char *read_local_source(Report *report, const Frame *frame, const Session *session);
+/* The same for a file that only a log names, if it is older than that log. */
+char *read_logged_source(const Frame *frame, const struct timespec *logged);
 /* It has no lines if they cannot be had. */
 Excerpt find_excerpt(Report *report, Session *session, Progress *progress);

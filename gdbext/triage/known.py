@@ -127,7 +127,9 @@ def _parse(text: str, path: str) -> list[_Entry]:
             elif key != "format":
                 raise ValueError(f"{line[:40]!r} is neither an id of 16 hex digits nor part of one")
         except (ValueError, RecursionError) as error:
-            raise Error(f"{path}:{number}: {error}; correct it, or start it with #") from None
+            # Without its only site, an entry would pass more.
+            step = "correct it" if key == "site" else "correct it, or start it with #"
+            raise Error(f"{path}:{number}: {error}; {step}") from None
     return entries
 
 
@@ -205,6 +207,8 @@ class KnownList:
         self._by_id: dict[str, list[_Entry]] = {}
         for entry in self._entries:
             self._by_id.setdefault(entry.id, []).append(entry)
+        for id, twins in self._by_id.items():  # a merge may bring an id back without its sites
+            self._by_id[id] = [entry for entry in twins if entry.sites] or twins
         moved: dict[str, list[_Entry]] = {}
         for entry in self._entries:
             try:

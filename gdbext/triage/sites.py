@@ -56,8 +56,10 @@ def compare(listed: Site, site: Site) -> Comparison:
     common = [name for name in descriptions_of(listed) if getattr(site, name)]
     same_build = bool(listed.build) and listed.build == site.build
     knows_line = same_build or "source" in common
+    # A sanitizer's log names no build, and may have no evidence but the line's number.
+    may_be_same_build = not knows_line and not (listed.build and site.build)
     # A line's number holds for one build, and a message may have data of the run.
-    needless = {"source" if same_build else "at"}
+    needless = {"source" if same_build or may_be_same_build else "at"}
     if knows_line and not (listed.needs_message or site.needs_message):
         needless.add("message")
     if not knows_line:
