@@ -372,8 +372,20 @@ static bool is_far_from_memory(const Dump *dump, uint64_t value)
            (!dump->lacks_map && !is_mapped(dump, value) && !is_mapped(dump, value - DUMP_PAGE));
 }
 
+/* Whether what the call's first link was loaded from, plus its offset, is still `expected`. */
+static bool still_gives(Analysis *analysis, const Use *call, uint64_t expected)
+{
+    uint64_t value;
+    /* Only words that confirm it go into a slim core. */
+    return !call->plan.links[0].is_indexed &&
+           lasting_value(analysis, call, 0, dump_peek_word, 0, &value) &&
+           value + (uint64_t)call->plan.links[0].offset == expected &&
+           lasting_value(analysis, call, 0, dump_word, 0, &value);
+}
+
 /* What a call passed in a register. memcpy rounds its registers and advances them, so one counts
- * only if the callee's code shows it to be a copy of the argument. Else the caller must know. */
+ * only if the callee's code shows it to be a copy of the argument. Else the caller must know, or
+ * the object that it loaded it from must agree. */
 static bool passed_value(Analysis *analysis, const Use *call, int number, uint64_t *value)
 {
     Use callee = {analysis->cause.frame, *analysis->cause.registers}, caller = *call;
@@ -381,9 +393,13 @@ static bool passed_value(Analysis *analysis, const Use *call, int number, uint64
         ask_witnesses(&callee, callee.plan.links, UNKNOWN, value) == AGREED)
         return true;
     uint64_t base;
-    if (!plan_use(analysis, &caller, number) || caller.plan.links[0].is_indexed ||
-        !lasting_value(analysis, &caller, 0, NULL, 0, &base))
+    if (!plan_use(analysis, &caller, number) || caller.plan.links[0].is_indexed)
         return false;
+    if (!lasting_value(analysis, &caller, 0, NULL, 0, &base)) {
+        *value = callee.registers.value[number];
+        return is_far_from_memory(analysis->process.dump, *value) &&
+               still_gives(analysis, &caller, *value);
+    }
     *value = base + (uint64_t)caller.plan.links[0].offset;
     return true;
 }
@@ -531,11 +547,7 @@ static bool confirms_operand(Analysis *analysis, const Use *call, uint64_t opera
     uint64_t value;
     if (sum_value(&call->plan.address, &call->registers, call->bias, &value))
         return value == operand;
-    /* Only words that confirm it go into a slim core. */
-    return !call->plan.links[0].is_indexed &&
-           lasting_value(analysis, call, 0, dump_peek_word, 0, &value) &&
-           value + (uint64_t)call->plan.links[0].offset == operand &&
-           lasting_value(analysis, call, 0, dump_word, 0, &value);
+    return still_gives(analysis, call, operand);
 }
 
 /* If the pc is the bad target, no register has changed since the call but for its return address,
