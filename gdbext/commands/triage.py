@@ -184,11 +184,11 @@ def run(args: Namespace, host: Host) -> Status:
             f"Entries without sites in {args.known}: {triage.entries_without_sites:,}. Each passes "
             "every crash with its id. To tighten them, triage their dumps with --tighten-known."
         )
-    if blind := sum(
+    elif blind := sum(
         each.dumps
         for group in triage.groups
         for each in group.sites
-        if each.known and "source" in each.lacks and "at" not in each.matched_on
+        if each.known and each.site.at and not {"at", "source"} & set(each.matched_on)
     ):
         host.say(
             f"Passed as known without a look at the source: {plural(blind, 'dump')}. A new bug may "
