@@ -211,6 +211,8 @@ def test_the_slim_core_tells_what_a_full_one_does(programs, tmp_path, case):
     slim = report(only_dump(tmp_path / "dumps"))
     if not cores.kernel_writes_cores() and "overflow" in case:  # two runs end at different depths
         slim["fingerprint"]["exact"] = full["fingerprint"]["exact"]
+    if "null-call" in case:  # the handler's dump lacks the global that confirms the call
+        assert full["fingerprint"]["site"].pop("pointer") == "nowhere"
     assert essence(slim) == essence(full)
     if cores.kernel_writes_cores() or arguments != ["deadlock"]:  # else any thread may be first
         assert set(functions(slim["threads"][0])) == set(functions(full["threads"][0]))

@@ -116,10 +116,19 @@ static char *read_source(const char *path)
                : NULL;
 }
 
+/* A site without its source passes more as known, so a read error must not look like absence. */
+static char *read_or_fail(const char *path)
+{
+    char *content = read_source(path);
+    if (!content && !means_absent(errno) && errno != EACCES && errno != EPERM)
+        attempt_fail_errno("read", path);
+    return content;
+}
+
 char *read_local_source(Report *report, const Frame *frame, const Session *session)
 {
     const char *path = find_local_source(report, frame, session);
-    return path ? read_source(path) : NULL;
+    return path ? read_or_fail(path) : NULL;
 }
 
 char *read_logged_source(const Frame *frame, const struct timespec *logged)
@@ -128,7 +137,7 @@ char *read_logged_source(const Frame *frame, const struct timespec *logged)
         return NULL;
     FileStamp log = stamp_of(&(struct stat){.st_mtim = *logged});
     bool is_older = (int64_t)stamp_at(frame->file).modified_ns <= (int64_t)log.modified_ns;
-    return is_older ? read_source(frame->file) : NULL;
+    return is_older ? read_or_fail(frame->file) : NULL;
 }
 
 Excerpt find_excerpt(Report *report, Session *session, Progress *progress)
