@@ -149,3 +149,8 @@ def test_int3_under_a_debugger_is_the_programs_own(builds):
 @pytest.mark.skipif(not kernel_writes_cores(), reason="gdb passes no SIGTRAP to a handler")
 def test_int3_that_a_handler_passes_on(builds):
     check(builds.report("claims.c", GCC, "int3-passed-on"), "int3-passed-on", ALL["int3"])
+
+
+def test_misalignment_is_the_first_thing_said(builds):
+    text = gdbext("report", builds.core("claims.c", GCC, "movaps")).stdout
+    assert "misaligned" in text.splitlines()[1]

@@ -43,6 +43,12 @@ static void write_event(Terminal terminal, const Report *report)
     paint_line(terminal, "", ALARM, "%s", text_string(&line));
     text_truncate(&line, 0);
     append_access(&line, report);
+    /* A misaligned pointer looks fine, so the reason comes first. */
+    if (crash->address && strstr(crash->message ?: "", " is misaligned")) {
+        paint_line(terminal, "  ", PLAIN, "%s", crash->message);
+        paint_wrapped(terminal, "  ", PLAIN, text_string(&line));
+        return;
+    }
     paint_wrapped(terminal, "  ", PLAIN, text_string(&line));
     if (access_says_all(crash))
         return;
