@@ -3,8 +3,6 @@
 
 #include "model/analysis.h"
 
-enum { NULL_REACH = 64 << 10 };
-
 /* Whether the processor refuses it before it looks at any page, and so records no address. */
 bool is_refused_outright(const Dump *dump, const Access *access);
 /* Whether the process's mappings show that it could have raised this signal. */

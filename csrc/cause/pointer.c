@@ -19,11 +19,6 @@ typedef struct {
     const char *function;
 } Use;
 
-static bool is_near_null(uint64_t value)
-{
-    return value + NULL_REACH < 2 * (uint64_t)NULL_REACH;
-}
-
 static bool is_mapped(const Dump *dump, uint64_t address)
 {
     return dump_segment_at(dump, address) || dump_mapping_at(dump, address) ||

@@ -4,7 +4,13 @@
 #include "model/types.h"
 #include "unwind/stack.h"
 
-enum { REPORT_SCHEMA = 1 };
+enum { REPORT_SCHEMA = 1, NULL_REACH = 64 << 10 };
+
+/* Null plus a member's offset, or minus one, as from container_of. */
+static inline bool is_near_null(uint64_t value)
+{
+    return value + NULL_REACH < 2 * (uint64_t)NULL_REACH;
+}
 
 typedef enum {
     KIND_NULL_DEREFERENCE,

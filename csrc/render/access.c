@@ -5,13 +5,13 @@
 #include "render/block.h"
 #include "render/folded_name.h"
 
-enum { NEAR_NULL = 64 << 10, FUNCTION_WIDTH = 48 };
+enum { FUNCTION_WIDTH = 48 };
 
 static void append_value(Text *line, const BadPointer *pointer)
 {
     if (!pointer->value)
         text_add(line, "null");
-    else if (-pointer->value < NEAR_NULL) /* as from container_of */
+    else if (-pointer->value < NULL_REACH) /* as from container_of */
         text_printf(line, "null - %" PRIu64, -pointer->value);
     else
         text_printf(line, "0x%" PRIx64, pointer->value);
@@ -83,10 +83,8 @@ void append_access(Text *line, const Report *report)
     const BadPointer *pointer = report->crash.pointer;
     bool is_call = access->type == ACCESS_CALL && !access->virtual;
     /* The message has the address, and a wild pointer's value adds nothing to that. */
-    bool is_telling =
-        pointer &&
-        (pointer->expression || pointer->text || pointer->bad_index || access->expression ||
-         (!is_call && pointer->value + NEAR_NULL < 2 * (uint64_t)NEAR_NULL));
+    bool is_telling = pointer && (pointer->expression || pointer->text || pointer->bad_index ||
+                                  access->expression || (!is_call && is_near_null(pointer->value)));
     bool has_detail = access->size || access->expression || access->within;
     if (access->type && (is_telling || (!is_call && has_detail)))
         append_action(line, report);
