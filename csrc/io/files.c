@@ -18,9 +18,14 @@ bool means_absent(int code)
            code == EISDIR || code == EINVAL;
 }
 
+bool means_system_failure(int code)
+{
+    return !means_absent(code) && code != EACCES && code != EPERM;
+}
+
 void note_open_failure(const char *path)
 {
-    if (!means_absent(errno) && errno != EACCES && errno != EPERM)
+    if (means_system_failure(errno))
         attempt_fail_errno("open", path);
 }
 

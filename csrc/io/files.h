@@ -11,7 +11,9 @@
 
 /* Whether an errno means that no regular file exists there, as opposed to an unreadable one. */
 bool means_absent(int code);
-/* Fails the attempt, unless errno means absent or permission denied. Callers handle the latter. */
+/* Whether it means neither that nor permission denied, which callers handle. */
+bool means_system_failure(int code);
+/* Fails the attempt if errno means a system failure. */
 void note_open_failure(const char *path);
 
 /* Opens a regular file for reading, or returns -1 with errno set. A FIFO or a device, which a dump

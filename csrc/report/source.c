@@ -120,7 +120,7 @@ static char *read_source(const char *path)
 static char *read_or_fail(const char *path)
 {
     char *content = read_source(path);
-    if (!content && !means_absent(errno) && errno != EACCES && errno != EPERM)
+    if (!content && means_system_failure(errno))
         attempt_fail_errno("read", path);
     return content;
 }
