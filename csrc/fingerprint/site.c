@@ -109,14 +109,16 @@ static bool append_source_line(Text *lines, const SourceReader *sources, const F
     if (line)
         append_code(&code, line);
     /* A function's two `abort();` go by the lines above them: a third would change numbers. */
+    unsigned ordinal = 0;
     if (code.size && (count_equal_lines(start, line, &code, true) ||
                       count_equal_lines(start, line, &code, false))) {
         text_truncate(&code, 0);
         append_with_context(&code, start, line);
+        ordinal = count_equal_lines(start, line, &code, true);
     }
     lines->failed |= code.failed;
     if (code.size)
-        text_printf(lines, "%s\n%u\n", code.bytes, count_equal_lines(start, line, &code, true));
+        text_printf(lines, "%s\n%u\n", code.bytes, ordinal);
     return code.size != 0;
 }
 
