@@ -36,6 +36,7 @@ class Frame(NamedTuple):
     within: str | None = None
     never_returns: bool = False
     folder: str | None = None
+    language: str | None = None
 
 
 class Wait(NamedTuple):
@@ -108,6 +109,23 @@ class Thread(NamedTuple):
     last_calls: tuple[Call, ...] = ()
     python: PythonThread | None = None
     name: str | None = None
+
+
+class Task(NamedTuple):
+    name: str | None
+    language: str
+    state: str
+    count: int
+    frames: tuple[Frame, ...]
+    waits_on: str | None = None
+    address: str | None = None
+    ids: str | None = None
+    other_names: tuple[str, ...] = ()
+    thread: int = 0
+    crashed: bool = False
+    internal: bool = False
+    created_by: Frame | None = None
+    stop: str | None = None
 
 
 class SplitUnit(NamedTuple):
@@ -266,3 +284,4 @@ class Report(NamedTuple):
     modules: tuple[Module, ...]
     python: PythonRuntime | None = None
     failures: tuple[str, ...] = ()
+    tasks: tuple[Task, ...] = ()

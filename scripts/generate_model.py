@@ -70,7 +70,7 @@ def generate() -> tuple[str, dict]:
         first, *rest = re.split(r",\s*", text)
         if macro == "WORDS":
             types[first] = Type("str", {"enum": re.findall(r'"(.*?)"', text)})
-        elif macro in ("VECTOR", "SLICE"):
+        elif macro in ("VECTOR", "VECTOR_AS", "SLICE"):
             item = types[rest[0]]
             schema = {"type": "array", "items": item.schema}
             types[first] = Type(f"tuple[{item.annotation}, ...]", schema, "()")

@@ -56,7 +56,7 @@ static bool copy_stacks(PyObject *lists, const Noise *noise, Report *owner, Stac
         PyObject *list = PyList_GetItem(lists, i);
         Frames *stack = VEC_LAST(stacks);
         for (Py_ssize_t j = 0; j < PyList_Size(list); j++) {
-            Frame frame = {.is_host = j && VEC_LAST(stack)->language != LANGUAGE_NATIVE};
+            Frame frame = {.is_host = j && is_guest(VEC_LAST(stack))};
             if (!copy_frame(PyList_GetItem(list, j), noise, owner, &frame))
                 return false;
             if (!VEC_PUSH(stack, frame))

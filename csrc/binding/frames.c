@@ -14,12 +14,11 @@ static PyObject *merged_frames(PyObject *module, PyObject *thread)
     ModuleIndex python = add_unlisted_module(&report, (ModuleReport){PYTHON_MODULE});
     VEC_EACH (frame, &report.threads.items->frames) {
         if (frame->language == LANGUAGE_PYTHON) {
-            frame->language = LANGUAGE_NATIVE;
             frame->module = python;
             frame->offset = frame->line;
         }
     }
-    return model_object(&report, &Frames_type, &report.threads.items->frames);
+    return model_object(&report, &AllFrames_type, &report.threads.items->frames);
 }
 
 static PyObject *guilty_index(PyObject *module, PyObject *thread)
@@ -31,7 +30,7 @@ static PyObject *guilty_index(PyObject *module, PyObject *thread)
     const Frame *guilty = guilty_frame(frames);
     long index = 0;
     for (const Frame *frame = frames->items; guilty && frame < guilty; frame++)
-        index += frame->language == LANGUAGE_NATIVE;
+        index += !is_guest(frame);
     return PyLong_FromLong(index);
 }
 

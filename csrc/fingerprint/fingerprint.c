@@ -57,7 +57,7 @@ static const char *class_of(Kind kind)
 
 static bool has_place(const Frame *frame)
 {
-    return frame->module || frame->language != LANGUAGE_NATIVE;
+    return frame->module || is_guest(frame);
 }
 
 static void append_place(Text *text, const ModuleReports *modules, const Frame *frame)
@@ -512,7 +512,7 @@ static bool prepare_stack(const Evidence *evidence, Frames *stack, Arena *arena,
     }
     refine_roles(copy, evidence->modules, evidence->kind, evidence->noise, evidence->rules);
     for (size_t i = 0; i < stack->count; i++) {
-        if (stack->items[i].language == LANGUAGE_NATIVE)
+        if (!is_guest(&stack->items[i]))
             stack->items[i].role = copy->items[i].role;
     }
     return evidence->rules != RULES_CURRENT || name_bare_lambdas(copy, arena);

@@ -97,7 +97,7 @@ static void mark_embedded(Frames *frames, const ModuleReports *modules, const Fr
     Frame *run = frames->items;
     bool calls_interpreter = false;
     VEC_EACH (frame, frames) {
-        if (frame->language != LANGUAGE_NATIVE)
+        if (is_guest(frame))
             continue;
         Claim claim = in_same_module(modules, frame, host) ? claim_on(frame) : PROGRAMS;
         if (runs_bytecode(frame))
@@ -108,7 +108,7 @@ static void mark_embedded(Frames *frames, const ModuleReports *modules, const Fr
             continue;
         for (; claim == INTERPRETERS && run <= frame; run++) {
             bool is_sure = run == frame || calls_interpreter || program_has_lines;
-            if (run->language == LANGUAGE_NATIVE && (run == frame || run->role != ROLE_MACHINERY))
+            if (!is_guest(run) && (run == frame || run->role != ROLE_MACHINERY))
                 give_role(run, is_sure ? ROLE_INTERPRETER : ROLE_SHARED);
         }
         run = frame + 1;
@@ -123,7 +123,7 @@ void mark_interpreter(Frames *frames, const ModuleReports *modules)
     VEC_EACH (frame, frames) {
         if (is_python_module(module_of(modules, frame)->name))
             runs_python = true;
-        else if (frame->language == LANGUAGE_NATIVE && runs_bytecode(frame))
+        else if (!is_guest(frame) && runs_bytecode(frame))
             embedded = frame->module ? frame : NULL;
     }
     if (!runs_python && !embedded)

@@ -2,15 +2,50 @@
 
 #include "languages/cpython/reader.h"
 
-static const struct {
-    /* If the process runs the language: fills in the guests, and what the report says of it. */
+/* Each of these may be NULL. They are called in this order. */
+typedef struct {
+    /* Before the threads are unwound. It must cost a process without the language next to nothing.
+     */
+    bool (*detect)(Analysis *analysis, Unwinder *unwinder, Error *error);
+    /* For each physical frame: the language of the code at `address`, or LANGUAGE_NATIVE if it is
+     * not this one's. `*location` is what the modules' files say, and may be replaced. */
+    Language (*name)(Analysis *analysis, uint64_t address, const Location **location);
+    /* Once the threads have their native frames: fills in their guests, adds the tasks (tasks.h),
+     * and whatever else the report says of the language. */
     bool (*read)(Analysis *analysis, bool with_variables, Error *error);
+    /* Amends the cause that the signal and the native frames gave. */
+    void (*explain)(Analysis *analysis);
     /* Adds its warnings, and clears `complete` if the crashed thread lacks frames. */
     void (*judge)(Analysis *analysis);
+    /* Also if none of the others was called. */
     void (*release)(Analysis *analysis);
-} LANGUAGES[] = {
-    {cpython_read, cpython_judge, cpython_release},
+} LanguageReader;
+
+static const LanguageReader LANGUAGES[] = {
+    {.read = cpython_read, .judge = cpython_judge, .release = cpython_release},
 };
+
+#define EACH_WITH(language, callback)                                                              \
+    for (const LanguageReader *language = LANGUAGES; (language) < LANGUAGES + COUNT_OF(LANGUAGES); \
+         (language)++)                                                                             \
+        if ((language)->callback)
+
+bool languages_detect(Analysis *analysis, Unwinder *unwinder, Error *error)
+{
+    EACH_WITH (language, detect) {
+        if (!language->detect(analysis, unwinder, error))
+            return false;
+    }
+    return true;
+}
+
+Language languages_name(Analysis *analysis, uint64_t address, const Location **location)
+{
+    Language found = LANGUAGE_NATIVE;
+    EACH_WITH (language, name)
+        found = found ?: language->name(analysis, address, location);
+    return found;
+}
 
 bool languages_read(Analysis *analysis, bool with_variables, Error *error)
 {
@@ -18,23 +53,29 @@ bool languages_read(Analysis *analysis, bool with_variables, Error *error)
         if (!VEC_PUSH(&analysis->guests, (Frames){0}))
             return fail_memory(error);
     }
-    for (size_t i = 0; i < COUNT_OF(LANGUAGES); i++) {
-        if (!LANGUAGES[i].read(analysis, with_variables, error))
+    EACH_WITH (language, read) {
+        if (!language->read(analysis, with_variables, error))
             return false;
     }
     return true;
 }
 
+void languages_explain(Analysis *analysis)
+{
+    EACH_WITH (language, explain)
+        language->explain(analysis);
+}
+
 void languages_judge(Analysis *analysis)
 {
-    for (size_t i = 0; i < COUNT_OF(LANGUAGES); i++)
-        LANGUAGES[i].judge(analysis);
+    EACH_WITH (language, judge)
+        language->judge(analysis);
 }
 
 void languages_release(Analysis *analysis)
 {
-    for (size_t i = 0; i < COUNT_OF(LANGUAGES); i++)
-        LANGUAGES[i].release(analysis);
+    EACH_WITH (language, release)
+        language->release(analysis);
     VEC_EACH (guests, &analysis->guests)
         VEC_FREE(guests);
     VEC_FREE(&analysis->guests);

@@ -4,6 +4,7 @@
 #define WORDS(name, ...) static const char *const name##_words[] = {__VA_ARGS__}; \
     const ModelType name##_type = {FORM_WORD, sizeof(name), .words = name##_words, .word_count = COUNT_OF(name##_words)};
 #define VECTOR(name, type) const ModelType name##_type = {FORM_VECTOR, sizeof(name), .item = &type##_type};
+#define VECTOR_AS(name, type, vector) VECTOR(name, type)
 #define SLICE(name, type) const ModelType name##_type = {FORM_SLICE, sizeof(name), .item = &type##_type};
 /* The function is only a scope, in which the fields can call their record Self. */
 #define RECORD(name, public_name) static const ModelField *name##_fields(void); \
@@ -75,7 +76,7 @@ uint64_t value_hash(uint64_t seed, const ModelType *type, const void *value)
 bool is_listed(const ModelType *list, const void *item)
 {
     if (list == &Frames_type)
-        return ((const Frame *)item)->language == LANGUAGE_NATIVE;
+        return !is_guest(item);
     return list != &ModuleReports_type || !((const ModuleReport *)item)->is_unlisted;
 }
 

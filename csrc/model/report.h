@@ -69,13 +69,19 @@ typedef enum { OWNER_PRESENT, OWNER_GONE, OWNER_OUTSIDE } OwnerState;
 
 typedef enum { DETAIL_DWARF, DETAIL_SYMTAB, DETAIL_NONE } Detail;
 
-typedef enum __attribute__((packed)) { LANGUAGE_NATIVE, LANGUAGE_PYTHON } Language;
+typedef enum __attribute__((packed)) {
+    LANGUAGE_NATIVE, /* any other machine code */
+    LANGUAGE_PYTHON,
+    LANGUAGE_GO,
+    LANGUAGE_GENERATED, /* by a JIT compiler */
+} Language;
 
 #define NO_HOST UINT32_MAX
 
 /* clang-format off */
 #define WORDS(name, ...) extern const ModelType name##_type;
 #define VECTOR(name, type) typedef VEC(type) name; extern const ModelType name##_type;
+#define VECTOR_AS(name, type, vector) typedef vector name; extern const ModelType name##_type;
 #define SLICE(name, type) typedef struct { type *items; size_t count; } name; extern const ModelType name##_type;
 #define RECORD(name, public_name) extern const ModelType name##_type; typedef struct {
 #define FIELD(type, name, presence) type name;
@@ -85,6 +91,7 @@ typedef enum __attribute__((packed)) { LANGUAGE_NATIVE, LANGUAGE_PYTHON } Langua
 #include "model/fields.def"
 #undef WORDS
 #undef VECTOR
+#undef VECTOR_AS
 #undef SLICE
 #undef RECORD
 #undef FIELD
@@ -116,6 +123,12 @@ bool in_same_module(const ModuleReports *modules, const Frame *a, const Frame *b
 /* Equal for frames that look the same. Thousands of threads share a few, so whatever is made of a
  * frame is worth remembering by this. */
 uint64_t frame_key(const Frame *frame);
+
+/* Whether an interpreter runs it, so that it has no pc and no place on the processor's stack. */
+static inline bool is_guest(const Frame *frame)
+{
+    return frame->language == LANGUAGE_PYTHON;
+}
 
 /* What a frame is busy with, also where its module's file is missing. May be NULL. */
 static inline const char *name_of_work(const Frame *frame)

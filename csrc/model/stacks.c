@@ -38,9 +38,9 @@ bool merge_guests(Frames *frames, const Frames *guests)
         return false;
     frames->count = total;
     while (order.count) {
-        bool is_guest = VEC_LAST(&order)->host >= natives;
+        bool takes_guest = VEC_LAST(&order)->host >= natives;
         frames->items[--total] =
-            is_guest ? *order.items[--order.count].frame : frames->items[--natives];
+            takes_guest ? *order.items[--order.count].frame : frames->items[--natives];
     }
     return true;
 }
@@ -102,7 +102,7 @@ const Frame *guilty_frame(const Frames *frames)
 {
     const Frame *first = NULL, *first_shared = NULL;
     VEC_EACH (frame, frames) {
-        if (frame->language != LANGUAGE_NATIVE)
+        if (is_guest(frame))
             continue;
         first = first ?: frame;
         if (!frame->module || (frame->role != ROLE_USER && frame->role != ROLE_SHARED))

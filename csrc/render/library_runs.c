@@ -14,7 +14,7 @@ static bool has_library_name(const char *name)
 bool in_standard_library(const Frame *frame)
 {
     const char *file = frame->file ?: "";
-    return frame->role == ROLE_MACHINERY && frame->language == LANGUAGE_NATIVE &&
+    return frame->role == ROLE_MACHINERY && !is_guest(frame) &&
            (has_library_name(frame->function ?: "") || strstr(file, "/c++/") ||
             starts_with(file, "/rustc/"));
 }

@@ -64,7 +64,7 @@ static uint64_t number_natives(const Frames *frames, Rows *natives)
     uint64_t number = 0, later_turns = 0;
     size_t cycle_end = 0;
     VEC_EACH (frame, frames) {
-        if (frame->language != LANGUAGE_NATIVE)
+        if (is_guest(frame))
             continue;
         if (frame->cycle) {
             cycle_end = natives->count + frame->cycle;
@@ -171,7 +171,7 @@ static void add_span(Page *page, const Frame *from, const Row *start, const Row 
     AUTO_VEC VEC(Guest) guests = {0};
     const Frame *first = start->frame, *last = end[-1].frame;
     for (const Frame *frame = from; frame < last; frame++) {
-        if (frame->language != LANGUAGE_NATIVE)
+        if (is_guest(frame))
             VEC_ADD(&guests, (Guest){frame->turn, frame});
     }
     if (!VEC_SORT(&guests))

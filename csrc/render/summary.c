@@ -2,25 +2,12 @@
 
 #include <inttypes.h>
 
+#include "base/number_ranges.h"
 #include "render/access.h"
 #include "render/block.h"
 #include "render/names.h"
 
 enum { INTERPRETERS_SHOWN = 8 };
-
-void append_ranges(Text *text, Addresses *numbers)
-{
-    if (!VEC_SORT(numbers))
-        return;
-    const uint64_t *items = numbers->items;
-    for (size_t first = 0, last = 0; first < numbers->count; first = ++last) {
-        while (last + 1 < numbers->count && items[last + 1] == items[last] + 1)
-            last++;
-        text_printf(text, "%s%d", first ? ", " : "", (int)items[first]);
-        if (last > first)
-            text_printf(text, "-%d", (int)items[last]);
-    }
-}
 
 static bool is_line_break(int32_t code)
 {

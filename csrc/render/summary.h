@@ -5,5 +5,3 @@
 #include "render/terminal.h"
 
 void write_summary(Terminal terminal, const Report *report);
-/* Sorts the numbers, and appends them as in "7-9, 12". */
-void append_ranges(Text *text, Addresses *numbers);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/number_ranges.h"
 #include "render/last_calls.h"
 #include "render/names.h"
 #include "render/stack.h"

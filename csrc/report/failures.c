@@ -22,7 +22,7 @@ static bool decides_in_thread(const Analysis *analysis, const ThreadReport *thre
                               const Module *module, FrameTest *test)
 {
     VEC_EACH (frame, &thread->frames) {
-        if (frame->language != LANGUAGE_NATIVE)
+        if (is_guest(frame))
             continue;
         uint64_t address = frame_address(&thread->stack->frames.items[frame->physical]);
         if (frame->role != ROLE_HANDLER &&

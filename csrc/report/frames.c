@@ -1,6 +1,7 @@
 #include "report/frames.h"
 
 #include "fingerprint/python_roles.h"
+#include "languages/languages.h"
 #include "report/twins.h"
 
 enum { CYCLE_MAX = 256, TURNS_LEAST = 3, FOLDED_LEAST = 12 };
@@ -52,8 +53,7 @@ static Cycle cycle_at(const StackFrame *frames, const Location **told, size_t co
 }
 
 typedef struct {
-    Process *process;
-    const ModuleReports *modules;
+    Analysis *analysis;
     const Noise *noise;
     Map roles; /* each plus 1, by function, file and module */
 } Expander;
@@ -64,7 +64,9 @@ static Role remembered_role(Expander *expander, const Frame *frame)
         hash_word(hash_word((uintptr_t)frame->function, (uintptr_t)frame->file), frame->module);
     uintptr_t known = (uintptr_t)map_get(&expander->roles, key);
     if (!known) {
-        known = (uintptr_t)role_of(frame, module_of(expander->modules, frame), expander->noise) + 1;
+        known = (uintptr_t)role_of(frame, module_of(&expander->analysis->report.modules, frame),
+                                   expander->noise) +
+                1;
         map_add(&expander->roles, key, (void *)known);
     }
     return (Role)(known - 1);
@@ -73,7 +75,7 @@ static Role remembered_role(Expander *expander, const Frame *frame)
 static bool expand_frame(Expander *expander, const StackFrame *physical, const Location *told,
                          Frame frame, Frames *frames)
 {
-    Process *process = expander->process;
+    Process *process = &expander->analysis->process;
     const Location *location = unknown_location();
     uint64_t address = frame_address(physical);
     const Module *module = dump_module_at(process->dump, address);
@@ -84,6 +86,7 @@ static bool expand_frame(Expander *expander, const StackFrame *physical, const L
         frame.module = (ModuleIndex)(module - process->dump->modules.items) + 1;
         frame.offset = physical->pc - module->start;
     }
+    frame.language = languages_name(expander->analysis, address, &location);
     frame.pc = physical->pc;
     frame.within = physical->within;
     frame.trust = physical->trust;
@@ -138,13 +141,13 @@ static bool expand_stack(Expander *expander, const Stack *stack, Frames *frames)
     if (!has_twins)
         return true;
     frames->count = 0;
-    AUTO_FREE const Location **told = tell_twins_apart(expander->process, stack);
+    AUTO_FREE const Location **told = tell_twins_apart(&expander->analysis->process, stack);
     return told && expand_frames(expander, stack, told, frames);
 }
 
 bool expand_stacks(Analysis *analysis, const Noise *noise, Error *error)
 {
-    Expander expander = {&analysis->process, &analysis->report.modules, noise};
+    Expander expander = {analysis, noise};
     bool done = true;
     VEC_EACH (thread, &analysis->report.threads)
         done = done && expand_stack(&expander, thread->stack, &thread->frames);
@@ -160,7 +163,7 @@ bool expand_block_history(Analysis *analysis, const Noise *noise, Error *error)
         return true;
     if (!resolve_stacks(&analysis->process, stacks, COUNT_OF(stacks), error))
         return false;
-    Expander expander = {&analysis->process, &analysis->report.modules, noise};
+    Expander expander = {analysis, noise};
     bool done = expand_stack(&expander, &stacks[0], &crash->allocated.frames) &&
                 expand_stack(&expander, &stacks[1], &crash->freed.frames);
     map_free(&expander.roles);
@@ -169,14 +172,18 @@ bool expand_block_history(Analysis *analysis, const Noise *noise, Error *error)
 
 void give_guests_roles(Analysis *analysis, const Noise *noise)
 {
-    Expander expander = {&analysis->process, &analysis->report.modules, noise};
+    Expander expander = {analysis, noise};
     VEC_EACH (guests, &analysis->guests) {
         VEC_EACH (guest, guests)
             guest->role = remembered_role(&expander, guest);
     }
+    VEC_EACH (task, &analysis->report.tasks) {
+        VEC_EACH (frame, &task->frames)
+            frame->role = is_guest(frame) ? remembered_role(&expander, frame) : frame->role;
+    }
     map_free(&expander.roles);
     VEC_EACH (thread, &analysis->report.threads) {
         if (analysis->has_python)
-            mark_interpreter(&thread->frames, expander.modules);
+            mark_interpreter(&thread->frames, &analysis->report.modules);
     }
 }

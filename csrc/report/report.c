@@ -73,7 +73,8 @@ static bool find_frames(Analysis *analysis, const Noise *noise, Error *error)
 {
     Process *process = &analysis->process;
     CLEANUP(unwinder_free) Unwinder unwinder = unwinder_for(process);
-    if (!unwind_threads(analysis, &unwinder, error) || !mend_stacks(analysis, error) ||
+    if (!languages_detect(analysis, &unwinder, error) ||
+        !unwind_threads(analysis, &unwinder, error) || !mend_stacks(analysis, error) ||
         !resolve_stacks(process, analysis->stacks.items, analysis->stacks.count, error))
         return false;
     VEC_EACH (stack, &analysis->stacks) {
@@ -130,6 +131,7 @@ bool analyse(Analysis *analysis, Dump *dump, Session *session, const ReportOptio
         add_logged_names(analysis, noise);
     find_waits(analysis);
     find_cause(analysis);
+    languages_explain(analysis);
     find_block(analysis);
     analysis->report.crash.requested = find_requested_size(analysis);
     if (!choose_deciding_threads(analysis))

@@ -8,7 +8,7 @@ import sys
 from typing import Any, Callable, TypeVar, cast
 
 from gdbext.errors import Error
-from gdbext.model import SCHEMA, Frame, Report, Thread
+from gdbext.model import SCHEMA, Frame, Report, Task, Thread
 
 Record = TypeVar("Record")
 Decoder = Callable[[Any], Any]
@@ -78,12 +78,15 @@ def _shared_frame(value: Any) -> Frame:
         return from_json(Frame, value)
 
 
+def _bare_frames(owner: Thread | Task) -> tuple[Frame, ...]:
+    return tuple(f if f.variables is None else f._replace(variables=None) for f in owner.frames)
+
+
 def _without_variables(thread: Thread) -> Thread:
-    frames = [f if f.variables is None else f._replace(variables=None) for f in thread.frames]
     python = thread.python and thread.python._replace(
         frames=tuple(frame._replace(variables=None) for frame in thread.python.frames)
     )
-    return thread._replace(frames=tuple(frames), python=python)
+    return thread._replace(frames=_bare_frames(thread), python=python)
 
 
 def parse_json(content: bytes, name: str) -> Any:
@@ -121,7 +124,10 @@ def report_from(
             process=report.process._replace(command_line=None, environment=None)
         )
     if not full:
-        report = report._replace(threads=tuple(map(_without_variables, report.threads)))
+        report = report._replace(
+            threads=tuple(map(_without_variables, report.threads)),
+            tasks=tuple(task._replace(frames=_bare_frames(task)) for task in report.tasks),
+        )
     return report
 
 
