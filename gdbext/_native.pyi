@@ -52,6 +52,11 @@ def report(
 ) -> Report | bytes:
     """Bytes are the content of a saved report."""
 
+def report_all(
+    session: _Session, source: _Path, with_environment: bool, progress: _Progress, /
+) -> list[Report] | bytes:
+    """Like `report`, for each crash of a log."""
+
 def core_attributes(path: _Path, /) -> dict[str, str]:
     """What systemd-coredump has recorded on the file."""
 

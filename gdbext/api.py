@@ -11,7 +11,7 @@ from gdbext.noise import Noise, load_noise
 from gdbext.reports.evidence import AnyFrame, fingerprint_of_stacks, refingerprint
 from gdbext.session import Path, Session
 
-__all__ = ["Error", "Report", "Session", "build_id", "fetch", "fingerprint", "report"]
+__all__ = ["Error", "Report", "Session", "build_id", "fetch", "fingerprint", "report", "report_all"]
 
 
 def report(
@@ -30,6 +30,21 @@ def report(
     noise = noise or load_noise()
     with Session(symbols, sysroot=sysroot, offline=offline, noise=noise) as session:
         return session.report(path, env=env)
+
+
+def report_all(
+    path: Path,
+    symbols: Iterable[Path] = (),
+    *,
+    sysroot: Path | None = None,
+    offline: bool = False,
+    env: bool = False,
+    noise: Noise | None = None,
+) -> list[Report]:
+    """Like `report`, but gives each crash of a log, in the log's order."""
+    noise = noise or load_noise()
+    with Session(symbols, sysroot=sysroot, offline=offline, noise=noise) as session:
+        return session.report_all(path, env=env)
 
 
 def build_id(path: Path) -> str | None:

@@ -273,6 +273,11 @@ class Fingerprint(NamedTuple):
     site: Site | None = None
 
 
+class LogPlace(NamedTuple):
+    crash: int
+    crashes: int
+
+
 class Report(NamedTuple):
     schema: int
     process: Process
@@ -285,3 +290,4 @@ class Report(NamedTuple):
     python: PythonRuntime | None = None
     failures: tuple[str, ...] = ()
     tasks: tuple[Task, ...] = ()
+    log: LogPlace | None = None

@@ -94,6 +94,24 @@ class Session:
 
         return load_report(report, str(dump), env=env)
 
+    def read_all(
+        self, dump: Path, *, env: bool = False, progress: Progress = None
+    ) -> list[Report] | bytes:
+        """Like `report_all`, but a file of saved JSON comes back as it is."""
+        with self.lock:
+            return _native.report_all(self.native, dump, env, progress)
+
+    def report_all(
+        self, dump: Path, *, env: bool = False, progress: Progress = None
+    ) -> list[Report]:
+        """A report for each crash in a log, in the log's order. Any other dump has one."""
+        reports = self.read_all(dump, env=env, progress=progress)
+        if not isinstance(reports, bytes):
+            return reports
+        from gdbext.reports.saved import load_report
+
+        return [load_report(reports, str(dump), env=env)]
+
     def slim(
         self, dump: Path, output: int, *, env: bool = False, progress: Progress = None
     ) -> bool:

@@ -173,6 +173,26 @@ def test_later_crashes_are_not_hidden(built):
     assert any("2 crashes" in warning for warning in found["warnings"])
 
 
+def test_each_crash_of_a_log_is_given(built, tmp_path):
+    program, path = built("glog"), tmp_path / "service.log"
+    null = log_of(program, "null")
+    path.write_text(null + log_of(program, "check") + null)
+    kinds = ["null-dereference", "assertion", "null-dereference"]
+    reports = api.report_all(path, [program])
+    assert [(each.crash.kind, each.complete, *each.log) for each in reports] == [
+        (kind, True, number, 3) for number, kind in enumerate(kinds, 1)
+    ]
+    assert [
+        each["crash"]["kind"] for each in report(path, "--exe", program, "--crash=all")
+    ] == kinds
+    assert report(path, "--exe", program, "--crash=2")["crash"]["kind"] == "assertion"
+    assert report(path, "--exe", program, "--crash=last")["log"] == {"crash": 3, "crashes": 3}
+    assert "has 3 crashes" in gdbext("report", path, "--crash=4", status=2).stderr
+    options = ("--format=json", "--fail-on=none", "--exe", program)
+    found = json.loads(gdbext("triage", path, *options).stdout)
+    assert ([group["count"] for group in found["groups"]], found["failed"]) == ([2, 1], [])
+
+
 def test_triage_groups_a_log_with_its_core_and_passes_over_other_text(built, tmp_path):
     cores.crash(tmp_path, built("plain"), "assert")
     (tmp_path / "crash.log").write_text(log_of(built("glog"), "assert"))

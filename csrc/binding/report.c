@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 
+#include "dump/crash_log.h"
 #include "dump/open.h"
 #include "io/files.h"
 #include "report/describe.h"
@@ -70,20 +71,28 @@ static PyObject *crossings_object(const Analysis *analysis)
     return TAKE(list);
 }
 
+typedef PyObject *Converter(const Analysis *analysis);
+
+static PyObject *analyse_dump(OpenSession *open, Dump *dump, ReportOptions options,
+                              Progress *progress, Converter *convert)
+{
+    CLEANUP(analysis_free) Analysis analysis = {0};
+    Error error = {0};
+    options.noise = open->noise;
+    PyThreadState *state = PyEval_SaveThread();
+    bool made = report_make(&analysis, dump, &open->session, &options, progress, &error);
+    PyEval_RestoreThread(state);
+    return made && !PyErr_Occurred() ? convert(&analysis) : raise_error(&error);
+}
+
 static PyObject *answer(OpenSession *open, PyObject *source, ReportOptions options,
-                        PyObject *callback, PyObject *(*convert)(const Analysis *))
+                        PyObject *callback, Converter *convert)
 {
     Progress progress = progress_for(callback);
     CLEANUP(close_dump_at) Dump *dump = open_source(source, &progress);
     if (!dump || dump->is_saved_report)
         return dump ? content_object(dump) : NULL;
-    CLEANUP(analysis_free) Analysis analysis = {0};
-    Error error = {0};
-    options.noise = open->noise;
-    PyThreadState *state = PyEval_SaveThread();
-    bool made = report_make(&analysis, dump, &open->session, &options, &progress, &error);
-    PyEval_RestoreThread(state);
-    return made && !PyErr_Occurred() ? convert(&analysis) : raise_error(&error);
+    return analyse_dump(open, dump, options, &progress, convert);
 }
 
 static PyObject *report_object(const Analysis *analysis)
@@ -102,6 +111,29 @@ static PyObject *report(PyObject *module, PyObject *arguments)
     ReportOptions options = {
         .with_environment = environment, .with_variables = variables, .all_modules = all_modules};
     return answer(open, source, options, callback, report_object);
+}
+
+static PyObject *report_all(PyObject *module, PyObject *arguments)
+{
+    OpenSession *open;
+    PyObject *source, *callback;
+    int environment;
+    if (!PyArg_ParseTuple(arguments, "O&OpO", session_argument, &open, &source, &environment,
+                          &callback))
+        return NULL;
+    Progress progress = progress_for(callback);
+    CLEANUP(close_dump_at) Dump *dump = open_source(source, &progress);
+    if (!dump || dump->is_saved_report)
+        return dump ? content_object(dump) : NULL;
+    AUTO_DECREF PyObject *list = PyList_New(0);
+    ReportOptions options = {.with_environment = environment};
+    for (size_t i = 0; list && i < (dump->crashes.count ?: 1); i++) {
+        if (dump->log)
+            crash_log_choose(dump, i);
+        if (!append_new(list, analyse_dump(open, dump, options, &progress, report_object)))
+            return NULL;
+    }
+    return TAKE(list);
 }
 
 static PyObject *crossings(PyObject *module, PyObject *arguments)
@@ -153,6 +185,7 @@ static PyObject *take_stdout_error(PyObject *module, PyObject *unused)
 PyMethodDef report_functions[] = {
     {"take_stdout_error", take_stdout_error, METH_NOARGS, NULL},
     {"report", report, METH_VARARGS, NULL},
+    {"report_all", report_all, METH_VARARGS, NULL},
     {"core_attributes", core_attributes, METH_O, NULL},
     {"crossings", crossings, METH_VARARGS, NULL},
     {"unpack", unpack, METH_VARARGS, NULL},

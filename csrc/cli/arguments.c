@@ -51,6 +51,13 @@ static const char *address_complaint(const char *value)
     return count && count <= 16 && !digits[count] ? NULL : "give hex digits, as in 0x55d0c0de12a0";
 }
 
+static const char *crash_complaint(const char *value)
+{
+    bool is_number = *value > '0' && !value[strspn(value, "0123456789")];
+    return is_number || in_word_list("last all", value) ? NULL
+                                                        : "give a number from 1, last or all";
+}
+
 #define AT(member) offsetof(Arguments, member)
 
 static const Option SYMBOLS = {
@@ -96,6 +103,9 @@ const Syntax REPORT_SYNTAX = {
     DUMP_OPERAND,
     {&(const Option){"latest", OPTIONAL_VALUE, AT(latest), "MATCH",
                      "take the newest crash from coredumpctl; MATCH is a pid, a name or a path"},
+     &(const Option){"crash", ONE_VALUE, AT(crash), "N",
+                     "which crash of a log: a number from 1, last or all; default: the first",
+                     .complaint = crash_complaint},
      SYMBOL_OPTIONS, &FORMAT, &OUTPUT,
      &(const Option){"all", NO_VALUE, AT(all), NULL, "hide no frames in the text"},
      &(const Option){"full", NO_VALUE, AT(full), NULL, "add arguments and local variables"},

@@ -10,7 +10,7 @@ typedef enum { STATUS_DONE, STATUS_ERROR, STATUS_USAGE, STATUS_INCOMPLETE, STATU
 typedef struct {
     Strings operands, addresses;
     SymbolPlaces places;
-    const char *config, *format, *output, *fail_on, *latest, *build_id;
+    const char *config, *format, *output, *fail_on, *latest, *build_id, *crash;
     bool all, full, env, help;
 } Arguments;
 

@@ -8,15 +8,15 @@
 #include "dump/crash_signs.h"
 #include "log/scanner.h"
 
-enum { SAME_CRASH_REACH = 64 << 10 };
+enum { SAME_CRASH_REACH = 64 << 10, KEPT_FRAMES_MAX = 1 << 21 };
 /* The size of a stream shows only once it has been read, so it has to be refused sooner. */
 enum { FILE_GIB_MAX = 64, STREAM_GIB_MAX = 8 };
 
 typedef struct {
     Dump *dump;
-    LogTrace *latest; /* of a further crash */
+    LogTrace *unkept; /* the latest crash, once the limits are reached */
+    size_t kept_frames;
     bool any_frames, any_crash;
-    size_t cut_crashes; /* of which the handler's first line or frames are lost */
     CrashSigns signs;
     Error damage; /* to the log's compressed stream */
 } Search;
@@ -41,6 +41,24 @@ static bool tells_more(const LogTrace *a, const LogTrace *b)
     return a->format == LOG_HANDLER || b->format == LOG_KERNEL;
 }
 
+static LogTrace **latest_crash(Search *search)
+{
+    return search->unkept || !search->dump->crashes.count ? &search->unkept
+                                                          : VEC_LAST(&search->dump->crashes);
+}
+
+static void add_crash(Search *search, LogTrace *trace)
+{
+    Dump *dump = search->dump;
+    search->kept_frames += trace->frames.count;
+    if (!search->unkept && dump->crashes.count < LOG_CRASHES_MAX &&
+        search->kept_frames <= KEPT_FRAMES_MAX && VEC_PUSH(&dump->crashes, trace))
+        return;
+    dump->unread_crashes++;
+    log_trace_destroy(search->unkept);
+    search->unkept = trace;
+}
+
 static void consider(void *context, LogTrace *found)
 {
     Search *search = context;
@@ -50,28 +68,27 @@ static void consider(void *context, LogTrace *found)
     VEC_EACH (frame, &trace->frames)
         own_frames += !frame->aside;
     search->any_frames |= own_frames > 0;
-    LogTrace *previous = search->latest ?: dump->log;
+    LogTrace *previous = *latest_crash(search);
     if (!trace->signal) {
         /* A lot of other output among a crash's lines splits its trace in two. */
         bool is_rest = previous && previous->is_cut && previous->writer == trace->writer;
-        search->cut_crashes += trace->format == LOG_HANDLER && !is_rest;
+        dump->unread_crashes += trace->format == LOG_HANDLER && !is_rest;
         return;
     }
     if (!own_frames || trace->lacks_addresses) {
         search->any_crash = true;
-        search->cut_crashes +=
+        dump->unread_crashes +=
             trace->format == LOG_HANDLER && (!previous || !is_same_crash(previous, trace));
         return;
     }
-    if (previous && !is_same_crash(previous, trace)) {
-        dump->later_crashes++;
-    } else if (previous && !tells_more(trace, previous)) {
+    if (!previous || !is_same_crash(previous, trace)) {
+        add_crash(search, TAKE(trace));
+    } else if (tells_more(trace, previous)) {
+        log_trace_destroy(previous);
+        *latest_crash(search) = TAKE(trace);
+    } else {
         previous->tid = previous->tid ?: trace->tid;
-        return;
     }
-    LogTrace **kept = dump->later_crashes ? &search->latest : &dump->log;
-    log_trace_destroy(*kept);
-    *kept = TAKE(trace);
 }
 
 static bool check_size(const Input *input, const Stream *stream, Error *error)
@@ -98,7 +115,7 @@ static bool scan(Search *search, Scanner *scanner, Stream *stream, Error *error)
             if (fault.code != ERROR_DAMAGED)
                 return false;
         }
-        signs->in_log = search->dump->log != NULL;
+        signs->in_log = search->dump->crashes.count > 0;
         crash_signs_add(signs, room, got);
         if (!signs->in_log) {
             if (crash_signs_show_dump(signs))
@@ -145,7 +162,7 @@ bool crash_log_read(Dump *dump, bool *holds_result, Error *error)
         return fail_memory(error);
     scanner->wants_last_words = true;
     bool scanned = scan(&search, scanner, stream, error);
-    log_trace_destroy(search.latest);
+    log_trace_destroy(search.unkept);
     if (!scanned)
         return false;
     if (scanner->other_version)
@@ -153,14 +170,22 @@ bool crash_log_read(Dump *dump, bool *holds_result, Error *error)
                     "has the crash handler's lines in version %" PRIu64
                     ", which this gdbext cannot read; update gdbext",
                     scanner->other_version);
-    if (!dump->log) {
+    if (!dump->crashes.count) {
         *holds_result = crash_signs_show_result(&search.signs);
         explain_absence(&search, scanner, error);
         return false;
     }
-    dump->lacks_stacks = true;
-    dump->later_crashes += search.cut_crashes;
+    dump->log = dump->crashes.items[0];
+    dump->lacks_stacks = dump->hides_crashes = true;
     dump->log_has_gap = search.damage.code || crash_signs_show_gap(&search.signs);
     *error = (Error){0};
     return true;
+}
+
+void crash_log_choose(Dump *dump, size_t index)
+{
+    dump->log = dump->crashes.items[dump->crash_index = index];
+    dump->hides_crashes = false;
+    dump->threads.count = dump->segments.count = dump->modules.count = dump->recent_segment = 0;
+    dump->executable = NULL;
 }

@@ -19,7 +19,9 @@ void dump_close(Dump *dump)
 {
     if (!dump)
         return;
-    log_trace_destroy(dump->log);
+    VEC_EACH (crash, &dump->crashes)
+        log_trace_destroy(*crash);
+    VEC_FREE(&dump->crashes);
     pages_close(dump->pages);
     input_close(&dump->input);
     VEC_FREE(&dump->threads);

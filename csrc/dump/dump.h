@@ -68,8 +68,11 @@ typedef struct {
     const char *command;  /* the kernel's short name for the process */
     const char *folder;   /* where the dump lies, or NULL */
     bool is_saved_report; /* JSON: nothing but `pages` is filled in */
-    LogTrace *log;        /* a crash log: the first crash in it */
-    size_t later_crashes;
+    LogTrace *log;        /* a crash log: the one of `crashes` that is being reported */
+    VEC(LogTrace *) crashes;
+    size_t crash_index;    /* of `log` */
+    size_t unread_crashes; /* whose frames are lost, or that are past the limit */
+    bool hides_crashes; /* the caller has not asked for a certain one, so the others need a word */
     bool log_has_gap;   /* which may have held another crash */
     bool is_minidump;   /* only for messages; the next ones say what a dump can do */
     bool lacks_heap;    /* it has little memory but the stacks */

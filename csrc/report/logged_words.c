@@ -105,20 +105,27 @@ static void warn_of_gaps(Analysis *analysis)
                     "No file is known for %zu of the log's frames. Name the program and its "
                     "libraries with --exe.",
                     unplaced);
-    /* Triage knows these two warnings by their first words. */
-    if (dump->log_has_gap) {
-        analysis->report.complete = false;
-        report_warn(&analysis->report,
-                    "The log holds a part that is zeroed, cut off or UTF-16, and may hide "
-                    "another crash. Copy it again, as UTF-8.");
-    }
-    if (dump->later_crashes) {
-        analysis->report.complete = false;
-        report_warn(&analysis->report,
-                    "The log holds %zu crashes, and this is the first. Split it, or see "
-                    "them all with `gdbext symbolize`.",
-                    dump->later_crashes + 1);
-    }
+}
+
+static void warn_of_other_crashes(Report *report, const Dump *dump)
+{
+    size_t before = report->warnings.count;
+    /* Triage knows these warnings by their first words. */
+    if (dump->log_has_gap)
+        report_warn(report, "The log holds a part that is zeroed, cut off or UTF-16, and may hide "
+                            "another crash. Copy it again, as UTF-8.");
+    if (dump->unread_crashes)
+        report_warn(
+            report,
+            "The log holds %zu crashes, but only %zu could be read: the rest have lost their "
+            "frames, or are past the limit. Give the whole log, or split a long one.",
+            dump->crashes.count + dump->unread_crashes, dump->crashes.count);
+    if (dump->hides_crashes && dump->crashes.count > 1)
+        report_warn(report,
+                    "The log holds %zu crashes, and this is the first. See the others with --crash "
+                    "N or --crash all, or group them with `gdbext triage`.",
+                    dump->crashes.count);
+    report->complete &= report->warnings.count == before;
 }
 
 /* For a fault that the program's own handler passed on, and so has no address. */
@@ -160,4 +167,8 @@ void amend_from_log(Analysis *analysis)
             "address 0x0 is in the null page, or stands for one that the processor did not record";
     }
     warn_of_gaps(analysis);
+    const Dump *dump = analysis->process.dump;
+    analysis->report.log = (LogPlace){(Count)dump->crash_index + 1, (Count)dump->crashes.count};
+    if (!dump->crash_index)
+        warn_of_other_crashes(&analysis->report, dump);
 }

@@ -51,7 +51,8 @@ def _call_path(thread: Thread) -> tuple[str, ...]:
 
 def _process_key(report: Report) -> str:
     layout = ascii([report.crash.thread, *(module.start for module in report.modules)])
-    return f"{report.process.pid or 0}-{binascii.crc32(layout.encode()):08x}"
+    key = f"{report.process.pid or 0}-{binascii.crc32(layout.encode()):08x}"
+    return f"{key}-{report.log.crash}" if report.log and report.log.crash > 1 else key
 
 
 def _example(report: Report) -> Report:
@@ -205,9 +206,11 @@ def _is_idle_utf16(session: Session, content: bytes, path: str) -> bool:
             return False
 
 
-def _read(session: Session, path: str, env: bool, progress: Progress) -> Report | bytes | None:
+def _read(
+    session: Session, path: str, env: bool, progress: Progress
+) -> list[Report] | bytes | None:
     try:
-        return session.read(path, env=env, progress=progress)
+        return session.read_all(path, env=env, progress=progress)
     except NotADump as verdict:
         if path == "-":
             raise
@@ -218,19 +221,22 @@ def _read(session: Session, path: str, env: bool, progress: Progress) -> Report 
 def examine_or_raise(
     session: Session, path: str, wanted: Wanted, progress: Progress, ask_gdb: bool = False
 ) -> Triage | None:
-    """None for a file that certainly has no crash. `ask_gdb` finds variables, which is slow."""
-    report = _read(session, path, wanted.env, progress)
-    if report is None:
+    """None for a file that certainly has no crash. `ask_gdb` finds variables, which is slow.
+
+    A log gives a group for each of its crashes, in order, even if some have the same id.
+    """
+    reports = _read(session, path, wanted.env, progress)
+    if reports is None:
         return None
-    if isinstance(report, bytes):
-        if report.startswith(UTF16_MARKS) and _is_idle_utf16(session, report, path):
+    if isinstance(reports, bytes):
+        if reports.startswith(UTF16_MARKS) and _is_idle_utf16(session, reports, path):
             return None
-        return _examine_saved(report, path, wanted, session.noise)
-    if wanted.full and ask_gdb:
+        return _examine_saved(reports, path, wanted, session.noise)
+    if wanted.full and ask_gdb and not reports[0].log:
         from gdbext.reports.variables import report_with_variables
 
-        report = report_with_variables(session, path, wanted.env, progress)
-    return Triage(SCHEMA, (group_of(report, path),), ())
+        reports = [report_with_variables(session, path, wanted.env, progress)]
+    return Triage(SCHEMA, tuple(group_of(report, path) for report in reports), ())
 
 
 def examine(

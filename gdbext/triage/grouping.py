@@ -100,11 +100,12 @@ class ExampleFilter:
     """Empties the examples that cannot win over one which it has passed, to make them cheap."""
 
     def __init__(self) -> None:
-        self._best: dict[tuple[str, Site], tuple[bool, str]] = {}
+        self._best: dict[tuple[str, Site], tuple[bool, str, str]] = {}
 
     def _thinned(self, group: Group) -> Group:
-        rank = (not group.members[0].complete, group.members[0].dump)
-        key = (group.id, group.sites[group.members[0].site or 0].site)
+        first = group.members[0]
+        rank = (not first.complete, first.dump, first.process)
+        key = (group.id, group.sites[first.site or 0].site)
         if rank <= self._best.setdefault(key, rank):
             self._best[key] = rank
             return group

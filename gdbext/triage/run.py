@@ -36,7 +36,7 @@ def _without_misread(part: Triage) -> Triage:
 
 
 def _with_unread(part: Triage, path: str) -> Triage:
-    """Only a log's first crash is grouped, and the others may be new."""
+    """A crash that could not be read from a log may be a new one."""
     unread = [
         warning
         for group in part.groups
