@@ -66,6 +66,13 @@ def test_a_copy_of_a_return_address_is_no_frame(tmp_path, how):
     assert physical_addresses(report(core)["threads"][0]) == truth
 
 
+def test_a_function_pointer_does_not_end_a_dead_chain(tmp_path):
+    core = odd_stack(tmp_path, "function-pointer")
+    truth = physical_addresses(report(core)["threads"][0])
+    hide_call_frame_information(tmp_path / "app")
+    assert physical_addresses(report(core)["threads"][0]) == truth
+
+
 def test_a_circle_of_frames_is_listed_once(tmp_path):
     thread = report(odd_stack(tmp_path, "circle"))["threads"][0]
     assert thread["stop"] == "loop"

@@ -1,5 +1,6 @@
 #include "unwind/recover.h"
 
+#include "dump/runtimes.h"
 #include "unwind/gap.h"
 #include "unwind/return_walk.h"
 
@@ -24,6 +25,17 @@ bool begins_thread(Unwinder *unwinder, const Cursor *frame)
                             "runtime.goexit.abi0",
                             name);
     return !frame->exact && frame->registers.pc - dump_auxv(unwinder->dump, AT_ENTRY) < ENTRY_SIZE;
+}
+
+bool begins_coroutine(Unwinder *unwinder, const Cursor *frame)
+{
+    if (!site_of(unwinder, frame)->is_planted)
+        return false;
+    const char *name = process_name_at(unwinder->process, frame->registers.pc);
+    if (name)
+        return in_word_list("__start_context __startcontext", name);
+    return is_c_library(dump_module_at(unwinder->dump, frame->registers.pc)) &&
+           !top_of_own_stack(unwinder, cursor_sp(unwinder, frame));
 }
 
 bool is_main(Unwinder *unwinder, const Cursor *frame)
@@ -54,7 +66,7 @@ static Chain follow_chain(Unwinder *unwinder, Cursor frame)
         }
         if (!stepped)
             return CHAIN_BROKEN;
-        if (step == STEP_DONE && !site_at(unwinder, caller.registers.pc, false)->is_planted) {
+        if (step == STEP_DONE && !begins_coroutine(unwinder, &caller)) {
             Link link = check_link(unwinder, &frame, caller.registers.pc);
             if (link == LINK_REFUTED || cursor_sp(unwinder, &caller) < cursor_sp(unwinder, &frame))
                 return CHAIN_BROKEN;

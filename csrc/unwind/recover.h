@@ -15,6 +15,9 @@ bool recover_across_gap(Unwinder *unwinder, const Cursor *frame, uint64_t start,
 bool chain_holds(Unwinder *unwinder, const Cursor *frame);
 /* Whether the frame is one with which threads begin. */
 bool begins_thread(Unwinder *unwinder, const Cursor *frame);
+/* Whether makecontext put this frame there. Any other function's address on a stack is only a
+ * pointer, and must not pass for the end of a chain. */
+bool begins_coroutine(Unwinder *unwinder, const Cursor *frame);
 bool is_main(Unwinder *unwinder, const Cursor *frame);
 /* Whether `address` can be that of a word in a frame at or above `sp`. */
 bool is_above_on_stack(const Dump *dump, uint64_t address, uint64_t sp);

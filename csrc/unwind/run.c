@@ -2,7 +2,6 @@
 
 #include <signal.h>
 
-#include "dump/runtimes.h"
 #include "unwind/gap.h"
 #include "unwind/recover.h"
 
@@ -43,10 +42,8 @@ static RunEnd follow(Unwinder *unwinder, Cursor frame, const Map *known, Run *ru
                                                                      : RUN_FADES;
         const Site *site = site_of(unwinder, caller);
         uint64_t sp = cursor_sp(unwinder, caller);
-        bool begins_coroutine = site->is_planted && !top_of_own_stack(unwinder, sp) &&
-                                is_c_library(dump_module_at(dump, caller->registers.pc));
         if (sp <= cursor_sp(unwinder, &frame) ||
-            (!begins_coroutine && !caller->exact &&
+            (!begins_coroutine(unwinder, caller) && !caller->exact &&
              check_link(unwinder, &frame, caller->registers.pc) == LINK_REFUTED))
             return RUN_BROKEN;
         if (site->trampoline || (site->is_missing && trampoline_by_stack(dump, sp)))

@@ -64,6 +64,30 @@ APART int descend(int depth, int (*last)(int))
     return (depth ? descend(depth - 1, last) : last(2)) + local[0];
 }
 
+APART void *return_address(void)
+{
+    return __builtin_return_address(0);
+}
+
+APART void *call_and_return(void *(*function)(void))
+{
+    return (char *)function() + 1;
+}
+
+/* As in an interpreter, the code shows no way from the entry to the call, or on to a return. The
+ * locals look like a frame of call_and_return whose caller is `descend`'s first instruction. */
+APART int interpret(int unused)
+{
+    void *volatile locals[] = {(char *)call_and_return(return_address) - 1, NULL, descend};
+    void *volatile next = unused ? &&work : &&end;
+    goto *next;
+work:
+    fault();
+    goto *next;
+end:
+    abort();
+}
+
 APART void *run(void *job)
 {
     ((void (*)(void))job)();
@@ -86,5 +110,5 @@ int main(int argc, char **argv)
     if (strcmp(how, "circle") == 0)
         sigaction(SIGSEGV,
                   &(struct sigaction){.sa_sigaction = close_circle, .sa_flags = SA_SIGINFO}, NULL);
-    return descend(2, realigned) + 1;
+    return descend(2, strcmp(how, "function-pointer") == 0 ? interpret : realigned) + 1;
 }
