@@ -33,7 +33,7 @@ class Arrivals:
     def _store(self, arrivals: Sequence[Arrival]) -> list[bool]:
         with self._tasks.database.writing() as db:
             are_new = dumps.add(db, arrivals)
-        self._tasks.queue_together([each.dump.id for each, new in zip(arrivals, are_new) if new])
+        self._tasks.queue_together([each.id for each, new in zip(arrivals, are_new) if new])
         return are_new
 
     def _store_waiting(self) -> None:

@@ -32,7 +32,7 @@ def first_seen(db: Transaction, builds: Sequence[str], now: float) -> float:
     )
     for build in builds:
         if build not in known:
-            db.run("INSERT INTO builds VALUES (?, ?)", build, now)
+            db.run("INSERT INTO builds (id, first_seen) VALUES (?, ?)", build, now)
     return float(max((known.get(build, now) for build in builds), default=0))
 
 

@@ -6,6 +6,8 @@ import itertools
 import time
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
+from gdbext.collector import crashes
+from gdbext.collector.crash_context import CrashContext, id_in_project
 from gdbext.collector.database import Database, Transaction
 from gdbext.collector.intake import Dump
 from gdbext.collector.settings import MIB
@@ -16,8 +18,12 @@ EVICTED_AT_ONCE = 1000
 
 class Arrival(NamedTuple):
     dump: Dump
-    name: str
-    version: str
+    context: CrashContext
+
+    @property
+    def id(self) -> str:
+        """The crash's id, which the sender is told."""
+        return id_in_project(self.context.project, self.dump.id)
 
 
 def _chunks(dumps: Iterable[Dump]) -> Iterator[tuple[str, int, bytes]]:
@@ -29,18 +35,16 @@ def _chunks(dumps: Iterable[Dump]) -> Iterator[tuple[str, int, bytes]]:
 
 def add(db: Transaction, arrivals: Sequence[Arrival]) -> list[bool]:
     """Says of each whether its bytes are new."""
-    now, first = time.time(), {each.dump.id: each for each in reversed(arrivals)}
-    # In one order, or two servers that are sent the same dumps could wait for each other.
-    rows = [(id, now, first[id].name, first[id].version) for id in sorted(first)]
-    table = "crashes (id, received, name, version)"
-    new = {id: first[id] for (id,) in db.insert(table, rows, "ON CONFLICT DO NOTHING RETURNING id")}
-    dumps = [each.dump for each in new.values()]
+    now, first = time.time(), {each.id: each for each in reversed(arrivals)}
+    contexts = {id: each.context for id, each in first.items()}
+    new = {id: first[id] for id in crashes.add(db, contexts, now)}
+    dumps = [each.dump._replace(id=id) for id, each in new.items()]
     held = [(dump.id, now, now, dump.size, dump.suffix) for dump in dumps]
     db.insert("dumps (id, received, queued, size, suffix)", held)
     chunks = _chunks(dumps)
     while some := list(itertools.islice(chunks, len(dumps))):
         db.insert("chunks", some)
-    return [new.get(each.dump.id) is each for each in arrivals]
+    return [new.get(each.id) is each for each in arrivals]
 
 
 def content(database: Database, id: str) -> Iterator[bytes]:

@@ -15,13 +15,12 @@ from gdbext._native import to_json
 from gdbext.collector import builds, dumps, notices, owners
 from gdbext.collector.analyser import SEARCH_FAILED, Analysis
 from gdbext.collector.database import Transaction
+from gdbext.collector.text import clean
 from gdbext.python_frames import merged_frames
-from gdbext.render.terminal import printable
 from gdbext.reports.evidence import program_name
 from gdbext.triage.owners import source_files
 
 TOTAL = ""
-TEXT_MAX = 1000
 KEY_MAX = 2000  # PostgreSQL indexes nothing much longer
 SEARCHED_FRAMES = 12
 
@@ -47,11 +46,6 @@ class _Bug(NamedTuple):
 CRASHES = "SELECT crashes.id, crashes.received, version, crashes.bug, stack FROM crashes"
 
 
-def clean(text: str, limit: int = TEXT_MAX) -> str:
-    """Text that any database, page or header can hold."""
-    return printable(text[:limit])[:limit]
-
-
 def day_of(moment: float) -> str:
     return time.strftime("%Y-%m-%d", time.gmtime(moment))
 
@@ -73,7 +67,7 @@ def _tally(db: Transaction, bugs: Sequence[str], crashes: Sequence[Crash], sign:
 
 def _add_tallies(db: Transaction, rows: Sequence[Sequence[object]]) -> None:
     db.run_many(
-        "INSERT INTO tallies VALUES (?, ?, ?, ?) "
+        "INSERT INTO tallies (bug, facet, value, count) VALUES (?, ?, ?, ?) "
         "ON CONFLICT (bug, facet, value) DO UPDATE SET count = tallies.count + excluded.count",
         rows,
     )

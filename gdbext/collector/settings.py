@@ -11,6 +11,7 @@ from gdbext.noise import NO_NOISE, Noise, Patterns
 FORMAT = 1
 MIB, GIB = 1 << 20, 1 << 30
 EVERYONE = ""
+DEFAULT_PROJECT = "default"
 
 
 class Settings(NamedTuple):

@@ -18,7 +18,7 @@ from typing import Any, Callable, Iterable, Sequence
 import huey  # type: ignore[import-untyped]
 
 from gdbext._native import servers
-from gdbext.collector import builds, dumps, ledger, notices
+from gdbext.collector import builds, crashes, dumps, ledger, notices
 from gdbext.collector.analyser import SEARCH_FAILED, Analyser, Analysis, Outcome, open_session
 from gdbext.collector.database import Unavailable
 from gdbext.collector.settings import Settings
@@ -198,6 +198,7 @@ class Tasks:
         """Bounds the disk, and notices symbols that were published straight into the folder."""
         with self.database.ledger(durable=False) as db:
             dumps.evict(db, settings_in(db).max_stored)
+            crashes.evict_extras(db, settings_in(db).max_stored // 4)
         self.database.give_back_space()
         self.repeat_failed_searches(since=time.time() - PASSING_S)
         for build, tried in self._lacking():

@@ -8,6 +8,7 @@ import time
 from typing import NamedTuple
 
 from gdbext.collector.database import Transaction
+from gdbext.collector.settings import DEFAULT_PROJECT
 
 RIGHTS = {
     "upload": {"upload"},
@@ -25,6 +26,11 @@ class Token(NamedTuple):
     name: str
     created: float
     revoked: float
+    project: str  # empty unless it is tied to one
+
+    @property
+    def sends_to(self) -> str:
+        return self.project or DEFAULT_PROJECT
 
     def may(self, right: str) -> bool:
         return right in RIGHTS[self.role]

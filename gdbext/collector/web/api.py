@@ -13,8 +13,8 @@ from prometheus_client.registry import Collector
 
 from gdbext.collector import dumps, queries
 from gdbext.collector.intake import Refused
-from gdbext.collector.ledger import clean
 from gdbext.collector.queries import Filter
+from gdbext.collector.text import clean
 from gdbext.collector.web.access import ANYONE, needs
 from gdbext.collector.web.context import context
 

@@ -16,7 +16,8 @@ from gdbext._native import access_text, heap_text
 from gdbext.collector import builds, ledger, owners, queries, tokens
 from gdbext.collector.database import Transaction
 from gdbext.collector.intake import Refused
-from gdbext.collector.ledger import TOTAL, clean
+from gdbext.collector.ledger import TOTAL
+from gdbext.collector.text import TEXT_MAX, clean
 from gdbext.collector.web import access
 from gdbext.collector.web.access import ANYONE, LOGIN_COOKIE, VISITOR_COOKIE, needs
 from gdbext.collector.web.api import requested_filter, requested_number
@@ -145,7 +146,7 @@ def bug(id: str) -> str:
 @needs("change")
 def change(id: str, action: str) -> ResponseReturnValue:
     chosen = request.form.get("owners", "").replace(",", " ").split()
-    if len(" ".join(chosen)) > ledger.TEXT_MAX or not all(
+    if len(" ".join(chosen)) > TEXT_MAX or not all(
         owner.isprintable() and OWNER.fullmatch(owner) for owner in chosen
     ):
         raise Refused(400, "write owners as in CODEOWNERS: @user, @org/team or an email address")

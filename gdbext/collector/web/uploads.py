@@ -11,15 +11,14 @@ from werkzeug.exceptions import TooManyRequests
 from werkzeug.formparser import FormDataParser
 
 from gdbext.collector import intake
+from gdbext.collector.crash_context import CrashContext
 from gdbext.collector.dumps import Arrival
 from gdbext.collector.intake import Refused
-from gdbext.collector.ledger import clean
 from gdbext.collector.web import bodies, sentry
 from gdbext.collector.web.access import needs
 from gdbext.collector.web.context import context
 
 routes = Blueprint("uploads", __name__)
-LABEL_MAX = 200
 
 
 def _receive(body: IO[bytes]) -> int:
@@ -33,10 +32,10 @@ def _store(file: IO[bytes], name: str, version: str) -> tuple[str, bool]:
     here = context()
     dump = intake.check(file, here.settings)
     version = version or request.args.get("version", "")
-    arrival = Arrival(dump, clean(name, LABEL_MAX), clean(version.strip(), LABEL_MAX))
+    arrival = Arrival(dump, CrashContext(g.token.sends_to, name, release=version))
     is_new = here.arrivals.store(arrival)
     here.uploads.labels("stored" if is_new else "repeated").inc()
-    return dump.id, is_new
+    return arrival.id, is_new
 
 
 @routes.post("/api/dumps")

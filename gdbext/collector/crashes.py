@@ -1,0 +1,75 @@
+"""One row for each crash, kept for ever, and its breadcrumbs and attachments, kept for a while."""
+
+from __future__ import annotations
+
+import hmac
+import json
+from typing import Mapping
+
+from gdbext.collector.crash_context import CrashContext, bounded
+from gdbext.collector.database import Transaction
+from gdbext.collector.site import shared
+
+COLUMNS = (
+    "id, received, project, name, event_id, crashed, version, environment, tags, person, machine"
+)
+EVICTED_AT_ONCE = 1000
+
+
+def _json(pairs: Mapping[str, str]) -> str:
+    return json.dumps(pairs, ensure_ascii=False) if pairs else ""
+
+
+def _machine_id(key: str, given: CrashContext) -> str:
+    """Without the key, a list of host names could be hashed and compared with the ids."""
+    text = f"{given.project} {given.machine}".encode("utf-8", "replace")
+    return hmac.new(key.encode(), text, "sha256").hexdigest()[:16] if given.machine else ""
+
+
+def _count_extra_bytes(db: Transaction, change: int) -> int:
+    sql = "UPDATE shared SET value = CAST(CAST(value AS BIGINT) + ? AS TEXT)"
+    return int(db.value(f"{sql} WHERE name = 'extra bytes' RETURNING value", change))
+
+
+def _add_extras(db: Transaction, id: str, given: CrashContext, now: float) -> int:
+    """Returns their size."""
+    if not (given.breadcrumbs or given.attachments):
+        return 0
+    breadcrumbs = json.dumps(given.breadcrumbs)
+    size = len(breadcrumbs) + sum(len(each.content or b"") for each in given.attachments)
+    db.insert("extras", [(id, now, size, breadcrumbs)])
+    db.insert("attachments", [(id, number, *each) for number, each in enumerate(given.attachments)])
+    return size
+
+
+def add(db: Transaction, contexts: Mapping[str, CrashContext], now: float) -> list[str]:
+    """Takes contexts by their crashes' ids, and returns the ids that are new."""
+    key = shared(db, "machine key") if any(each.machine for each in contexts.values()) else ""
+    # In one order, or two servers that are sent the same dumps could wait for each other.
+    kept = {id: bounded(contexts[id], now) for id in sorted(contexts)}
+    rows = [
+        (
+            *(id, now, each.project, each.name, each.event_id, each.crashed or now, each.release),
+            *(each.environment, _json(each.tags), _json(each.user), _machine_id(key, each)),
+        )
+        for id, each in kept.items()
+    ]
+    inserted = db.insert(f"crashes ({COLUMNS})", rows, "ON CONFLICT DO NOTHING RETURNING id")
+    new = [id for (id,) in inserted]
+    if size := sum(_add_extras(db, id, kept[id], now) for id in new):
+        _count_extra_bytes(db, size)
+    return new
+
+
+def evict_extras(db: Transaction, limit: int) -> None:
+    """Removes the oldest breadcrumbs and attachments until all fit in `limit` bytes."""
+    excess, freed = int(shared(db, "extra bytes")) - limit, 0
+    if excess <= 0:
+        return
+    sql = "SELECT crash, size FROM extras ORDER BY received LIMIT ?"
+    for id, size in db.rows(sql, EVICTED_AT_ONCE):
+        if freed < excess:
+            db.run("DELETE FROM extras WHERE crash = ?", id)
+            db.run("DELETE FROM attachments WHERE crash = ?", id)
+            freed += size
+    _count_extra_bytes(db, -freed)
