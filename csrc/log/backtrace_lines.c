@@ -6,8 +6,7 @@
 /* A path may hold spaces, and so may the prefix before it. */
 static const char *start_of_path(const Line *line, const char *end)
 {
-    const char *text = line->text + (line->in_json ? strlen("{\"log\":\"") : 0), *word = end;
-    text = skip_bom(text);
+    const char *text = skip_bom(line->text), *word = end;
     for (const char *at = end; at > text; at--) {
         const char *start = at - 1;
         if (start > text && start[-1] != ' ')

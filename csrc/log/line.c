@@ -6,19 +6,11 @@
 #include "base/map.h"
 #include "base/text.h"
 
-static const char JSON_START[] = "{\"log\":\"", JSON_END[] = "\",\"stream\":\"";
-
 static int digit_value(char c)
 {
     if (c >= '0' && c <= '9')
         return c - '0';
     return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
-}
-
-static bool has_suffix(const char *start, const char *end, const char *suffix)
-{
-    size_t size = strlen(suffix);
-    return (size_t)(end - start) >= size && memcmp(end - size, suffix, size) == 0;
 }
 
 const char *line_start(const char *first, const char *at)
@@ -44,45 +36,23 @@ const char *line_after(const char *at, const char *end)
     return at + (at < end && *at == '\n');
 }
 
-static const char *end_of_text(Line *line)
+const char *before_line_break(const char *start, const char *end)
 {
-    const char *raw = line->raw, *end = raw + line->raw_size;
-    bool opens =
-        line->raw_size > strlen(JSON_START) && !memcmp(raw, JSON_START, strlen(JSON_START));
-    const char *closing = opens ? memmem(raw, line->raw_size, JSON_END, strlen(JSON_END)) : NULL;
-    line->in_json = closing != NULL;
-    if (closing) {
-        for (end = closing; has_suffix(raw, end, "\\n") || has_suffix(raw, end, "\\r");)
-            end -= 2;
-    }
-    while (end > raw && (end[-1] == '\n' || end[-1] == '\r'))
+    while (end > start && (end[-1] == '\n' || end[-1] == '\r'))
         end--;
     return end;
-}
-
-static char next_char(const char **at, const char *end, bool in_json)
-{
-    const char *from = *at;
-    if (!in_json || *from != '\\' || end - from < 2)
-        return *(*at)++;
-    if (from[1] == 'u' && end - from >= 6 && from[2] == '0' && from[3] == '0') {
-        *at += 6;
-        return (char)(digit_value(from[4]) * 16 + digit_value(from[5]));
-    }
-    *at += 2;
-    return (char)(from[1] == 't' ? '\t' : from[1]);
 }
 
 void line_clean(Line *line, const char *raw, size_t size)
 {
     line->raw = raw;
     line->raw_size = size;
-    const char *end = end_of_text(line);
+    const char *end = before_line_break(raw, raw + size);
     line->text_end = (size_t)(end - raw);
     char *out = line->text;
     enum { PLAIN, ESCAPED, IN_SEQUENCE } state = PLAIN;
     for (const char *at = raw; at < end;) {
-        char c = next_char(&at, end, line->in_json);
+        char c = *at++;
         if (state == IN_SEQUENCE)
             state = c >= '@' ? PLAIN : IN_SEQUENCE;
         else if (state == ESCAPED)

@@ -1,4 +1,4 @@
-/* One line of a log, without colours, line breaks and Docker's JSON wrapping. */
+/* One line of a log, without colours and line breaks. */
 #pragma once
 
 #include "log/trace.h"
@@ -13,13 +13,14 @@ typedef struct {
     const char *raw;
     size_t raw_size;
     size_t text_end; /* within `raw` */
-    bool in_json, answered;
+    bool answered;
     char text[LOG_LINE_MAX + 1];
 } Line;
 
 /* A line ends with LF, with CRs, or with CRs and an LF. */
 const char *line_start(const char *first, const char *at);
 const char *line_after(const char *at, const char *end);
+const char *before_line_break(const char *start, const char *end);
 
 /* `size` counts the line break, and is at most LOG_LINE_MAX. */
 void line_clean(Line *line, const char *raw, size_t size);

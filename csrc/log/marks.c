@@ -14,6 +14,8 @@
     X(1, '@', ' ', ' ')                                                                            \
     X(1, '@', ' ', '0')                                                                            \
     X(2, '*', '*', '*')                                                                            \
+    X(2, ' ', 'P', ' ') /* Kubernetes' partial line */                                             \
+    X(3, '"', ':', '[') /* journald's bytes */                                                     \
     X(3, '{', '{', '{')                                                                            \
     X(4, '=', '=', 'E')                                                                            \
     X(5, 'g', 'd', 'b')                                                                            \
@@ -109,11 +111,12 @@ static const char *skip(const char *at, const char *end)
 const char *find_mark(const char *at, const char *end)
 {
     enum { BLOCK_MAX = 64 };
+    const char *start = at;
     while (end - at > 2) {
         at = skip(at, end);
         for (int i = 0; i < BLOCK_MAX && end - at > 2; i++, at++) {
             char a = at[0], b = at[1], c = at[2];
-            if (IS_MARK)
+            if (IS_MARK && (a != '"' || (at > start && at[-1] == 'E'))) /* "MESSAGE":[ */
                 return at;
         }
     }

@@ -13,11 +13,6 @@ void markup_layout_free(MarkupLayout *layout)
     arena_free(&layout->arena);
 }
 
-static uint64_t line_position(const Scanner *scanner)
-{
-    return scanner->position + (uint64_t)(scanner->line.raw - scanner->bytes);
-}
-
 void end_trace(Scanner *scanner, LogTrace *trace)
 {
     size_t kept = 0;
@@ -37,7 +32,7 @@ LogTrace *trace_of(Scanner *scanner, LogFormat format, uint64_t writer)
         if (trace->format == format && trace->writer == writer) {
             trace->own_bytes += trace->lines_since ? scanner->line.raw_size : 0;
             trace->lines_since = 0;
-            trace->end = line_position(scanner) + scanner->line.raw_size;
+            trace->end = scanner->source.end;
             return trace;
         }
     }
@@ -60,9 +55,10 @@ LogTrace *begin_trace(Scanner *scanner, LogFormat format, uint64_t writer, const
         scanner->failed = true;
         return NULL;
     }
-    *trace = (LogTrace){.format = format, .writer = writer, .start = line_position(scanner)};
-    trace->end = trace->start + scanner->line.raw_size;
-    size_t before = min_u64((size_t)(scanner->line.raw - scanner->bytes), LAST_WORDS_REACH);
+    *trace = (LogTrace){.format = format, .writer = writer, .start = scanner->source.start};
+    trace->end = scanner->source.end;
+    size_t before =
+        min_u64((size_t)(scanner->line.raw - scanner->source.history), LAST_WORDS_REACH);
     if (scanner->wants_last_words && format != LOG_HANDLER && format != LOG_KERNEL)
         read_last_words(trace, scanner->line.raw - before, before,
                         (size_t)(body - scanner->line.text));
@@ -81,13 +77,13 @@ LogFrame *add_frame(Scanner *scanner, LogTrace *trace, const char *body)
     const Line *line = &scanner->line;
     if (!trace)
         return NULL;
-    const char *prefix = skip_bom(line->text);
+    const char *prefix = skip_bom(line->text + strnlen(line->text, scanner->source.header_size));
     LineEnd text = {
-        .end = line->answered ? 0 : line_position(scanner) + line->text_end,
+        .end = line->answered ? 0 : scanner->source.text_end,
         .prefix = arena_strndup(&trace->arena, prefix, body > prefix ? (size_t)(body - prefix) : 0),
         .tail = arena_strndup(&trace->arena, line->raw + line->text_end,
                               line->raw_size - line->text_end),
-        .in_json = line->in_json,
+        .wrapping = scanner->source.wrapping,
     };
     if (text.prefix && text.tail && VEC_PUSH(&trace->frames, (LogFrame){.text = text}))
         return VEC_LAST(&trace->frames);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "log/line.h"
+#include "log/unwrap.h"
 
 typedef struct {
     uint64_t start, end, linked_at, module_id;
@@ -21,6 +22,15 @@ typedef struct {
     VEC(MarkupMapping) mappings;
 } MarkupLayout;
 
+/* Where a line is. Positions count from the start of the log. */
+typedef struct {
+    uint64_t start, end;
+    uint64_t text_end;   /* 0 if nothing can be added there */
+    const char *history; /* the earlier lines, unwrapped, lie between this and Line.raw */
+    size_t header_size;  /* see InnerLine */
+    Wrapping wrapping;
+} LineSource;
+
 typedef struct {
     /* Gets each trace, which is then its own, once no more can belong to it. */
     void (*found)(void *context, LogTrace *trace);
@@ -37,7 +47,11 @@ typedef struct {
     bool failed;          /* memory ran out */
     VEC(LogTrace *) open; /* oldest first */
     MarkupLayout markup;
+    Unwrapper unwrapper;
+    uint64_t unwrapped_to; /* the position that its history reaches */
+    uint64_t wrapped_to;   /* the end of the last record that was wrapped, or 0 */
     Line line;
+    LineSource source; /* of that line */
 } Scanner;
 
 void markup_layout_free(MarkupLayout *layout);

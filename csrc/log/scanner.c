@@ -10,7 +10,11 @@
 #include "log/markup_lines.h"
 #include "log/sanitizer_lines.h"
 
-enum { WINDOW = LAST_WORDS_REACH + SCANNER_KEPT_MAX + SCANNER_PIECE, OWN_BYTES_MAX = 4 << 20 };
+enum {
+    LOOK_BACK = 8 * LAST_WORDS_REACH, /* a JSON record is many times the size of its line */
+    WINDOW = LOOK_BACK + SCANNER_KEPT_MAX + SCANNER_PIECE,
+    OWN_BYTES_MAX = 4 << 20,
+};
 
 /* How many other lines may stand between two of a trace's. Without a header, only a gap shows
  * where a trace ends. */
@@ -19,6 +23,8 @@ static const unsigned GAP_MAX[] = {
     [LOG_SANITIZER] = 32, [LOG_MARKUP] = 32, [LOG_KERNEL] = 2,
 };
 
+static void read_inner_line(void *context, const InnerLine *inner);
+
 Scanner *scanner_create(void (*found)(void *context, LogTrace *trace), void *context)
 {
     AUTO_FREE Scanner *scanner = allocated(calloc(1, sizeof *scanner));
@@ -26,6 +32,7 @@ Scanner *scanner_create(void (*found)(void *context, LogTrace *trace), void *con
         return NULL;
     scanner->found = found;
     scanner->context = context;
+    scanner->unwrapper = (Unwrapper){read_inner_line, scanner, LAST_WORDS_REACH};
     return TAKE(scanner);
 }
 
@@ -37,6 +44,7 @@ void scanner_destroy(Scanner *scanner)
         log_trace_destroy(*trace);
     VEC_FREE(&scanner->open);
     markup_layout_free(&scanner->markup);
+    unwrapper_free(&scanner->unwrapper);
     free(scanner->bytes);
     free(scanner);
 }
@@ -65,25 +73,78 @@ static void read_line(Scanner *scanner, const char *raw, size_t size)
     }
 }
 
+static uint64_t position_of(const Scanner *scanner, const char *at)
+{
+    return scanner->position + (uint64_t)(at - scanner->bytes);
+}
+
+static void read_inner_line(void *context, const InnerLine *inner)
+{
+    Scanner *scanner = context;
+    const char *end = inner->text + inner->size;
+    if (!scanner->open.count && find_mark(inner->text, end) == end)
+        return;
+    uint64_t text_end = inner->end ? position_of(scanner, inner->end) : 0;
+    uint64_t start = inner->start ? position_of(scanner, inner->start) : scanner->unwrapped_to;
+    scanner->source = (LineSource){start,          max_u64(text_end, start), text_end,
+                                   inner->history, inner->header_size,       inner->wrapping};
+    read_line(scanner, inner->text, inner->size);
+}
+
+/* Records without a mark were skipped, but they may hold the reason for a crash. */
+static void unwrap_skipped(Scanner *scanner, const char *record)
+{
+    uint64_t gap = position_of(scanner, record) - scanner->unwrapped_to;
+    size_t reach = min_u64((size_t)(record - scanner->bytes), LOOK_BACK);
+    const char *at = gap <= reach ? record - gap : line_after(record - reach, record);
+    scanner->unwrapper.is_quiet = true;
+    for (const char *next; at < record; at = next) {
+        next = line_after(at, record);
+        unwrap(&scanner->unwrapper, at, (size_t)(next - at));
+    }
+    scanner->unwrapper.is_quiet = false;
+}
+
+static void read_record(Scanner *scanner, const char *record, size_t size)
+{
+    uint64_t start = position_of(scanner, record);
+    bool wrapped = size <= RECORD_MAX && is_wrapped(&scanner->unwrapper, record, size);
+    bool follows_wrapped = scanner->wants_last_words && scanner->wrapped_to &&
+                           start - scanner->wrapped_to < LAST_WORDS_REACH;
+    if (!wrapped && !follows_wrapped) {
+        uint64_t text_end = position_of(scanner, before_line_break(record, record + size));
+        scanner->source = (LineSource){start, start + size, text_end, scanner->bytes};
+        read_line(scanner, record, size);
+        return;
+    }
+    if (scanner->wants_last_words)
+        unwrap_skipped(scanner, record);
+    scanner->unwrapped_to = start;
+    unwrap(&scanner->unwrapper, record, size);
+    scanner->unwrapped_to += size;
+    scanner->wrapped_to = wrapped ? start + size : scanner->wrapped_to;
+}
+
 static void read_lines(Scanner *scanner, const char *at, const char *end)
 {
     while (at < end) {
-        if (!scanner->open.count) {
+        if (!scanner->open.count && !has_partial_line(&scanner->unwrapper)) {
             const char *mark = find_mark(at, end);
             if (mark == end)
                 return;
             at = line_start(at, mark);
         }
         const char *next = line_after(at, end);
-        read_line(scanner, at, (size_t)(next - at));
+        read_record(scanner, at, (size_t)(next - at));
         at = next;
     }
 }
 
 char *scanner_room(Scanner *scanner, uint64_t needed)
 {
-    size_t kept_from = min_u64(needed - scanner->position,
-                               scanner->scanned - min_u64(scanner->scanned, LAST_WORDS_REACH));
+    size_t reach = scanner->wants_last_words ? LOOK_BACK : LAST_WORDS_REACH;
+    size_t kept_from =
+        min_u64(needed - scanner->position, scanner->scanned - min_u64(scanner->scanned, reach));
     memmove(scanner->bytes, scanner->bytes + kept_from, scanner->size - kept_from);
     scanner->position += kept_from;
     scanner->size -= kept_from;
@@ -114,10 +175,13 @@ void scanner_advance(Scanner *scanner, size_t size)
         read_lines(scanner, at, complete);
         at = complete;
     }
-    scanner->in_long_line |= end - at > LOG_LINE_MAX;
+    scanner->in_long_line |= end - at > RECORD_MAX;
     if (scanner->in_long_line && at < end)
         at = end - (end[-1] == '\r');
     scanner->scanned = (size_t)(at - scanner->bytes);
+    if (!size)
+        unwrap_rest(&scanner->unwrapper);
+    scanner->failed |= scanner->unwrapper.failed;
     while (!size && scanner->open.count)
         end_trace(scanner, scanner->open.items[0]);
 }

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/vec.h"
 #include "io/elf_headers.h"
+#include "log/wrapping.h"
 
 typedef enum {
     LOG_HANDLER,
@@ -36,8 +37,8 @@ typedef enum {
 typedef struct {
     uint64_t end;       /* counted from the start of the log; 0 if nothing is to be added */
     const char *prefix; /* the timestamp and the like */
-    const char *tail;   /* the rest of the line, with its line break */
-    bool in_json;
+    const char *tail;   /* its line break */
+    Wrapping wrapping;
 } LineEnd;
 
 /* What is unknown is NULL or 0. */

@@ -18,25 +18,24 @@ static bool is_plain(const char *name, size_t size)
     return !(odd & ones * 0x80);
 }
 
-/* A name must not act on a terminal, or end a JSON string. U+0080 to U+009F are controls too. */
-static void append_inert(Text *text, const char *name, bool in_json)
+/* A name must not act on a terminal. U+0080 to U+009F are controls too. */
+static void append_inert(Text *text, const char *name)
 {
     size_t size = strlen(name);
-    if (!in_json && is_plain(name, size)) {
+    if (is_plain(name, size)) {
         text_append(text, name, size);
         return;
     }
     for (const unsigned char *at = (const unsigned char *)name;;) {
         const unsigned char *start = at;
-        while (*at >= ' ' && *at != 0x7f && !(at[0] == 0xc2 && at[1] < 0xa0) &&
-               !(in_json && (*at == '"' || *at == '\\')))
+        while (*at >= ' ' && *at != 0x7f && !(at[0] == 0xc2 && at[1] < 0xa0))
             at++;
         text_append(text, start, (size_t)(at - start));
         if (!*at)
             return;
         if (*at == 0xc2 && at[1] >= 0x80)
             at++;
-        text_printf(text, in_json ? "\\\\x%02x" : "\\x%02x", *at++);
+        text_printf(text, "\\x%02x", *at++);
     }
 }
 
@@ -60,12 +59,13 @@ void annotate(Text *text, const Location *location, const LineEnd *line)
             text_add(text, line->prefix);
             text_add(text, "        " INLINED_MARK);
         }
-        append_inert(text, frame->function ?: "??", line->in_json);
+        append_inert(text, frame->function ?: "??");
         if (frame->file) {
             text_add(text, " at ");
-            append_inert(text, frame->file, line->in_json);
+            append_inert(text, frame->file);
         }
         if (frame->file && frame->line)
             append_number(text, frame->line);
     }
+    wrap_text(text, line->wrapping);
 }

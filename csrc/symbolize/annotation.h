@@ -10,5 +10,5 @@ static inline bool is_known(const Location *location)
     return location->frames[0].function || location->frames[0].file;
 }
 
-/* Appends what goes at line->end. */
+/* Appends what goes at line->end. For a line that is wrapped, `text` must be empty. */
 void annotate(Text *text, const Location *location, const LineEnd *line);

@@ -1,0 +1,25 @@
+/* Which values of a JSON log record are the log's text, and who wrote it. */
+#pragma once
+
+#include "base/vec.h"
+
+/* A string without its quotes, or an array of bytes without its brackets. */
+typedef struct {
+    const char *key, *start, *end;
+    size_t key_size;
+    bool is_bytes, in_array;
+} JsonValue;
+
+typedef struct {
+    VEC(JsonValue) texts; /* the message, then other values that hold lines */
+    uint64_t writer;      /* 0 if the record does not say */
+    bool is_partial;      /* the next record goes on with the same line */
+    bool is_stdout;
+} JsonRecord;
+
+/* Where the JSON record on this line starts, or NULL if it has none. */
+const char *json_record_start(const char *line, const char *end);
+/* `message_key` carries what earlier records showed about the message's key; it starts as 0. False
+ * when memory runs out. The caller frees record->texts. */
+MUST_USE bool json_record_read(const char *start, const char *end, uint64_t *message_key,
+                               JsonRecord *record);
