@@ -261,7 +261,9 @@ def test_bad_uploads_are_refused_or_listed(collector, shop):
         token = {"Authorization": f"Bearer {collector.tokens['upload']}"}
         link.request("POST", "/api/dumps", core[:-9], {**token, "Content-Length": len(core)})
         link.sock.shutdown(socket.SHUT_WR)
-        assert link.getresponse().status == 408
+        with pytest.raises(ConnectionError):
+            link.getresponse()
+    assert collector.send(core).status == 201
 
     fate = collector.upload(zstandard.decompress(core)[:70])
     assert fate["state"] == "failed"

@@ -2,49 +2,57 @@
 
 from __future__ import annotations
 
-from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from typing import Sequence
 
 from gdbext.collector import dumps
+from gdbext.collector.database import persistently
 from gdbext.collector.dumps import Arrival
 from gdbext.collector.settings import MIB
 from gdbext.collector.tasks import Tasks
 
 # A larger dump takes long enough to store and to read that none should wait behind it.
 SHARING_SIZE = MIB
+TOGETHER_MAX = 64
+LARGE_WRITERS = 4
 
 
 class Arrivals:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
-        self._waiting: deque[tuple[Arrival, Future[bool]]] = deque()
-        self._writer = ThreadPoolExecutor(1)  # its thread starts on first use, so after any fork
+        self._waiting: list[tuple[Arrival, asyncio.Future[bool]]] = []
+        self._writing: asyncio.Task[None] | None = None
+        # Their threads start on first use, so after any fork.
+        self._writer, self._large_writers = ThreadPoolExecutor(1), ThreadPoolExecutor(LARGE_WRITERS)
 
-    def store(self, arrival: Arrival) -> bool:
+    async def store(self, arrival: Arrival) -> bool:
         """Returns once it is on the disk: True unless these bytes have come before."""
+        loop = asyncio.get_running_loop()
         if arrival.dump.size > SHARING_SIZE:
-            return self._store([arrival])[0]
-        is_new: Future[bool] = Future()
+            return (await loop.run_in_executor(self._large_writers, self._store, [arrival]))[0]
+        is_new = loop.create_future()
         self._waiting.append((arrival, is_new))
-        self._writer.submit(self._store_waiting)
-        return is_new.result()
+        if not self._writing or self._writing.done():
+            self._writing = loop.create_task(self._store_waiting())
+        return bool(await asyncio.shield(is_new))
 
     def _store(self, arrivals: Sequence[Arrival]) -> list[bool]:
-        with self._tasks.database.writing() as db:
-            are_new = dumps.add(db, arrivals)
+        def add() -> list[bool]:
+            with self._tasks.database.writing() as db:
+                return dumps.add(db, arrivals)
+
+        are_new = persistently(add)
         self._tasks.queue_together([each.id for each, new in zip(arrivals, are_new) if new])
         return are_new
 
-    def _store_waiting(self) -> None:
-        taken = [self._waiting.popleft() for _ in range(len(self._waiting))]
-        if not taken:
-            return
-        try:
-            are_new = self._store([arrival for arrival, _ in taken])
-        except Exception as error:
-            for _, future in taken:
-                future.set_exception(error)
-            return
-        for (_, future), is_new in zip(taken, are_new):
-            future.set_result(is_new)
+    async def _store_waiting(self) -> None:
+        while taken := self._waiting[:TOGETHER_MAX]:
+            del self._waiting[:TOGETHER_MAX]
+            job = self._writer.submit(self._store, [arrival for arrival, _ in taken])
+            try:
+                for (_, future), is_new in zip(taken, await asyncio.wrap_future(job)):
+                    future.set_result(is_new)
+            except Exception as error:
+                for _, future in taken:
+                    future.set_exception(error)

@@ -8,16 +8,19 @@ import fcntl
 import itertools
 import os
 import sqlite3
+import time
 import zlib
-from typing import Any, Iterable, Iterator, Sequence
+from typing import Any, Callable, Iterable, Iterator, Sequence, TypeVar
 
 import sqlalchemy
 
 from gdbext.errors import Error, UsageError
 
 Row = Any
+Result = TypeVar("Result")
 MIGRATIONS = os.path.join(os.path.dirname(__file__), "migrations")
 CONNECTIONS = 32
+PATIENCE_S = 10
 SQLITE_OLDEST = (3, 35)
 PRAGMAS = (
     "journal_mode = WAL",
@@ -39,6 +42,18 @@ class Full(Unavailable):
 
 def is_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def persistently(job: Callable[[], Result]) -> Result:
+    """Repeats a job through a restart of the database, for senders that never try again."""
+    deadline = time.monotonic() + PATIENCE_S
+    while True:
+        try:
+            return job()
+        except Unavailable as error:
+            if isinstance(error, Full) or time.monotonic() > deadline:
+                raise
+        time.sleep(0.2)
 
 
 class Transaction:
@@ -110,7 +125,10 @@ class Database:
                 raise UsageError("write the database as postgresql://USER@HOST/NAME")
             self._faults += (psycopg.OperationalError, psycopg.ProgrammingError)
             self.engine = sqlalchemy.create_engine(
-                "postgresql+psycopg://", creator=lambda: psycopg.connect(url), **pool
+                "postgresql+psycopg://",
+                creator=lambda: psycopg.connect(url),
+                pool_pre_ping=True,  # the server may have closed an idle connection
+                **pool,
             )
         else:
             if sqlite3.sqlite_version_info < SQLITE_OLDEST:

@@ -29,6 +29,8 @@ LOG_MARKS = (
 # A decoder's memory grows with its output, so only a few at a time may go far.
 LIGHT_SIZE, HEAVY_WAIT_S = 16 * MIB, 20
 HEAVY_TURNS = threading.Semaphore(2)
+SMALL_SIZE = MIB
+_small_decoder = zstandard.ZstdDecompressor(max_window_size=8 * MIB)  # for the event loop's thread
 
 
 class Refused(Exception):
@@ -117,6 +119,23 @@ def _kind(content: Iterator[bytes]) -> str | None:
     return kind
 
 
+def _id(digest: Any) -> str:
+    return str(digest.hexdigest()[:32])
+
+
+def check_small_core(file: IO[bytes], size: int, settings: Settings) -> Dump | None:
+    """A quick `check` of the usual upload, a slim core. None for any other."""
+    if size > SMALL_SIZE:
+        return None
+    file.seek(0)
+    packed = file.read()
+    with contextlib.suppress(*DAMAGE):
+        plain = _small_decoder.stream_reader(packed, read_across_frames=True).read(SMALL_SIZE)
+        if len(plain) < min(SMALL_SIZE, settings.max_unpacked) and CORE.match(plain):
+            return Dump(file, _id(hashlib.sha256(packed)), len(packed), ".core.zst")
+    return None
+
+
 def check(file: IO[bytes], settings: Settings) -> Dump:
     file.seek(0)
     digest = hashlib.sha256()
@@ -132,4 +151,4 @@ def check(file: IO[bytes], settings: Settings) -> Dump:
     kind = _kind(_in_turn(blocks(unpack(file), settings.max_unpacked, refusal)))
     if not kind:
         raise Refused(415, "this is no core, minidump, apport file or crash log; send one of those")
-    return Dump(file, digest.hexdigest()[:32], size, kind + packing)
+    return Dump(file, _id(digest), size, kind + packing)

@@ -13,13 +13,14 @@ import html
 import json
 import logging
 import os
+import re
 import smtplib
 import ssl
 import time
 import urllib.request
 from email.message import EmailMessage
 from http.client import HTTPException
-from typing import NamedTuple, Sequence
+from typing import Callable, NamedTuple, Sequence
 from urllib.error import URLError
 from urllib.parse import unquote, urlsplit
 
@@ -27,6 +28,7 @@ from gdbext._native import report_text
 from gdbext.collector.database import Database, Transaction
 from gdbext.collector.settings import EVERYONE, Settings
 from gdbext.collector.site import settings_in
+from gdbext.errors import Error
 from gdbext.reports.saved import load_report
 
 log = logging.getLogger("gdbext.collector")
@@ -52,10 +54,22 @@ class Notice(NamedTuple):
     crashes: int
     url: str
 
-    @property
-    def summary(self) -> str:
-        where = " ".join(filter(None, (self.program, self.version))) or "a program"
-        return f"{HEADINGS[self.event]} in {where}: {self.title}"
+    def summary(self, quote: Callable[[str], str] = str) -> str:
+        """`quote` is applied to the parts that a crash's sender controls."""
+        where = " ".join(filter(None, (self.program, self.version)))
+        where = quote(where) if where else "a program"
+        return f"{HEADINGS[self.event]} in {where}: {quote(self.title)}"
+
+
+class Delivery(NamedTuple):
+    """One attempt at a notice, with the destinations that have not taken it yet."""
+
+    notice: Notice
+    hooks: list[str]
+    addresses: list[str]
+    report: str
+    attempts: int  # before this one
+    settings: Settings
 
 
 def add(db: Transaction, bug: str, event: str, turn: int, version: str, hold: bool = False) -> str:
@@ -75,7 +89,7 @@ def release(db: Transaction, bug: str, lacks_symbols: bool) -> str | None:
 
 
 def due(db: Transaction) -> list[str]:
-    return db.column("SELECT id FROM notices WHERE due <= ? LIMIT 1000", time.time())
+    return db.column("SELECT id FROM notices WHERE due <= ? ORDER BY due", time.time())
 
 
 def _routed(routes: Sequence[tuple[str, str]], owners: Sequence[str]) -> list[str]:
@@ -87,9 +101,15 @@ def _routed(routes: Sequence[tuple[str, str]], owners: Sequence[str]) -> list[st
     return list(dict.fromkeys(found))
 
 
+def _as_code(text: str) -> str:
+    """A Markdown code span, in which a chat service makes no link, mention or emphasis."""
+    # Slack acts on <!channel> even there, and Discord on @everyone.
+    text = re.sub(r"@(?=everyone|here)", "@\u200b", html.escape(text, quote=False))
+    return "`" + text.replace("`", "'").rstrip("\\") + "`"
+
+
 def _post(url: str, notice: Notice) -> None:
-    # Chat services show `text`, and take <...> in it for links and mentions.
-    text = f"{html.escape(notice.summary, quote=False)} {' '.join(notice.owners)} {notice.url}"
+    text = f"{notice.summary(_as_code)} {' '.join(notice.owners)} {notice.url}"
     body = json.dumps({"schema": 1, **notice._asdict(), "text": text}).encode()
     headers = {"Content-Type": "application/json", "Idempotency-Key": notice.id}
     # With no handler for redirects, a notice goes only where it was configured to.
@@ -118,13 +138,13 @@ def _mail(address: str, notice: Notice, report: str, settings: Settings) -> None
     message = EmailMessage(email.policy.SMTP)
     message["From"], message["To"] = settings.mail_from, address
     # A mail reader would decode what looks like an encoded word.
-    message["Subject"] = notice.summary[:200].replace("=?", "= ?")
+    message["Subject"] = notice.summary()[:200].replace("=?", "= ?")
     message["Date"] = email.utils.formatdate()
     message["Message-ID"] = f"<{notice.id}@gdbext.invalid>"
     message["Auto-Submitted"] = "auto-generated"
     lines = report_text(load_report(report.encode(), notice.bug)).splitlines()[:REPORT_LINES]
     owners = f"Owners: {' '.join(notice.owners) or 'none'}"
-    message.set_content("\n".join([notice.summary, owners, notice.url, "", *lines]))
+    message.set_content("\n".join([notice.summary(), owners, notice.url, "", *lines]))
 
     server, context = urlsplit(settings.smtp), ssl.create_default_context()
     host = server.hostname or ""
@@ -151,19 +171,21 @@ def _advice(error: Exception, is_hook: bool) -> str:
     return "check --webhook" if is_hook else "check --smtp, --mail and --mail-from"
 
 
-def deliver(database: Database, id: str) -> None:
-    """The caller has the claim on it."""
-    with database.reading() as db:
-        settings = settings_in(db)
-        row = db.row(
-            "SELECT event, version, bugs.id, title, program, owners, count, report, delivered, "
-            "attempts FROM notices JOIN bugs ON bugs.id = notices.bug "
-            "JOIN examples ON examples.bug = bugs.id WHERE notices.id = ? AND due <= ?",
-            id,
-            time.time(),
-        )
+def _mark(place: str) -> str:
+    return hashlib.sha256(place.encode()).hexdigest()[:16]
+
+
+def prepare(db: Transaction, id: str) -> Delivery | None:
+    """None if the notice or its bug is gone."""
+    settings = settings_in(db)
+    row = db.row(
+        "SELECT event, version, bugs.id, title, program, owners, count, report, delivered, "
+        "attempts FROM notices JOIN bugs ON bugs.id = notices.bug "
+        "JOIN examples ON examples.bug = bugs.id WHERE notices.id = ?",
+        id,
+    )
     if not row:
-        return
+        return None
     event, version, bug, title, program, owners, count, report, delivered, attempts = row
     link = f"{settings.url}/bugs/{bug}"
     notice = Notice(id, event, version, bug, title, program, owners.split(), count, link)
@@ -171,30 +193,41 @@ def deliver(database: Database, id: str) -> None:
     hooks = _routed(settings.webhooks, whose)
     direct = [(owner, owner) for owner in notice.owners if not owner.startswith("@")]
     addresses = _routed([*settings.addresses, *direct], whose) if settings.smtp else []
-    failed = False
-    for place in (*hooks, *addresses):
-        mark = hashlib.sha256(place.encode()).hexdigest()[:16]
-        if mark in delivered:
-            continue
-        # While this cannot be written, neither could the delivery, and it would be repeated.
-        with database.writing() as db:
-            db.run("UPDATE notices SET attempts = ? WHERE id = ?", attempts + 1, id)
-        try:
-            if place in hooks:
-                _post(place, notice)
-            else:
-                _mail(place, notice, report, settings)
-        except (OSError, HTTPException, ValueError) as error:
-            name = urlsplit(place).hostname if place in hooks else place  # the path is a secret
-            advice = _advice(error, place in hooks)
-            log.warning("cannot tell %s of the bug %s: %s; %s", name, bug, error, advice)
-            failed = True
-            continue
-        with database.writing() as db:
-            db.run("UPDATE notices SET delivered = delivered || ? WHERE id = ?", f"{mark} ", id)
+    hooks, addresses = (
+        [to for to in each if _mark(to) not in delivered] for each in (hooks, addresses)
+    )
+    return Delivery(notice, hooks, addresses, report, attempts, settings)
+
+
+def send(database: Database, delivery: Delivery, place: str) -> bool:
+    """Returns False if it must be tried again."""
+    notice, is_hook = delivery.notice, place in delivery.hooks
+    # If this cannot be written, neither could the delivery be, and it would be repeated.
     with database.writing() as db:
-        if failed and attempts + 1 < ATTEMPTS:
+        sql = "UPDATE notices SET attempts = ? WHERE id = ?"
+        if not db.run(sql, delivery.attempts + 1, notice.id):
+            return True  # withdrawn while it waited for its turn
+    try:
+        if is_hook:
+            _post(place, notice)
+        else:
+            _mail(place, notice, delivery.report, delivery.settings)
+    except (OSError, HTTPException, ValueError, Error) as error:
+        name = urlsplit(place).hostname if is_hook else place  # the path is a secret
+        advice = _advice(error, is_hook)
+        log.warning("cannot tell %s of the bug %s: %s; %s", name, notice.bug, error, advice)
+        return False
+    with database.writing() as db:
+        sql = "UPDATE notices SET delivered = delivered || ? WHERE id = ?"
+        db.run(sql, f"{_mark(place)} ", notice.id)
+    return True
+
+
+def finish(database: Database, delivery: Delivery, is_sent: bool) -> None:
+    id, attempts = delivery.notice.id, delivery.attempts
+    with database.writing() as db:
+        if is_sent or attempts + 1 >= ATTEMPTS:
+            db.run("DELETE FROM notices WHERE id = ?", id)
+        else:
             pause = min(FIRST_PAUSE_S * 2**attempts, LONGEST_PAUSE_S)
             db.run("UPDATE notices SET due = ? WHERE id = ?", time.time() + pause, id)
-        else:
-            db.run("DELETE FROM notices WHERE id = ?", id)

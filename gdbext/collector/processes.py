@@ -1,4 +1,4 @@
-"""Runs the web server (gunicorn) and the workers (Huey's consumer), and restarts one that dies."""
+"""Runs the web server, the workers and the courier of notices, and restarts one that dies."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ import socket
 import tempfile
 from typing import Any, Callable, Sequence
 
-from gunicorn.app.base import BaseApplication  # type: ignore[import-untyped]
 from huey.consumer import Consumer, Scheduler  # type: ignore[import-untyped]
 
 from gdbext._native import servers
@@ -24,7 +23,6 @@ log = logging.getLogger("gdbext.collector")
 Service = Callable[[], None]
 
 PR_SET_PDEATHSIG = 1
-THREADS = 32
 GRACE_S = 10
 STOPS = (signal.SIGTERM, signal.SIGINT)
 
@@ -70,30 +68,6 @@ def listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         cause = str(error.strerror or error).partition(" (while")[0]
         raise Error(f"cannot listen on {host}:{port}: {cause}; correct --host or --port") from None
-
-
-class WebServer(BaseApplication):  # type: ignore[misc]
-    def __init__(self, app: object, listener: socket.socket, **options: object) -> None:
-        self._app = app
-        self._options = {
-            "bind": f"fd://{os.dup(listener.fileno())}",
-            # One process, so that the rate limit is exact. It does little but wait for the disk.
-            "workers": 1,
-            "worker_class": "gthread",
-            "threads": THREADS,
-            "graceful_timeout": GRACE_S // 2,
-            "loglevel": "warning",
-            "control_socket_disable": True,
-            **options,
-        }
-        super().__init__()
-
-    def load_config(self) -> None:
-        for name, value in self._options.items():
-            self.cfg.set(name, value)
-
-    def load(self) -> object:
-        return self._app
 
 
 class _Scheduler(Scheduler):  # type: ignore[misc]

@@ -18,7 +18,7 @@ from typing import Any, Callable, Iterable, Sequence
 import huey  # type: ignore[import-untyped]
 
 from gdbext._native import servers
-from gdbext.collector import builds, crashes, dumps, ledger, notices
+from gdbext.collector import builds, crashes, dumps, ledger
 from gdbext.collector.analyser import SEARCH_FAILED, Analyser, Analysis, Outcome, open_session
 from gdbext.collector.database import Unavailable
 from gdbext.collector.settings import Settings
@@ -72,7 +72,6 @@ class Tasks:
         self.site, self.database = site, site.database
         self.huey = _open_queue(site)
         self._analyse = self.huey.task()(_put_off_on_failure(self.analyse))
-        self._notify = self._task(self.notify, self.huey.task(priority=URGENT))
         for job, period_s, priority in (
             (self.recover, PERIOD_S, URGENT),
             (self.tidy, 10, URGENT),
@@ -140,7 +139,7 @@ class Tasks:
 
     def _enter(self, outcomes: dict[str, Outcome], settings: Settings, symbols: str) -> list[str]:
         """Returns the dumps that must be read again."""
-        again, due = [], []
+        again = []
         with self.database.ledger(durable=False) as db:
             have_symbols_come = shared(db, "symbols") != symbols
             for id, outcome in outcomes.items():
@@ -150,7 +149,7 @@ class Tasks:
                     if outcome.lacking and have_symbols_come:
                         again.append(id)
                     else:
-                        due.append(ledger.enter(db, crash, outcome, settings.keep))
+                        ledger.enter(db, crash, outcome, settings.keep)
                     continue
                 # A process may die through no fault of the dump.
                 sql = "UPDATE dumps SET attempts = attempts + 1 WHERE id = ? RETURNING attempts"
@@ -158,12 +157,7 @@ class Tasks:
                     again.append(id)
                 else:
                     ledger.enter_failure(db, crash, outcome.reason)
-        for notice in filter(None, due):
-            self._notify(notice)
         return again
-
-    def notify(self, id: str) -> None:
-        notices.deliver(self.database, id)
 
     def recover(self) -> None:
         now, is_idle = time.time(), not self.huey.pending_count()
@@ -171,14 +165,11 @@ class Tasks:
         with self.database.reading() as db:
             sql = "SELECT id FROM dumps WHERE queued > 0 AND queued < ? ORDER BY queued LIMIT ?"
             lost = db.column(sql, waited, REQUEUED_AT_ONCE if is_idle else 10)
-            due = notices.due(db)
         if lost:
             with self.database.ledger(durable=False) as db:
                 sql = "UPDATE dumps SET queued = ? WHERE id = ? AND queued > 0"
                 db.run_many(sql, [(now, id) for id in lost])
             self.queue(lost)
-        for id in due:
-            self._notify(id)
 
     def _lacking(self) -> list[tuple[str, float]]:
         with self.database.reading() as db:

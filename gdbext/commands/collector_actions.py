@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import socket
+import ssl
 import time
 from argparse import Namespace
 from typing import Callable
@@ -37,29 +38,28 @@ def _settings(args: Namespace, site: Site, url: str) -> Settings:
     )
 
 
-def _check_tls(args: Namespace) -> None:
-    import ssl
-
+def _tls(args: Namespace) -> ssl.SSLContext:
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(args.tls_cert, args.tls_key)
+        tls.load_cert_chain(args.tls_cert, args.tls_key)
     except OSError as error:
         raise Error(
             f"cannot use the certificate: {error.strerror}; "
             "give --tls-cert and --tls-key files in PEM form that belong together"
         ) from None
+    return tls
 
 
 def serve(args: Namespace, host: Host) -> None:
-    from gdbext.collector import owners, processes
+    from gdbext.collector import courier, owners, processes
     from gdbext.collector.tasks import Tasks
-    from gdbext.collector.web import app, context
+    from gdbext.collector.web import app, context, server
 
     if args.addresses and not args.smtp:
         raise UsageError("--mail needs a server; add --smtp smtp://HOST")
     if args.tls_key and not args.tls_cert:
         raise UsageError("--tls-key needs its certificate; add --tls-cert")
-    if args.tls_cert:
-        _check_tls(args)
+    tls = _tls(args) if args.tls_cert else None
     site = _site(args)
     processes.prepare(site)
     listener = processes.listen(args.host, args.port)
@@ -72,22 +72,26 @@ def serve(args: Namespace, host: Host) -> None:
         for line, reason in owners.adopt(db, codeowners):
             host.say(f"{codeowners}:{line}: skipped: {reason}; correct or remove the line")
     tasks = Tasks(site)
-    application = app.create(context.Context(tasks, settings), args.behind_proxy)
+    here = context.Context(tasks, settings, args.behind_proxy)
+    application = app.create(here)
 
     def web() -> None:
-        tls = {"certfile": args.tls_cert, "keyfile": args.tls_key}
-        processes.WebServer(application, listener, **tls).run()
+        server.run(here, application, listener, tls)
 
     def work() -> None:
         listener.close()
         processes.work(tasks, args.jobs)
 
-    services = [web, work] if args.jobs else [web]
+    def notify() -> None:
+        listener.close()
+        courier.run(site.database)
+
+    services = [web, work, notify] if args.jobs else [web]
     processes.supervise(site, services, lambda: host.say(f"Listening on {url}"))
 
 
 def worker(args: Namespace, host: Host) -> None:
-    from gdbext.collector import processes
+    from gdbext.collector import courier, processes
     from gdbext.collector.tasks import Tasks
 
     if not args.jobs:
@@ -96,7 +100,8 @@ def worker(args: Namespace, host: Host) -> None:
     processes.prepare(site)
     tasks = Tasks(site)
     ready = f"Analysing up to {args.jobs} dumps at a time"
-    processes.supervise(site, [lambda: processes.work(tasks, args.jobs)], lambda: host.say(ready))
+    services = [lambda: processes.work(tasks, args.jobs), lambda: courier.run(site.database)]
+    processes.supervise(site, services, lambda: host.say(ready))
 
 
 def token(args: Namespace, host: Host) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hmac
-import re
 from typing import Any, Callable, TypeVar
 
 from flask import current_app, g, redirect, request, url_for
@@ -17,7 +16,6 @@ View = TypeVar("View", bound=Callable[..., Any])
 
 ANYONE = "anyone"
 LOGIN_COOKIE, VISITOR_COOKIE = "gdbext_login", "gdbext_visitor"
-SENTRY_KEY = re.compile(r"sentry_key=\s*([^\s,]+)")
 
 
 def needs(right: str) -> Callable[[View], View]:
@@ -52,10 +50,16 @@ def _presented(right: str) -> str | None:
     # Stock gdb can send a token as the password in a URL.
     if right == "symbols" and scheme.lower() == "basic" and request.authorization:
         return request.authorization.password or request.authorization.username
-    if right == "upload":
-        found = SENTRY_KEY.search(request.headers.get("X-Sentry-Auth", secret))
-        return found[1] if found else request.args.get("sentry_key")
     return None
+
+
+def require(token: tokens.Token | None, right: str) -> tokens.Token:
+    if not token:
+        raise Refused(401, "the token is missing, wrong or revoked; see `gdbext collector token`")
+    if not token.may(right):
+        roles = " or ".join(role for role, rights in tokens.RIGHTS.items() if right in rights)
+        raise Refused(403, f"a token for {token.role} may not do this; use one for {roles}")
+    return token
 
 
 def guard() -> Response | None:
@@ -65,19 +69,16 @@ def guard() -> Response | None:
     if right == ANYONE:
         return None
     secret = _presented(right)
-    cookie = request.cookies.get(LOGIN_COOKIE) if secret is None and right != "upload" else None
+    cookie = request.cookies.get(LOGIN_COOKIE) if secret is None else None
     with context().database.reading() as db:
         token = tokens.find_login(db, cookie) if cookie else tokens.find(db, secret or "")
-    if not token:
-        if secret is None and request.method == "GET" and is_browser():
-            return redirect(url_for("pages.login", next=request.full_path.rstrip("?")))
-        raise Refused(401, "the token is missing, wrong or revoked; see `gdbext collector token`")
-    g.token = token
-    if cookie:
-        g.form_key = form_key(cookie)
-    if not token.may(right):
-        roles = " or ".join(role for role, rights in tokens.RIGHTS.items() if right in rights)
-        raise Refused(403, f"a token for {token.role} may not do this; use one for {roles}")
+    if not token and secret is None and request.method == "GET" and is_browser():
+        return redirect(url_for("pages.login", next=request.full_path.rstrip("?")))
+    if token:
+        g.token = token
+        if cookie:
+            g.form_key = form_key(cookie)
+    require(token, right)
     if cookie and request.method not in ("GET", "HEAD"):
         check_form(LOGIN_COOKIE)
     return None

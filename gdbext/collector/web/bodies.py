@@ -2,52 +2,77 @@
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
 import gzip
 import tempfile
-from typing import IO, Any, Callable
+from typing import IO, Any, AsyncIterator, Callable
 
-from flask import request
-from werkzeug.exceptions import ClientDisconnected
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from gdbext.collector import intake
 from gdbext.collector.intake import Refused
 from gdbext.collector.settings import MIB
-from gdbext.collector.web.context import context
+from gdbext.collector.web.context import CONTEXT
 
+SILENCE_S = 60
+IN_MEMORY = MIB
 DECODERS: dict[str, Callable[[IO[bytes]], Any]] = {
-    "identity": lambda stream: stream,
     "gzip": gzip.open,
     "x-gzip": gzip.open,
     "zstd": lambda stream: intake.unzstd(stream, window=128 * MIB),
 }
+CUT_OFF = (asyncio.TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError)
 
 
 def spool() -> IO[bytes]:
-    return tempfile.SpooledTemporaryFile(4 * MIB)
+    return tempfile.SpooledTemporaryFile(IN_MEMORY)
 
 
-def receive(file: IO[bytes], limit: int, option: str = "") -> int:
-    """Writes the body to `file`, rewinds that, and returns the size."""
-    refusal = intake.too_large("the upload", limit, option)
+async def blocks(request: web.Request, limit: int, refusal: Refused) -> AsyncIterator[bytes]:
+    """The body as it was sent."""
     if (request.content_length or 0) > limit:
         raise refusal
-    context().need_room(request.content_length or 0)
-    decode = DECODERS.get(request.headers.get("Content-Encoding", "identity").lower())
-    if not decode:
-        raise Refused(415, "this Content-Encoding is not understood; use gzip, zstd or none")
-    request.max_content_length = limit + 1
-    stream = request.stream
+    stream = request.content
+    while not stream.at_eof():
+        try:
+            block = stream.read_nowait() or await asyncio.wait_for(stream.readany(), SILENCE_S)
+        except CUT_OFF:
+            # Not a 400, on which a sender would give the dump up.
+            raise Refused(408, "the body was cut off; send it again") from None
+        limit -= len(block)
+        if limit < 0:
+            raise refusal
+        yield block
+
+
+def _decode(encoding: str, sent: IO[bytes], file: IO[bytes], limit: int, refusal: Refused) -> None:
+    sent.seek(0)
     try:
-        for block in intake.blocks(decode(stream), limit, refusal):
+        for block in intake.blocks(DECODERS[encoding](sent), limit, refusal):
             file.write(block)
-        is_whole = stream.tell() >= (request.content_length or 0)
     except intake.DAMAGE:
         raise Refused(400, "the body is not in its Content-Encoding; send it again") from None
-    except ClientDisconnected:
-        is_whole = False
-    # Not a 400, on which a sender would give the dump up.
-    if not is_whole:
-        raise Refused(408, "the body was cut off; send it again")
+
+
+async def receive(request: web.Request, file: IO[bytes], limit: int, option: str = "") -> int:
+    """Writes the body to `file`, rewinds that, and returns the size."""
+    here, refusal = request.app[CONTEXT], intake.too_large("the upload", limit, option)
+    if (request.content_length or 0) > limit:
+        raise refusal
+    here.need_room(request.content_length or 0)
+    encoding = request.headers.get("Content-Encoding", "identity").lower()
+    if encoding != "identity" and encoding not in DECODERS:
+        raise Refused(415, "this Content-Encoding is not understood; use gzip, zstd or none")
+    with spool() if encoding in DECODERS else contextlib.nullcontext(file) as sent:
+        async for block in blocks(request, limit, refusal):
+            if sent.tell() + len(block) <= IN_MEMORY:
+                sent.write(block)
+            else:
+                await here.in_thread(len(block), sent.write, block)
+        if encoding in DECODERS:
+            await here.in_thread(sent.tell(), _decode, encoding, sent, file, limit, refusal)
     size = file.tell()
     file.seek(0)
     return size

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import shutil
 import threading
 import time
-from typing import Hashable, cast
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Callable, Hashable, TypeVar, cast
 
+from aiohttp.web import AppKey
 from flask import current_app
 from prometheus_client import CollectorRegistry, Counter
 
@@ -18,6 +21,9 @@ from gdbext.collector.tasks import Tasks
 # Analysis is what frees space, and needs some itself.
 RESERVE = 32 * MIB
 SENDERS_MAX = 100_000
+SMALL_BODY, SMALL_THREADS, LARGE_THREADS = 4 * MIB, 16, 4
+
+Result = TypeVar("Result")
 
 
 class RateLimit:
@@ -39,19 +45,29 @@ class RateLimit:
 
 
 class Context:
-    def __init__(self, tasks: Tasks, settings: Settings) -> None:
-        self.tasks, self.settings = tasks, settings
+    def __init__(self, tasks: Tasks, settings: Settings, behind_proxy: bool) -> None:
+        self.tasks, self.settings, self.behind_proxy = tasks, settings, behind_proxy
         self.site, self.database = tasks.site, tasks.database
         self.arrivals = Arrivals(tasks)
         self.rate = RateLimit(settings.rate)
         self.registry = CollectorRegistry()
         self.uploads = Counter("gdbext_uploads", "Uploads.", ["result"], registry=self.registry)
         self.refusals = Counter("gdbext_refusals", "Errors.", ["status"], registry=self.registry)
+        self._small_jobs = ThreadPoolExecutor(SMALL_THREADS)
+        self._large_jobs = ThreadPoolExecutor(LARGE_THREADS)
+
+    async def in_thread(self, size: int, job: Callable[..., Result], *arguments: Any) -> Result:
+        """Runs a job on `size` bytes. Large jobs have their own threads, and delay no others."""
+        threads = self._small_jobs if size <= SMALL_BODY else self._large_jobs
+        return await asyncio.wrap_future(threads.submit(job, *arguments))
 
     def need_room(self, size: int) -> None:
         # The bytes pass through a temporary file or SQLite's log on their way.
         if shutil.disk_usage(self.site.folder).free < 2 * size + RESERVE:
             raise Full("the collector's disk is full; free some space")
+
+
+CONTEXT = AppKey("gdbext", Context)
 
 
 def context() -> Context:

@@ -5,15 +5,18 @@ from __future__ import annotations
 import os
 import re
 import tempfile
+from urllib.parse import unquote
 
-from flask import Blueprint, request, send_file
+from aiohttp import web
+from flask import Blueprint, send_file
 from flask.typing import ResponseReturnValue
 
 from gdbext.collector.intake import Refused
 from gdbext.collector.settings import GIB, MIB
 from gdbext.collector.web import bodies
 from gdbext.collector.web.access import needs
-from gdbext.collector.web.context import context
+from gdbext.collector.web.admission import admit
+from gdbext.collector.web.context import CONTEXT, Context, context
 from gdbext.paths import exists
 from gdbext.store import inventory
 from gdbext.store.base import BUILD_ID, key
@@ -21,7 +24,7 @@ from gdbext.store.inventory import ElfFile
 from gdbext.store.sources import plain
 
 routes = Blueprint("symbols", __name__)
-PLACE = "/buildid/<build>/<path:name>"
+publishing = web.RouteTableDef()
 BY_BUILD_ID = ("debuginfo", "executable")
 NAME = re.compile(r"debuginfo|executable|dwp|(units|sources|labels/[^/\0]+)\.json|source/[^\0]+")
 ELF_MAX, OTHER_MAX = 32 * GIB, 64 * MIB
@@ -40,7 +43,7 @@ def _key(build: str, name: str) -> str:
     return key(build.lower(), name)
 
 
-@routes.get(PLACE, merge_slashes=False)
+@routes.get("/buildid/<build>/<path:name>", merge_slashes=False)
 @needs("symbols")
 def download(build: str, name: str) -> ResponseReturnValue:
     path = context().site.store.path(_key(build, name))
@@ -52,29 +55,38 @@ def download(build: str, name: str) -> ResponseReturnValue:
     return reply
 
 
-@routes.put(PLACE, merge_slashes=False)
-@needs("publish")
-def publish(build: str, name: str) -> ResponseReturnValue:
-    place, build, here = _key(build, name), build.lower(), context()
-    only_first = request.headers.get("If-None-Match") == "*"
-    with tempfile.NamedTemporaryFile() as file:
-        bodies.receive(file, ELF_MAX if name in (*BY_BUILD_ID, "dwp") else OTHER_MAX)
-        new = inventory.inspect(file.name).readable() if name in BY_BUILD_ID else None
-        if new and (new.defect or new.build_id != build):
-            raise Refused(400, "this is no whole ELF file with that build ID; publish it again")
+def _put(here: Context, build: str, name: str, path: str, only_first: bool) -> bool:
+    """Returns whether the file was written."""
+    new = inventory.inspect(path).readable() if name in BY_BUILD_ID else None
+    if new and (new.defect or new.build_id != build):
+        raise Refused(400, "this is no whole ELF file with that build ID; publish it again")
 
-        def replaces(there: ElfFile) -> bool:
-            is_wrong = bool(there.defect) or there.build_id != build
-            is_fuller = not new or is_wrong or new.richness >= there.richness
-            return is_fuller and not only_first
+    def replaces(there: ElfFile) -> bool:
+        is_wrong = bool(there.defect) or there.build_id != build
+        is_fuller = not new or is_wrong or new.richness >= there.richness
+        return is_fuller and not only_first
 
-        try:
-            written = here.site.store.put([place], file.name, replaces)
-        except (FileExistsError, IsADirectoryError, NotADirectoryError):
-            raise Refused(
-                409, "a file and a folder cannot share this name; rename one of the sources"
-            ) from None
+    try:
+        written = here.site.store.put([_key(build, name)], path, replaces)
+    except (FileExistsError, IsADirectoryError, NotADirectoryError):
+        raise Refused(
+            409, "a file and a folder cannot share this name; rename one of the sources"
+        ) from None
     here.site.store.settle()
     if new:
         here.tasks.symbols_arrived(build)
-    return "", 201 if written else 412 if only_first else 200
+    return written
+
+
+@publishing.put(r"/buildid/{build}/{name:[\s\S]+}")
+async def publish(request: web.Request) -> web.Response:
+    await admit(request, "publish")
+    here, build = request.app[CONTEXT], request.match_info["build"].lower()
+    name = unquote(request.rel_url.raw_path.split("/", 3)[3])
+    _key(build, name)  # refuses a wrong name before its file is sent
+    only_first = request.headers.get("If-None-Match") == "*"
+    with tempfile.NamedTemporaryFile() as file:
+        limit = ELF_MAX if name in (*BY_BUILD_ID, "dwp") else OTHER_MAX
+        size = await bodies.receive(request, file, limit)
+        written = await here.in_thread(size, _put, here, build, name, file.name, only_first)
+    return web.Response(status=201 if written else 412 if only_first else 200)

@@ -5,77 +5,93 @@ from __future__ import annotations
 import uuid
 from typing import IO
 
-from flask import Blueprint, g, request
-from flask.typing import ResponseReturnValue
+from aiohttp import web
 from werkzeug.exceptions import TooManyRequests
 from werkzeug.formparser import FormDataParser
+from werkzeug.http import parse_options_header
 
 from gdbext.collector import intake
 from gdbext.collector.crash_context import CrashContext
 from gdbext.collector.dumps import Arrival
-from gdbext.collector.intake import Refused
+from gdbext.collector.intake import Dump, Refused
+from gdbext.collector.tokens import Token
 from gdbext.collector.web import bodies, sentry
-from gdbext.collector.web.access import needs
-from gdbext.collector.web.context import context
+from gdbext.collector.web.admission import admit, sender_address
+from gdbext.collector.web.context import CONTEXT
 
-routes = Blueprint("uploads", __name__)
+routes = web.RouteTableDef()
+SENDER = web.RequestKey("sender", Token)
 
 
-def _receive(body: IO[bytes]) -> int:
-    if wait_s := context().rate.wait_s((g.token.id, request.remote_addr)):
+async def _receive(request: web.Request, body: IO[bytes]) -> int:
+    here, token = request.app[CONTEXT], await admit(request, "upload")
+    request[SENDER] = token
+    if wait_s := here.rate.wait_s((token.id, sender_address(request))):
         raise TooManyRequests("too many uploads from this address; try later", retry_after=wait_s)
-    return bodies.receive(body, context().settings.max_upload, "--max-upload")
+    return await bodies.receive(request, body, here.settings.max_upload, "--max-upload")
 
 
-def _store(file: IO[bytes], name: str, version: str) -> tuple[str, bool]:
+async def _check(request: web.Request, file: IO[bytes], size: int) -> Dump:
+    here = request.app[CONTEXT]
+    return intake.check_small_core(file, size, here.settings) or await here.in_thread(
+        size, intake.check, file, here.settings
+    )
+
+
+async def _store(request: web.Request, dump: Dump, name: str, version: str) -> tuple[str, bool]:
     """Returns the crash's id, and whether it is new."""
-    here = context()
-    dump = intake.check(file, here.settings)
-    version = version or request.args.get("version", "")
-    arrival = Arrival(dump, CrashContext(g.token.sends_to, name, release=version))
-    is_new = here.arrivals.store(arrival)
+    here = request.app[CONTEXT]
+    version = version or request.query.get("version", "")
+    arrival = Arrival(dump, CrashContext(request[SENDER].sends_to, name, release=version))
+    is_new = await here.arrivals.store(arrival)
     here.uploads.labels("stored" if is_new else "repeated").inc()
     return arrival.id, is_new
 
 
 @routes.post("/api/dumps")
-@needs("upload")
-def dump() -> ResponseReturnValue:
+async def dump(request: web.Request) -> web.Response:
     with bodies.spool() as body:
-        _receive(body)
-        id, is_new = _store(body, request.args.get("name", ""), "")
-    return {"id": id}, 201 if is_new else 200
+        checked = await _check(request, body, await _receive(request, body))
+        id, is_new = await _store(request, checked, request.query.get("name", ""), "")
+    return web.json_response({"id": id}, status=201 if is_new else 200)
 
 
-@routes.post("/api/<project>/minidump/", strict_slashes=False)
-@needs("upload")
-def minidump(project: str) -> ResponseReturnValue:
+@routes.post("/api/{project}/minidump")
+@routes.post("/api/{project}/minidump/")
+async def minidump(request: web.Request) -> web.Response:
     with bodies.spool() as body:
-        size = _receive(body)
-        if request.mimetype == "multipart/form-data":
+        size = await _receive(request, body)
+        kind, options = parse_options_header(request.headers.get("Content-Type"))
+        file, name, version = body, "", ""
+        if kind.lower() == "multipart/form-data":
             parser = FormDataParser(
                 max_form_memory_size=4 * sentry.EVENT_MAX, max_form_parts=sentry.ITEMS_MAX
             )
-            _, fields, files = parser.parse(body, request.mimetype, size, request.mimetype_params)
+            _, fields, files = await request.app[CONTEXT].in_thread(
+                size, parser.parse, body, kind.lower(), size, options
+            )
             part = files.get(sentry.MINIDUMP_PART)
             if part is None:
                 raise Refused(400, f"the form has no file named {sentry.MINIDUMP_PART}; add it")
-            id, _ = _store(part.stream, part.filename or "", sentry.version_in_form(fields, files))
-        else:
-            id, _ = _store(body, "", "")
+            file, name = part.stream, part.filename or ""
+            version = sentry.version_in_form(fields, files)
+        checked = await _check(request, file, size)
+        id, _ = await _store(request, checked, name, version)
     # Crashpad takes any status but 200 for a failure, and keeps the text as the report's id.
-    return str(uuid.UUID(id)), 200, {"Content-Type": "text/plain"}
+    return web.Response(text=str(uuid.UUID(id)))
 
 
-@routes.post("/api/<project>/envelope/", strict_slashes=False)
-@needs("upload")
-def envelope(project: str) -> ResponseReturnValue:
+@routes.post("/api/{project}/envelope")
+@routes.post("/api/{project}/envelope/")
+async def envelope(request: web.Request) -> web.Response:
+    here = request.app[CONTEXT]
     with bodies.spool() as body, bodies.spool() as attached:
-        _receive(body)
-        event_id, release = sentry.read_envelope(body, attached)
+        size = await _receive(request, body)
+        event_id, release = await here.in_thread(size, sentry.read_envelope, body, attached)
         if not attached.tell():
             # SDKs send sessions and messages too, and would only send them again.
-            context().uploads.labels("no-dump").inc()
-            return {"id": event_id}
-        id, _ = _store(attached, "", release)
-    return {"id": event_id or id}
+            here.uploads.labels("no-dump").inc()
+            return web.json_response({"id": event_id})
+        checked = await _check(request, attached, attached.tell())
+        id, _ = await _store(request, checked, "", release)
+    return web.json_response({"id": event_id or id})
