@@ -190,10 +190,8 @@ def test_a_known_crash_hides_no_other_in_its_log(samples, tmp_path):
     gdbext("report", "whole", "-o", "saved.json", cwd=tmp_path)
     names = sorted([*logs, "saved.json"])
     result = triage(*names, "--known", "known", "--fail-on", "new", cwd=tmp_path, status=3)
-    assert result["groups"][0]["dumps"].count("whole") == 2
-    names.remove("whole")
-    assert [each["path"] for each in result["failed"]] == names
-    assert [group["dumps"] for group in result["groups"]] == [names]
+    assert [each["path"] for each in result["failed"]] == [n for n in names if n != "whole"]
+    assert [group["dumps"] for group in result["groups"]] == [sorted([*names, "whole"])]
     assert (
         triage("-", "--known", "known", input=json.dumps(result), cwd=tmp_path, status=3) == result
     )
