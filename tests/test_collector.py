@@ -79,7 +79,7 @@ def test_a_bug_is_counted_owned_and_announced_once(collector, shop, inbox, tmp_p
     assert [each["id"] for each in triage(tmp_path / "groups.json")["groups"]] == [bug]
 
     settle(collector)
-    assert inbox.about(bug) == ([("new", "/cart"), ("new", "/all?a=b")], ["cart@example.com"])
+    assert inbox.about(bug) == ([("new", "/all?a=b"), ("new", "/cart")], ["cart@example.com"])
     assert "cart_total" in inbox.mails[0]["Subject"]
 
 

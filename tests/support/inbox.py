@@ -34,7 +34,7 @@ class Inbox:
 
     def about(self, bug):
         posts = [(post["event"], post["path"]) for post in self.posts if post["bug"] == bug]
-        return posts, [mail["To"] for mail in self.mails if bug in mail.get_content()]
+        return sorted(posts), [mail["To"] for mail in self.mails if bug in mail.get_content()]
 
 
 @contextlib.contextmanager
