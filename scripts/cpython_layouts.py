@@ -60,13 +60,24 @@ FIELDS: dict[str, History] = {
     "FRAME_NAMESPACE": {8: OLD_FRAME + "f_locals", 11: FRAME + "f_locals"},
     "FRAME_GLOBALS": {8: OLD_FRAME + "f_globals", 11: None},
     "FRAME_BYTECODE_COPY": {14: "=IF_FREE_THREADED(offsetof(_PyInterpreterFrame, tlbc_index))"},
+    "FRAME_STACK": {10: OLD_FRAME + "f_valuestack", 11: None},
+    "FRAME_STACK_DEPTH": {10: OLD_FRAME + "f_stackdepth", 11: FRAME + "stacktop", 14: None},
+    "FRAME_STACK_TOP": {8: OLD_FRAME + "f_stacktop", 10: None, 14: FRAME + "stackpointer"},
+    "FRAME_STATE": {10: OLD_FRAME + "f_state", 11: None},
+    "GENERATOR_FRAME": {8: "PyGenObject.gi_frame", 11: "PyGenObject.gi_iframe"},
+    "GENERATOR_RUNNING": {8: "PyGenObject.gi_running", 10: None},
+    "GENERATOR_STATE": {11: "PyGenObject.gi_frame_state"},
+    "STATE_CREATED": {10: "=FRAME_CREATED"},
+    "STATE_DELEGATING": {13: "=FRAME_SUSPENDED_YIELD_FROM"},
+    "STATE_EXECUTING": {10: "=FRAME_EXECUTING"},
+    "OPCODE_YIELD_FROM": {8: "=YIELD_FROM", 11: None},
     "OWNER_GENERATOR": {11: "=FRAME_OWNED_BY_GENERATOR"},
     "OWNER_ENTRY": {12: "=FRAME_OWNED_BY_CSTACK", 14: "=FRAME_OWNED_BY_INTERPRETER"},
     "CODE_NAME": {8: CODE + "co_name", 11: CODE + "co_qualname"},
     "CODE_FILE": {8: CODE + "co_filename"},
     "CODE_FIRST_LINE": {8: CODE + "co_firstlineno"},
     "CODE_LINES": {8: CODE + "co_lnotab", 10: CODE + "co_linetable"},
-    "CODE_BYTECODE": {11: CODE + "co_code_adaptive"},
+    "CODE_BYTECODE": {8: CODE + "co_code", 11: CODE + "co_code_adaptive"},
     "CODE_BYTECODE_COPIES": {14: "=IF_FREE_THREADED(offsetof(PyCodeObject, co_tlbc))"},
     "CODE_FIRST_TRACEABLE": {11: CODE + "_co_firsttraceable"},
     "CODE_FLAGS": {8: CODE + "co_flags"},
@@ -87,6 +98,8 @@ FIELDS: dict[str, History] = {
     "TYPE_NAME": {8: TYPE + "tp_name"},
     "TYPE_FLAGS": {8: TYPE + "tp_flags"},
     "TYPE_BASIC_SIZE": {8: TYPE + "tp_basicsize"},
+    "TYPE_BASE": {8: TYPE + "tp_base"},
+    "TYPE_ITERATE": {8: TYPE + "tp_iter"},
     "TYPE_DICT_OFFSET": {8: TYPE + "tp_dictoffset"},
     "TYPE_SHARED_KEYS": {11: "PyHeapTypeObject.ht_cached_keys"},
     "FLAG_MANAGED_DICT": {11: "=Py_TPFLAGS_MANAGED_DICT"},
@@ -119,6 +132,10 @@ FIELDS: dict[str, History] = {
     "KEYS_KIND": {11: KEYS + "dk_kind"},
     "VALUES_ITEMS": {8: "=0", 11: "PyDictValues.values"},
     "VALUES_VALID": {13: "PyDictValues.valid"},
+    # TaskObj is private to Modules/_asynciomodule.c. These count back from its end, since patch
+    # releases have added members near its start. From 3.14 the module publishes its offsets.
+    "TASK_STATE": {8: "=-72", 9: "=-104", 11: "=-88", 13: "=-48", 14: None},
+    "TASK_COROUTINE": {8: "=-32", 11: "=-40", 13: "=-24", 14: None},
 }
 
 # The members of _Py_DebugOffsets in which a running interpreter gives the same fields.
@@ -143,6 +160,9 @@ PUBLISHED: dict[str, tuple[int, str]] = {
     "FRAME_OWNER": (13, "interpreter_frame.owner"),
     "FRAME_SLOTS": (13, "interpreter_frame.localsplus"),
     "FRAME_BYTECODE_COPY": (14, "interpreter_frame.tlbc_index"),
+    "FRAME_STACK_TOP": (14, "interpreter_frame.stackpointer"),
+    "GENERATOR_FRAME": (14, "gen_object.gi_iframe"),
+    "GENERATOR_STATE": (14, "gen_object.gi_frame_state"),
     "CODE_NAME": (13, "code_object.qualname"),
     "CODE_FILE": (13, "code_object.filename"),
     "CODE_FIRST_LINE": (13, "code_object.firstlineno"),
@@ -180,6 +200,7 @@ PROBE = """
 #define Py_BUILD_CORE 1
 #include <Python.h>
 #include <frameobject.h>
+#include <opcode.h>
 #include <stddef.h>
 %s
 #ifdef Py_GIL_DISABLED

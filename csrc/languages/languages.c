@@ -22,7 +22,10 @@ typedef struct {
 } LanguageReader;
 
 static const LanguageReader LANGUAGES[] = {
-    {.read = cpython_read, .judge = cpython_judge, .release = cpython_release},
+    {.read = cpython_read,
+     .explain = cpython_explain,
+     .judge = cpython_judge,
+     .release = cpython_release},
 };
 
 #define EACH_WITH(language, callback)                                                              \

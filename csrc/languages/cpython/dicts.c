@@ -1,6 +1,7 @@
 #include "languages/cpython/dicts.h"
 
-enum { KEYS_GENERAL = 0, NAME_MAX_LENGTH = 32 };
+enum { KEYS_GENERAL = 0, NAME_MAX_LENGTH = 32, SET_ENTRY_SIZE = 16 };
+static const uint64_t DELETED_HASH = UINT64_MAX;
 
 static uint64_t index_bytes(Heap *heap, uint64_t keys)
 {
@@ -71,15 +72,42 @@ bool walk_on(Heap *heap, DictWalk *walk)
     return false;
 }
 
+/* Other keys are only peeked at, which is quicker and keeps them out of a slim core. */
 Object walk_to(Heap *heap, DictWalk walk, const char *name)
 {
+    Dump *dump = heap->process->dump;
     size_t length = strlen(name);
     char found[NAME_MAX_LENGTH];
     for (Str key; length <= sizeof found && walk_on(heap, &walk);) {
-        if (str_open(heap, walk.key, &key) && key.width == 1 && key.length == length &&
-            dump_read(heap->process->dump, key.data, found, length) == length &&
-            memcmp(found, name, length) == 0)
+        if (dump_peek_word(dump, field_address(heap, walk.key, PY_STR_LENGTH)) == length &&
+            str_open(heap, walk.key, &key) && key.width == 1 &&
+            dump_read(dump, key.data, found, length) == length && memcmp(found, name, length) == 0)
             return walk.value;
     }
     return 0;
+}
+
+Object attribute_of(Heap *heap, Object object, const char *name)
+{
+    return walk_to(heap, walk_attributes(heap, object), name);
+}
+
+SetWalk walk_set(Heap *heap, Object set, uint64_t slots_max)
+{
+    uint64_t table = field_word(heap, set, PY_SET_TABLE);
+    uint64_t slots = min_u64(field_word(heap, set, PY_SET_MASK), slots_max - 1) + 1;
+    return (SetWalk){table, table + SET_ENTRY_SIZE * slots};
+}
+
+bool walk_set_on(Heap *heap, SetWalk *walk)
+{
+    for (uint64_t entry[2]; walk->next < walk->end;) {
+        if (!dump_read_all(heap->process->dump, walk->next, entry, sizeof entry))
+            return false;
+        walk->next += SET_ENTRY_SIZE;
+        walk->key = entry[0];
+        if (walk->key && entry[1] != DELETED_HASH)
+            return true;
+    }
+    return false;
 }

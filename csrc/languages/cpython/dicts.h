@@ -1,4 +1,4 @@
-/* Dictionaries and instance attributes. They are searched in order, as hashes are salted. */
+/* Dictionaries, sets and instance attributes. They are searched in order, as hashes are salted. */
 #pragma once
 
 #include "languages/cpython/objects.h"
@@ -17,3 +17,12 @@ DictWalk walk_attributes(Heap *heap, Object object);
 bool walk_on(Heap *heap, DictWalk *walk);
 /* The value whose key is the ASCII string `name`. */
 Object walk_to(Heap *heap, DictWalk walk, const char *name);
+Object attribute_of(Heap *heap, Object object, const char *name); /* not one of its class */
+
+typedef struct {
+    uint64_t next, end; /* they still differ after the walk if the dump lacks the rest */
+    Object key;
+} SetWalk;
+
+SetWalk walk_set(Heap *heap, Object set, uint64_t slots_max);
+bool walk_set_on(Heap *heap, SetWalk *walk);

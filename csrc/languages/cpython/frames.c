@@ -12,7 +12,7 @@ static uint64_t bytecode_of(Heap *heap, uint64_t frame, Object code)
                 : field_address(heap, code, PY_CODE_BYTECODE);
 }
 
-static int64_t bytecode_offset(Heap *heap, uint64_t frame, Object code)
+int64_t bytecode_offset(Heap *heap, uint64_t frame, Object code)
 {
     if (!has_field(heap, PY_FRAME_LASTI))
         return (int64_t)(field_word(heap, frame, PY_FRAME_INSTRUCTION) -
@@ -29,7 +29,7 @@ static bool is_incomplete(Heap *heap, int64_t owner, Object code, int64_t offset
            offset < 2 * (int64_t)field_uint(heap, code, PY_CODE_FIRST_TRACEABLE, 4);
 }
 
-static bool add_frame(Heap *heap, PythonFrame frame, int64_t owner, PythonFrames *frames)
+bool add_python_frame(Heap *heap, PythonFrame frame, int64_t owner, PythonFrames *frames)
 {
     frame.code = field_word(heap, frame.address, PY_FRAME_CODE) & ~(uint64_t)REFERENCE_TAG;
     const Code *code = code_at(heap, frame.code, field_word(heap, frame.address, PY_FRAME_GLOBALS));
@@ -69,12 +69,26 @@ bool read_frames(Heap *heap, uint64_t state, int64_t interpreter, Map *seen, Pyt
         }
         PythonFrame found = {frame, .interpreter = interpreter,
                              .anchor = has_entry_frames ? 0 : cframe, .physical = UNPLACED};
-        if (!add_frame(heap, found, owner, frames))
+        if (!add_python_frame(heap, found, owner, frames))
             return false;
         if (!has_field(heap, PY_FRAME_IS_ENTRY) || field_uint(heap, frame, PY_FRAME_IS_ENTRY, 1))
             cframe = field_word(heap, cframe, PY_CFRAME_PREVIOUS);
     }
     return true;
+}
+
+Frame reported_frame(PythonFrame *frame, size_t index)
+{
+    return (Frame){.function = frame->function,
+                   .file = frame->file,
+                   .line = frame->line,
+                   .trust = TRUST_CFI,
+                   .repeat = 1,
+                   .variables = frame->variables.items ? &frame->variables : NULL,
+                   .interpreter = frame->interpreter,
+                   .language = LANGUAGE_PYTHON,
+                   .host = NO_HOST,
+                   .physical = (uint32_t)index};
 }
 
 ptrdiff_t physical_at(const Stack *stack, size_t first, uint64_t address)

@@ -39,9 +39,7 @@ const char *physical_function(Process *process, const StackFrame *frame)
     return location->frames[location->count - 1].function;
 }
 
-/* Calls `match` on each word of a module's variables. Returns the first address that it accepts. */
-typedef bool Matcher(Dump *dump, uint64_t address, uint64_t word, const Layout *layout);
-static uint64_t search_data(Dump *dump, const Module *module, Matcher *match, const Layout *layout)
+uint64_t search_data(Dump *dump, const Module *module, Matcher *match, const void *context)
 {
     uint64_t words[DUMP_PAGE / 8], budget = DATA_SEARCHED_MAX;
     const Segment *end = dump->segments.items + dump->segments.count;
@@ -52,7 +50,7 @@ static uint64_t search_data(Dump *dump, const Module *module, Matcher *match, co
              at += DUMP_PAGE, budget -= DUMP_PAGE) {
             size_t count = dump_peek(dump, at, words, sizeof words) / 8;
             for (size_t i = 0; i < count; i++) {
-                if (match(dump, at + 8 * i, words[i], layout))
+                if (match(dump, at + 8 * i, words[i], context))
                     return at + 8 * i;
             }
         }
@@ -60,13 +58,13 @@ static uint64_t search_data(Dump *dump, const Module *module, Matcher *match, co
     return 0;
 }
 
-static bool is_cookie(Dump *dump, uint64_t address, uint64_t word, const Layout *layout)
+static bool is_cookie(Dump *dump, uint64_t address, uint64_t word, const void *context)
 {
     return memcmp(&word, COOKIE, sizeof COOKIE) == 0;
 }
 
 /* The buffer of Py_GetVersion: "3.9.18 (main, ...". */
-static bool is_version_text(Dump *dump, uint64_t address, uint64_t word, const Layout *layout)
+static bool is_version_text(Dump *dump, uint64_t address, uint64_t word, const void *context)
 {
     char text[24] = {0};
     if (memcmp(&word, "3.", 2) != 0 || !dump_read(dump, address, text, sizeof text - 1))
@@ -124,7 +122,7 @@ static uint64_t member(Dump *dump, const Layout *layout, uint64_t base, Field fi
 }
 
 /* The newest interpreter, the main one, and the next id. */
-static bool is_interpreter_list(Dump *dump, uint64_t address, uint64_t newest, const Layout *layout)
+static bool is_interpreter_list(Dump *dump, uint64_t address, uint64_t newest, const void *layout)
 {
     uint64_t oldest = newest ? dump_word(dump, address + 8) : 0;
     uint64_t next_id = oldest ? dump_word(dump, address + 16) : 0;

@@ -19,3 +19,7 @@ bool is_python_module(const char *name);
 bool is_eval_loop(const char *function);
 /* The function that a frame belongs to, whatever is inlined at its place; or NULL. */
 const char *physical_function(Process *process, const StackFrame *frame);
+
+/* Calls `match` on each word of a module's variables. Returns the first address that it accepts. */
+typedef bool Matcher(Dump *dump, uint64_t address, uint64_t word, const void *context);
+uint64_t search_data(Dump *dump, const Module *module, Matcher *match, const void *context);

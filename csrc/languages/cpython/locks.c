@@ -134,7 +134,7 @@ static const Thread *joined_by_lock(PythonLocks *locks, Object lock)
     const Python *python = locks->analysis->python;
     for (size_t i = 0; !locks->has_joined && i < python->threads.count; i++) {
         Object object = python->threads.items[i].object;
-        Object own = object ? walk_to(heap, walk_attributes(heap, object), "_tstate_lock") : 0;
+        Object own = object ? attribute_of(heap, object, "_tstate_lock") : 0;
         if (own)
             map_add(&locks->joined, own, &locks->threads->dump->threads.items[i]);
     }

@@ -148,6 +148,14 @@ uint32_t int_digit(Heap *heap, const Int *number, uint64_t index)
     return (uint32_t)digit & ((1U << DIGIT_BITS) - 1);
 }
 
+uint64_t int_low_word(Heap *heap, const Int *number)
+{
+    uint64_t word = 0;
+    for (unsigned i = 0; i * DIGIT_BITS < 64; i++)
+        word |= (uint64_t)int_digit(heap, number, i) << (i * DIGIT_BITS);
+    return word;
+}
+
 uint64_t tuple_size(Heap *heap, Object tuple)
 {
     return is_a(heap, tuple, IS_TUPLE) ? field_uint(heap, tuple, PY_OBJECT_SIZE, 4) : 0;

@@ -81,8 +81,10 @@ typedef struct {
 
 bool int_open(Heap *heap, Object object, Int *number);
 uint32_t int_digit(Heap *heap, const Int *number, uint64_t index);
+uint64_t int_low_word(Heap *heap, const Int *number); /* of its magnitude */
 
 uint64_t tuple_size(Heap *heap, Object tuple);
 Object tuple_item(Heap *heap, Object tuple, uint64_t index);
-/* A cell's content, a static or class method's function, a property's getter. */
+/* A cell's content, a static or class method's function, a property's getter, a weak reference's
+ * target. */
 Object first_member(Heap *heap, Object object);

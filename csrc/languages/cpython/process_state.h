@@ -27,12 +27,23 @@ typedef struct {
     PythonException raising, handling;
 } PythonThread;
 
+/* An asyncio task that is not done. */
+typedef struct {
+    uint64_t address, coroutine;
+    uint64_t awaited; /* the future or task that will wake it, or 0 */
+    const char *name; /* may be NULL */
+    const struct Asyncio *asyncio;
+} PythonTask;
+
+typedef VEC(PythonTask) PythonTasks;
+
 typedef struct Python {
     PythonWhereabouts where;
     struct PythonHeap *heap;   /* owns the strings; NULL if the process holds no CPython */
     Interpreters interpreters; /* empty unless the state could be read */
     VEC(PythonThread) threads; /* if so, one for each of the dump's threads */
     uint64_t modules;          /* the main interpreter's sys.modules */
+    PythonTasks tasks;
     Strings warnings;
     bool is_unreadable;
 } Python;

@@ -1,5 +1,6 @@
 #include "languages/cpython/python.h"
 
+#include "languages/cpython/asyncio.h"
 #include "languages/cpython/dicts.h"
 #include "languages/cpython/frames.h"
 #include "languages/cpython/states.h"
@@ -15,7 +16,7 @@ typedef struct {
     Progress *progress;
     ThreadStates states;
     Map seen; /* interpreters, thread states and frames */
-    bool lists_damaged;
+    bool lists_damaged, tasks_damaged;
 } Walk;
 
 static void free_walk(Walk *walk)
@@ -114,7 +115,12 @@ static void read_interpreters(Walk *walk)
             break;
         if (id == 0)
             python->modules = field_word(heap, address, PY_INTERPRETER_MODULES);
+        size_t first_state = walk->states.count;
         read_states(walk, address, (int64_t)id);
+        AUTO_VEC Addresses states = {0};
+        for (size_t i = first_state; i < walk->states.count; i++)
+            heap_check(heap, VEC_PUSH(&states, walk->states.items[i].address));
+        walk->tasks_damaged |= !find_tasks(heap, address, (int64_t)id, &states, &python->tasks);
         link = field_address(heap, address, PY_INTERPRETER_NEXT);
     }
     walk->lists_damaged = true;
@@ -205,19 +211,15 @@ static void name_threads(Walk *walk)
                                      &walk->python->threads.items[state->thread]));
     }
     Object threading = walk_to(heap, walk_dict(heap, walk->python->modules), "threading");
-    Object active = walk_to(heap, walk_attributes(heap, threading), "_active");
+    Object active = attribute_of(heap, threading, "_active");
     for (DictWalk entry = walk_dict(heap, active); walk_on(heap, &entry);) {
         Int key;
-        uint64_t ident = 0;
-        if (!int_open(heap, entry.key, &key))
-            continue;
-        for (unsigned i = 0; i * DIGIT_BITS < 64; i++)
-            ident |= (uint64_t)int_digit(heap, &key, i) << (i * DIGIT_BITS);
-        PythonThread *thread = map_get(&by_ident, ident);
+        PythonThread *thread =
+            int_open(heap, entry.key, &key) ? map_get(&by_ident, int_low_word(heap, &key)) : NULL;
         if (!thread || thread->name)
             continue;
         thread->object = entry.value;
-        thread->name = str_text(heap, walk_to(heap, walk_attributes(heap, entry.value), "_name"));
+        thread->name = str_text(heap, attribute_of(heap, entry.value, "_name"));
     }
 }
 
@@ -240,6 +242,10 @@ bool python_read(Python *python, Process *process, const Stack *stacks, Error *e
         warn(python,
              "Python frames are missing: the interpreter's list of threads is damaged or not "
              "in the dump. " ADVICE);
+    if (walk.tasks_damaged)
+        warn(python,
+             "asyncio tasks may be missing: their list is damaged, not in the dump, or past "
+             "the limit. Use a whole core if there is one.");
     if (python->interpreters.count) {
         if (!VEC_RESERVE(&python->threads, dump->threads.count) ||
             !match_states(dump, stacks, python->interpreters.count > 1, &walk.states))
@@ -258,6 +264,7 @@ void python_free(Python *python)
     VEC_EACH (thread, &python->threads)
         VEC_FREE(&thread->frames);
     VEC_FREE(&python->threads);
+    VEC_FREE(&python->tasks);
     VEC_FREE(&python->interpreters);
     VEC_FREE(&python->warnings);
     if (python->heap)

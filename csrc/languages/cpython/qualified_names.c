@@ -50,7 +50,7 @@ static void search_function(Search *search, Object function, unsigned depth)
     Object code = field_word(heap, function, PY_FUNCTION_CODE);
     Object closure = field_word(heap, function, PY_FUNCTION_CLOSURE);
     /* functools.wraps renames a wrapper, and keeps what it wraps in the closure. */
-    if (!walk_to(heap, walk_attributes(heap, function), "__wrapped__"))
+    if (!attribute_of(heap, function, "__wrapped__"))
         remember(heap, code, field_word(heap, function, PY_FUNCTION_NAME));
     search_constants(search, code, 0);
     for (uint64_t i = 0; i < tuple_size(heap, closure) && search->visits < VISITS_MAX; i++)

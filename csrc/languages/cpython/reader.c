@@ -1,6 +1,8 @@
 #include "languages/cpython/reader.h"
 
+#include "languages/cpython/frames.h"
 #include "languages/cpython/python.h"
+#include "languages/cpython/task_report.h"
 #include "languages/cpython/variables.h"
 #include "model/stacks.h"
 
@@ -9,16 +11,7 @@ static bool describe_thread(const PythonThread *python, ThreadReport *thread, Fr
 {
     size_t cursor = 0;
     VEC_EACH (frame, &python->frames) {
-        Frame guest = {.function = frame->function,
-                       .file = frame->file,
-                       .line = frame->line,
-                       .trust = TRUST_CFI,
-                       .repeat = 1,
-                       .variables = frame->variables.items ? &frame->variables : NULL,
-                       .interpreter = frame->interpreter,
-                       .language = LANGUAGE_PYTHON,
-                       .host = NO_HOST,
-                       .physical = (uint32_t)guests->count};
+        Frame guest = reported_frame(frame, guests->count);
         if (frame->physical != UNPLACED)
             place_guest(&guest, (size_t)frame->physical, &thread->frames, &cursor);
         if (!VEC_PUSH(guests, guest))
@@ -58,7 +51,28 @@ bool cpython_read(Analysis *analysis, bool with_variables, Error *error)
         (with_variables && !python_read_variables(python, error)))
         return false;
     analysis->has_python = python->where.module != NULL;
-    return !python->interpreters.count || describe(analysis) || fail_memory(error);
+    if (python->interpreters.count && !describe(analysis))
+        return fail_memory(error);
+    return !python->tasks.count || report_tasks(analysis, with_variables, error);
+}
+
+/* A task that starts another eagerly runs on the same thread, and has more frames. */
+void cpython_explain(Analysis *analysis)
+{
+    Kind kind = analysis->cause.kind;
+    Task *innermost = NULL;
+    VEC_EACH (task, &analysis->report.tasks) {
+        if (task->language == LANGUAGE_PYTHON && task->thread &&
+            task->thread == crashed_thread(analysis)->tid &&
+            (!innermost || task->frames.count < innermost->frames.count))
+            innermost = task;
+    }
+    if (!innermost || kind == KIND_SNAPSHOT || kind == KIND_KILLED || kind == KIND_DEADLOCK)
+        return;
+    Task crashed = *innermost, *first = analysis->report.tasks.items;
+    crashed.crashed = true;
+    memmove(first + 1, first, (size_t)(innermost - first) * sizeof *first);
+    *first = crashed;
 }
 
 void cpython_judge(Analysis *analysis)

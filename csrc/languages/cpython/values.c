@@ -149,14 +149,9 @@ static void append_set(Heap *heap, Text *text, Object set, bool frozen, unsigned
                    field_word(heap, set, PY_SET_USED)};
     if (!items.size)
         items = (Items){frozen ? "frozenset(" : "set(", ")"};
-    uint64_t table = field_word(heap, set, PY_SET_TABLE);
-    uint64_t last = min_u64(field_word(heap, set, PY_SET_MASK), SET_SLOTS_MAX);
-    for (uint64_t entry = table; entry - table <= 16 * last; entry += 16) {
-        Object key = word_at(heap, entry);
-        bool is_deleted = word_at(heap, entry + 8) == UINT64_MAX;
-        if (key && !is_deleted && begin_item(text, &items, depth))
-            append_value(heap, text, key, depth + 1);
-    }
+    for (SetWalk walk = walk_set(heap, set, SET_SLOTS_MAX);
+         walk_set_on(heap, &walk) && begin_item(text, &items, depth);)
+        append_value(heap, text, walk.key, depth + 1);
     end_items(text, &items);
 }
 

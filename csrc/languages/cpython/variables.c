@@ -66,7 +66,7 @@ static void read_namespace(Heap *heap, Object namespace, Found *found)
     }
 }
 
-static void read_variables(Heap *heap, PythonFrame *frame)
+void read_variables(Heap *heap, PythonFrame *frame)
 {
     Found found = {.count = 0};
     uint64_t flags = field_uint(heap, frame->code, PY_CODE_FLAGS, 4);
