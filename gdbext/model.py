@@ -278,6 +278,11 @@ class LogPlace(NamedTuple):
     crashes: int
 
 
+class Release(NamedTuple):
+    name: str
+    commit: str | None = None
+
+
 class Report(NamedTuple):
     schema: int
     process: Process
@@ -291,3 +296,4 @@ class Report(NamedTuple):
     failures: tuple[str, ...] = ()
     tasks: tuple[Task, ...] = ()
     log: LogPlace | None = None
+    release: Release | None = None

@@ -115,7 +115,8 @@ def test_only_what_the_stacks_need_and_side_by_side(shipped):
 
     with server(answer) as store:
         shipped.check_stacks(shipped.report(env={"DEBUGINFOD_URLS": store.url}))
-    assert sorted(request.path for request in store.requests) == sorted(shipped.files)
+    asked = [each.path for each in store.requests if not each.path.endswith(".gdbext-releases")]
+    assert sorted(asked) == sorted(shipped.files)
 
 
 @pytest.mark.parametrize("wrong", ["html", "another build", "cut short"])

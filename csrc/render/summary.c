@@ -128,6 +128,11 @@ void write_summary(Terminal terminal, const Report *report)
     }
     if (report->python.version)
         write_python(terminal, &report->python);
+    const Release *release = &report->release;
+    if (release->name && release->commit && !same_text(release->name, release->commit))
+        paint_line(terminal, "  ", PLAIN, "release %s, commit %s", release->name, release->commit);
+    else if (release->name)
+        paint_line(terminal, "  ", PLAIN, "release %s", release->name);
     write_packages(terminal, report);
     const Attributes *systemd = &report->process.systemd;
     AUTO_FREE Text facts = {0};

@@ -14,6 +14,7 @@
 #include "report/frames.h"
 #include "report/logged_process.h"
 #include "report/logged_words.h"
+#include "report/release.h"
 #include "report/source.h"
 #include "report/traced_calls.h"
 #include "unwind/missing_callees.h"
@@ -193,6 +194,8 @@ bool report_make(Analysis *analysis, Dump *dump, Session *session, const ReportO
          (!describe_process(analysis, options->with_environment) ||
           !site_compute(&analysis->report, &(SourceReader){read_source_of, analysis}))))
         return fail_memory(error);
+    if (!options->only_modules)
+        find_release(analysis);
     return !progress->cancelled || fail_cancelled(error);
 }
 

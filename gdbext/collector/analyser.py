@@ -80,7 +80,8 @@ def _analysis(group: Group, searched: float, noise: Noise) -> Analysis | Lost:
         places = [(frame.module, frame.offset or frame.function) for frame in frames]
         builds = sorted(module.build_id or "" for module in report.modules)
         stack = hashlib.sha256(ascii((group.id, builds, places)).encode()).hexdigest()[:32]
-    version = next(filter(None, (package_label(m.package or "") for m in own.values())), "")
+    packages = (package_label(module.package or "") for module in own.values())
+    version = report.release.name if report.release else next(filter(None, packages), "")
     earlier = fingerprint_of_sample(group.sample, noise, as_version_2=True) or report.fingerprint
     return Analysis(group, tuple(own), lacking, stack, version, searched, earlier.id)
 

@@ -55,6 +55,8 @@ def declare_publishing(parser: ArgumentParser) -> None:
     declare_tree(parser)
     parser.add_argument("--to", metavar="STORE", required=True, help="a folder or an HTTP(S) URL")
     add_repeatable(parser, "--label", "LABEL", "a name to prune these builds by, such as nightly")
+    parser.add_argument("--release", metavar="NAME", help="the release that these builds are in")
+    parser.add_argument("--commit", metavar="HASH", help="the commit that it was built from")
     add_repeatable(parser, "--look-in", "DIR", "also search here for .dwo, .dwp, dwz, debug files")
     parser.add_argument("--sources", action="store_true", help="add the project's source files")
     add_repeatable(parser, "--source-root", "DIR", "with --sources: take only those under DIR")

@@ -12,7 +12,7 @@ from gdbext import _native
 from gdbext.commands.host import Host
 from gdbext.errors import Error, Status, UsageError
 from gdbext.render.terminal import plural, printable, table
-from gdbext.store import inventory, labels, locations, transfer
+from gdbext.store import inventory, labels, locations, releases, transfer
 from gdbext.store.findings import Finding
 from gdbext.store.folder import FolderStore
 from gdbext.store.inventory import ElfFile
@@ -51,6 +51,7 @@ def publishing_options(args: Namespace) -> Options:
         sources=rules if args.sources else None,
         compare=args.repair or args.action == "strip",
         repair=args.repair,
+        release=releases.chosen(args.release, args.commit),
     )
 
 

@@ -11,7 +11,7 @@ from typing import Callable, NamedTuple, Sequence
 from gdbext import _native
 from gdbext.errors import Error, Status
 from gdbext.render.terminal import plural
-from gdbext.store import decay, inventory, labels, transfer
+from gdbext.store import decay, inventory, labels, releases, transfer
 from gdbext.store.base import Store, key
 from gdbext.store.companions import Companions
 from gdbext.store.findings import NO_BUILD_ID, NO_DEBUG_INFORMATION, Finding, for_each
@@ -29,6 +29,7 @@ class Options(NamedTuple):
     # Read back what is stored, because the original is about to go.
     compare: bool = False
     repair: bool = False  # also read back the split units
+    release: releases.Release | None = None
 
 
 class Build(NamedTuple):
@@ -113,6 +114,11 @@ class Publisher:
         copied = [transfer.copy_labels(entry, self.store, build.id) for entry in entries]
         for label in self.options.labels or ([] if any(copied) else [labels.UNLABELLED]):
             labels.mark(self.store, build.id, label, os.path.basename(best.path))
+        # Before the symbols, whose arrival makes a collector analyse the build's crashes again.
+        tied = [release for entry in entries for release in transfer.releases_in(entry)]
+        tied += filter(None, [self.options.release])
+        if tied:
+            releases.add(self.store, build.id, tied)
         for entry in entries:
             if transfer.copy_sources(entry, self.store, build.id):
                 self.added[build.id] = build

@@ -9,7 +9,7 @@ from typing import Iterator, NoReturn, Sequence
 
 from gdbext.errors import Status
 from gdbext.paths import exists, is_excluded
-from gdbext.store import decay, inventory, labels
+from gdbext.store import decay, inventory, labels, releases
 from gdbext.store.base import Store, key
 from gdbext.store.findings import Finding, for_each
 from gdbext.store.folder import FolderStore
@@ -80,6 +80,11 @@ def copy_labels(entry: str, store: Store, build_id: str) -> bool:
             if isinstance(store, FolderStore):
                 os.utime(store.path(place), (date, date))
     return bool(dates)
+
+
+def releases_in(entry: str) -> list[releases.Release]:
+    path = os.path.join(entry, releases.FILE)
+    return releases.in_file(path) if exists(path) and not os.path.islink(path) else []
 
 
 def _raise(error: OSError) -> NoReturn:
