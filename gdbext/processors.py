@@ -19,16 +19,23 @@ class Processor(NamedTuple):
 _X86_64 = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *(f"r{n}" for n in range(8, 16))]
 _I386 = ["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"]
 _AARCH64 = [*(f"x{n}" for n in range(31)), "sp"]
+_ARM = [*(f"r{n}" for n in range(13)), "sp", "lr"]
+_RISCV = [f"x{n}" for n in range(32)]
+_POWER = ["lr" if n == 13 else f"r{n}" for n in range(32)]  # as csrc/arch/ppc64le.c keeps them
 
 # By the name that a report gives.
 PROCESSORS = {
     "x86_64": Processor("i386:x86-64", 62, 8, "rip", _X86_64, "fs_base", "orig_rax", "rdi"),
     "i386": Processor("i386", 3, 4, "eip", _I386, "gs_base", "orig_eax", "ebx"),
     "aarch64": Processor("aarch64", 183, 8, "pc", _AARCH64, "tpidr", "x8", "x0"),
+    "arm": Processor("arm", 40, 4, "pc", _ARM, "tpidruro", "r7", "r0"),
+    "riscv64": Processor("riscv:rv64", 243, 8, "pc", _RISCV, "x4", "x17", "x10"),
+    "ppc64le": Processor("powerpc:common64", 21, 8, "pc", _POWER, "r13", "r0", "r3"),
 }
-NAMES = "x86-64, i386 and AArch64"
+NAMES = "x86-64, i386, AArch64, ARM32, RISC-V 64 and little-endian POWER"
 
 
 def is_native(arch: str, host: str) -> bool:
     """Whether the plain gdb of a host, named as by `uname -m`, reads this processor's cores."""
-    return arch == host or {arch, host} <= {"x86_64", "i386", "i686"}
+    is_arm = arch == "arm" and host.startswith("armv")
+    return arch == host or is_arm or {arch, host} <= {"x86_64", "i386", "i686"}

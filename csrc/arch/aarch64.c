@@ -1,18 +1,7 @@
 #include "arch/aarch64_extensions.h"
-#include "arch/arch.h"
-#include "arch/operands.h"
+#include "arch/risc.h"
 
 enum { FP = 29, LR = 30, SP = 31 };
-
-static uint32_t field(uint32_t bits, unsigned low, unsigned width)
-{
-    return bits >> low & ((1U << width) - 1);
-}
-
-static int64_t signed_field(uint32_t bits, unsigned low, unsigned width)
-{
-    return sign_extend(field(bits, low, width), width);
-}
 
 /* The result of adr or adrp. */
 static uint64_t address_from_pc(uint32_t bits, uint64_t pc)
@@ -287,7 +276,7 @@ static void transfer(Machine *machine, uint32_t bits, const Instruction *instruc
         machine->pc = target;
 }
 
-static void emulate(Machine *machine, Reader code, const Instruction *instruction)
+static void emulate(const Arch *arch, Machine *machine, Reader code, const Instruction *instruction)
 {
     uint32_t bits = (uint32_t)read_uint(&code, 4);
     uint64_t *target = &machine->value[bits & 31], pc = machine->pc;
@@ -305,7 +294,7 @@ static void emulate(Machine *machine, Reader code, const Instruction *instructio
         machine->failed |= !compute(machine, bits) && !access_memory(machine, bits);
 }
 
-static bool track_constants(Reader code, uint64_t address, Constant *registers)
+static bool track_constants(const Arch *arch, Reader code, uint64_t address, Constant *registers)
 {
     uint32_t bits = (uint32_t)read_uint(&code, 4);
     Constant source = registers[field(bits, 5, 5)], result = {0};
@@ -333,10 +322,12 @@ static int failed_check(const Arch *arch, Reader code)
     return (bits & 0xffffe01f) == 0xd42aa000 ? (int)field(bits, 5, 8) : -1;
 }
 
-static bool is_signal_frame(Memory memory, uint64_t sp)
+static const Trampoline *signal_frame_at(const Arch *arch, Memory memory, uint64_t sp)
 {
     enum { FIRST_RECORD = 592, FPSIMD_MAGIC = 0x46508001 };
-    return (uint32_t)memory.word_at(memory.context, sp + FIRST_RECORD) == FPSIMD_MAGIC;
+    return (uint32_t)memory.word_at(memory.context, sp + FIRST_RECORD) == FPSIMD_MAGIC
+               ? arch->trampolines
+               : NULL;
 }
 
 /* There is no trap number, so nothing says which signal the address belongs to. */
@@ -344,23 +335,6 @@ static Signal fault_signal(uint64_t trap, uint64_t address, uint64_t pc)
 {
     return (Signal){0, true, FAULT_CODE_UNKNOWN, .address = address};
 }
-
-static const BlockingNumbers BLOCKING = {
-    [BLOCKS_IN_FUTEX] = {NR(98)},
-    [BLOCKS_IN_RESTART] = {NR(128)},
-    [BLOCKS_IN_READ] = {NR(63), NR(65)},
-    [BLOCKS_IN_WRITE] = {NR(64), NR(66)},
-    [BLOCKS_IN_RECV] = {NR(207), NR(212), NR(243)},
-    [BLOCKS_IN_SEND] = {NR(206), NR(211), NR(269)},
-    [BLOCKS_IN_ACCEPT] = {NR(202), NR(242)},
-    [BLOCKS_IN_CONNECT] = {NR(203)},
-    [BLOCKS_IN_FLOCK] = {NR(32)},
-    [BLOCKS_IN_FCNTL] = {NR(25)},
-    [BLOCKS_IN_PPOLL] = {NR(73)},
-    [BLOCKS_IN_SELECT] = {NR(72)},
-    [BLOCKS_IN_EPOLL_WAIT] = {NR(22)},
-    [BLOCKS_IN_EPOLL_PWAIT2] = {NR(441)},
-};
 
 const Arch ARCH_AARCH64 = {
     .name = "aarch64",
@@ -378,7 +352,7 @@ const Arch ARCH_AARCH64 = {
     .keeps_frame_records = true,
     .record_may_be_lowest = true, /* with gcc; clang puts it at the top */
     .tls_above_pointer = true,
-    .exception_header = 80,
+    .exception = EXCEPTION_LAYOUT_64,
     .core = {{.pc = 32},
              .slot_count = 34,
              .uid_size = 4,
@@ -388,15 +362,15 @@ const Arch ARCH_AARCH64 = {
     .minidump = {{12, 0x8003}, {.pc = 33, .first = 1}},
     .sigcontext = {.pc = 32},
     .trampolines = {{{"\x68\x11\x80\xd2\x01\0\0\xd4", 8}, .context = 312, .siginfo = 0}},
-    .is_signal_frame = is_signal_frame,
+    .signal_frame_at = signal_frame_at,
     .fault_slots = {.address = -1},
     .fault_signal = fault_signal,
-    .syscall = {{"\x01\0\0\xd4", 4},
+    .syscall = {{{"\x01\0\0\xd4", 4}},
                 8,
                 {0, 1, 2, 3, 4},
                 -1,
-                &BLOCKING,
-                .sending = {129, 130, 131, 135, 138, 240}},
+                &GENERIC_BLOCKING,
+                .sending = GENERIC_SENDING},
     .aborts_by_null_store = true,
     .relocations = {R_AARCH64_COPY, R_AARCH64_GLOB_DAT, R_AARCH64_JUMP_SLOT},
     .instruction_alignment = 4,

@@ -2,7 +2,8 @@
  * processor does, and never which one it is. Registers have their DWARF numbers.
  *
  * To add a processor:
- *  1. Write arch/NAME.c, which defines an Arch. Members that are marked "optional" may stay zero.
+ *  1. Write arch/NAME.c, which defines an Arch; risc.h has most of a load-store processor's
+ *     decoder. Members that are marked "optional" may stay zero.
  *     Start with the registers and `decode`: they give stacks for cores with call-frame rules.
  *  2. Add it to ARCHES in processors.c, and to ARCH_NAMES in processors.h.
  *  3. Add its row to gdbext/processors.py, for gdb.
@@ -52,31 +53,53 @@ typedef struct {
     int context, siginfo; /* offsets from sp; `siginfo` is -1 if the frame has none */
 } Trampoline;
 
+#define EXCEPTION_LAYOUT_64                                                                        \
+    {                                                                                              \
+        .header = 80, .unwind_header = 32, .count_before_type = 16                                 \
+    }
+
+struct Meaning;
 typedef struct Arch Arch;
 struct Arch {
     const char *name;      /* in reports, and in the crash handler's lines */
     const char *multiarch; /* Debian's directory for its libraries */
     uint16_t machine;      /* ELF's e_machine */
     uint8_t word;          /* bytes in a pointer */
-    uint64_t code_mask;    /* the bits of a code pointer that are not a signature */
+    uint64_t code_mask;    /* the bits of a code pointer that are not a signature or a mode */
 
     /* Registers and calls. */
     uint8_t register_count, sp, fp, result;
     uint32_t callee_saved;
     uint8_t pushed_by_call; /* bytes of return address; 0 if a call leaves it in `link` */
     uint8_t link;
+    /* Optional: the register that the link is saved from or restored to, if that is another. */
+    uint8_t link_carrier;
+    uint8_t link_column;     /* optional: DWARF's number for a link that is no general register */
     bool arguments_on_stack; /* else the first ones are in `arguments` */
     uint8_t arguments[CALL_ARGUMENTS];
     uint8_t call_alignment; /* optional: of sp, at every call that may leave its module */
+    /* Optional: the most that a variadic function pushes above its return address. */
+    uint8_t argument_spill;
 
     /* Frame records: a saved frame pointer, with the return address above it. */
     bool keeps_frame_records;  /* nearly all code does, so their chain can be trusted */
     bool record_may_be_lowest; /* in its frame; otherwise it is always at the top */
     bool realigns_with_copy;   /* to realign the stack, gcc copies the return address */
+    bool lacks_frame_records;  /* a frame pointer may point anywhere in its frame */
+    uint8_t second_fp;         /* optional: the frame pointer of the second instruction set */
+    bool uses_second_fp;
+    uint8_t back_chain_link; /* optional: see unwind/back_chain.h; the link's offset from sp */
+    bool has_unwind_index;   /* see elf/unwind_index.h */
 
     /* Threads and the C++ runtime. */
-    bool tls_above_pointer;   /* TLS variant I, with the thread's descriptor below the pointer */
-    uint8_t exception_header; /* bytes from __cxa_exception's type to its _Unwind_Exception */
+    bool tls_above_pointer; /* TLS variant I, with the thread's descriptor below the pointer */
+    uint16_t thread_pointer_bias; /* how far its register points beyond a Thread's value */
+    int8_t dtv_slot; /* the pointer to the table of TLS blocks, in words from the thread pointer */
+    struct {
+        uint8_t header;            /* bytes from __cxa_exception's type to its _Unwind_Exception */
+        uint8_t unwind_header;     /* the size of that, after which the thrown object lies */
+        uint8_t count_before_type; /* libstdc++'s count of references */
+    } exception;
 
     /* Cores. Slots count words of elf_gregset_t, and are 0 where there is no such register. */
     struct {
@@ -97,11 +120,14 @@ struct Arch {
 
     /* Signal frames. */
     RegisterLayout sigcontext;
-    Trampoline trampolines[2];
+    Trampoline trampolines[8];
     uint16_t saved_signal_mask; /* optional: its offset from sp in the first trampoline's frame */
-    /* Optional: recognises the first trampoline's frame by its content. */
-    bool (*is_signal_frame)(Memory memory, uint64_t sp);
-    /* A sigcontext records the thread's latest fault, which may be an earlier signal's. */
+    /* Optional: recognises a trampoline's frame by its content. */
+    const Trampoline *(*signal_frame_at)(const Arch *arch, Memory memory, uint64_t sp);
+    /* Optional, where the siginfo has no fixed offset: its address, or 0. */
+    uint64_t (*find_siginfo)(Memory memory, uint64_t context);
+    /* Optional: a sigcontext records the thread's latest fault, which may be an earlier signal's.
+     */
     struct {
         int8_t trap, address; /* in words from its registers */
     } fault_slots;
@@ -109,13 +135,16 @@ struct Arch {
 
     /* System calls. */
     struct {
-        FixedCode instruction;
+        FixedCode instructions[2];                    /* the second is optional */
         uint8_t number, arguments[SYSCALL_ARGUMENTS]; /* registers */
         int8_t return_address; /* the register that the instruction leaves it in, or -1 */
         const BlockingNumbers *blocking;
         /* Optional, if the `number` register survives the call: kill, tkill, tgkill,
          * rt_sigprocmask, rt_sigqueueinfo and rt_tgsigqueueinfo. */
         uint16_t sending[6];
+        /* Optional: if a core's registers show that the thread is in a call, gives its first
+         * argument, and makes an error in `result` negative. */
+        bool (*entry_state)(Reader core_registers, int64_t *result, uint64_t *first_argument);
     } syscall;
     /* Optional: how libc calls the vDSO to make one, and the words that the vDSO has then pushed.
      */
@@ -134,6 +163,11 @@ struct Arch {
     struct {
         uint32_t copy, global_data, jump_slot;
     } relocations;
+    /* Optional: code reaches its module's data through a register that points into .got. */
+    struct {
+        uint16_t bias; /* from the start of that section */
+        uint8_t pointer;
+    } toc;
     /* Optional: a PLT that pushes an index and a link map, and then jumps to glibc's resolver. */
     struct {
         uint8_t stub_size, jump_size;
@@ -142,20 +176,28 @@ struct Arch {
 
     /* Instructions. `code` starts at the instruction, and has at most INSTRUCTION_WINDOW bytes. */
     uint8_t instruction_alignment;
+    /* Optional: a second instruction set, whose code pointers have their lowest bit set. Its Arch
+     * has only what decoding needs; get the right one from decoder_at. */
+    struct {
+        const Arch *decoder;
+        bool (*is_likely)(Reader code, size_t position); /* for code without a symbol */
+    } second_set;
+    struct Meaning (*meaning)(Reader code, uint64_t address); /* optional: see risc.h */
     uint8_t transfer_lengths[8]; /* of calls and jumps, in the order to try them; ends with 0 */
     Instruction (*decode)(const Arch *arch, Reader code, uint64_t address);
     /* `registers` is NULL if they are not known. */
     Accesses (*accesses)(const Arch *arch, Reader code, const Registers *registers);
     const struct OperandReader *operands; /* optional: for naming a bad pointer; see operands.h */
     /* Carries out the instruction at the machine's pc, or sets `failed`. */
-    void (*emulate)(Machine *machine, Reader code, const Instruction *instruction);
+    void (*emulate)(const Arch *arch, Machine *machine, Reader code,
+                    const Instruction *instruction);
     /* Optional: for an instruction that raised SIGILL. */
     Extension (*extension)(const Arch *arch, Reader code, Features features);
     /* Optional: the number of the UBSan check that a trap instruction stands for, or -1. */
     int (*failed_check)(const Arch *arch, Reader code);
     /* Unless `arguments_on_stack`: follows the instructions that compilers use to pass a constant.
      * False means that any register may have changed. */
-    bool (*track_constants)(Reader code, uint64_t address, Constant *registers);
+    bool (*track_constants)(const Arch *arch, Reader code, uint64_t address, Constant *registers);
     /* Optional: whether any instruction in `code` may take the address of the function that lies
      * `distance` bytes from its start, or jump to it. */
     bool (*refers_to)(Reader code, uint64_t distance);

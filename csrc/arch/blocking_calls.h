@@ -28,3 +28,10 @@ typedef enum {
 /* For each BlockingCall, the numbers of its variants, each plus 1 since x86-64's read is 0. */
 typedef uint16_t BlockingNumbers[BLOCKING_CALLS][4];
 #define NR(number) ((number) + 1)
+
+/* The kernel's generic numbers, which newer processors share. */
+extern const BlockingNumbers GENERIC_BLOCKING;
+#define GENERIC_SENDING                                                                            \
+    {                                                                                              \
+        129, 130, 131, 135, 138, 240                                                               \
+    }

@@ -41,7 +41,8 @@ const Arch ARCH_I386 = {
     .pushed_by_call = WORD,
     .arguments_on_stack = true,
     .realigns_with_copy = true,
-    .exception_header = 48,
+    .dtv_slot = 1,
+    .exception = {.header = 48, .unwind_header = 32, .count_before_type = 16},
     .core = {{12, PRSTATUS},
              .slot_count = 17,
              .syscall_slot = 11,
@@ -54,7 +55,7 @@ const Arch ARCH_I386 = {
                     {{"\x58\xb8\x77\0\0\0\xcd\x80", 8}, .context = 4, .siginfo = -1}},
     .fault_slots = {.trap = 12, .address = 21},
     .fault_signal = x86_fault,
-    .syscall = {{"\xcd\x80", 2}, EAX, {EBX, ECX, EDX, ESI, EDI}, -1, &BLOCKING},
+    .syscall = {{{"\xcd\x80", 2}}, EAX, {EBX, ECX, EDX, ESI, EDI}, -1, &BLOCKING},
     /* call *%gs:0x10, to __kernel_vsyscall, which pushes ecx, edx and ebp. */
     .vsyscall = {{"\x65\xff\x15\x10\0\0\0", 7}, .fp_slot = 0, .return_slot = 3},
     .breakpoint = {"\xcc", 1},

@@ -26,6 +26,7 @@ typedef enum {
     SP_MOVES,   /* sp += amount, which is mostly 0 */
     SP_FROM_FP, /* sp = fp + amount */
     FP_FROM_SP, /* fp = sp + amount */
+    FP_MOVES,   /* fp += amount */
     SP_LOST,    /* alloca, or alignment */
 } StackEffect;
 
@@ -38,11 +39,14 @@ typedef struct {
     uint64_t target;     /* of a direct transfer, else 0 */
     uint64_t slot;       /* of one through a fixed address, such as a GOT entry, else 0 */
     bool is_through_got; /* a PLT stub's jump, where a register points to the module's GOT */
+    bool is_through_toc; /* the same, where it points to the TOC */
     int32_t got_offset;
     StackEffect effect;
     int64_t amount;
-    RegisterFate fp, link;
-    int64_t fp_offset, link_offset; /* where they are saved, from the new sp */
+    bool by_second_fp; /* the effect is about that frame pointer */
+    RegisterFate fp, second_fp, link;
+    /* Where they are saved, from the new sp; or where they are restored from, from the old one. */
+    int64_t fp_offset, second_fp_offset, link_offset;
 } Instruction;
 
 typedef struct {
@@ -70,6 +74,7 @@ typedef struct {
 
 /* A register's content, as far as the code alone shows it. */
 typedef struct {
-    uint64_t value; /* 0 if unknown */
-    bool is_loaded; /* the register holds the word at `value` */
+    uint64_t value;  /* 0 if unknown */
+    bool is_loaded;  /* the register holds the word at `value` */
+    bool is_literal; /* and that is a constant among the code */
 } Constant;

@@ -2,8 +2,9 @@
 
 #include "base/text.h"
 
-extern const Arch ARCH_X86_64, ARCH_AARCH64, ARCH_I386;
-const Arch *const ARCHES[] = {&ARCH_X86_64, &ARCH_AARCH64, &ARCH_I386, NULL};
+extern const Arch ARCH_X86_64, ARCH_AARCH64, ARCH_I386, ARCH_ARM, ARCH_RISCV64, ARCH_PPC64LE;
+const Arch *const ARCHES[] = {&ARCH_X86_64,  &ARCH_AARCH64, &ARCH_I386, &ARCH_ARM,
+                              &ARCH_RISCV64, &ARCH_PPC64LE, NULL};
 
 const Arch UNKNOWN_ARCH = {
     .name = "unknown",
@@ -31,8 +32,9 @@ const Arch *arch_of_elf(const Elf64_Ehdr *header)
 const Arch *arch_of_minidump(uint64_t processor)
 {
     const Arch *const *each = ARCHES;
-    while (*each && (*each)->minidump.processors[0] != processor &&
-           (*each)->minidump.processors[1] != processor)
+    while (*each &&
+           (!(*each)->minidump.registers.pc || ((*each)->minidump.processors[0] != processor &&
+                                                (*each)->minidump.processors[1] != processor)))
         each++;
     return *each;
 }

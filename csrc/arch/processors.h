@@ -3,7 +3,8 @@
 
 #include "arch/arch.h"
 
-#define ARCH_NAMES "x86-64, i386 or AArch64"
+#define ARCH_NAMES "x86-64, i386, AArch64, ARM32, RISC-V 64 or POWER (little-endian)"
+#define MINIDUMP_ARCH_NAMES "x86-64, i386, AArch64 or ARM32"
 
 extern const Arch *const ARCHES[]; /* ends with NULL */
 /* For a log that does not reveal its processor. It decodes nothing. */

@@ -661,7 +661,7 @@ static bool move(const Step *step, size_t wide)
     return true;
 }
 
-void x86_emulate(Machine *machine, Reader code, const Instruction *instruction)
+void x86_emulate(const Arch *arch, Machine *machine, Reader code, const Instruction *instruction)
 {
     Step step = {machine, .word = machine->word};
     const X86Fields *fields = &step.fields;
@@ -678,7 +678,7 @@ void x86_emulate(Machine *machine, Reader code, const Instruction *instruction)
         machine->failed = true;
 }
 
-bool x86_64_track_constants(Reader code, uint64_t address, Constant *registers)
+bool x86_64_track_constants(const Arch *arch, Reader code, uint64_t address, Constant *registers)
 {
     enum { XOR_INTO = 0x31, STORE = 0x89, LOAD = 0x8b, LEA = 0x8d, MOVE_IMMEDIATE = 0xb8 };
     X86Fields fields;

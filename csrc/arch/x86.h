@@ -31,8 +31,8 @@ bool x86_read_fields(Reader *code, bool is_64_bit, X86Fields *fields);
 int x86_failed_check(const Arch *arch, Reader code);
 Instruction x86_decode(const Arch *arch, Reader code, uint64_t address);
 Accesses x86_accesses(const Arch *arch, Reader code, const Registers *registers);
-void x86_emulate(Machine *machine, Reader code, const Instruction *instruction);
-bool x86_64_track_constants(Reader code, uint64_t address, Constant *registers);
+void x86_emulate(const Arch *arch, Machine *machine, Reader code, const Instruction *instruction);
+bool x86_64_track_constants(const Arch *arch, Reader code, uint64_t address, Constant *registers);
 /* The general registers that an instruction unknown to Capstone may write; all, if in doubt. */
 uint32_t x86_64_changed_by_unknown(Reader code);
 bool x86_64_refers_to(Reader code, uint64_t distance);

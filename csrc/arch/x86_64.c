@@ -9,13 +9,14 @@ static const uint8_t PRSTATUS[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 
 static const uint8_t SIGCONTEXT[] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7};
 static const uint8_t MINIDUMP[] = {15, 17, 16, 18, 21, 22, 20, 19, 23, 24, 25, 26, 27, 28, 29, 30};
 
-static bool is_signal_frame(Memory memory, uint64_t sp)
+static const Trampoline *signal_frame_at(const Arch *arch, Memory memory, uint64_t sp)
 {
     enum { FLAGS_MAX = 7, FPSTATE_REACH = 1024 };
     enum { SEGMENTS = CONTEXT + 18 * WORD, FPSTATE = CONTEXT + 23 * WORD };
-    return memory.word_at(memory.context, sp) <= FLAGS_MAX &&
-           (uint16_t)memory.word_at(memory.context, sp + SEGMENTS) == USER_CODE_SEGMENT &&
-           memory.word_at(memory.context, sp + FPSTATE) - sp < FPSTATE_REACH;
+    bool fits = memory.word_at(memory.context, sp) <= FLAGS_MAX &&
+                (uint16_t)memory.word_at(memory.context, sp + SEGMENTS) == USER_CODE_SEGMENT &&
+                memory.word_at(memory.context, sp + FPSTATE) - sp < FPSTATE_REACH;
+    return fits ? arch->trampolines : NULL;
 }
 
 static const BlockingNumbers BLOCKING = {
@@ -51,7 +52,8 @@ const Arch ARCH_X86_64 = {
     .arguments = {RDI, RSI, RDX, RCX},
     .call_alignment = 16,
     .realigns_with_copy = true,
-    .exception_header = 80,
+    .dtv_slot = 1,
+    .exception = EXCEPTION_LAYOUT_64,
     .core = {{16, PRSTATUS},
              .slot_count = 27,
              .syscall_slot = 15,
@@ -65,10 +67,10 @@ const Arch ARCH_X86_64 = {
     .trampolines = {{{"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9}, CONTEXT, SIGINFO},
                     {{"\xb8\x0f\0\0\0\x0f\x05", 7}, CONTEXT, SIGINFO}},
     .saved_signal_mask = 296,
-    .is_signal_frame = is_signal_frame,
+    .signal_frame_at = signal_frame_at,
     .fault_slots = {.trap = 20, .address = 22},
     .fault_signal = x86_fault,
-    .syscall = {{"\x0f\x05", 2}, RAX, {RDI, RSI, RDX, R10, R8}, RCX, &BLOCKING},
+    .syscall = {{{"\x0f\x05", 2}}, RAX, {RDI, RSI, RDX, R10, R8}, RCX, &BLOCKING},
     .breakpoint = {"\xcc", 1},
     .canonical_bits = 48,
     .relocations = {R_X86_64_COPY, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT},

@@ -27,6 +27,7 @@ static bool add_thread(Dump *dump, PyObject *description)
     if (!PyArg_Parse(description, "(iKO!KLyy)", &thread.tid, &thread.registers.pc, &PyList_Type,
                      &values, &thread.thread_pointer, &thread.syscall, &name, &link))
         return false;
+    thread.thread_pointer -= thread.thread_pointer ? dump->arch->thread_pointer_bias : 0;
     snprintf(thread.note.name, sizeof thread.note.name, "%s", name);
     thread_note_set_descriptor(&thread.note, link);
     for (unsigned i = 0; i < dump->arch->register_count; i++) {

@@ -4,6 +4,7 @@
 #include "unwind/callees.h"
 #include "unwind/instruction.h"
 
+enum { CALLERS_FRAME = 48 };                      /* on POWER the callee saves registers there */
 enum { RETURN_ADDRESS = 0x100, STEPS_MAX = 512 }; /* no process has code at that address */
 
 static bool read_memory(void *context, uint64_t address, size_t size, uint64_t *value)
@@ -49,24 +50,25 @@ static void return_result(const Arch *arch, Machine *machine, Result result)
 
 static void step(Process *process, Machine *machine)
 {
-    const Arch *arch = process->dump->arch;
+    const Arch *arch = decoder_at(process, machine->pc);
     Instruction next = instruction_at(process, machine->pc);
     uint8_t bytes[INSTRUCTION_WINDOW];
     uint64_t slot = next.transfer == JUMPS ? stub_slot(process, machine->pc, &next) : 0;
     Result result = slot ? result_by_name(process, machine->pc, slot) : NOT_KNOWN;
     if (result != NOT_KNOWN)
-        return_result(arch, machine, result);
+        return_result(process->dump->arch, machine, result);
     else if (next.transfer == TRAPS || next.transfer == UNDECODABLE || next.transfer == UNREADABLE)
         machine->failed = true;
     else
-        arch->emulate(machine, code_window(process, machine->pc, bytes), &next);
+        arch->emulate(arch, machine, code_window(process, machine->pc, bytes), &next);
 }
 
 bool accessor_result(Process *process, uint64_t method, uint64_t object, uint64_t *result)
 {
     const Arch *arch = process->dump->arch;
-    Machine machine = {process, read_memory, arch->word, method};
-    uint64_t sp = machine.value[arch->sp] = MACHINE_STACK_START + MACHINE_STACK_SIZE - 16;
+    Machine machine = {process, read_memory, arch->word, method & arch->code_mask};
+    uint64_t sp = machine.value[arch->sp] =
+        MACHINE_STACK_START + MACHINE_STACK_SIZE - CALLERS_FRAME;
     if (arch->pushed_by_call)
         machine_store(&machine, sp, arch->word, RETURN_ADDRESS);
     else

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/net.h>
 
+#include "dump/core_registers.h"
 #include "unwind/instruction.h"
 
 /* The kernel's own errors, from ERESTARTSYS to ERESTART_RESTARTBLOCK, for an interrupted call. */
@@ -27,12 +28,12 @@ static bool is_restarting(Process *process, const Thread *thread)
 {
     const Arch *arch = process->dump->arch;
     const Registers *registers = &thread->registers;
-    FixedCode instruction = arch->syscall.instruction;
     if (registers->value[arch->syscall.number] != (uint64_t)thread->syscall)
         return false;
     if (register_known(registers, (unsigned)arch->syscall.return_address))
-        return registers->value[arch->syscall.return_address] == registers->pc + instruction.size;
-    return has_code_at(process, registers->pc, instruction);
+        return registers->value[arch->syscall.return_address] ==
+               registers->pc + arch->syscall.instructions[0].size;
+    return starts_system_call(process, registers->pc);
 }
 
 /* On AArch64 the number stays in x8 after the call, and qemu leaves a waiting thread's pc after the
@@ -40,10 +41,9 @@ static bool is_restarting(Process *process, const Thread *thread)
 static bool may_be_in_futex(Process *process, const Thread *thread)
 {
     const Arch *arch = process->dump->arch;
-    FixedCode instruction = arch->syscall.instruction;
     uint64_t pc = thread->registers.pc;
-    return !arch->core.syscall_slot && (has_code_at(process, pc - instruction.size, instruction) ||
-                                        process_lacks_code(process, pc));
+    return !arch->core.syscall_slot &&
+           (ends_system_call(process, pc) || process_lacks_code(process, pc));
 }
 
 Blocked blocked_call_of(Process *process, const Thread *thread)
@@ -56,18 +56,24 @@ Blocked blocked_call_of(Process *process, const Thread *thread)
         (thread == process->dump->threads.items && process->dump->signal.number == SIGSYS))
         return (Blocked){BLOCKS_NOT};
     int64_t result = sign_extend(values[arch->result], 8U * arch->word);
+    uint64_t first = 0;
+    bool has_entry_state =
+        arch->syscall.entry_state && thread->core_registers &&
+        arch->syscall.entry_state(reader_over(thread->core_registers, core_registers_size(arch)),
+                                  &result, &first);
     bool interrupted =
         result == -EINTR || (result <= -FIRST_RESTART_ERROR && result >= -LAST_RESTART_ERROR);
-    if (interrupted && !arch->core.syscall_slot) {
-        FixedCode instruction = arch->syscall.instruction;
-        interrupted = has_code_at(process, thread->registers.pc - instruction.size, instruction);
-    }
+    if (interrupted && !arch->core.syscall_slot && !has_entry_state)
+        interrupted = ends_system_call(process, thread->registers.pc);
     if (!interrupted && !is_restarting(process, thread) &&
         !(blocked.call == BLOCKS_IN_FUTEX && may_be_in_futex(process, thread)))
         return (Blocked){BLOCKS_NOT};
-    blocked.lacks_first = interrupted && arch->syscall.arguments[0] == arch->result;
+    blocked.lacks_first =
+        interrupted && !has_entry_state && arch->syscall.arguments[0] == arch->result;
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         blocked.arguments[i] = values[arch->syscall.arguments[i]];
+    if (has_entry_state)
+        blocked.arguments[0] = first;
     return blocked;
 }
 

@@ -34,18 +34,28 @@ static uint64_t last_join(Process *process, uint64_t call)
                : last;
 }
 
-static bool run_to(Process *process, uint64_t at, uint64_t call, Constant *registers)
+static void forget_constants(Process *process, uint64_t at, Constant *registers)
 {
     memset(registers, 0, REGISTER_COUNT * sizeof *registers);
+    registers[process->dump->arch->toc.pointer].value = toc_at(process, at);
+}
+
+static bool run_to(Process *process, uint64_t at, uint64_t call, Constant *registers)
+{
+    forget_constants(process, at, registers);
     while (at < call) {
         Instruction next = instruction_at(process, at);
         uint8_t bytes[INSTRUCTION_WINDOW];
         if (next.transfer == UNDECODABLE || next.transfer == UNREADABLE || !next.length)
             return false;
-        bool followed =
-            process->dump->arch->track_constants(code_window(process, at, bytes), at, registers);
+        const Arch *arch = decoder_at(process, at);
+        bool followed = arch->track_constants(arch, code_window(process, at, bytes), at, registers);
         if (!followed || next.transfer != GOES_ON)
-            memset(registers, 0, REGISTER_COUNT * sizeof *registers);
+            forget_constants(process, at, registers);
+        for (Constant *each = registers; each < registers + REGISTER_COUNT; each++) {
+            if (each->is_literal)
+                *each = (Constant){process_word(process, each->value)};
+        }
         at += next.length;
     }
     return at == call;
@@ -69,7 +79,7 @@ static bool arguments_of(Process *process, const ThreadReport *thread, const Fra
         call.transfer == CALLS && !found ? last_join(process, caller->pc - call.length) : 0;
     found = found || (join && run_to(process, join, caller->pc - call.length, registers));
     for (uint64_t back = LOOK_BACK; !found && call.transfer == CALLS && back > LOOK_BACK / 2;
-         back--)
+         back -= arch->instruction_alignment)
         found = run_to(process, caller->pc - back, caller->pc - call.length, registers);
     for (size_t i = 0; found && i < CALL_ARGUMENTS; i++)
         arguments[i] = arch->arguments_on_stack

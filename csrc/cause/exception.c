@@ -17,15 +17,20 @@ enum {
 };
 
 /* The thrown object follows the _Unwind_Exception, which ends the runtime's header. */
-enum { UNWIND_EXCEPTION_SIZE = 32 };
+static uint64_t type_slot_of(const Dump *dump, uint64_t object)
+{
+    return object - dump->arch->exception.unwind_header - dump->arch->exception.header;
+}
 
 /* A freed exception stays intact in the heap, except that its reference count becomes 0 or a
  * free-list pointer. With 32-bit pointers, libc++abi keeps the count elsewhere. */
 static bool is_alive(Dump *dump, uint64_t object, bool is_gnu)
 {
-    enum { REFERENCES_MAX = 4096, GNU_COUNT_BEFORE_TYPE = 16 };
-    uint64_t type = object - UNWIND_EXCEPTION_SIZE - dump->arch->exception_header, count;
-    uint64_t at = is_gnu ? type - GNU_COUNT_BEFORE_TYPE : dump->arch->word == 8 ? type - 8 : 0;
+    enum { REFERENCES_MAX = 4096 };
+    uint64_t type = type_slot_of(dump, object), count;
+    uint64_t at = is_gnu                  ? type - dump->arch->exception.count_before_type
+                  : dump->arch->word == 8 ? type - 8
+                                          : 0;
     return !dump_read_uint(dump, at, 4, &count) || (count && count <= REFERENCES_MAX);
 }
 
@@ -33,21 +38,27 @@ static bool is_alive(Dump *dump, uint64_t object, bool is_gnu)
 static uint64_t thrown_object(Dump *dump, uint64_t header)
 {
     char class[8];
-    if (header % 8 || dump_peek(dump, header, class, sizeof class) != sizeof class ||
-        (memcmp(class + 1, "++CCUNG", 7) != 0 && memcmp(class + 1, "++CGNLC", 7) != 0))
+    if (header % 8 || dump_peek(dump, header, class, sizeof class) != sizeof class)
+        return 0;
+    /* The class is a number, except in ARM's own ABI, where it is text and so lies the other way.
+     */
+    if (memcmp(class, "GNUCC++", 7) == 0)
+        memcpy(class, (char[]){class[7], '+', '+', 'C', 'C', 'U', 'N', 'G'}, sizeof class);
+    if (memcmp(class + 1, "++CCUNG", 7) != 0 && memcmp(class + 1, "++CGNLC", 7) != 0)
         return 0;
     read_log_add(dump->copied, header, sizeof class);
     /* std::rethrow_exception makes a header that refers to the first one's object. */
     uint64_t reference =
-        header - dump->arch->exception_header - (class[7] == 'G' ? 0 : dump->arch->word);
-    uint64_t object = class[0] == 1 ? dump_word(dump, reference) : header + UNWIND_EXCEPTION_SIZE;
+        header - dump->arch->exception.header - (class[7] == 'G' ? 0 : dump->arch->word);
+    uint64_t object =
+        class[0] == 1 ? dump_word(dump, reference) : header + dump->arch->exception.unwind_header;
     return is_alive(dump, object, class[7] == 'G') ? object : 0;
 }
 
 /* The runtime's thread-local list of caught exceptions has no symbol, so try each word. */
 static uint64_t search_words(Dump *dump, uint64_t start, uint64_t size)
 {
-    uint64_t word = dump->arch->word, before = dump->arch->exception_header;
+    uint64_t word = dump->arch->word, before = dump->arch->exception.header;
     for (uint64_t at = start; at - start < size; at += word) {
         uint64_t pointer = dump_peek_word(dump, at), object = 0;
         /* libc++abi starts its header two words earlier. */
@@ -65,7 +76,7 @@ static uint64_t search_tls(Dump *dump, uint64_t thread_pointer)
     enum { GLOBALS_REACH = 64, DESCRIPTOR_SIZE = 2048 };
     uint64_t word = dump->arch->word, object = 0;
     bool above = dump->arch->tls_above_pointer;
-    uint64_t table = dump_word(dump, thread_pointer + (above ? 0 : word));
+    uint64_t table = dump_word(dump, thread_pointer + (uint64_t)dump->arch->dtv_slot * word);
     uint64_t count = min_u64(dump_word(dump, table - 2 * word), TLS_BLOCKS_MAX);
     for (uint64_t module = 1; !object && module <= count; module++)
         object = search_words(dump, dump_word(dump, table + 2 * word * module), GLOBALS_REACH);
@@ -347,8 +358,7 @@ const char *describe_exception(Process *process, const ThreadReport *thread, Are
         object = search_stack(dump, thread);
     *searched_all =
         !object && !throws && thread_pointer && !dump_is_truncated(dump) && !dump->lacks_heap;
-    uint64_t type =
-        object ? dump_word(dump, object - UNWIND_EXCEPTION_SIZE - dump->arch->exception_header) : 0;
+    uint64_t type = object ? dump_word(dump, type_slot_of(dump, object)) : 0;
     Types types = {process, arena, BASES_MAX};
     const char *mangled = type_name_at(process, type, arena);
     if (!*mangled && is_cxx_library(dump_module_at(dump, type)))

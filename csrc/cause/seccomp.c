@@ -10,9 +10,8 @@ static bool find_call_in_registers(Analysis *analysis, Signal *signal)
 {
     const Arch *arch = analysis->process.dump->arch;
     const Registers *registers = analysis->cause.registers;
-    FixedCode call = arch->syscall.instruction;
     if (!register_known(registers, arch->syscall.number) ||
-        !has_code_at(&analysis->process, registers->pc - call.size, call))
+        !ends_system_call(&analysis->process, registers->pc))
         return false;
     signal->system_call = (int)registers->value[arch->syscall.number];
     signal->abi = own_abi(arch);

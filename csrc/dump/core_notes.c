@@ -29,7 +29,8 @@ static bool parse_status(Dump *dump, Reader note, Error *error)
         thread.syscall = sign_extend(read_uint_at(&words, arch->core.syscall_slot * word, word),
                                      8U * arch->word);
     if (arch->core.thread_pointer_slot)
-        thread.thread_pointer = read_uint_at(&words, arch->core.thread_pointer_slot * word, word);
+        thread.thread_pointer = read_uint_at(&words, arch->core.thread_pointer_slot * word, word) -
+                                arch->thread_pointer_bias;
     /* The slot is also -1 when the call is about to restart, as after a handler's raise(). */
     if (thread.syscall == -1)
         thread.syscall = (int64_t)thread.registers.value[arch->syscall.number];

@@ -25,5 +25,6 @@ void core_registers_write(const Arch *arch, const Thread *thread, uint8_t *block
     if (arch->core.mode_slot)
         put(arch, block, arch->core.mode_slot, arch->core.user_mode);
     if (arch->core.thread_pointer_slot)
-        put(arch, block, arch->core.thread_pointer_slot, thread->thread_pointer);
+        put(arch, block, arch->core.thread_pointer_slot,
+            thread->thread_pointer + arch->thread_pointer_bias);
 }

@@ -90,7 +90,7 @@ static bool read_system(const Minidump *file, Error *error)
                     "is a minidump from a system other than Linux; try minidump-stackwalk");
     if (!(dump->arch = arch_of_minidump(processor)))
         return FAIL(error, ERROR_DAMAGED,
-                    "is not an " ARCH_NAMES " minidump; try minidump-stackwalk");
+                    "is not an " MINIDUMP_ARCH_NAMES " minidump; try minidump-stackwalk");
     dump->code_mask = dump->arch->code_mask;
     return true;
 }

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "arch/processors.h"
 #include "base/text.h"
 #include "io/codec.h"
 
@@ -30,6 +31,12 @@ bool elf_file_own(ElfFile *file, void *buffer)
         return true;
     free(buffer);
     return false;
+}
+
+const Arch *elf_file_arch(const ElfFile *file)
+{
+    GElf_Ehdr header;
+    return (gelf_getehdr(file->elf, &header) ? arch_of_elf(&header) : NULL) ?: &UNKNOWN_ARCH;
 }
 
 const char *elf_section_name(const ElfFile *file, Elf_Scn *section, GElf_Shdr *header)

@@ -4,6 +4,7 @@
 #include <gelf.h>
 #include <time.h>
 
+#include "arch/arch.h"
 #include "base/arena.h"
 #include "base/vec.h"
 #include "io/elf_headers.h"
@@ -46,6 +47,7 @@ static inline void elf_file_note_damage(ElfFile *file, const char *what)
 
 /* Makes a malloc'ed buffer live as long as the file. Frees it and returns false if it cannot. */
 bool elf_file_own(ElfFile *file, void *buffer);
+const Arch *elf_file_arch(const ElfFile *file); /* UNKNOWN_ARCH if it is not supported */
 const char *elf_section_name(const ElfFile *file, Elf_Scn *section, GElf_Shdr *header);
 /* Detects a file whose end was overwritten with zeros: a section's name is empty, or the last
  * section header is. */

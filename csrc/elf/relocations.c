@@ -1,13 +1,5 @@
 #include "elf/relocations.h"
 
-#include "arch/processors.h"
-
-static const Arch *arch_of(const ElfFile *file)
-{
-    GElf_Ehdr header;
-    return (gelf_getehdr(file->elf, &header) ? arch_of_elf(&header) : NULL) ?: &UNKNOWN_ARCH;
-}
-
 static const char *dynamic_symbol_name(Relocations *all, uint64_t index)
 {
     if (!all->symbols) {
@@ -56,7 +48,7 @@ bool next_reference(Relocations *all, Reference *found)
         uint64_t type = GELF_R_TYPE(entry.r_info), index = GELF_R_SYM(entry.r_info);
         *found = (Reference){entry.r_offset - all->file->link_base,
                              index ? dynamic_symbol_name(all, index) : NULL,
-                             index && type == arch_of(all->file)->relocations.copy};
+                             index && type == elf_file_arch(all->file)->relocations.copy};
         if (found->symbol)
             return true;
     }
@@ -69,7 +61,7 @@ const char *elf_file_import(const ElfFile *file, uint64_t offset)
     if (!find_relocation(file, file->link_base + offset, &entry))
         return NULL;
     uint64_t type = GELF_R_TYPE(entry.r_info);
-    const Arch *arch = arch_of(file);
+    const Arch *arch = elf_file_arch(file);
     bool is_in_table =
         type && (type == arch->relocations.global_data || type == arch->relocations.jump_slot);
     return is_in_table ? dynamic_symbol_name(&(Relocations){file}, GELF_R_SYM(entry.r_info)) : NULL;

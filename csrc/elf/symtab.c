@@ -32,12 +32,23 @@ static const char *name_of(const Table *table, const GElf_Sym *symbol)
                : NULL;
 }
 
+/* Takes the mark of the second instruction set out of a function's address. */
+static bool take_mode(const Arch *arch, GElf_Sym *symbol)
+{
+    int kind = GELF_ST_TYPE(symbol->st_info);
+    bool is_marked = arch->second_set.decoder && (kind == STT_FUNC || kind == STT_GNU_IFUNC) &&
+                     symbol->st_value % 2;
+    symbol->st_value -= is_marked;
+    return is_marked;
+}
+
 static void add_functions(Symbols *symbols, ElfFile *file, uint32_t type)
 {
     Table table;
     GElf_Sym entry;
     if (!open_table(file, type, &table))
         return;
+    const Arch *arch = elf_file_arch(file);
     for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
         int kind = GELF_ST_TYPE(entry.st_info), binding = GELF_ST_BIND(entry.st_info);
         bool label = kind == STT_NOTYPE && binding != STB_LOCAL; /* assembly without .type */
@@ -48,6 +59,7 @@ static void add_functions(Symbols *symbols, ElfFile *file, uint32_t type)
             elf_file_note_damage(file, "its symbol table is damaged");
             continue;
         }
+        bool in_second_set = take_mode(arch, &entry);
         uint64_t end = entry.st_value + entry.st_size;
         if (!entry.st_size) {
             /* A symbol without a size extends to the next one, which .dynsym may lack. */
@@ -58,8 +70,12 @@ static void add_functions(Symbols *symbols, ElfFile *file, uint32_t type)
                 continue;
             end = section.sh_addr + section.sh_size;
         }
-        Symbol symbol = {entry.st_value - file->link_base, end - file->link_base, name,
-                         (uint8_t)binding, entry.st_size != 0};
+        Symbol symbol = {entry.st_value - file->link_base,
+                         end - file->link_base,
+                         name,
+                         (uint8_t)binding,
+                         entry.st_size != 0,
+                         in_second_set};
         if (!VEC_PUSH(symbols, symbol))
             return;
     }
@@ -183,6 +199,11 @@ bool elf_file_symbol(const ElfFile *file, const char *name, uint64_t *offset)
 {
     static const uint32_t types[] = {SHT_DYNSYM, SHT_SYMTAB};
     size_t length = strlen(name);
+    GElf_Shdr got;
+    if (file && same_text(name, TOC_SYMBOL) && gelf_getshdr(elf_file_section(file, ".got"), &got)) {
+        *offset = got.sh_addr + elf_file_arch(file)->toc.bias - file->link_base;
+        return true;
+    }
     for (size_t t = 0; t < COUNT_OF(types); t++) {
         Table table;
         GElf_Sym entry;
@@ -192,6 +213,7 @@ bool elf_file_symbol(const ElfFile *file, const char *name, uint64_t *offset)
             const char *found = name_of(&table, &entry);
             if (found && strncmp(found, name, length) == 0 &&
                 (!found[length] || found[length] == '@')) {
+                take_mode(elf_file_arch(file), &entry);
                 *offset = entry.st_value - file->link_base;
                 return true;
             }

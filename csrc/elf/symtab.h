@@ -8,6 +8,7 @@ typedef struct {
     const char *name;    /* as the file has it */
     uint8_t binding;
     bool sized;
+    bool in_second_set; /* of instructions, as Thumb is */
 } Symbol;
 
 typedef VEC(Symbol) Symbols;
@@ -25,6 +26,8 @@ void symtab_names_at(const Symtab *table, uint64_t offset, Strings *names);
 /* The symbols whose names start with _ZTV, sorted. */
 void symtab_load_vtables(Symbols *symbols, ElfFile *const *files, size_t count);
 void symtab_free(Symtab *table);
+/* Where the TOC pointer of a processor that has one points. Linkers leave it out of the tables. */
+#define TOC_SYMBOL ".TOC."
 /* Finds a function or variable by name, in either table. */
 bool elf_file_symbol(const ElfFile *file, const char *name, uint64_t *offset);
 /* The variable whose bytes include `offset`, and where it starts; or NULL. */

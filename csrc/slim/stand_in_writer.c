@@ -1,12 +1,25 @@
 #include "slim/stand_in_writer.h"
 
+#include "elf/unwind_index.h"
 #include "find/resolve.h"
 #include "io/files.h"
 #include "slim/cfi_excerpt.h"
 
 #include <errno.h>
 /* Section numbers. */
-enum { TEXT = 1, BUILD_ID, PIECES, EH_FRAME, DEBUG_FRAME, ANSWERS, SYMTAB, STRTAB, SECTION_COUNT };
+enum {
+    TEXT = 1,
+    BUILD_ID,
+    PIECES,
+    EH_FRAME,
+    DEBUG_FRAME,
+    INDEX,
+    INDEX_TABLE,
+    ANSWERS,
+    SYMTAB,
+    STRTAB,
+    SECTION_COUNT
+};
 
 typedef struct {
     Binary *binary;
@@ -50,7 +63,9 @@ static void add_symbols(StandIn *stand_in, const Usage *usage)
         for (uint64_t offset = range->start; offset < range->end; offset++) {
             const Symbol *symbol = binary_function_at(stand_in->binary, offset);
             if (symbol && symbol != previous)
-                add_symbol(stand_in, symbol->name, STT_FUNC, (Range){symbol->start, symbol->end});
+                add_symbol(stand_in, symbol->name, STT_FUNC,
+                           (Range){symbol->start + symbol->in_second_set,
+                                   symbol->end + symbol->in_second_set});
             previous = symbol ?: previous;
         }
     }
@@ -160,19 +175,33 @@ static GElf_Shdr text_header(const ElfFile *file)
                        .sh_size = code.end - code.start};
 }
 
+static GElf_Shdr excerpt_header(const ElfFile *file, const char *name)
+{
+    GElf_Shdr original = {0};
+    gelf_getshdr(elf_file_section(file, name), &original);
+    return (GElf_Shdr){.sh_flags = original.sh_flags & SHF_ALLOC, .sh_addr = original.sh_addr};
+}
+
 static bool write_sections(StandIn *stand_in, Elf *elf)
 {
-    static const char *const names[SECTION_COUNT] = {
-        "",          ".text",        ".note.gnu.build-id", ".gdbext.code",
-        ".eh_frame", ".debug_frame", STAND_IN_ANSWERS,     ".symtab",
-        ".strtab"};
+    static const char *const names[SECTION_COUNT] = {"",
+                                                     ".text",
+                                                     ".note.gnu.build-id",
+                                                     ".gdbext.code",
+                                                     ".eh_frame",
+                                                     ".debug_frame",
+                                                     UNWIND_INDEX,
+                                                     UNWIND_INDEX_TABLE,
+                                                     STAND_IN_ANSWERS,
+                                                     ".symtab",
+                                                     ".strtab"};
     const ElfFile *file = stand_in->binary->code;
-    GElf_Shdr eh_frame = {0};
-    gelf_getshdr(elf_file_section(file, ".eh_frame"), &eh_frame);
     GElf_Shdr headers[SECTION_COUNT] = {
         [TEXT] = text_header(file),
         [BUILD_ID] = {.sh_type = SHT_NOTE},
-        [EH_FRAME] = {.sh_flags = SHF_ALLOC, .sh_addr = eh_frame.sh_addr},
+        [EH_FRAME] = excerpt_header(file, names[EH_FRAME]),
+        [INDEX] = excerpt_header(file, names[INDEX]),
+        [INDEX_TABLE] = excerpt_header(file, names[INDEX_TABLE]),
         [SYMTAB] = {.sh_type = SHT_SYMTAB, .sh_link = STRTAB, .sh_info = 1},
         [STRTAB] = {.sh_type = SHT_STRTAB},
     };
@@ -210,6 +239,7 @@ static bool write_elf(StandIn *stand_in, Elf *elf)
     memcpy(header.e_ident, original.e_ident, EI_NIDENT);
     header.e_type = original.e_type;
     header.e_machine = original.e_machine;
+    header.e_flags = original.e_flags;
     if (!gelf_newehdr(elf, gelf_getclass(file->elf)) || !gelf_update_ehdr(elf, &header) ||
         !gelf_newphdr(elf, stand_in->pieces.count + 1) || !write_sections(stand_in, elf) ||
         elf_update(elf, ELF_C_NULL) < 0 || !gelf_getshdr(elf_getscn(elf, PIECES), &pieces))
@@ -275,5 +305,7 @@ bool stand_in_write(Binary *code, const Binary *names, Text *image)
     cfi_excerpt(code->code, true, &usage->offsets.ranges, &stand_in.content[EH_FRAME]);
     cfi_excerpt(code->debug ?: code->code, false, &usage->offsets.ranges,
                 &stand_in.content[DEBUG_FRAME]);
+    unwind_index_excerpt(code->code, &usage->offsets.ranges, &stand_in.content[INDEX],
+                         &stand_in.content[INDEX_TABLE]);
     return !stand_in.failed && write_image(&stand_in, image);
 }

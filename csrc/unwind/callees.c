@@ -19,8 +19,10 @@ static bool read_stub(Process *process, uint64_t address, uint64_t *slot)
     Instruction first = instruction_at(process, at);
     if (first.transfer == GOES_ON && first.length == 4 && !first.amount) /* a landing pad */
         first = instruction_at(process, at += first.length);
-    /* The name comes last, since it costs a symbol table. A stub has none. */
-    if (first.transfer != JUMPS || first.target || process_name_at(process, address))
+    /* The name comes last, since it costs a symbol table. A stub has none, except lld's on POWER.
+     */
+    if (first.transfer != JUMPS || first.target ||
+        (!first.is_through_toc && process_name_at(process, address)))
         return false;
     *slot = stub_slot(process, at, &first);
     return true;

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "dwarf/expression.h"
+#include "elf/unwind_index.h"
 
 typedef struct {
     unsigned number; /* of the register that it gives */
@@ -12,7 +13,7 @@ typedef struct {
 
 struct FrameRules {
     Rule cfa, return_address; /* the latter is empty if the address stays in its register */
-    bool is_signal_frame, is_outermost;
+    bool is_signal_frame, is_outermost, is_only_for_calls;
     uint32_t unchanged; /* registers */
     size_t count;
     Rule saved[];
@@ -22,6 +23,37 @@ static bool copy_rule(Rule *rule, unsigned number, const Dwarf_Op *ops, size_t l
 {
     *rule = (Rule){number, length, arena_copy(arena, ops, length * sizeof *ops)};
     return rule->ops != NULL;
+}
+
+static const FrameRules *keep_rules(const FrameRules *head, const Rule *saved, Arena *arena)
+{
+    FrameRules *rules = arena_alloc(arena, sizeof *head + head->count * sizeof *saved);
+    if (rules) {
+        *rules = *head;
+        memcpy(rules->saved, saved, head->count * sizeof *saved);
+    }
+    return rules;
+}
+
+static const FrameRules *rules_of_index(const IndexedFrame *frame, const Arch *arch, Arena *arena)
+{
+    FrameRules head = {.return_address = {arch->link},
+                       .is_only_for_calls = true,
+                       .unchanged = arch->callee_saved & ~frame->saved};
+    Rule saved[REGISTER_COUNT];
+    Dwarf_Op cfa = {DW_OP_bregx, frame->base, (Dwarf_Word)frame->callers_sp};
+    if (!copy_rule(&head.cfa, 0, &cfa, 1, arena))
+        return NULL;
+    for (uint32_t left = frame->saved; left; left &= left - 1) {
+        unsigned number = (unsigned)__builtin_ctz(left);
+        Dwarf_Op ops[] = {
+            {DW_OP_call_frame_cfa},
+            {DW_OP_plus_uconst, (Dwarf_Word)(frame->saved_at[number] - frame->callers_sp)}};
+        Rule *rule = number >= arch->link ? &head.return_address : &saved[head.count++];
+        if (!copy_rule(rule, min_u64(number, arch->link), ops, COUNT_OF(ops), arena))
+            return NULL;
+    }
+    return keep_rules(&head, saved, arena);
 }
 
 static const FrameRules *read_rules(Dwarf_Frame *frame, const Arch *arch, Arena *arena)
@@ -37,6 +69,8 @@ static const FrameRules *read_rules(Dwarf_Frame *frame, const Arch *arch, Arena 
         !copy_rule(&head.return_address, (unsigned)column, ops, length, arena))
         return NULL;
     head.is_outermost = !length && ops;
+    if (arch->link_column && column == arch->link_column)
+        head.return_address.number = arch->link;
     for (unsigned number = 0; number < arch->register_count; number++) {
         if (dwarf_frame_register(frame, (int)number, room, &ops, &length) != 0)
             continue;
@@ -46,12 +80,7 @@ static const FrameRules *read_rules(Dwarf_Frame *frame, const Arch *arch, Arena 
         else if (!copy_rule(&saved[head.count++], number, ops, length, arena))
             return NULL;
     }
-    FrameRules *rules = arena_alloc(arena, sizeof head + head.count * sizeof *saved);
-    if (rules) {
-        *rules = head;
-        memcpy(rules->saved, saved, head.count * sizeof *saved);
-    }
-    return rules;
+    return keep_rules(&head, saved, arena);
 }
 
 typedef struct {
@@ -81,7 +110,16 @@ const FrameRules *cfi_rules_at(Process *process, uint64_t address, Arena *arena)
     Reading reading = {frame, process->dump->arch, arena};
     if (frame)
         binary_guard(binary, read_with_libdw, &reading);
+    IndexedFrame indexed;
+    if (!frame && reading.arch->has_unwind_index && binary->code &&
+        unwind_index_frame(binary->code, address - module->start, &indexed))
+        return rules_of_index(&indexed, reading.arch, arena);
     return reading.rules;
+}
+
+bool cfi_is_only_for_calls(const FrameRules *rules)
+{
+    return rules->is_only_for_calls;
 }
 
 bool cfi_is_signal_frame(const FrameRules *rules)

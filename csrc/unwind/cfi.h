@@ -14,6 +14,8 @@ typedef enum {
 
 /* NULL if the address has none. */
 const FrameRules *cfi_rules_at(Process *process, uint64_t address, Arena *arena);
+/* Whether they may be wrong within the function's prologue and epilogue. */
+bool cfi_is_only_for_calls(const FrameRules *rules);
 bool cfi_is_signal_frame(const FrameRules *rules);
 /* Whether the stack is as it was at the function's entry. */
 bool cfi_has_no_frame(const Arch *arch, const FrameRules *rules);

@@ -19,39 +19,53 @@ typedef struct {
     Map visited;
 } Walker;
 
-static void apply(FrameShape *shape, const Instruction *instruction)
+static bool has_saved_fp(const FrameShape *shape, bool second)
+{
+    return second ? shape->second_fp_saved : shape->fp_saved;
+}
+
+/* Only the first save counts. After it, the register may be spilled like any other. */
+static void note_save(const FrameShape *shape, RegisterFate fate, int64_t offset, bool *is_saved,
+                      int64_t *at)
+{
+    if (fate == SAVED && !*is_saved && shape->sp_known) {
+        *is_saved = true;
+        *at = shape->sp - offset;
+    }
+    if (shape->sp_known && shape->sp < *at)
+        *is_saved = false;
+}
+
+static void apply(const Arch *arch, FrameShape *shape, const Instruction *instruction)
 {
     if (instruction->effect == SP_MOVES) {
         shape->sp -= instruction->amount;
-    } else if (instruction->effect == FP_FROM_SP && shape->fp_saved && !shape->fp_known) {
+    } else if (instruction->effect == FP_MOVES) {
+        shape->fp -= instruction->amount;
+    } else if (instruction->effect == FP_FROM_SP &&
+               has_saved_fp(shape, instruction->by_second_fp) && !shape->fp_known) {
         /* `mov rbp, rsp` makes a frame pointer only if rbp then points at its own saved value. */
         shape->fp = shape->sp - instruction->amount;
-        shape->fp_known = shape->sp_known && shape->fp == shape->saved_fp;
+        shape->fp_known =
+            shape->sp_known && (shape->fp == shape->saved_fp || arch->lacks_frame_records);
+        shape->by_second_fp = instruction->by_second_fp;
     } else if (instruction->effect != FP_FROM_SP) {
         shape->sp = shape->fp - instruction->amount;
         shape->sp_known = instruction->effect == SP_FROM_FP && shape->fp_known;
     }
-    /* Only the first save counts. After it, fp and the link register may be spilled like any
-     * other. */
-    if (instruction->fp == SAVED && !shape->fp_saved && shape->sp_known) {
-        shape->fp_saved = true;
-        shape->saved_fp = shape->sp - instruction->fp_offset;
-    }
-    if (instruction->link == SAVED && !shape->link_saved && shape->sp_known) {
-        shape->link_saved = true;
-        shape->saved_link = shape->sp - instruction->link_offset;
-    }
-    if (shape->sp_known && shape->sp < shape->saved_fp)
-        shape->fp_saved = shape->fp_known = false;
-    if (shape->sp_known && shape->sp < shape->saved_link)
-        shape->link_saved = false;
+    note_save(shape, instruction->fp, instruction->fp_offset, &shape->fp_saved, &shape->saved_fp);
+    note_save(shape, instruction->second_fp, instruction->second_fp_offset, &shape->second_fp_saved,
+              &shape->saved_second_fp);
+    note_save(shape, instruction->link, instruction->link_offset, &shape->link_saved,
+              &shape->saved_link);
+    shape->fp_known &= has_saved_fp(shape, shape->by_second_fp);
 }
 
 /* A switch jumps through a pointer too, but mostly with its function's frame still in place. */
 static bool may_be_tail_call(Unwinder *unwinder, uint64_t address)
 {
     const FrameRules *rules = site_at(unwinder, address, true)->rules;
-    return !rules || cfi_has_no_frame(unwinder->arch, rules);
+    return !rules || cfi_is_only_for_calls(rules) || cfi_has_no_frame(unwinder->arch, rules);
 }
 
 bool next_jump_out(Unwinder *unwinder, Range function, Range *rest, Instruction *jump)
@@ -122,7 +136,7 @@ static bool follow(Walker *walker, Path *path)
         path->address += instruction.length;
         if (transfer == CALLS && !walker->exact && path->address == walker->goal)
             return true;
-        apply(&path->shape, &instruction);
+        apply(walker->unwinder->arch, &path->shape, &instruction);
         if (transfer == CALLS || transfer == JUMPS || transfer == BRANCHES)
             follow_transfer(walker, &instruction, path);
         walker->lost_track |= transfer == UNREADABLE || transfer == UNDECODABLE;

@@ -8,7 +8,8 @@
 /* Distances are down from the stack pointer at the entry. */
 typedef struct {
     bool sp_known, fp_known, fp_saved, link_saved;
-    int64_t sp, fp, saved_fp, saved_link;
+    bool second_fp_saved, by_second_fp; /* `fp` is about that one */
+    int64_t sp, fp, saved_fp, saved_second_fp, saved_link;
 } FrameShape;
 
 typedef enum { REACHED, MAY_REACH, CANNOT_REACH } Reach;

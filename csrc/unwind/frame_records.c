@@ -11,6 +11,8 @@ RecordChain follow_records(Unwinder *unwinder, const Cursor *frame)
     Dump *dump = unwinder->dump;
     uint64_t word = dump->arch->word, floor = cursor_sp(unwinder, frame);
     RecordChain chain = {0};
+    if (dump->arch->lacks_frame_records)
+        return chain;
     for (uint64_t record = cursor_fp(unwinder, frame);
          is_above_on_stack(dump, record, floor) && chain.missing_frames < RECORDS_MAX;
          floor = record + 2 * word, record = dump_word(dump, record)) {

@@ -112,8 +112,10 @@ static Chain assume_caller(Unwinder *unwinder, const Cursor *frame, uint64_t slo
     const Arch *arch = dump->arch;
     uint64_t above =
         trust == TRUST_FRAME_POINTER ? sp_above_frame_record(dump, slot) : slot + arch->word;
-    uint64_t saved_fp = dump_word(dump, slot - arch->word);
-    uint64_t live_fp = cursor_fp(unwinder, frame);
+    if (arch->back_chain_link)
+        above = slot - arch->back_chain_link;
+    uint64_t saved_fp = arch->lacks_frame_records ? 0 : dump_word(dump, slot - arch->word);
+    uint64_t live_fp = arch->lacks_frame_records ? 0 : cursor_fp(unwinder, frame);
     /* The caller's frame pointer is either saved beside the return address or still in its
      * register. If that record is the lowest part of its frame, it also gives the sp. */
     const struct {
@@ -331,7 +333,7 @@ bool recover_caller(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
     uint64_t sp = cursor_sp(unwinder, frame), fp = cursor_fp(unwinder, frame);
     Range range = scan_range(dump, sp);
     Cursor by_fp;
-    if (fp && is_above_on_stack(dump, fp, sp) &&
+    if (fp && !arch->lacks_frame_records && is_above_on_stack(dump, fp, sp) &&
         try_slot(unwinder, frame, fp + arch->word, LINK_UNCHECKED, TRUST_FRAME_POINTER, &by_fp)) {
         /* The frame pointer may be an outer frame's, with the real caller before it. */
         Range before = {range.start, min_u64(range.end, fp)};

@@ -8,44 +8,62 @@ enum { WALK_MAX = 8000 };
 typedef struct {
     bool settled, on_stack;
     int64_t at;
+    bool is_spilled; /* the walk has seen the register stored, at `spilled_at` */
+    int64_t spilled_at;
 } Whereabouts;
 
 /* Offsets count up from the frame's sp or, once the code has fallen back on it, from its fp. */
 typedef struct {
     uint64_t address;
-    bool from_fp, sp_lost, fp_set, called;
+    bool from_fp, by_second_fp, sp_lost, fp_set, called;
     int64_t sp, fp, sp_at_call;
-    Whereabouts callers_fp, link;
+    Whereabouts callers_fp, callers_second_fp, link;
 } Path;
 
 typedef VEC(Path) Paths;
 
-static void note_fate(Whereabouts *whereabouts, RegisterFate fate, int64_t at, bool usable)
+/* The last load counts, since earlier ones reload a temporary value. If it only undoes a store that
+ * the walk has seen, the caller's value is still in the register. */
+static void note_fate(const Path *path, int64_t sp_before, RegisterFate fate, int64_t offset,
+                      Whereabouts *whereabouts)
 {
-    /* If the code saves it before any restore, the caller's value is still in the register. */
-    if (!whereabouts->settled && fate != KEPT)
-        *whereabouts = (Whereabouts){true, fate == RESTORED && usable, at};
+    whereabouts->settled |= fate != KEPT;
+    if (fate == SAVED && !whereabouts->is_spilled) {
+        whereabouts->is_spilled = true;
+        whereabouts->spilled_at = path->sp + offset;
+    } else if (fate == RESTORED) {
+        whereabouts->at = sp_before + offset;
+        whereabouts->on_stack = !path->sp_lost && !(whereabouts->is_spilled &&
+                                                    whereabouts->spilled_at == whereabouts->at);
+    }
 }
 
 static void apply(Path *path, const Instruction *instruction)
 {
     int64_t before = path->sp;
+    bool fp_settled =
+        (instruction->by_second_fp ? path->callers_second_fp : path->callers_fp).settled;
     if (instruction->effect == SP_MOVES) {
         path->sp += instruction->amount;
-    } else if (instruction->effect == FP_FROM_SP && path->callers_fp.settled) {
+    } else if (instruction->effect == FP_MOVES) {
+        path->fp += instruction->amount;
+    } else if (instruction->effect == FP_FROM_SP && fp_settled) {
         path->fp = path->sp + instruction->amount;
         path->fp_set = !path->sp_lost;
     } else if (instruction->effect == SP_FROM_FP) {
-        path->sp_lost = path->callers_fp.settled && !path->fp_set;
+        path->sp_lost = fp_settled && !path->fp_set;
         path->from_fp |= !path->fp_set;
-        path->sp = (path->fp_set ? path->fp : 0) + instruction->amount;
+        path->sp = path->fp + instruction->amount;
+        path->by_second_fp = instruction->by_second_fp;
     } else if (instruction->effect == SP_LOST) {
         path->sp_lost = true;
     }
     if (instruction->effect == SP_FROM_FP) /* `leave` pops only after it has reset sp */
         before = path->sp - instruction->amount;
-    note_fate(&path->callers_fp, instruction->fp, before + instruction->fp_offset, !path->sp_lost);
-    note_fate(&path->link, instruction->link, before + instruction->link_offset, !path->sp_lost);
+    note_fate(path, before, instruction->fp, instruction->fp_offset, &path->callers_fp);
+    note_fate(path, before, instruction->second_fp, instruction->second_fp_offset,
+              &path->callers_second_fp);
+    note_fate(path, before, instruction->link, instruction->link_offset, &path->link);
 }
 
 /* After `call abort` the walk falls into the next function. Its return does not pop this frame, so
@@ -56,7 +74,7 @@ static bool is_own_return(const Arch *arch, const Path *path)
         return false;
     if (!path->called || path->from_fp)
         return true;
-    return arch->pushed_by_call ? path->sp > path->sp_at_call : path->link.settled;
+    return arch->pushed_by_call ? path->sp > path->sp_at_call : path->link.on_stack;
 }
 
 /* Runs on from one address until control leaves. True at a return. */
@@ -67,9 +85,10 @@ static bool follow(Unwinder *unwinder, Path *path, Paths *queue, Map *visited)
            unwinder->instruction_budget-- > 0 && map_put(visited, path->address, path)) {
         Instruction instruction = instruction_at(unwinder->process, path->address);
         Transfer transfer = instruction.transfer;
+        if (transfer != RETURNS || instruction.link == RESTORED) /* as `pop {r4, pc}` does both */
+            apply(path, &instruction);
         if (transfer == RETURNS)
             return is_own_return(arch, path);
-        apply(path, &instruction);
         path->address += instruction.length;
         if (transfer == CALLS && !path->called) {
             path->called = true;
@@ -100,6 +119,9 @@ static FrameShape walk(Unwinder *unwinder, uint64_t pc, bool exact)
                 .sp_known = !path.from_fp,
                 .fp_known = path.from_fp,
                 .fp_saved = path.callers_fp.on_stack,
+                .second_fp_saved = path.callers_second_fp.on_stack,
+                .by_second_fp = path.by_second_fp,
+                .saved_second_fp = path.sp - path.callers_second_fp.at,
                 .link_saved = path.link.on_stack,
                 .sp = path.sp,
                 .fp = path.sp,

@@ -27,7 +27,8 @@ static RunEnd follow(Unwinder *unwinder, Cursor frame, const Map *known, Run *ru
     for (run->frames.count = 0; run->frames.count < DEAD_FRAMES_MAX;) {
         if (--unwinder->scan_budget <= 0 || !VEC_PUSH(&run->frames, frame))
             return RUN_BROKEN;
-        if (!register_known(&frame.registers, dump->arch->fp) &&
+        /* Without frame records it cannot be guessed, but the function's code may do instead. */
+        if (!register_known(&frame.registers, dump->arch->fp) && !dump->arch->lacks_frame_records &&
             needs_frame_pointer(unwinder, &frame))
             return RUN_LACKS_REGISTER;
         Cursor *caller = &run->beyond;
@@ -146,7 +147,7 @@ bool is_signal_frame_alive(Unwinder *unwinder, uint64_t sp)
         return false;
     /* A struct sigaction holds the trampoline's address too. */
     if (!dump_stack_at(dump, cursor_sp(unwinder, &interrupted)) ||
-        (dump->arch->is_signal_frame && !trampoline_by_stack(dump, sp)))
+        (dump->arch->signal_frame_at && !trampoline_by_stack(dump, sp)))
         return false;
     /* While a handler runs, more signals are blocked than in the mask saved in its frame. A nearly
      * full mask proves nothing: libc blocks all signals in fork and raise. */

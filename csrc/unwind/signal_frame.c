@@ -6,7 +6,7 @@
 #include "unwind/instruction.h"
 #include "unwind/stopped.h"
 
-enum { SIGINFO_SIZE = 128, SIGINFO_USED = 48, CONTEXT_SIZE = (REGISTER_COUNT + 1) * 8 };
+enum { SIGINFO_SIZE = 128, SIGINFO_USED = 48, CONTEXT_SIZE = 40 * 8 };
 
 static uint64_t word_at(void *dump, uint64_t address)
 {
@@ -29,8 +29,7 @@ const Trampoline *trampoline_at(Process *process, uint64_t pc)
 const Trampoline *trampoline_by_stack(Dump *dump, uint64_t sp)
 {
     const Arch *arch = dump->arch;
-    bool fits = arch->is_signal_frame && arch->is_signal_frame((Memory){dump, word_at}, sp);
-    return fits ? arch->trampolines : NULL;
+    return arch->signal_frame_at ? arch->signal_frame_at(arch, (Memory){dump, word_at}, sp) : NULL;
 }
 
 bool read_interruption(Process *process, const Trampoline *trampoline, uint64_t sp,
@@ -49,7 +48,7 @@ bool read_interruption(Process *process, const Trampoline *trampoline, uint64_t 
     bool in_syscall = in_system_call(process, &found->registers);
     uint64_t trap = dump_word(dump, context + (uint64_t)arch->fault_slots.trap * arch->word);
     uint64_t address = dump_word(dump, context + (uint64_t)arch->fault_slots.address * arch->word);
-    if (!in_syscall)
+    if (!in_syscall && arch->fault_signal)
         found->last_fault = arch->fault_signal(trap, address, found->registers.pc);
     /* A thread that has never trapped has trap number 0, which also means a division error. */
     if (found->last_fault.number == SIGFPE && !accesses_at(process, &found->registers).divides)
@@ -57,9 +56,10 @@ bool read_interruption(Process *process, const Trampoline *trampoline, uint64_t 
 
     /* Without SA_SIGINFO the kernel leaves whatever the stack held. With it, it clears the rest. */
     Signal signal = {0};
-    size_t size = trampoline->siginfo < 0
-                      ? 0
-                      : dump_read(dump, sp + (uint64_t)trampoline->siginfo, bytes, SIGINFO_SIZE);
+    uint64_t siginfo = arch->find_siginfo ? arch->find_siginfo((Memory){dump, word_at}, context)
+                       : trampoline->siginfo < 0 ? 0
+                                                 : sp + (uint64_t)trampoline->siginfo;
+    size_t size = siginfo ? dump_read(dump, siginfo, bytes, SIGINFO_SIZE) : 0;
     if (size == SIGINFO_SIZE && all_zero(bytes + SIGINFO_USED, size - SIGINFO_USED) &&
         parse_siginfo(arch, reader_over(bytes, size), &signal) && signal.number > 0 &&
         signal.number < NSIG && signal.code >= SI_TKILL && signal.code <= SI_KERNEL &&

@@ -44,30 +44,42 @@ static uint64_t entry_of_function(Process *process, uint64_t address)
     return name ? function.start : 0;
 }
 
+/* Gives the caller the value that it had in a register, from `slot` if that is not 0. */
+static void restore(Dump *dump, unsigned number, uint64_t slot, const Cursor *frame, Cursor *caller)
+{
+    uint64_t value = frame->registers.value[number];
+    if (slot ? dump_read_uint(dump, slot, dump->arch->word, &value)
+             : register_known(&frame->registers, number))
+        register_set(&caller->registers, number, value);
+}
+
 bool step_by_shape(const Unwinder *unwinder, const FrameShape *shape, const Cursor *frame,
                    Cursor *caller)
 {
     Dump *dump = unwinder->dump;
     const Arch *arch = dump->arch;
     const Registers *registers = &frame->registers;
-    uint64_t entry_sp, fp = registers->value[arch->fp], pc = registers->value[arch->link];
-    bool fp_known = register_known(registers, arch->fp);
+    uint64_t entry_sp, pc = registers->value[arch->link];
+    unsigned fp = shape->by_second_fp ? arch->second_fp : arch->fp;
     if (shape->sp_known && shape->sp >= 0)
         entry_sp = cursor_sp(unwinder, frame) + (uint64_t)shape->sp;
-    else if (shape->fp_known && fp_known)
-        entry_sp = fp + (uint64_t)shape->fp;
+    else if (shape->fp_known && register_known(registers, fp))
+        entry_sp = registers->value[fp] + (uint64_t)shape->fp;
     else
         return false;
     if (arch->pushed_by_call || shape->link_saved
             ? !dump_read_uint(dump, entry_sp - (uint64_t)shape->saved_link, arch->word, &pc)
             : !register_known(registers, arch->link))
         return false;
-    *caller = cursor_at(unwinder, pc & dump->code_mask, entry_sp + arch->pushed_by_call,
-                        shape->fp_known ? TRUST_FRAME_POINTER : TRUST_SCAN);
-    if (shape->fp_saved)
-        fp_known = dump_read_uint(dump, entry_sp - (uint64_t)shape->saved_fp, arch->word, &fp);
-    if (fp_known)
-        register_set(&caller->registers, arch->fp, fp);
+    *caller =
+        cursor_at(unwinder, pc & dump->code_mask, entry_sp + arch->pushed_by_call,
+                  shape->fp_known && !arch->lacks_frame_records ? TRUST_FRAME_POINTER : TRUST_SCAN);
+    restore(dump, arch->fp, shape->fp_saved ? entry_sp - (uint64_t)shape->saved_fp : 0, frame,
+            caller);
+    if (arch->second_fp)
+        restore(dump, arch->second_fp,
+                shape->second_fp_saved ? entry_sp - (uint64_t)shape->saved_second_fp : 0, frame,
+                caller);
     return true;
 }
 
@@ -133,11 +145,16 @@ Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
         return STEP_DONE;
     }
     Step step = site->rules ? step_by_rules(unwinder, site, frame, caller) : STEP_UNKNOWN;
-    if (step == STEP_DONE || step == STEP_OUTERMOST || !site->is_code)
+    bool may_be_early = frame->exact && site->rules && cfi_is_only_for_calls(site->rules);
+    if (((step == STEP_DONE || step == STEP_OUTERMOST) && !may_be_early) || !site->is_code)
         return step;
     /* Hand-written rules can be wrong, and right ones can need a register that was overwritten. */
     Cursor by_code;
     Step second = step_by_code(unwinder, frame, &by_code);
+    if (step == STEP_DONE &&
+        (second != STEP_DONE || (by_code.registers.pc == caller->registers.pc &&
+                                 cursor_sp(unwinder, &by_code) == cursor_sp(unwinder, caller))))
+        return step;
     if (second == STEP_DONE || (second == STEP_SMASHED && step != STEP_SMASHED)) {
         *caller = by_code;
         return second;

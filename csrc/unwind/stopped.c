@@ -9,7 +9,7 @@ enum { FUNCTION_MAX = 1 << 20 };
 bool in_system_call(Process *process, const Registers *registers)
 {
     const Arch *arch = process->dump->arch;
-    FixedCode call = arch->syscall.instruction;
+    FixedCode call = arch->syscall.instructions[0];
     uint64_t pc = registers->pc;
     /* The pc is after the instruction, or back at its start if the call is to be restarted. */
     if (register_known(registers, (unsigned)arch->syscall.return_address)) {
@@ -18,7 +18,7 @@ bool in_system_call(Process *process, const Registers *registers)
                (has_code_at(process, end - call.size, call) ||
                 instruction_at(process, pc).transfer == UNREADABLE);
     }
-    return has_code_at(process, pc - call.size, call) || has_code_at(process, pc, call);
+    return ends_system_call(process, pc) || starts_system_call(process, pc);
 }
 
 unsigned breakpoint_before(Process *process, uint64_t pc)

@@ -2,6 +2,7 @@
 
 #include "dump/runtimes.h"
 #include "io/files.h"
+#include "unwind/back_chain.h"
 #include "unwind/gap.h"
 #include "unwind/missing_code.h"
 #include "unwind/recover.h"
@@ -109,6 +110,8 @@ static Outcome recover_without_rules(Unwinder *unwinder, const Cursor *frame, Cu
                                      Stack *stack)
 {
     Dump *dump = unwinder->dump;
+    if (dump->arch->back_chain_link && site_of(unwinder, frame)->is_code)
+        return step_by_back_chain(unwinder, frame, caller);
     if (site_of(unwinder, frame)->is_missing)
         return cross_missing_code(unwinder, frame, has_called_back(dump, stack), caller);
     if (is_past_main(unwinder->process, stack))
