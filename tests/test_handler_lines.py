@@ -124,7 +124,7 @@ def test_the_library_calls_nothing_that_allocates_locks_or_buffers_after_install
         line.split()[-1].split("@")[0] for line in run("nm", "-Du", LIBRARY).stdout.splitlines()
     }
     pure = {name for name in imported if re.fullmatch("(mem|str)[a-z]+", name)} - {"strdup"}
-    system_calls = """__clone clock_gettime getrlimit madvise mmap mprotect munmap prctl setrlimit
+    system_calls = """__clone clock_gettime getrlimit madvise mmap mprotect mremap munmap setrlimit
         __sigaction sigprocmask syscall"""
     plain = "__environ environ __errno_location getauxval sigdelset sigfillset __stack_chk_fail"
     outside_crashes = """dladdr dlerror dlsym getcwd getenv secure_getenv timer_create

@@ -144,6 +144,8 @@ const Syntax SLIM_SYNTAX = {
      &(const Option){"env", NO_VALUE, AT(env), NULL, "keep the environment and command line"},
      SYMBOL_OPTIONS}};
 
+const Syntax SLIM_PROCESS_SYNTAX = {"For the crash handler alone.", DUMP_OPERAND, {&OFFLINE}};
+
 const Syntax HEAP_SYNTAX = {
     "Show what fills glibc's heap, how much of that nothing refers to, and where it is damaged.\n\n"
     "Blocks are counted by size and, for C++ objects with a vtable, by class. It needs no debug\n"

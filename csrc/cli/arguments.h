@@ -34,7 +34,8 @@ typedef struct {
     const Option *options[16];
 } Syntax;
 
-extern const Syntax REPORT_SYNTAX, MODULES_SYNTAX, SYMBOLIZE_SYNTAX, SLIM_SYNTAX, HEAP_SYNTAX;
+extern const Syntax REPORT_SYNTAX, MODULES_SYNTAX, SYMBOLIZE_SYNTAX, SLIM_SYNTAX, HEAP_SYNTAX,
+    SLIM_PROCESS_SYNTAX;
 
 #define OPTION_EACH(option, syntax)                                                                \
     for (const Option *const *option = (syntax)->options; *(option); (option)++)

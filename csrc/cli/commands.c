@@ -9,6 +9,7 @@
 #include "cli/report.h"
 #include "cli/slim.h"
 #include "cli/symbolize.h"
+#include "layout/slim_core.h"
 #include "settings/config.h"
 
 static const Command COMMANDS[] = {
@@ -16,6 +17,7 @@ static const Command COMMANDS[] = {
     {"modules", &MODULES_SYNTAX, run_modules},
     {"symbolize", &SYMBOLIZE_SYNTAX, run_symbolize},
     {"slim", &SLIM_SYNTAX, run_slim},
+    {SLIM_PROCESS_COMMAND, &SLIM_PROCESS_SYNTAX, run_slim_process},
     {"heap", &HEAP_SYNTAX, run_heap},
 };
 

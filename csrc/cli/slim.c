@@ -3,8 +3,10 @@
 #include <fcntl.h>
 
 #include "cli/output.h"
+#include "dump/live.h"
 #include "dump/open.h"
 #include "io/files.h"
+#include "layout/slim_core.h"
 #include "slim/slim.h"
 
 Dump *open_process_dump(const char *path, Progress *progress, Error *error)
@@ -65,4 +67,12 @@ bool run_slim(Job *job, Error *error)
             &job->arena, "gdbext slim: %s is cut short; the slim core has what could be read",
             path);
     return true;
+}
+
+bool run_slim_process(Job *job, Error *error)
+{
+    Progress *progress = &job->host.progress;
+    CLEANUP(close_dump_at) Dump *dump = dump_open_bytes("-", progress, error);
+    return dump && live_read_outline(dump, SLIM_PROCESS_MEMORY_FD, error) &&
+           slim_for_handler(dump, &job->session, STDOUT_FILENO, progress, error);
 }

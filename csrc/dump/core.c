@@ -193,6 +193,15 @@ bool core_read_size(Dump *dump, Error *error)
     return read_header(dump, &header, error) && read_segments(dump, &header, &notes, error);
 }
 
+bool core_read_outline(Dump *dump, Error *error)
+{
+    Elf64_Ehdr header;
+    AUTO_VEC Ranges notes = {0};
+    return read_header(dump, &header, error) && read_segments(dump, &header, &notes, error) &&
+           read_notes(dump, &notes, error) &&
+           (dump->threads.count || fail_cut(dump, "before its list of threads", error));
+}
+
 bool core_read(Dump *dump, Error *error)
 {
     Elf64_Ehdr header;

@@ -3,6 +3,8 @@
 
 #include "dump/dump.h"
 
-/* Both read from dump->pages; the first only as far as dump->expected_size needs. */
+/* All read from dump->pages; the first only as far as dump->expected_size needs. */
 MUST_USE bool core_read_size(Dump *dump, Error *error);
+/* Its segments and notes, but none of its memory. */
+MUST_USE bool core_read_outline(Dump *dump, Error *error);
 MUST_USE bool core_read(Dump *dump, Error *error);

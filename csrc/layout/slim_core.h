@@ -12,6 +12,12 @@
 /* That owner's note with x86's XCR0. NT_X86_XSTATE has it too, but with all vector registers. */
 enum { XCR0_NOTE_TYPE = 0x30726378 };
 
+/* The handler runs `gdbext slim-process`, with a core that holds no memory as its input and the
+ * process's /proc/PID/mem as this descriptor. It gets back a plain slim core. Once that is whole, a
+ * hash of the crash's frames is put in the padding of e_ident: its mark. */
+#define SLIM_PROCESS_COMMAND "slim-process"
+enum { SLIM_PROCESS_MEMORY_FD = 3, SLIM_MARK_SIZE = 7 };
+
 typedef struct {
     uint64_t start, end;
 } SlimRange;

@@ -238,6 +238,7 @@ bool slim_memory_choose(SlimMemory *memory, Analysis *analysis, bool with_enviro
 {
     Dump *dump = analysis->process.dump;
     memory->start_up = find_start_up(dump);
+    text_printf(&memory->message, "%s", analysis->cause.message ?: "");
     VEC_EACH (thread, &analysis->report.threads)
         keep_stack(memory, dump, thread);
     keep_thread_list(&analysis->process);
@@ -247,14 +248,16 @@ bool slim_memory_choose(SlimMemory *memory, Analysis *analysis, bool with_enviro
         keep_start_up(memory, dump);
     if (dump->lacks_headers && !make_link_map(&analysis->process, memory->made))
         return false;
-    return keep_modules(dump) && keep_offset_tables(analysis) && read_log_finish(&memory->copied) &&
-           read_log_finish(&memory->zeroed) && read_log_finish(&memory->stacks);
+    return !memory->message.failed && keep_modules(dump) && keep_offset_tables(analysis) &&
+           read_log_finish(&memory->copied) && read_log_finish(&memory->zeroed) &&
+           read_log_finish(&memory->stacks);
 }
 
 void slim_memory_free(SlimMemory *memory)
 {
     for (size_t i = 0; i < MADE_PARTS; i++)
         free(memory->made[i].bytes.bytes);
+    free(memory->message.bytes);
     VEC_FREE(&memory->copied.ranges);
     VEC_FREE(&memory->zeroed.ranges);
     VEC_FREE(&memory->stacks.ranges);

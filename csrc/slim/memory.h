@@ -10,6 +10,7 @@ typedef struct {
     ReadLog stacks; /* the copied parts that are stacks */
     Range start_up; /* the random bytes, command line and environment above the main stack */
     MadeMemory made[MADE_PARTS];
+    Text message; /* the crash's, which may quote the environment */
 } SlimMemory;
 
 /* Adds to what the report has read: what gdb reads for `bt`, what `crash-calls` reads, and what a

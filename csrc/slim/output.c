@@ -6,8 +6,8 @@
 #include "dump/core_registers.h"
 #include "dump/slim_note.h"
 #include "dump/start_up.h"
+#include "layout/secrets.h"
 #include "layout/slim_core.h"
-#include "layout/text_pieces.h"
 
 enum { COMPRESSION_LEVEL = 6, BUFFER_SIZE = 128 << 10, SIGINFO_SIZE = 128, START_UP_MAX = 8 << 20 };
 
@@ -15,8 +15,9 @@ typedef struct {
     Dump *dump;
     const SlimMemory *memory;
     Arena arena;
-    TextPieces *secrets; /* NULL with the environment */
-    ZSTD_CCtx *compressor;
+    Text start_up_text;
+    Secrets secrets;       /* without a filter if the environment is kept */
+    ZSTD_CCtx *compressor; /* NULL for a plain core */
     int fd;
     Error *error;
 } Output;
@@ -24,7 +25,8 @@ typedef struct {
 static void free_output(Output *output)
 {
     ZSTD_freeCCtx(output->compressor);
-    free(output->secrets);
+    free(output->secrets.filter);
+    free(output->start_up_text.bytes);
     arena_free(&output->arena);
 }
 
@@ -44,12 +46,11 @@ static void hide_secrets(const Output *output, uint64_t address, uint8_t *copy, 
 {
     Range rest = {address, address + size};
     for (Range part; next_overlap(&output->memory->stacks.ranges, &rest, &part);) {
-        for (uint64_t at = part.start / 8 * 8; at < part.end && at + 8 > at; at += 8) {
-            uint64_t piece = 0, from = max_u64(at, part.start);
-            dump_peek(output->dump, at, &piece, sizeof piece);
-            if (text_pieces_has(output->secrets, piece))
-                memset(copy + (from - address), PIECE_FILLER, min_u64(at + 8, part.end) - from);
-        }
+        uint64_t before = 0, after = 0;
+        dump_peek(output->dump, part.start - sizeof before, &before, sizeof before);
+        dump_peek(output->dump, part.end, &after, sizeof after);
+        secrets_blank(&output->secrets, before, copy + (part.start - address),
+                      part.end - part.start, after);
     }
 }
 
@@ -72,8 +73,21 @@ static bool read_memory(void *context, uint64_t address, void *buffer, size_t si
             memcpy(copy + (from - address), made->bytes.bytes + (from - made->place.start),
                    to - from);
     }
-    if (output->secrets)
+    if (output->secrets.filter)
         hide_secrets(output, address, copy, size);
+    return true;
+}
+
+static bool write_out(Output *output, const uint8_t *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(output->fd, bytes + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return FAIL(output->error, ERROR_SYSTEM, "its slim core cannot be written: %m; %s",
+                        errno == EPIPE ? "check the command that reads it"
+                                       : "free some space or write it elsewhere");
+        done += written > 0 ? (size_t)written : 0;
+    }
     return true;
 }
 
@@ -85,41 +99,40 @@ static bool compress(Output *output, ZSTD_inBuffer plain, ZSTD_EndDirective dire
         left = ZSTD_compressStream2(output->compressor, &packed, &plain, directive);
         if (ZSTD_isError(left))
             return fail_memory(output->error);
-        for (size_t done = 0; done < packed.pos;) {
-            ssize_t written = write(output->fd, block + done, packed.pos - done);
-            if (written < 0 && errno != EINTR)
-                return FAIL(output->error, ERROR_SYSTEM, "its slim core cannot be written: %m; %s",
-                            errno == EPIPE ? "check the command that reads it"
-                                           : "free some space or write it elsewhere");
-            done += written > 0 ? (size_t)written : 0;
-        }
+        if (!write_out(output, block, packed.pos))
+            return false;
     }
     return true;
 }
 
-static bool write_bytes(void *output, const void *bytes, size_t size)
+static bool write_bytes(void *context, const void *bytes, size_t size)
 {
-    return compress(output, (ZSTD_inBuffer){bytes, size}, ZSTD_e_continue);
+    Output *output = context;
+    return output->compressor ? compress(output, (ZSTD_inBuffer){bytes, size}, ZSTD_e_continue)
+                              : write_out(output, bytes, size);
 }
 
 static bool learn_secrets(Output *output)
 {
+    Dump *dump = output->dump;
+    Text *text = &output->start_up_text;
     Range strings = output->memory->start_up;
-    if (!(output->secrets = allocated(calloc(1, sizeof *output->secrets))))
-        return false;
-    const Reader *apart[] = {&output->dump->arguments, &output->dump->environment};
-    for (size_t i = 0; i < COUNT_OF(apart); i++) {
-        Reader text = *apart[i];
-        for (size_t at = 0; at + 8 <= text.size; at++)
-            text_pieces_add(output->secrets, read_uint_at(&text, at, 8));
-    }
-    uint64_t piece;
-    for (uint64_t at = strings.start + AT_RANDOM_SIZE;
+    text_append(text, "", 1);
+    text_append(text, dump->arguments.bytes, dump->arguments.size);
+    text_append(text, dump->environment.bytes, dump->environment.size);
+    char piece[DUMP_PAGE];
+    for (uint64_t at = strings.start + AT_RANDOM_SIZE, got;
          at < strings.end && at - strings.start < START_UP_MAX &&
-         dump_peek(output->dump, at, &piece, sizeof piece) == sizeof piece &&
-         text_pieces_add(output->secrets, piece);
-         at++) {
-    }
+         (got = dump_peek(dump, at, piece, min_u64(sizeof piece, strings.end - at)));
+         at += got)
+        text_append(text, piece, got);
+    const Text *message = &output->memory->message;
+    output->secrets =
+        (Secrets){reader_over(text->bytes, text->size), reader_over(message->bytes, message->size),
+                  allocated(calloc(1, SECRETS_FILTER_SIZE)), SECRETS_FILTER_SIZE};
+    if (text->failed || !output->secrets.filter)
+        return false;
+    secrets_learn(&output->secrets);
     return true;
 }
 
@@ -265,11 +278,13 @@ static const char *command_line(Output *output)
     return arena_strdup(&output->arena, line.bytes);
 }
 
-bool slim_output(Dump *dump, const SlimMemory *memory, const Text *slim_note, bool with_environment,
-                 int fd, Error *error)
+bool slim_output(Dump *dump, const SlimMemory *memory, const Text *slim_note,
+                 const SlimOptions *options, int fd, Error *error)
 {
+    bool with_environment = options->with_environment;
     CLEANUP(free_output)
-    Output output = {dump, memory, .compressor = ZSTD_createCCtx(), .fd = fd, .error = error};
+    Output output = {dump, memory, .compressor = options->plain ? NULL : ZSTD_createCCtx(),
+                     .fd = fd, .error = error};
     Range start_up = memory->start_up;
     SlimCore core = {
         .machine = dump->arch->machine,
@@ -289,8 +304,9 @@ bool slim_output(Dump *dump, const SlimMemory *memory, const Text *slim_note, bo
         .buffer = arena_alloc(&output.arena, BUFFER_SIZE),
         .buffer_size = BUFFER_SIZE,
     };
-    if (!output.compressor || !core.buffer || (!with_environment && !learn_secrets(&output)) ||
-        !describe_memory(&output, &core) || !describe_threads(&output, &core) ||
+    if ((!output.compressor && !options->plain) || !core.buffer ||
+        (!with_environment && !learn_secrets(&output)) || !describe_memory(&output, &core) ||
+        !describe_threads(&output, &core) ||
         !add_note(&output, &core.notes, SLIM_NOTE_OWNER, SLIM_NOTE_TYPE, slim_note->bytes,
                   slim_note->size) ||
         (dump->auxv.size &&
@@ -299,6 +315,8 @@ bool slim_output(Dump *dump, const SlimMemory *memory, const Text *slim_note, bo
          !add_note(&output, &core.notes, SLIM_NOTE_OWNER, MISSING_THREADS_NOTE_TYPE, "", 0)) ||
         !add_signal_note(&output, &core.notes))
         return fail_memory(error);
+    if (options->plain)
+        return slim_core_write(&core);
     ZSTD_CCtx_setParameter(output.compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(output.compressor, ZSTD_c_checksumFlag, 1);
     return slim_core_write(&core) && compress(&output, (ZSTD_inBuffer){0}, ZSTD_e_end);

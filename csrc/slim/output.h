@@ -3,5 +3,10 @@
 
 #include "slim/memory.h"
 
+typedef struct {
+    bool with_environment;
+    bool plain; /* not compressed */
+} SlimOptions;
+
 MUST_USE bool slim_output(Dump *dump, const SlimMemory *memory, const Text *slim_note,
-                          bool with_environment, int fd, Error *error);
+                          const SlimOptions *options, int fd, Error *error);

@@ -2,6 +2,8 @@
 
 #include "cause/block.h"
 #include "dump/slim_note.h"
+#include "io/files.h"
+#include "layout/slim_core.h"
 #include "report/failures.h"
 #include "report/report.h"
 #include "slim/output.h"
@@ -96,12 +98,22 @@ static bool write_note(Analysis *analysis, bool with_environment, Text *note)
     return ok && !note->failed;
 }
 
+/* Never 0. */
+static uint64_t hash_of_frames(const ThreadReport *thread)
+{
+    uint64_t hash = 0;
+    VEC_EACH (frame, &thread->frames)
+        hash = hash_word(hash_string(hash_string(hash, frame->function), frame->file), frame->line);
+    return hash | 1;
+}
+
 static bool examine(Dump *dump, Session *session, bool with_environment, SlimMemory *memory,
-                    Text *note, Progress *progress, Error *error)
+                    Text *note, uint64_t *mark, Progress *progress, Error *error)
 {
     CLEANUP(analysis_free) Analysis analysis = {0};
     if (!analyse(&analysis, dump, session, &(ReportOptions){0}, progress, error))
         return false;
+    *mark = hash_of_frames(crashed_thread(&analysis));
     note_found_paths(&analysis.process);
     if (!slim_memory_choose(memory, &analysis, with_environment))
         return fail_memory(error);
@@ -113,8 +125,8 @@ static bool examine(Dump *dump, Session *session, bool with_environment, SlimMem
                                : rule_out_passing_failures(&analysis, error);
 }
 
-bool slim_dump(Dump *dump, Session *session, bool with_environment, int fd, Progress *progress,
-               Error *error)
+static bool slim(Dump *dump, Session *session, SlimOptions options, int fd, uint64_t *mark,
+                 Progress *progress, Error *error)
 {
     CLEANUP(slim_memory_free) SlimMemory memory = {0};
     AUTO_FREE Text note = {0};
@@ -122,9 +134,26 @@ bool slim_dump(Dump *dump, Session *session, bool with_environment, int fd, Prog
     session_forget(session);
     session->logs_usage = true;
     dump->copied = &memory.copied;
-    bool examined = examine(dump, session, with_environment, &memory, &note, progress, error);
+    bool examined =
+        examine(dump, session, options.with_environment, &memory, &note, mark, progress, error);
     dump->copied = NULL;
     session->logs_usage = false;
     session_forget(session);
-    return examined && slim_output(dump, &memory, &note, with_environment, fd, error);
+    return examined && slim_output(dump, &memory, &note, &options, fd, error);
+}
+
+bool slim_dump(Dump *dump, Session *session, bool with_environment, int fd, Progress *progress,
+               Error *error)
+{
+    return slim(dump, session, (SlimOptions){with_environment}, fd, &(uint64_t){0}, progress,
+                error);
+}
+
+bool slim_for_handler(Dump *dump, Session *session, int fd, Progress *progress, Error *error)
+{
+    uint64_t mark;
+    return slim(dump, session, (SlimOptions){.plain = true}, fd, &mark, progress, error) &&
+           !attempt_failed() &&
+           (write_at(fd, EI_PAD, &mark, SLIM_MARK_SIZE) ||
+            FAIL(error, ERROR_SYSTEM, "the slim core cannot be written: %m; free some space"));
 }

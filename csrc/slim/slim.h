@@ -10,3 +10,6 @@
 /* Writes it to `fd`, compressed with zstd. Empties the session of the builds that it has met. */
 MUST_USE bool slim_dump(Dump *dump, Session *session, bool with_environment, int fd,
                         Progress *progress, Error *error);
+/* The same as a plain file with a mark; see SLIM_PROCESS_COMMAND. */
+MUST_USE bool slim_for_handler(Dump *dump, Session *session, int fd, Progress *progress,
+                               Error *error);

@@ -11,11 +11,15 @@
 #include "preload/handler/unwind.h"
 
 enum {
-    MAX_KEPT_RANGES = 1 << 17,
     MAX_VARIABLES = 1 << 12,
     LONGEST_CYCLE = 128,
-    CHILD_STACK_SIZE = 1 << 17,
+    CHILD_STACK_SIZE = 1 << 16,
 };
+
+/* The numbers in a dump's file name. */
+typedef struct {
+    int64_t pid, time_ms;
+} DumpName;
 
 typedef struct {
     const Settings *settings;
@@ -34,10 +38,13 @@ typedef struct {
     uintptr_t recent_pcs[LONGEST_CYCLE];
     uint32_t repeats[LONGEST_CYCLE + 1];
     ThreadScratch threads;
-    SlimRange kept[MAX_KEPT_RANGES];
+    SlimRanges kept;
     Redactor redactor;
-    uint8_t buffer[1 << 16];
+    uint8_t buffer[1 << 15];
+    Line dump_stem; /* "core.PROGRAM." */
     Line dump_path, partial_path, reporter_path;
+    uint64_t mark; /* see repeats.h */
+    DumpName same_dumps[MOST_REPEATS + 1];
     const char *variables[MAX_VARIABLES];
     _Alignas(16) char helper_stack[CHILD_STACK_SIZE], reporter_stack[CHILD_STACK_SIZE];
 } Crash;
@@ -45,5 +52,6 @@ typedef struct {
 /* Whether the processor raised the signal, as against a call to kill, raise or abort. */
 static inline bool is_fault(const siginfo_t *info)
 {
-    return info->si_code > 0 && info->si_signo != SIGABRT && info->si_signo != SIGTERM;
+    return info->si_code > 0 && info->si_signo != SIGABRT && info->si_signo != SIGTERM &&
+           info->si_signo != SIGSYS;
 }

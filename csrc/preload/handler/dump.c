@@ -6,19 +6,21 @@
 
 #include "preload/handler/keep.h"
 #include "preload/handler/memory.h"
+#include "preload/handler/repeats.h"
+#include "preload/handler/reporter.h"
 #include "preload/handler/system.h"
 
 enum { LAST_AUXV_TYPE = 51, NAME_ATTEMPTS = 100, LONGEST_NAME = 64, MEMFD_CLOEXEC = 1 };
 
 typedef struct {
     Crash *crash;
-    int fd;
+    int fd, error;
 } Transfer;
 
 static bool read_memory(void *context, uint64_t address, void *buffer, size_t size)
 {
     if (!memory_read(address, buffer, size)) {
-        errno = EFAULT;
+        ((Transfer *)context)->error = EFAULT;
         return false;
     }
     Crash *crash = ((Transfer *)context)->crash;
@@ -28,7 +30,10 @@ static bool read_memory(void *context, uint64_t address, void *buffer, size_t si
 
 static bool write_file(void *context, const void *bytes, size_t size)
 {
-    return system_write_all(((Transfer *)context)->fd, bytes, size);
+    Transfer *transfer = context;
+    bool written = system_write_all(transfer->fd, bytes, size);
+    transfer->error = written ? transfer->error : errno;
+    return written;
 }
 
 /* /proc/self/auxv is closed to a process that has changed its user. */
@@ -59,13 +64,8 @@ static const char *program_name(Crash *crash, size_t *length)
 }
 
 /* Leaves the file at its start. */
-static bool write_core(Crash *crash, int fd)
+static bool write_kept(Crash *crash, SlimRanges *kept, int fd)
 {
-    SlimRanges kept = {.items = crash->kept, .capacity = MAX_KEPT_RANGES};
-    if (!keep_choose(crash, &kept))
-        printer_note(&crash->printer, "too many threads: the core lacks some stacks", NULL, 0,
-                     "the kernel's core has them all");
-    redactor_prepare(&crash->redactor, &crash->maps);
     uintptr_t auxv[2 * (LAST_AUXV_TYPE + 1)];
     SlimNote auxv_note = {NULL, "CORE", NT_AUXV, auxv, list_auxv(auxv)};
     SlimNote signal_note = {&auxv_note, "CORE", NT_SIGINFO, crash->info, sizeof *crash->info};
@@ -74,6 +74,7 @@ static bool write_core(Crash *crash, int fd)
     const char *name = program_name(crash, &length);
     char short_name[16] = {0};
     memcpy(short_name, name, length < sizeof short_name ? length : sizeof short_name - 1);
+    Transfer transfer = {crash, fd};
     SlimCore core = {
         .machine = ARCH_MACHINE,
         .word_size = sizeof(uintptr_t),
@@ -88,16 +89,59 @@ static bool write_core(Crash *crash, int fd)
         .xcr0 = crash->info->si_signo == SIGILL ? arch_xcr0() : 0,
         .mappings = crash->maps.mappings,
         .mapping_count = crash->maps.mapping_count,
-        .kept = &kept,
+        .kept = kept,
         .blanks = crash->redactor.blanks,
         .blank_count = 2,
         .read = read_memory,
         .write = write_file,
-        .context = &(Transfer){crash, fd},
+        .context = &transfer,
         .buffer = crash->buffer,
         .buffer_size = sizeof crash->buffer,
     };
-    return slim_core_write(&core) && syscall(SYS_lseek, fd, 0L, SEEK_SET) == 0;
+    if (slim_core_write(&core))
+        return syscall(SYS_lseek, fd, 0L, SEEK_SET) == 0;
+    errno = transfer.error; /* each probe of memory since has set it */
+    return false;
+}
+
+static int open_in_memory(void)
+{
+    return (int)syscall(SYS_memfd_create, "gdbext-core", MEMFD_CLOEXEC);
+}
+
+static bool runs_python(Maps *maps)
+{
+    for (size_t i = 0; i < maps->module_count; i++)
+        if (module_dynamic_symbol(&maps->modules[i], "Py_Initialize"))
+            return true;
+    return false;
+}
+
+/* Python's frames are in the heap, and only the engine knows its layouts. */
+static bool write_with_python_frames(Crash *crash, int fd)
+{
+    int outline = open_in_memory();
+    bool written = outline >= 0 && write_kept(crash, &(SlimRanges){0}, outline) &&
+                   run_slimmer(crash, outline, fd);
+    system_close(outline);
+    if (written)
+        return true;
+    printer_note(&crash->printer, "the core has no Python frames", NULL, 0,
+                 "install gdbext, or name it in GDBEXT_REPORTER");
+    syscall(SYS_ftruncate, fd, 0L);
+    syscall(SYS_lseek, fd, 0L, SEEK_SET);
+    return false;
+}
+
+static bool write_core(Crash *crash, int fd)
+{
+    if (runs_python(&crash->maps) && write_with_python_frames(crash, fd))
+        return syscall(SYS_lseek, fd, 0L, SEEK_SET) == 0;
+    if (!keep_choose(crash, &crash->kept))
+        printer_note(&crash->printer, "too many threads: the core lacks some stacks", NULL, 0,
+                     "the kernel's core has them all");
+    redactor_prepare(&crash->redactor, &crash->maps);
+    return write_kept(crash, &crash->kept, fd);
 }
 
 static void make_folders(Line *path, const char *folder)
@@ -117,26 +161,33 @@ static bool is_plain(char byte)
     return (lower >= 'a' && lower <= 'z') || (byte >= '0' && byte <= '9') || byte == '-';
 }
 
+static void build_stem(Crash *crash)
+{
+    size_t length;
+    const char *name = program_name(crash, &length);
+    line_add(&crash->dump_stem, "core.");
+    for (size_t i = 0; i < length && i < LONGEST_NAME; i++)
+        line_add_bytes(&crash->dump_stem, is_plain(name[i]) ? &name[i] : "_", 1);
+    line_add(&crash->dump_stem, ".");
+}
+
 /* core.PROGRAM.PID.MILLISECONDS */
 static void build_path(Crash *crash, Line *path, const char *prefix, int attempt)
 {
     line_clear(path);
     line_add(path, crash->settings->dump_folder);
     line_add(path, prefix);
-    size_t length;
-    const char *name = program_name(crash, &length);
-    for (size_t i = 0; i < length && i < LONGEST_NAME; i++)
-        line_add_bytes(path, is_plain(name[i]) ? &name[i] : "_", 1);
-    line_add_number(path, ".", crash->pid);
+    line_add_number(path, crash->dump_stem.text, crash->pid);
     line_add_number(path, ".", crash->time_ms + attempt);
 }
 
 /* The file is hidden until it is whole. Containers that share a folder also share pids. */
 static int create_partial_file(Crash *crash)
 {
+    build_stem(crash);
     make_folders(&crash->partial_path, crash->settings->dump_folder);
     for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
-        build_path(crash, &crash->dump_path, "/core.", attempt);
+        build_path(crash, &crash->dump_path, "/", attempt);
         build_path(crash, &crash->partial_path, "/.partial.", attempt);
         if (syscall(SYS_faccessat, AT_FDCWD, crash->dump_path.text, F_OK) == 0)
             continue;
@@ -152,14 +203,19 @@ int save_dump(Crash *crash)
 {
     const char *partial = crash->partial_path.text, *whole = crash->dump_path.text;
     int fd = create_partial_file(crash);
-    if (fd >= 0 && write_core(crash, fd) &&
-        syscall(SYS_renameat, AT_FDCWD, partial, AT_FDCWD, whole) == 0) {
+    bool written = fd >= 0 && write_core(crash, fd);
+    if (written)
+        repeats_mark(crash, fd);
+    if (written && syscall(SYS_renameat, AT_FDCWD, partial, AT_FDCWD, whole) == 0) {
         line_add_text(printer_begin(&crash->printer, "dump "), whole, crash->dump_path.length);
         printer_end(&crash->printer);
+        repeats_prune(crash);
         return fd;
     }
     printer_note(&crash->printer, "cannot save a dump in GDBEXT_DUMP_DIR, ",
-                 crash->settings->dump_folder, errno, "name a writable folder with room");
+                 crash->settings->dump_folder, errno,
+                 errno == ENOSPC || errno == EDQUOT ? "free some space there"
+                                                    : "name a writable folder");
     if (fd >= 0) {
         system_close(fd);
         syscall(SYS_unlinkat, AT_FDCWD, partial, 0);
@@ -169,7 +225,7 @@ int save_dump(Crash *crash)
 
 int dump_in_memory(Crash *crash)
 {
-    int fd = (int)syscall(SYS_memfd_create, "gdbext-core", MEMFD_CLOEXEC);
+    int fd = open_in_memory();
     if (fd >= 0 && write_core(crash, fd))
         return fd;
     printer_note(&crash->printer, "cannot make a core for the report", NULL, errno,

@@ -12,11 +12,15 @@
 static int install(unsigned flags)
 {
     static pthread_mutex_t installing = PTHREAD_MUTEX_INITIALIZER;
+    static Settings settings;
     pthread_mutex_lock(&installing);
-    int error = signals_install(flags & GDBEXT_HANDLER_SIGTERM);
+    settings_read(&settings);
+    settings.sigterm |= flags & GDBEXT_HANDLER_SIGTERM;
+    int error = signals_install(&settings);
     pthread_mutex_unlock(&installing);
-    if (!error)
-        error = signal_stacks_enable();
+    if (error || !settings.signal_stacks)
+        return error;
+    error = signal_stacks_enable();
     return error ? error : signal_stacks_add_this_thread();
 }
 

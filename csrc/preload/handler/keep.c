@@ -35,7 +35,7 @@ static void keep_stack_part(Keeper *keeper, uintptr_t low, uintptr_t high, size_
         end = stack->end;
     SlimRange part = {start, end - start < LARGEST_STACK ? end : start + LARGEST_STACK};
     keep_range(keeper, part);
-    redactor_add_stack(&keeper->crash->redactor, &keeper->crash->maps, part);
+    redactor_add_locals(&keeper->crash->redactor, &keeper->crash->maps, part);
 }
 
 /* Keeps only as far as the frames reach, since a coroutine's stack is mapped as part of the
@@ -76,8 +76,10 @@ static void keep_thread(Keeper *keeper, const StoppedThread *thread)
     keep_range(keeper, cause_thread_descriptor(pointer));
     keep_range(keeper, cause_tls_table(maps, pointer));
     SlimRange tls = cause_static_tls(maps, pointer);
-    if (tls.end - tls.start <= KEPT_TLS || thread == &keeper->crash->crashed)
+    if (tls.end - tls.start <= KEPT_TLS || thread == &keeper->crash->crashed) {
         keep_range(keeper, tls);
+        redactor_add_locals(&keeper->crash->redactor, maps, tls);
+    }
 }
 
 static void keep_link_map(Keeper *keeper)

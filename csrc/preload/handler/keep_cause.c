@@ -181,8 +181,11 @@ static void keep_fatal_line(Keeper *keeper)
         if (buffer % SMALLEST_PAGE == 0 && memory_word(buffer) == UINTPTR_MAX / 0xff * '=')
             keep_sanitizer_report(keeper, buffer);
         FatalLine line;
-        if (fatal_line_find((const char *)buffer, memory_extent(buffer, FATAL_LINE_REACH), &line))
+        if (fatal_line_find((const char *)buffer, memory_extent(buffer, FATAL_LINE_REACH), &line)) {
             keep(keeper, buffer + line.start, line.end + 1 - line.start);
+            crash->redactor.secrets.published =
+                reader_over((const char *)buffer + line.start, line.end - line.start);
+        }
     }
 }
 

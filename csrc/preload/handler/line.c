@@ -8,6 +8,14 @@
 
 enum { PATIENCE_MS = 2000, ESCAPE_SIZE = 4, LONGEST_WORD = 3072 };
 
+int64_t parse_decimal(const char **digits)
+{
+    uint64_t value = 0;
+    for (; **digits >= '0' && **digits <= '9'; ++*digits)
+        value = value * 10 + (**digits - '0');
+    return (int64_t)value;
+}
+
 void line_clear(Line *line)
 {
     line->length = 0;

@@ -25,6 +25,9 @@ void line_add_word(Line *line, const char *label, const char *bytes, size_t size
 /* Like a word, but its spaces are not escaped. */
 void line_add_text(Line *line, const char *bytes, size_t size);
 
+/* Moves `*digits` past them. */
+int64_t parse_decimal(const char **digits);
+
 /* Standard error, which may be closed, or a full pipe that nobody reads. */
 typedef struct {
     Line line;

@@ -28,8 +28,10 @@ static const char *store_path(Maps *maps, const char *path)
     if (last && strcmp(last, path) == 0)
         return last;
     size_t size = strlen(path) + 1;
-    if (size > sizeof maps->paths - maps->paths_size)
+    if (size > maps->paths_capacity - maps->paths_size) {
+        maps->overflowed = true;
         return NULL;
+    }
     maps->paths_size += size;
     return memcpy(maps->paths + maps->paths_size - size, path, size);
 }
@@ -40,7 +42,8 @@ static void add_module(Maps *maps, uintptr_t start, const char *path)
     const Module *last = maps->module_count ? &maps->modules[maps->module_count - 1] : NULL;
     if (last && start < last->end && strcmp(last->path, path) == 0)
         return;
-    if (maps->module_count < MAX_MODULES &&
+    maps->overflowed |= maps->module_count == maps->module_capacity;
+    if (maps->module_count < maps->module_capacity &&
         module_init(&maps->modules[maps->module_count], start, path))
         maps->module_count++;
 }
@@ -53,8 +56,10 @@ static void add_line(Maps *maps, const char *line)
     mapping.end = parse_hex(&line);
     const char *access = next_field(line);
     uint64_t last_end = maps->mapping_count ? maps->mappings[maps->mapping_count - 1].end : 0;
+    maps->overflowed |= maps->mapping_count == maps->mapping_capacity;
     /* While other threads change the mappings, the kernel may list an address twice. */
-    if (strlen(access) < 4 || mapping.start < last_end || maps->mapping_count == MAX_MAPPINGS)
+    if (strlen(access) < 4 || mapping.start < last_end ||
+        maps->mapping_count == maps->mapping_capacity)
         return;
     mapping.flags =
         (access[0] == 'r') * PF_R | (access[1] == 'w') * PF_W | (access[2] == 'x') * PF_X;
@@ -95,7 +100,7 @@ static void load_from_kernel(Maps *maps)
 static void insert_module(Maps *maps, uintptr_t start, const char *path)
 {
     Module module;
-    if (maps->module_count == MAX_MODULES || !path || maps_module(maps, start) ||
+    if (maps->module_count == maps->module_capacity || !path || maps_module(maps, start) ||
         !module_init(&module, start, path))
         return;
     size_t place = maps->module_count++;
@@ -106,7 +111,8 @@ static void insert_module(Maps *maps, uintptr_t start, const char *path)
 
 static void add_segments(Maps *maps, const Module *module)
 {
-    for (size_t i = 0; i < module->segment_count && maps->mapping_count < MAX_MAPPINGS; i++) {
+    for (size_t i = 0; i < module->segment_count && maps->mapping_count < maps->mapping_capacity;
+         i++) {
         const ElfW(Phdr) *segment = &module->segments[i];
         uintptr_t start = module->bias + segment->p_vaddr;
         if (segment->p_type == PT_LOAD)

@@ -4,21 +4,22 @@
 #include "layout/slim_core.h"
 #include "preload/handler/module.h"
 
-enum { MAX_MAPPINGS = 1 << 16, MAX_MODULES = 1 << 12, MAX_PATH_BYTES = 1 << 20 };
+enum { MAX_MODULES = 1 << 12 };
 
 typedef struct {
     bool from_kernel; /* else /proc is out of reach, and only modules are known */
-    SlimMapping mappings[MAX_MAPPINGS];
-    size_t mapping_count;
-    Module modules[MAX_MODULES];
-    size_t module_count;
+    bool overflowed;  /* some mappings or modules are left out */
+    SlimMapping *mappings;
+    size_t mapping_count, mapping_capacity;
+    Module *modules;
+    size_t module_count, module_capacity;
     size_t tls_module_count, tls_size; /* thread-local storage, of all modules */
-    char paths[MAX_PATH_BYTES];
-    size_t paths_size;
+    char *paths;
+    size_t paths_size, paths_capacity;
     char text[4 * PATH_MAX];
 } Maps;
 
-/* `maps` must be zeroed. */
+/* `maps` must be zeroed, but for its storage. */
 void maps_load(Maps *maps);
 /* These give NULL if there is none. */
 const SlimMapping *maps_at_or_above(const Maps *maps, uintptr_t address);

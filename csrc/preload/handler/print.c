@@ -6,7 +6,7 @@ enum { MAX_PRINTED_FRAMES = 512, CYCLE_TURNS = 3, FRAMES_BEFORE_SKIP = 24, LONGE
 
 static const char *const SIGNAL_NAMES[] = {
     [SIGSEGV] = "SIGSEGV", [SIGBUS] = "SIGBUS",   [SIGILL] = "SIGILL",   [SIGFPE] = "SIGFPE",
-    [SIGABRT] = "SIGABRT", [SIGTRAP] = "SIGTRAP", [SIGTERM] = "SIGTERM",
+    [SIGABRT] = "SIGABRT", [SIGTRAP] = "SIGTRAP", [SIGTERM] = "SIGTERM", [SIGSYS] = "SIGSYS",
 };
 
 static const char *const STOP_NAMES[] = {

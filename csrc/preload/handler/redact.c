@@ -11,19 +11,19 @@ static uint64_t piece_at(uintptr_t address)
     return piece;
 }
 
-static SlimRange *stack_around(Redactor *redactor, const Maps *maps, uintptr_t address)
+static SlimRange *locals_around(Redactor *redactor, const Maps *maps, uintptr_t address)
 {
     const SlimMapping *mapping = maps_mapping(maps, address);
-    return mapping ? &redactor->stacks[mapping - maps->mappings] : NULL;
+    return mapping ? &redactor->locals[mapping - maps->mappings] : NULL;
 }
 
-void redactor_add_stack(Redactor *redactor, const Maps *maps, SlimRange stack)
+void redactor_add_locals(Redactor *redactor, const Maps *maps, SlimRange locals)
 {
-    SlimRange *known = stack_around(redactor, maps, stack.start);
-    if (known && (!known->end || stack.start < known->start))
-        known->start = stack.start;
-    if (known && stack.end > known->end)
-        known->end = stack.end;
+    SlimRange *known = locals_around(redactor, maps, locals.start);
+    if (known && (!known->end || locals.start < known->start))
+        known->start = locals.start;
+    if (known && locals.end > known->end)
+        known->end = locals.end;
 }
 
 void redactor_prepare(Redactor *redactor, const Maps *maps)
@@ -34,24 +34,21 @@ void redactor_prepare(Redactor *redactor, const Maps *maps)
         return;
     redactor->blanks[0] = (SlimRange){random, path};
     redactor->blanks[1] = (SlimRange){path + memory_string_length(path, PATH_MAX), stack->end};
-    *stack_around(redactor, maps, random) = (SlimRange){stack->start, random};
-    for (uintptr_t at = random + AT_RANDOM_SIZE; at < stack->end; at++)
-        if (!text_pieces_add(&redactor->pieces, piece_at(at)))
-            break;
+    *locals_around(redactor, maps, random) = (SlimRange){stack->start, random};
+    uintptr_t strings = random + AT_RANDOM_SIZE;
+    redactor->secrets.text =
+        reader_over((const void *)strings, memory_extent(strings, stack->end - strings));
+    secrets_learn(&redactor->secrets);
 }
 
 void redact(Redactor *redactor, const Maps *maps, uintptr_t address, uint8_t *copy, size_t size)
 {
-    const SlimRange *stack = stack_around(redactor, maps, address);
-    if (!stack)
+    const SlimRange *locals = locals_around(redactor, maps, address);
+    if (!locals)
         return;
-    for (uintptr_t at = (address > stack->start ? address : stack->start) & -sizeof(uint64_t);
-         at < address + size && at < stack->end; at += sizeof(uint64_t)) {
-        uint64_t piece = piece_at(at);
-        if (!text_pieces_has(&redactor->pieces, piece))
-            continue;
-        for (uintptr_t byte = at; byte < at + sizeof piece; byte++)
-            if (byte - address < size)
-                copy[byte - address] = PIECE_FILLER;
-    }
+    uintptr_t start = address > locals->start ? address : locals->start;
+    uintptr_t end = address + size < locals->end ? address + size : locals->end;
+    if (start < end)
+        secrets_blank(&redactor->secrets, piece_at(start - sizeof(uint64_t)),
+                      copy + (start - address), end - start, piece_at(end));
 }

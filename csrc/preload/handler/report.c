@@ -3,7 +3,6 @@
 #include "preload/handler/report.h"
 
 #include <sched.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -14,23 +13,9 @@
 #include "preload/handler/print.h"
 #include "preload/handler/reporter.h"
 #include "preload/handler/system.h"
+#include "preload/handler/workspace.h"
 
 enum { HELPER_LIMIT_MS = 10000, KILL_LIMIT_MS = 100, SPARE_DESCRIPTORS = 8 };
-
-static Crash *workspace;
-
-bool crash_reserve(void)
-{
-    if (workspace)
-        return true;
-    void *space = mmap(NULL, sizeof *workspace, PROT_NONE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (space == MAP_FAILED)
-        return false;
-    madvise(space, sizeof *workspace, MADV_DONTDUMP);
-    workspace = space;
-    return true;
-}
 
 static void stop_other_threads(Crash *crash)
 {
@@ -53,8 +38,8 @@ static void stop_other_threads(Crash *crash)
 static void dump_and_report(Crash *crash)
 {
     bool saving = crash->settings->dump_folder[0];
-    bool reporting =
-        crash->settings->report_limit_s && !crash->printer.lost && find_reporter(crash);
+    bool has_reporter = find_reporter(crash);
+    bool reporting = has_reporter && crash->settings->report_limit_s && !crash->printer.lost;
     if (!saving && !reporting)
         return;
     if (!crash->maps.from_kernel) {
@@ -62,6 +47,10 @@ static void dump_and_report(Crash *crash)
                      "mount /proc, or run `gdbext symbolize` on these lines");
         return;
     }
+    if (crash->maps.overflowed)
+        printer_note(&crash->printer,
+                     "too many mappings: those at the highest addresses are left out", NULL, 0,
+                     "the kernel's core has them all");
     stop_other_threads(crash);
     int core = saving ? save_dump(crash) : -1;
     if (core < 0 && reporting)
@@ -131,24 +120,12 @@ static void await_helper(Crash *crash, int helper)
     system_wait_child(helper, system_now_ms() + KILL_LIMIT_MS);
 }
 
-/* Fresh zero pages, whatever an earlier report left. */
-static bool open_workspace(void)
-{
-    static bool used;
-    if (mprotect(workspace, sizeof *workspace, PROT_READ | PROT_WRITE) != 0)
-        return false;
-    if (used && madvise(workspace, sizeof *workspace, MADV_DONTNEED) != 0)
-        memset(workspace, 0, sizeof *workspace);
-    used = true;
-    return true;
-}
-
 bool crash_report(const Settings *settings, const siginfo_t *info, const ucontext_t *context,
                   uintptr_t previous_handler)
 {
-    if (!open_workspace())
+    Crash *crash = workspace_open();
+    if (!crash)
         return false;
-    Crash *crash = workspace;
     crash->settings = settings;
     crash->info = info;
     crash->previous_handler = previous_handler;
@@ -167,5 +144,7 @@ bool crash_report(const Settings *settings, const siginfo_t *info, const ucontex
     else
         work(crash);
     system_set_blocked(blocked);
-    return !crash->declined;
+    bool declined = crash->declined;
+    workspace_close(crash);
+    return !declined;
 }

@@ -3,9 +3,6 @@
 
 #include "preload/handler/crash.h"
 
-/* Sets address space aside, so that a process which has run out of it can still report. */
-bool crash_reserve(void);
-
 /* Prints the crash, saves its dump and shows its report, in a bounded time. One thread at a time
  * may call it. Other threads may be left stopped: see threads.h.
  *

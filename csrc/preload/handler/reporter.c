@@ -3,12 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 
 #include "preload/handler/memory.h"
+#include "preload/handler/repeats.h"
 #include "preload/handler/system.h"
 
 enum { LONGEST_VARIABLE = 1 << 17, KILL_LIMIT_MS = 100, CLOSE_RANGE_CALL = 436, USUAL_FDS = 1024 };
+enum { PASSED_FDS = SLIM_PROCESS_MEMORY_FD + 1, SLIM_LIMIT_MS = 5000 };
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -59,6 +62,8 @@ static bool try_own_installation(Crash *crash)
 bool find_reporter(Crash *crash)
 {
     const char *folders = copy_environment(crash);
+    if (getauxval(AT_SECURE))
+        return false;
     if (crash->settings->reporter[0]) {
         line_add(&crash->reporter_path, crash->settings->reporter);
         return true;
@@ -70,52 +75,75 @@ bool find_reporter(Crash *crash)
         if (try_folder(&crash->reporter_path, folders, length, "/gdbext"))
             return true;
     }
+    line_clear(&crash->reporter_path);
     return false;
 }
 
 typedef struct {
     Crash *crash;
-    int core;
+    const char *const *arguments;
+    int descriptors[PASSED_FDS]; /* what becomes 0, 1 and so on; -1 for nothing */
     int error;
 } Launch;
 
-static int become_reporter(void *argument)
+static int become_gdbext(void *argument)
 {
     Launch *launch = argument;
     /* A group of its own, so that its downloads can be killed with it. */
     syscall(SYS_setpgid, 0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    syscall(SYS_dup3, launch->core, STDIN_FILENO, 0);
-    syscall(SYS_dup3, STDERR_FILENO, STDOUT_FILENO, 0);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        syscall(SYS_fcntl, fd, F_SETFD, 0);
-    if (syscall(CLOSE_RANGE_CALL, STDERR_FILENO + 1, UINT_MAX, 0) != 0)
-        for (int fd = STDERR_FILENO + 1; fd < USUAL_FDS; fd++)
+    /* Out of the way first: one may have the number that another is to get. */
+    for (int fd = 0; fd < PASSED_FDS; fd++)
+        launch->descriptors[fd] =
+            (int)syscall(SYS_fcntl, launch->descriptors[fd], F_DUPFD, PASSED_FDS);
+    for (int fd = 0; fd < PASSED_FDS; fd++)
+        if (syscall(SYS_dup3, launch->descriptors[fd], fd, 0) < 0)
+            system_close(fd);
+    if (syscall(CLOSE_RANGE_CALL, PASSED_FDS, UINT_MAX, 0) != 0)
+        for (int fd = PASSED_FDS; fd < USUAL_FDS; fd++)
             system_close(fd);
     system_action(SIGCHLD, &(KernelAction){0}, NULL);
     /* That group is in the background, and must still be able to write to the terminal. */
     system_set_blocked(SIGNAL_BIT(SIGTTOU));
-    const char *path = launch->crash->reporter_path.text;
-    const char *arguments[] = {path, "report", "-", NULL};
-    syscall(SYS_execve, path, arguments, launch->crash->variables);
+    syscall(SYS_execve, launch->arguments[0], launch->arguments, launch->crash->variables);
     launch->error = errno;
     return 1;
 }
 
+/* False if it had to be killed. */
+static bool run_gdbext(Launch *launch, int64_t limit_ms)
+{
+    Crash *crash = launch->crash;
+    int child = system_spawn(become_gdbext, crash->reporter_stack + CHILD_STACK_SIZE,
+                             CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
+    if (child < 0 || launch->error)
+        printer_note(&crash->printer, "cannot run ", crash->reporter_path.text,
+                     child < 0 ? errno : launch->error,
+                     "correct GDBEXT_REPORTER, or run `gdbext symbolize` on these lines");
+    if (child < 0 || system_wait_child(child, system_now_ms() + limit_ms))
+        return true;
+    syscall(SYS_kill, -child, SIGKILL);
+    system_wait_child(child, system_now_ms() + KILL_LIMIT_MS);
+    return false;
+}
+
 void run_reporter(Crash *crash, int core)
 {
-    Launch launch = {crash, core};
-    int reporter = system_spawn(become_reporter, crash->reporter_stack + CHILD_STACK_SIZE,
-                                CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
-    if (reporter < 0 || launch.error)
-        printer_note(&crash->printer, "cannot run ", crash->reporter_path.text,
-                     reporter < 0 ? errno : launch.error,
-                     "correct GDBEXT_REPORTER, or run `gdbext symbolize` on these lines");
-    int64_t limit_ms = crash->settings->report_limit_s * INT64_C(1000);
-    if (reporter < 0 || system_wait_child(reporter, system_now_ms() + limit_ms))
-        return;
-    syscall(SYS_kill, -reporter, SIGKILL);
-    system_wait_child(reporter, system_now_ms() + KILL_LIMIT_MS);
-    printer_note(&crash->printer, "the report ran out of time", NULL, 0,
-                 "GDBEXT_REPORT_TIMEOUT gives it more");
+    const char *arguments[] = {crash->reporter_path.text, "report", "-", NULL};
+    Launch launch = {crash, arguments, {core, STDERR_FILENO, STDERR_FILENO, -1}};
+    if (!run_gdbext(&launch, crash->settings->report_limit_s * INT64_C(1000)))
+        printer_note(&crash->printer, "the report ran out of time", NULL, 0,
+                     "GDBEXT_REPORT_TIMEOUT gives it more");
+}
+
+bool run_slimmer(Crash *crash, int outline, int core)
+{
+    const char *arguments[] = {crash->reporter_path.text, SLIM_PROCESS_COMMAND, "--offline", NULL};
+    int memory = crash->reporter_path.length ? system_open("/proc/self/mem", O_RDONLY) : -1;
+    if (memory < 0)
+        return false;
+    Launch launch = {crash, arguments, {outline, core, STDERR_FILENO, memory}};
+    run_gdbext(&launch, SLIM_LIMIT_MS);
+    system_close(memory);
+    return repeats_read_mark(core) != 0;
 }

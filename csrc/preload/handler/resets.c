@@ -1,8 +1,6 @@
 #include "preload/handler/resets.h"
 
 #include <dlfcn.h>
-#include <link.h>
-#include <string.h>
 
 #include "preload/handler/system.h"
 
@@ -10,9 +8,9 @@ typedef int SetAction(int, const struct sigaction *, struct sigaction *);
 typedef void PlainHandler(int);
 typedef PlainHandler *SetHandler(int, PlainHandler *);
 
-static _Atomic(const struct sigaction *) heirs[SIGTERM + 1];
-static atomic_int giving_threads[SIGTERM + 1];
-static struct sigaction one_shots[SIGTERM + 1]; /* handlers that asked for SA_RESETHAND */
+static _Atomic(const struct sigaction *) heirs[SIGSYS + 1];
+static atomic_int giving_threads[SIGSYS + 1];
+static struct sigaction one_shots[SIGSYS + 1]; /* handlers that asked for SA_RESETHAND */
 
 /* A static program has no next definition to look up, but libc's has a second name. Naming
  * sigignore, which calls it, brings it into the link. */
@@ -22,19 +20,12 @@ static __attribute__((used)) void *const BRINGS_IN_SIGACTION = ignore_signal;
 
 static _Atomic(SetAction *) next_sigaction;
 static _Atomic(SetHandler *) next_signal;
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
-/* Unlike dladdr, it takes no lock. It is looked up so that the library loads before glibc 2.35. */
-static _Atomic(void *) find_object;
-#endif
 
 /* dlsym is not for signal handlers, but another library's constructor may come first. */
 __attribute__((constructor)) static void find_next_functions(void)
 {
     if (next_sigaction)
         return;
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
-    find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
-#endif
     next_signal = (SetHandler *)dlsym(RTLD_NEXT, "signal");
     SetAction *found = (SetAction *)dlsym(RTLD_NEXT, "sigaction");
     next_sigaction = found ? found : __sigaction;
@@ -58,7 +49,7 @@ int resets_take_thread(int signal)
 
 static const struct sigaction *heir_of(int signal)
 {
-    return signal > 0 && signal <= SIGTERM ? heirs[signal] : NULL;
+    return signal > 0 && signal <= SIGSYS ? heirs[signal] : NULL;
 }
 
 static bool is_function(PlainHandler *handler)
@@ -85,27 +76,6 @@ static void run_one_shot(int signal, siginfo_t *info, void *context)
     one_shots[signal].sa_sigaction(signal, info, context);
 }
 
-static const char *module_path_at(void *address)
-{
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
-    __typeof__(_dl_find_object) *find = find_object;
-    struct dl_find_object object;
-    if (find)
-        return find(address, &object) == 0 ? object.dlfo_link_map->l_name : "";
-#endif
-    Dl_info found;
-    return dladdr(address, &found) && found.dli_fname ? found.dli_fname : "";
-}
-
-/* A JVM that finds a handler passes real crashes to it, and writes no hs_err file. One that finds
- * none writes the file and aborts, which this handler then reports. */
-static void hide_from_jvm(int signal, struct sigaction *old, void *caller)
-{
-    if (old->sa_handler == heirs[signal]->sa_handler &&
-        strstr(module_path_at(caller), "/libjvm.so"))
-        *old = (struct sigaction){.sa_handler = SIG_DFL};
-}
-
 EXPORTED int sigaction(int signal, const struct sigaction *action, struct sigaction *old)
 {
     const struct sigaction *heir = heir_of(signal);
@@ -130,8 +100,10 @@ EXPORTED int sigaction(int signal, const struct sigaction *action, struct sigact
     int result = resets_sigaction(signal, action, old);
     if (result == 0 && old && old->sa_sigaction == run_one_shot)
         *old = one_shot_so_far;
-    if (result == 0 && old)
-        hide_from_jvm(signal, old, __builtin_return_address(0));
+    /* The program sees what it would see alone. Rust sets up its report of a stack overflow only if
+     * there is no handler, and a JVM that finds one writes no hs_err file. */
+    if (result == 0 && old && old->sa_handler == heir->sa_handler)
+        *old = (struct sigaction){.sa_handler = SIG_DFL};
     return result;
 }
 

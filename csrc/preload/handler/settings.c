@@ -6,7 +6,12 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-enum { DEFAULT_REPORT_S = 10, LONGEST_REPORT_S = 3600, ROOM_FOR_FILE_NAME = 128 };
+enum {
+    DEFAULT_REPORT_S = 10,
+    LONGEST_REPORT_S = 3600,
+    DEFAULT_REPEATS = 10,
+    ROOM_FOR_FILE_NAME = 128
+};
 
 /* A set-user-ID program must not write files or run programs that its caller names. */
 static const char *variable(const char *name)
@@ -38,6 +43,17 @@ static bool is_on(const char *value)
            strcasecmp(value, "false") != 0 && strcasecmp(value, "off") != 0;
 }
 
+/* Leaves `*number` as it is unless the variable is set. False if its value is not allowed. */
+static bool read_number(const char *name, unsigned long most, int *number)
+{
+    const char *value = variable(name);
+    char *rest;
+    unsigned long found = strtoul(value, &rest, 10);
+    if (*value && !*rest && found <= most)
+        *number = (int)found;
+    return !*rest && found <= most;
+}
+
 void settings_read(Settings *settings)
 {
     settings->complaint = (Complaint){0};
@@ -48,14 +64,16 @@ void settings_read(Settings *settings)
         settings->complaint =
             (Complaint){"GDBEXT_REPORTER is too long, and is ignored", "shorten it"};
     settings->sigterm = is_on(variable("GDBEXT_SIGTERM"));
+    const char *stacks = variable("GDBEXT_SIGNAL_STACKS");
+    settings->signal_stacks = !*stacks || is_on(stacks);
 
     settings->report_limit_s = getauxval(AT_SECURE) ? 0 : DEFAULT_REPORT_S;
-    const char *limit = variable("GDBEXT_REPORT_TIMEOUT");
-    char *rest;
-    unsigned long seconds = strtoul(limit, &rest, 10);
-    if (*rest || seconds > LONGEST_REPORT_S)
+    if (!read_number("GDBEXT_REPORT_TIMEOUT", LONGEST_REPORT_S, &settings->report_limit_s))
         settings->complaint =
             (Complaint){"GDBEXT_REPORT_TIMEOUT is ignored", "give it 0 to 3600 whole seconds"};
-    else if (*limit)
-        settings->report_limit_s = (int)seconds;
+    settings->dump_repeats = DEFAULT_REPEATS;
+    if (!read_number("GDBEXT_DUMP_REPEATS", MOST_REPEATS, &settings->dump_repeats))
+        settings->complaint =
+            (Complaint){"GDBEXT_DUMP_REPEATS is ignored", "give it 2 to 1000, or 0 to keep all"};
+    settings->dump_repeats += settings->dump_repeats == 1; /* the first and the latest */
 }

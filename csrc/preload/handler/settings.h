@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <stdbool.h>
 
+enum { MOST_REPEATS = 1000 };
+
 typedef struct {
     const char *cause, *advice;
 } Complaint;
@@ -12,7 +14,8 @@ typedef struct {
     char dump_folder[PATH_MAX]; /* empty for no dumps */
     char reporter[PATH_MAX];    /* empty to search for it */
     int report_limit_s;         /* 0 for no report */
-    bool sigterm;
+    int dump_repeats;           /* dumps to keep of one crash; 0 for all */
+    bool sigterm, signal_stacks;
     Complaint complaint; /* about a variable that could not be used, or NULL */
 } Settings;
 

@@ -3,16 +3,13 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
+#include <stdarg.h>
+#include <sys/prctl.h>
 #include <threads.h>
 #include <time.h>
 
+#include "preload/handler/stack_pool.h"
 #include "preload/handler/system.h"
-
-/* Other handlers that ask for an alternate stack get this one too, so it is not small. */
-enum { STACK_SIZE = 128 << 10, SPARE_STACKS = 64 };
-
 typedef int CreateThread(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
 
 /* What a new thread is to run. It travels at the top of its signal stack. */
@@ -23,59 +20,28 @@ typedef struct {
 
 static atomic_bool enabled;
 static pthread_key_t stack_key;
-static _Atomic(char *) spare_stacks[SPARE_STACKS];
-
-static size_t guard_size(void)
-{
-    return getauxval(AT_PAGESZ);
-}
-
-static char *take_stack(void)
-{
-    for (size_t i = 0; i < SPARE_STACKS; i++) {
-        char *stack = spare_stacks[i] ? atomic_exchange(&spare_stacks[i], NULL) : NULL;
-        if (stack)
-            return stack;
-    }
-    char *guard = mmap(NULL, guard_size() + STACK_SIZE, PROT_NONE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
-    if (guard == MAP_FAILED)
-        return NULL;
-    if (mprotect(guard + guard_size(), STACK_SIZE, PROT_READ | PROT_WRITE) == 0)
-        return guard + guard_size();
-    munmap(guard, guard_size() + STACK_SIZE);
-    return NULL;
-}
-
-static void give_back(char *stack)
-{
-    for (size_t i = 0; i < SPARE_STACKS; i++) {
-        char *vacant = NULL;
-        if (!spare_stacks[i] && atomic_compare_exchange_strong(&spare_stacks[i], &vacant, stack))
-            return;
-    }
-    munmap(stack - guard_size(), guard_size() + STACK_SIZE);
-}
+/* The program may have set a seccomp filter, which need not allow calls that it never makes. */
+static atomic_bool confined;
 
 static void on_thread_exit(void *stack)
 {
     stack_t off = {.ss_flags = SS_DISABLE}, old;
-    if (syscall(SYS_sigaltstack, &off, &old) != 0)
-        return; /* the thread is ending from within a handler */
+    if (confined || syscall(SYS_sigaltstack, &off, &old) != 0)
+        return; /* it fails if the thread is ending from within a handler */
     if (old.ss_sp != stack && !(old.ss_flags & SS_DISABLE))
         syscall(SYS_sigaltstack, &old, NULL);
-    give_back(stack);
+    stack_pool_give_back(stack);
 }
 
 /* A stack that the thread has already, from a sanitizer or a runtime, stays. */
 static void adopt(char *stack)
 {
-    stack_t own = {.ss_sp = stack, .ss_size = STACK_SIZE}, old;
-    if (syscall(SYS_sigaltstack, &own, &old) != 0) {
-        give_back(stack);
+    stack_t own = {.ss_sp = stack, .ss_size = SIGNAL_STACK_SIZE}, old;
+    if (confined || syscall(SYS_sigaltstack, &own, &old) != 0) {
+        stack_pool_give_back(stack);
     } else if (!(old.ss_flags & SS_DISABLE) || pthread_setspecific(stack_key, stack) != 0) {
         syscall(SYS_sigaltstack, &old, NULL);
-        give_back(stack);
+        stack_pool_give_back(stack);
     }
 }
 
@@ -103,7 +69,7 @@ int signal_stacks_add_this_thread(void)
 {
     if (ensure_key() != 0 || pthread_getspecific(stack_key))
         return key_error;
-    char *stack = take_stack();
+    char *stack = stack_pool_take();
     if (!stack)
         return ENOMEM;
     adopt(stack);
@@ -112,7 +78,7 @@ int signal_stacks_add_this_thread(void)
 
 static Start *start_of(char *stack)
 {
-    return (Start *)(stack + STACK_SIZE) - 1;
+    return (Start *)(stack + SIGNAL_STACK_SIZE) - 1;
 }
 
 static __attribute__((noinline)) Start begin_thread(char *stack)
@@ -147,13 +113,13 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                             void *(*function)(void *), void *argument)
 {
     CreateThread *create = next_pthread_create();
-    char *stack = enabled ? take_stack() : NULL;
+    char *stack = enabled && !confined ? stack_pool_take() : NULL;
     if (!stack)
         return create(thread, attributes, function, argument);
     *start_of(stack) = (Start){function, argument};
     int error = create(thread, attributes, run_thread, stack);
     if (error)
-        give_back(stack);
+        stack_pool_give_back(stack);
     return error;
 }
 
@@ -164,4 +130,18 @@ EXPORTED int thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
     void *untyped = function;
     int error = pthread_create((pthread_t *)thread, NULL, untyped, argument);
     return !error ? thrd_success : error == ENOMEM ? thrd_nomem : thrd_error;
+}
+
+/* A process sets "no new privileges" before its filter, also where libseccomp does it. */
+EXPORTED int prctl(int option, ...)
+{
+    unsigned long values[4];
+    va_list list;
+    va_start(list, option);
+    for (size_t i = 0; i < sizeof values / sizeof *values; i++)
+        values[i] = va_arg(list, unsigned long);
+    va_end(list);
+    if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)
+        confined = true;
+    return (int)syscall(SYS_prctl, option, values[0], values[1], values[2], values[3]);
 }

@@ -8,8 +8,9 @@
 #include "preload/handler/resets.h"
 #include "preload/handler/system.h"
 #include "preload/handler/turn.h"
+#include "preload/handler/workspace.h"
 
-static const int CRASH_SIGNALS[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
+static const int CRASH_SIGNALS[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
 
 enum {
     /* If a handler returns this many times in a row without changing anything, the fault will recur
@@ -27,8 +28,8 @@ typedef struct {
 /* A handler that was installed on top of this one may call it. If this one is then installed on top
  * again, the two would call each other for ever. So each layer has an entry point of its own. Under
  * layer 0 there is no handler. */
-static Previous previous_handlers[LAYERS][SIGTERM + 1];
-static Settings settings;
+static Previous previous_handlers[LAYERS][SIGSYS + 1];
+static const Settings *settings;
 
 typedef struct {
     int signal;
@@ -53,7 +54,7 @@ static bool report_once(const Delivery *delivery, uintptr_t previous_handler)
     allow_only_stopping();
     if (!turn_take(delivery->frame))
         return true;
-    bool reported = crash_report(&settings, delivery->info, delivery->context, previous_handler);
+    bool reported = crash_report(settings, delivery->info, delivery->context, previous_handler);
     turn_start_aftermath();
     return reported;
 }
@@ -276,6 +277,9 @@ static void catch_signal(int signal)
      * would not inherit SIG_IGN. */
     if (old.sa_handler == SIG_IGN || is_ours(old.sa_handler) || layer == LAYERS)
         return;
+    /* A program that handles SIGSYS emulates system calls with it, and has not crashed. */
+    if (signal == SIGSYS && layer)
+        return;
     previous_handlers[layer][signal] = (Previous){.used = true, .action = old};
     struct sigaction action = action_for(layer, !layer || old.sa_flags & SA_RESTART);
     resets_sigaction(signal, &action, NULL);
@@ -284,14 +288,14 @@ static void catch_signal(int signal)
     resets_inherit(signal, &heir);
 }
 
-int signals_install(bool sigterm)
+int signals_install(const Settings *chosen)
 {
-    if (!crash_reserve())
+    if (!workspace_reserve())
         return ENOMEM;
-    settings_read(&settings);
+    settings = chosen;
     for (size_t i = 0; i < sizeof CRASH_SIGNALS / sizeof *CRASH_SIGNALS; i++)
         catch_signal(CRASH_SIGNALS[i]);
-    if (sigterm || settings.sigterm)
+    if (settings->sigterm)
         catch_signal(SIGTERM);
     return 0;
 }

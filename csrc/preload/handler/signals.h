@@ -1,7 +1,7 @@
 /* Catches the signals of a crash, and passes them on. */
 #pragma once
 
-#include <stdbool.h>
+#include "preload/handler/settings.h"
 
-/* Not for two threads at once. Returns 0, or an errno value. */
-int signals_install(bool sigterm);
+/* Not for two threads at once. `settings` must last. Returns 0, or an errno value. */
+int signals_install(const Settings *settings);

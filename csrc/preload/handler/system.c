@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -13,6 +14,13 @@ enum { FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129 };
 typedef struct {
     long seconds, nanoseconds;
 } KernelTime;
+
+typedef struct {
+    uint64_t inode, offset;
+    uint16_t size;
+    uint8_t type;
+    char name[];
+} DirectoryEntry;
 
 static KernelAction libc_action;
 
@@ -33,9 +41,14 @@ int system_tid(void)
 
 int system_open(const char *path, int flags)
 {
+    return system_open_at(AT_FDCWD, path, flags);
+}
+
+int system_open_at(int folder, const char *path, int flags)
+{
     /* A path may have come to name a FIFO or a terminal. */
     flags |= O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_LARGEFILE;
-    return (int)syscall(SYS_openat, AT_FDCWD, path, flags, 0600);
+    return (int)syscall(SYS_openat, folder, path, flags, 0600);
 }
 
 void system_close(int fd)
@@ -54,6 +67,52 @@ bool system_write_all(int fd, const void *bytes, size_t size)
         done += written;
     }
     return true;
+}
+
+void system_list_begin(Listing *listing, int folder)
+{
+    syscall(SYS_lseek, folder, 0L, SEEK_SET);
+    listing->fd = folder;
+    listing->size = listing->position = 0;
+}
+
+const char *system_list_next(Listing *listing)
+{
+    if (listing->position == listing->size) {
+        listing->position = 0;
+        listing->size =
+            syscall(SYS_getdents64, listing->fd, listing->entries, sizeof listing->entries);
+    }
+    if (listing->size <= 0)
+        return NULL;
+    const DirectoryEntry *entry = (const void *)(listing->entries + listing->position);
+    listing->position += entry->size;
+    return entry->name;
+}
+
+static void *map_nothing(size_t size)
+{
+    void *space = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return space == MAP_FAILED ? NULL : space;
+}
+
+void *system_map_unlocked(size_t size)
+{
+    void *space = map_nothing(size);
+    /* Only locked memory refuses this advice. Other programs are spared the calls below, which
+     * their seccomp filter may not allow. */
+    if (space ? madvise(space, size, MADV_DONTNEED) == 0 : errno != EAGAIN)
+        return space;
+    /* Over the limit, start with one page: a mapping that grows keeps its flags. */
+    size_t so_far = space ? size : 1;
+    if (!space && !(space = map_nothing(so_far)))
+        return NULL;
+    syscall(SYS_munlock, space, so_far);
+    void *grown = mremap(space, so_far, size, MREMAP_MAYMOVE);
+    if (grown != MAP_FAILED)
+        return grown;
+    munmap(space, so_far);
+    return NULL;
 }
 
 void system_action(int signal, const KernelAction *action, KernelAction *old)

@@ -29,8 +29,23 @@ typedef struct {
 int system_pid(void);
 int system_tid(void);
 int system_open(const char *path, int flags);
+int system_open_at(int folder, const char *path, int flags);
 void system_close(int fd);
 bool system_write_all(int fd, const void *bytes, size_t size);
+
+typedef struct {
+    int fd;
+    long size, position;
+    _Alignas(8) char entries[1 << 13];
+} Listing;
+
+void system_list_begin(Listing *listing, int folder);
+/* The next name in the folder, or NULL. */
+const char *system_list_next(Listing *listing);
+
+/* Address space that cannot be accessed yet, and that mlockall(MCL_FUTURE) neither fills nor
+ * counts. NULL if there is none. */
+void *system_map_unlocked(size_t size);
 
 /* Notes how libc has set up `signal`, which must have a handler: `system_catch` needs its way of
  * returning from one. */

@@ -102,45 +102,36 @@ void threads_prepare(void)
     caught = true;
 }
 
-typedef struct {
-    uint64_t inode, offset;
-    uint16_t size;
-    uint8_t type;
-    char name[];
-} DirectoryEntry;
+/* False if it is there already, or if there is no room. */
+static bool remember(ThreadScratch *scratch, int tid)
+{
+    size_t slot = (size_t)tid % scratch->asked_capacity;
+    while (scratch->asked[slot] && scratch->asked[slot] != tid)
+        slot = (slot + 1) % scratch->asked_capacity;
+    if (scratch->asked[slot] || scratch->asked_count + 1 == scratch->asked_capacity)
+        return false;
+    scratch->asked[slot] = tid;
+    scratch->asked_count++;
+    return true;
+}
 
 static bool ask(int pid, int tid, ThreadScratch *scratch)
 {
-    if (tid <= 0 || tid >= MAX_TID || scratch->asked[tid / 8] & 1 << tid % 8)
+    if (tid <= 0 || !remember(scratch, tid))
         return false;
-    scratch->asked[tid / 8] |= 1 << tid % 8;
     siginfo_t info = {.si_signo = STOP_SIGNAL, .si_code = SI_QUEUE};
     info.si_value.sival_int = STOP_MARK;
     /* With no room to queue it, the signal is refused and the thread counts as missing. */
     return syscall(SYS_rt_tgsigqueueinfo, pid, tid, STOP_SIGNAL, &info) == 0 || errno != ESRCH;
 }
 
-static int parse_decimal(const char *digits)
-{
-    int value = 0;
-    for (; *digits >= '0' && *digits <= '9'; digits++)
-        value = value * 10 + (*digits - '0');
-    return value;
-}
-
 /* False if every thread had been asked already. */
 static bool ask_all(int fd, int pid, ThreadScratch *scratch)
 {
     int before = asked;
-    syscall(SYS_lseek, fd, 0L, SEEK_SET);
-    for (long size;
-         (size = syscall(SYS_getdents64, fd, scratch->listing, sizeof scratch->listing)) > 0;) {
-        const DirectoryEntry *entry;
-        for (long position = 0; position < size; position += entry->size) {
-            entry = (const void *)(scratch->listing + position);
-            asked += ask(pid, parse_decimal(entry->name), scratch);
-        }
-    }
+    system_list_begin(&scratch->listing, fd);
+    for (const char *name; (name = system_list_next(&scratch->listing));)
+        asked += ask(pid, (int)parse_decimal(&name), scratch);
     return asked > before;
 }
 
@@ -156,7 +147,7 @@ static bool await_answers(void)
 
 const SlimThread *threads_stop(int pid, int crashed_tid, ThreadScratch *scratch, int *missing)
 {
-    scratch->asked[crashed_tid / 8] |= 1 << crashed_tid % 8;
+    remember(scratch, crashed_tid);
     line_clear(&scratch->path);
     line_add_number(&scratch->path, "/proc/", pid);
     line_add(&scratch->path, "/task");
@@ -167,7 +158,8 @@ const SlimThread *threads_stop(int pid, int crashed_tid, ThreadScratch *scratch,
             continue;
         system_close(fd);
     }
-    *missing = fd < 0 ? -1 : asked - answered;
+    *missing =
+        fd < 0 ? -1 : asked - answered + (scratch->asked_count + 1 == scratch->asked_capacity);
     return stopped;
 }
 

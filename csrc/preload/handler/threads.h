@@ -4,6 +4,7 @@
 #include "layout/thread_note.h"
 #include "preload/handler/arch.h"
 #include "preload/handler/line.h"
+#include "preload/handler/system.h"
 
 /* It lives on its thread's signal stack. */
 typedef struct {
@@ -15,12 +16,11 @@ typedef struct {
     SlimNote note;
 } StoppedThread;
 
-enum { MAX_TID = 1 << 22 };
-
-/* Zeroed before use. */
+/* Zeroed before use, but for the storage. */
 typedef struct {
-    uint8_t asked[MAX_TID / 8];
-    _Alignas(8) char listing[1 << 14];
+    int *asked; /* a hash set of thread ids */
+    size_t asked_count, asked_capacity;
+    Listing listing;
     Line path;
 } ThreadScratch;
 

@@ -4,6 +4,8 @@
 
 #include "preload/handler/system.h"
 
+enum { RECHECK_MS = 500 };
+
 static struct {
     atomic_int tid;
     atomic_uint ends_ms; /* 0 while the report is being made */
@@ -26,8 +28,9 @@ bool turn_take(uintptr_t frame)
     int self = system_tid();
     if (turn.tid == self && frame < turn.frame && !turn_has_ended())
         return false;
-    for (;; system_sleep_ms(1)) {
-        int holder = turn.tid;
+    /* Thousands may wait here, and must leave the processor to the one that reports. */
+    for (int holder;; system_wait_while(&turn.tid, holder, RECHECK_MS)) {
+        holder = turn.tid;
         /* After a fork, the holder may be a thread of the parent. */
         bool vacant = !holder || holder == self || turn_has_ended() ||
                       syscall(SYS_tgkill, system_pid(), holder, 0) != 0;
@@ -47,6 +50,7 @@ void turn_give_up(void)
     if (turn.tid == self) {
         turn.ends_ms = 0;
         atomic_compare_exchange_strong(&turn.tid, &self, 0);
+        system_wake_all(&turn.tid);
     }
 }
 
