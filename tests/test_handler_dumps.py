@@ -276,3 +276,67 @@ def test_a_reporter_that_crashes_is_not_itself_reported(crashes, tmp_path):
 )
 def test_a_bad_variable_gets_a_note(crashes, env, note):
     assert note in only_crash(preloaded(crashes, "null", dies_of=SIGSEGV, env=env)).text["note"]
+
+
+@pytest.mark.parametrize("password", ["s3cr3t", "hunter2", "Vq7rTz2p", "Vq7rTz2pLw"])
+def test_a_short_password_is_blanked_at_any_alignment(crashes, tmp_path, password):
+    for offset in range(8):
+        folder = tmp_path / str(offset)
+        folder.mkdir()
+        env = {"LD_PRELOAD": LIBRARY, "GDBEXT_DUMP_DIR": str(folder / "dumps"), **NO_REPORT}
+        core = cores.crash(folder, crashes, "password", offset, env={**env, "KEY": password})
+        gdbext("slim", core, "-o", folder / "slim.zst")
+        run("zstd", "-qd", folder / "slim.zst")
+        for dump in (only_dump(folder / "dumps"), folder / "slim"):
+            content = dump.read_bytes()
+            assert b"." * offset + b"x" * len(password) + b";" in content
+            assert password.encode() not in content
+
+
+def test_two_thousand_threads_that_crash_together(crashes, tmp_path):
+    processor = min(os.sched_getaffinity(0))
+    dump = dump_of(tmp_path, "taskset", "-c", processor, crashes, "all-at-once", 2000)
+    assert len(report(dump)["threads"]) == 2001
+
+
+def test_the_dump_is_whole_when_no_mapping_is_left(crashes, tmp_path):
+    if int(Path("/proc/sys/vm/max_map_count").read_text()) > 1 << 16:
+        crash = only_crash(preloaded(crashes, "no-mappings", dies_of=SIGSEGV))
+        assert crash.name == "SIGSEGV"  # past the handler's own limit, only the lines are sure
+        return
+    found = report(dump_of(tmp_path, crashes, "no-mappings"))
+    assert chain(functions(found["threads"][0]))[:3] == ["t_inlined", "t_inner", "t_outer"]
+
+
+PYTHON_CRASH = """import ctypes, threading, time
+def read():
+    ctypes.string_at(8, 1000)
+def wait():
+    started.set()
+    time.sleep(100)
+started = threading.Event()
+threading.Thread(target=wait).start()
+started.wait()
+read()
+"""
+
+
+def test_a_python_dump_tells_what_a_full_core_does(tmp_path):
+    env = {"LD_PRELOAD": LIBRARY, "GDBEXT_DUMP_DIR": str(tmp_path / "dumps"), **NO_REPORT}
+    env["KEY"] = "a-secret-of-the-environment"
+    core = cores.crash(tmp_path, "/usr/bin/python3", "-c", PYTHON_CRASH, env=env)
+    dump = only_dump(tmp_path / "dumps")
+    full, slim = report(core), report(dump)
+    assert slim["complete"]
+    assert (slim["fingerprint"], slim["crash"]) == (full["fingerprint"], full["crash"])
+    assert slim["threads"][0]["python"] == full["threads"][0]["python"]
+    assert [frame["function"] for frame in slim["threads"][1]["python"]["frames"]].count("wait")
+    assert dump.stat().st_size < 1 << 20
+    assert env["KEY"].encode() not in dump.read_bytes()
+
+
+def test_a_python_dump_without_gdbext_says_what_it_lacks(tmp_path):
+    env = {"GDBEXT_DUMP_DIR": tmp_path, "GDBEXT_REPORTER": "/bin/false"}
+    done = preloaded("/usr/bin/python3", "-c", PYTHON_CRASH, dies_of=SIGSEGV, env=env)
+    assert only_crash(done).text["note"].startswith("the core has no Python frames")
+    assert report(only_dump(tmp_path))["crash"]["signal"] == "SIGSEGV"

@@ -25,7 +25,14 @@ def test_only_the_interface_is_visible():
     for arguments in (("-D", LIBRARY), (STATIC[1],)):
         listing = run("nm", "--defined-only", "--extern-only", *arguments).stdout
         names = set(re.findall(r"^\w+ \w (\S+)$", listing, re.MULTILINE))
-        assert names == {*interface, "pthread_create", "thrd_create", "sigaction", "signal"}
+        assert names == {
+            *interface,
+            "pthread_create",
+            "thrd_create",
+            "prctl",
+            "sigaction",
+            "signal",
+        }
 
 
 @pytest.mark.parametrize("static", [(), ("--static",)], ids=["shared", "static"])

@@ -25,6 +25,7 @@ from gdbext.paths import INSTALLED
 from gdbext.trace.record import start_trace
 
 LONGEST_REPORT_S = 3600
+MOST_REPEATS = 1000
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -34,6 +35,12 @@ def declare(parser: ArgumentParser) -> None:
         "--trace",
         metavar="FILE",
         help="record the calls of code built with -finstrument-functions, for `gdbext calls FILE`",
+    )
+    parser.add_argument(
+        "--dump-repeats",
+        type=whole_number(0, MOST_REPEATS),
+        metavar="N",
+        help="how many dumps of one crash the folder keeps (default 10; 0 for all)",
     )
     parser.add_argument("--sigterm", action="store_true", help="report SIGTERM too")
     parser.add_argument(
@@ -91,6 +98,8 @@ def handler_variables(args: Namespace) -> dict[str, str]:
     folder = args.dump_dir or os.environ.get("GDBEXT_DUMP_DIR")
     if folder:
         variables["GDBEXT_DUMP_DIR"] = make_dump_folder(folder)
+    if args.dump_repeats is not None:
+        variables["GDBEXT_DUMP_REPEATS"] = str(args.dump_repeats)
     if args.sigterm:
         variables["GDBEXT_SIGTERM"] = "1"
     if args.report_timeout is not None:

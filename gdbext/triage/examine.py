@@ -79,10 +79,22 @@ def _example(report: Report) -> Report:
     return report._replace(threads=threads, modules=modules, warnings=warnings)
 
 
-def group_of(report: Report, dump: str) -> Group:
+def _dropped_repeats(dump: str) -> int:
+    """The crash handler counts them in a file beside the first dump of a crash."""
+    folder, name = os.path.split(dump)
+    counter = os.path.join(folder, f"repeats.{name}")
+    if not name.startswith("core.") or not os.path.isfile(counter):
+        return 0
+    with open(counter, "rb") as file:
+        text = file.read(20).strip()
+    return int(text) if text.isdigit() else 0
+
+
+def group_of(report: Report, dump: str, dropped: int = 0) -> Group:
     fingerprint = report.fingerprint
     # Where in its cycle a recursion ran out of stack is chance.
     threads = () if report.crash.kind == "stack-overflow" else deciding_threads(report)
+    member = Member(dump, _process_key(report), report.complete, fingerprint.exact, 0, 0, dropped)
     return Group(
         id=fingerprint.id,
         title=fingerprint.title,
@@ -92,7 +104,7 @@ def group_of(report: Report, dump: str) -> Group:
         known=False,
         note=None,
         call_paths=(CallPath(min(map(_call_path, threads), default=()), 1),),
-        members=(Member(dump, _process_key(report), report.complete, fingerprint.exact, 0, 0),),
+        members=(member,),
         sample=sample_of(report),
         example=_example(report),
         sites=(Sighting.unjudged(fingerprint.site or Site()),),
@@ -236,7 +248,8 @@ def examine_or_raise(
         from gdbext.reports.variables import report_with_variables
 
         reports = [report_with_variables(session, path, wanted.env, progress)]
-    return Triage(SCHEMA, tuple(group_of(report, path) for report in reports), ())
+    dropped = _dropped_repeats(path)
+    return Triage(SCHEMA, tuple(group_of(report, path, dropped) for report in reports), ())
 
 
 def examine(

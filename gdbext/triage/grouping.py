@@ -22,6 +22,7 @@ class _Seen(NamedTuple):
     exact: str
     functions: tuple[str, ...]
     site: str  # a key of _Bug.sites; a site's fields may be None, which has no order
+    dropped: int
 
 
 def _ranked(keys: Iterable[Key]) -> tuple[list[tuple[Key, int]], dict[Key, int]]:
@@ -49,6 +50,7 @@ class _Bug:
                 each.exact,
                 paths[each.call_path],
                 keys[each.site or 0],
+                each.dropped,
             )
             for each in group.members
         ]
@@ -90,6 +92,7 @@ class _Bug:
                     seen.exact,
                     path_index[seen.functions],
                     site_index[seen.site],
+                    seen.dropped,
                 )
                 for seen in everyone
             ),

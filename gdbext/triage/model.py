@@ -43,6 +43,7 @@ class Member(NamedTuple):
     exact: str
     call_path: int  # an index into the group's
     site: int | None = None  # likewise; older results lack it
+    dropped: int = 0  # later dumps of this crash that the handler has deleted
 
 
 class Sighting(NamedTuple):
@@ -82,6 +83,10 @@ class Group(NamedTuple):
     @property
     def state(self) -> str:
         return "known" if self.known else "new" if self.is_crash else "snapshot"
+
+    @property
+    def dropped(self) -> int:
+        return sum(member.dropped for member in self.members)
 
     @property
     def incomplete(self) -> int:

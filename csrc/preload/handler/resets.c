@@ -85,6 +85,9 @@ EXPORTED int sigaction(int signal, const struct sigaction *action, struct sigact
     if (action && action->sa_handler == SIG_DFL && is_giving_up(signal)) {
         giving_threads[signal] = system_tid();
         action = heir;
+    } else if (action && action->sa_handler == SIG_DFL &&
+               action->sa_restorer == find_next_functions) {
+        action = heir; /* it puts back what it was given below */
     } else if (action && action->sa_flags & SA_RESETHAND && is_function(action->sa_handler)) {
         stand_in = one_shots[signal] = *action;
         stand_in.sa_sigaction = run_one_shot;
@@ -100,10 +103,11 @@ EXPORTED int sigaction(int signal, const struct sigaction *action, struct sigact
     int result = resets_sigaction(signal, action, old);
     if (result == 0 && old && old->sa_sigaction == run_one_shot)
         *old = one_shot_so_far;
-    /* The program sees what it would see alone. Rust sets up its report of a stack overflow only if
-     * there is no handler, and a JVM that finds one writes no hs_err file. */
-    if (result == 0 && old && old->sa_handler == heir->sa_handler)
-        *old = (struct sigaction){.sa_handler = SIG_DFL};
+    /* A program that only asks is told what it would be told alone. Rust sets up its report of a
+     * stack overflow only if there is no handler, and a JVM that finds one writes no hs_err file.
+     */
+    if (result == 0 && old && old->sa_handler == heir->sa_handler && !action)
+        *old = (struct sigaction){.sa_handler = SIG_DFL, .sa_restorer = find_next_functions};
     return result;
 }
 

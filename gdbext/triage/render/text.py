@@ -119,6 +119,7 @@ def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, s
     exiting = example.crash.exiting
     more = f" and {group.count - dumps_shown:,} more" if group.count > dumps_shown else ""
     listed = [member.dump for member in group.members[:dumps_shown]]
+    dropped = f"{group.dropped:,} more, whose dumps the handler did not keep"
     found = [
         ("owners", " ".join(group.owners)),
         ("state", new_site_of(group)) if group.new_site else ("note", group.note or ""),
@@ -129,6 +130,7 @@ def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, s
         ("exiting", f"another thread is in {exiting.function}()" if exiting else ""),
         ("program", program_name(example) or ""),
         ("dumps", ", ".join(listed) + more if listed else ""),
+        ("repeats", dropped if group.dropped else ""),
     ]
     if is_example_known(group):
         found = [fact for fact in found if fact[0] not in ("access", "message", "heap", "exiting")]

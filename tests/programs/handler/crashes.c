@@ -201,9 +201,9 @@ static void *t_racer(void *unused)
 
 static void all_at_once(void)
 {
-    enum { RACERS = 8 };
-    pthread_barrier_init(&barrier, NULL, RACERS);
-    for (int i = 0; i < RACERS; i++)
+    int racers = atoi(argument) ?: 8;
+    pthread_barrier_init(&barrier, NULL, racers);
+    for (int i = 0; i < racers; i++)
         start(t_racer, NULL);
     sleep(1000);
 }
@@ -307,6 +307,13 @@ static void without_address_space(void)
     t_outer();
 }
 
+static void without_mappings(void)
+{
+    for (int i = 0; mmap(NULL, 1, i % 2, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;)
+        i++;
+    t_outer();
+}
+
 static void without_processes(void)
 {
     if (getuid() == 0 && setuid(65534) != 0)
@@ -403,6 +410,18 @@ FRAME void t_copy_secrets(void)
     STAY();
 }
 
+static __thread char remembered[40];
+
+FRAME void t_copy_password(void)
+{
+    char copy[100];
+    snprintf(copy, sizeof copy, "%.*s%s;", atoi(argument), "........", getenv("KEY"));
+    snprintf(remembered, sizeof remembered, "%s", getenv("KEY"));
+    __asm__ volatile("" : : "r"(copy), "r"(remembered) : "memory");
+    t_outer();
+    STAY();
+}
+
 static void *return_value(void *value)
 {
     return value;
@@ -477,6 +496,7 @@ static const struct {
     {"no-descriptors", without_descriptors},
     {"no-descriptor-allowed", with_no_descriptor_allowed},
     {"no-address-space", without_address_space},
+    {"no-mappings", without_mappings},
     {"no-processes", without_processes},
     {"no-rights", without_rights},
     {"small-files", with_small_files},
@@ -487,6 +507,7 @@ static const struct {
     {"in-signal-handler", t_in_signal_handler},
     {"scribble", t_scribble},
     {"copies", t_copy_secrets},
+    {"password", t_copy_password},
     {"churn", churn},
 };
 
