@@ -123,6 +123,8 @@ def test_sends_a_slim_core_with_its_token(corpus, server, tmp_path):
     done = gdbext("upload", f"{server.url}/crashes/", core, "--app-version", "1.2+rc 3")
     (request,) = server.stored
     assert request.path == "/crashes/api/dumps"
+    assert float(request.query.pop("crashed")) == pytest.approx(core.stat().st_mtime, abs=0.01)
+    assert len(request.query.pop("machine")) == 32
     assert request.query == {"name": core.name, "version": "1.2+rc 3"}
     assert request.headers["Content-Type"] == "application/octet-stream"
     assert done.stdout.startswith(hashlib.sha256(request.body).hexdigest() + " ")

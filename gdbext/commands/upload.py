@@ -11,7 +11,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from gdbext.commands.host import Host
 from gdbext.errors import Status, UsageError
@@ -22,6 +22,18 @@ from gdbext.upload.client import Collector, Postponed
 from gdbext.upload.folders import list_folder
 from gdbext.upload.ledger import default_folder, open_ledger
 from gdbext.upload.sender import Sender
+
+# The collector's limits, which would otherwise cut a tag without a word.
+TAGS_MAX, KEY_MAX, VALUE_MAX = 50, 64, 200
+
+
+def tag(text: str) -> str:
+    key, _, value = (part.strip() for part in text.partition("="))
+    if not (0 < len(key) <= KEY_MAX and 0 < len(value) <= VALUE_MAX):
+        raise ArgumentTypeError(
+            f"write KEY=VALUE, such as region=eu, of up to {KEY_MAX} and {VALUE_MAX} characters"
+        )
+    return f"{key}={value}"
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -37,6 +49,14 @@ def declare(parser: ArgumentParser) -> None:
         "--no-slim", action="store_true", help="send each dump as it is: all memory and secrets"
     )
     parser.add_argument("--app-version", metavar="TEXT", help="the version of what crashed")
+    parser.add_argument(
+        "--tag",
+        metavar="KEY=VALUE",
+        type=tag,
+        action="append",
+        default=[],
+        help="context for the collector, such as environment=staging (repeatable)",
+    )
     parser.add_argument("--sysroot", metavar="DIR", help="a copy of the crashed machine's files")
     parser.add_argument(
         "--state",
@@ -56,6 +76,8 @@ def _paths(given: list[str]) -> list[str]:
 def run(args: Namespace, host: Host) -> Status:
     if not re.match(r"https?://", args.url, re.I):
         raise UsageError("the collector's URL comes first, and starts with https:// or http://")
+    if len(args.tag) > TAGS_MAX:
+        raise UsageError(f"a crash can have {TAGS_MAX} tags; leave some out")
     collector = Collector(args.url, os.environ.get("GDBEXT_TOKEN", "").strip())
     paths = _paths(args.paths)
     folders = [path for path in paths if path != "-" and os.path.isdir(path)]
@@ -71,6 +93,7 @@ def run(args: Namespace, host: Host) -> Status:
             None if args.no_slim else session,
             env=args.env,
             version=args.app_version,
+            tags=args.tag,
             sent=lambda path, stored: host.write(printable(f"{stored} {path}") + "\n"),
             say=say,
         )

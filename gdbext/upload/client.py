@@ -9,7 +9,7 @@ import os
 import re
 import time
 from http.client import HTTPResponse
-from typing import IO
+from typing import IO, Iterable
 from urllib.parse import urlencode
 
 from gdbext.errors import Error
@@ -62,10 +62,9 @@ class Collector(Connection):
 
     _asked_to_wait = 0
 
-    def send(self, body: IO[bytes], name: str, version: str | None) -> str:
+    def send(self, body: IO[bytes], fields: Iterable[tuple[str, str | None]]) -> str:
         """Return the id under which the collector has stored the dump."""
-        fields = {"name": name, "version": version}
-        query = urlencode({key: os.fsencode(value) for key, value in fields.items() if value})
+        query = urlencode([(key, os.fsencode(value)) for key, value in fields if value])
         self._asked_to_wait = 0
         stored = self._request("POST", "api/dumps", self._read_id, body=body, query=f"?{query}")
         if not stored:

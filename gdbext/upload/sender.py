@@ -9,7 +9,7 @@ import os
 import shutil
 import sys
 import tempfile
-from typing import IO, Callable, Iterable, Iterator
+from typing import IO, Callable, Iterable, Iterator, Sequence
 
 from gdbext import _native
 from gdbext.errors import Error, MachineError, NotADump
@@ -19,6 +19,7 @@ from gdbext.triage.promises import must_be_dump
 from gdbext.upload.client import Collector, Postponed, Refused
 from gdbext.upload.folders import Found, is_open_for_writing
 from gdbext.upload.ledger import Ledger
+from gdbext.upload.origin import origin_of
 
 
 def _digest(body: IO[bytes]) -> bytes:
@@ -48,11 +49,12 @@ class Sender:
         *,
         env: bool,
         version: str | None,
+        tags: Sequence[str] = (),
         sent: Callable[[str, str], None],
         say: Callable[[str], None],
     ) -> None:
         self._collector, self._session, self._env, self._version = collector, session, env, version
-        self._sent, self._say = sent, say
+        self._tags, self._sent, self._say = tags, sent, say
         self.failures = 0
 
     def complain(self, error: Error) -> None:
@@ -79,7 +81,9 @@ class Sender:
 
     def _send(self, path: str, body: IO[bytes]) -> None:
         name = "" if path == "-" else os.path.basename(path)
-        self._sent(path, self._collector.send(body, name, self._version))
+        fields = [("name", name), ("version", self._version), *origin_of(path).items()]
+        fields += [("tag", tag) for tag in self._tags]
+        self._sent(path, self._collector.send(body, fields))
 
     def send_named(self, path: str) -> None:
         with contextlib.ExitStack() as stack:
