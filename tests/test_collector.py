@@ -18,7 +18,7 @@ import zstandard
 from aiosmtpd.smtp import AuthResult
 
 from gdbext import build_id
-from gdbext.collector.builds import version_order
+from gdbext.collector.releases import version_order
 from support import crashpad
 from support.collector import Collector, Service, Shop, descendants, slim_core, system_libc
 from support.cores import crash
@@ -132,7 +132,7 @@ def test_a_bug_of_version_2_passes_its_state_to_its_new_id(tmp_path):
         old = bug_of("")  # version 2 gave this id also with _Noreturn
         collector.form(f"/bugs/{old}/resolve")
         with contextlib.closing(sqlite3.connect(tmp_path / "data/collector.db")) as db, db:
-            db.execute("UPDATE examples SET report = json_set(report, '$.fingerprint.version', 2)")
+            db.execute("UPDATE paths SET rules = 2")
         same, other = bug_of("_Noreturn"), bug_of("_Noreturn", "ship")
         assert len({old, same, other}) == 3
         assert [group(collector, id)["state"] for id in (same, other)] == ["regressed", "open"]

@@ -60,7 +60,7 @@ def test_from_the_list_of_bugs_to_gdb(collector, tmp_path):
         assert find(page, ".plot")[0].accessible_name == "11 crashes in 90 days"
         assert find(page, ".plot rect")[0].size["height"] > 10
         look(page, "bugs")
-        follow(page, "th:nth-child(5) a")
+        follow(page, "#by-recent")
         assert texts(page, "td.count") == ["2", "3", "5", "1"]
 
         def counts(q="", **choices):
@@ -77,7 +77,7 @@ def test_from_the_list_of_bugs_to_gdb(collector, tmp_path):
         follow(page, "a.title")
         assert "<b>|`x`_[y](z)" in texts(page, "#message")[0]
         assert not find(page, "img, main b:not(figcaption b)")
-        assert "cart.c:13" in texts(page, "pre")[0]
+        assert "cart.c:13" in texts(page, ".stack")[0]
         find(page, "[name=owners]")[0].send_keys("@ana, bo@example.com")
         follow(page, "#assign")
         assert texts(page, "#owners") == ["@ana bo@example.com (assigned)"]
@@ -97,7 +97,7 @@ def test_from_the_list_of_bugs_to_gdb(collector, tmp_path):
         follow(page, "#assign")
         assert "@org/cart" in texts(page, "#owners")[0]
         assert counts(state="resolved") == ["2"]
-        follow(page, "nav a:nth-of-type(2)")
+        follow(page, "nav a:nth-of-type(4)")
         assert texts(page, "#builds td:nth-child(3)") == ["3.0"]
         look(page, "symbols")
         follow(page, "#logout")

@@ -1,28 +1,12 @@
-"""Which builds are newer, and which lack symbols."""
+"""When builds were first seen, and what to do when their symbols arrive."""
 
 from __future__ import annotations
 
-import re
 import time
 from typing import Sequence
 
 from gdbext.collector.database import Transaction, markers
 from gdbext.collector.site import share, shared
-
-VERSION = re.compile(r"(?:^|[@ ]|[a-z][-_/])v?(\d{1,18}(?:\.\d{1,18})*)([-~+._].*|(?<=\.\d)\w*)?$")
-PRERELEASE = re.compile(r"~|[-._]?(a|b|alpha|beta|rc|pre|dev)(?![a-z])")
-COMMIT = re.compile(r"[0-9a-f]{7,40}")
-
-
-def version_order(version: str) -> str:
-    """Text that sorts as versions do; empty for one without an order, such as a commit's hash."""
-    version = version.lower()
-    found = VERSION.search(version)
-    if not found or (COMMIT.fullmatch(version) and not version.isdecimal()):
-        return ""
-    release, rest = re.sub(r"(\.0+)+$", "", found[1]), (found[2] or "").partition("+")[0]
-    text = release + ("!" if PRERELEASE.match(rest) else "#") + rest.lstrip("-~._")
-    return re.sub(r"\d+", lambda number: number[0].zfill(18), text)
 
 
 def first_seen(db: Transaction, builds: Sequence[str], now: float) -> float:

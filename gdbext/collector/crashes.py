@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hmac
 import json
-from typing import Mapping
+from typing import Mapping, NamedTuple, Sequence
 
 from gdbext.collector.crash_context import CrashContext, bounded
 from gdbext.collector.database import Transaction
@@ -14,6 +14,39 @@ COLUMNS = (
     "id, received, project, name, event_id, crashed, version, environment, tags, person, machine"
 )
 EVICTED_AT_ONCE = 1000
+
+
+class Crash(NamedTuple):
+    id: str
+    project: str
+    received: float
+    crashed: float
+    version: str
+    environment: str
+    tags: str  # JSON, or empty
+    person: str  # likewise
+    machine: str
+    program: str
+    build: str
+    bug: str
+    site: str
+    path: str
+    stack: str
+
+
+def where(db: Transaction, test: str, *values: object) -> list[Crash]:
+    sql = f"SELECT {', '.join(Crash._fields)} FROM crashes WHERE {test}"
+    return [Crash(*row) for row in db.rows(sql, *values)]
+
+
+def save_filing(db: Transaction, filed: Sequence[Crash]) -> None:
+    """Stores what an analysis, a merge or a split has decided."""
+    db.run_many(
+        "UPDATE crashes SET version = ?, program = ?, build = ?, bug = ?, site = ?, path = ?, "
+        "stack = ?, error = '' WHERE id = ?",
+        [(c.version, c.program, c.build, c.bug, c.site, c.path, c.stack, c.id) for c in filed],
+    )
+    db.run_many("UPDATE dumps SET bug = ? WHERE id = ?", [(each.bug, each.id) for each in filed])
 
 
 def _json(pairs: Mapping[str, str]) -> str:

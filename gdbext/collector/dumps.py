@@ -39,8 +39,10 @@ def add(db: Transaction, arrivals: Sequence[Arrival]) -> list[bool]:
     contexts = {id: each.context for id, each in first.items()}
     new = {id: first[id] for id in crashes.add(db, contexts, now)}
     dumps = [each.dump._replace(id=id) for id, each in new.items()]
-    held = [(dump.id, now, now, dump.size, dump.suffix) for dump in dumps]
-    db.insert("dumps (id, received, queued, size, suffix)", held)
+    held = [
+        (dump.id, now, now, dump.size, dump.suffix, contexts[dump.id].project) for dump in dumps
+    ]
+    db.insert("dumps (id, received, queued, size, suffix, project)", held)
     chunks = _chunks(dumps)
     while some := list(itertools.islice(chunks, len(dumps))):
         db.insert("chunks", some)

@@ -40,7 +40,9 @@ FIRST_PAUSE_S, LONGEST_PAUSE_S = 2, 3600
 ATTEMPTS = 80
 REPORT_LINES = 40
 AUTHENTICATED = 235
-HEADINGS = {"new": "New bug", "regressed": "Bug is back"}
+HEADINGS = {"new": "New bug", "regressed": "Bug is back", "grown": "Ignored bug has grown"}
+# In `bugs.told`, in place of the destinations, which gdbext 0.2.0 did not record.
+ALL_TOLD = "*"
 
 
 class Notice(NamedTuple):
@@ -53,6 +55,7 @@ class Notice(NamedTuple):
     owners: list[str]
     crashes: int
     url: str
+    project: str
 
     def summary(self, quote: Callable[[str], str] = str) -> str:
         """`quote` is applied to the parts that a crash's sender controls."""
@@ -72,20 +75,33 @@ class Delivery(NamedTuple):
     settings: Settings
 
 
-def add(db: Transaction, bug: str, event: str, turn: int, version: str, hold: bool = False) -> str:
+def add(db: Transaction, bug: str, event: str, turn: int, version: str, hold: bool = False) -> None:
     id = f"{bug}-{turn}"
     sql = "INSERT INTO notices (id, bug, event, version, due) VALUES (?, ?, ?, ?, ?)"
     db.run(f"{sql} ON CONFLICT DO NOTHING", id, bug, event, version, time.time() + hold * HOLD_S)
-    return id
 
 
-def release(db: Transaction, bug: str, lacks_symbols: bool) -> str | None:
+def release(db: Transaction, bug: str, lacks_symbols: bool, after_s: float) -> None:
     """Makes a bug's first notice due, unless symbols may still name its owner."""
-    if lacks_symbols and not db.value("SELECT owners FROM bugs WHERE id = ?", bug):
-        return None
-    sql = "UPDATE notices SET due = 0 WHERE id = ? AND attempts = 0 RETURNING id"
-    id: str | None = db.value(sql, f"{bug}-0")
-    return id
+    if not lacks_symbols or db.value("SELECT owners FROM bugs WHERE id = ?", bug):
+        sql = "UPDATE notices SET due = ? WHERE id = ? AND attempts = 0"
+        db.run(sql, time.time() + after_s, f"{bug}-0")
+
+
+def hand_over(db: Transaction, old: str, heir: str) -> None:
+    """A bug has a new id. Its unsent notices follow, and nobody hears of it a second time."""
+    marks = db.column("SELECT told FROM bugs WHERE id IN (?, ?)", old, heir)
+    told = "".join(f"{mark} " for mark in sorted(set(" ".join(marks).split())))
+    state = db.value("UPDATE bugs SET told = ? WHERE id = ? RETURNING state", told, heir)
+    db.run(
+        "INSERT INTO notices (id, bug, event, version, delivered, due) SELECT REPLACE(id, bug, ?), "
+        "?, event, version, delivered, due FROM notices WHERE bug = ? ON CONFLICT DO NOTHING",
+        *(heir, heir, old),
+    )
+    if ALL_TOLD in told or state in ("resolved", "ignored"):
+        db.run("DELETE FROM notices WHERE id = ?", f"{heir}-0")
+    else:
+        db.run("UPDATE notices SET delivered = ? WHERE id = ?", told, f"{heir}-0")
 
 
 def due(db: Transaction) -> list[str]:
@@ -177,18 +193,18 @@ def _mark(place: str) -> str:
 
 def prepare(db: Transaction, id: str) -> Delivery | None:
     """None if the notice or its bug is gone."""
-    settings = settings_in(db)
     row = db.row(
         "SELECT event, version, bugs.id, title, program, owners, count, report, delivered, "
-        "attempts FROM notices JOIN bugs ON bugs.id = notices.bug "
+        "attempts, project FROM notices JOIN bugs ON bugs.id = notices.bug "
         "JOIN examples ON examples.bug = bugs.id WHERE notices.id = ?",
         id,
     )
     if not row:
         return None
-    event, version, bug, title, program, owners, count, report, delivered, attempts = row
+    event, version, bug, title, program, owners, count, report, delivered, attempts, project = row
+    settings = settings_in(db).of_project(project)
     link = f"{settings.url}/bugs/{bug}"
-    notice = Notice(id, event, version, bug, title, program, owners.split(), count, link)
+    notice = Notice(id, event, version, bug, title, program, owners.split(), count, link, project)
     whose = notice.owners or [EVERYONE]
     hooks = _routed(settings.webhooks, whose)
     direct = [(owner, owner) for owner in notice.owners if not owner.startswith("@")]
@@ -220,6 +236,9 @@ def send(database: Database, delivery: Delivery, place: str) -> bool:
     with database.writing() as db:
         sql = "UPDATE notices SET delivered = delivered || ? WHERE id = ?"
         db.run(sql, f"{_mark(place)} ", notice.id)
+    if notice.event == "new":
+        with database.ledger() as db:
+            db.run("UPDATE bugs SET told = told || ? WHERE id = ?", f"{_mark(place)} ", notice.bug)
     return True
 
 

@@ -12,7 +12,7 @@ import glob
 import logging
 import os
 import time
-from collections import deque
+from collections import defaultdict, deque
 from typing import Any, Callable, Iterable, Sequence
 
 import huey  # type: ignore[import-untyped]
@@ -25,6 +25,7 @@ from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site, settings_in, shared
 from gdbext.errors import Error
 from gdbext.explain import explain
+from gdbext.noise import Noise
 from gdbext.store.base import key
 from gdbext.triage.workers import Lost
 
@@ -71,6 +72,8 @@ class Tasks:
     def __init__(self, site: Site) -> None:
         self.site, self.database = site, site.database
         self.huey = _open_queue(site)
+        # One for each gdbext.ini. They are made after the fork, so each worker has its own.
+        self._analysers: dict[Noise, Analyser] = defaultdict(lambda: Analyser(site))
         self._analyse = self.huey.task()(_put_off_on_failure(self.analyse))
         for job, period_s, priority in (
             (self.recover, PERIOD_S, URGENT),
@@ -89,11 +92,6 @@ class Tasks:
                     job(*arguments)
 
         return register(_put_off_on_failure(run_alone))
-
-    @functools.cached_property
-    def _analyser(self) -> Analyser:
-        """First used after the fork, so each worker process has its own."""
-        return Analyser(self.site)
 
     def queue_together(self, ids: Sequence[str]) -> None:
         """The dumps are already marked as queued, so `recover` makes up for any failure here."""
@@ -133,14 +131,20 @@ class Tasks:
         """None if another worker is reading it, or has entered it."""
         with self.database.claim(f"analyse {id}") as claimed:
             with self.database.reading() as db:
-                if not (claimed and ledger.queued(db, id)):
+                if not (claimed and (crash := ledger.queued(db, id))):
                     return None
-            return self._analyser.analyse(dumps.content(self.database, id), settings, symbols)
+            noise, content = (
+                settings.of_project(crash.project).noise,
+                dumps.content(self.database, id),
+            )
+            return self._analysers[noise].analyse(content, settings._replace(noise=noise), symbols)
 
     def _enter(self, outcomes: dict[str, Outcome], settings: Settings, symbols: str) -> list[str]:
         """Returns the dumps that must be read again."""
         again = []
         with self.database.ledger(durable=False) as db:
+            if settings_in(db) != settings:  # the ids may be those of a former gdbext.ini
+                return list(outcomes)
             have_symbols_come = shared(db, "symbols") != symbols
             for id, outcome in outcomes.items():
                 if not (crash := ledger.queued(db, id)):

@@ -7,6 +7,7 @@ import secrets
 import time
 from typing import NamedTuple
 
+from gdbext.collector import projects
 from gdbext.collector.database import Transaction
 from gdbext.collector.settings import DEFAULT_PROJECT
 
@@ -32,6 +33,9 @@ class Token(NamedTuple):
     def sends_to(self) -> str:
         return self.project or DEFAULT_PROJECT
 
+    def sees(self, project: str) -> bool:
+        return self.project in ("", project)
+
     def may(self, right: str) -> bool:
         return right in RIGHTS[self.role]
 
@@ -43,12 +47,14 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode("utf-8", "replace")).hexdigest()
 
 
-def create(db: Transaction, role: str, name: str) -> tuple[str, str]:
+def create(db: Transaction, role: str, name: str, project: str = "") -> tuple[str, str]:
     """Returns its id and its secret, which has the shape of a Sentry key."""
     secret = secrets.token_hex(16)
     hashed = digest(secret)
-    values = (hashed, hashed[:12], role, name, time.time())
-    db.run("INSERT INTO tokens (hash, id, role, name, created) VALUES (?, ?, ?, ?, ?)", *values)
+    if project:
+        projects.ensure(db, project)
+    row = (hashed, hashed[:12], role, name, time.time(), project)
+    db.insert("tokens (hash, id, role, name, created, project)", [row])
     return hashed[:12], secret
 
 

@@ -15,7 +15,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any, Callable
 from urllib.parse import unquote, urlsplit
 
-from gdbext.collector.settings import EVERYONE, MIB, Settings
+from gdbext.collector.settings import DEFAULT_PROJECT, EVERYONE, MIB, PROJECT_NAME, Settings
 from gdbext.commands.host import Host
 from gdbext.commands.numbers import whole_number
 from gdbext.commands.subcommands import add_actions
@@ -57,10 +57,26 @@ def address(text: str) -> str:
     return text
 
 
-def route_to(destination: Callable[[str], str]) -> Callable[[str], tuple[str, str]]:
-    def route(text: str) -> tuple[str, str]:
+def project(text: str) -> str:
+    if not re.fullmatch(PROJECT_NAME, text.lower()):
+        raise ArgumentTypeError("write up to 64 letters, digits, dots, dashes and underscores")
+    return text.lower()
+
+
+def file_of_project(text: str) -> tuple[str, str]:
+    found = re.fullmatch(f"({PROJECT_NAME})=(.+)", text, re.IGNORECASE)
+    return (found[1].lower(), found[2]) if found else (DEFAULT_PROJECT, text)
+
+
+def route_to(destination: Callable[[str], str]) -> Callable[[str], tuple[str, str, str]]:
+    def route(text: str) -> tuple[str, str, str]:
+        """(project, owner, destination), from `shop:@org/cart=URL`, `shop=URL` or less."""
+        name = DEFAULT_PROJECT
+        if found := re.fullmatch(rf"({PROJECT_NAME}|\*)(?:=|:(?!//))(.*)", text, re.IGNORECASE):
+            name, text = found[1].lower(), found[2]
         found = re.fullmatch(r"([^=:]*@[^=:]+)=(.*)", text)
-        return (found[1], destination(found[2])) if found else (EVERYONE, destination(text))
+        owner, place = found.groups() if found else (EVERYONE, text)
+        return name, owner, destination(place)
 
     return route
 
@@ -100,8 +116,18 @@ def declare_serve(parser: ArgumentParser) -> None:
     add("--tls-cert", metavar="FILE", help="serve HTTPS with this certificate chain")
     add("--tls-key", metavar="FILE", help="its key, if that is in another file")
     add("--behind-proxy", action="store_true", help="trust one proxy's X-Forwarded-* headers")
-    add("--owners", metavar="FILE", help="a CODEOWNERS file; default: DIR/CODEOWNERS")
-    add("--config", metavar="FILE", help="noise rules for fingerprints; default: DIR/gdbext.ini")
+    for option, name, meaning in (
+        ("--owners", "CODEOWNERS", "a CODEOWNERS file"),
+        ("--config", "gdbext.ini", "noise rules for fingerprints"),
+    ):
+        add(
+            option,
+            metavar="[PROJECT=]FILE",
+            type=file_of_project,
+            action="append",
+            default=[],
+            help=f"{meaning}; default: DIR/{name}, or DIR/projects/PROJECT/{name}; repeatable",
+        )
 
     add = parser.add_argument_group("notices").add_argument
     for option, name, value, check, meaning in (
@@ -111,11 +137,11 @@ def declare_serve(parser: ArgumentParser) -> None:
         add(
             option,
             dest=name,
-            metavar=f"[OWNER=]{value}",
+            metavar=f"[WHOSE=]{value}",
             type=route_to(check),
             action="append",
             default=[],
-            help=f"{meaning}, for this owner or for all without their own; repeatable",
+            help=f"{meaning}; WHOSE is OWNER, PROJECT or PROJECT:OWNER; repeatable",
         )
     add("--smtp", metavar="URL", type=url_of("smtp", "smtps"), help="smtp[s]://[USER@]HOST[:PORT]")
     add("--mail-from", metavar="ADDRESS", type=address, help="default: gdbext@ this machine")
@@ -148,6 +174,12 @@ def declare_token(parser: ArgumentParser) -> None:
     job.add_argument("--list", action="store_true", help="list the tokens' ids")
     job.add_argument("--revoke", metavar="ID", help="end a token, given by its id or by itself")
     parser.add_argument("--name", default="", help="whose the new token is")
+    parser.add_argument(
+        "--project",
+        metavar="NAME",
+        type=project,
+        help="tie the new token to this project, which is created if need be; or list only its own",
+    )
 
 
 ACTIONS = {

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 import os
+import re
 import socket
 import ssl
 import time
@@ -10,7 +12,7 @@ from argparse import Namespace
 from typing import Callable
 
 from gdbext.collector import tokens
-from gdbext.collector.settings import Settings
+from gdbext.collector.settings import ANY_PROJECT, DEFAULT_PROJECT, PROJECT_NAME, Project, Settings
 from gdbext.collector.site import Site, share
 from gdbext.commands.host import Host
 from gdbext.errors import Error, UsageError
@@ -24,18 +26,53 @@ def _site(args: Namespace) -> Site:
     return Site(args.data, args.database or os.environ.get("GDBEXT_DATABASE"))
 
 
-def _chosen_or_found(chosen: str | None, site: Site, name: str) -> str | None:
-    return chosen or (site.path(name) if exists(site.path(name)) else None)
+def _files(chosen: list[tuple[str, str]], site: Site, name: str) -> dict[str, str]:
+    """Each project's file of this name."""
+    found = {DEFAULT_PROJECT: site.path(name)} if exists(site.path(name)) else {}
+    for path in sorted(glob.glob(f"{glob.escape(site.folder)}/projects/*/{name}")):
+        folder = os.path.dirname(path)
+        if not re.fullmatch(PROJECT_NAME, project := os.path.basename(folder).lower()):
+            raise Error(f"{folder} is not named as a project can be; rename it")
+        found[project] = path
+    return {**found, **dict(chosen)}
+
+
+def _project(args: Namespace, name: str, config: str | None) -> Project:
+    webhooks, addresses = (
+        tuple((owner, place) for project, owner, place in routes if project == name)
+        for routes in (args.webhooks, args.addresses)
+    )
+    return Project(name, load_noise(config) if config else NO_NOISE, webhooks, addresses)
 
 
 def _settings(args: Namespace, site: Site, url: str) -> Settings:
-    config = _chosen_or_found(args.config, site, "gdbext.ini")
+    configs = _files(args.config, site, "gdbext.ini")
+    others = {*configs, *(route[0] for route in args.webhooks + args.addresses)} - {DEFAULT_PROJECT}
+    default = _project(args, DEFAULT_PROJECT, configs.get(DEFAULT_PROJECT))
     as_given = {name: getattr(args, name) for name in Settings._fields if hasattr(args, name)}
     return Settings(**as_given)._replace(
         url=(args.url or url).rstrip("/"),
-        noise=load_noise(config) if config else NO_NOISE,
+        noise=default.noise,
+        webhooks=default.webhooks,
+        addresses=default.addresses,
         mail_from=args.mail_from or f"gdbext@{socket.gethostname()}",
+        projects=tuple(_project(args, name, configs.get(name)) for name in sorted(others)),
     )
+
+
+def _adopt(args: Namespace, site: Site, settings: Settings, host: Host) -> None:
+    """Shares the settings with the workers, and brings the stored bugs in line with them."""
+    from gdbext.collector import owners, projects, regroup
+
+    codeowners = _files(args.owners, site, "CODEOWNERS")
+    with site.database.ledger() as db:
+        share(db, "settings", settings.encode())
+        for name in {*codeowners, *(each.name for each in settings.projects)} - {ANY_PROJECT}:
+            projects.ensure(db, name)
+        for name in projects.every(db):
+            for line, reason in owners.adopt(db, name, path := codeowners.get(name)):
+                host.say(f"{path}:{line}: skipped: {reason}; correct or remove the line")
+            regroup.adopt_rules(db, name, settings.of_project(name).noise)
 
 
 def _tls(args: Namespace) -> ssl.SSLContext:
@@ -51,7 +88,7 @@ def _tls(args: Namespace) -> ssl.SSLContext:
 
 
 def serve(args: Namespace, host: Host) -> None:
-    from gdbext.collector import courier, owners, processes
+    from gdbext.collector import courier, processes
     from gdbext.collector.tasks import Tasks
     from gdbext.collector.web import app, context, server
 
@@ -66,11 +103,7 @@ def serve(args: Namespace, host: Host) -> None:
     name = f"[{args.host}]" if ":" in args.host else args.host
     url = f"{'https' if args.tls_cert else 'http'}://{name}:{listener.getsockname()[1]}"
     settings = _settings(args, site, url)
-    codeowners = _chosen_or_found(args.owners, site, "CODEOWNERS")
-    with site.database.ledger() as db:
-        share(db, "settings", settings.encode())
-        for line, reason in owners.adopt(db, codeowners):
-            host.say(f"{codeowners}:{line}: skipped: {reason}; correct or remove the line")
+    _adopt(args, site, settings, host)
     tasks = Tasks(site)
     here = context.Context(tasks, settings, args.behind_proxy)
     application = app.create(here)
@@ -111,20 +144,19 @@ def token(args: Namespace, host: Host) -> None:
         host.say(f"Starting a new collector in {args.data}; give `collector serve` that --data.")
     with _site(args).database.writing() as db:
         if args.role:
-            id, secret = tokens.create(db, args.role, printable(args.name))
+            id, secret = tokens.create(db, args.role, printable(args.name), args.project or "")
         elif args.revoke and not tokens.revoke(db, printable(args.revoke)):
             raise Error("there is no such token; --list shows their ids")
-        listed = tokens.every(db)
+        listed = [each for each in tokens.every(db) if args.project in (None, each.project)]
     if args.role:
         host.write(f"{secret}\n")
         host.say(f"This token is shown only now. To end it: --revoke {id}")
     elif args.list:
-        rows = [("ID", "ROLE", "CREATED", "STATE", "NAME")]
+        rows = [("ID", "ROLE", "CREATED", "STATE", "PROJECT", "NAME")]
         for each in listed:
             day = time.strftime("%Y-%m-%d", time.gmtime(each.created))
-            rows.append(
-                (each.id, each.role, day, "revoked" if each.revoked else "valid", each.name)
-            )
+            state = "revoked" if each.revoked else "valid"
+            rows.append((each.id, each.role, day, state, each.project or "(any)", each.name))
         host.write(table(rows))
 
 

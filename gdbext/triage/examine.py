@@ -125,10 +125,11 @@ def _saved_triage(document: dict[str, Any], path: str, wanted: Wanted) -> Triage
     groups = []
     for group, saved in zip(triage.groups, document["groups"]):
         indices = range(len(group.call_paths))
+        id = saved.get("fingerprint", group.id)  # a collector's bug may have an id of its own
         if not (
-            ID.fullmatch(group.id)
+            ID.fullmatch(id)
             and group.members
-            and group.id == group.example.fingerprint.id
+            and id == group.example.fingerprint.id
             and all(member.call_path in indices for member in group.members)
             and all(member.site in (range(len(group.sites)) or [None]) for member in group.members)
         ):
@@ -138,7 +139,7 @@ def _saved_triage(document: dict[str, Any], path: str, wanted: Wanted) -> Triage
         again = refingerprint(example, NO_NOISE)
         site = example.fingerprint.site or again.fingerprint.site
         whole = group if group.sites else _with_sites(group, site)
-        groups.append(whole._replace(example=example))
+        groups.append(whole._replace(id=id, example=example))
     return Triage(SCHEMA, tuple(groups), triage.failed)
 
 

@@ -73,7 +73,7 @@ def guard() -> Response | None:
     with context().database.reading() as db:
         token = tokens.find_login(db, cookie) if cookie else tokens.find(db, secret or "")
     if not token and secret is None and request.method == "GET" and is_browser():
-        return redirect(url_for("pages.login", next=request.full_path.rstrip("?")))
+        return redirect(url_for("login.login", next=request.full_path.rstrip("?")))
     if token:
         g.token = token
         if cookie:

@@ -1,73 +1,169 @@
-"""What programs read: the triage, a crash's fate, dumps, health and metrics."""
+"""What programs read: bugs, crashes, releases, dumps, health and metrics."""
 
 from __future__ import annotations
 
+import io
 import time
-from typing import Iterator
+from typing import Any, Iterator, Sequence
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, g, send_file
 from flask.typing import ResponseReturnValue
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from gdbext.collector import dumps, queries
+from gdbext.collector import (
+    bug_details,
+    crash_details,
+    dumps,
+    excerpt,
+    filters,
+    queries,
+    releases,
+    triage_json,
+)
+from gdbext.collector.crashes import Crash
+from gdbext.collector.database import Transaction, markers
 from gdbext.collector.intake import Refused
-from gdbext.collector.queries import Filter
+from gdbext.collector.tallies import Tally
 from gdbext.collector.text import clean
+from gdbext.collector.web import wanted
 from gdbext.collector.web.access import ANYONE, needs
 from gdbext.collector.web.context import context
 
 routes = Blueprint("api", __name__)
+PAGE_SIZE = 100
 
 
-def requested_filter(state: str) -> Filter:
-    given = {name: clean(request.args.get(name, "").strip()) for name in Filter._fields}
-    wanted = Filter(state=state)._replace(**{name: text for name, text in given.items() if text})
-    for name, choices in (("state", queries.STATES), ("sort", queries.ORDERS)):
-        if getattr(wanted, name) not in choices:
-            raise Refused(400, f"set `{name}` to one of {', '.join(choices)}")
-    return wanted
-
-
-def requested_number(name: str, default: int) -> int:
-    text = request.args.get(name, str(default))
-    if not (text.isdecimal() and len(text) < 10):
-        raise Refused(400, f"set `{name}` to a whole number")
-    return int(text)
+def _found(db: Transaction, most: int | None) -> tuple[list[str], dict[str, str]]:
+    """The bugs that were asked for, and a header with the number of all that match."""
+    chosen = wanted.bug_filter("all", ("limit", "offset"))
+    ids = filters.matching(db, wanted.scope(db), chosen)
+    shown = ids[wanted.number("offset", 0) :][: wanted.number("limit", most or len(ids))]
+    return shown, {"X-Total-Count": str(len(ids))}
 
 
 @routes.get("/api/groups")
 @needs("read")
 def groups() -> Response:
     with context().database.reading() as db:
-        ids = queries.matching(db, requested_filter("all"))
-    shown = ids[requested_number("offset", 0) :][: requested_number("limit", len(ids))]
-    document = queries.triage_json(context().database, shown)
-    return Response(document, mimetype="application/json", headers={"X-Total-Count": str(len(ids))})
+        ids, headers = _found(db, None)
+        document = triage_json.document(context().database, wanted.scope(db), ids)
+    return Response(document, mimetype="application/json", headers=headers)
+
+
+@routes.get("/api/bugs")
+@needs("read")
+def bugs() -> ResponseReturnValue:
+    with context().database.snapshot() as db:
+        ids, headers = _found(db, PAGE_SIZE)
+        found = queries.bugs_with(db, ids[: queries.LISTED])
+    return {"bugs": list(map(triage_json.summary, found))}, headers
+
+
+def _counts(counted: Sequence[Tally]) -> list[dict[str, Any]]:
+    return [{"value": value, "count": count, "crash": crash} for value, count, crash in counted]
+
+
+def _site(site: bug_details.SiteCount) -> dict[str, Any]:
+    described = site.description and {k: v for k, v in site.description._asdict().items() if v}
+    counted = {"id": site.id, "count": site.crashes, "crash": site.crash}
+    return {**counted, "program": site.program or None, "site": described}
+
+
+@routes.get("/api/bugs/<id>")
+@needs("read")
+def bug(id: str) -> ResponseReturnValue:
+    wanted.only("project")
+    with context().database.snapshot() as db:
+        found = wanted.bug(db, id)
+        details, report = bug_details.of_bug(db, found), bug_details.example_report(db, found.id)
+        own = excerpt.of_report(db, context().site.store, found.project, report)
+    return {
+        **triage_json.summary(found),
+        "frame": own and {key: getattr(own.frame, key) for key in ("function", "file", "line")},
+        "source": [{"line": line, "text": text} for line, text in own.lines] if own else [],
+        "sites": list(map(_site, details.sites)),
+        "call_paths": [{"functions": names, "count": count} for names, count in details.call_paths],
+        "releases": _counts(details.releases),
+        "environments": _counts(details.environments),
+        "top_users": _counts(details.users),
+        "tags": {tag.key: _counts(tag.values) for tag in details.tags},
+        "merged": [each.id for each in details.merged],
+        "history": [{**each._asdict(), "who": each.who or None} for each in details.history],
+    }
+
+
+def _crash_summary(crash: Crash) -> dict[str, Any]:
+    given = ("project", "bug", "site", "version", "environment", "machine", "program")
+    return {
+        "id": crash.id,
+        "crashed": crash.crashed,
+        "received": crash.received,
+        "release": crash.version or None,
+        **{name: getattr(crash, name) or None for name in given},
+    }
+
+
+@routes.get("/api/crashes")
+@needs("read")
+def crashes() -> ResponseReturnValue:
+    with context().database.snapshot() as db:
+        return {"crashes": list(map(_crash_summary, wanted.crashes(db, PAGE_SIZE)[1]))}
 
 
 @routes.get("/api/crashes/<id>")
 @needs("read")
 def crash(id: str) -> ResponseReturnValue:
-    id = clean(id).replace("-", "")
-    with context().database.reading() as db:
-        row = db.row(
-            "SELECT crashes.bug, error, version, queued FROM crashes LEFT JOIN dumps USING (id) "
-            "WHERE id = ?",
-            id,
-        )
-    if not row:
-        raise Refused(404, "no upload has this id; use the one that the upload was answered with")
-    bug, error, version, queued = row
+    wanted.only("project")
+    with context().database.snapshot() as db:
+        found = wanted.crash(db, id)
+        details = crash_details.of_crash(db, found)
+    place = f"crashes/{found.id}/attachments"
     return {
-        "id": id,
-        "state": "waiting" if queued else "grouped" if bug else "failed",
-        "bug": bug or None,
-        "error": error or None,
-        "version": version or None,
-        "dump": None if queued is None else f"dumps/{id}",
+        **_crash_summary(found),
+        **{
+            name: getattr(details, name) or None for name in ("name", "event_id", "error", "commit")
+        },
+        "state": details.state,
+        "dump": f"dumps/{found.id}" if details.is_held else None,
+        "tags": details.tags,
+        "user": details.user or None,
+        "breadcrumbs": [each._asdict() for each in details.breadcrumbs],
+        "attachments": [
+            {"name": name, "size": size, "path": f"{place}/{number}" if is_kept else None}
+            for number, name, size, is_kept in details.attachments
+        ],
     }
+
+
+@routes.get("/crashes/<id>/attachments/<int(max=999):number>")
+@needs("read")
+def attachment(id: str, number: int) -> Response:
+    with context().database.reading() as db:
+        found = crash_details.attachment(db, wanted.crash(db, id).id, number)
+    if not found:
+        raise Refused(404, "this attachment is not held; the crash's page lists those that are")
+    name, content = found
+    return send_file(io.BytesIO(content), "application/octet-stream", True, name)
+
+
+@routes.get("/api/releases")
+@needs("read")
+def release_list() -> ResponseReturnValue:
+    wanted.only("project", "since")
+    with context().database.snapshot() as db:
+        found = releases.of_projects(db, wanted.scope(db), wanted.since())
+    return {"releases": [each._asdict() for each in found]}
+
+
+@routes.get("/api/projects")
+@needs("read")
+def project_list() -> ResponseReturnValue:
+    wanted.only()
+    with context().database.snapshot() as db:
+        found = [{"name": name, **queries.totals(db, [name])} for name in wanted.visible(db)]
+    return {"projects": found}
 
 
 @routes.get("/dumps/<id>")
@@ -75,7 +171,7 @@ def crash(id: str) -> ResponseReturnValue:
 def download(id: str) -> Response:
     with context().database.reading() as db:
         dump = queries.held_dump(db, clean(id))
-    if not dump:
+    if not dump or not g.token.sees(dump.project):
         raise Refused(404, "this dump is not held; its bug's page lists those that are")
     headers = {
         "Content-Disposition": f"attachment; filename={dump.id}{dump.suffix}",
@@ -98,30 +194,39 @@ def health() -> ResponseReturnValue:
 class _Gauges(Collector):
     def collect(self) -> Iterator[Metric]:
         with context().database.snapshot() as db:
-            by_state = {
-                "crashes": queries.totals(db).items(),
-                "bugs": db.rows("SELECT state, COUNT(*) FROM bugs GROUP BY state"),
-            }
-            oldest = db.value("SELECT MIN(received) FROM dumps WHERE queued > 0 AND bug = ''")
+            names = wanted.scope(db)
+            own = f"project IN {markers(names)}"
+
+            def value(sql: str) -> Any:
+                return db.value(f"{sql} {own}", *names) or 0
+
+            sql = f"SELECT state, COUNT(*) FROM bugs WHERE merged_into = '' AND {own} GROUP BY 1"
+            by_state = {"crashes": queries.totals(db, names).items(), "bugs": db.rows(sql, *names)}
+            oldest = value("SELECT MIN(received) FROM dumps WHERE queued > 0 AND bug = '' AND")
             plain = {
                 "oldest_waiting_seconds": time.time() - oldest if oldest else 0,
-                "stored_dump_bytes": dumps.stored_bytes(db),
-                "builds_lacking_symbols": db.value("SELECT COUNT(DISTINCT build) FROM lacks"),
-                "unsent_notices": db.value("SELECT COUNT(*) FROM notices"),
+                "stored_dump_bytes": int(value("SELECT SUM(size) FROM dumps WHERE")),
+                "builds_lacking_symbols": value("SELECT COUNT(DISTINCT build) FROM lacks WHERE"),
+                "unsent_notices": value(
+                    "SELECT COUNT(*) FROM notices JOIN bugs ON bugs.id = bug WHERE"
+                ),
             }
         for name, counts in by_state.items():
             family = GaugeMetricFamily(f"gdbext_{name}", f"{name} by state", labels=["state"])
             for state, count in counts:
                 family.add_metric([state], count)
             yield family
-        for name, value in plain.items():
-            yield GaugeMetricFamily(f"gdbext_{name}", name.replace("_", " "), value)
+        for name, figure in plain.items():
+            yield GaugeMetricFamily(f"gdbext_{name}", name.replace("_", " "), figure)
 
 
 @routes.get("/metrics")
 @needs("read")
 def metrics() -> Response:
+    wanted.only("project")
     gauges = CollectorRegistry()
     gauges.register(_Gauges())
-    text = generate_latest(gauges) + generate_latest(context().registry)
+    text = generate_latest(gauges)
+    if not g.token.project:  # the counters are of all projects' requests
+        text += generate_latest(context().registry)
     return Response(text, content_type=CONTENT_TYPE_LATEST)

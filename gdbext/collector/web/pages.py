@@ -2,182 +2,168 @@
 
 from __future__ import annotations
 
-import json
-import re
-import secrets
-import shlex
-import time
+from typing import Any
 
-from flask import Blueprint, make_response, redirect, render_template, request, url_for
+from flask import Blueprint, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from werkzeug import Response
 
-from gdbext._native import access_text, heap_text
-from gdbext.collector import builds, ledger, owners, queries, tokens
+from gdbext.collector import (
+    bug_details,
+    crash_details,
+    excerpt,
+    filters,
+    queries,
+    releases,
+    sites,
+)
+from gdbext.collector.bugs import find as find_bug
 from gdbext.collector.database import Transaction
-from gdbext.collector.intake import Refused
-from gdbext.collector.ledger import TOTAL
-from gdbext.collector.text import TEXT_MAX, clean
-from gdbext.collector.web import access
-from gdbext.collector.web.access import ANYONE, LOGIN_COOKIE, VISITOR_COOKIE, needs
-from gdbext.collector.web.api import requested_filter, requested_number
+from gdbext.collector.queries import LISTED
+from gdbext.collector.web import wanted
+from gdbext.collector.web.access import needs
 from gdbext.collector.web.context import context
-from gdbext.render.terminal import printable
-from gdbext.reports.saved import load_report
-from gdbext.triage.codeowners import OWNER
+from gdbext.model import Report
 from gdbext.triage.render.html import stack_html
-from gdbext.triage.render.text import call_path, sections
+from gdbext.triage.render.text import sections
 
 routes = Blueprint("pages", __name__)
 PAGE_SIZE = 50
 PLOT_DAYS, SMALL_PLOT_DAYS = 90, 30
-OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
-UNITS = (("d", 24 * 3600), ("h", 3600), ("min", 60))
-
-routes.add_app_template_filter(printable)
-routes.add_app_template_filter(access_text, "access_text")
-routes.add_app_template_filter(heap_text, "heap_text")
-routes.add_app_template_filter(shlex.quote, "shell")
-routes.add_app_template_filter(lambda count: f"{count:,}", "number")
+RECENT_CRASHES = 10
 
 
-@routes.app_template_filter()
-def utc(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(moment))
+def _page(db: Transaction, template: str, project: str = "", **values: Any) -> str:
+    """The navigation stays within `project`, or within the one that the request names."""
+    known = wanted.visible(db)
+    chosen = (project or wanted.text("project").lower()) if len(known) > 1 else ""
+    g.projects, g.project = known, chosen or None
+    return render_template(template, url=request.url_root.rstrip("/"), **values)
 
 
-@routes.app_template_filter()
-def ago(moment: float) -> str:
-    age = time.time() - moment
-    return next(
-        (f"{age // size:.0f} {unit} ago" for unit, size in UNITS if age >= size), "just now"
-    )
-
-
-def _bug(db: Transaction, id: str) -> queries.Bug:
-    for found in queries.bugs(db, [clean(id)]):
-        return found
-    raise Refused(404, "no bug has this id; one that lacked symbols gets a new id when they arrive")
-
-
-def _with_cookie(reply: Response, name: str, value: str) -> Response:
-    secure = request.is_secure or context().settings.url.startswith("https:")
-    reply.set_cookie(name, value, tokens.LOGIN_S, httponly=True, samesite="Lax", secure=secure)
-    return reply
-
-
-def _login_form(problem: str = "") -> Response:
-    visitor = request.cookies.get(VISITOR_COOKIE) or secrets.token_hex(32)
-    page = render_template("login.html", key=access.form_key(visitor), problem=problem)
-    return _with_cookie(make_response(page, 401 if problem else 200), VISITOR_COOKIE, visitor)
-
-
-@routes.route("/login", methods=["GET", "POST"])
-@needs(ANYONE)
-def login() -> Response:
-    if request.method != "POST":
-        return _login_form()
-    access.check_form(VISITOR_COOKIE)
-    secret = request.form.get("token", "").strip()
-    with context().database.reading() as db:
-        token = tokens.find(db, secret)
-    if not token or not token.may("read"):
-        return _login_form("That is no valid token for read or admin.")
-    with context().database.writing() as db:
-        cookie = tokens.log_in(db, secret)
-    wanted = request.args.get("next", "")
-    target = request.script_root + (wanted if OWN_PATH.fullmatch(wanted) else "/")
-    return _with_cookie(redirect(target, 303), LOGIN_COOKIE, cookie)
-
-
-@routes.post("/logout")
-@needs("read")
-def logout() -> Response:
-    with context().database.writing() as db:
-        tokens.log_out(db, request.cookies.get(LOGIN_COOKIE, ""))
-    return _with_cookie(redirect(url_for(".login"), 303), LOGIN_COOKIE, "")
+def _stacks(db: Transaction, project: str, report: Report) -> dict[str, Any]:
+    return {
+        "report": report,
+        "own": excerpt.of_report(db, context().site.store, project, report),
+        "threads": [(heading, stack_html(lines)) for heading, lines in sections(report)],
+    }
 
 
 @routes.get("/")
 @needs("read")
-def bugs() -> str:
-    wanted, page = requested_filter("unresolved"), max(requested_number("page", 1), 1)
+def bugs() -> ResponseReturnValue:
+    chosen, page = wanted.bug_filter("unresolved", ["page"]), max(wanted.number("page", 1), 1)
+    days = queries.last_days(PLOT_DAYS)
     with context().database.snapshot() as db:
-        ids = queries.matching(db, wanted)
-        shown = queries.bugs(db, ids[(page - 1) * PAGE_SIZE : page * PAGE_SIZE])
-        versions = [version for version, _ in queries.tallies(db, TOTAL, "version") if version]
-        return render_template(
+        scope = wanted.scope(db)
+        if chosen.q and (named := crash_details.find(db, scope, chosen.q)):
+            return redirect(url_for(".crash", id=named.id))
+        ids = filters.matching(db, scope, chosen)
+        shown = ids[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
+        versions = filter(None, queries.overall(db, scope, "version"))
+        daily = queries.overall(db, scope, "day")
+        return _page(
+            db,
             "bugs.html",
-            wanted=wanted,
-            query={name: value for name, value in wanted._asdict().items() if value},
+            wanted=chosen,
+            query={name: value for name, value in chosen._asdict().items() if value},
             found=len(ids),
             page=page,
             pages=-(-len(ids) // PAGE_SIZE),
-            bugs=[(bug, queries.history(db, bug.id, SMALL_PLOT_DAYS)) for bug in shown],
-            history=queries.history(db, TOTAL, PLOT_DAYS),
-            totals=queries.totals(db),
-            owners=[queries.NOBODY, *queries.every_owner(db)],
-            versions=sorted(versions, key=builds.version_order, reverse=True),
-            states=queries.STATES,
+            bugs=queries.bugs_with(db, shown),
+            trends=queries.by_day(db, shown, days[-SMALL_PLOT_DAYS:]),
+            days=days,
+            daily=[daily[day] for day in days],
+            totals=queries.totals(db, scope),
+            owners=[filters.NOBODY, *queries.every_owner(db, scope)],
+            versions=sorted(versions, key=releases.version_order, reverse=True)[:LISTED],
+            environments=sorted(queries.overall(db, scope, "environment"))[:LISTED],
+            states=filters.STATES,
+            orders=filters.ORDERS,
         )
 
 
 @routes.get("/bugs/<id>")
 @needs("read")
-def bug(id: str) -> str:
+def bug(id: str) -> ResponseReturnValue:
+    days = queries.last_days(PLOT_DAYS)
     with context().database.snapshot() as db:
-        found = _bug(db, id)
-        report = load_report(db.value("SELECT report FROM examples WHERE bug = ?", id).encode(), id)
-        paths = queries.tallies(db, id, "path")
-        return render_template(
+        found = wanted.bug(db, id)
+        if found.id != id:  # not permanent, since a merge can be undone
+            return redirect(url_for(".bug", id=found.id))
+        return _page(
+            db,
             "bug.html",
+            found.project,
             bug=found,
-            report=report,
-            threads=[(heading, stack_html(lines)) for heading, lines in sections(report)],
-            history=queries.history(db, id, PLOT_DAYS),
-            versions=queries.tallies(db, id, "version"),
-            paths=[(call_path(json.loads(path)), count) for path, count in paths],
+            details=bug_details.of_bug(db, found),
+            days=days,
+            daily=queries.by_day(db, [id], days)[id],
+            crashes=crash_details.newest(db, "bug", [id], 0, None, RECENT_CRASHES),
             dumps=queries.held_dumps(db, id),
-            url=request.url_root.rstrip("/"),
+            **_stacks(db, found.project, bug_details.example_report(db, id)),
         )
 
 
-@routes.post("/bugs/<id>/<any(resolve, reopen, assign):action>")
-@needs("change")
-def change(id: str, action: str) -> ResponseReturnValue:
-    chosen = request.form.get("owners", "").replace(",", " ").split()
-    if len(" ".join(chosen)) > TEXT_MAX or not all(
-        owner.isprintable() and OWNER.fullmatch(owner) for owner in chosen
-    ):
-        raise Refused(400, "write owners as in CODEOWNERS: @user, @org/team or an email address")
-    with context().database.ledger() as db:
-        _bug(db, id)
-        if action == "assign":
-            owners.assign(db, id, chosen)
-        else:
-            ledger.set_resolved(db, id, action == "resolve")
-    return redirect(url_for(".bug", id=id), 303)
+@routes.get("/crashes")
+@needs("read")
+def crashes() -> str:
+    with context().database.snapshot() as db:
+        chosen, found = wanted.crashes(db, PAGE_SIZE)
+        shown = queries.bugs_with(db, list({crash.bug for crash in found}))
+        is_full = found and len(found) >= min(wanted.number("limit", PAGE_SIZE), LISTED)
+        return _page(
+            db,
+            "crashes.html",
+            chosen.project if chosen else "",
+            bug=chosen,
+            crashes=found,
+            titles={each.id: each.title for each in shown},
+            more=is_full and {**request.args.to_dict(), "after": found[-1].id},
+        )
+
+
+@routes.get("/crashes/<id>")
+@needs("read")
+def crash(id: str) -> str:
+    with context().database.snapshot() as db:
+        found = wanted.crash(db, id)
+        details = crash_details.of_crash(db, found)
+        example = sites.path_example(db, found.path) if details.path_is_known else None
+        return _page(
+            db,
+            "crash.html",
+            found.project,
+            crash=found,
+            details=details,
+            bug=find_bug(db, found.bug),
+            dump=queries.held_dump(db, found.id),
+            example=example,
+            **(_stacks(db, found.project, example.report) if example else {}),
+        )
+
+
+@routes.get("/releases")
+@needs("read")
+def release_list() -> str:
+    wanted.only("project", "since")
+    with context().database.snapshot() as db:
+        by_program: dict[tuple[str, str], list[releases.Release]] = {}
+        for each in releases.of_projects(db, wanted.scope(db), wanted.since()):
+            by_program.setdefault((each.project, each.program), []).append(each)
+        return _page(db, "releases.html", by_program=by_program, most=LISTED)
 
 
 @routes.get("/symbols")
 @needs("read")
 def symbols() -> str:
+    wanted.only("project")
     with context().database.reading() as db:
-        lacking = queries.lacking(db)
-    return render_template("symbols.html", builds=lacking, url=request.url_root.rstrip("/"))
+        return _page(db, "symbols.html", builds=queries.lacking(db, wanted.scope(db)))
 
 
 @routes.get("/failed")
 @needs("read")
 def failed() -> str:
+    wanted.only("project")
     with context().database.reading() as db:
-        return render_template("failed.html", failures=queries.failures(db))
-
-
-@routes.post("/failed/retry")
-@needs("change")
-def retry() -> ResponseReturnValue:
-    with context().database.ledger() as db:
-        ids = ledger.retry_failures(db)
-    context().tasks.queue(ids)
-    return redirect(url_for(".failed"), 303)
+        return _page(db, "failed.html", failures=queries.failures(db, wanted.scope(db)))
