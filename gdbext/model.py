@@ -37,6 +37,7 @@ class Frame(NamedTuple):
     never_returns: bool = False
     folder: str | None = None
     language: str | None = None
+    code_hash: str | None = None
 
 
 class Wait(NamedTuple):

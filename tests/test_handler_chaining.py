@@ -152,6 +152,7 @@ def test_a_jvms_crash_gives_its_own_file_and_our_report(tmp_path):
     found = report(only_dump(tmp_path / "dumps"))
     assert found["crash"]["signal"] == "SIGSEGV"
     assert found["fingerprint"]["title"] == "null-dereference in t_on_load"
+    assert any("/bin/jhsdb jstack --exe " in warning for warning in found["warnings"])
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,14 @@ CALL = re.compile(r"(?<![\w/.=-])gdbext ([a-z]+\b.*)")
 # These change the machine, need another kind of one, or serve for ever. They are only parsed.
 BLOCKS_NOT_RUN = re.compile(r"sudo|pytest|postgresql:|conan install|aarch64-linux")
 LINES_NOT_RUN = re.compile(r"pip install|journalctl|--webhook|cpython_layouts|\bPID\b|\[PATH")
-PAGES_NOT_RUN = ("README.md", "install.md", "performance.md", "licences.md", "limits.md")
+PAGES_NOT_RUN = (
+    "generated-code.md",
+    "README.md",
+    "install.md",
+    "performance.md",
+    "licences.md",
+    "limits.md",
+)
 
 
 def blocks(page, *languages):

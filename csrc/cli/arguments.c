@@ -62,7 +62,7 @@ static const char *crash_complaint(const char *value)
 
 static const Option SYMBOLS = {
     "symbols", MANY_VALUES, AT(places.symbols), "DIR",
-    "a symbol store, a .build-id tree or any folder of unstripped files; repeatable"};
+    "a symbol store, a .build-id tree, any folder of unstripped files, or a perf map; repeatable"};
 static const Option EXE = {"exe", MANY_VALUES, AT(places.symbols), "FILE",
                            "the program or a library, for a log that has no build IDs; repeatable"};
 static const Option SYSROOT = {"sysroot", ONE_VALUE, AT(places.sysroot), "DIR",

@@ -87,6 +87,12 @@ bool dump_is_code(const Dump *dump, uint64_t address)
     return segment && (segment->flags & PF_X);
 }
 
+bool dump_is_generated_code(const Dump *dump, uint64_t address)
+{
+    bool is_kernels = address >> 63; /* the vsyscall page */
+    return !dump_module_at(dump, address) && !is_kernels && dump_is_code(dump, address);
+}
+
 /* Most reads follow one in the same segment, as all those of one stack do. */
 static const Segment *segment_to_read(Dump *dump, uint64_t address)
 {

@@ -149,7 +149,8 @@ const Module *dump_module_at(const Dump *dump, uint64_t address);
 /* The writable segment that `sp` lies in or, after an overflow, just below. */
 const Segment *dump_stack_at(const Dump *dump, uint64_t sp);
 bool dump_is_code(const Dump *dump, uint64_t address);
-uint64_t dump_auxv(const Dump *dump, uint64_t type); /* 0 if absent */
+bool dump_is_generated_code(const Dump *dump, uint64_t address); /* code outside all modules */
+uint64_t dump_auxv(const Dump *dump, uint64_t type);             /* 0 if absent */
 bool dump_is_truncated(const Dump *dump);
 /* Call once the segments and modules are known. A mask that the dump states is kept. */
 void dump_narrow_code_mask(Dump *dump);

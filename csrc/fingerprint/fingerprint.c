@@ -65,6 +65,10 @@ static void append_place(Text *text, const ModuleReports *modules, const Frame *
     const ModuleReport *module = module_of(modules, frame);
     if (frame->language == LANGUAGE_PYTHON)
         text_printf(text, PYTHON_MODULE "%s+0x%x", frame->file, frame->line);
+    else if (frame->code_hash)
+        text_printf(text, "generated code %s", frame->code_hash);
+    else if (frame->language == LANGUAGE_GENERATED && frame->function)
+        text_printf(text, "%s+0x%x", frame->function, frame->line);
     else
         text_printf(text, "%s+0x%" PRIx64, module->known_build_id ?: module->name ?: "?", frame->offset);
 }
@@ -371,6 +375,8 @@ static void append_titled_frames(Text *title, const Chooser *chooser, bool is_se
         text_add(title, !listed++ ? " in " : is_set ? ", " : skipped ? " < ... < " : " < ");
         if (frame->function)
             append_function(title, frame, chooser->rules);
+        else if (frame->code_hash)
+            append_place(title, chooser->modules, frame);
         else
             text_printf(title, "%s+0x%" PRIx64, module_of(chooser->modules, frame)->name ?: "?",
                         frame->offset);

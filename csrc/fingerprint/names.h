@@ -4,11 +4,11 @@
 #include "model/report.h"
 
 /* Whether an id may be made of it. A frame outside every module is a bad call's target or generated
- * code; neither has an identity. */
+ * code, and has no identity unless it has a name or a hash. */
 static inline bool is_kept(const Frame *frame)
 {
     return (frame->role == ROLE_USER || frame->role == ROLE_SHARED) &&
-           (frame->module || frame->function);
+           (frame->module || frame->function || frame->code_hash);
 }
 
 /* Appends `name` without the namespaces that hold a library's version, such as `json_abi_v3_11_2`.

@@ -103,6 +103,11 @@ static const char *const RUNTIME_FUNCTIONS[] = {
     NULL,
 };
 
+/* In perf maps: the helpers of V8 and of a JVM, and CPython's trampolines. */
+static const char *const GENERATED_HELPERS[] = {
+    "Builtin:*", "BytecodeHandler:*", "Stub:*", "Interpreter", "StubRoutines*", "py::*", NULL,
+};
+
 static const char *const RUNTIME_FILES[] = {
     "*/include/c++/*",
     "*/include/*-linux-*/c++/*",
@@ -298,6 +303,9 @@ Role role_of(const Frame *frame, const ModuleReport *module, const Noise *noise)
 {
     Role by_place =
         frame->language == LANGUAGE_PYTHON ? role_of_python_file(frame->file) : ROLE_USER;
+    if (frame->language == LANGUAGE_GENERATED &&
+        (matches(GENERATED_HELPERS, frame->function, 0) || starts_with(frame->file ?: "", "node:")))
+        by_place = ROLE_MACHINERY;
     AUTO_FREE Text name = {0};
     Subject subject = subject_of(frame, module, &name);
     if (by_place == ROLE_MACHINERY || decide(is_machinery(&subject), &noise->machinery, &subject))

@@ -1,6 +1,7 @@
 #include "languages/languages.h"
 
 #include "languages/cpython/reader.h"
+#include "languages/jit/reader.h"
 
 /* Each of these may be NULL. They are called in this order. */
 typedef struct {
@@ -26,6 +27,7 @@ static const LanguageReader LANGUAGES[] = {
      .explain = cpython_explain,
      .judge = cpython_judge,
      .release = cpython_release},
+    {.name = jit_name, .explain = jit_explain, .judge = jit_judge, .release = jit_release},
 };
 
 #define EACH_WITH(language, callback)                                                              \

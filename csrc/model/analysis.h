@@ -40,7 +40,8 @@ typedef struct {
     Rings rings;
     Trace last_calls;      /* of the first thread */
     struct Python *python; /* see languages/ */
-    bool has_python;       /* also if its state cannot be read */
+    struct Jit *jit;
+    bool has_python; /* also if its state cannot be read */
     Cause cause;
 } Analysis;
 

@@ -105,7 +105,8 @@ const Frame *guilty_frame(const Frames *frames)
         if (is_guest(frame))
             continue;
         first = first ?: frame;
-        if (!frame->module || (frame->role != ROLE_USER && frame->role != ROLE_SHARED))
+        if ((!frame->module && (frame->language != LANGUAGE_GENERATED || !frame->function)) ||
+            (frame->role != ROLE_USER && frame->role != ROLE_SHARED))
             continue;
         if (is_own_frame(frame))
             return frame;

@@ -42,6 +42,7 @@ void process_close(Process *process)
         if (process->stand_ins[i])
             binary_destroy(process->stand_ins[i]);
     }
+    jit_registry_free(&process->jit);
     free(TAKE(process->stand_ins));
     free(TAKE(process->binaries));
 }
@@ -92,6 +93,30 @@ Binary *process_binary_with_code(Process *process, const Module *module)
         binary_settle(binary, ARTIFACT_DEBUGINFO, process->progress);
     fit_module_to_file(process->dump, (Module *)module, binary);
     return binary;
+}
+
+/* Each JIT compiler that is linked in may have a descriptor of its own. */
+static void read_jit_registry(Process *process)
+{
+    Dump *dump = process->dump;
+    process->jit.is_read = true;
+    if (dump->executable) /* a program exports the symbol only if it is linked with -rdynamic */
+        binary_settle(process_binary(process, dump->executable), ARTIFACT_DEBUGINFO,
+                      process->progress);
+    VEC_EACH (module, &dump->modules) {
+        uint64_t offset;
+        if (binary_symbol(process_binary(process, module), "__jit_debug_descriptor", &offset))
+            jit_registry_add(&process->jit, dump, module->start + offset);
+    }
+}
+
+Binary *process_jit_image(Process *process, uint64_t address)
+{
+    if (process->dump->lacks_heap || !dump_is_generated_code(process->dump, address))
+        return NULL;
+    if (!process->jit.is_read)
+        read_jit_registry(process);
+    return jit_registry_find(&process->jit, process->dump, process->session, address);
 }
 
 const ElfFile *process_code_file(Process *process, const Module *module)

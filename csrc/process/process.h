@@ -2,6 +2,7 @@
 #pragma once
 
 #include "find/resolve.h"
+#include "process/jit_registry.h"
 
 typedef struct {
     Dump *dump;
@@ -10,6 +11,7 @@ typedef struct {
     Binary **binaries;  /* one for each of the dump's modules */
     Binary **stand_ins; /* likewise, and its own: NULL unless the dump carries the only code */
     bool prefetched;
+    JitRegistry jit;
 } Process;
 
 /* Looks for every module's files on this machine. */
@@ -21,6 +23,9 @@ Binary *process_stand_in(const Process *process, const Module *module); /* or NU
 Binary *process_binary(const Process *process, const Module *module);
 /* The same, once its code has been downloaded if need be. */
 Binary *process_binary_with_code(Process *process, const Module *module);
+
+/* For generated code: the image that describes it, in which an offset is an address; or NULL. */
+Binary *process_jit_image(Process *process, uint64_t address);
 
 /* That binary's file with the code. NULL if there is none, or if `module` is NULL. */
 const ElfFile *process_code_file(Process *process, const Module *module);

@@ -47,7 +47,6 @@ static void judge_crashed_stack(Analysis *analysis)
                     "Part of the stack of thread %d is overwritten, so frames may be lost. "
                     "-fsanitize=address shows the write that did it.",
                     crashed->thread->tid);
-    size_t generated = 0;
     VEC_EACH (frame, &crashed->frames) {
         bool bad_target =
             !dump_is_code(analysis->process.dump, frame->pc) && frame->trust == TRUST_CONTEXT;
@@ -55,13 +54,7 @@ static void judge_crashed_stack(Analysis *analysis)
             in_system_library(frame, &analysis->report.modules))
             continue;
         analysis->report.complete = false;
-        generated += !frame->module;
     }
-    if (generated && !analysis->process.dump->log)
-        report_warn(&analysis->report,
-                    "Thread %d has frames in generated code, which has no names. Look for them in "
-                    "its runtime's own crash log.",
-                    crashed->thread->tid);
 }
 
 static void append_list(Text *text, const Strings *items)

@@ -99,11 +99,12 @@ static void read_with_libdw(void *context)
 const FrameRules *cfi_rules_at(Process *process, uint64_t address, Arena *arena)
 {
     const Module *module = dump_module_at(process->dump, address);
-    if (!module)
+    Binary *binary =
+        module ? process_binary_with_code(process, module) : process_jit_image(process, address);
+    if (!binary)
         return NULL;
-    Binary *binary = process_binary_with_code(process, module);
-    AUTO_FREE Dwarf_Frame *frame = binary_frame_at(binary, address - module->start);
-    if (!frame) {
+    AUTO_FREE Dwarf_Frame *frame = binary_frame_at(binary, address - (module ? module->start : 0));
+    if (!frame && module) {
         binary_settle(binary, ARTIFACT_DEBUGINFO, process->progress);
         frame = binary_frame_at(binary, address - module->start);
     }

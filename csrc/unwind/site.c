@@ -1,5 +1,7 @@
 #include "unwind/site.h"
 
+#include "unwind/v8_frames.h"
+
 static bool starts_function(Process *process, uint64_t pc)
 {
     const Module *module = dump_module_at(process->dump, pc);
@@ -36,6 +38,13 @@ const Site *site_at(Unwinder *unwinder, uint64_t pc, bool exact)
     site->call = exact || site->trampoline ? nowhere.call : transfer_before(process, pc, CALLS);
     site->is_planted = !exact && !site->trampoline && site->call.transfer == UNDECODABLE &&
                        starts_function(process, pc);
+    /* When V8 deoptimises a function, its frame resumes at the start of a builtin such as
+     * Builtins_InterpreterEnterAtBytecode. Its callers are still there. */
+    if (site->is_planted && is_v8_builtin(process_name_at(process, pc))) {
+        site->is_planted = false;
+        site->is_resumption = true;
+        site->call = (Instruction){.transfer = CALLS};
+    }
     site->go = go_function_at(unwinder, pc, exact);
     return site;
 }

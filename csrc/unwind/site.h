@@ -16,6 +16,7 @@ typedef struct Site {
     Instruction call; /* the one before a return address */
     bool is_planted;  /* a function's start, put on the stack as a return address by makecontext */
     GoFunction go;
+    bool is_resumption; /* a return address that no call precedes, in the middle of a stack */
 } Site;
 
 const Site *site_at(Unwinder *unwinder, uint64_t pc, bool exact);

@@ -1,6 +1,7 @@
 #include "unwind/step.h"
 
 #include "unwind/return_walk.h"
+#include "unwind/v8_frames.h"
 #include "unwind/vsyscall.h"
 
 Link check_link(Unwinder *unwinder, const Cursor *frame, uint64_t return_address)
@@ -37,6 +38,10 @@ static bool is_return_address(Unwinder *unwinder, uint64_t pc)
 /* 0 if no symbol says. */
 static uint64_t entry_of_function(Process *process, uint64_t address)
 {
+    Binary *image = process_jit_image(process, address);
+    const Symbol *generated = image ? binary_function_at(image, address) : NULL;
+    if (generated)
+        return generated->start;
     Range function;
     const char *name = process_function_at(process, address, &function);
     if (name && strstr(name, ".cold"))
@@ -142,6 +147,11 @@ Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
     Registers outside;
     if (frame->exact && step_out_of_vsyscall(process, &frame->registers, &outside)) {
         *caller = (Cursor){outside, TRUST_SCAN};
+        return STEP_DONE;
+    }
+    if (!site->rules && !frame->exact &&
+        step_out_of_v8_builtin(process, &frame->registers, &outside)) {
+        *caller = (Cursor){outside, TRUST_FRAME_POINTER};
         return STEP_DONE;
     }
     Step step = site->rules ? step_by_rules(unwinder, site, frame, caller) : STEP_UNKNOWN;

@@ -184,7 +184,7 @@ bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error
         Step step = step_exactly(unwinder, &frame, &caller, &interruption);
         uint64_t pc = frame.registers.pc, sp = cursor_sp(unwinder, &frame);
         bool interrupted = step == STEP_INTERRUPTED;
-        bool exact = frame.exact || interrupted || site->is_planted;
+        bool exact = frame.exact || interrupted || site->is_planted || site->is_resumption;
         StackFrame found = {pc,
                             sp,
                             frame.trust,
