@@ -78,10 +78,14 @@ def test_the_header_serves_cxx_and_threads_that_began_earlier(tmp_path):
 
 TOOLCHAINS = {
     "aarch64": ("aarch64-linux-gnu-gcc", "-mbranch-protection=standard"),
+    "arm": ("arm-linux-gnueabihf-gcc", "-funwind-tables"),
     "i386": ("i686-linux-gnu-gcc",),
     "x86_64": ("musl-gcc",),
 }
-EMULATORS = {"aarch64": ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")}
+EMULATORS = {
+    "aarch64": ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"),
+    "arm": ("qemu-arm", "-L", "/usr/arm-linux-gnueabihf"),
+}
 
 
 @pytest.fixture(scope="module", params=TOOLCHAINS)

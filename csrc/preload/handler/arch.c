@@ -6,40 +6,53 @@
 
 #include "preload/handler/memory.h"
 
+typedef struct {
+    const char *bytes;
+    size_t size;
+} Code;
+
+#define CODE(literal) ((Code){literal, sizeof(literal) - 1})
+
 #if defined(__x86_64__)
 #define PC(context) ((context)->uc_mcontext.gregs[REG_RIP])
 #define SYSCALL_NUMBER(context) ((context)->uc_mcontext.gregs[REG_RAX])
 #define SYSCALL_ARGUMENT(context) ((context)->uc_mcontext.gregs[REG_RDI])
 #define SYSCALL_RESULT SYSCALL_NUMBER
-static const uint8_t SYSCALL_CODE[] = {0x0f, 0x05};
+#define SYSCALL_CODE(context) CODE("\x0f\x05")
 #elif defined(__i386__)
 #define PC(context) ((context)->uc_mcontext.gregs[REG_EIP])
 #define SYSCALL_NUMBER(context) ((context)->uc_mcontext.gregs[REG_EAX])
 #define SYSCALL_ARGUMENT(context) ((context)->uc_mcontext.gregs[REG_EBX])
 #define SYSCALL_RESULT SYSCALL_NUMBER
-static const uint8_t SYSCALL_CODE[] = {0xcd, 0x80};
+#define SYSCALL_CODE(context) CODE("\xcd\x80")
+#elif defined(__arm__)
+#define PC(context) ((context)->uc_mcontext.arm_pc)
+#define SYSCALL_NUMBER(context) ((context)->uc_mcontext.arm_r7)
+#define SYSCALL_ARGUMENT(context) ((context)->uc_mcontext.arm_r0)
+#define SYSCALL_RESULT SYSCALL_ARGUMENT
+#define IS_THUMB(context) ((context)->uc_mcontext.arm_cpsr & 0x20)
+#define SYSCALL_CODE(context) (IS_THUMB(context) ? CODE("\0\xdf") : CODE("\0\0\0\xef"))
 #else
 #define PC(context) ((context)->uc_mcontext.pc)
 #define SYSCALL_NUMBER(context) ((context)->uc_mcontext.regs[8])
 #define SYSCALL_ARGUMENT(context) ((context)->uc_mcontext.regs[0])
 #define SYSCALL_RESULT SYSCALL_ARGUMENT
-static const uint8_t SYSCALL_CODE[] = {0x01, 0x00, 0x00, 0xd4};
+#define SYSCALL_CODE(context) CODE("\x01\0\0\xd4")
 #endif
 
 /* Threads call this concurrently, so it cannot use the cache of readable pages. */
-static bool code_is(uintptr_t address, const uint8_t *code, size_t size)
+static bool code_is(uintptr_t address, Code code)
 {
-    return memory_probe(address) && memory_probe(address + size - 1) &&
-           memcmp((const void *)address, code, size) == 0;
+    return memory_probe(address) && memory_probe(address + code.size - 1) &&
+           memcmp((const void *)address, code.bytes, code.size) == 0;
 }
 
 SyscallState arch_syscall_state(const ucontext_t *context)
 {
-    size_t size = sizeof SYSCALL_CODE;
-    if ((intptr_t)SYSCALL_RESULT(context) == -EINTR &&
-        code_is(PC(context) - size, SYSCALL_CODE, size))
+    Code call = SYSCALL_CODE(context);
+    if ((intptr_t)SYSCALL_RESULT(context) == -EINTR && code_is(PC(context) - call.size, call))
         return SYSCALL_INTERRUPTED;
-    return code_is(PC(context), SYSCALL_CODE, size) ? SYSCALL_RESTARTS : SYSCALL_NONE;
+    return code_is(PC(context), call) ? SYSCALL_RESTARTS : SYSCALL_NONE;
 }
 
 uintptr_t arch_awaited_futex(const ucontext_t *context)
@@ -60,7 +73,7 @@ int arch_awaited_descriptor(const ucontext_t *context)
 void arch_wait_forever(ucontext_t *context)
 {
     if (arch_syscall_state(context) == SYSCALL_INTERRUPTED)
-        PC(context) -= sizeof SYSCALL_CODE;
+        PC(context) -= SYSCALL_CODE(context).size;
 #ifdef SYS_pause
     SYSCALL_NUMBER(context) = SYS_pause;
 #else
@@ -71,8 +84,8 @@ void arch_wait_forever(ucontext_t *context)
 
 void arch_repeat_trap(ucontext_t *context)
 {
-#ifndef __aarch64__ /* where the pc stays at the instruction */
-    PC(context) -= code_is(PC(context) - 1, (const uint8_t[]){0xcc}, 1);
+#if defined(__x86_64__) || defined(__i386__) /* elsewhere the pc stays at the instruction */
+    PC(context) -= code_is(PC(context) - 1, CODE("\xcc"));
 #endif
 }
 
@@ -125,7 +138,7 @@ void arch_core_registers(const ucontext_t *context, CoreRegisters *storage, Slim
     /* The kernel has stepped back to repeat the call; a core shows the thread still inside it. */
     if (arch_syscall_state(context) == SYSCALL_RESTARTS) {
         general[CORE_AX] = -ERESTARTSYS;
-        general[CORE_PC] += sizeof SYSCALL_CODE;
+        general[CORE_PC] += SYSCALL_CODE(context).size;
     } else {
         general[CORE_SYSCALL] = -1;
     }
@@ -195,12 +208,22 @@ const ucontext_t *arch_signal_context(uintptr_t pc, uintptr_t sp)
 
 #else
 
+enum { SIGINFO_SIZE = 128 };
+
+/* The general registers, the pc and the status are consecutive in a context and in a core. */
+static const void *general_registers(const ucontext_t *context)
+{
+#ifdef __arm__
+    return (const char *)&context->uc_mcontext + offsetof(mcontext_t, arm_r0);
+#else
+    return (const char *)&context->uc_mcontext + offsetof(mcontext_t, regs);
+#endif
+}
+
 void arch_registers(const ucontext_t *context, Registers *registers)
 {
     registers->pc = PC(context);
-    for (size_t i = 0; i < ARCH_SP; i++)
-        registers->values[i] = context->uc_mcontext.regs[i];
-    registers->values[ARCH_SP] = context->uc_mcontext.sp;
+    memcpy(registers->values, general_registers(context), sizeof registers->values);
 }
 
 uintptr_t arch_thread_pointer(void)
@@ -210,15 +233,55 @@ uintptr_t arch_thread_pointer(void)
 
 void arch_core_registers(const ucontext_t *context, CoreRegisters *storage, SlimThread *thread)
 {
-    /* x0 to x30, sp, pc and pstate are consecutive in both structures. */
-    memcpy(storage->general, (const char *)&context->uc_mcontext + offsetof(mcontext_t, regs),
-           sizeof storage->general);
+    memcpy(storage->general, general_registers(context), sizeof storage->general);
+    if (ARCH_IS_ARM32) /* orig_r0 */
+        storage->general[ARCH_CORE_REGISTERS - 1] = storage->general[0];
     uintptr_t pointer = arch_thread_pointer();
     memcpy(storage->tls, &pointer, sizeof pointer);
     storage->tls_note = (SlimNote){NULL, "LINUX", NT_ARM_TLS, storage->tls, sizeof pointer};
     thread->registers = storage->general;
     thread->notes = &storage->tls_note;
 }
+
+#ifdef __arm__
+
+uintptr_t arch_strip(uintptr_t address)
+{
+    return address & ~(uintptr_t)1;
+}
+
+bool arch_follows_call(uintptr_t address)
+{
+    uint32_t code;
+    if (!memory_read(address - sizeof code, &code, sizeof code))
+        return false;
+    bool in_thumb = (code & 0xc000f800) == 0xc000f000 || (code >> 16 & 0xff87) == 0x4780;
+    bool in_arm = (code & 0x0f000000) == 0x0b000000 || code >> 25 == 0x7d ||
+                  (code & 0x0ffffff0) == 0x012fff30;
+    return in_thumb || (in_arm && address % 4 == 0); /* bl, blx */
+}
+
+const ucontext_t *arch_signal_context(uintptr_t pc, uintptr_t sp)
+{
+    /* Each moves the number of a system call to r7, and makes the call. */
+    static const struct {
+        uint32_t mask, move;
+        unsigned shift;
+    } FORMS[] = {
+        {0xffffff00, 0xe3a07000, 0}, {0xff00ffff, 0x0700f04f, 16}, {0xffffff00, 0xdf002700, 0}};
+    uint32_t code = memory_word(pc);
+    for (size_t i = 0; i < sizeof FORMS / sizeof *FORMS; i++) {
+        uint8_t number = code >> FORMS[i].shift;
+        uint32_t next = memory_word(pc + sizeof code);
+        bool calls = code >> 16 == 0xdf00 || next >> 24 == 0xef || (next & 0xffff) == 0xdf00;
+        if ((code & FORMS[i].mask) == FORMS[i].move && calls &&
+            (number == SYS_rt_sigreturn || number == SYS_sigreturn))
+            return (const ucontext_t *)(sp + (number == SYS_rt_sigreturn ? SIGINFO_SIZE : 0));
+    }
+    return NULL;
+}
+
+#else
 
 uintptr_t arch_strip(uintptr_t address)
 {
@@ -236,16 +299,16 @@ bool arch_follows_call(uintptr_t address)
 
 const ucontext_t *arch_signal_context(uintptr_t pc, uintptr_t sp)
 {
-    enum { SIGINFO_SIZE = 128 };
     bool returns = memory_word(pc) == 0xd4000001d2801168; /* mov x8, #139; svc #0 */
     return returns ? (const ucontext_t *)(sp + SIGINFO_SIZE) : NULL;
 }
 
 #endif
+#endif
 
 uint64_t arch_xcr0(void)
 {
-#if defined(__aarch64__)
+#if defined(__aarch64__) || defined(__arm__)
     return 0;
 #else
     enum { HAS_XGETBV = 1 << 27, X87_AND_SSE = 3 };

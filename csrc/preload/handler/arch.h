@@ -1,4 +1,4 @@
-/* All that the handler knows of x86-64, AArch64 and i386. */
+/* All that the handler knows of x86-64, i386, AArch64 and ARM32. */
 #pragma once
 
 #include <elf.h>
@@ -28,9 +28,18 @@ enum { ARCH_REGISTERS = 9, ARCH_FP = 5, ARCH_SP = 4, ARCH_RA = 8, ARCH_CALL_PUSH
 #define ARCH_LANDING_PAD 0x03245f
 enum { ARCH_MACHINE = EM_AARCH64, ARCH_CORE_REGISTERS = 34, ARCH_TLS_ABOVE_POINTER = 1 };
 enum { ARCH_REGISTERS = 32, ARCH_FP = 29, ARCH_SP = 31, ARCH_RA = 30, ARCH_CALL_PUSHES = 0 };
+#elif defined(__arm__) && defined(__ARMEL__)
+#define ARCH_NAME "arm"
+#define ARCH_RETURN_FIRST_MEMBER "\x04\x00\x90\xe5\x1e\xff\x2f\xe1"
+#define ARCH_LANDING_PAD 0
+enum { ARCH_MACHINE = EM_ARM, ARCH_CORE_REGISTERS = 18, ARCH_TLS_ABOVE_POINTER = 1 };
+enum { ARCH_REGISTERS = 16, ARCH_FP = 11, ARCH_SP = 13, ARCH_RA = 14, ARCH_CALL_PUSHES = 0 };
 #else
-#error "the crash handler supports x86-64, AArch64 and i386"
+#error "the crash handler supports x86-64, i386, AArch64 and ARM32"
 #endif
+
+/* ARM32 has its own ABI for unwinding and exceptions, and no one layout of frame records. */
+enum { ARCH_IS_ARM32 = (int)ARCH_MACHINE == EM_ARM };
 
 typedef struct {
     uintptr_t pc;
@@ -51,7 +60,7 @@ uint64_t arch_xcr0(void);
 /* Call it in the thread that `context` is of. Sets `thread`'s registers and notes. */
 void arch_core_registers(const ucontext_t *context, CoreRegisters *storage, SlimThread *thread);
 
-/* A return address without its authentication code. */
+/* A return address without its authentication code, or Thumb's bit. */
 uintptr_t arch_strip(uintptr_t address);
 bool arch_follows_call(uintptr_t address);
 /* If the code at `pc` returns from a signal handler, the context that it restores; else NULL. */

@@ -12,8 +12,10 @@ enum {
     THREAD_DESCRIPTOR_SIZE = 2560,
     MOST_BASES = 64,
     /* The Itanium ABI's __cxa_exception ends with an _Unwind_Exception, just before the object. */
-    TYPE_TO_UNWIND_HEADER = WORD == 8 ? 80 : 48,
-    UNWIND_HEADER_SIZE = 32,
+    TYPE_TO_UNWIND_HEADER = ARCH_IS_ARM32 ? 32
+                            : WORD == 8   ? 80
+                                          : 48,
+    UNWIND_HEADER_SIZE = ARCH_IS_ARM32 ? 88 : 32,
     LIBCXX_HEADER_PREFIX = WORD == 8 ? 16 : 0,
 };
 
@@ -47,6 +49,8 @@ static bool is_cxx_header(uintptr_t unwind_header, bool *dependent)
 {
     uint64_t class = 0;
     memory_read(unwind_header, &class, sizeof class);
+    if (ARCH_IS_ARM32) /* there it is text, and not a number */
+        class = __builtin_bswap64(class);
     *dependent = class & 1;
     return class >> 8 == 0x474e5543432b2b || class >> 8 == 0x434c4e47432b2b; /* GNUCC++, CLNGC++ */
 }
@@ -113,6 +117,8 @@ static bool returns_first_member(uintptr_t method)
 {
     uint32_t first = 0;
     char code[sizeof ARCH_RETURN_FIRST_MEMBER - 1];
+    if (ARCH_IS_ARM32 && method & 1)
+        return memory_word(method - 1) == 0x47706840; /* the same in Thumb code */
     memory_read(method, &first, sizeof first);
     if ((first & 0xffffff) == ARCH_LANDING_PAD)
         method += sizeof first;

@@ -27,6 +27,7 @@ typedef struct {
     Rule cfa, registers[ARCH_REGISTERS];
     uint8_t return_register;
     bool signal_frame;
+    uintptr_t indexed_start; /* of the function, if the rules hold only at its calls */
 } Rules;
 
 enum { MAX_REMEMBERED_RULES = 8 };

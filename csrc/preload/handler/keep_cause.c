@@ -8,7 +8,7 @@
 #define WORD sizeof(uintptr_t)
 
 enum {
-    EXCEPTION_HEADER_SIZE = WORD == 8 ? 128 : 96,
+    EXCEPTION_HEADER_SIZE = WORD == 8 || ARCH_IS_ARM32 ? 128 : 96,
     LARGEST_EXCEPTION = 512,
     KEPT_TYPES = 64,
     THUNK_OFFSETS = 8, /* words before a vtable, which a thunk for what() may read */

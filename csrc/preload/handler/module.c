@@ -235,14 +235,15 @@ const char *module_function_at(Module *module, uintptr_t address, uintptr_t *sta
     const char *best = NULL;
     for (size_t i = 0; i < table->count; i++) {
         const ElfW(Sym) *symbol = &table->entries[i];
-        if (address - module->bias - symbol->st_value >= symbol->st_size ||
-            ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF)
+        uintptr_t entry = module->bias + symbol->st_value - (ARCH_IS_ARM32 & symbol->st_value);
+        if (address - entry >= symbol->st_size || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
+            symbol->st_shndx == SHN_UNDEF)
             continue;
         /* Of aliases, the shortest is the one that people know: raise, not gsignal. */
         const char *name = symbol_name(table, symbol);
         if (*name && (!best || strlen(name) < strlen(best))) {
             best = name;
-            *start = module->bias + symbol->st_value;
+            *start = entry;
         }
     }
     return best;

@@ -178,11 +178,18 @@ bool system_wait_child(int child, int64_t deadline_ms)
 /* glibc's other name for it, which ThreadSanitizer does not take for a fork. */
 extern int __clone(int (*function)(void *), void *stack_top, int flags, void *argument, ...);
 
+#ifdef __GLIBC__
+#define CLONE __clone
+#else
+#define CLONE clone
+#endif
+
 int system_spawn(int (*function)(void *), void *stack_top, int flags, void *argument)
 {
-#ifdef __GLIBC__
-    return __clone(function, stack_top, flags, argument);
-#else
-    return clone(function, stack_top, flags, argument);
-#endif
+    return CLONE(function, stack_top, flags, argument);
+}
+
+uintptr_t system_clone_address(void)
+{
+    return (uintptr_t)CLONE;
 }

@@ -66,3 +66,5 @@ void system_wake_all(atomic_int *word);
 bool system_wait_child(int child, int64_t deadline_ms);
 /* clone(2). */
 int system_spawn(int (*function)(void *), void *stack_top, int flags, void *argument);
+/* Where libc has that function, in which each thread begins. */
+uintptr_t system_clone_address(void);

@@ -1,6 +1,10 @@
 #include "preload/handler/unwind.h"
 
+#include <sys/auxv.h>
+
+#include "preload/handler/index_rules.h"
 #include "preload/handler/memory.h"
+#include "preload/handler/system.h"
 
 /* Only a signal frame may lead down the stack, so a loop needs many of them. */
 enum { MAX_SIGNAL_FRAMES = 1 << 12 };
@@ -29,7 +33,9 @@ static const Rules *rules_at(Unwinder *unwinder, uintptr_t address)
     if (entry->address != address) {
         Module *module = maps_module(unwinder->maps, address);
         entry->address = address;
-        entry->found = module && cfi_find_rules(module, address, &unwinder->scratch, &entry->rules);
+        entry->found =
+            module && (cfi_find_rules(module, address, &unwinder->scratch, &entry->rules) ||
+                       (ARCH_IS_ARM32 && index_find_rules(module, address, &entry->rules)));
     }
     return entry->found ? &entry->rules : NULL;
 }
@@ -67,6 +73,9 @@ static Stop step_by_rules(Unwinder *unwinder, const Rules *rules)
                      (frame.sp == unwinder->frame.sp && unwinder->frame.exact);
         if (!rises || !(is_code(unwinder, frame.pc - 1) || is_code(unwinder, frame.pc)))
             return STOP_BAD_MEMORY;
+        if (rules->indexed_start && !arch_follows_call(frame.pc) &&
+            !arch_signal_context(frame.pc, frame.sp))
+            return STOP_NO_RULE;
     }
     unwinder->registers = caller;
     unwinder->known = known;
@@ -79,14 +88,12 @@ static bool is_return_address(const Unwinder *unwinder, uintptr_t address)
     return is_code(unwinder, address - 1) && arch_follows_call(address);
 }
 
-/* After a call through a bad pointer nothing has run, so the return address is where the call
- * left it. */
-static bool step_from_bad_call(Unwinder *unwinder)
+/* Where nothing has run since the call, the return address is where the call left it. */
+static bool step_from_fresh_call(Unwinder *unwinder)
 {
     uintptr_t *values = unwinder->registers.values;
     uintptr_t pc = ARCH_CALL_PUSHES ? memory_word(values[ARCH_SP]) : arch_strip(values[ARCH_RA]);
-    if (!unwinder->frame.exact || is_code(unwinder, unwinder->frame.pc) ||
-        !is_return_address(unwinder, pc))
+    if (!unwinder->frame.exact || !is_return_address(unwinder, pc))
         return false;
     values[ARCH_SP] += ARCH_CALL_PUSHES * sizeof pc;
     unwinder->frame = (Frame){.pc = pc, .sp = values[ARCH_SP]};
@@ -97,7 +104,7 @@ static bool step_by_frame_pointer(Unwinder *unwinder)
 {
     enum { LARGEST_FRAME = 1 << 20 };
     uintptr_t *values = unwinder->registers.values, record = values[ARCH_FP];
-    if (!(unwinder->known & BIT(ARCH_FP)) || record % sizeof record ||
+    if (ARCH_IS_ARM32 || !(unwinder->known & BIT(ARCH_FP)) || record % sizeof record ||
         record - unwinder->frame.sp > LARGEST_FRAME)
         return false;
     uintptr_t pc = arch_strip(memory_word(record + sizeof record));
@@ -109,6 +116,15 @@ static bool step_by_frame_pointer(Unwinder *unwinder)
     unwinder->known = BIT(ARCH_FP) | (ARCH_CALL_PUSHES ? BIT(ARCH_SP) : 0);
     unwinder->frame = (Frame){.pc = pc, .sp = values[ARCH_SP], .by_frame_pointer = true};
     return true;
+}
+
+/* ARM32's index says of these only that they cannot be unwound, as it does of code without tables.
+ */
+static bool begins_thread(const Frame *frame)
+{
+    enum { ENTRY_SIZE = 96 };
+    return !frame->exact && (frame->pc - arch_strip(getauxval(AT_ENTRY)) < ENTRY_SIZE ||
+                             frame->pc - arch_strip(system_clone_address()) < ENTRY_SIZE);
 }
 
 /* Moves on to the caller of `frame`, and marks `frame` if it turns out to be a signal frame. */
@@ -124,9 +140,15 @@ static Stop step(Unwinder *unwinder, Frame *frame)
     }
     const Rules *rules = rules_at(unwinder, frame_address(frame));
     frame->signal_frame = rules && rules->signal_frame;
-    Stop stop = rules ? step_by_rules(unwinder, rules) : STOP_NO_RULE;
-    if (stop == STOP_NO_RULE && (step_from_bad_call(unwinder) || step_by_frame_pointer(unwinder)))
+    /* A stack overflows at a function's first push, which ARM32's index takes as done. */
+    bool is_fresh = !is_code(unwinder, frame->pc) || (rules && rules->indexed_start == frame->pc);
+    if (is_fresh && step_from_fresh_call(unwinder))
         return STOP_NONE;
+    Stop stop = rules ? step_by_rules(unwinder, rules) : STOP_NO_RULE;
+    if (stop == STOP_NO_RULE && step_by_frame_pointer(unwinder))
+        return STOP_NONE;
+    if (ARCH_IS_ARM32 && stop == STOP_NO_RULE && begins_thread(frame))
+        return STOP_OUTERMOST;
     return stop;
 }
 

@@ -69,7 +69,7 @@ FRAME void t_divide(void)
 
 FRAME void t_illegal(void)
 {
-#ifdef __aarch64__
+#if defined(__aarch64__) || defined(__arm__)
     __asm__ volatile("udf #0");
 #else
     __asm__ volatile("ud2");
@@ -80,6 +80,8 @@ FRAME void t_trap(void)
 {
 #ifdef __aarch64__
     __asm__ volatile("brk #0");
+#elif defined(__arm__)
+    __asm__ volatile("bkpt #0");
 #else
     __asm__ volatile("int3");
 #endif
