@@ -41,3 +41,16 @@ def bench_python_heap(folder: Path) -> None:
 
 def bench_python_buffers(folder: Path) -> None:
     compare("Python, 200 threads and 1 GB of buffers", folder, 199, 1024, "buffers")
+
+
+def bench_asyncio(folder: Path) -> None:
+    for tasks in (10_000, 100_000):
+        own = folder / str(tasks)
+        if not (own / "core.zst").exists():
+            own.mkdir(exist_ok=True)
+            compress(crash(own, PYTHON, PROGRAMS / "asyncio_service.py", tasks))
+        ours = [
+            measure("gdbext report, warm", "gdbext report core.zst", own, "handle_request"),
+            measure("gdbext slim", "gdbext slim core.zst -o slim.zst", own),
+        ]
+        show(f"{tasks:,} asyncio tasks", ours, [measure("zstd -t", "zstd -qt core.zst", own)])
