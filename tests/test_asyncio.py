@@ -142,3 +142,26 @@ def test_damaged_pointers_lose_tasks_but_add_none(core_of, build, tmp_path):
             counts.add(sum(task.count for task in session.report(damaged).tasks))
     assert len(counts) > 1
     assert max(counts) <= sum(task["count"] for task in whole)
+
+
+def test_many_tasks_are_few_entries_and_a_small_slim_core(tmp_path):
+    core, slim = crash_script(tmp_path, DEBIAN, "many_tasks.py", "10000"), tmp_path / "slim.zst"
+    tasks = report(core)["tasks"]
+    assert [(task["count"], task.get("waits_on")) for task in tasks] == [
+        (1, None),
+        (5000, "future"),
+        (5000, "task"),
+    ]
+    gdbext("slim", core, "-o", slim)
+    core.unlink()
+    assert report(slim)["tasks"] == tasks
+    content = run("zstd", "-dc", slim, input=b"").stdout
+    assert struct.unpack_from("<H", content, 56)[0] < 35_000  # program headers
+    assert SECRET not in content
+
+
+@pytest.mark.parametrize("build", ["3.12", "3.14"])
+def test_tasks_of_a_sub_interpreter(tmp_path, build):
+    result = report(crash_script(tmp_path, build, "many_tasks.py", "4", "guest"))
+    assert [task["count"] for task in result["tasks"]] == [1, 2, 2]
+    assert result["tasks"][0]["frames"][-1]["function"] == "main"

@@ -7,6 +7,7 @@ from harness import PROGRAMS, empty_cache, measure, show
 from workloads.report import UNPACK, compress
 
 from support.cores import crash
+from support.pythons import SCRIPTS
 
 PYTHON = "/usr/bin/python3"
 EXPECT = "settle_accounts"
@@ -48,7 +49,7 @@ def bench_asyncio(folder: Path) -> None:
         own = folder / str(tasks)
         if not (own / "core.zst").exists():
             own.mkdir(exist_ok=True)
-            compress(crash(own, PYTHON, PROGRAMS / "asyncio_service.py", tasks))
+            compress(crash(own, PYTHON, SCRIPTS / "many_tasks.py", tasks))
         ours = [
             measure("gdbext report, warm", "gdbext report core.zst", own, "handle_request"),
             measure("gdbext slim", "gdbext slim core.zst -o slim.zst", own),

@@ -136,6 +136,23 @@ static bool learn_secrets(Output *output)
     return true;
 }
 
+/* Each range costs a program header, and 100,000 asyncio tasks are read in 1.6 million pieces. So
+ * where there are very many, close neighbours are joined. Zeros are written between them. */
+static void join_neighbours(Ranges *ranges)
+{
+    enum { MANY = 1 << 15, FIRST_GAP = 256 };
+    for (uint64_t gap = FIRST_GAP; ranges->count > MANY && gap <= DUMP_PAGE; gap *= 4) {
+        Range *last = ranges->items;
+        for (const Range *next = last + 1; next <= VEC_LAST(ranges); next++) {
+            if (next->start - last->end <= gap)
+                last->end = next->end;
+            else
+                *++last = *next;
+        }
+        ranges->count = (size_t)(last - ranges->items) + 1;
+    }
+}
+
 /* Rounds ranges out to whole words, so that scans can read them, and clips them to what the dump
  * has. */
 static bool list_kept(const Output *output, Ranges *kept)
@@ -152,6 +169,7 @@ static bool list_kept(const Output *output, Ranges *kept)
     }
     if (!ranges_merge(&wanted))
         return false;
+    join_neighbours(&wanted);
     uint64_t size = dump->expected_size ? pages_size(dump->pages) : UINT64_MAX;
     VEC_EACH (segment, &dump->segments) {
         uint64_t stored = min_u64(segment->stored, size - min_u64(size, segment->offset));
