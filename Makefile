@@ -7,7 +7,8 @@ READY := $(VENV)/ready
 
 BUILD_PACKAGES := build-essential gdb python3-dev python3-venv zstd libelf-dev libdw-dev \
 	libdebuginfod-dev libzstd-dev liblz4-dev liblzma-dev libdeflate-dev zlib1g-dev libmd-dev \
-	libiberty-dev libxxhash-dev libinih-dev libcapstone-dev libseccomp-dev
+	libiberty-dev libxxhash-dev libinih-dev libcapstone-dev libseccomp-dev libbz2-dev \
+	libarchive-dev nettle-dev libjsmn-dev
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cc')
 # Programs under tests/programs and benchmarks/programs crash on purpose, which is all that the
 # analyser would say of them.
@@ -33,7 +34,6 @@ demo: install
 
 # The wheel is built from the sdist, so nothing left over in this folder can get into it.
 wheel: $(READY)
-	.ci/apt-install libbz2-dev
 	$(PIP) -r tests/needs/packaging.pip
 	rm -rf build/packages dist
 	GDBEXT_LINK_STATICALLY=1 $(BIN)/python -m build --quiet --no-isolation --outdir build/packages

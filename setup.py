@@ -7,6 +7,7 @@ It also generates the man page and the shells' completions.
 from __future__ import annotations
 
 import os
+import re
 import runpy
 import shlex
 import subprocess
@@ -36,7 +37,8 @@ COMPILE_FLAGS = [
 ]
 LINK_FLAGS = ["-Wl,--build-id", *shlex.split(os.environ.get("LDFLAGS", ""))]
 # zstd.h allows the calls that csrc/io/codec.c makes only with the static library.
-ENGINE_LIBRARIES = "dw elf :libzstd.a lz4 lzma deflate z md iberty inih seccomp".split()  # noqa: SIM905
+ENGINE_LIBRARIES = "dw elf :libzstd.a lz4 lzma bz2 deflate z md iberty inih seccomp".split()  # noqa: SIM905
+HELPERS = ("gdbext-fetch", "libgdbext-capstone.so", "libgdbext-archive.so")
 DEBIAN_PACKAGE_OF_HEADER = {
     "Python.h": "python3-dev",
     "gelf.h": "libelf-dev",
@@ -53,6 +55,10 @@ DEBIAN_PACKAGE_OF_HEADER = {
     "seccomp.h": "libseccomp-dev",
     "libiberty/demangle.h": "libiberty-dev",
     "ini.h": "libinih-dev",
+    "bzlib.h": "libbz2-dev",
+    "archive.h": "libarchive-dev",
+    "nettle/aes.h": "nettle-dev",
+    "jsmn.h": "libjsmn-dev",
 }
 
 
@@ -113,13 +119,28 @@ class BuildNative(build_ext):
             *(*COMPILER, "-shared", "-s", "-o", libraries / "libgdbext-capstone.so", *LINK_FLAGS),
             *("-Wl,-Bsymbolic,--undefined=cs_open", "-l:libcapstone.a"),
         )
+        self.build_libarchive(libraries / "libgdbext-archive.so")
         for folder in sorted(SOURCE.glob("preload/*/")):
             self.build_runtime(folder, libraries / f"libgdbext-{folder.name}")
         self.build_help(module.parent / "help")
         if self.editable_mode:
             self.copy_tree(str(module.parent / "help"), str(package / "help"))
-        helpers = [str(libraries / name) for name in ("gdbext-fetch", "libgdbext-capstone.so")]
+        helpers = [str(libraries / name) for name in HELPERS]
         self.distribution.data_files.append(("libexec/gdbext", helpers))
+
+    def build_libarchive(self, output: Path) -> None:
+        """Only the readers that the engine calls. The system's copy would load libxml2 and ICU."""
+        names = re.findall(r"X\((\w+)\)", (SOURCE / "archive/library.h").read_text())
+        exports = Path(self.build_temp, "archive.map")
+        exports.write_text("{ global: archive_*; local: *; };\n")
+        run(
+            *(*COMPILER, "-shared", "-s", "-o", output, *LINK_FLAGS),
+            f"-Wl,-Bsymbolic,-z,defs,--version-script={exports}",
+            *(f"-Wl,--undefined=archive_{name}" for name in names),
+            # libbz2.a cannot refer to these from a shared object. Its decoder never uses them.
+            *(f"-Wl,--defsym={name}=_end" for name in ("stdin", "stdout", "stderr")),
+            *(f"-l:lib{name}.a" for name in ("archive", "z", "bz2", "lzma", "zstd", "nettle")),
+        )
 
     def build_help(self, folder: Path) -> None:
         """The files go into the package, for `gdbext install --shell`, and into PREFIX/share."""
@@ -178,7 +199,7 @@ class BuildExecutable(build_scripts):
         libraries = [f"-l{name}" for name in ENGINE_LIBRARIES]
         # From bin/, no fixed path leads to the libraries that a wheel bundles for every Python.
         if os.getenv("GDBEXT_LINK_STATICALLY"):
-            libraries = ["-Wl,-Bstatic", *libraries, "-lbz2", "-lxxhash", "-Wl,-Bdynamic"]
+            libraries = ["-Wl,-Bstatic", *libraries, "-lxxhash", "-Wl,-Bdynamic"]
         Path(self.build_dir).mkdir(parents=True, exist_ok=True)
         run(
             *(*COMPILER, "-pthread", "-o", Path(self.build_dir, "gdbext")),

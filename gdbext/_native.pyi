@@ -10,6 +10,7 @@ from gdbext.reports.live import LiveProcess
 _Path: TypeAlias = str | PathLike[str]
 _Progress: TypeAlias = Callable[[str, int, int], None] | None
 _Session = NewType("_Session", object)
+_Members = NewType("_Members", object)
 # function, file, module, module's path, build ID, offset, repeat, scanned, tail call, in a handler,
 # never returns, folder
 _Frame: TypeAlias = tuple[
@@ -38,6 +39,7 @@ def open_session(
     fetcher: str,
     servers: list[tuple[str, str | None]],
     noise: Noise,
+    progress: _Progress,
 ) -> _Session: ...
 def take_stdout_error() -> bool: ...
 def close_session(session: _Session, /) -> None: ...
@@ -102,6 +104,22 @@ def slim(
     session: _Session, path: _Path, output: int, with_environment: bool, progress: _Progress, /
 ) -> bool:
     """Write a slim core to a descriptor. Return whether the dump's file was whole."""
+
+def open_members(path: _Path, /) -> _Members | None:
+    """None unless the file is a zip or tar archive."""
+
+def next_member(members: _Members, progress: _Progress, /) -> tuple[str | None, int, bool, bool]:
+    """Its name (None at the end), a new descriptor of its copy, whether it is a dump, and whether
+    the archive has had symbols so far."""
+
+def archive_part(path: _Path, /) -> str:
+    """The start of a path such as cores.zip/core.12 that names a file; empty for other paths."""
+
+def unpack_elf_files(
+    path: _Path, progress: _Progress, /
+) -> tuple[object, list[tuple[str, str]]] | None:
+    """An object that keeps the copies in the cache, and each file's name and the path of its copy.
+    None if it is no archive, package or image."""
 
 def is_whole_dump(path: _Path, /) -> bool: ...
 def stand_ins(path: _Path, /) -> list[tuple[bytes, str | None]]:

@@ -12,6 +12,7 @@ PACKAGE = os.path.dirname(os.path.abspath(__file__))
 LOADER = os.path.join(PACKAGE, "plugin", "gdbext")
 FETCHER = os.path.join(PACKAGE, "lib", "gdbext-fetch")
 DISASSEMBLER = os.path.join(PACKAGE, "lib", "libgdbext-capstone.so")
+LIBARCHIVE = os.path.join(PACKAGE, "lib", "libgdbext-archive.so")
 HELP = os.path.join(PACKAGE, "help")
 
 # Where, under a `share` folder, man and the shells look for each file of HELP.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import _thread
 import os
-from typing import Callable, Iterable, Optional, Union
+from typing import Any, Callable, Iterable, Optional, Union
 
 from gdbext import _native, paths
 from gdbext.errors import MachineError
@@ -20,7 +20,8 @@ class Session:
     """Use one for many dumps: each build's symbols are then found and parsed once.
 
     With `recorded_paths` off, no file is opened because a dump names it. `servers` takes the place
-    of DEBUGINFOD_URLS, as pairs of a URL and its token.
+    of DEBUGINFOD_URLS, as pairs of a URL and its token. `progress` follows the unpacking of those
+    places that are archives.
     """
 
     def __init__(
@@ -33,11 +34,19 @@ class Session:
         recorded_paths: bool = True,
         system_debug: str | None = None,
         servers: list[tuple[str, str | None]] | None = None,
+        progress: Progress = None,
     ) -> None:
         if isinstance(symbols, (str, os.PathLike)):
             symbols = [symbols]
         self.symbols = [os.fspath(folder) for folder in symbols]
         self.noise = noise
+        self._options: dict[str, Any] = {
+            "sysroot": sysroot,
+            "offline": offline,
+            "recorded_paths": recorded_paths,
+            "system_debug": system_debug,
+            "servers": servers,
+        }
         # The engine works without the GIL, and a session is for one thread at a time.
         self.lock = _thread.allocate_lock()
         self.native = _native.open_session(
@@ -49,7 +58,12 @@ class Session:
             fetcher=paths.FETCHER,
             servers=servers or [],
             noise=noise,
+            progress=progress,
         )
+
+    def including(self, place: Path, progress: Progress = None) -> Session:
+        """A new session that also has the symbols in `place`."""
+        return Session([*self.symbols, place], noise=self.noise, progress=progress, **self._options)
 
     def __enter__(self) -> Session:
         return self

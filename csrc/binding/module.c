@@ -1,6 +1,12 @@
 /* gdbext._native. gdbext/_native.pyi documents its functions. */
 #include "binding/binding.h"
 
+#include <dlfcn.h>
+
+#include "archive/library.h"
+#include "base/text.h"
+
+extern PyMethodDef archive_functions[];
 extern PyMethodDef command_functions[];
 extern PyMethodDef elf_functions[];
 extern PyMethodDef fingerprint_functions[];
@@ -40,14 +46,28 @@ static bool add_function(PyObject *module, PyMethodDef *definition)
     return wrapped && PyObject_SetAttrString(module, definition->ml_name, wrapped) == 0;
 }
 
+/* It lies in the package, like this module; see setup.py. */
+static void locate_libarchive(void)
+{
+    static char path[PATH_MAX];
+    Dl_info self;
+    if (!dladdr(path, &self))
+        return;
+    snprintf(path, sizeof path, "%.*slib/libgdbext-archive.so",
+             (int)(base_name(self.dli_fname) - self.dli_fname), self.dli_fname);
+    libarchive_set_path(path);
+}
+
 __attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__native(void)
 {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "gdbext._native"};
     PyMethodDef *tables[] = {
-        command_functions,   elf_functions,  fingerprint_functions, frames_functions,
-        inventory_functions, json_functions, render_functions,      report_functions,
-        session_functions,   slim_functions, settings_functions,    trace_functions,
+        archive_functions, command_functions,   elf_functions,  fingerprint_functions,
+        frames_functions,  inventory_functions, json_functions, render_functions,
+        report_functions,  session_functions,   slim_functions, settings_functions,
+        trace_functions,
     };
+    locate_libarchive();
     AUTO_DECREF PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < COUNT_OF(tables); i++) {
         for (PyMethodDef *function = tables[i]; function->ml_name; function++) {

@@ -54,14 +54,13 @@ static bool copy_servers(PyObject *list, Arena *arena, DownloadOptions *options)
 
 static PyObject *open_session(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
-    static char *names[] = {
-        "symbols", "sysroot", "offline", "system_debug", "use_recorded_paths", "fetcher",
-        "servers", "noise",   NULL};
-    PyObject *symbols, *sysroot, *system_debug, *fetcher, *servers, *noise;
+    static char *names[] = {"symbols", "sysroot", "offline", "system_debug", "use_recorded_paths",
+                            "fetcher", "servers", "noise",   "progress",     NULL};
+    PyObject *symbols, *sysroot, *system_debug, *fetcher, *servers, *noise, *callback;
     int offline, use_recorded_paths;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOpOpUO!O", names, &symbols, &sysroot,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOpOpUO!OO", names, &symbols, &sysroot,
                                      &offline, &system_debug, &use_recorded_paths, &fetcher,
-                                     &PyList_Type, &servers, &noise))
+                                     &PyList_Type, &servers, &noise, &callback))
         return NULL;
     OpenSession *open = allocated(calloc(1, sizeof *open));
     AUTO_DECREF PyObject *capsule = open ? PyCapsule_New(open, CAPSULE, destroy) : NULL;
@@ -85,7 +84,11 @@ static PyObject *open_session(PyObject *module, PyObject *arguments, PyObject *k
         !copy_noise(noise, arena, &open->noise))
         return raise_error(&error);
     session_start(&open->session);
-    return TAKE(capsule);
+    Progress progress = progress_for(callback);
+    PyThreadState *state = PyEval_SaveThread();
+    bool opened = session_open_archives(&open->session, &progress, &error);
+    PyEval_RestoreThread(state);
+    return opened ? TAKE(capsule) : raise_error(&error);
 }
 
 static PyObject *close_session(PyObject *module, PyObject *capsule)

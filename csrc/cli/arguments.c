@@ -62,11 +62,13 @@ static const char *crash_complaint(const char *value)
 
 static const Option SYMBOLS = {
     "symbols", MANY_VALUES, AT(places.symbols), "DIR",
-    "a symbol store, a .build-id tree, any folder of unstripped files, or a perf map; repeatable"};
+    "a symbol store, a .build-id tree, any folder, package or archive of unstripped files, "
+    "or a perf map; repeatable"};
 static const Option EXE = {"exe", MANY_VALUES, AT(places.symbols), "FILE",
                            "the program or a library, for a log that has no build IDs; repeatable"};
-static const Option SYSROOT = {"sysroot", ONE_VALUE, AT(places.sysroot), "DIR",
-                               "a copy of the crashed machine's files"};
+static const Option SYSROOT = {
+    "sysroot", ONE_VALUE, AT(places.sysroot), "DIR",
+    "a copy of the crashed machine's files: a folder, an archive or a container image"};
 static const Option OFFLINE = {"offline", NO_VALUE, AT(places.offline), NULL,
                                "ask no debuginfod server"};
 static const Option CONFIG = {
@@ -88,9 +90,9 @@ static const Option FAIL_ON = {"fail-on",
 #define DUMP_OPERAND                                                                               \
     {                                                                                              \
         "dump", OPTIONAL_VALUE, AT(operands), "DUMP",                                              \
-            "a core (plain, zstd, lz4, xz or gzip), an apport file, a minidump, a crash log or a " \
-            "saved "                                                                               \
-            "JSON report; - for standard input; in gdb, leave it out for the loaded core or "      \
+            "a core, an apport file, a minidump, a crash log or a saved JSON report, also "        \
+            "compressed or as ARCHIVE[/MEMBER]; - for standard input; in gdb, leave it out for "   \
+            "the loaded core or "                                                                  \
             "stopped "                                                                             \
             "process"                                                                              \
     }
@@ -151,7 +153,8 @@ const Syntax HEAP_SYNTAX = {
     "Blocks are counted by size and, for C++ objects with a vtable, by class. It needs no debug\n"
     "information, and shows none of the blocks' content.\n",
     {"dump", OPTIONAL_VALUE, AT(operands), "DUMP",
-     "a whole core (plain, zstd, lz4, xz or gzip) or an apport file; - for standard input; in gdb, "
+     "a whole core or an apport file, also compressed or as ARCHIVE[/MEMBER]; - for standard "
+     "input; in gdb, "
      "leave it out for the loaded core or stopped process"},
     {&(const Option){"address", MANY_VALUES, AT(addresses), "A",
                      "tell only of the block at this hexadecimal address; repeatable",

@@ -43,7 +43,8 @@ static bool prepare(const Command *command, Job *job, Error *error)
         VEC_ADD(&inputs, "-");
     if (!check_output(arguments->output, &inputs, command->work == run_slim, error) ||
         !load_noise(arguments->config, &job->noise, &job->arena, error) ||
-        !session_configure(&job->session, &arguments->places, error) || attempt_failed())
+        !session_configure(&job->session, &arguments->places, error) ||
+        !session_open_archives(&job->session, &job->host.progress, error) || attempt_failed())
         return false;
     job->session.options.downloads.fetcher = job->host.fetcher;
     session_start(&job->session);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 
+#include "archive/library.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/parse.h"
@@ -17,6 +18,7 @@
 /* Where pip puts them, from this file's own directory; see setup.py. */
 #define PYTHON_FRONT ".gdbext-python"
 #define FETCHER "../libexec/gdbext/gdbext-fetch"
+#define LIBARCHIVE "../libexec/gdbext/libgdbext-archive.so"
 
 static volatile sig_atomic_t is_interrupted;
 
@@ -31,8 +33,8 @@ static void say(void *context, const char *line)
 /* pipx links to the executable from elsewhere. */
 static const char *beside_executable(const char *name, char path[PATH_MAX])
 {
-    char own[PATH_MAX] = "";
-    if (!realpath((const char *)getauxval(AT_EXECFN), own))
+    static char own[PATH_MAX];
+    if (!*own && !realpath((const char *)getauxval(AT_EXECFN), own))
         own[0] = '\0';
     snprintf(path, PATH_MAX, "%.*s%s", (int)(base_name(own) - own), own, name);
     return *own ? path : "";
@@ -51,7 +53,7 @@ static bool start_python(char **words, Error *error)
 static bool ask_python(Job *job, const Dump *saved, Report *report, Error *error)
 {
     char **words = job->host.context;
-    if (!saved || !saved->input.is_pipe)
+    if (!saved || !saved->was_piped)
         return start_python(words, error);
     /* The pipe has been read, so Python gets its content as standard input. */
     AUTO_FREE Text content = {0};
@@ -99,6 +101,7 @@ static void set_up_process(void)
 
 static bool run(const Command *command, char **argv, const char *called_as, Job *job, Error *error)
 {
+    static char libarchive[PATH_MAX];
     char fetcher[PATH_MAX];
     set_up_process();
     job->host = (Host){argv,
@@ -109,6 +112,7 @@ static bool run(const Command *command, char **argv, const char *called_as, Job 
                        write_result,
                        say,
                        ask_python};
+    libarchive_set_path(beside_executable(LIBARCHIVE, libarchive));
     AUTO_VEC Strings words = {0};
     for (char **word = argv + 1; *word; word++) {
         if (!VEC_PUSH(&words, words.count ? *word : called_as))

@@ -30,6 +30,8 @@ static bool find_space(const Job *job, AddressSpace *space, Error *error)
 {
     size_t files = 0;
     VEC_EACH (path, &job->session.options.folders) {
+        if (archives_has(&job->session.archives, *path))
+            continue;
         struct stat status;
         AUTO_CLOSE int fd = open_regular(AT_FDCWD, *path, &status);
         char magic[SELFMAG + 1] = "";

@@ -19,10 +19,9 @@ typedef struct {
     int8_t digit[256];
 } Scanner;
 
-bool is_apport(const Input *input)
+bool is_apport(const char *head)
 {
-    const char *head = (const char *)input->head;
-    return input->head_size >= sizeof FIELD && starts_with(skip_bom(head), "ProblemType: ");
+    return starts_with(skip_bom(head), "ProblemType: ");
 }
 
 /* Decodes, in place, what the block holds of the field's value. Returns the decoded size. */
@@ -63,16 +62,20 @@ static bool extract(Input *input, int output, Error *error)
     AUTO_FREE uint8_t *block = allocated(malloc(BLOCK));
     if (!block)
         return fail_memory(error);
+    CLEANUP(close_stream_at) Stream *stream = stream_open(input, error);
+    if (!stream)
+        return false;
     uint64_t written = 0;
     size_t got = BLOCK;
     for (uint64_t offset = 0; got == BLOCK && !scanner.finished; offset += got) {
-        if (!progress_tick(input->progress, "Reading the dump", offset, input->size))
+        if (!progress_tick(input->progress, "Reading the dump", offset,
+                           stream_is_compressed(stream) ? 0 : input->size))
             return fail_cancelled(error);
         if (offset > OTHER_FIELDS_MAX + 2 * written) /* base64 takes under two bytes for one */
             return FAIL(error, ERROR_DAMAGED,
                         "is an apport report with over 1 GiB besides its core, the limit; take "
                         "the core out with apport-unpack");
-        if (!input_read(input, offset, block, BLOCK, &got, error))
+        if (!stream_read(stream, block, BLOCK, &got, error))
             return false;
         size_t decoded = scan(&scanner, block, got);
         if (!write_at(output, written, block, decoded))

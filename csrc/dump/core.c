@@ -3,6 +3,7 @@
 #include "arch/processors.h"
 #include "base/text.h"
 #include "dump/core_notes.h"
+#include "dump/foreign.h"
 #include "dump/modules.h"
 #include "dump/slim_note.h"
 
@@ -38,11 +39,13 @@ static bool read_header(Dump *dump, Elf64_Ehdr *header, Error *error)
     uint8_t bytes[sizeof *header];
     size_t size = pages_read(dump->pages, 0, bytes, sizeof bytes);
     bool is_elf = size >= SELFMAG && memcmp(bytes, ELFMAG, SELFMAG) == 0;
+    if (foreign_system_of_header(bytes, size))
+        return fail_foreign(foreign_system_of_header(bytes, size), error);
     if (size < sizeof bytes && (is_elf || pages_fault(dump->pages)))
         return fail_cut(dump, "before its first header", error);
     if (!is_elf)
         return FAIL(error, ERROR_NOT_A_DUMP,
-                    "is not a core dump; name an ELF core (plain, zstd, lz4, xz or gzip) or "
+                    "is not a core dump; name an ELF core (plain or compressed) or "
                     "another kind of dump that --help lists");
     bool parsed = elf_parse_header(bytes, size, header);
     if (parsed && header->e_type != ET_CORE)

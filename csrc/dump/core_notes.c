@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "dump/core_registers.h"
+#include "dump/foreign.h"
 #include "dump/slim_note.h"
 #include "layout/slim_core.h"
 
@@ -121,8 +122,11 @@ bool core_parse_notes(Dump *dump, Reader notes, size_t *used, Error *error)
         dump->by_debugger |= same_text(note.owner, "GDB");
         if (same_text(note.owner, SLIM_NOTE_OWNER))
             parse_own_note(dump, note.type, note.content);
-        if (!in_word_list("CORE LINUX", note.owner))
+        if (!in_word_list("CORE LINUX", note.owner)) {
+            if (foreign_system_of_note(&note))
+                return fail_foreign(foreign_system_of_note(&note), error);
             continue;
+        }
         if ((note.type == NT_PRSTATUS && !parse_status(dump, note.content, error)) ||
             (note.type == NT_FILE && !parse_files(dump, note.content, error)))
             return false;

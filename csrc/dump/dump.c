@@ -9,7 +9,7 @@ Dump *dump_create(Error *error)
 {
     Dump *dump = allocated(calloc(1, sizeof *dump));
     if (dump)
-        dump->input.fd = dump->input.spool = -1;
+        dump->input.fd = dump->input.spool = dump->archive_fd = -1;
     else
         fail_memory(error);
     return dump;
@@ -24,6 +24,7 @@ void dump_close(Dump *dump)
     VEC_FREE(&dump->crashes);
     pages_close(dump->pages);
     input_close(&dump->input);
+    close_descriptor_at(&dump->archive_fd);
     VEC_FREE(&dump->threads);
     VEC_FREE(&dump->segments);
     VEC_FREE(&dump->mappings);

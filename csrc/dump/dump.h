@@ -97,6 +97,10 @@ typedef struct {
     Shortfall inherited;           /* from the dump that it was slimmed from */
     ReadLog *copied;               /* what was read; NULL unless it is being slimmed */
     size_t recent_segment;         /* the index that the last read used */
+    const char *member;            /* its name in its archive, unless the path gave that; or NULL */
+    const char *archive_name;      /* set if that archive may have symbols too */
+    int archive_fd;
+    bool was_piped; /* so its path cannot be opened again */
     Input input;
     Pages *pages;
 } Dump;

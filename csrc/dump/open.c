@@ -1,5 +1,6 @@
 #include "dump/open.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -8,25 +9,173 @@
 #include "dump/apport.h"
 #include "dump/core.h"
 #include "dump/crash_log.h"
+#include "dump/members.h"
 #include "dump/minidump.h"
 #include "io/codec.h"
 #include "io/files.h"
+#include "io/paths.h"
 #include "layout/trace_file.h"
 
-enum { SAVED_REPORT_MAX = 1 << 30 };
+enum { SAVED_REPORT_MAX = 1 << 30, NAMES_SHOWN = 200 };
+
+static bool start_pages(Dump *dump, char head[ARCHIVE_HEAD + 1], size_t *size, Error *error)
+{
+    if (!(dump->pages = pages_over_input(&dump->input, error)))
+        return false;
+    *size = pages_read(dump->pages, 0, head, ARCHIVE_HEAD);
+    head[*size] = '\0';
+    return true;
+}
+
+static bool replace_input(Dump *dump, int fd, Error *error)
+{
+    Progress *progress = dump->input.progress;
+    input_close(&dump->input);
+    return fd >= 0 && input_adopt(&dump->input, fd, progress, error);
+}
+
+/* Takes the core out of an apport file. An archive is left without pages. */
+static bool open_pages(Dump *dump, Error *error)
+{
+    char head[ARCHIVE_HEAD + 1];
+    size_t size;
+    if (!start_pages(dump, head, &size, error))
+        return false;
+    bool is_archive = may_hold_dumps((const uint8_t *)head, size);
+    if (is_archive || is_apport(head))
+        pages_close(TAKE(dump->pages));
+    return dump->pages || is_archive ||
+           (replace_input(dump, apport_extract_core(&dump->input, error), error) &&
+            start_pages(dump, head, &size, error));
+}
+
+/* Which members of an archive count as its dumps: only those of the highest rank. */
+typedef enum { NO_CRASH, RESULT_OR_DAMAGED, CRASH_LOG, MEMORY_DUMP } Rank;
+
+typedef struct {
+    int fd; /* of the first of its rank */
+    Rank rank;
+    size_t count, listed;
+    char first[PATH_MAX], names[NAMES_SHOWN];
+} Choice;
+
+static void close_choice(Choice *choice)
+{
+    close_descriptor_at(&choice->fd);
+}
+
+static Rank rank_of(const Candidate *candidate, Progress *progress)
+{
+    if (candidate->is_dump)
+        return MEMORY_DUMP;
+    Error error = {0};
+    CLEANUP(close_dump_at) Dump *dump = dump_create(&error);
+    if (dump &&
+        input_adopt(&dump->input, fcntl(candidate->fd, F_DUPFD_CLOEXEC, 0), progress, &error) &&
+        (dump->pages = pages_over_input(&dump->input, &error)) && dump_recognise(dump, &error))
+        return dump->log ? CRASH_LOG : RESULT_OR_DAMAGED;
+    return error.code == ERROR_NOT_A_DUMP ? NO_CRASH : RESULT_OR_DAMAGED;
+}
+
+static void weigh(Choice *choice, Candidate *candidate, Rank rank)
+{
+    AUTO_CLOSE int fd = candidate->fd;
+    if (rank > choice->rank) {
+        close_descriptor_at(&choice->fd);
+        *choice = (Choice){take_descriptor(&fd), rank};
+        snprintf(choice->first, sizeof choice->first, "%s", candidate->name);
+    }
+    if (rank == NO_CRASH || rank < choice->rank)
+        return;
+    size_t used = strlen(choice->names);
+    if (choice->count++ == choice->listed &&
+        (!used || used + 2 + strlen(candidate->name) < NAMES_SHOWN)) {
+        snprintf(choice->names + used, NAMES_SHOWN - used, "%s%s", used ? ", " : "",
+                 candidate->name);
+        choice->listed++;
+    }
+}
+
+static bool check_choice(const Choice *choice, const char *member, Error *error)
+{
+    if (!choice->count && member)
+        return FAIL(error, ERROR_SETTING,
+                    "is not in that archive; name the archive alone to see its dumps");
+    if (!choice->count)
+        return FAIL(error, ERROR_NOT_A_DUMP,
+                    "is an archive without a dump or a crash log; if it has symbols, name it with "
+                    "--symbols or --sysroot");
+    char rest[32] = "";
+    if (choice->listed < choice->count)
+        snprintf(rest, sizeof rest, " and %zu more", choice->count - choice->listed);
+    return choice->count == 1 ||
+           FAIL(error, ERROR_SETTING,
+                "holds %zu %s: %s%s; name one as ARCHIVE/MEMBER, or read all with `gdbext triage`",
+                choice->count, choice->rank == MEMORY_DUMP ? "dumps" : "files with crashes",
+                choice->names, rest);
+}
+
+static bool keep_archive(Dump *dump, const char *name, Error *error)
+{
+    Input *input = &dump->input;
+    if (input->spool_error.code) {
+        *error = input->spool_error;
+        return false;
+    }
+    if (input->is_pipe && ftruncate(input->spool, (off_t)input->size) != 0)
+        return fail_scratch_write(error);
+    dump->archive_fd = take_descriptor(input->is_pipe ? &input->spool : &input->fd);
+    dump->archive_name = input->is_pipe ? "the archive" : absolute_path(name, &dump->arena) ?: "the archive";
+    return true;
+}
+
+/* Goes on with one member: the one that is named, or else the only dump. The archive is read to its
+ * end either way, for its checksum and its symbols. */
+static bool enter_archive(Dump *dump, const char *name, const char *member, Error *error)
+{
+    CLEANUP(close_members_at) Members *members = members_open(&dump->input, error);
+    CLEANUP(close_choice) Choice choice = {.fd = -1};
+    Candidate candidate;
+    do {
+        if (!members || !members_next(members, (MemberChoice){member, choice.rank == MEMORY_DUMP},
+                                      &candidate, error))
+            return false;
+        if (candidate.name)
+            weigh(&choice, &candidate,
+                  member && same_text(member, candidate.name)
+                      ? MEMORY_DUMP
+                      : rank_of(&candidate, dump->input.progress));
+    } while (candidate.name);
+    if (!check_choice(&choice, member, error) ||
+        (members_have_symbols(members) && !keep_archive(dump, name, error)))
+        return false;
+    dump->member = member ? NULL : arena_strdup(&dump->arena, choice.first);
+    if (replace_input(dump, take_descriptor(&choice.fd), error) && open_pages(dump, error))
+        return dump->pages || fail_memory(error);
+    return dump->member && fail_about_member(dump->member, error);
+}
 
 static bool open_content(Dump *dump, const char *path, Progress *progress, Error *error)
 {
-    if (!input_open(&dump->input, path, progress, error))
-        return false;
-    if (is_apport(&dump->input)) {
-        int packed = apport_extract_core(&dump->input, error);
-        input_close(&dump->input);
-        if (packed < 0 || !input_adopt(&dump->input, packed, progress, error))
+    const char *member = NULL;
+    if (!input_open(&dump->input, path, progress, error)) {
+        size_t length = dump->input.fd < 0 ? archive_part_of(path) : 0;
+        AUTO_FREE Text inside = {0};
+        append_normal_path(&inside, path + length);
+        if (!length || !inside.size || !(member = arena_strdup(&dump->arena, inside.bytes + 1)) ||
+            !(path = arena_strndup(&dump->arena, path, length)) ||
+            !input_open(&dump->input, path, progress, &(Error){0}))
             return false;
     }
-    dump->pages = pages_over_input(&dump->input, error);
-    return dump->pages != NULL;
+    dump->was_piped = dump->input.is_pipe;
+    AUTO_FREE char *resolved = dump->was_piped ? NULL : resolve_path(path);
+    if (resolved)
+        dump->folder = arena_strndup(&dump->arena, resolved, base_name(resolved) - resolved - 1);
+    Error failure = {0};
+    bool opened = open_pages(dump, member ? &failure : error);
+    if (member && (!opened || dump->pages)) /* `error` still says "Not a directory" */
+        return false;
+    return opened && (dump->pages || enter_archive(dump, path, member, error));
 }
 
 /* Python parses these, and tells a result from other JSON. */
@@ -60,22 +209,10 @@ static bool read_text(Dump *dump, const char *head, Error *error)
     return holds_result && *skip_bom(head) == '{' && take_as_report(dump, error);
 }
 
-/* In either byte order, and whatever else is wrong with its header. */
-static bool is_core_type(const char *head)
-{
-    const char *type = head + EI_NIDENT;
-    return (type[0] == ET_CORE && !type[1]) || (!type[0] && type[1] == ET_CORE);
-}
-
 Dump *dump_open_bytes(const char *path, Progress *progress, Error *error)
 {
     CLEANUP(close_dump_at) Dump *dump = dump_create(error);
-    if (!dump || !open_content(dump, path, progress, error))
-        return NULL;
-    AUTO_FREE char *resolved = dump->input.is_pipe ? NULL : resolve_path(path);
-    if (resolved)
-        dump->folder = arena_strndup(&dump->arena, resolved, base_name(resolved) - resolved - 1);
-    return TAKE(dump);
+    return dump && open_content(dump, path, progress, error) ? TAKE(dump) : NULL;
 }
 
 bool dump_is_trace(Dump *dump)
@@ -91,7 +228,7 @@ bool dump_size_is_within(Dump *dump, uint64_t limit)
     return pages_size(dump->pages) <= limit;
 }
 
-bool dump_recognise(Dump *dump, Error *error)
+static bool recognise(Dump *dump, Error *error)
 {
     if (dump_is_trace(dump))
         return FAIL(error, ERROR_NOT_A_DUMP, "is a trace, not a dump; read it with `gdbext calls`");
@@ -105,9 +242,14 @@ bool dump_recognise(Dump *dump, Error *error)
         return true;
     if (!starts_with(head, ELFMAG))
         return read_text(dump, head, error);
-    if (error->code == ERROR_NOT_A_DUMP && is_core_type(head))
+    if (error->code == ERROR_NOT_A_DUMP && is_elf_core((const uint8_t *)head, size))
         error->code = ERROR_DAMAGED;
     return false;
+}
+
+bool dump_recognise(Dump *dump, Error *error)
+{
+    return recognise(dump, error) || (dump->member && fail_about_member(dump->member, error));
 }
 
 Dump *dump_open(const char *path, Progress *progress, Error *error)

@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "dump/dump.h"
 
-/* Recognises the format by content. `-` is standard input. */
+/* Recognises the format by content. `-` is standard input. An archive stands for the only dump
+ * in it, and ARCHIVE/MEMBER for that member. */
 Dump *dump_open(const char *path, Progress *progress, Error *error);
 /* Puts a dump's path in front of the message that opening or reading it gave. Returns false. */
 bool fail_about_dump(const char *path, Error *error);

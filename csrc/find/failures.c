@@ -16,13 +16,13 @@ static void note_failure(Binary *binary, Failure failure)
 
 /* Whether an invalid ELF file is a damaged copy of the wanted build, judging by its path or its
  * first bytes. A `#!` script that replaced the program is not, nor is part of another build. */
-static bool was_meant_for(const BuildId *wanted, const char *path, bool is_named)
+static bool was_meant_for(const BuildId *wanted, const char *path, const char *real, bool is_named)
 {
     char hex[BUILD_ID_HEX_SIZE], start[2];
     if (wanted->size >= 2 && strstr(path, build_id_hex(wanted, hex) + 2))
         return true;
     struct stat status;
-    AUTO_CLOSE int fd = open_regular(AT_FDCWD, path, &status);
+    AUTO_CLOSE int fd = open_regular(AT_FDCWD, real, &status);
     BuildId id;
     if (fd < 0)
         return false;
@@ -34,12 +34,18 @@ static bool was_meant_for(const BuildId *wanted, const char *path, bool is_named
 static ElfFile *open_for(Binary *binary, const BuildId *id, const char *path, bool is_named,
                          const char **why)
 {
+    const char *real = archives_locate(&binary->session->archives, path);
+    *why = "missing";
+    if (!real)
+        return NULL;
     Attempt attempt;
     attempt_begin(&attempt);
-    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
+    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(real);
     int code = errno;
     Error error;
     bool was_read = attempt_end(&attempt, &error);
+    if (file && real != path)
+        file->origin = arena_strdup(&binary->arena, path);
     if (file && was_read)
         return TAKE(file);
     *why = "unreadable";
@@ -53,7 +59,7 @@ static ElfFile *open_for(Binary *binary, const BuildId *id, const char *path, bo
         *why = code == ENOENT ? "missing" : "not a whole ELF file";
     /* In the download cache, such a file marks a miss or will be downloaded again. */
     if (was_read && code == ENOEXEC && !is_download(&binary->session->options.downloads, path) &&
-        was_meant_for(id, path, is_named))
+        was_meant_for(id, path, real, is_named))
         note_failure(binary, (Failure){path, *why});
     return NULL;
 }

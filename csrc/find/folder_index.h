@@ -1,9 +1,11 @@
-/* The ELF files in folders of no particular layout, listed once, when first needed. */
+/* The ELF files in archives and in folders of no particular layout, listed once, when first needed.
+ */
 #pragma once
 
 #include "base/arena.h"
 #include "base/progress.h"
 #include "base/vec.h"
+#include "find/archives.h"
 #include "io/elf_headers.h"
 
 typedef struct {
@@ -23,7 +25,7 @@ uint64_t index_key_of_id(const BuildId *id); /* files without one share the key 
 uint64_t index_key_of_wreck(const char *name);
 uint64_t index_key_of_name(const char *name);
 
+void folder_index_build(FolderIndex *index, const Strings *folders, const Archives *archives);
 /* The files that may have this key: `*count` entries from the result on. */
-const IndexEntry *folder_index_find(FolderIndex *index, const Strings *folders, uint64_t key,
-                                    size_t *count);
+const IndexEntry *folder_index_find(const FolderIndex *index, uint64_t key, size_t *count);
 void folder_index_free(FolderIndex *index);

@@ -149,8 +149,7 @@ bool offer_paths_by_id(Session *session, const BuildId *id, PathTaker *take, voi
 bool offer_indexed_paths(Session *session, uint64_t key, PathTaker *take, void *context)
 {
     size_t count;
-    const IndexEntry *entries =
-        folder_index_find(&session->index, &session->options.folders, key, &count);
+    const IndexEntry *entries = session_find_indexed(session, key, &count);
     for (size_t i = 0; i < count; i++) {
         if (take(context, entries[i].path))
             return true;

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "archive/unpacked.h"
+
 void session_start(Session *session)
 {
     const char *helper = session->options.downloads.fetcher;
@@ -10,6 +12,49 @@ void session_start(Session *session)
                                                      (int)(base_name(helper) - helper), helper);
     if (!session->downloads)
         session->downloads = downloads_create(&session->options.downloads);
+}
+
+bool session_open_archives(Session *session, Progress *progress, Error *error)
+{
+    const SymbolOptions *options = &session->options;
+    VEC_EACH (place, &options->folders) {
+        if (!archives_add(&session->archives, *place, options->archive_cache, progress, error))
+            return false;
+    }
+    const char *root = options->sysroot;
+    if (!root || !*root)
+        return true;
+    struct stat status;
+    return archives_add(&session->archives, root, options->archive_cache, progress, error) &&
+           (archives_has(&session->archives, root) || stat(root, &status) != 0 ||
+            S_ISDIR(status.st_mode) ||
+            FAIL(error, ERROR_SETTING,
+                 "%.200s is no folder, archive, package or image that can be read; correct "
+                 "--sysroot",
+                 root));
+}
+
+bool session_begin_dump(Session *session, const Dump *dump, Progress *progress, Error *error)
+{
+    session_trim(session);
+    /* The collector trusts a sender with dumps, but not with symbols. */
+    bool has_own = dump->archive_name && session->options.use_recorded_paths;
+    Unpacked *own = NULL;
+    if (has_own && !unpacked_open(dump->archive_name, dump->archive_fd,
+                                  session->options.archive_cache, progress, &own, error))
+        return false;
+    if (archives_set_own(&session->archives, own)) {
+        session_forget(session);
+        folder_index_free(&session->index);
+    }
+    return true;
+}
+
+const IndexEntry *session_find_indexed(Session *session, uint64_t key, size_t *count)
+{
+    if (!session->index.built)
+        folder_index_build(&session->index, &session->options.folders, &session->archives);
+    return folder_index_find(&session->index, key, count);
 }
 
 void session_forget(Session *session)
@@ -70,6 +115,7 @@ void session_end(Session *session)
     session_forget(session);
     downloads_destroy(session->downloads);
     folder_index_free(&session->index);
+    archives_free(&session->archives);
     VEC_FREE(&session->options.folders);
     VEC_FREE(&session->options.downloads.servers);
     arena_free(&session->arena);

@@ -1,5 +1,6 @@
 #include "io/codec.h"
 
+#include <bzlib.h>
 #include <lz4frame.h>
 #include <lzma.h>
 #include <string.h>
@@ -11,20 +12,14 @@
 
 #include "base/cleanup.h"
 #include "base/huge_pages.h"
+#include "base/reader.h"
 #include "base/vec.h"
+#include "io/lz4_legacy.h"
 #include "io/zstd_checksum.h"
 
 enum { WINDOW_LOG_MAX = 31, SAVED_STATE_MAX = 16 << 20 };
 
 const char CODEC_LACKS_MEMORY[] = "out of memory";
-
-static void advance(Flow *flow, size_t read, size_t written)
-{
-    flow->in += read;
-    flow->in_size -= read;
-    flow->out += written;
-    flow->out_size -= written;
-}
 
 /* zstd cannot seek within a frame. But all of a decoder's state is in the blocks that it allocates,
  * so copying those back, to the same addresses, restores an earlier position. */
@@ -91,7 +86,7 @@ static const char *zstd_step(void *decoder, Flow *flow)
     size_t result = ZSTD_decompressStream(zstd->stream, &out, &in);
     if (zstd_checksum_add(zstd->checksum, flow->in, in.pos, flow->out, out.pos))
         flow->zeros += out.pos;
-    advance(flow, in.pos, out.pos);
+    flow_advance(flow, in.pos, out.pos);
     flow->at_frame_end = result == 0 && zstd_checksum_finish(zstd->checksum);
     if (result == 0 && !flow->at_frame_end)
         return ZSTD_getErrorString(ZSTD_error_checksum_wrong);
@@ -151,7 +146,7 @@ static const char *lz4_step(void *decoder, Flow *flow)
     if (LZ4F_isError(result))
         return strstr(LZ4F_getErrorName(result), "allocation") ? CODEC_LACKS_MEMORY
                                                                : LZ4F_getErrorName(result);
-    advance(flow, read, written);
+    flow_advance(flow, read, written);
     flow->at_frame_end = result == 0;
     return NULL;
 }
@@ -186,7 +181,7 @@ static const char *xz_step(void *decoder, Flow *flow)
     stream->next_out = flow->out;
     stream->avail_out = flow->out_size;
     lzma_ret result = lzma_code(stream, LZMA_RUN);
-    advance(flow, flow->in_size - stream->avail_in, flow->out_size - stream->avail_out);
+    flow_advance(flow, flow->in_size - stream->avail_in, flow->out_size - stream->avail_out);
     flow->at_frame_end = result == LZMA_STREAM_END;
     if (result == LZMA_MEM_ERROR)
         return CODEC_LACKS_MEMORY;
@@ -211,7 +206,7 @@ static const char *gzip_step(void *decoder, Flow *flow)
     stream->next_out = flow->out;
     stream->avail_out = (uInt)flow->out_size;
     int result = inflate(stream, Z_NO_FLUSH);
-    advance(flow, flow->in_size - stream->avail_in, flow->out_size - stream->avail_out);
+    flow_advance(flow, flow->in_size - stream->avail_in, flow->out_size - stream->avail_out);
     flow->at_frame_end = result == Z_STREAM_END;
     if (flow->at_frame_end)
         result = inflateReset(stream);
@@ -228,26 +223,72 @@ static void gzip_destroy(void *decoder)
     free(decoder);
 }
 
+static void bzip2_destroy(void *decoder)
+{
+    BZ2_bzDecompressEnd(decoder);
+    free(decoder);
+}
+
+static void *bzip2_create(void)
+{
+    AUTO_FREE bz_stream *stream = allocated(calloc(1, sizeof *stream));
+    return allocated(stream && BZ2_bzDecompressInit(stream, 0, 0) == BZ_OK ? TAKE(stream) : NULL);
+}
+
+static const char *bzip2_step(void *decoder, Flow *flow)
+{
+    bz_stream *stream = decoder;
+    stream->next_in = (char *)flow->in;
+    stream->avail_in = (unsigned)flow->in_size;
+    stream->next_out = (char *)flow->out;
+    stream->avail_out = (unsigned)flow->out_size;
+    int result = BZ2_bzDecompress(stream);
+    flow_advance(flow, flow->in_size - stream->avail_in, flow->out_size - stream->avail_out);
+    flow->at_frame_end = result == BZ_STREAM_END;
+    if (flow->at_frame_end) { /* pbzip2 writes many streams in a row */
+        BZ2_bzDecompressEnd(stream);
+        result = BZ2_bzDecompressInit(stream, 0, 0);
+    }
+    return result == BZ_OK ? NULL : result == BZ_MEM_ERROR ? CODEC_LACKS_MEMORY : "corrupt data";
+}
+
+/* How many of these bytes are leading skippable frames, which zstd and lz4 both have. */
+static size_t skippable_frames(const uint8_t *head, size_t size)
+{
+    Reader frames = reader_over(head, size);
+    size_t end = 0;
+    while ((read_uint(&frames, 4) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START)
+        end = read_bytes(&frames, read_uint(&frames, 4)) ? frames.position : size;
+    return end;
+}
+
 const Codec *codec_for(const uint8_t *head, size_t size)
 {
     static const Codec zstd = {"zstd",    zstd_create,  zstd_step,   zstd_destroy,
                                zstd_save, zstd_restore, zstd_restart};
     static const Codec lz4 = {"lz4", lz4_create, lz4_step, lz4_destroy};
-    static const Codec xz = {"xz", xz_create, xz_step, xz_destroy};
+    static const Codec lz4_legacy = {"lz4", lz4_legacy_create, lz4_legacy_step, free};
+    static const Codec xz = {"xz", xz_create, xz_step, xz_destroy, .may_be_padded = true};
     static const Codec gzip = {"gzip", gzip_create, gzip_step, gzip_destroy};
+    static const Codec bzip2 = {"bzip2", bzip2_create, bzip2_step, bzip2_destroy};
     static const struct {
         const char *magic;
         const Codec *codec;
     } known[] = {
-        {"\x28\xb5\x2f\xfd", &zstd}, {"\x50\x2a\x4d\x18", &zstd}, /* pzstd starts with a skippable
-                                                                     frame */
-        {"\x04\x22\x4d\x18", &lz4},  {"\xfd\x37\x7a\x58\x5a", &xz}, {"\x1f\x8b", &gzip},
+        {"\x28\xb5\x2f\xfd", &zstd},
+        {"\x04\x22\x4d\x18", &lz4},
+        {LZ4_LEGACY_MAGIC, &lz4_legacy},
+        {"\xfd\x37\x7a\x58\x5a", &xz},
+        {"BZh", &bzip2},
+        {"\x1f\x8b", &gzip},
         {"\x78\x9c", &gzip}, /* zlib, in old apport files */
     };
+    size_t skipped = skippable_frames(head, size);
+    const Codec *codec = NULL;
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         size_t length = strlen(known[i].magic);
-        if (size >= length && memcmp(head, known[i].magic, length) == 0)
-            return known[i].codec;
+        if (size - skipped >= length && memcmp(head + skipped, known[i].magic, length) == 0)
+            codec = known[i].codec;
     }
-    return NULL;
+    return skipped && codec != &lz4 ? &zstd : codec;
 }

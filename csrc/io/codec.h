@@ -1,19 +1,7 @@
 /* The compression formats, behind one streaming interface. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-/* A step moves `in` and `out` past the bytes that it has read and written. */
-typedef struct {
-    const uint8_t *in;
-    size_t in_size;
-    uint8_t *out;
-    size_t out_size;
-    bool at_frame_end; /* the input may stop here */
-    size_t zeros;      /* a step may add the bytes that it wrote, if it knows that all are zero */
-} Flow;
+#include "io/flow.h"
 
 /* What a step returns when memory runs out, as opposed to the data being damaged. */
 extern const char CODEC_LACKS_MEMORY[];
@@ -28,6 +16,7 @@ typedef struct {
     void *(*save)(void *decoder);
     bool (*restore)(void *decoder, const void *saved);
     void (*restart)(void *decoder);
+    bool may_be_padded; /* with zeros after a frame */
 } Codec;
 
 /* NULL if the bytes are not the start of a compressed stream. */

@@ -40,6 +40,14 @@ bool elf_parse_header(const void *bytes, size_t size, Elf64_Ehdr *header)
     return !reader.failed && (!header->e_phnum || header->e_phentsize == segment_size);
 }
 
+bool is_elf_core(const uint8_t *bytes, size_t size)
+{
+    if (size < EI_NIDENT + 2 || memcmp(bytes, ELFMAG, SELFMAG) != 0)
+        return false;
+    const uint8_t *type = bytes + EI_NIDENT;
+    return (type[0] == ET_CORE && !type[1]) || (!type[0] && type[1] == ET_CORE);
+}
+
 bool elf_parse_segment(const Elf64_Ehdr *header, Reader *table, Elf64_Phdr *segment)
 {
     size_t word = word_size(header);

@@ -22,6 +22,8 @@ typedef struct {
 
 /* Both classes are widened to the 64-bit structures, in this machine's byte order. */
 bool elf_parse_header(const void *bytes, size_t size, Elf64_Ehdr *header);
+/* In either byte order, and whatever else is wrong with its header. */
+bool is_elf_core(const uint8_t *bytes, size_t size);
 bool elf_parse_segment(const Elf64_Ehdr *header, Reader *table, Elf64_Phdr *segment);
 bool elf_next_note(Reader *notes, uint64_t alignment, ElfNote *note);
 

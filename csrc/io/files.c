@@ -91,7 +91,7 @@ bool stamp_equal(FileStamp a, FileStamp b)
     return memcmp(&a, &b, sizeof a) == 0;
 }
 
-static const char *scratch_folder(void)
+const char *scratch_folder(void)
 {
     /* /tmp is often in memory, and an unpacked core can be large. */
     const char *folder = getenv("TMPDIR");

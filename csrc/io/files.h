@@ -32,7 +32,8 @@ FileStamp stamp_of(const struct stat *status);
 FileStamp stamp_at(const char *path); /* zeroed if there is no file */
 bool stamp_equal(FileStamp a, FileStamp b);
 
-/* A private file with no name, under TMPDIR or /var/tmp. */
+const char *scratch_folder(void); /* TMPDIR or /var/tmp */
+/* A private file with no name, in that folder. */
 int open_scratch(Error *error);
 bool fail_scratch_write(Error *error);
 

@@ -18,6 +18,8 @@ static bool fail_read(Error *error)
 
 static bool receive(Input *input, uint8_t *buffer, size_t size, size_t *got, Error *error)
 {
+    if (input->source)
+        return input->source(input->context, buffer, size, got, error);
     for (*got = 0; *got < size;) {
         if (!progress_tick(input->progress, "Reading", 0, 0))
             return fail_cancelled(error);
@@ -80,6 +82,16 @@ bool input_open(Input *input, const char *path, Progress *progress, Error *error
     if (fd < 0)
         note_open_failure(path);
     return input_adopt(input, fd, progress, error);
+}
+
+bool input_from_source(Input *input, InputSource *source, void *context, Progress *progress,
+                       Error *error)
+{
+    *input = (Input){
+        -1, source, context, .is_pipe = true, .last_pass = true, .spool = -1, .progress = progress};
+    bool received = receive(input, input->head, INPUT_HEAD, &input->head_size, error);
+    input->size = input->head_size;
+    return received;
 }
 
 void input_close(Input *input)

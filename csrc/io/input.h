@@ -10,8 +10,13 @@
 
 enum { INPUT_HEAD = 4096 };
 
+/* Gives the next bytes of something that is no file. `*got` is short only at the end. */
+typedef bool InputSource(void *context, uint8_t *buffer, size_t size, size_t *got, Error *error);
+
 typedef struct {
     int fd;
+    InputSource *source; /* in place of `fd`, or NULL */
+    void *context;
     bool is_pipe;
     struct timespec modified;
     uint64_t size; /* of a pipe: what has arrived so far */
@@ -26,6 +31,9 @@ typedef struct {
 /* `-` is standard input. Call input_close after either, whatever they return. */
 MUST_USE bool input_open(Input *input, const char *path, Progress *progress, Error *error);
 MUST_USE bool input_adopt(Input *input, int fd, Progress *progress, Error *error);
+/* Like a pipe, but only its head can be read twice. It may be empty, and needs no closing. */
+MUST_USE bool input_from_source(Input *input, InputSource *source, void *context,
+                                Progress *progress, Error *error);
 void input_close(Input *input);
 
 /* `*got` is short only at the end. A pipe cannot be read beyond `size`. */

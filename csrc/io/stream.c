@@ -18,7 +18,7 @@ struct Stream {
     void *decoder;
     VEC(Mark) marks;
     uint64_t position, input_offset;
-    bool at_frame_end, read_zeros;
+    bool at_frame_end, read_zeros, may_be_padded;
     const uint8_t *unread;
     size_t unread_size;
     uint8_t buffer[INPUT_BUFFER];
@@ -36,6 +36,7 @@ Stream *stream_open(Input *input, Error *error)
     }
     stream->input = input;
     stream->codec = codec;
+    stream->may_be_padded = codec && codec->may_be_padded;
     return TAKE(stream);
 }
 
@@ -60,6 +61,11 @@ bool stream_is_compressed(const Stream *stream)
     return stream->codec != NULL;
 }
 
+void stream_allow_padding(Stream *stream)
+{
+    stream->may_be_padded = true;
+}
+
 uint64_t stream_position(const Stream *stream)
 {
     return stream->position;
@@ -76,6 +82,13 @@ static bool decode(Stream *stream, Flow *flow, Error *error)
             stream->input_offset += flow->in_size;
             if (!flow->in_size && flow->at_frame_end)
                 return true;
+        }
+        if (flow->at_frame_end && stream->may_be_padded && !*flow->in) {
+            while (flow->in_size && !*flow->in)
+                flow_advance(flow, 1, 0);
+            if (!progress_tick(stream->input->progress, "Reading", 0, 0))
+                return fail_cancelled(error);
+            continue;
         }
         Flow before = *flow;
         const char *fault = stream->codec->step(stream->decoder, flow);

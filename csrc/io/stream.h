@@ -8,6 +8,8 @@ typedef struct Stream Stream;
 Stream *stream_open(Input *input, Error *error);
 void stream_close(Stream *stream);
 bool stream_is_compressed(const Stream *stream);
+/* Accepts zeros after the compressed data in any format, as bsdtar writes them. */
+void stream_allow_padding(Stream *stream);
 uint64_t stream_position(const Stream *stream);
 
 /* `*got` is short only at the end or on a failure; the bytes that it counts are good either way. */

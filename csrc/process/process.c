@@ -19,12 +19,13 @@ static void open_stand_ins(Process *process)
 
 bool process_open(Process *process, Dump *dump, Session *session, Progress *progress, Error *error)
 {
-    session_trim(session);
     *process = (Process){dump, session, progress,
                          allocated(calloc(dump->modules.count + 1, sizeof(Binary *)))};
     process->stand_ins = allocated(calloc(dump->modules.count + 1, sizeof(Binary *)));
     if (!process->binaries || !process->stand_ins)
         return fail_memory(error);
+    if (!session_begin_dump(session, dump, progress, error))
+        return false;
     for (size_t i = 0; i < dump->modules.count; i++) {
         if (!progress_tick(progress, "Looking for symbols", i, dump->modules.count))
             return fail_cancelled(error);

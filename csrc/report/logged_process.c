@@ -223,8 +223,9 @@ static bool add_thread(Analysis *analysis)
 
 bool open_logged(Analysis *analysis, Dump *dump, Session *session, Progress *progress, Error *error)
 {
-    session_trim(session);
     analysis->process = (Process){dump, session, progress};
+    if (!session_begin_dump(session, dump, progress, error))
+        return false;
     CLEANUP(placer_free) Placer placer = {session, progress, dump->folder, warn, &analysis->report};
     AUTO_FREE Place *places = place_trace(&placer, dump->log);
     if (dump->log->format == LOG_BACKTRACE || dump->log->format == LOG_MARKUP)

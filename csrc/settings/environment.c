@@ -56,6 +56,11 @@ bool find_caches(Arena *arena, const char **own, const char **downloads, Error *
     return (*own && *downloads) || fail_memory(error);
 }
 
+const char *archive_cache_in(const char *own, Arena *arena)
+{
+    return absolute_path(arena_printf(arena, "%s/archives", own) ?: own, arena);
+}
+
 bool find_token(const char *url, Arena *arena, const char **token, Error *error)
 {
     char *words = arena_strdup(arena, getenv("GDBEXT_READ_TOKENS") ?: "");
@@ -133,5 +138,6 @@ bool session_configure(Session *session, const SymbolPlaces *places, Error *erro
     if (!find_caches(arena, &cache, &options->downloads.cache, error))
         return false;
     options->address_cache = arena_printf(arena, "%s/addresses", cache);
+    options->archive_cache = archive_cache_in(cache, arena);
     return places->offline || find_servers(arena, &options->downloads, error);
 }

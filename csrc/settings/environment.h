@@ -9,6 +9,8 @@ const char *setting(const char *variable);
 /* The directory of gdbext's own caches, and the debuginfod client's, which gdb and elfutils share.
  */
 MUST_USE bool find_caches(Arena *arena, const char **own, const char **downloads, Error *error);
+/* Where unpacked archives are kept, within `own`. */
+const char *archive_cache_in(const char *own, Arena *arena);
 
 /* Those of DEBUGINFOD_URLS, with their tokens. */
 MUST_USE bool find_servers(Arena *arena, DownloadOptions *options, Error *error);

@@ -8,7 +8,7 @@ from typing import Any, Sequence
 from gdbext import _native
 from gdbext.errors import Status
 from gdbext.noise import load_noise
-from gdbext.session import Session
+from gdbext.session import Progress, Session
 
 FOR_OPERANDS: dict[str, Any] = {"optional": "?", "required": None, "many": "*"}
 FOR_OPTIONS: dict[str, dict[str, Any]] = {
@@ -45,12 +45,15 @@ def add_symbol_options(parser: ArgumentParser) -> None:
         _add(parser, _of_report(name), dest="symbols" if name == "exe" else name)
 
 
-def open_session(args: Namespace, extra_symbols: Sequence[str] = ()) -> Session:
+def open_session(
+    args: Namespace, extra_symbols: Sequence[str] = (), progress: Progress = None
+) -> Session:
     return Session(
         [*args.symbols, *extra_symbols],
         sysroot=args.sysroot,
         offline=args.offline,
         noise=load_noise(getattr(args, "config", None)),
+        progress=progress,
     )
 
 

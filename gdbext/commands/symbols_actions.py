@@ -12,7 +12,7 @@ from gdbext import _native
 from gdbext.commands.host import Host
 from gdbext.errors import Error, Status, UsageError
 from gdbext.render.terminal import plural, printable, table
-from gdbext.store import inventory, labels, locations, releases, transfer
+from gdbext.store import inventory, labels, locations, releases, summary, transfer
 from gdbext.store.findings import Finding
 from gdbext.store.folder import FolderStore
 from gdbext.store.inventory import ElfFile
@@ -58,9 +58,13 @@ def publishing_options(args: Namespace) -> Options:
 def publish_tree(args: Namespace, host: Host) -> tuple[Publisher, list[ElfFile], list[Finding]]:
     options = publishing_options(args)
     store = locations.open_for_writing(args.to)
+    with host.progress() as progress:
+        found = inventory.find(args.paths, args.exclude, progress)
+    for packed in filter(None, (file.packed for file in found if args.action == "strip")):
+        raise UsageError(f"{packed.archive} is an archive; strip the files before you pack them")
     files = [
         file
-        for file in outside_of(store, inventory.find(args.paths, args.exclude))
+        for file in outside_of(store, found)
         # A link may lead out of the tree, to a file that is not this build's to strip.
         if not is_scratch(file) and not (file.is_link and args.action == "strip")
     ]
@@ -77,7 +81,7 @@ def publish_tree(args: Namespace, host: Host) -> tuple[Publisher, list[ElfFile],
     stored = [build for build in publisher.builds if build.path not in failed]
     added = [build for build in stored if build.id in publisher.added]
     host.write(
-        "".join(f"{build.id}  {printable(build.path)}\n" for build in added)
+        "".join(f"{printable(line)}\n" for line in summary.of_builds(added))
         + f"Published {plural(len(added), 'build')} to {printable(store.name)}; "
         + f"{len(stored) - len(added):,} already there.\n"
     )
@@ -85,8 +89,8 @@ def publish_tree(args: Namespace, host: Host) -> tuple[Publisher, list[ElfFile],
 
 
 def run_publish(args: Namespace, host: Host) -> Status:
-    _, _, findings = publish_tree(args, host)
-    return conclude(host, findings, args.fail_on == "incomplete")
+    _, files, findings = publish_tree(args, host)
+    return conclude(host, summary.of_findings(findings, files), args.fail_on == "incomplete")
 
 
 def run_strip(args: Namespace, host: Host) -> Status:

@@ -44,7 +44,7 @@ def declare(parser: ArgumentParser) -> None:
         "paths",
         metavar="PATH",
         nargs="+",
-        help="a dump, a saved JSON report or triage result, or a folder to search",
+        help="a dump, a saved JSON report or triage result, or a folder or archive to search",
     )
     parser.add_argument(
         "--exclude",
@@ -166,7 +166,7 @@ def run(args: Namespace, host: Host) -> Status:
         host.say(f"{args.owners}:{number}: skipped, since {reason}; correct or remove it")
     limits = Limits(args.jobs or len(os.sched_getaffinity(0)), args.timeout)
     wanted = Wanted(args.env, args.full)
-    with options.open_session(args) as session, host.progress() as progress:
+    with host.progress() as progress, options.open_session(args, (), progress) as session:
         known = KnownList(args.known, session.noise, args.update_known) if args.known else None
         triage, passed_over = group_inputs(session, inputs, wanted, limits, progress, known)
         if args.full:

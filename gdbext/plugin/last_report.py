@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from types import SimpleNamespace
 
+from gdbext._native import archive_part
+
 _last: SimpleNamespace | None = None
 
 
@@ -18,9 +20,8 @@ def remember(args: SimpleNamespace) -> None:
     if descriptor is not None:
         dump = f"/proc/self/fd/{descriptor}"
     else:
-        dump = (
-            os.path.abspath(args.dump) if args.dump != "-" and os.path.isfile(args.dump) else None
-        )
+        is_file = args.dump != "-" and os.path.isfile(archive_part(args.dump) or args.dump)
+        dump = os.path.abspath(args.dump) if is_file else None
     _last = SimpleNamespace(
         dump=dump,
         descriptor=descriptor,

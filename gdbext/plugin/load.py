@@ -23,7 +23,7 @@ from gdbext.plugin.frames import matching_frames, threads_by_tid
 from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
 from gdbext.processors import PROCESSORS
-from gdbext.reports.debugger import quote, unpack_core
+from gdbext.reports.debugger import quote, symbols_for, unpack_core
 from gdbext.reports.evidence import deciding_threads
 from gdbext.text_file import as_text
 
@@ -222,8 +222,9 @@ def load_command(args: Namespace, host: Host) -> int:
             raise UsageError("name a core, or run crash-report on a core file first")
         args.dump, args.symbols = last.dump, args.symbols + last.symbols
         args.sysroot, args.offline = args.sysroot or last.sysroot, args.offline or last.offline
+    args.symbols = symbols_for(args)
     with contextlib.ExitStack() as on_failure:
-        with options.open_session(args) as session, host.progress() as progress:
+        with host.progress() as progress, options.open_session(args, (), progress) as session:
             descriptor = unpack_core(args.dump, progress)
             on_failure.callback(os.close, descriptor)
             report = session.report(

@@ -23,6 +23,7 @@ from gdbext.session import Progress, Session
 SOURCES_FETCHED = 16
 # The program's own folder lies this deep, for libraries that it loaded as ../../lib/x.so.
 PROGRAM_FOLDER = "/.gdbext/" + "d/" * 8
+UNPACKED_ARCHIVE = re.compile(r"/gdbext[/-]archives[^/]*/[^/]+$")
 
 
 def _remove_abandoned(parent: str) -> None:
@@ -55,13 +56,21 @@ class Workspace:
         self.source_folders = [self.root + "/.gdbext/source"]
         self.executable: str | None = None
         self._folders: set[str] = set()
+        self._held: dict[str, int] = {}
         os.makedirs(self.program_folder)
         os.makedirs(self.debug_folder)
 
     def remove(self) -> None:
         atexit.unregister(self.remove)
-        os.close(self._lock)
+        for descriptor in (self._lock, *self._held.values()):
+            os.close(descriptor)
         shutil.rmtree(self.root, ignore_errors=True)
+
+    def _hold(self, folder: str) -> None:
+        """Keeps an archive's files in the cache while gdb has them; see csrc/archive/cache.h."""
+        if folder not in self._held and UNPACKED_ARCHIVE.search(folder):
+            self._held[folder] = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            fcntl.flock(self._held[folder], fcntl.LOCK_SH)
 
     def _link(self, folder: str, name: str, target: str | None) -> str | None:
         """`name` comes from the dump or its symbols, and may not lead out of the folder."""
@@ -78,6 +87,7 @@ class Workspace:
                 if not f"{place}/".startswith(self.root + "/"):
                     return None
             os.symlink(os.path.abspath(target), place)
+            self._hold(os.path.dirname(target))
         return place
 
     def _link_by_id(self, path: str | None) -> None:

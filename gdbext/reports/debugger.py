@@ -10,6 +10,7 @@ from argparse import Namespace
 from typing import NoReturn
 
 from gdbext import _native, paths
+from gdbext.archives import archive_of
 from gdbext.errors import Error, NotADump, UsageError
 from gdbext.session import Progress
 
@@ -38,6 +39,11 @@ def unpack_core(path: str, progress: Progress = None) -> int:
         ) from None
 
 
+def symbols_for(args: Namespace) -> list[str]:
+    """Those of --symbols, and the archive that the core is unpacked from."""
+    return [*args.symbols, *filter(None, [archive_of(args.dump)])]
+
+
 def become_gdb(args: Namespace, progress: Progress) -> NoReturn:
     if not args.dump:
         raise UsageError("name a core")
@@ -47,7 +53,7 @@ def become_gdb(args: Namespace, progress: Progress) -> NoReturn:
     if args.dump == "-":
         with contextlib.suppress(OSError):
             os.dup2(os.open("/dev/tty", os.O_RDONLY), 0)
-    words = [f"/proc/self/fd/{core}", *(f"--symbols={folder}" for folder in args.symbols)]
+    words = [f"/proc/self/fd/{core}", *(f"--symbols={place}" for place in symbols_for(args))]
     words += [f"--sysroot={args.sysroot}"] * bool(args.sysroot) + ["--offline"] * args.offline
     commands = [f"crash-load {' '.join(map(quote, words))}", *args.ex]
     script = [word for command in commands for word in ("-ex", command)]

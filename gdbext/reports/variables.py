@@ -12,6 +12,7 @@ from typing import Iterable, Tuple
 
 from gdbext import paths
 from gdbext._native import core_attributes, to_json
+from gdbext.archives import is_file_or_member, with_archive_of
 from gdbext.errors import NotADump
 from gdbext.model import Report, Variable
 from gdbext.processors import is_native
@@ -81,18 +82,19 @@ def report_with_variables(session: Session, dump: str, env: bool, progress: Prog
     try:
         core = unpack_core(dump, progress)
     except NotADump:
-        if not os.path.isfile(dump):
+        if not is_file_or_member(dump):
             raise
         report = session.read(dump, env=env, progress=progress)
         if isinstance(report, bytes):
             return load_report(report, dump, env=env, full=True)
         return with_variables(report, (), "only cores have them")
     try:
-        report = session.report(
-            f"/proc/self/fd/{core}", env=env, all_modules=True, full=True, progress=progress
-        )
-        systemd = core_attributes(dump) or None
-        report = report._replace(process=report.process._replace(systemd=systemd))
-        return _ask_gdb(report, core)
+        with with_archive_of(dump, session) as fuller:
+            report = fuller.report(
+                f"/proc/self/fd/{core}", env=env, all_modules=True, full=True, progress=progress
+            )
+            systemd = core_attributes(dump) or None
+            report = report._replace(process=report.process._replace(systemd=systemd))
+            return _ask_gdb(report, core)
     finally:
         os.close(core)

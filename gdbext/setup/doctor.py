@@ -92,6 +92,14 @@ def _check_disassembler() -> Iterator[Finding]:
         yield Finding(Verdict.BROKEN, fact, "Install gdbext again.")
 
 
+def _check_libarchive() -> Iterator[Finding]:
+    try:
+        ctypes.CDLL(paths.LIBARCHIVE)
+    except OSError as error:
+        fact = f"libarchive cannot be loaded, so no archive or package is read: {error}."
+        yield Finding(Verdict.BROKEN, fact, "Install gdbext again.")
+
+
 def _check_init_file() -> Iterator[Finding]:
     try:
         path = gdbinit.in_use()
@@ -232,6 +240,7 @@ def _check_downloads(offline: bool) -> Iterator[Finding]:
 def examine(offline: bool) -> Iterator[Finding]:
     yield from _check_gdb()
     yield from _check_disassembler()
+    yield from _check_libarchive()
     yield from _check_init_file()
     yield from check_cores(
         _read("/proc/sys/kernel/core_pattern"),

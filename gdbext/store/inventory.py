@@ -9,9 +9,18 @@ from gdbext import _native
 from gdbext.errors import Error, MachineError
 from gdbext.explain import explain
 from gdbext.paths import exists, is_excluded
+from gdbext.session import Progress
 
 # The values of Content in csrc/store/inventory.h.
 NOT_ELF, PROGRAM, MODULE, OBJECT, DEBUG, SPLIT, DAMAGED, UNREADABLE = range(8)
+
+
+class Packed(NamedTuple):
+    """Where a file came from that was taken out of an archive, a package or an image."""
+
+    archive: str
+    name: str  # ARCHIVE/MEMBER
+    hold: object  # keeps the copy in the cache
 
 
 class ElfFile(NamedTuple):
@@ -33,6 +42,12 @@ class ElfFile(NamedTuple):
     debuglink: str | None
     dwz_path: str | None
     dwz_id: str | None
+    packed: Packed | None = None
+
+    @property
+    def name(self) -> str:
+        """The path to show."""
+        return self.packed.name if self.packed else self.path
 
     @property
     def has_code(self) -> bool:
@@ -86,18 +101,30 @@ class Unit(NamedTuple):
 
 
 def inspect(path: str) -> ElfFile:
-    return ElfFile._make(_native.inspect_elf(path))
+    return ElfFile(*_native.inspect_elf(path))
 
 
-def find(roots: Iterable[str], exclude: Sequence[str] = ()) -> list[ElfFile]:
-    """The ELF files at or under the roots, and what could not be read, sorted by path."""
+def _files_at(root: str, progress: Progress) -> list[ElfFile]:
+    unpacked = _native.unpack_elf_files(
+        os.path.normpath(root) if root.endswith("/") else root, progress
+    )
+    if not unpacked:
+        return [ElfFile(*fields) for fields in _native.find_elf_files(root)]
+    hold, files = unpacked
+    return [inspect(copy)._replace(packed=Packed(root, name, hold)) for name, copy in files]
+
+
+def find(
+    roots: Iterable[str], exclude: Sequence[str] = (), progress: Progress = None
+) -> list[ElfFile]:
+    """The ELF files at, under or in the roots, and what could not be read, sorted by name."""
     found = {}
     for root in roots:
         if not exists(os.path.realpath(root)):
             raise Error(f"{root} does not exist; name a file or a folder of the build")
-        for file in map(ElfFile._make, _native.find_elf_files(root)):
-            if not (exclude and is_excluded(file.path, root, exclude)):
-                found[file.path] = file
+        for file in _files_at(root, progress):
+            if not (exclude and is_excluded(file.name, root, exclude)):
+                found[file.name] = file
     return [found[path] for path in sorted(found)]
 
 

@@ -40,7 +40,7 @@ class Build(NamedTuple):
 
     @property
     def path(self) -> str:
-        return self.files[0].path
+        return self.files[0].name
 
 
 def outside_of(store: Store, files: list[ElfFile]) -> list[ElfFile]:
@@ -66,7 +66,7 @@ def group(files: Sequence[ElfFile]) -> tuple[list[Build], list[Finding]]:
         if file.defect:
             unreadable = file.content == inventory.UNREADABLE
             findings.append(
-                Finding(file.path, file.defect, Status.ERROR if unreadable else Status.INCOMPLETE)
+                Finding(file.name, file.defect, Status.ERROR if unreadable else Status.INCOMPLETE)
             )
         elif file.content in (inventory.OBJECT, inventory.SPLIT):
             continue
@@ -74,7 +74,7 @@ def group(files: Sequence[ElfFile]) -> tuple[list[Build], list[Finding]]:
             builds.setdefault(file.build_id, Build(file.build_id, [])).files.append(file)
         elif not (file.is_link and file.inode in seen):
             also = "" if file.has_dwarf else f". It also {NO_DEBUG_INFORMATION}"
-            findings.append(Finding(file.path, NO_BUILD_ID + also))
+            findings.append(Finding(file.name, NO_BUILD_ID + also))
         seen.add(file.inode)
     return list(builds.values()), findings
 
@@ -107,13 +107,13 @@ class Publisher:
         best = build.files[0]
         for file in build.files:
             if file.text != best.text:
-                raise same_id_other_code(file.path)
+                raise same_id_other_code(file.name)
         # The label goes first and the companions last, which is what lets a prune that runs at
         # the same time see that they are in use.
         entries = set(filter(None, (file.entry for file in build.files)))
         copied = [transfer.copy_labels(entry, self.store, build.id) for entry in entries]
         for label in self.options.labels or ([] if any(copied) else [labels.UNLABELLED]):
-            labels.mark(self.store, build.id, label, os.path.basename(best.path))
+            labels.mark(self.store, build.id, label, os.path.basename(best.name))
         # Before the symbols, whose arrival makes a collector analyse the build's crashes again.
         tied = [release for entry in entries for release in transfer.releases_in(entry)]
         tied += filter(None, [self.options.release])

@@ -47,14 +47,14 @@ def verify(
     for file in files:
         fault = own_fault(file)
         if fault:
-            findings.append(Finding(file.path, fault))
+            findings.append(Finding(file.name, fault))
         if file.has_code and file.build_id:
             builds.setdefault((file.build_id, file.text), []).append(file)
 
     def audit(copies: list[ElfFile]) -> list[Finding]:
         fault = auditor.fault(copies[0])
-        return [Finding(file.path, fault) for file in copies if fault]
+        return [Finding(file.name, fault) for file in copies if fault]
 
-    missing = for_each(list(builds.values()), audit, lambda copies: copies[0].path, tick)
+    missing = for_each(list(builds.values()), audit, lambda copies: copies[0].name, tick)
     status = Status.ERROR if missing else Status.DONE
     return [*findings, *missing, *(Finding("", text, status) for text in auditor.failures.values())]

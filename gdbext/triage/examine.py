@@ -220,43 +220,54 @@ def _is_idle_utf16(session: Session, content: bytes, path: str) -> bool:
 
 
 def _read(
-    session: Session, path: str, env: bool, progress: Progress
+    session: Session, path: str, env: bool, progress: Progress, name: str | None = None
 ) -> list[Report] | bytes | None:
     try:
         return session.read_all(path, env=env, progress=progress)
     except NotADump as verdict:
         if path == "-":
             raise
-        check_passed_over(path, verdict)
+        check_passed_over(path, verdict, name)
         return None
 
 
 def examine_or_raise(
-    session: Session, path: str, wanted: Wanted, progress: Progress, ask_gdb: bool = False
+    session: Session,
+    path: str,
+    wanted: Wanted,
+    progress: Progress,
+    ask_gdb: bool = False,
+    name: str | None = None,
 ) -> Triage | None:
     """None for a file that certainly has no crash. `ask_gdb` finds variables, which is slow.
 
     A log gives a group for each of its crashes, in order, even if some have the same id.
+    `name` is that of the archive's member which `path` is a copy of.
     """
-    reports = _read(session, path, wanted.env, progress)
+    reports = _read(session, path, wanted.env, progress, name)
     if reports is None:
         return None
     if isinstance(reports, bytes):
         if reports.startswith(UTF16_MARKS) and _is_idle_utf16(session, reports, path):
             return None
-        return _examine_saved(reports, path, wanted, session.noise)
+        return _examine_saved(reports, name or path, wanted, session.noise)
     if wanted.full and ask_gdb and not reports[0].log:
         from gdbext.reports.variables import report_with_variables
 
         reports = [report_with_variables(session, path, wanted.env, progress)]
     dropped = _dropped_repeats(path)
-    return Triage(SCHEMA, tuple(group_of(report, path, dropped) for report in reports), ())
+    return Triage(SCHEMA, tuple(group_of(report, name or path, dropped) for report in reports), ())
 
 
 def examine(
-    session: Session, path: str, wanted: Wanted, progress: Progress, ask_gdb: bool = False
+    session: Session,
+    path: str,
+    wanted: Wanted,
+    progress: Progress,
+    ask_gdb: bool = False,
+    name: str | None = None,
 ) -> Triage | None:
     try:
-        return examine_or_raise(session, path, wanted, progress, ask_gdb)
+        return examine_or_raise(session, path, wanted, progress, ask_gdb, name)
     except (Error, OSError) as error:
-        return failure(path, reason_of(error, path))
+        return failure(name or path, reason_of(error, name or path))

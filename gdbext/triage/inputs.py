@@ -6,6 +6,7 @@ import os
 import stat
 from typing import Iterable, NamedTuple, Sequence
 
+from gdbext.archives import is_file_or_member
 from gdbext.errors import Error
 from gdbext.explain import cause_and_step
 from gdbext.paths import exists, is_excluded
@@ -17,6 +18,7 @@ class Inputs(NamedTuple):
     files: list[str]
     failed: list[Failure]
     passed_over: int
+    exclude: Sequence[str] = ()  # for the members of archives
 
 
 def _dangling(link: str) -> Failure:
@@ -107,10 +109,10 @@ def find_inputs(
             continue
         elif os.path.isdir(path):
             search.add_tree(path)
-        elif exists(path):
+        elif exists(path) or is_file_or_member(path):
             search.add_named(path)
         else:
             raise Error(
                 f"{path or repr(path)} does not exist; correct the path, or make the folder"
             )
-    return Inputs(sorted(search.files.values()), search.failed, search.passed_over)
+    return Inputs(sorted(search.files.values()), search.failed, search.passed_over, exclude)

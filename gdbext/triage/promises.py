@@ -18,11 +18,11 @@ PACKED = r"(\.(zst|lz4|xz|gz|bz2|lzo|zip|7z|\d+))?"
 DUMP_NAME = _pattern(rf"core(\..*)?|\.partial\..*|.*\.(core|coredump|dmp|mdmp){PACKED}")
 # A program or script may be called core-test2, but so may a dump from `core-%e-%p`.
 LIKELY_DUMP_NAME = _pattern(r"(vgcore\.|core[-_]).*\d")
-# In an archive only the name is seen, so core.class will not do.
-MEMBER_NAME = _pattern(rf"(.*/)?(core(\.[^/]*\d)?|[^/]*\.(core|coredump|dmp|mdmp)){PACKED}")
+# Jars and wheels are archives too, with files such as core.properties and core.pyx.
+MEMBER_NAME = _pattern(rf"(core(\..*\d)?|.*\.(core|coredump|dmp|mdmp)){PACKED}")
 SHARD_NAME = _pattern(r"(.*[-_.])?(shard|triage)([-_.]?\d+)?")
 LOG_NAME = _pattern(rf".*\.log{PACKED}")
-NEVER_EMPTY = _pattern(r".*\.(json|crash|dump|zst|lz4|xz|gz)")
+NEVER_EMPTY = _pattern(r".*\.(json|crash|dump|zst|lz4|xz|gz|bz2|zip|tar|tgz)")
 # core.c and its like are in every other build tree.
 OTHER_SUFFIX = _pattern(
     r".*\.([chados]|cc|cpp|cxx|hh|hpp|so|dwo|gcda|gcno|cmake|rs|go|py[ci]?|[cm]?js|ts|map|css|html"
@@ -35,20 +35,23 @@ CRASH_WORD = _pattern(
     r"|artifact|std(err|out)|json|zst|lz4)s?(?![a-z])"
 )
 
+SKIPPABLE_FRAMES = [bytes([first, 0x2A, 0x4D, 0x18]) for first in range(0x50, 0x60)]
 COMPRESSED = {
-    ".zst": (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"),
-    ".lz4": (b"\x04\x22\x4d\x18",),
+    ".zst": (b"\x28\xb5\x2f\xfd", *SKIPPABLE_FRAMES),
+    ".lz4": (b"\x04\x22\x4d\x18", b"\x02\x21\x4c\x18", *SKIPPABLE_FRAMES),
     ".xz": (b"\xfd7zXZ",),
     ".gz": (b"\x1f\x8b",),
+    ".bz2": (b"BZh",),
+    ".tgz": (b"\x1f\x8b",),
+    ".zip": (b"PK",),
 }
 ELF = b"\x7fELF"
-ZIP = b"PK\3\4"
-UNREAD_ARCHIVES = (ZIP, b"BZh", b"7z\xbc\xaf", b"\x89LZO")
+UNREAD_ARCHIVES = (b"7z\xbc\xaf", b"\x89LZO")
 PICTURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF-")
 # As tsconfig.json may be: with comments or a last comma, but whole.
 LOOSE_JSON = re.compile(rb"[^\w<]{0,3}\s*(//|/\*|[\[{])[^\0]*[\]}]\s*")
 SERVER_ERROR_KEYS = {"message", "error", "status", "code", "detail", "documentation_url"}
-JSON_CHECKED, TAR_CHECKED = 64 << 20, 16 << 20
+JSON_CHECKED = 64 << 20
 HEAD, STRAY_ZEROS = 4096, 64
 AGAIN = "run the job that writes it again"
 
@@ -88,43 +91,32 @@ def _check_json(path: str) -> None:
         raise Error(f"{path}: holds only null or an error message; if it is a result, {AGAIN}")
 
 
-def _members(path: str, head: bytes) -> list[str]:
-    """The files in a zip archive, or near the start of a tar archive."""
-    import tarfile
-    import zipfile
-
-    names = []
-    try:
-        if head.startswith(ZIP):
-            with zipfile.ZipFile(path) as packed:
-                return packed.namelist()
-        with tarfile.open(path) as archive:
-            for member in archive:
-                names += [member.name] * member.isfile()
-                if member.offset_data + member.size > TAR_CHECKED:
-                    break
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError, ValueError, NotImplementedError):
-        pass  # no archive that Python reads; the engine has searched its bytes
-    return names
-
-
 def _check_packing(path: str, name: str, head: bytes) -> None:
     suffix = os.path.splitext(name)[1]
-    if not head.startswith(COMPRESSED.get(suffix, b"")):
+    # A whole tar would have been read as an archive.
+    if not head.startswith(COMPRESSED.get(suffix, b"")) or suffix == ".tar":
         raise Error(f"{path}: does not start as a {suffix} file does; copy it again, or rename it")
     if head.startswith(UNREAD_ARCHIVES) and LOG_NAME.fullmatch(name):
         raise Error(f"{path}: is packed in a format that gdbext does not read; unpack it")
-    if head.startswith(ZIP) or re.search(r"\.(tar(\.\w+)?|t[gx]z)$", name):
-        for member in filter(MEMBER_NAME.fullmatch, _members(path, head)):
-            raise Error(f"{path}: is an archive that holds {member}; unpack it")
 
 
-def check_passed_over(path: str, verdict: NotADump) -> None:
-    """Raises if the name of a file without a crash says that it should have had other content."""
+def _member_promises(name: str) -> bool:
+    patterns = (MEMBER_NAME, LIKELY_DUMP_NAME, LOG_NAME)
+    is_shard = SHARD_NAME.fullmatch(re.sub(r"\.json$", "", name))
+    return bool(is_shard) or any(pattern.fullmatch(name) for pattern in patterns)
+
+
+def check_passed_over(path: str, verdict: NotADump, member: str | None = None) -> None:
+    """Raises if the name of a file without a crash says that it should have had other content.
+
+    `member` is the name in an archive that `path` is a copy of.
+    """
     # What came through a pipe is gone, and was hardly given by accident.
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise verdict
-    name = os.path.basename(path).lower()
+    name = os.path.basename(member or path).lower()
+    if member and not _member_promises(name):
+        return
     with open(path, "rb") as file:
         head = file.read(HEAD)
     if head.startswith(PICTURES):
@@ -135,7 +127,7 @@ def check_passed_over(path: str, verdict: NotADump) -> None:
     if not text and (is_shard or is_likely_dump or NEVER_EMPTY.fullmatch(name)):
         raise Error(f"{path}: is empty; {AGAIN}")
     is_opaque = (b"\0" in head and not head.startswith(ELF)) or ELF.startswith(head)
-    if must_be_dump(path, not head) or (is_opaque and (is_shard or is_likely_dump)):
+    if must_be_dump(name, not head) or (is_opaque and (is_shard or is_likely_dump)):
         raise verdict
     _check_packing(path, name, head)
     if name.endswith(".json") or (is_shard and text.startswith((b"{", b"null"))):

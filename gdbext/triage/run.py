@@ -6,9 +6,12 @@ import contextlib
 import os
 from typing import NamedTuple
 
-from gdbext._native import expect_busy_cores
+from gdbext._native import archive_part, expect_busy_cores
+from gdbext.archives import is_file_or_member
 from gdbext.model import SCHEMA
+from gdbext.paths import is_excluded
 from gdbext.session import Progress, Session
+from gdbext.triage.archived import examine_each
 from gdbext.triage.examine import Wanted, examine, failure
 from gdbext.triage.grouping import ExampleFilter, Grouping
 from gdbext.triage.inputs import Inputs
@@ -57,11 +60,13 @@ def group_inputs(
 ) -> tuple[Triage, int]:
     """Also returns how many files were no dumps. Each worker goes on with a copy of `session`."""
 
-    def job(path: str, heartbeat: Heartbeat) -> Triage | None:
+    def job(path: str, heartbeat: Heartbeat) -> list[Triage]:
         if fills_cores:
             expect_busy_cores()
-        part = examine(session, path, wanted, heartbeat)
-        return part and examples.thin(_without_misread(_with_unread(part, path)))
+        found = examine_each(
+            session, path, wanted, heartbeat, lambda name: is_excluded(name, path, inputs.exclude)
+        )
+        return [examples.thin(_without_misread(_with_unread(part, name))) for name, part in found]
 
     def show(done: int) -> None:
         if progress and total:
@@ -73,11 +78,10 @@ def group_inputs(
     fills_cores = min(limits.jobs, total) >= len(os.sched_getaffinity(0))
     show(0)
     with contextlib.closing(run_each(job, inputs.files, *limits)) as results:
-        for done, (path, part) in enumerate(results, 1):
-            if part is None:
-                passed_over += 1
-            else:
-                grouping.add(failure(path, part.reason) if isinstance(part, Lost) else part)
+        for done, (path, parts) in enumerate(results, 1):
+            passed_over += not parts
+            for part in [failure(path, parts.reason)] if isinstance(parts, Lost) else parts:
+                grouping.add(part)
             show(done)
     return grouping.result(known.judged if known else None), passed_over
 
@@ -92,8 +96,9 @@ def add_variables(
         return examine(session, path, wanted, heartbeat, ask_gdb=True)
 
     # A path in a saved result may be another machine's.
-    examples = {group.members[0].dump for group in triage.groups} & set(inputs.files)
-    files = sorted(filter(os.path.isfile, examples))
+    examples, named = {group.members[0].dump for group in triage.groups}, set(inputs.files)
+    ours = (dump for dump in examples if named & {dump, archive_part(dump)})
+    files = sorted(filter(is_file_or_member, ours))
     timeout_s = limits.timeout_s + TIME_LIMIT_S + GRACE_S
     with contextlib.closing(run_each(job, files, limits.jobs, timeout_s)) as results:
         fuller = {

@@ -11,7 +11,7 @@ FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", f"-I{ROOT}/csrc", "-g1", "-pthread"]
 MEMORY = ("gcc", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 MEMORY += ("--param=asan-use-after-return=0",)  # with it, gcc 14's builds die on the log corpus
 THREADS = ("gcc", "-fsanitize=thread")
-LIBRARIES = ["-ldw", "-lelf", "-llz4", "-llzma", "-ldeflate", "-lz", "-lmd"]
+LIBRARIES = ["-ldw", "-lelf", "-llz4", "-llzma", "-lbz2", "-ldeflate", "-lz", "-lmd"]
 LIBRARIES += ["-l:libzstd.a", "-liberty", "-linih", "-lseccomp"]
 LIBRARIES += ["-Wl,--exclude-libs,libzstd.a"]  # or it cannot go into a shared object
 CSRC = ROOT / "csrc"

@@ -1,0 +1,51 @@
+"""From one file to what it adds to a triage, if that file may be an archive of many."""
+
+from __future__ import annotations
+
+from typing import Callable, Iterator
+
+from gdbext.archives import Archive, Member
+from gdbext.errors import Error
+from gdbext.session import Progress, Session
+from gdbext.triage.examine import Wanted, examine, failure, reason_of
+from gdbext.triage.model import Triage
+from gdbext.triage.promises import must_be_dump
+
+
+def _examine_member(
+    archive: Archive, member: Member, session: Session, wanted: Wanted, progress: Progress
+) -> Triage | None:
+    # The archive's symbols are unpacked only for a crash, and most other files have none.
+    if not member.is_dump:
+        part = examine(session, member.path, wanted, progress, name=member.name)
+        if not (part and part.groups) or archive.session() is session:
+            return part
+    return examine(archive.session(), member.path, wanted, progress, name=member.name)
+
+
+def examine_each(
+    session: Session,
+    path: str,
+    wanted: Wanted,
+    progress: Progress,
+    is_excluded: Callable[[str], bool],
+) -> Iterator[tuple[str, Triage]]:
+    """The name and result of the file, or of each of its members, unless it has no crash."""
+    try:
+        archive = Archive.at(path, session, progress)
+        if not archive:
+            if part := examine(session, path, wanted, progress):
+                yield path, part
+            return
+        is_idle = True
+        with archive:
+            for member in archive:
+                if is_excluded(member.name):
+                    is_idle = False
+                elif part := _examine_member(archive, member, session, wanted, progress):
+                    is_idle = False
+                    yield member.name, part
+        if is_idle and must_be_dump(path, empty=False):
+            raise Error("is an archive without a dump or a crash log; pack it again, or rename it")
+    except (Error, OSError) as error:
+        yield path, failure(path, reason_of(error, path))
