@@ -9,7 +9,13 @@
 #include "io/paths.h"
 #include "io/stream.h"
 
-enum { BUFFER = 128 << 10, SMALL_READ = 16 << 10, TAR_BLOCK = 512, NAME_BYTES_MAX = 512 << 20 };
+enum {
+    BUFFER = 128 << 10,
+    SMALL_READ = 16 << 10,
+    TAR_BLOCK = 512,
+    EMPTY_ZIP = 22,
+    NAME_BYTES_MAX = 512 << 20
+};
 static const uint64_t BYTES_MAX = (uint64_t)1 << 42;
 
 struct Archive {
@@ -28,7 +34,8 @@ struct Archive {
 
     ArchiveMember member;
     Text name;
-    uint64_t position; /* within the member */
+    uint64_t content_end; /* within the archive */
+    uint64_t position;    /* within the member */
     const uint8_t *block;
     size_t block_size;
     uint64_t block_offset; /* past `position` where a sparse member has a hole */
@@ -137,6 +144,12 @@ static la_ssize_t on_read(struct archive *handle, void *context, const void **by
     /* Members before a fault are still read: the fault is reported when they are used up. */
     if (!got && (archive->fault.code || (!fill(archive, size, &got, &archive->fault) && !got)))
         return ARCHIVE_FATAL;
+    /* umoci ends a layer with its last file's last byte, without padding to a whole block. */
+    uint64_t position = stream_position(archive->stream);
+    if (!got && archive->is_layer && position == archive->content_end) {
+        memset(archive->buffer, 0, got = -position % TAR_BLOCK);
+        archive->content_end = 0;
+    }
     return (la_ssize_t)(archive->given = got);
 }
 
@@ -235,6 +248,9 @@ Archive *archive_open(Input *input, ArchiveUsage *usage, bool is_layer, Error *e
                   "is no archive that gdbext reads; name a zip, a tar, a package or an image");
         return NULL;
     }
+    /* libarchive does not recognise an empty zip, which is only its end record. */
+    if (archive->pending == EMPTY_ZIP && has_magic(archive->buffer, EMPTY_ZIP, 0, "PK\5\6"))
+        return TAKE(archive);
     if (archive->format == ARCHIVE_ZIP && !is_seekable(archive) && !make_seekable(archive, error))
         return NULL;
     return start_library(archive, error) ? TAKE(archive) : NULL;
@@ -269,7 +285,7 @@ static bool verify_end(Archive *archive, Error *error)
     uint64_t last = (uint64_t)archive->library->archive_read_header_position(archive->handle);
     if (archive->format == ARCHIVE_TAR && !archive->is_layer && used - last < TAR_BLOCK)
         return fail_damaged("it has no end marker", error);
-    size_t unused = min_u64(stream_position(archive->stream) - used, archive->given);
+    size_t unused = min_u64(max_u64(stream_position(archive->stream), used) - used, archive->given);
     bool is_padding = all_zero(archive->buffer + archive->given - unused, unused);
     for (size_t got = BUFFER; is_padding && got == BUFFER;) {
         if (!fill(archive, BUFFER, &got, error))
@@ -314,6 +330,8 @@ static bool describe(Archive *archive, struct archive_entry *entry, Error *error
         (uint64_t)library->archive_entry_size(entry), library->archive_entry_mtime(entry)};
     if (library->archive_entry_is_encrypted(entry))
         return FAIL(error, ERROR_DAMAGED, "is an encrypted archive; unpack it with its password");
+    archive->content_end =
+        (uint64_t)library->archive_filter_bytes(archive->handle, 0) + member->size;
     ArchiveUsage *usage = archive->usage;
     usage->name_bytes += strlen(name) + strlen(member->target);
     if (++usage->members > ARCHIVE_MEMBERS_MAX || usage->name_bytes > NAME_BYTES_MAX)
@@ -326,7 +344,9 @@ static bool describe(Archive *archive, struct archive_entry *entry, Error *error
 
 bool archive_next(Archive *archive, ArchiveMember *member, Error *error)
 {
-    archive->member = (ArchiveMember){0};
+    *member = archive->member = (ArchiveMember){0};
+    if (!archive->handle)
+        return true;
     archive->position = archive->block_offset = archive->block_size = 0;
     archive->member_ended = false;
     struct archive_entry *entry;
