@@ -78,7 +78,7 @@ def test_what_looks_damaged_or_newer_is_failed(samples, tmp_path):
         "night.zip": (zipped("job/core.12", core)[:-30], "is a damaged or cut-off archive"),
         "page.zip": (b"<html>503</html>", "does not start as a .zip"),
         "7z.log": (b"7z\xbc\xaf\x27\x1c" + bytes(range(99)), "is packed"),
-        "run.log.bz2": (bz2.compress(log)[:-99], "its bzip2 data is cut"),
+        "run.log.bz2": (bz2.compress(log)[:-99], "ends before its first"),
         "unmarked.txt": (log.decode().encode("utf-16-be"), "is UTF-16"),
         "appended.txt": (NOISE + log.decode().encode("utf-16-le"), "is UTF-16"),
         "zeros": (bytes(300_000), "is not a core dump, and has zeros"),
