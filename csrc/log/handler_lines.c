@@ -29,6 +29,7 @@ static const char *field(LogTrace *trace, const char *text, const char *key)
 static void read_crash(LogTrace *trace, const char *text)
 {
     trace->is_cut = true; /* until its last line comes */
+    trace->is_event = strstr(text, " event=") != NULL;
     int_after(text, " signal=", &trace->signal);
     int_after(text, " pid=", &trace->pid);
     int_after(text, " tid=", &trace->tid);

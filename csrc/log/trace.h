@@ -80,6 +80,7 @@ typedef struct {
     const char *verdict;       /* a failed CHECK, or a sanitizer's finding */
     const char *exception, *what;
     bool terminated; /* std::terminate has said so */
+    bool is_event;   /* the collector wrote it from a Sentry event, which names no exception */
 
     /* From the kernel: the mapping that pc is in, and the bytes around it. */
     Range mapping;

@@ -51,7 +51,7 @@ static void append_owner(Text *line, const ThreadReport *thread, const Wait *wai
         text_add(line, ", whose owner has exited or was left behind by fork");
     else if (wait->owner_state)
         text_printf(line, ", whose owner %d is not in this process", wait->owner);
-    else if (wait->owner == thread->tid)
+    else if (wait->owner && wait->owner == thread->tid)
         text_add(line, ", which it holds itself");
     else if (wait->owner)
         text_printf(line, ", which thread %d holds", wait->owner);

@@ -88,7 +88,8 @@ static void amend_abort(Analysis *analysis, const LogTrace *trace)
         cause->message = trace->abort_message;
     } else if (trace->exception && (terminated || cause->kind == KIND_UNCAUGHT_EXCEPTION)) {
         blame_exception(analysis, describe_thrown(analysis, trace));
-    } else if (trace->terminated || (terminated && trace->format == LOG_HANDLER)) {
+    } else if (trace->terminated ||
+               (terminated && trace->format == LOG_HANDLER && !trace->is_event)) {
         cause->kind = KIND_ABORT;
         cause->message = describe_bare_terminate(frames, true);
     }

@@ -19,7 +19,8 @@ from gdbext.noise import Noise
 from gdbext.reports.evidence import deciding_threads
 from gdbext.session import Session
 from gdbext.triage.examine import Wanted, examine_or_raise, reason_of
-from gdbext.triage.model import Group
+from gdbext.triage.model import Group, Triage
+from gdbext.triage.run import UNREAD_IN_LOG
 from gdbext.triage.sample import fingerprint_of_sample
 from gdbext.triage.workers import Heartbeat, Lost, Worker
 
@@ -86,6 +87,17 @@ def _analysis(group: Group, searched: float, noise: Noise) -> Analysis | Lost:
     return Analysis(group, tuple(own), lacking, stack, version, searched, earlier.id)
 
 
+def _outcomes(found: Triage | None, searched: float, noise: Noise) -> list[Outcome]:
+    """One for each crash of a log, and one for whatever of it could not be read."""
+    if not found:
+        return [Unreadable("holds no crash; send a dump of one")]
+    reasons = [failure.error for failure in found.failed]
+    for group in found.groups[:1]:
+        reasons += [each for each in group.example.warnings if each.startswith(UNREAD_IN_LOG)]
+    analyses = [_analysis(group, searched, noise) for group in found.groups]
+    return [*analyses, *map(Unreadable, reasons)] or _outcomes(None, searched, noise)
+
+
 def open_session(site: Site, settings: Settings) -> Session:
     """It sees the store and the servers in DEBUGINFOD_URLS, and nothing else of this machine."""
     folder = site.store.folder
@@ -103,15 +115,16 @@ class Analyser:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._dump = os.memfd_create("dump")
-        self._worker: Worker[Outcome] | None = None
+        self._worker: Worker[list[Outcome]] | None = None
+        self._last: tuple[str, list[Outcome]] = ("", [])
         self._basis: object = None
         self._expires = 0.0
 
-    def _start(self, settings: Settings) -> Worker[Outcome]:
+    def _start(self, settings: Settings) -> Worker[list[Outcome]]:
         session: Session | None = None
         started = time.time()
 
-        def job(path: str, _heartbeat: Heartbeat) -> Outcome:
+        def job(path: str, _heartbeat: Heartbeat) -> list[Outcome]:
             nonlocal session
             if not session:
                 # Not RLIMIT_AS, which would count symbol files that are merely mapped.
@@ -121,39 +134,40 @@ class Analyser:
             try:
                 found = examine_or_raise(session, path, Wanted(), None)
             except (MachineError, OSError) as error:
-                return Lost(reason_of(error, path))
+                return [Lost(reason_of(error, path))]
             except Error as error:
-                return Unreadable(reason_of(error, path))
-            if found and found.groups:
-                return _analysis(found.groups[0], started, settings.noise)
-            return Unreadable(
-                found.failed[0].error if found else "holds no crash; send a dump of one"
-            )
+                return [Unreadable(reason_of(error, path))]
+            return _outcomes(found, started, settings.noise)
 
         others = [fd for fd in _open_descriptors() if fd > 2 and fd != self._dump]
         return Worker(job, [f"/proc/self/fd/{self._dump}"], others)
 
     def _stop(self) -> str:
-        worker, self._worker = self._worker, None
+        worker, self._worker, self._last = self._worker, None, ("", [])
         return worker.stop() if worker else ""
 
-    def _await(self, worker: Worker[Outcome], timeout_s: float) -> Outcome:
+    def _await(self, worker: Worker[list[Outcome]], timeout_s: float) -> list[Outcome] | Lost:
         deadline = time.monotonic() + timeout_s
         poller = select.poll()
         poller.register(worker.replies, select.POLLIN)
         try:
             while poller.poll(max(deadline - time.monotonic(), 0) * 1000):
                 if reply := worker.receive():
-                    outcome: Outcome = pickle.loads(reply)
+                    outcome: list[Outcome] | Lost = pickle.loads(reply)
                     return outcome
         except EOFError:
             return Lost(f"ended the process that read it ({self._stop()}); check --max-memory")
         return Lost(f"took over {timeout_s:g} s to read; raise --timeout")
 
-    def analyse(self, content: Iterable[bytes], settings: Settings, symbols: str) -> Outcome:
-        """`symbols` changes whenever some arrive."""
+    def analyse(
+        self, key: str, content: Iterable[bytes], settings: Settings, symbols: str
+    ) -> list[Outcome]:
+        """One outcome for each crash. `key` names the content, and `symbols` changes whenever some
+        arrive. A log is read once, though each of its crashes is asked for."""
         if self._basis != (settings, symbols) or time.monotonic() > self._expires:
             self._stop()
+        if self._last[0] == key:
+            return self._last[1]
         if not self._worker:
             self._worker = self._start(settings)
             self._basis, self._expires = (settings, symbols), time.monotonic() + LIFETIME_S
@@ -165,6 +179,9 @@ class Analyser:
             outcome = self._await(self._worker, settings.timeout_s)
         finally:
             os.ftruncate(self._dump, 0)
-        if isinstance(outcome, Lost):
+        outcomes: list[Outcome] = [outcome] if isinstance(outcome, Lost) else outcome
+        if len(outcomes) > 1:
+            self._last = (key, outcomes)
+        elif isinstance(outcomes[0], Lost):
             self._stop()
-        return outcome
+        return outcomes

@@ -26,10 +26,21 @@ class Arrivals:
         # Their threads start on first use, so after any fork.
         self._writer, self._large_writers = ThreadPoolExecutor(1), ThreadPoolExecutor(LARGE_WRITERS)
 
-    async def store(self, arrival: Arrival) -> bool:
-        """Returns once it is on the disk: True unless these bytes have come before."""
+    async def store(self, arrivals: Sequence[Arrival]) -> list[bool]:
+        """Returns once they are on the disk: for each, True unless its bytes have come before."""
+        if len(arrivals) == 1:
+            return [await self._store_one(arrivals[0])]
+        # Wait for all, even if one fails: the caller then closes their files.
+        results = await asyncio.gather(*map(self._store_one, arrivals), return_exceptions=True)
+        for result in results:
+            if isinstance(result, BaseException):
+                raise result
+        return list(map(bool, results))
+
+    async def _store_one(self, arrival: Arrival) -> bool:
         loop = asyncio.get_running_loop()
-        if arrival.dump.size > SHARING_SIZE:
+        attached = sum(len(each.content or b"") for each in arrival.context.attachments)
+        if arrival.dump.size + attached > SHARING_SIZE:
             return (await loop.run_in_executor(self._large_writers, self._store, [arrival]))[0]
         is_new = loop.create_future()
         self._waiting.append((arrival, is_new))
@@ -39,8 +50,10 @@ class Arrivals:
 
     def _store(self, arrivals: Sequence[Arrival]) -> list[bool]:
         def add() -> list[bool]:
-            with self._tasks.database.writing() as db:
-                return dumps.add(db, arrivals)
+            database = self._tasks.database
+            keys = dumps.write_large_ahead(database, arrivals)
+            with database.writing() as db:
+                return dumps.add(db, arrivals, keys)
 
         are_new = persistently(add)
         self._tasks.queue_together([each.id for each, new in zip(arrivals, are_new) if new])

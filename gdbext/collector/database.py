@@ -224,9 +224,13 @@ class Database:
             os.close(fd)
 
     def give_back_space(self) -> None:
-        if not self.url:
+        """In short steps, so that no upload waits long for the lock."""
+        for _ in range(0 if self.url else 256):
             with self._only_writer(), contextlib.closing(self.engine.raw_connection()) as raw:
-                raw.executescript("PRAGMA incremental_vacuum(65536)")
+                if not raw.execute("PRAGMA freelist_count").fetchone()[0]:
+                    return
+                raw.executescript("PRAGMA incremental_vacuum(1024)")
+            time.sleep(0.002)
 
     @contextlib.contextmanager
     def changing_schema(self) -> Iterator[sqlalchemy.Connection]:

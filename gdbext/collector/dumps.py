@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import itertools
 import time
-from typing import Iterable, Iterator, NamedTuple, Sequence
+from typing import Iterator, Mapping, NamedTuple, Sequence
 
-from gdbext.collector import crashes
+from gdbext.collector import chunks, crashes
 from gdbext.collector.crash_context import CrashContext, id_in_project
 from gdbext.collector.database import Database, Transaction
 from gdbext.collector.intake import Dump
-from gdbext.collector.settings import MIB
 
 FAILED_KEPT = 100
 EVICTED_AT_ONCE = 1000
@@ -26,14 +25,24 @@ class Arrival(NamedTuple):
         return id_in_project(self.context.project, self.dump.id)
 
 
-def _chunks(dumps: Iterable[Dump]) -> Iterator[tuple[str, int, bytes]]:
-    for dump in dumps:
-        dump.file.seek(0)
-        for number in range(-(-dump.size // MIB)):
-            yield dump.id, number, dump.file.read(MIB)
+class Stored(NamedTuple):
+    key: str  # of its chunks
+    part: int  # which crash of a log, from 1; 0 unless the log has several
+    suffix: str
 
 
-def add(db: Transaction, arrivals: Sequence[Arrival]) -> list[bool]:
+def write_large_ahead(database: Database, arrivals: Sequence[Arrival]) -> dict[str, str]:
+    """Returns their keys by their ids, for `add`."""
+    keys = {}
+    for each in (each for each in arrivals if each.dump.size > chunks.LARGE):
+        with database.reading() as db:
+            is_repeat = db.value("SELECT 1 FROM crashes WHERE id = ?", each.id)
+        if not is_repeat:
+            keys[each.id] = chunks.write_ahead(database, each.dump.file)
+    return keys
+
+
+def add(db: Transaction, arrivals: Sequence[Arrival], keys: Mapping[str, str]) -> list[bool]:
     """Says of each whether its bytes are new."""
     now, first = time.time(), {each.id: each for each in reversed(arrivals)}
     contexts = {id: each.context for id, each in first.items()}
@@ -43,25 +52,32 @@ def add(db: Transaction, arrivals: Sequence[Arrival]) -> list[bool]:
         (dump.id, now, now, dump.size, dump.suffix, contexts[dump.id].project) for dump in dumps
     ]
     db.insert("dumps (id, received, queued, size, suffix, project)", held)
-    chunks = _chunks(dumps)
-    while some := list(itertools.islice(chunks, len(dumps))):
+    for id in new.keys() & keys.keys():
+        chunks.keep(db, keys[id])
+        db.run("UPDATE dumps SET source = ? WHERE id = ?", keys[id], id)
+    rows = (row for dump in dumps if dump.id not in keys for row in chunks.rows(dump.id, dump.file))
+    while some := list(itertools.islice(rows, len(dumps))):
         db.insert("chunks", some)
     return [new.get(each.id) is each for each in arrivals]
 
 
+def stored(db: Transaction, id: str) -> Stored:
+    row = db.row("SELECT source, part, suffix FROM dumps WHERE id = ?", id) or ("", 0, "")
+    return Stored(row[0] or id, *row[1:])
+
+
 def content(database: Database, id: str) -> Iterator[bytes]:
-    """Holds no connection between chunks, since a download may be slow."""
-    for number in itertools.count():
-        with database.reading() as db:
-            chunk = db.value("SELECT bytes FROM chunks WHERE dump = ? AND number = ?", id, number)
-        yield chunk or b""
-        if len(chunk or b"") < MIB:
-            return
+    with database.reading() as db:
+        key = stored(db, id).key
+    return chunks.read(database, key)
 
 
 def remove(db: Transaction, ids: Sequence[str]) -> None:
-    db.run_many("DELETE FROM chunks WHERE dump = ?", [(id,) for id in ids])
-    db.run_many("DELETE FROM dumps WHERE id = ?", [(id,) for id in ids])
+    for id in ids:
+        for source, size in db.rows("DELETE FROM dumps WHERE id = ? RETURNING source, size", id):
+            sql = "SELECT 1 FROM dumps WHERE source <> '' AND source = ? LIMIT 1"
+            if not (source and db.value(sql, source)):
+                chunks.remove(db, source or id, size)
 
 
 def trim(db: Transaction, bug: str, keep: int, example: str = "") -> None:
@@ -72,7 +88,9 @@ def trim(db: Transaction, bug: str, keep: int, example: str = "") -> None:
 
 
 def stored_bytes(db: Transaction) -> int:
-    return int(db.value("SELECT COALESCE(SUM(size), 0) FROM dumps"))
+    shared = "SELECT MAX(size) FROM dumps WHERE source <> '' GROUP BY source"
+    sizes = f"SELECT SUM(size) AS size FROM dumps WHERE source = '' UNION ALL {shared}"
+    return int(db.value(f"SELECT COALESCE(SUM(size), 0) FROM ({sizes}) AS sizes"))
 
 
 def evict(db: Transaction, limit: int) -> None:

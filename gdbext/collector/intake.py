@@ -1,6 +1,6 @@
 """The checks on an upload: its size, its size unpacked, and whether it looks like a dump.
 
-Only the analyser, in its own process, parses one.
+A minidump is also blanked. Only the analyser, in its own process, reads a dump's crash.
 """
 
 from __future__ import annotations
@@ -8,8 +8,10 @@ from __future__ import annotations
 import contextlib
 import gzip
 import hashlib
+import io
 import lzma
 import re
+import tempfile
 import threading
 import zlib
 from typing import IO, Any, Callable, Iterator, NamedTuple
@@ -17,6 +19,8 @@ from typing import IO, Any, Callable, Iterator, NamedTuple
 import lz4.frame  # type: ignore[import-untyped]
 import zstandard
 
+from gdbext.collector import context_fields, minidumps
+from gdbext.collector.crash_context import CrashContext
 from gdbext.collector.settings import MIB, Settings
 
 BLOCK = 64 << 10
@@ -29,6 +33,8 @@ LOG_MARKS = (
 # A decoder's memory grows with its output, so only a few at a time may go far.
 LIGHT_SIZE, HEAVY_WAIT_S = 16 * MIB, 20
 HEAVY_TURNS = threading.Semaphore(2)
+# Suffixes of dumps that are made here: a Sentry event as a log, and why a crash cannot be read.
+EVENT, UNREADABLE = ".event.log", ".txt"
 SMALL_SIZE = MIB
 _small_decoder = zstandard.ZstdDecompressor(max_window_size=8 * MIB)  # for the event loop's thread
 
@@ -46,6 +52,7 @@ class Dump(NamedTuple):
     id: str
     size: int
     suffix: str
+    context: CrashContext = CrashContext()  # what came in it, or with it
 
 
 def unzstd(file: IO[bytes], window: int = 1 << 31) -> Any:
@@ -98,6 +105,18 @@ def _in_turn(content: Iterator[bytes]) -> Iterator[bytes]:
         HEAVY_TURNS.release()
 
 
+def _kind_by_header(head: bytes) -> str | None:
+    if CORE.match(head):
+        return ".core"
+    if head.startswith(b"MDMP") and len(head) >= 32:
+        return ".dmp"
+    if head.startswith(b"ProblemType:"):
+        return ".crash"
+    if head.startswith(b"PK\3\4"):
+        return ".zip"
+    return ".tar" if head[257:262] == b"ustar" else None
+
+
 def _kind(content: Iterator[bytes]) -> str | None:
     """The suffix for a file of this kind. A dump that is cut short still counts."""
     head, kind = b"", None
@@ -105,18 +124,35 @@ def _kind(content: Iterator[bytes]) -> str | None:
         for block in content:
             if kind:
                 continue
-            head = head[-32:] + block
-            if CORE.match(head):
-                kind = ".core"
-            elif head.startswith(b"MDMP") and len(head) >= 32:
-                kind = ".dmp"
-            elif head.startswith(b"ProblemType:"):
-                kind = ".crash"
-            elif head.startswith(b"\x7fELF"):
+            kind = None if head else _kind_by_header(block)
+            if not (kind or head) and block.startswith(b"\x7fELF"):
                 return None
-            elif any(mark in head for mark in LOG_MARKS):
+            head = head[-32:] + block
+            if not kind and any(mark in head for mark in LOG_MARKS):
                 kind = ".log"
     return kind
+
+
+def _packing(file: IO[bytes]) -> tuple[str, Callable[[IO[bytes]], Any]]:
+    file.seek(0)
+    magic = file.read(4)
+    file.seek(0)
+    return PACKINGS.get(magic) or PACKINGS.get(magic[:2]) or ("", lambda file: file)
+
+
+def unpacked(file: IO[bytes]) -> Any:
+    return _packing(file)[1](file)
+
+
+def holds_memory(file: IO[bytes]) -> bool:
+    """Whether it starts like a core or a minidump."""
+    with contextlib.suppress(*DAMAGE):
+        return _kind_by_header(unpacked(file).read(32)) in (".core", ".dmp")
+    return False
+
+
+def is_archive(dump: Dump) -> bool:
+    return dump.suffix.startswith((".tar", ".zip"))
 
 
 def _id(digest: Any) -> str:
@@ -128,27 +164,69 @@ def check_small_core(file: IO[bytes], size: int, settings: Settings) -> Dump | N
     if size > SMALL_SIZE:
         return None
     file.seek(0)
-    packed = file.read()
+    sent = file.read()
     with contextlib.suppress(*DAMAGE):
-        plain = _small_decoder.stream_reader(packed, read_across_frames=True).read(SMALL_SIZE)
+        plain = _small_decoder.stream_reader(sent, read_across_frames=True).read(SMALL_SIZE)
         if len(plain) < min(SMALL_SIZE, settings.max_unpacked) and CORE.match(plain):
-            return Dump(file, _id(hashlib.sha256(packed)), len(packed), ".core.zst")
+            return Dump(file, _id(hashlib.sha256(sent)), len(sent), ".core.zst")
     return None
 
 
-def check(file: IO[bytes], settings: Settings) -> Dump:
+def packed(dump: Dump) -> Dump:
+    """Compressed, under the same id."""
+    if _packing(dump.file)[0]:
+        return dump
+    file = tempfile.SpooledTemporaryFile(SMALL_SIZE)  # noqa: SIM115 (the Dump owns it)
+    size = zstandard.ZstdCompressor().copy_stream(dump.file, file)[1]
+    return dump._replace(file=file, size=size, suffix=f"{dump.suffix}.zst")
+
+
+def _blanked(dump: Dump, content: Iterator[bytes]) -> Dump:
+    """It keeps the id of the bytes that were sent."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115 (the Dump owns it)
+    with contextlib.suppress(*DAMAGE):
+        for block in content:
+            file.write(block)
+    size, facts = file.tell(), minidumps.blank(file)
+    own = CrashContext(event_id=facts.report_id, crashed=facts.time, machine=facts.client_id)
+    context = context_fields.merged(own, context_fields.from_pairs(facts.annotations))
+    plain = Dump(file, dump.id, size, ".dmp", context)
+    return plain if dump.suffix == plain.suffix else packed(plain)
+
+
+def recognise(file: IO[bytes], settings: Settings) -> Dump | None:
+    """None if it is neither a dump nor an archive."""
     file.seek(0)
     digest = hashlib.sha256()
     refusal = too_large("the dump", settings.max_upload, "--max-upload")
     for block in blocks(file, settings.max_upload, refusal):
         digest.update(block)
     size = file.tell()
-    file.seek(0)
-    magic = file.read(4)
-    file.seek(0)
-    packing, unpack = PACKINGS.get(magic) or PACKINGS.get(magic[:2]) or ("", lambda file: file)
     refusal = too_large("the dump, unpacked,", settings.max_unpacked, "--max-unpacked")
-    kind = _kind(_in_turn(blocks(unpack(file), settings.max_unpacked, refusal)))
-    if not kind:
-        raise Refused(415, "this is no core, minidump, apport file or crash log; send one of those")
-    return Dump(file, _id(digest), size, kind + packing)
+
+    def content() -> Iterator[bytes]:
+        return _in_turn(blocks(unpacked(file), settings.max_unpacked, refusal))
+
+    if not (kind := _kind(content())):
+        return None
+    dump = Dump(file, _id(digest), size, kind + _packing(file)[0])
+    return _blanked(dump, content()) if kind == ".dmp" else dump
+
+
+def not_a_dump() -> Refused:
+    return Refused(415, "this is no core, minidump, apport file or crash log; send one of those")
+
+
+def check(file: IO[bytes], settings: Settings) -> Dump:
+    if not (dump := recognise(file, settings)):
+        raise not_a_dump()
+    return dump
+
+
+def made(content: bytes, suffix: str) -> Dump:
+    return Dump(io.BytesIO(content), _id(hashlib.sha256(content)), len(content), suffix)
+
+
+def unreadable(reason: str, identity: str) -> Dump:
+    """Stands for a crash that can only be listed as failed. `identity` tells it from others."""
+    return made(f"{' '.join(reason.split())}\n{identity}\n".encode(errors="replace"), UNREADABLE)

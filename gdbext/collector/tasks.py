@@ -18,14 +18,33 @@ from typing import Any, Callable, Iterable, Sequence
 import huey  # type: ignore[import-untyped]
 
 from gdbext._native import servers
-from gdbext.collector import builds, crashes, dumps, ledger
-from gdbext.collector.analyser import SEARCH_FAILED, Analyser, Analysis, Outcome, open_session
-from gdbext.collector.database import Unavailable
+from gdbext.collector import (
+    builds,
+    chunks,
+    crashes,
+    debug_ids,
+    dumps,
+    intake,
+    ledger,
+    log_parts,
+    releases,
+)
+from gdbext.collector.analyser import (
+    SEARCH_FAILED,
+    Analyser,
+    Analysis,
+    Outcome,
+    Unreadable,
+    open_session,
+)
+from gdbext.collector.database import Transaction, Unavailable
 from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site, settings_in, shared
+from gdbext.collector.text import LABEL_MAX, clean
 from gdbext.errors import Error
 from gdbext.explain import explain
 from gdbext.noise import Noise
+from gdbext.store import releases as published
 from gdbext.store.base import key
 from gdbext.triage.workers import Lost
 
@@ -68,6 +87,14 @@ def _put_off_on_failure(job: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def _note_commit(db: Transaction, crash: crashes.Crash, analysis: Analysis) -> None:
+    """For a release that was published into the folder, or to another server."""
+    release = analysis.group.example.release
+    if release and release.commit:
+        name, commit = clean(release.name, LABEL_MAX), clean(release.commit, LABEL_MAX)
+        releases.note(db, crash.project, name, crash.received, commit)
+
+
 class Tasks:
     def __init__(self, site: Site) -> None:
         self.site, self.database = site, site.database
@@ -78,6 +105,7 @@ class Tasks:
         for job, period_s, priority in (
             (self.recover, PERIOD_S, URGENT),
             (self.tidy, 10, URGENT),
+            (self.find_releases, 10, 0),
             (self.repeat_failed_searches, SERVERS_ASKED_EVERY_S, 0),
             (self.ask_servers, SERVERS_ASKED_EVERY_S, 0),
         ):
@@ -110,6 +138,9 @@ class Tasks:
     def symbols_arrived(self, build: str) -> None:
         with self.database.ledger() as db:
             ids = builds.symbols_arrived(db, build)
+            debug_id = debug_ids.of_build(build)
+            if debug_id != build and db.value("SELECT 1 FROM lacks WHERE build = ?", debug_id):
+                ids += builds.symbols_arrived(db, debug_id)
         self.queue(ids)
 
     def analyse(self, *ids: str) -> None:
@@ -122,22 +153,40 @@ class Tasks:
             deadline = time.monotonic() + GATHERING_S
             while waiting and time.monotonic() < deadline:
                 id = waiting.popleft()
-                if outcome := self._read(id, settings, symbols):
+                if outcome := self._read(id, settings, symbols, waiting):
                     outcomes[id] = outcome
             if outcomes:
                 waiting += self._enter(outcomes, settings, symbols)
 
-    def _read(self, id: str, settings: Settings, symbols: str) -> Outcome | None:
-        """None if another worker is reading it, or has entered it."""
+    def _read(
+        self, id: str, settings: Settings, symbols: str, waiting: deque[str]
+    ) -> Outcome | None:
+        """None if another worker is reading it, or has entered it. Adds a log's other crashes to
+        `waiting`."""
         with self.database.claim(f"analyse {id}") as claimed:
             with self.database.reading() as db:
                 if not (claimed and (crash := ledger.queued(db, id))):
                     return None
-            noise, content = (
-                settings.of_project(crash.project).noise,
-                dumps.content(self.database, id),
-            )
-            return self._analysers[noise].analyse(content, settings._replace(noise=noise), symbols)
+                dump = dumps.stored(db, id)
+            noise = settings.of_project(crash.project).noise
+            outcomes = self._outcomes(dump, settings._replace(noise=noise), symbols)
+            if not dump.part and (len(outcomes) > 1 or dump.suffix == ".log"):
+                text = chunks.read(self.database, dump.key) if dump.suffix == ".log" else ()
+                times = log_parts.times_in(text, outcomes)
+                with self.database.ledger(durable=False) as db:
+                    waiting += log_parts.split(db, id, times)
+        if dump.part > len(outcomes) and isinstance(outcomes[-1], Analysis):
+            return Unreadable("is no longer found in its log; check that with `gdbext triage`")
+        # If the whole log could not be read this time, that holds for each of its crashes.
+        return outcomes[min(max(dump.part, 1), len(outcomes)) - 1]
+
+    def _outcomes(self, dump: dumps.Stored, settings: Settings, symbols: str) -> list[Outcome]:
+        content: Iterable[bytes] = chunks.read(self.database, dump.key)
+        if dump.suffix == intake.UNREADABLE:
+            return [Unreadable(b"".join(content).decode().partition("\n")[0])]
+        if dump.suffix == intake.EVENT:
+            content = [debug_ids.completed(self.site, b"".join(content))]
+        return self._analysers[settings.noise].analyse(dump.key, content, settings, symbols)
 
     def _enter(self, outcomes: dict[str, Outcome], settings: Settings, symbols: str) -> list[str]:
         """Returns the dumps that must be read again."""
@@ -154,6 +203,7 @@ class Tasks:
                         again.append(id)
                     else:
                         ledger.enter(db, crash, outcome, settings.keep)
+                        _note_commit(db, crash, outcome)
                     continue
                 # A process may die through no fault of the dump.
                 sql = "UPDATE dumps SET attempts = attempts + 1 WHERE id = ? RETURNING attempts"
@@ -194,12 +244,28 @@ class Tasks:
         with self.database.ledger(durable=False) as db:
             dumps.evict(db, settings_in(db).max_stored)
             crashes.evict_extras(db, settings_in(db).max_stored // 4)
+        chunks.sweep(self.database)
         self.database.give_back_space()
         self.repeat_failed_searches(since=time.time() - PASSING_S)
         for build, tried in self._lacking():
-            with contextlib.suppress(FileNotFoundError):
-                if tried < os.stat(self.site.store.path(key(build, ""))).st_mtime < time.time():
-                    self.symbols_arrived(build)
+            is_short = len(build) == debug_ids.DIGITS
+            for stored in debug_ids.stored_builds(self.site, build) if is_short else [build]:
+                with contextlib.suppress(FileNotFoundError):
+                    changed = os.stat(self.site.store.path(key(stored, ""))).st_mtime
+                    if tried < changed < time.time():
+                        self.symbols_arrived(stored)
+
+    def find_releases(self) -> None:
+        """Notices releases that were published straight into the folder, after their crashes."""
+        with self.database.reading() as db:
+            waiting = db.column(
+                "SELECT id FROM builds WHERE EXISTS "
+                "(SELECT 1 FROM crashes WHERE version = '' AND build = builds.id)"
+            )
+        for build in waiting:
+            if tied := published.of_build(self.site.store, build):
+                with self.database.ledger() as db:
+                    ledger.name_release(db, build, *tied[0])
 
     def ask_servers(self) -> None:
         if not servers():

@@ -18,7 +18,7 @@ from gdbext.commands.host import Host
 from gdbext.errors import Error, UsageError
 from gdbext.noise import NO_NOISE, load_noise
 from gdbext.paths import exists
-from gdbext.render.terminal import printable, table
+from gdbext.render.terminal import plural, printable, table
 
 
 def _site(args: Namespace) -> Site:
@@ -88,7 +88,7 @@ def _tls(args: Namespace) -> ssl.SSLContext:
 
 
 def serve(args: Namespace, host: Host) -> None:
-    from gdbext.collector import courier, processes
+    from gdbext.collector import courier, old_minidumps, processes
     from gdbext.collector.tasks import Tasks
     from gdbext.collector.web import app, context, server
 
@@ -104,6 +104,8 @@ def serve(args: Namespace, host: Host) -> None:
     url = f"{'https' if args.tls_cert else 'http'}://{name}:{listener.getsockname()[1]}"
     settings = _settings(args, site, url)
     _adopt(args, site, settings, host)
+    if count := old_minidumps.blank_all(site.database, settings):
+        host.say(f"Blanked the environment and command line in {plural(count, 'stored minidump')}.")
     tasks = Tasks(site)
     here = context.Context(tasks, settings, args.behind_proxy)
     application = app.create(here)

@@ -3,95 +3,110 @@
 from __future__ import annotations
 
 import uuid
-from typing import IO
+from typing import IO, Callable
 
 from aiohttp import web
 from werkzeug.exceptions import TooManyRequests
-from werkzeug.formparser import FormDataParser
 from werkzeug.http import parse_options_header
 
-from gdbext.collector import intake
+from gdbext.collector import archives, context_fields, intake
 from gdbext.collector.crash_context import CrashContext
 from gdbext.collector.dumps import Arrival
-from gdbext.collector.intake import Dump, Refused
-from gdbext.collector.tokens import Token
+from gdbext.collector.intake import Dump
 from gdbext.collector.web import bodies, sentry
 from gdbext.collector.web.admission import admit, sender_address
 from gdbext.collector.web.context import CONTEXT
 
 routes = web.RouteTableDef()
-SENDER = web.RequestKey("sender", Token)
+
+# Takes a body and its size, and runs in a thread.
+Reader = Callable[[IO[bytes], int], "list[Dump]"]
 
 
-async def _receive(request: web.Request, body: IO[bytes]) -> int:
-    here, token = request.app[CONTEXT], await admit(request, "upload")
-    request[SENDER] = token
-    if wait_s := here.rate.wait_s((token.id, sender_address(request))):
-        raise TooManyRequests("too many uploads from this address; try later", retry_after=wait_s)
-    return await bodies.receive(request, body, here.settings.max_upload, "--max-upload")
-
-
-async def _check(request: web.Request, file: IO[bytes], size: int) -> Dump:
-    here = request.app[CONTEXT]
-    return intake.check_small_core(file, size, here.settings) or await here.in_thread(
-        size, intake.check, file, here.settings
+def _context_in_query(request: web.Request) -> CrashContext:
+    query = request.query
+    tags = (tag.partition("=")[::2] for tag in query.getall("tag", ()))
+    context = context_fields.from_pairs(tags)
+    return context._replace(
+        name=query.get("name", ""),
+        release=query.get("version") or context.release,
+        machine=query.get("machine") or query.get("guid") or context.machine,
+        crashed=context_fields.moment(query.get("crashed")),
     )
 
 
-async def _store(request: web.Request, dump: Dump, name: str, version: str) -> tuple[str, bool]:
-    """Returns the crash's id, and whether it is new."""
-    here = request.app[CONTEXT]
-    version = version or request.query.get("version", "")
-    arrival = Arrival(dump, CrashContext(request[SENDER].sends_to, name, release=version))
-    is_new = await here.arrivals.store(arrival)
-    here.uploads.labels("stored" if is_new else "repeated").inc()
-    return arrival.id, is_new
+def _completed(request: web.Request, said: CrashContext, project: str) -> CrashContext:
+    """A person's options outrank annotations, but a dump knows best when and where it was made."""
+    asked = _context_in_query(request)
+    if request.path == "/api/dumps":
+        own = CrashContext(name=said.name, crashed=said.crashed, machine=said.machine)
+        return context_fields.merged(own, asked, said)._replace(project=project)
+    return context_fields.merged(said, asked)._replace(project=project)
+
+
+async def _take(request: web.Request, read: Reader) -> tuple[list[str], bool]:
+    """Returns the ids of the request's crashes, and whether any is new."""
+    here, token = request.app[CONTEXT], await admit(request, "upload")
+    if wait_s := here.rate.wait_s((token.id, sender_address(request))):
+        raise TooManyRequests("too many uploads from this address; try later", retry_after=wait_s)
+
+    def read_all(body: IO[bytes], size: int) -> list[Dump]:
+        body.seek(0)
+        return [
+            dump for each in read(body, size) for dump in archives.dumps_in(each, here.settings)
+        ]
+
+    with bodies.spool() as body:
+        size = await bodies.receive(request, body, here.settings.max_upload, "--max-upload")
+        core = intake.check_small_core(body, size, here.settings)
+        found = [core] if core else await here.in_thread(size, read_all, body, size)
+        arrivals = [
+            Arrival(dump, _completed(request, dump.context, token.sends_to)) for dump in found
+        ]
+        are_new = await here.arrivals.store(arrivals)
+    for result in ["stored" if is_new else "repeated" for is_new in are_new] or ["no-dump"]:
+        here.uploads.labels(result).inc()
+    return [each.id for each in arrivals], any(are_new)
 
 
 @routes.post("/api/dumps")
 async def dump(request: web.Request) -> web.Response:
-    with bodies.spool() as body:
-        checked = await _check(request, body, await _receive(request, body))
-        id, is_new = await _store(request, checked, request.query.get("name", ""), "")
-    return web.json_response({"id": id}, status=201 if is_new else 200)
+    settings = request.app[CONTEXT].settings
+    ids, is_new = await _take(request, lambda body, _: [intake.check(body, settings)])
+    reply = {"id": ids[0], "ids": ids} if len(ids) > 1 else {"id": ids[0]}
+    return web.json_response(reply, status=201 if is_new else 200)
 
 
 @routes.post("/api/{project}/minidump")
 @routes.post("/api/{project}/minidump/")
 async def minidump(request: web.Request) -> web.Response:
-    with bodies.spool() as body:
-        size = await _receive(request, body)
-        kind, options = parse_options_header(request.headers.get("Content-Type"))
-        file, name, version = body, "", ""
+    settings = request.app[CONTEXT].settings
+    kind, options = parse_options_header(request.headers.get("Content-Type"))
+
+    def read(body: IO[bytes], size: int) -> list[Dump]:
         if kind.lower() == "multipart/form-data":
-            parser = FormDataParser(
-                max_form_memory_size=4 * sentry.EVENT_MAX, max_form_parts=sentry.ITEMS_MAX
-            )
-            _, fields, files = await request.app[CONTEXT].in_thread(
-                size, parser.parse, body, kind.lower(), size, options
-            )
-            part = files.get(sentry.MINIDUMP_PART)
-            if part is None:
-                raise Refused(400, f"the form has no file named {sentry.MINIDUMP_PART}; add it")
-            file, name = part.stream, part.filename or ""
-            version = sentry.version_in_form(fields, files)
-        checked = await _check(request, file, size)
-        id, _ = await _store(request, checked, name, version)
+            return sentry.read_form(body, size, options, settings)
+        return [intake.check(body, settings)]
+
+    ids, _ = await _take(request, read)
     # Crashpad takes any status but 200 for a failure, and keeps the text as the report's id.
-    return web.Response(text=str(uuid.UUID(id)))
+    return web.Response(text=str(uuid.UUID(ids[0])))
 
 
-@routes.post("/api/{project}/envelope")
-@routes.post("/api/{project}/envelope/")
-async def envelope(request: web.Request) -> web.Response:
-    here = request.app[CONTEXT]
-    with bodies.spool() as body, bodies.spool() as attached:
-        size = await _receive(request, body)
-        event_id, release = await here.in_thread(size, sentry.read_envelope, body, attached)
-        if not attached.tell():
-            # SDKs send sessions and messages too, and would only send them again.
-            here.uploads.labels("no-dump").inc()
-            return web.json_response({"id": event_id})
-        checked = await _check(request, attached, attached.tell())
-        id, _ = await _store(request, checked, "", release)
-    return web.json_response({"id": event_id or id})
+@routes.post("/api/{project}/{kind:envelope|store}")
+@routes.post("/api/{project}/{kind:envelope|store}/")
+async def event(request: web.Request) -> web.Response:
+    """What holds no crash is acknowledged too, or SDKs would send their sessions again."""
+    settings, event_id = request.app[CONTEXT].settings, ""
+
+    def read(body: IO[bytes], _size: int) -> list[Dump]:
+        nonlocal event_id
+        if request.match_info["kind"] == "envelope":
+            event_id, found = sentry.read_envelope(body, settings)
+            return found
+        context, crash = sentry.read_event(body)
+        event_id = context.event_id
+        return [crash._replace(context=context)] if crash else []
+
+    ids, _ = await _take(request, read)
+    return web.json_response({"id": event_id or next(iter(ids), "")})
