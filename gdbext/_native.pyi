@@ -12,7 +12,7 @@ _Progress: TypeAlias = Callable[[str, int, int], None] | None
 _Session = NewType("_Session", object)
 _Members = NewType("_Members", object)
 # function, file, module, module's path, build ID, offset, repeat, scanned, tail call, in a handler,
-# never returns, folder
+# never returns, folder, generated, code hash
 _Frame: TypeAlias = tuple[
     str | None,
     str | None,
@@ -24,6 +24,8 @@ _Frame: TypeAlias = tuple[
     bool,
     bool,
     bool,
+    bool,
+    str | None,
     bool,
     str | None,
 ]

@@ -1,6 +1,7 @@
 """Generated code: gdb's JIT interface, perf maps, and the ids of crashes in it."""
 
 import functools
+import json
 import random
 import shutil
 import struct
@@ -107,6 +108,20 @@ def test_an_id_follows_the_code_and_not_its_address(hosted, how, tmp_path):
         assert report(other.core)["fingerprint"][key] not in ids
 
 
+def assert_known_after_listing(folder, dumps, bugs):
+    known = folder / "known.txt"
+    known.touch()
+    for update in (["--update-known"], []):
+        done = gdbext("triage", *dumps, "--known", known, *update)
+        assert f"{bugs} bugs: 0 new, {bugs} known" in done.stdout
+        assert "another gdbext.ini" not in done.stderr
+
+
+def test_a_known_list_gives_the_same_ids(hosted, tmp_path):
+    cases = [(name, *how) for name in ("by_price", "by_stock") for how in ([], ["register"])]
+    assert_known_after_listing(tmp_path, [hosted(*case).core for case in cases], 4)
+
+
 def test_nameless_code_says_how_to_get_names(hosted):
     result = report(hosted("by_stock").core)
     assert top(result)["function"] is None
@@ -201,6 +216,7 @@ def node_report(folder, *arguments):
     shutil.move(f"/tmp/perf-{report(core)['process']['pid']}.map", folder)
     result = report("--symbols", folder, core)
     core.unlink()
+    (folder / "saved.json").write_text(json.dumps(result))
     return result
 
 
@@ -214,3 +230,4 @@ def test_node(tmp_path):
         assert result["threads"][0]["stop"] == "outermost"
         assert result["fingerprint"]["title"] == "abort in node::Abort < checkout"
     assert cold["fingerprint"]["id"] == hot["fingerprint"]["id"] != other["fingerprint"]["id"]
+    assert_known_after_listing(tmp_path, list(tmp_path.glob("*/saved.json")), 2)

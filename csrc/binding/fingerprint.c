@@ -20,13 +20,15 @@ static void free_stacks(Stacks *stacks)
 /* `owner` gets its strings and its module. */
 static bool copy_frame(PyObject *object, const Noise *noise, Report *owner, Frame *frame)
 {
-    PyObject *function, *file, *name, *path, *folder;
+    PyObject *function, *file, *name, *path, *folder, *code_hash;
     const char *hex;
-    int scanned, tail_call, in_handler, never_returns;
+    int scanned, tail_call, in_handler, never_returns, is_generated;
     Arena *arena = &owner->arena;
     ModuleReport module = {0};
-    if (!PyArg_Parse(object, "(OOOOzKIppppO)", &function, &file, &name, &path, &hex, &frame->offset,
-                     &frame->repeat, &scanned, &tail_call, &in_handler, &never_returns, &folder) ||
+    if (!PyArg_Parse(object, "(OOOOzKIppppOpO)", &function, &file, &name, &path, &hex,
+                     &frame->offset, &frame->repeat, &scanned, &tail_call, &in_handler,
+                     &never_returns, &folder, &is_generated, &code_hash) ||
+        !copy_string(code_hash, arena, &frame->code_hash) ||
         !copy_string(folder, arena, &frame->folder) ||
         !copy_string(function, arena, &frame->function) ||
         !copy_string(file, arena, &frame->file) || !copy_string(name, arena, &module.name) ||
@@ -39,6 +41,8 @@ static bool copy_frame(PyObject *object, const Noise *noise, Report *owner, Fram
     if (same_text(module.name, PYTHON_MODULE)) {
         frame->language = LANGUAGE_PYTHON;
         frame->line = (uint32_t)frame->offset;
+    } else if (is_generated) {
+        frame->language = LANGUAGE_GENERATED;
     } else if (module.name) {
         frame->module = add_unlisted_module(owner, module);
     }

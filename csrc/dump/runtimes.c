@@ -42,3 +42,8 @@ const Module *find_glibc(const Dump *dump)
     }
     return dump_auxv(dump, AT_BASE) ? NULL : dump->executable;
 }
+
+bool is_node_module(const char *name)
+{
+    return name && (in_word_list("node nodejs", name) || starts_with(name, "libnode.so"));
+}

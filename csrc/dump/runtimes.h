@@ -12,3 +12,4 @@ bool is_cxx_library(const Module *module);
 bool is_runtime_library(const Module *module); /* any of those */
 /* libc itself, or a static program, which may have another C library; else NULL. */
 const Module *find_glibc(const Dump *dump);
+bool is_node_module(const char *name); /* Node, or its library; `name` may be NULL */

@@ -68,7 +68,7 @@ static void append_place(Text *text, const ModuleReports *modules, const Frame *
     else if (frame->code_hash)
         text_printf(text, "generated code %s", frame->code_hash);
     else if (frame->language == LANGUAGE_GENERATED && frame->function)
-        text_printf(text, "%s+0x%x", frame->function, frame->line);
+        text_add(text, frame->function);
     else
         text_printf(text, "%s+0x%" PRIx64, module->known_build_id ?: module->name ?: "?", frame->offset);
 }

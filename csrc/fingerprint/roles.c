@@ -6,6 +6,7 @@
 
 #include "elf/plain_name.h"
 #include "fingerprint/names.h"
+#include "fingerprint/node_roles.h"
 #include "fingerprint/packages.h"
 #include "fingerprint/python_roles.h"
 #include "model/stacks.h"
@@ -299,12 +300,19 @@ static Subject subject_of(const Frame *frame, const ModuleReport *module, Text *
                      is_python ? PYTHON_MODULE : module->name};
 }
 
+/* V8's "Builtin:InterpreterEntryTrampoline" is none: it stands for a function of the program. */
+static bool is_generated_helper(const Frame *frame)
+{
+    return starts_with(frame->file ?: "", "node:") ||
+           (matches(GENERATED_HELPERS, frame->function, 0) &&
+            !starts_with(frame->function, "Builtin:Interpreter"));
+}
+
 Role role_of(const Frame *frame, const ModuleReport *module, const Noise *noise)
 {
     Role by_place =
         frame->language == LANGUAGE_PYTHON ? role_of_python_file(frame->file) : ROLE_USER;
-    if (frame->language == LANGUAGE_GENERATED &&
-        (matches(GENERATED_HELPERS, frame->function, 0) || starts_with(frame->file ?: "", "node:")))
+    if (frame->language == LANGUAGE_GENERATED && is_generated_helper(frame))
         by_place = ROLE_MACHINERY;
     AUTO_FREE Text name = {0};
     Subject subject = subject_of(frame, module, &name);
@@ -445,6 +453,11 @@ void refine_roles(Frames *frames, const ModuleReports *modules, Kind kind, const
 {
     if (frames->count)
         mark_static_runtime(frames, modules);
+    VEC_EACH (frame, frames) {
+        if (frame->code_hash) /* a few instructions may occur anywhere, so the caller counts too */
+            frame->role = ROLE_SHARED;
+    }
+    blame_javascript(frames, modules);
     if (rules == RULES_CURRENT)
         mark_packages(frames, modules, noise);
     bool calls_helper = false;

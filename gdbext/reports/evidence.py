@@ -48,6 +48,8 @@ def _engine_frame(frame: AnyFrame, modules: Mapping[str, list[Module]]) -> _nati
         fields.get("role") == "handler",
         bool(fields.get("never_returns")),
         for_engine(fields.get("folder")),
+        fields.get("language") == "generated",
+        for_engine(fields.get("code_hash")),
     )
 
 

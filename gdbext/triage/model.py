@@ -19,6 +19,8 @@ class SampleFrame(NamedTuple):
     trust: str = "cfi"
     never_returns: bool = False
     folder: str | None = None
+    language: str | None = None  # only "generated" counts
+    code_hash: str | None = None
 
 
 class Sample(NamedTuple):

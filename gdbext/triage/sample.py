@@ -38,6 +38,8 @@ def _sample_frame(report: Report, frame: Frame) -> SampleFrame:
         trust="scan" if scanned else "cfi",
         never_returns=frame.never_returns,
         folder=frame.folder,
+        language="generated" if frame.language == "generated" else None,
+        code_hash=frame.code_hash,
     )
 
 
@@ -49,7 +51,7 @@ def _sample_stack(report: Report, frames: tuple[Frame, ...]) -> tuple[SampleFram
     after_lambda = False
     for index, frame in enumerate(frames):
         name = frame.function or ""
-        is_kept = frame.role in ("user", "shared") and bool(frame.module or name)
+        is_kept = frame.role in ("user", "shared") and bool(frame.module or name or frame.code_hash)
         if not is_kept and not (after_lambda and LAMBDA_ARGUMENT.search(name)):
             continue
         is_lambda = is_kept and name.startswith(BARE_LAMBDAS)

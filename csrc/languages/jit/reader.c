@@ -1,8 +1,8 @@
 #include "languages/jit/reader.h"
 
+#include "dump/runtimes.h"
 #include "languages/jit/code_hash.h"
 #include "languages/jit/names.h"
-#include "languages/jit/node.h"
 #include "languages/jit/perf_map.h"
 
 /* Made when the first frame in generated code is met. */
@@ -85,10 +85,10 @@ static bool is_nameless(const Frame *frame)
 
 /* Gives the code that crashed an identity, if it has no name. Not where the pc is a matter of
  * chance, and not in a JVM or Node, which compile a function differently in each run. */
-static void hash_crashed_code(Analysis *analysis)
+void jit_explain(Analysis *analysis)
 {
     Kind kind = analysis->cause.kind;
-    if (kind == KIND_SNAPSHOT || kind == KIND_KILLED || kind == KIND_DEADLOCK ||
+    if (!analysis->jit || kind == KIND_SNAPSHOT || kind == KIND_KILLED || kind == KIND_DEADLOCK ||
         kind == KIND_STACK_OVERFLOW || find_jvm(analysis->process.dump))
         return;
     VEC_EACH (module, &analysis->process.dump->modules) {
@@ -99,20 +99,10 @@ static void hash_crashed_code(Analysis *analysis)
         if (frame->role == ROLE_MACHINERY || frame->role == ROLE_HANDLER ||
             (!frame->module && frame->language != LANGUAGE_GENERATED))
             continue;
-        if (is_nameless(frame) && (frame->code_hash = hash_code_at(&analysis->process, frame->pc,
-                                                                   &analysis->report.arena)))
-            frame->role =
-                ROLE_SHARED; /* a few instructions may occur anywhere, so add the caller */
+        if (is_nameless(frame))
+            frame->code_hash = hash_code_at(&analysis->process, frame->pc, &analysis->report.arena);
         return;
     }
-}
-
-void jit_explain(Analysis *analysis)
-{
-    if (!analysis->jit)
-        return;
-    blame_javascript(&crashed_thread(analysis)->frames, &analysis->report.modules);
-    hash_crashed_code(analysis);
 }
 
 static bool has_nameless_frames(const ThreadReport *thread)

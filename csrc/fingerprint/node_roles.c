@@ -1,9 +1,6 @@
-#include "languages/jit/node.h"
+#include "fingerprint/node_roles.h"
 
-bool is_node_module(const char *name)
-{
-    return name && (in_word_list("node nodejs", name) || starts_with(name, "libnode.so"));
-}
+#include "dump/runtimes.h"
 
 /* As a symbol table or a perf map names it: "Builtins_CEntry" or "Builtin:CEntry". */
 static bool is_builtin(const Frame *frame, const char *part)
@@ -15,10 +12,9 @@ static bool is_builtin(const Frame *frame, const char *part)
 static Frame *innermost_script(const Frames *frames)
 {
     VEC_EACH (frame, frames) {
-        bool is_generated = frame->language == LANGUAGE_GENERATED;
         if (is_builtin(frame, "Interpreter")) /* it runs a function that has no name here */
             return NULL;
-        if (is_generated && frame->file && frame->role == ROLE_USER)
+        if (frame->language == LANGUAGE_GENERATED && frame->file && frame->role == ROLE_USER)
             return frame;
     }
     return NULL;

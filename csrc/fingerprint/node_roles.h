@@ -3,7 +3,6 @@
 
 #include "model/report.h"
 
-bool is_node_module(const char *name); /* which may be NULL */
 /* Gives the engine's frames roles such that the fingerprint reaches that function, if it has a
  * name. */
 void blame_javascript(Frames *frames, const ModuleReports *modules);
