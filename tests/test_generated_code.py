@@ -112,7 +112,7 @@ def assert_known_after_listing(folder, dumps, bugs):
     known = folder / "known.txt"
     known.touch()
     for update in (["--update-known"], []):
-        done = gdbext("triage", *dumps, "--known", known, *update)
+        done = gdbext("triage", *dumps, "--known", known, "--fail-on", "none", *update)
         assert f"{bugs} bugs: 0 new, {bugs} known" in done.stdout
         assert "another gdbext.ini" not in done.stderr
 
