@@ -1,40 +1,282 @@
-"""Go's runtime fakes calls, switches stacks, and ends every crash in the same abort."""
+"""Go programs, mostly stripped, against their runtime's own traceback of the same crash."""
+
+import functools
+import json
+import random
+import re
+import shutil
+import signal
+import time
 
 import pytest
 
-from support.cores import crash
-from support.tools import PROGRAMS, functions, gdbext, report, run
+from support.cores import collect, crash, start
+from support.go import build_go, printed_goroutines, reported_goroutines
+from support.tools import functions, gdbext, report, run
 
-
-def build(folder, *options):
-    env = {"GOCACHE": folder / "cache", "GOPROXY": "off"}
-    run("go", "build", *options, "-o", folder / "app", PROGRAMS / "report" / "panics.go", env=env)
-    return folder / "app"
+TOOLCHAINS = ("debian", "newest")
+STRIP = "-ldflags=-s -w"
+CRASH = {"GOTRACEBACK": "crash", "GOMAXPROCS": "4"}
+NIL = "runtime error: invalid memory address or nil pointer dereference"
 
 
 @pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("go"))
+def built(tmp_path_factory):
+    @functools.cache
+    def build(toolchain, *options, program="plain", **environment):
+        output = tmp_path_factory.mktemp("go") / "shop"
+        return build_go(toolchain, program, output, *options, **environment)
+
+    return build
 
 
-def test_a_stripped_program_finds_its_symbols(tmp_path):
-    program = build(tmp_path, f"-ldflags=-B=0x{'5a' * 20}")
-    gdbext("symbols", "strip", program, "--to", tmp_path / "store")
-    core = crash(tmp_path, program, "nil", env={"GOTRACEBACK": "crash"})
+@pytest.fixture(scope="module")
+def core(built, tmp_path_factory):
+    return crash(tmp_path_factory.mktemp("core"), built("debian", STRIP), "nil", env=CRASH)
+
+
+def own_functions(stack):
+    return [frame["function"] for frame in stack["frames"] if frame["role"] == "user"]
+
+
+def task_in(found, function):
+    (task,) = [task for task in found["tasks"] if function in functions(task)]
+    return task
+
+
+def check_against_traceback(found, folder):
+    printed = printed_goroutines((folder / "output.txt").read_text())
+    reported = reported_goroutines(found)
+    # The runtime's own goroutines may go on after it has printed them.
+    own = {n: each for n, each in printed.items() if n and "main." in str(each[1])}
+    assert len(own) > 50
+    assert set(printed) - {0} == set(reported)
+    for number, (state, frames, creator) in own.items():
+        ours = reported[number]
+        assert ours[2] == creator
+        if state in ("running", "syscall"):  # its thread has gone deeper since
+            first = next(at for at, frame in enumerate(frames) if frame[0].startswith("main."))
+            assert ours[1][first - len(frames) :] == frames[first:]
+        else:
+            assert ours[:2] == (state, frames)
+
+
+@pytest.mark.parametrize("toolchain", TOOLCHAINS)
+@pytest.mark.parametrize(
+    ("how", "title", "message"),
+    [
+        ("nil", "panic in main.cart.name", NIL),
+        ("again", "panic in main.cart.name", NIL),
+        ("index", "panic in main.pick", "runtime error: index out of range [3] with length 0"),
+        ("error", "panic in main.serve", "out of stock"),
+        ("number", "panic in main.serve", "main.code(-7)"),
+        ("library", "panic in main.serve", "strings: negative Repeat count"),
+        ("unlock", "abort in main.serve", "fatal error: sync: unlock of unlocked mutex"),
+        ("deadlock", "deadlock in main.main", "fatal error: all goroutines are asleep - deadlock!"),
+    ],
+)
+def test_a_stripped_programs_death(built, tmp_path, toolchain, how, title, message):
+    found = report(crash(tmp_path, built(toolchain, STRIP), how, env=CRASH))
+    assert (found["fingerprint"]["title"], found["crash"]["message"]) == (title, message)
+    assert (found["complete"], found["warnings"], found["fingerprint"]["weak"]) == (True, [], False)
+    assert {thread["stop"] for thread in found["threads"]} == {"outermost"}
+    culprit = found["tasks"][0]
+    assert culprit["crashed"]
+    assert culprit.get("thread") == (None if how == "deadlock" else found["crash"]["thread"])
+    check_against_traceback(found, tmp_path)
+
+
+@pytest.mark.parametrize("toolchain", TOOLCHAINS)
+def test_a_stack_overflow_and_a_fatal_signal(built, tmp_path, toolchain):
+    found = report(crash(tmp_path, built(toolchain, STRIP), "overflow", env=CRASH))
+    assert found["fingerprint"]["title"] == "stack-overflow in main.descend"
+    assert own_functions(found["threads"][0])[-2:] != ["main.descend"] * 2
+    # In Debian's version, another thread ends the process.
+    found = report(crash(tmp_path, built(toolchain, STRIP), "abort", env=CRASH))
+    assert found["fingerprint"]["title"] == "abort in main.serve"
+    assert found["tasks"][0]["thread"] == found["crash"]["thread"]
+
+
+@pytest.mark.parametrize("toolchain", TOOLCHAINS)
+def test_a_hung_program_that_gets_sigquit(built, tmp_path, toolchain):
+    process = start(tmp_path, built(toolchain, STRIP), "wait", env=CRASH)
+    while not (pid := re.search(r"ready (\d+)\n", (tmp_path / "output.txt").read_text())):
+        assert process.poll() is None
+        time.sleep(0.01)
+    run("kill", f"-{signal.SIGQUIT}", pid[1])
+    found = report(collect(tmp_path, process))
+    assert (found["crash"]["kind"], found["crash"]["signal"]) == ("killed", "SIGQUIT")
+    jobs, stock = re.search(
+        r"jobs (\S+) stock (\S+)", (tmp_path / "output.txt").read_text()
+    ).groups()
+    workers, restockers = task_in(found, "main.worker"), task_in(found, "main.restock")
+    assert (workers["count"], workers["state"], workers["waits_on"]) == (
+        50,
+        "waiting",
+        "chan receive",
+    )
+    assert (workers["address"], restockers["address"], restockers["count"]) == (jobs, stock, 2)
+    assert task_in(found, "runtime.bgsweep")["internal"]
+
+
+@pytest.mark.parametrize(
+    ("toolchain", "options"),
+    [
+        ("debian", ()),
+        ("debian", ("-buildmode=pie", STRIP)),
+        ("newest", ()),
+    ],
+)
+def test_every_build_gives_the_same_id(built, core, tmp_path, toolchain, options):
+    found = report(crash(tmp_path, built(toolchain, *options), "nil", env=CRASH))
+    assert found["fingerprint"]["id"] == report(core)["fingerprint"]["id"]
+    frame = next(frame for frame in found["threads"][0]["frames"] if frame["role"] == "user")
+    assert (frame["inlined"], frame["language"], frame["trust"]) == (True, "go", "cfi")
+    check_against_traceback(found, tmp_path)
+
+
+@pytest.mark.parametrize("toolchain", TOOLCHAINS)
+@pytest.mark.parametrize(("how", "function"), [("nil", "main.cart.name"), ("unlock", "main.serve")])
+def test_aarch64(built, tmp_path, toolchain, how, function):
+    program = built(toolchain, STRIP, GOARCH="arm64")
+    found = report(
+        crash(tmp_path, program, how, env=CRASH, emulator=["qemu-aarch64"]),
+        "--symbols",
+        program.parent,
+    )
+    assert found["fingerprint"]["title"].endswith(f" in {function}")
+    assert found["crash"]["message"] in (NIL, "fatal error: sync: unlock of unlocked mutex")
+    assert task_in(found, "main.worker")["address"] in (tmp_path / "output.txt").read_text()
+    check_against_traceback(found, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("toolchain", "options"), [("debian", ()), ("debian", ("-buildmode=pie",)), ("newest", ())]
+)
+def test_c_frames_are_in_order_among_gos(built, tmp_path, toolchain, options):
+    program = built(toolchain, *options, program="mixed")
+    found = report(crash(tmp_path, program, "fault", env=CRASH))
+    assert found["fingerprint"]["title"] == "null-dereference in fault"
+    assert (found["crash"]["signal"], found["complete"]) == ("SIGSEGV", True)
+    twice = ["main.back", "relay", "enter"] * 2
+    assert own_functions(found["threads"][0]) == ["fault", *twice, "main.main"]
+    sleeper = task_in(found, "main.sleeper")
+    assert own_functions(sleeper) == [*twice, "main.sleeper"]
+    assert sleeper["waits_on"] == "select (no cases)"
+    languages = {frame["function"]: frame.get("language") for frame in sleeper["frames"]}
+    assert (languages["main.back"], languages["relay"]) == ("go", None)
+
+    # A panic abandons the frames of C.
+    found = report(crash(tmp_path, program, "panic", env=CRASH))
+    assert own_functions(found["threads"][0]) == ["main.back", "main.back", "main.main"]
+    assert sum(frame.get("after_gap", False) for frame in found["threads"][0]["frames"]) == 2
+
+
+def test_the_text_folds_goroutines(core):
+    text = gdbext("report", core).stdout
+    assert re.search(r"\nGoroutine \d+ \(crashed\): running on thread \d+\n", text)
+    assert re.search(
+        r"\n50 goroutines with the same stack \([-\d, .]+\): waiting, chan receive on 0x\w+\n"
+        r"  #2 +runtime.chanrecv1 .*\n  #3 +main.worker .*\n(.*main.park.*\n)?"
+        r" +created by main.park at .*main.go:\d+\n",
+        text,
+    )
+    assert text.rindex("\nThread ") < text.index("\nGoroutine ")
+    assert re.search(r"\n\d+ goroutines of the runtime \(--all shows them\)\n", text)
+    assert "runtime.bgsweep" not in text
+    assert "runtime.bgsweep" in gdbext("report", "--all", core).stdout
+
+
+def test_goroutines_survive_slim_and_saving(core, tmp_path):
+    whole = report(core)
+    gdbext("slim", core, "-o", tmp_path / "slim")
+    gdbext("slim", tmp_path / "slim", "-o", tmp_path / "twice")
+    run("zstd", "-q", core, "-o", tmp_path / "packed")
+    (tmp_path / "saved").write_text(json.dumps(whole))
+    for name in ("slim", "twice", "packed", "saved"):
+        found = report(tmp_path / name)
+        for part in ("tasks", "threads", "crash", "fingerprint", "warnings"):
+            assert found[part] == whole[part], (name, part)
+    assert (tmp_path / "slim").stat().st_size < 20_000
+
+
+def test_triage_keeps_a_deadlocks_id(built, tmp_path):
+    core = crash(tmp_path, built("debian", STRIP), "deadlock", env=CRASH)
+    saved = report(core)
+    (tmp_path / "saved.json").write_text(json.dumps(saved))
+    text = gdbext("triage", core, tmp_path / "saved.json", status=None).stdout
+    assert set(re.findall(r"\b[0-9a-f]{16}\b", text)) == {saved["fingerprint"]["id"]}
+    assert "sync.(*WaitGroup).Wait" in text
+
+
+def test_a_stripped_program_finds_its_twin_by_gos_build_id(built, tmp_path):
+    whole, program = built("debian"), tmp_path / "shop"
+    assert "GNU" not in run("readelf", "-n", whole).stdout
+    run("strip", whole, "-o", program)
+    core = crash(tmp_path, program, "nil", env=CRASH)
+    shutil.copy(built("debian", STRIP), program)  # the same source, but another build
+
+    found = report(core)
+    assert (found["modules"][0]["matched_by"], found["complete"]) == (None, False)
+    assert "tasks" not in found
+    assert not any(frame["function"] for frame in found["threads"][0]["frames"])
+
+    gdbext("symbols", "publish", whole, "--to", tmp_path / "store")
     found = report(core, "--symbols", tmp_path / "store")
+    module = found["modules"][0]
+    assert (module["matched_by"], module["symbols"]) == ("build-id", "dwarf")
+    assert (tmp_path / "store" / "buildid" / module["build_id"]).is_dir()
+    assert found["fingerprint"]["title"] == "panic in main.cart.name"
+
+
+def test_a_gnu_build_id_comes_first(built, tmp_path):
+    program = shutil.copy(built("debian", f"-ldflags=-B=0x{'5a' * 20}"), tmp_path)
+    gdbext("symbols", "strip", program, "--to", tmp_path / "store")
+    found = report(crash(tmp_path, program, "nil", env=CRASH), "--symbols", tmp_path / "store")
     assert found["modules"][0]["build_id"] == "5a" * 20
-    assert found["fingerprint"]["title"] == "panic in main.read"
+    assert found["fingerprint"]["title"] == "panic in main.cart.name"
 
 
-@pytest.mark.parametrize(("how", "function", "line"), [("nil", "read", 13), ("index", "pick", 18)])
-def test_panic(program, tmp_path, how, function, line):
-    found = report(crash(tmp_path, program, how, env={"GOTRACEBACK": "crash", "GOMAXPROCS": "4"}))
-    assert found["fingerprint"]["title"] == f"panic in main.{function}"
-    assert found["complete"]
-    own = [frame for frame in found["threads"][0]["frames"] if frame["role"] == "user"]
-    assert [frame["function"] for frame in own] == [f"main.{function}", "main.main"]
-    assert (own[0]["line"], own[0]["trust"]) == (line, "cfi")
+def test_an_id_that_many_programs_share_is_none(built, tmp_path):
+    program = built("debian", "-ldflags=-s -w -buildid=redacted")
+    module = report(crash(tmp_path, program, "nil", env=CRASH))["modules"][0]
+    assert (module["build_id"], module["matched_by"]) == (None, "first-page")
 
-    for last in ("runtime.mcall", "runtime.clone"):
-        threads = [thread for thread in found["threads"] if last in functions(thread)]
-        assert {(functions(t)[-1], t["stop"]) for t in threads} == {(last, "outermost")}
+
+def test_an_unknown_version_gives_the_threads_and_a_warning(built, tmp_path):
+    program = tmp_path / "shop"
+    original = built("debian", STRIP)
+    program.write_bytes(re.sub(rb"go1\.\d\d", b"go1.99", original.read_bytes()))
+    program.chmod(0o755)
+    found = report(crash(tmp_path, program, "index", env=CRASH))
+    assert "tasks" not in found
+    assert "was built by go1.99" in found["warnings"][0]
+    assert found["fingerprint"]["title"] == "panic in main.pick"
+
+
+def test_damage_invents_no_goroutine(built, core, tmp_path):
+    """Words in and around goroutines and in the table of functions are overwritten."""
+    ids = set(reported_goroutines(report(core)))
+    gdbext("slim", core, "-o", tmp_path / "slim")
+    memory = run("zstd", "-dc", tmp_path / "slim", input=b"").stdout
+    program = built("debian", STRIP).read_bytes()
+    table = program.index(b"\xf0\xff\xff\xff\0\0\1\10")
+    rng = random.Random(1)
+    for turn in range(30):
+        damaged, file = bytearray(memory), bytearray(program)
+        target, first = (file, table) if turn % 2 else (damaged, len(memory) // 4)
+        for _ in range(400 if turn % 2 else 20):
+            at = rng.randrange(first, len(target) - 8192) // 8 * 8
+            target[at : at + 8] = rng.randbytes(8)
+        (tmp_path / "damaged").write_bytes(damaged)
+
+        root = tmp_path / "root"
+        link = root / str(built("debian", STRIP)).lstrip("/")
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.write_bytes(file)
+        done = gdbext(
+            "report", "--format=json", "--sysroot", root, tmp_path / "damaged", status=None
+        )
+        assert done.returncode in (0, 1), done.stderr
+        tasks = json.loads(done.stdout or "{}").get("tasks", [])
+        assert sum(task["count"] for task in tasks) <= len(ids)

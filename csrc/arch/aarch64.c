@@ -347,6 +347,7 @@ const Arch ARCH_AARCH64 = {
     .fp = FP,
     .result = 0,
     .callee_saved = 0x7ffU << 19,
+    .go.injected_frame = 16,
     .link = LR,
     .arguments = {0, 1, 2, 3},
     .keeps_frame_records = true,

@@ -101,6 +101,15 @@ struct Arch {
         uint8_t count_before_type; /* libstdc++'s count of references */
     } exception;
 
+    /* Optional: the frames of Go's runtime, in bytes. */
+    struct {
+        /* With a link register, where that is not one word: from sp to a call's first argument, and
+         * the frame in which the signal handler saves `link`. */
+        uint8_t first_argument, injected_frame;
+        /* From sp to what asmcgocall saves; and before Go 1.22, if that differs. */
+        uint8_t c_call, old_c_call;
+    } go;
+
     /* Cores. Slots count words of elf_gregset_t, and are 0 where there is no such register. */
     struct {
         RegisterLayout registers;

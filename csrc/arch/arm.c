@@ -80,6 +80,7 @@ const Arch ARCH_ARM = {
     .argument_spill = 16,
     .has_unwind_index = true,
     .tls_above_pointer = true,
+    .go.c_call = 16,
     .exception = {.header = 32, .unwind_header = 88, .count_before_type = 8},
     .core = {{.pc = ARM_PC},
              .slot_count = 18,

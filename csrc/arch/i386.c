@@ -42,6 +42,7 @@ const Arch ARCH_I386 = {
     .arguments_on_stack = true,
     .realigns_with_copy = true,
     .dtv_slot = 1,
+    .go.c_call = 4,
     .exception = {.header = 48, .unwind_header = 32, .count_before_type = 16},
     .core = {{12, PRSTATUS},
              .slot_count = 17,

@@ -257,6 +257,7 @@ const Arch ARCH_PPC64LE = {
     .tls_above_pointer = true,
     .thread_pointer_bias = 0x7000,
     .dtv_slot = -1,
+    .go = {.first_argument = 32, .injected_frame = 32, .c_call = 32},
     .exception = EXCEPTION_LAYOUT_64,
     .core = {{NIP, SLOTS}, .slot_count = 48, .thread_pointer_slot = THREAD_POINTER, .uid_size = 4},
     .sigcontext = {NIP, SLOTS},

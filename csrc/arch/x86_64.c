@@ -53,6 +53,7 @@ const Arch ARCH_X86_64 = {
     .call_alignment = 16,
     .realigns_with_copy = true,
     .dtv_slot = 1,
+    .go.old_c_call = 40,
     .exception = EXCEPTION_LAYOUT_64,
     .core = {{16, PRSTATUS},
              .slot_count = 27,

@@ -69,7 +69,8 @@ static Signal fatal_signal_of(Analysis *analysis, const Interruption *interrupti
     int last = analysis->cause.signal.number;
     Signal given = interruption->signal, fault = interruption->last_fault;
     if (given.number)
-        return is_fault_signal(given.number) || given.number == SIGABRT || given.number == last
+        return is_fault_signal(given.number) || given.number == SIGABRT || given.number == last ||
+                       analysis->handler_aborts
                    ? given
                    : (Signal){0};
     const Frames *frames = &crashed_thread(analysis)->frames;

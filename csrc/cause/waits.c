@@ -177,7 +177,7 @@ bool choose_deciding_threads(Analysis *analysis)
 {
     Kind kind = analysis->cause.kind;
     const ThreadReport *first = crashed_thread(analysis), *deciding = first;
-    if (kind == KIND_DEADLOCK) {
+    if (kind == KIND_DEADLOCK && analysis->deadlock.count) {
         VEC_EACH (index, &analysis->deadlock) {
             if (!VEC_PUSH(&analysis->deciding, *index))
                 return false;

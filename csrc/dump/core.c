@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "dump/core_notes.h"
 #include "dump/foreign.h"
+#include "dump/goroutine_pages.h"
 #include "dump/modules.h"
 #include "dump/slim_note.h"
 
@@ -185,7 +186,10 @@ static bool load_memory(Dump *dump, const Ranges *notes, Error *error)
         runs_python |= strstr(mapping->path, "python3") != NULL;
     if (runs_python)
         pages_expect_scattered_reads(dump->pages);
+    GoroutinePages goroutines = {dump};
+    pages_keep_if(dump->pages, may_have_go_heap(dump) ? is_goroutine_page : NULL, &goroutines);
     pages_load(dump->pages, dump->expected_size, &needed, &likely);
+    pages_keep_if(dump->pages, NULL, NULL);
     return true;
 }
 

@@ -4,10 +4,15 @@
 
 enum { NOTES_READ_MAX = 16 << 10, HEADERS_MAX = 16 << 10, MAPPINGS_SEARCHED = 64 };
 
-static void read_identity(Dump *dump, Module *module, uint64_t address, const Elf64_Phdr *segment)
+typedef struct {
+    bool is_present;
+    BuildId id;
+} GoNote;
+
+static void read_identity(Dump *dump, Module *module, uint64_t address, const Elf64_Phdr *segment,
+                          GoNote *go)
 {
-    enum { NT_PACKAGE = 0xcafe1a7e, ID_NOTE_MAX = 80 };
-    bool from_go = false;
+    enum { NT_PACKAGE = 0xcafe1a7e };
     uint8_t bytes[NOTES_READ_MAX];
     Reader notes = reader_over(
         bytes, dump_read(dump, address, bytes, min_u64(segment->p_filesz, sizeof bytes)));
@@ -17,19 +22,13 @@ static void read_identity(Dump *dump, Module *module, uint64_t address, const El
                 arena_strndup(&dump->arena, (const char *)note.content.bytes, note.content.size);
         else if (!module->build_id.size)
             build_id_from_note(&note, &module->build_id);
-        from_go |= same_text(note.owner, "Go");
-    }
-    /* Older Go linkers put the build ID's note just behind the segment. */
-    if (from_go && !module->build_id.size) {
-        ElfNote note;
-        notes =
-            reader_over(bytes, dump_read(dump, address + segment->p_filesz, bytes, ID_NOTE_MAX));
-        if (elf_next_note(&notes, segment->p_align, &note))
-            build_id_from_note(&note, &module->build_id);
+        go->is_present |= same_text(note.owner, "Go");
+        build_id_from_go_note(&note, &go->id);
     }
 }
 
-/* llvm-bolt moves the program headers far away, but leaves the notes in the first page. */
+/* For a note in the first page that no program header leads to: llvm-bolt moves those far away, and
+ * Go's linker may list only its own note. */
 static void search_for_build_id(Dump *dump, Module *module)
 {
     uint8_t bytes[DUMP_PAGE];
@@ -87,14 +86,19 @@ Headers read_module_headers(Dump *dump, uint64_t start, Module *module, Mapping 
             module->code = (Range){min_u64(module->code.start, bias + segment.p_vaddr),
                                    max_u64(module->code.end, end)};
     }
+    GoNote go = {0};
     for (Reader others = table; elf_parse_segment(&header, &others, &segment);) {
         if (segment.p_type == PT_NOTE)
-            read_identity(dump, module, bias + segment.p_vaddr, &segment);
+            read_identity(dump, module, bias + segment.p_vaddr, &segment, &go);
         if (segment.p_type == PT_DYNAMIC) {
             module->dynamic = bias + segment.p_vaddr;
             module->has_writable_dynamic = segment.p_flags & PF_W;
         }
     }
+    if (go.is_present && !module->build_id.size)
+        search_for_build_id(dump, module);
+    if (!module->build_id.size)
+        module->build_id = go.id;
     return module->end > start ? WHOLE : NOT_ELF;
 }
 

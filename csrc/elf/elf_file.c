@@ -1,6 +1,5 @@
 #include "elf/elf_file.h"
 
-#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -111,12 +110,8 @@ const char *elf_file_shared_link(const ElfFile *file, BuildId *id)
 
 static void read_own_id(ElfFile *file)
 {
-    const void *id;
-    ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
-    if (size > 0) {
-        build_id_set(&file->build_id, id, (size_t)size);
+    if (build_id_of_elf(file->elf, &file->build_id))
         return;
-    }
     SharedLink link = shared_link_of(file);
     if (!link.path)
         file->build_id = link.id;

@@ -55,6 +55,17 @@ bool next_reference(Relocations *all, Reference *found)
     return false;
 }
 
+bool next_relative(Relocations *all, uint64_t *place, uint64_t *target)
+{
+    for (GElf_Rela entry; next_relocation(all, &entry);) {
+        *place = entry.r_offset;
+        *target = (uint64_t)entry.r_addend;
+        if (!GELF_R_SYM(entry.r_info))
+            return true;
+    }
+    return false;
+}
+
 const char *elf_file_import(const ElfFile *file, uint64_t offset)
 {
     GElf_Rela entry;

@@ -29,3 +29,5 @@ typedef struct {
 } Relocations;
 
 bool next_reference(Relocations *all, Reference *found);
+/* The next pointer into the file itself that has an addend. Both are addresses in the file. */
+bool next_relative(Relocations *all, uint64_t *place, uint64_t *target);

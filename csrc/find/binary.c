@@ -15,6 +15,7 @@ void binary_destroy(Binary *binary)
     elf_file_close(binary->shared);
     symtab_free(&binary->symtab);
     map_free(&binary->variables);
+    map_free(&binary->go_symbols);
     VEC_FREE(&binary->tried);
     VEC_FREE(&binary->lacking);
     VEC_FREE(&binary->split_files);
@@ -93,6 +94,8 @@ const ElfFile *binary_names_file(const Binary *binary)
 
 const char *binary_symbols(Binary *binary)
 {
+    if (!binary_has_dwarf(binary) && binary_go_table(binary))
+        return "gopclntab";
     if (binary->debug)
         return binary->debug->has_dwarf ? "dwarf" : "symtab";
     if (!binary->code)
@@ -103,9 +106,41 @@ const char *binary_symbols(Binary *binary)
     return has_names ? "symtab" : "none";
 }
 
+static void open_go_table(void *context)
+{
+    Binary *binary = context;
+    GoTable table;
+    if (go_table_open(&table, binary->code))
+        binary->go = arena_copy(&binary->arena, &table, sizeof table);
+}
+
+const GoTable *binary_go_table(Binary *binary)
+{
+    if (binary->code && binary->code->has_go && !binary->go_opened) {
+        binary->go_opened = true;
+        attempt_guard(open_go_table, binary, binary->code->path);
+    }
+    return binary->go;
+}
+
+static const Symbol *go_symbol_at(Binary *binary, uint64_t offset)
+{
+    GoFunction function;
+    if (!binary_go_table(binary) || !go_function_at(binary->go, offset, &function))
+        return NULL;
+    const Symbol *known = map_get(&binary->go_symbols, function.start);
+    Symbol symbol = {function.start, function.end, function.name, STB_GLOBAL, true};
+    if (!known && (known = arena_copy(&binary->arena, &symbol, sizeof symbol)))
+        map_add(&binary->go_symbols, function.start, known);
+    return known;
+}
+
 const Symbol *binary_function_at(Binary *binary, uint64_t offset)
 {
     usage_add_offset(binary->usage, offset);
+    const Symbol *go = go_symbol_at(binary, offset);
+    if (go)
+        return go;
     if (!binary->symtab_loaded) {
         binary->symtab_loaded = true;
         if (binary->code && !binary->debug && !binary->mini)

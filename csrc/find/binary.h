@@ -3,6 +3,7 @@
 
 #include "dump/dump.h"
 #include "dwarf/index.h"
+#include "elf/go_table.h"
 #include "elf/symtab.h"
 #include "find/address_cache.h"
 #include "find/usage.h"
@@ -45,8 +46,10 @@ typedef struct {
     Failure failure;
 
     /* Built when first needed. */
-    bool symtab_loaded, dwarf_opened, frames_opened, eh_frame_opened;
+    bool symtab_loaded, dwarf_opened, frames_opened, eh_frame_opened, go_opened;
     Symtab symtab;
+    const GoTable *go;
+    Map go_symbols; /* by their starts */
     DwarfIndex *dwarf;
     Dwarf *debug_frame;
     Dwarf_CFI *eh_frame;
@@ -69,12 +72,13 @@ bool binary_is_damaged(const Binary *binary);
 void binary_guard(const Binary *binary, void (*work)(void *context), void *context);
 /* Sets binary->dwarf, at the first call with DWARF at hand. Find the dwz file first. */
 void binary_open_dwarf(Binary *binary);
-/* "dwarf", "symtab" or "none". */
+/* "dwarf", "gopclntab", "symtab" or "none". */
 const char *binary_symbols(Binary *binary);
 /* The file that names come from, or NULL. */
 const ElfFile *binary_names_file(const Binary *binary);
 
 /* These use only the files found so far; search.h has the downloads. */
+const GoTable *binary_go_table(Binary *binary); /* or NULL */
 const Symbol *binary_function_at(Binary *binary, uint64_t offset);
 bool binary_symbol(const Binary *binary, const char *name, uint64_t *offset);
 /* The call-frame information for an offset, for the caller to free; or NULL. */

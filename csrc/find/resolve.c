@@ -5,6 +5,7 @@
 #include "elf/demangle.h"
 #include "find/companions.h"
 #include "find/failures.h"
+#include "find/go_names.h"
 
 /* A larger batch is not cached: it would evict the answers of every crash. */
 enum { CACHED_BATCH_MAX = 20000 };
@@ -113,7 +114,12 @@ static void consult_cache(Batch *batch, Progress *progress)
         if (*offset == previous)
             continue;
         previous = *offset;
-        if (address_cache_get(&binary->cache, key_of(batch->question, *offset), &record))
+        const Location *go = go_location_at(binary, *offset);
+        if (go && batch->question == ASK_FRAMES)
+            map_add(&binary->answers, key_of(ASK_FRAMES, *offset), go);
+        else if (go) /* Go's compiler does not describe its tail calls */
+            resolve_store(binary, key_of(ASK_TAIL_CALLS, *offset), (Reader){0});
+        else if (address_cache_get(&binary->cache, key_of(batch->question, *offset), &record))
             resolve_store(binary, key_of(batch->question, *offset), record);
         else
             batch->offsets.items[kept++] = *offset;

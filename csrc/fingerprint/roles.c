@@ -5,6 +5,7 @@
 #include <locale.h>
 
 #include "elf/plain_name.h"
+#include "fingerprint/go_roles.h"
 #include "fingerprint/names.h"
 #include "fingerprint/node_roles.h"
 #include "fingerprint/packages.h"
@@ -259,7 +260,8 @@ static bool is_machinery(const Subject *subject)
 {
     const char *name = subject->name;
     if (matches(RUNTIME_MODULES, subject->module, 0) || matches(RUNTIME_FUNCTIONS, name, 0) ||
-        matches(RUNTIME_FILES, subject->file, 0))
+        matches(RUNTIME_FILES, subject->file, 0) ||
+        is_go_machinery(subject->function, subject->file))
         return true;
     if (subject->file || !name)
         return false;
@@ -460,6 +462,8 @@ void refine_roles(Frames *frames, const ModuleReports *modules, Kind kind, const
     blame_javascript(frames, modules);
     if (rules == RULES_CURRENT)
         mark_packages(frames, modules, noise);
+    if (rules == RULES_CURRENT && kind == KIND_PANIC)
+        mark_later_panics(frames);
     bool calls_helper = false;
     VEC_EACH (frame, frames) {
         if (frame->role != ROLE_USER)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
+#include <sha2.h>
 
 #include "base/text.h"
 #include "base/vec.h"
@@ -98,6 +99,41 @@ bool build_id_from_note(const ElfNote *note, BuildId *id)
            build_id_set(id, note->content.bytes, note->content.size);
 }
 
+bool build_id_from_go_note(const ElfNote *note, BuildId *id)
+{
+    enum { NT_GO_BUILD_ID = 4, PART = 20, SIZE = 20 };
+    const Reader *text = &note->content;
+    /* The go command joins hashes with slashes. Bazel gives all programs the ID "redacted". */
+    if (note->type != NT_GO_BUILD_ID || !same_text(note->owner, "Go") ||
+        text->size <= 2 * (size_t)PART || text->bytes[PART] != '/')
+        return false;
+    SHA2_CTX context;
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    SHA256Init(&context);
+    SHA256Update(&context, text->bytes, text->size);
+    SHA256Final(digest, &context);
+    return build_id_set(id, digest, SIZE);
+}
+
+bool build_id_of_elf(Elf *elf, BuildId *id)
+{
+    const void *bytes;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+    if (size > 0)
+        return build_id_set(id, bytes, (size_t)size);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        bool is_note = gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE;
+        const Elf_Data *data = is_note ? elf_rawdata(section, NULL) : NULL;
+        Reader notes = data ? reader_over(data->d_buf, data->d_size) : (Reader){0};
+        for (ElfNote note; elf_next_note(&notes, 4, &note);) {
+            if (build_id_from_go_note(&note, id))
+                return true;
+        }
+    }
+    return false;
+}
+
 bool build_id_parse(const char *hex, BuildId *id)
 {
     size_t length = strlen(hex);
@@ -157,11 +193,8 @@ static void find_with_libelf(void *context)
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(search->fd, ELF_C_READ, NULL);
     GElf_Ehdr header;
-    const void *id;
-    bool may_have_id = gelf_getehdr(elf, &header) && header.e_type != ET_CORE;
-    ssize_t size = may_have_id ? dwelf_elf_gnu_build_id(elf, &id) : 0;
-    if (size > 0)
-        build_id_set(search->id, id, (size_t)size);
+    if (gelf_getehdr(elf, &header) && header.e_type != ET_CORE)
+        build_id_of_elf(elf, search->id);
     elf_end(elf);
 }
 

@@ -2,7 +2,7 @@
  * stream, a module's first page in a dump, or the first block of a file. */
 #pragma once
 
-#include <elf.h>
+#include <libelf.h>
 
 #include "base/error.h"
 #include "base/reader.h"
@@ -29,6 +29,10 @@ bool elf_next_note(Reader *notes, uint64_t alignment, ElfNote *note);
 
 bool build_id_set(BuildId *id, const void *bytes, size_t size);
 bool build_id_from_note(const ElfNote *note, BuildId *id);
+/* For a Go program without a GNU build ID: the first 20 bytes of the SHA-256 of Go's own. */
+bool build_id_from_go_note(const ElfNote *note, BuildId *id);
+/* Either of those. Call it within attempt_guard. */
+bool build_id_of_elf(Elf *elf, BuildId *id);
 bool build_id_parse(const char *hex, BuildId *id);
 bool build_id_equal(const BuildId *a, const BuildId *b);
 const char *build_id_hex(const BuildId *id, char hex[BUILD_ID_HEX_SIZE]);

@@ -62,6 +62,9 @@ struct Pages {
     Map kept;
     Ranges zeros;
     int64_t spare_budget, miss_budget;
+    PageFilter *filter;
+    void *filter_context;
+    int64_t filter_budget;
     PageWatcher *watcher;
     void *watcher_context;
     bool is_watched; /* during pages_load */
@@ -298,6 +301,12 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
             pages->watcher(pages->watcher_context, start, chunk, got);
         for (size_t at = 0; at < got; at += PAGE) {
             int64_t *budget = budget_for(wishes, pages->spill ? 1 : wish_count, start + at);
+            /* It sees wished pages too, since they may be what it learns from. */
+            bool is_chosen = pages->filter && pages->filter_budget > 0 &&
+                             !stream_read_zeros(pages->stream) &&
+                             pages->filter(pages->filter_context, start + at, chunk + at);
+            if (!budget && is_chosen && !pages->spill)
+                budget = &pages->filter_budget;
             if (!budget && first_visit && pages->spare_budget > 0)
                 budget = &pages->spare_budget;
             if (!budget || (!first_visit && kept_page(pages, start + at)))
@@ -323,6 +332,13 @@ void pages_expect_scattered_reads(Pages *pages)
     pages->scattered = true;
     /* A dump that is large even when compressed will need the scratch file, so start it at once. */
     pages->spare_budget = pages->input->size < SCATTERED_BUDGET / 2 ? SCATTERED_BUDGET : 0;
+}
+
+void pages_keep_if(Pages *pages, PageFilter *filter, void *context)
+{
+    pages->filter = filter;
+    pages->filter_context = context;
+    pages->filter_budget = NEEDED_BUDGET;
 }
 
 void pages_watch(Pages *pages, PageWatcher *watcher, void *context)

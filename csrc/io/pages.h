@@ -26,6 +26,11 @@ typedef void PageWatcher(void *context, uint64_t offset, const uint8_t *bytes, s
 /* Has pages_load show a stream's bytes, in order, as it decodes them. Some may be left out. */
 void pages_watch(Pages *pages, PageWatcher *watcher, void *context);
 
+typedef bool PageFilter(void *context, uint64_t offset, const uint8_t *page);
+/* Has pages_load also keep the pages that `filter` accepts, which it sees in order. NULL ends that.
+ */
+void pages_keep_if(Pages *pages, PageFilter *filter, void *context);
+
 /* Call before pages_load if pointers will be chased all over the dump. What does not fit in memory
  * and holds pointers then goes to the scratch file during the first pass. */
 void pages_expect_scattered_reads(Pages *pages);

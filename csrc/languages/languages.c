@@ -1,6 +1,7 @@
 #include "languages/languages.h"
 
 #include "languages/cpython/reader.h"
+#include "languages/go/reader.h"
 #include "languages/jit/reader.h"
 
 /* Each of these may be NULL. They are called in this order. */
@@ -23,6 +24,7 @@ typedef struct {
 } LanguageReader;
 
 static const LanguageReader LANGUAGES[] = {
+    {go_detect, go_name, go_read, go_explain, go_judge, go_release},
     {.read = cpython_read,
      .explain = cpython_explain,
      .judge = cpython_judge,

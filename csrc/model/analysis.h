@@ -34,6 +34,10 @@ typedef struct {
     VEC(Stack) stacks; /* one for each of the dump's threads */
     /* Likewise: frames of other languages. They join the report's once the cause is known. */
     VEC(Frames) guests;
+    /* The distinct stacks of tasks that run machine code, and the frames that are made from each.
+     */
+    VEC(Stack) task_stacks;
+    VEC(Frames) task_frames;
     VEC(size_t) deadlock;      /* indices of the report's threads that each wait for the next */
     VEC(size_t) deciding;      /* likewise, of those that the fingerprint is made from */
     Stack allocating, freeing; /* of the block that AddressSanitizer reported */
@@ -42,6 +46,8 @@ typedef struct {
     struct Python *python; /* see languages/ */
     struct Jit *jit;
     bool has_python; /* also if its state cannot be read */
+    struct Go *go;
+    bool handler_aborts; /* the language's runtime ends any fatal signal with SIGABRT */
     Cause cause;
 } Analysis;
 

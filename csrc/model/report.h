@@ -67,7 +67,7 @@ typedef enum {
 
 typedef enum { OWNER_PRESENT, OWNER_GONE, OWNER_OUTSIDE } OwnerState;
 
-typedef enum { DETAIL_DWARF, DETAIL_SYMTAB, DETAIL_NONE } Detail;
+typedef enum { DETAIL_DWARF, DETAIL_SYMTAB, DETAIL_NONE, DETAIL_GO } Detail;
 
 typedef enum __attribute__((packed)) {
     LANGUAGE_NATIVE, /* any other machine code */

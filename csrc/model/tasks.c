@@ -7,6 +7,7 @@ static Task shape_of(Task task)
     task.name = task.ids = NULL;
     task.other_names = (Names){0};
     task.address = task.count = 0;
+    task.thread = 0;
     return task;
 }
 
@@ -40,6 +41,7 @@ bool task_group_add(TaskGroups *groups, size_t number, TaskMember member)
         return false;
     TaskGroup *group = &groups->groups.items[number - 1];
     Task *task = &group->task;
+    task->thread = task->count ? 0 : member.thread;
     task->address = !task->count++ || task->address == member.address ? member.address : 0;
     return (!member.id || VEC_PUSH(&group->ids, member.id)) &&
            (!member.name || group->names.count == TASK_NAMES_MAX ||
@@ -95,4 +97,13 @@ void task_groups_free(TaskGroups *groups)
     }
     VEC_FREE(&groups->groups);
     map_free(&groups->by_shape);
+}
+
+const Task *blamed_task(const Report *report)
+{
+    VEC_EACH (task, &report->tasks) {
+        if (task->crashed && !task->thread && task->frames.count)
+            return task;
+    }
+    return NULL;
 }

@@ -10,6 +10,7 @@ enum { TASK_NAMES_MAX = 100 }; /* that an entry keeps, with its first */
 typedef struct {
     const char *name; /* it must live as long as the report */
     uint64_t id, address;
+    int thread;
 } TaskMember;
 
 typedef struct {
@@ -26,7 +27,7 @@ typedef struct {
 } TaskGroups;
 
 /* The number of the group for tasks like this one, or 0 when memory runs out. A new group gets a
- * copy of its list of frames. Its name, count, ids and address are ignored. */
+ * copy of its list of frames. Its name, count, ids, address and thread are ignored. */
 size_t task_group_for(TaskGroups *groups, const Task *like);
 /* Adds one task to that group. False when memory runs out, or for the group 0. */
 MUST_USE bool task_group_add(TaskGroups *groups, size_t number, TaskMember member);
@@ -34,3 +35,7 @@ MUST_USE bool task_group_add(TaskGroups *groups, size_t number, TaskMember membe
  * others from the largest to the smallest, and the runtime's own last. */
 MUST_USE bool task_groups_finish(TaskGroups *groups);
 void task_groups_free(TaskGroups *groups);
+
+/* The crashed task if no thread runs it, as after Go has found a deadlock; else NULL. The bug then
+ * goes by its frames. */
+const Task *blamed_task(const Report *report);

@@ -79,10 +79,17 @@ static uint64_t number_natives(const Frames *frames, Rows *natives)
     return number + later_turns;
 }
 
+/* Go's runtime passes every crash through its own signal handler. */
+static bool is_in_go_handler(const Rows *natives, size_t index)
+{
+    const Frame *frame = natives->items[index - (index && natives->items[index].frame->signal_frame)].frame;
+    return frame->role == ROLE_HANDLER && frame->language == LANGUAGE_GO && starts_with(frame->function ?: "", "runtime.");
+}
+
 static size_t count_machinery(const Rows *natives)
 {
     size_t count = 0;
-    while (count < natives->count && natives->items[count].frame->role == ROLE_MACHINERY)
+    while (count < natives->count && (natives->items[count].frame->role == ROLE_MACHINERY || is_in_go_handler(natives, count)))
         count++;
     return count;
 }
@@ -288,4 +295,38 @@ void write_stack(Page *page, const ThreadReport *thread)
     if (!page->show_all)
         fold_library_runs(page, &rows);
     write_rows(page, &rows, last_number);
+}
+
+void write_stack_part(Page *page, const Frames *frames, Range part, size_t most)
+{
+    AUTO_VEC Rows natives = {0}, rows = {0};
+    uint64_t last_number = max_u64(number_natives(frames, &natives), 1) - 1;
+    if (natives.count == frames->count) {
+        natives.count = part.end;
+        choose_natives(page, &natives, part.start, &rows);
+    } else {
+        for (size_t i = part.start; i < part.end; i++)
+            VEC_ADD(&rows, (Row){&frames->items[i], i, .weight = 1});
+        fold_recursion(page, &rows);
+    }
+    if (!page->show_all)
+        fold_library_runs(page, &rows);
+    if (rows.count > most && rows.count - most > 1) {
+        rows.items[most] =
+            left_out(page, weight_of(&rows.items[most], rows.count - most), "more ", "");
+        rows.count = most + 1;
+    }
+    write_rows(page, &rows, last_number);
+}
+
+void write_why_stopped(Page *page, Stop stop)
+{
+    static const char *const why_stopped[] = {
+        [STOP_MEMORY_MISSING] = "the dump lacks the rest of this stack",
+        [STOP_NO_CALLER] = "no further caller could be verified",
+        [STOP_LOOP] = "the frames go round in a circle from here",
+        [STOP_FRAME_LIMIT] = "the limit of frames is reached",
+    };
+    if (stop < COUNT_OF(why_stopped) && why_stopped[stop])
+        write_note(page, why_stopped[stop]);
 }

@@ -8,6 +8,7 @@
 #include "render/names.h"
 #include "render/stack.h"
 #include "render/summary.h"
+#include "render/tasks.h"
 #include "render/waits.h"
 
 enum { NAMES_SHOWN = 3, TAB_WIDTH = 4, SOURCE_LINE_MAX = 200 };
@@ -62,18 +63,23 @@ static void group_threads(const Report *report, Groups *groups)
     }
 }
 
-static const char *source_root(const Groups *groups, Arena *arena)
+static void list_own_files(const Frames *frames, Map *seen, Strings *files)
+{
+    VEC_EACH (frame, frames) {
+        uintptr_t key = (uintptr_t)frame->file;
+        if (frame->role == ROLE_USER && key && !map_get(seen, key) && map_put(seen, key, frame))
+            VEC_ADD(files, frame->file);
+    }
+}
+
+static const char *source_root(const Report *report, const Groups *groups, Arena *arena)
 {
     AUTO_VEC Strings files = {0};
     CLEANUP(map_free) Map seen = {0};
-    VEC_EACH (group, groups) {
-        VEC_EACH (frame, &group->items[0]->frames) {
-            uintptr_t key = (uintptr_t)frame->file;
-            if (frame->role == ROLE_USER && key && !map_get(&seen, key) &&
-                map_put(&seen, key, frame))
-                VEC_ADD(&files, frame->file);
-        }
-    }
+    VEC_EACH (group, groups)
+        list_own_files(&group->items[0]->frames, &seen, &files);
+    VEC_EACH (task, &report->tasks)
+        list_own_files(&task->frames, &seen, &files);
     AUTO_FREE Text root = {0};
     append_shared_folder(&root, &files);
     return arena_strdup(arena, root.bytes) ?: "";
@@ -142,12 +148,6 @@ static void write_excerpt(Page *page, const Excerpt *excerpt)
 
 static void write_group(Page *page, const Group *group, const Excerpt *excerpt)
 {
-    static const char *const why_stopped[] = {
-        [STOP_MEMORY_MISSING] = "the dump lacks the rest of this stack",
-        [STOP_NO_CALLER] = "no further caller could be verified",
-        [STOP_LOOP] = "the frames go round in a circle from here",
-        [STOP_FRAME_LIMIT] = "the limit of frames is reached",
-    };
     const ThreadReport *thread = group->items[0];
     write_heading(page->terminal, page->report, group);
     if (thread->python) {
@@ -155,8 +155,7 @@ static void write_group(Page *page, const Group *group, const Excerpt *excerpt)
         write_exception(page->terminal, "handling", thread->python->handling);
     }
     write_stack(page, thread);
-    if (thread->stop < COUNT_OF(why_stopped) && why_stopped[thread->stop])
-        write_note(page, why_stopped[thread->stop]);
+    write_why_stopped(page, thread->stop);
     if (excerpt && excerpt->count && thread == page->report->threads.items)
         write_excerpt(page, excerpt);
     write_last_calls(page, &thread->last_calls);
@@ -201,7 +200,7 @@ void render_report(Terminal terminal, const Report *report, bool show_all, const
     group_threads(report, &groups);
     if (attempt_failed())
         return;
-    page.source_root = source_root(&groups, &page.arena);
+    page.source_root = source_root(report, &groups, &page.arena);
     VEC_EACH (group, &groups) {
         write_group(&page, group, excerpt);
         if (group == groups.items) {
@@ -209,6 +208,7 @@ void render_report(Terminal terminal, const Report *report, bool show_all, const
             write_block_event(&page, "allocated", &report->crash.allocated);
         }
     }
+    write_tasks(&page);
     write_entries(terminal, "Command line", report->process.command_line);
     write_entries(terminal, "Environment", report->process.environment);
     if (!report->complete)

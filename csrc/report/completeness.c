@@ -101,7 +101,7 @@ static void judge_module(Analysis *analysis, const Module *module, bool is_syste
         report_warn(&analysis->report,
                     "No executable file for %s, so its callers may be lost. Tried: %s. %s", name,
                     places, where_else);
-    else if (!is_system && !binary_has_dwarf(binary))
+    else if (!is_system && !binary_has_dwarf(binary) && !binary_go_table(binary))
         report_warn(&analysis->report,
                     "No debug information for %s, so it has no lines or inlined frames. Tried: "
                     "%s. %s",

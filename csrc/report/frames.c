@@ -151,6 +151,9 @@ bool expand_stacks(Analysis *analysis, const Noise *noise, Error *error)
     bool done = true;
     VEC_EACH (thread, &analysis->report.threads)
         done = done && expand_stack(&expander, thread->stack, &thread->frames);
+    VEC_EACH (stack, &analysis->task_stacks)
+        done = done && VEC_PUSH(&analysis->task_frames, (Frames){0}) &&
+               expand_stack(&expander, stack, VEC_LAST(&analysis->task_frames));
     map_free(&expander.roles);
     return done || fail_memory(error);
 }

@@ -8,6 +8,7 @@
 #include "fingerprint/site.h"
 #include "languages/languages.h"
 #include "model/stacks.h"
+#include "model/tasks.h"
 #include "report/completeness.h"
 #include "report/describe.h"
 #include "report/failures.h"
@@ -76,7 +77,9 @@ static bool find_frames(Analysis *analysis, const Noise *noise, Error *error)
     CLEANUP(unwinder_free) Unwinder unwinder = unwinder_for(process);
     if (!languages_detect(analysis, &unwinder, error) ||
         !unwind_threads(analysis, &unwinder, error) || !mend_stacks(analysis, error) ||
-        !resolve_stacks(process, analysis->stacks.items, analysis->stacks.count, error))
+        !resolve_stacks(process, analysis->stacks.items, analysis->stacks.count, error) ||
+        (analysis->task_stacks.count &&
+         !resolve_stacks(process, analysis->task_stacks.items, analysis->task_stacks.count, error)))
         return false;
     VEC_EACH (stack, &analysis->stacks) {
         if (!restore_tail_callers(&unwinder, stack, error))
@@ -105,6 +108,12 @@ static bool find_fingerprint(Analysis *analysis, const Noise *noise, Error *erro
         const ThreadReport *thread = &analysis->report.threads.items[*index];
         if (!VEC_PUSH(&stacks, thread->frames) || !VEC_PUSH(&waits, thread->waits_for))
             return fail_memory(error);
+    }
+    const Task *task =
+        analysis->cause.kind == KIND_DEADLOCK ? blamed_task(&analysis->report) : NULL;
+    if (task) {
+        stacks.items[0] = task->frames;
+        waits.count = 0;
     }
     Evidence evidence = {analysis->cause.kind,
                          analysis->cause.message,
@@ -167,7 +176,8 @@ static bool find_only_stacks(Analysis *analysis, Dump *dump, Session *session, P
     if (!open_threads(analysis, dump, session, progress, error))
         return false;
     CLEANUP(unwinder_free) Unwinder unwinder = unwinder_for(&analysis->process);
-    return unwind_threads(analysis, &unwinder, error) &&
+    return languages_detect(analysis, &unwinder, error) &&
+           unwind_threads(analysis, &unwinder, error) &&
            (list_modules(analysis) || fail_memory(error));
 }
 
@@ -205,6 +215,12 @@ void analysis_free(Analysis *analysis)
     VEC_EACH (stack, &analysis->stacks)
         stack_free(stack);
     VEC_FREE(&analysis->stacks);
+    VEC_EACH (stack, &analysis->task_stacks)
+        stack_free(stack);
+    VEC_FREE(&analysis->task_stacks);
+    VEC_EACH (frames, &analysis->task_frames)
+        VEC_FREE(frames);
+    VEC_FREE(&analysis->task_frames);
     stack_free(&analysis->allocating);
     stack_free(&analysis->freeing);
     VEC_FREE(&analysis->deadlock);

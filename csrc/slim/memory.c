@@ -92,7 +92,7 @@ static void keep_stack(SlimMemory *memory, Dump *dump, const ThreadReport *threa
     VEC_EACH (frame, &stack->frames) {
         /* The frame that overflows a stack may reach far below it. */
         bool leaves_guard = segment && part.end < segment->start && frame->sp >= part.end;
-        if (!segment || frame->sp > segment->end ||
+        if (!segment || frame->sp > segment->end || frame->is_on_other_stack ||
             (frame->sp - part.end > longest_step && !leaves_guard)) {
             keep_stack_part(memory, dump, thread->thread, part, SIGNAL_STACK_MARGIN);
             part.start = frame->sp;

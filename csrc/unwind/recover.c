@@ -21,8 +21,7 @@ bool begins_thread(Unwinder *unwinder, const Cursor *frame)
 {
     const char *name = process_name_at(unwinder->process, cursor_address(frame));
     if (name)
-        return in_word_list("_start _start_c clone __clone clone3 __clone3 runtime.goexit "
-                            "runtime.goexit.abi0",
+        return in_word_list("_start _start_c clone __clone clone3 __clone3",
                             name);
     return !frame->exact && frame->registers.pc - dump_auxv(unwinder->dump, AT_ENTRY) < ENTRY_SIZE;
 }

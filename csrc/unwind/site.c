@@ -45,6 +45,5 @@ const Site *site_at(Unwinder *unwinder, uint64_t pc, bool exact)
         site->is_resumption = true;
         site->call = (Instruction){.transfer = CALLS};
     }
-    site->go = go_function_at(unwinder, pc, exact);
     return site;
 }

@@ -3,7 +3,6 @@
 
 #include "unwind/callees.h"
 #include "unwind/cfi.h"
-#include "unwind/go_runtime.h"
 #include "unwind/signal_frame.h"
 #include "unwind/unwinder.h"
 
@@ -15,7 +14,6 @@ typedef struct Site {
     const Trampoline *trampoline;
     Instruction call; /* the one before a return address */
     bool is_planted;  /* a function's start, put on the stack as a return address by makecontext */
-    GoFunction go;
     bool is_resumption; /* a return address that no call precedes, in the middle of a stack */
 } Site;
 

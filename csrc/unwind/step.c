@@ -111,7 +111,7 @@ static Step step_by_rules(Unwinder *unwinder, const Site *site, const Cursor *fr
 {
     const FrameRules *rules = site->rules;
     *caller = (Cursor){.trust = TRUST_CFI,
-                       .exact = cfi_is_signal_frame(rules) || site->go == GO_INJECTED};
+                       .exact = cfi_is_signal_frame(rules)};
     switch (cfi_step(unwinder->dump, rules, &frame->registers, &caller->registers)) {
     case CFI_DONE:
         return caller->exact || is_return_address(unwinder, caller->registers.pc) ? STEP_DONE
@@ -140,10 +140,12 @@ Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
         *caller = (Cursor){interruption->registers, TRUST_CONTEXT, .exact = true};
         return STEP_INTERRUPTED;
     }
-    if (site->is_planted || site->go == GO_OUTERMOST)
+    const RuntimeSteps *runtime = unwinder->runtime;
+    Step own = runtime ? runtime->step(runtime->context, unwinder, frame, caller) : STEP_UNKNOWN;
+    if (own != STEP_UNKNOWN)
+        return own;
+    if (site->is_planted)
         return STEP_OUTERMOST;
-    if (site->go == GO_LEAVES_STACK)
-        return STEP_OTHER_STACK;
     Registers outside;
     if (frame->exact && step_out_of_vsyscall(process, &frame->registers, &outside)) {
         *caller = (Cursor){outside, TRUST_SCAN};

@@ -10,6 +10,7 @@ typedef struct {
     Trust trust;
     bool exact, after_gap;
     bool is_unsure; /* frames in readable code may be lost in the gap too */
+    bool is_on_other_stack; /* than the frame that it called */
 } Cursor;
 
 /* Can the call before `caller`'s pc have led to `frame`? */
@@ -31,6 +32,13 @@ typedef enum {
     STEP_OTHER_STACK, /* the caller is on one, and nothing says where */
     STEP_UNKNOWN,
 } Step;
+
+/* For a language that has its own tables, or switches stacks. STEP_UNKNOWN leaves the frame to the
+ * usual means. */
+typedef struct RuntimeSteps {
+    void *context;
+    Step (*step)(void *context, Unwinder *unwinder, const Cursor *frame, Cursor *caller);
+} RuntimeSteps;
 
 Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
                   Interruption *interruption);

@@ -169,10 +169,9 @@ static Crossing last_crossing(const Arch *arch, const StackFrame *frame)
     return crossing;
 }
 
-bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error *error)
+bool unwind_from(Unwinder *unwinder, const Thread *thread, Cursor frame, Stack *stack, Error *error)
 {
     Process *process = unwinder->process;
-    Cursor frame = {registers_at_stop(process, thread), TRUST_CONTEXT, .exact = true};
     *stack = (Stack){.smashed = -1};
     unwinder->thread = thread;
     bool guessed = false;
@@ -192,7 +191,7 @@ bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error
                             interrupted,
                             frame.after_gap,
                             frame.is_unsure,
-                            .is_missing = site->is_missing};
+                            .is_missing = site->is_missing, .is_on_other_stack = frame.is_on_other_stack};
         if (interrupted)
             keep_until = stack->frames.count + 1 + FRAMES_WITH_REGISTERS;
         if (!VEC_PUSH(&stack->frames, found) ||
@@ -228,4 +227,10 @@ bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error
             *VEC_LAST(&stack->crossings) = (Crossing){pc, sp, caller.registers};
         frame = caller;
     }
+}
+
+bool unwind_thread(Unwinder *unwinder, const Thread *thread, Stack *stack, Error *error)
+{
+    Cursor first = {registers_at_stop(unwinder->process, thread), TRUST_CONTEXT, .exact = true};
+    return unwind_from(unwinder, thread, first, stack, error);
 }

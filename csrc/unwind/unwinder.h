@@ -11,7 +11,7 @@ typedef struct {
     Arena arena;
     Map sites, walks, returns, tail_chains, exits, landmarks, callbacks, import_names;
     const struct Site *recent_site; /* each frame asks for its site several times */
-    const Module *without_go;       /* the latest module that was found to have none */
+    const struct RuntimeSteps *runtime; /* see step.h; mostly NULL */
     const Thread *thread;           /* the one that is being unwound */
     int64_t instruction_budget, scan_budget, frame_budget;
 } Unwinder;

@@ -68,7 +68,7 @@ def _analysis(group: Group, searched: float, noise: Noise) -> Analysis | Lost:
                 own[module.build_id] = module
             # A system library is wanted only for its unwind rules.
             is_absent = not (module.matched_by or is_sure)
-            if module.symbols != "dwarf" if is_own else is_absent:
+            if module.symbols not in ("dwarf", "gopclntab") if is_own else is_absent:
                 lacking[module.build_id] = module.name
     if report.failures:
         # Its bug may be the wrong one, so it waits like one that lacks symbols, and is read again.

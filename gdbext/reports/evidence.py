@@ -7,7 +7,7 @@ import os
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Union
 
 from gdbext import _native
-from gdbext.model import Fingerprint, Frame, Module, Report, Thread
+from gdbext.model import Fingerprint, Frame, Module, Report, Task, Thread
 from gdbext.noise import NO_NOISE, Noise
 from gdbext.python_frames import PYTHON_MODULE, merged_frames
 from gdbext.text_file import for_engine
@@ -83,8 +83,16 @@ def is_known_kind(kind: str) -> bool:
     return True
 
 
+def blamed_task(report: Report) -> Task | None:
+    """When Go finds that no goroutine can run, the id is made from the main one."""
+    tasks = report.tasks if report.crash.kind == "deadlock" else ()
+    return next((task for task in tasks if task.crashed and not task.thread and task.frames), None)
+
+
 def deciding_threads(report: Report) -> list[Thread]:
     """The threads that the fingerprint is made from."""
+    if task := blamed_task(report):
+        return [Thread(0, False, task.stop or "outermost", task.frames, name=task.name)]
     by_tid = {thread.tid: thread for thread in reversed(report.threads)}
     tids = report.crash.deadlock if report.crash.kind == "deadlock" else (report.crash.blocker,)
     return [by_tid[tid] for tid in tids if tid in by_tid] or [report.threads[0]]

@@ -12,7 +12,7 @@ from gdbext.store.base import StoreFailure
 T = TypeVar("T")
 
 WORKERS = 8
-NO_BUILD_ID = "has no build ID; link it with -Wl,--build-id, or in Go with -ldflags=-B=0xHEX"
+NO_BUILD_ID = "has no build ID; link it with -Wl,--build-id, or in Go do not set -buildid"
 NO_DEBUG_INFORMATION = "has no debug information; compile it with -g and link it without -s"
 
 

@@ -9,7 +9,7 @@ from typing import Iterable, Iterator, NamedTuple
 from gdbext._native import access_text, folded_name, heap_text, report_text
 from gdbext.model import Report
 from gdbext.render.terminal import Palette, plural, printable
-from gdbext.reports.evidence import deciding_threads, program_name
+from gdbext.reports.evidence import blamed_task, deciding_threads, program_name
 from gdbext.triage.model import Group, Sighting, Triage, Unseen
 
 DUMPS_SHOWN = 3
@@ -66,7 +66,10 @@ def sections(report: Report, width: int = 0) -> list[Section]:
     paragraphs = report_text(shown, True, width)
     paragraphs = paragraphs.replace(" (--all shows them)", "")
     split = (paragraph.split("\n") for paragraph in paragraphs.rstrip("\n").split("\n\n")[1:])
-    return [Section(COLOUR.sub(r"\2", heading), lines) for heading, *lines in split]
+    found = [Section(COLOUR.sub(r"\2", heading), lines) for heading, *lines in split]
+    if blamed_task(report):
+        found.sort(key=lambda section: not section.heading.startswith("Goroutine 1 "))
+    return found
 
 
 def call_path(functions: Iterable[str]) -> str:
