@@ -35,7 +35,7 @@ bool is_go_machinery(const char *function, const char *file)
     if (!function)
         return false;
     if (starts_with(function, "_cgo") || starts_with(function, "x_cgo_") ||
-        in_word_list("crosscall1 crosscall2 crosscall_amd64", function))
+        starts_with(function, "crosscall_") || in_word_list("crosscall1 crosscall2", function))
         return true;
     if (!file)
         return false;

@@ -6,17 +6,22 @@ from pathlib import Path
 from support.tools import PROGRAMS, conda_prefix, run
 
 
-def build_go(toolchain, program, output, *options, **environment):
+def compile_go(toolchain, *arguments, **environment):
     go = "go" if toolchain == "debian" else conda_prefix("go", "go-nocgo") / "bin" / "go"
     env = {
         "GOCACHE": Path.home() / ".cache" / "gdbext-tests" / "go-build",
         "GOPROXY": "off",
         "GOFLAGS": "-buildvcs=false",
-        "CGO_ENABLED": str(int(program == "mixed")),
+        "CGO_ENABLED": "0",
         "CC": "gcc",
         **environment,
     }
-    run(go, "build", *options, "-o", output, f"./{program}", cwd=PROGRAMS / "go", env=env)
+    run(go, "build", *arguments, cwd=PROGRAMS / "go", env=env, timeout=600)
+
+
+def build_go(toolchain, program, output, *options, **environment):
+    environment["CGO_ENABLED"] = int(program == "mixed")
+    compile_go(toolchain, *options, "-o", output, f"./{program}", **environment)
     return output
 
 

@@ -31,7 +31,21 @@ static bool got_fatal_signal(Go *go, const Stack *stack)
     if (!stack->interruptions.count || !frame_in(go, stack, "runtime.sighandler"))
         return false;
     const Signal *signal = &VEC_LAST(&stack->interruptions)->signal;
-    return signal->number != SIGQUIT || signal->sender != go->process->dump->pid;
+    switch (signal->number) {
+    case SIGQUIT:
+        return signal->sender != go->process->dump->pid;
+    case SIGILL:
+    case SIGTRAP:
+    case SIGABRT:
+    case SIGBUS:
+    case SIGFPE:
+    case SIGSEGV:
+    case SIGSTKFLT:
+    case SIGSYS:
+        return true;
+    default:
+        return false;
+    }
 }
 
 static void put_signalled_thread_first(Go *go, ThreadReports *threads)
@@ -40,7 +54,7 @@ static void put_signalled_thread_first(Go *go, ThreadReports *threads)
     if (!frame_in(go, first->stack, "runtime.sighandler") || got_fatal_signal(go, first->stack))
         return;
     VEC_EACH (thread, threads) {
-        if (!got_fatal_signal(go, thread->stack) || !frame_in(go, thread->stack, "runtime.usleep"))
+        if (!got_fatal_signal(go, thread->stack))
             continue;
         ThreadReport signalled = *thread, aborting = *first;
         /* The others stay sorted. */
@@ -56,7 +70,8 @@ static void put_signalled_thread_first(Go *go, ThreadReports *threads)
 }
 
 /* throw prints its argument from a closure in its own frame. That is the address of
- * runtime.throw.func1 and the variables that it uses, of which the string is the first or second. */
+ * runtime.throw.func1 and the variables that it uses, of which the string is the first or second.
+ */
 static const char *fatal_error_of(Go *go, const Stack *stack, Arena *arena)
 {
     Dump *dump = go->process->dump;
@@ -64,7 +79,8 @@ static const char *fatal_error_of(Go *go, const Stack *stack, Arena *arena)
     const GoCode *thrower = frame ? go_code_at(go, frame->pc, frame->exact) : NULL;
     if (!thrower || thrower->frame_size <= 0)
         return NULL;
-    uint64_t word = dump->arch->word, size = min_u64((uint32_t)thrower->frame_size, THROW_FRAME_MAX);
+    uint64_t word = dump->arch->word,
+             size = min_u64((uint32_t)thrower->frame_size, THROW_FRAME_MAX);
     for (uint64_t at = frame->sp; at - frame->sp < size; at += word) {
         const GoCode *closure = go_code_at(go, dump_word(dump, at), true);
         if (closure->is_entry && starts_with(closure->name, thrower->name))
@@ -102,18 +118,20 @@ static void explain_fault(Go *go, const Stack *stack, const Goroutine *goroutine
     if (!frame || !goroutine)
         return;
     const GoLayout *layout = goroutine->module->layout;
-    uint64_t g = stack_holds(goroutine->stack, frame->sp) ? goroutine->address : dump_word(dump, goroutine->m);
+    uint64_t g = stack_holds(goroutine->stack, frame->sp) ? goroutine->address
+                                                          : dump_word(dump, goroutine->m);
     uint64_t number = 0, code = dump_word(dump, g + layout->signal_code);
-    uint64_t address = dump_word(dump, g + layout->signal_code + ADDRESS_AFTER_CODE * (uint64_t)layout->word);
+    uint64_t address =
+        dump_word(dump, g + layout->signal_code + ADDRESS_AFTER_CODE * (uint64_t)layout->word);
     dump_read_uint(dump, g + layout->signal, 4, &number);
     if (number != SIGSEGV && number != SIGBUS && number != SIGFPE)
         return;
     cause->signal = (Signal){(int)number, true, (int)code, .address = address};
     cause->has_address = number != SIGFPE && code != SI_KERNEL;
-    cause->kind = number == SIGFPE                                ? KIND_DIVISION_BY_ZERO
-                  : number == SIGBUS                              ? KIND_BUS_ERROR
+    cause->kind = number == SIGFPE                              ? KIND_DIVISION_BY_ZERO
+                  : number == SIGBUS                            ? KIND_BUS_ERROR
                   : cause->has_address && is_near_null(address) ? KIND_NULL_DEREFERENCE
-                                                                  : KIND_BAD_ACCESS;
+                                                                : KIND_BAD_ACCESS;
 }
 
 void explain_death(Go *go, Analysis *analysis)
