@@ -15,13 +15,11 @@ from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site
 from gdbext.errors import Error, MachineError
 from gdbext.model import Module, Report
-from gdbext.noise import Noise
 from gdbext.reports.evidence import deciding_threads
 from gdbext.session import Session
 from gdbext.triage.examine import Wanted, examine_or_raise, reason_of
 from gdbext.triage.model import Group, Triage
 from gdbext.triage.run import UNREAD_IN_LOG
-from gdbext.triage.sample import fingerprint_of_sample
 from gdbext.triage.workers import Heartbeat, Lost, Worker
 
 # A session never forgets a build, nor that a server lacked one.
@@ -44,7 +42,6 @@ class Analysis(NamedTuple):
     stack: str  # with symbols lacking: the same for crashes that they will show to be one bug
     version: str
     searched: float  # symbols that came after this time may have been missed
-    id_of_version_2: str
 
 
 class Unreadable(NamedTuple):
@@ -54,7 +51,7 @@ class Unreadable(NamedTuple):
 Outcome = Union[Analysis, Unreadable, Lost]
 
 
-def _analysis(group: Group, searched: float, noise: Noise) -> Analysis | Lost:
+def _analysis(group: Group, searched: float) -> Analysis | Lost:
     report: Report = group.example
     frames = [frame for thread in deciding_threads(report) for frame in thread.frames]
     by_name = {module.name: module for module in report.modules if module.build_id}
@@ -83,19 +80,18 @@ def _analysis(group: Group, searched: float, noise: Noise) -> Analysis | Lost:
         stack = hashlib.sha256(ascii((group.id, builds, places)).encode()).hexdigest()[:32]
     packages = (package_label(module.package or "") for module in own.values())
     version = report.release.name if report.release else next(filter(None, packages), "")
-    earlier = fingerprint_of_sample(group.sample, noise, as_version_2=True) or report.fingerprint
-    return Analysis(group, tuple(own), lacking, stack, version, searched, earlier.id)
+    return Analysis(group, tuple(own), lacking, stack, version, searched)
 
 
-def _outcomes(found: Triage | None, searched: float, noise: Noise) -> list[Outcome]:
+def _outcomes(found: Triage | None, searched: float) -> list[Outcome]:
     """One for each crash of a log, and one for whatever of it could not be read."""
     if not found:
         return [Unreadable("holds no crash; send a dump of one")]
     reasons = [failure.error for failure in found.failed]
     for group in found.groups[:1]:
         reasons += [each for each in group.example.warnings if each.startswith(UNREAD_IN_LOG)]
-    analyses = [_analysis(group, searched, noise) for group in found.groups]
-    return [*analyses, *map(Unreadable, reasons)] or _outcomes(None, searched, noise)
+    analyses = [_analysis(group, searched) for group in found.groups]
+    return [*analyses, *map(Unreadable, reasons)] or _outcomes(None, searched)
 
 
 def open_session(site: Site, settings: Settings) -> Session:
@@ -137,7 +133,7 @@ class Analyser:
                 return [Lost(reason_of(error, path))]
             except Error as error:
                 return [Unreadable(reason_of(error, path))]
-            return _outcomes(found, started, settings.noise)
+            return _outcomes(found, started)
 
         others = [fd for fd in _open_descriptors() if fd > 2 and fd != self._dump]
         return Worker(job, [f"/proc/self/fd/{self._dump}"], others)

@@ -71,7 +71,9 @@ def _note_lacks(db: Transaction, crash: Crash, analysis: Analysis, count: int) -
     )
 
 
-def _site(db: Transaction, crash: Crash, analysis: Analysis, former: Site | None) -> Site:
+def _site(
+    db: Transaction, crash: Crash, analysis: Analysis, example: Example, former: Site | None
+) -> Site:
     """Finds or makes it, and its bug."""
     report, project = analysis.group.example, crash.project
     family = sites.family(db, project, report.fingerprint.id)
@@ -81,6 +83,8 @@ def _site(db: Transaction, crash: Crash, analysis: Analysis, former: Site | None
     ):
         sites.learn(db, site, report)
         return site
+    if not former and regroup.adopt_old_bug(db, project, example):
+        return _site(db, crash, analysis, example, None)
     home = former.home if former and stays else identity.home_for_new_site(db, family, report)
     if not home:
         home = identity.new_bug(db, project, report.fingerprint.id)
@@ -163,13 +167,10 @@ def _pass_on(db: Transaction, former: Site, site: Site, queued_at: float) -> Non
 def enter(db: Transaction, crash: Crash, analysis: Analysis, keep: int) -> None:
     group, report, project = analysis.group, analysis.group.example, crash.project
     example = bugs.example_of(crash.id, group, 2 * (not analysis.lacking) + report.complete)
-    if analysis.id_of_version_2 != group.id and not crash.bug:
-        regroup.adopt_old_bug(db, project, analysis.id_of_version_2, example)
-
     before = _with_followers(db, crash)
     former_ids = dict.fromkeys(each.site for each in before if each.bug)
     formers = [site for id in former_ids if (site := sites.find(db, id))]
-    site = _site(db, crash, analysis, formers[0] if formers else None)
+    site = _site(db, crash, analysis, example, formers[0] if formers else None)
     path = sites.note_path(db, site.id, example, report.fingerprint.version)
     filed = [
         each._replace(

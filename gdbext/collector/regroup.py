@@ -9,14 +9,15 @@ from gdbext.collector import bugs, crashes, filing, identity, notices, sites
 from gdbext.collector.bugs import Example
 from gdbext.collector.crashes import Crash
 from gdbext.collector.database import Transaction
-from gdbext.collector.settings import decode_noise
+from gdbext.collector.settings import DEFAULT_PROJECT, decode_noise
 from gdbext.collector.sites import Site
-from gdbext.model import Report
 from gdbext.noise import NO_NOISE, Noise
 from gdbext.reports.evidence import fingerprint_of_stacks, refingerprint
 from gdbext.triage.examine import group_of
+from gdbext.triage.sample import fingerprint_of_sample
 
 LAST_RULES_OF_0_2 = 2
+FIRST_NOISE = "SELECT value FROM shared WHERE name = 'noise of 0.2'"
 
 
 def rules_version() -> int:
@@ -59,35 +60,50 @@ class _Mover:
         """A site of gdbext 0.2.0 matches nothing, so its paths find each other by their heir."""
         heir = self._heirs.get((former.home, example.report.fingerprint.id), "")
         twins = sites.where(self._db, "home = ? AND descriptions = ?", heir, sites.UNKNOWN)
-        return twins[0] if twins else self._site(former, example)
+        is_unknown = former.descriptions == sites.UNKNOWN
+        return twins[0] if twins and is_unknown else self._site(former, example)
+
+    def _crashes(self, site: Site) -> dict[str, list[Crash]]:
+        by_path: dict[str, list[Crash]] = {}
+        for crash in crashes.where(self._db, "bug = ? AND site = ?", site.bug, site.id):
+            by_path.setdefault(crash.path, []).append(crash)
+        return by_path
+
+    def _refile(self, former: Site, moved: Sequence[Crash], site: Site, path: str) -> None:
+        after = [each._replace(bug=site.bug, site=site.id, path=path) for each in moved]
+        filing.refile(self._db, moved, after)
+        identity.pass_on(self._db, former.home, site.home, "regrouped")
 
     def move(self, former: Site, paths: Sequence[tuple[str, Example, int]]) -> None:
         """Each path comes with its report under the new rules, and the rules that read its dump.
         The old bug's link leads to the heir of the path with the most crashes."""
-        db = self._db
-        by_path: dict[str, list[Crash]] = {}
-        for crash in crashes.where(db, "bug = ? AND site = ?", former.bug, former.id):
-            by_path.setdefault(crash.path, []).append(crash)
+        by_path = self._crashes(former)
         for path, example, rules in sorted(paths, key=lambda each: len(by_path[each[0]])):
             site = self._target(former, example)
-            new_path = sites.note_path(db, site.id, example, rules)
-            moved = by_path[path]
-            after = [each._replace(bug=site.bug, site=site.id, path=new_path) for each in moved]
-            filing.refile(db, moved, after)
-            identity.pass_on(db, former.home, site.home, "regrouped")
+            new_path = sites.note_path(self._db, site.id, example, rules)
+            self._refile(former, by_path[path], site, new_path)
+
+    def move_unread(self, former: Site, paths: Sequence[tuple[str, str]], like: Example) -> None:
+        """Moves paths, given with their functions, to the id of another crash. They get no report,
+        since a report of theirs would give the old id again."""
+        db, by_path = self._db, self._crashes(former)
+        for path, functions in paths:
+            site = self._target(former, like)
+            new_path = sites.path_id(site.id, functions)
+            sql = "INSERT INTO paths (id, site, functions, names, quality, rules) SELECT ?, ?, "
+            sql += "functions, names, -1, rules FROM paths WHERE id = ? ON CONFLICT DO NOTHING"
+            db.run(sql, new_path, site.id, path)
+            self._refile(former, by_path[path], site, new_path)
 
 
 def _changed_paths(
     db: Transaction, site: Site, noise: Noise, old_noise: Noise | None
 ) -> list[tuple[str, Example, int]]:
     """`old_noise` is None if the built-in rules have changed too."""
-    changed, without_report = [], []
-    for path, functions, rules in db.rows(
-        "SELECT id, functions, rules FROM paths WHERE site = ?", site.id
-    ):
+    changed = []
+    for path, rules in db.rows("SELECT id, rules FROM paths WHERE site = ?", site.id):
         if not (example := sites.path_example(db, path)):
-            without_report.append((path, json.loads(functions)))
-            continue
+            continue  # left to `adopt_old_bug`
         report = refingerprint(example.report, noise)
         id = report.fingerprint.id
         # A report of gdbext 0.2.0 may get another id even under its own gdbext.ini.
@@ -97,30 +113,25 @@ def _changed_paths(
             continue
         again = bugs.example_of(example.crash, group_of(report, ""), example.quality)
         changed.append((path, again, rules))
-    # Such a path follows one that has a report, if it starts with the frames of the new id.
-    for _, example, rules in changed[:1]:
-        *process, names = json.loads(example.member)
-        changed += [
-            (path, example._replace(member=json.dumps([*process, functions]), quality=-1), rules)
-            for path, functions in without_report
-            if _start_alike(functions, names, example.report)
-        ]
     return changed
 
 
-def _start_alike(one: Sequence[str], other: Sequence[str], report: Report) -> bool:
-    """As far as the frames go that the report's id is made from."""
-    chosen = sum(line.startswith("frame ") for line in report.fingerprint.inputs)
-    return all(ours[:200] == theirs[:200] for ours, theirs in zip(one, other[:chosen]))
+def _noise(saved: str | None) -> Noise:
+    return decode_noise(json.loads(saved)) if saved else NO_NOISE
 
 
 def adopt_rules(db: Transaction, project: str, noise: Noise) -> None:
     saved, saved_rules = db.row("SELECT noise, rules FROM projects WHERE name = ?", project)
-    old_noise, rules = decode_noise(json.loads(saved)) if saved else NO_NOISE, rules_version()
+    old_noise, rules = _noise(saved), rules_version()
     if (old_noise, saved_rules) == (noise, rules):
         return
     mover = _Mover(db, project)
-    for id in db.column("SELECT id FROM sites WHERE project = ? ORDER BY created", project):
+    # The largest site goes last, so that a bug's old link leads to the heir of that one.
+    for id in db.column(
+        "SELECT id FROM sites JOIN tallies ON tallies.bug = sites.bug AND facet = 'site' "
+        "AND value = id WHERE project = ? ORDER BY count, created",
+        project,
+    ):
         site = sites.find(db, id)
         comparable = old_noise if saved_rules == rules else None
         if site and (paths := _changed_paths(db, site, noise, comparable)):
@@ -129,16 +140,33 @@ def adopt_rules(db: Transaction, project: str, noise: Noise) -> None:
     db.run(sql, json.dumps(noise), rules, project)
 
 
-def adopt_old_bug(db: Transaction, project: str, old_id: str, example: Example) -> None:
-    """The reports of gdbext 0.2.0 lack some of what ids are now made from, such as `[[noreturn]]`.
-    So its crashes move only when a new crash shows what their id has become."""
-    report, functions = example.report, json.loads(example.member)[-1]
-    for site in sites.family(db, project, old_id):
-        sql = "SELECT id, functions FROM paths WHERE site = ? AND rules <= ?"
-        paths = [
-            (path, example._replace(quality=-1), LAST_RULES_OF_0_2)
-            for path, stored in db.rows(sql, site.id, LAST_RULES_OF_0_2)
-            if _start_alike(json.loads(stored), functions, report)
-        ]
-        if paths:
-            _Mover(db, project).move(site, paths)
+def _start_alike(one: Sequence[str], other: Sequence[str]) -> bool:
+    return all(ours[:200] == theirs[:200] for ours, theirs in zip(one, other))
+
+
+def adopt_old_bug(db: Transaction, project: str, example: Example) -> bool:
+    """gdbext 0.2.0 kept one report for each bug, and that lacks some of what ids are now made from,
+    such as `[[noreturn]]`. So its crashes move when a new crash shows what their id has become.
+
+    Returns whether any did.
+    """
+    if project != DEFAULT_PROJECT:
+        return False
+    report, noise = example.report, _noise(db.value(FIRST_NOISE))
+    then = group_of(refingerprint(report, noise), "")
+    old = fingerprint_of_sample(then.sample, noise, as_version_2=True)
+    if not old or old.id == report.fingerprint.id:
+        return False
+    # If `give_up` is noise now, the id is made from `refund`: then `give_up < refund` must agree.
+    count = sum(line.startswith("frame ") for line in report.fingerprint.inputs)
+    chosen, names = json.loads(example.member)[-1][:count], then.call_paths[0].functions
+    depth = max([len(chosen), *(names.index(name) + 1 for name in chosen if name in names)])
+    sql = "SELECT id, functions FROM paths WHERE site = ? AND rules <= ?"
+    mover, moved = _Mover(db, project), False
+    for site in sites.family(db, project, old.id):
+        stored = db.rows(sql, site.id, LAST_RULES_OF_0_2)
+        alike = [(id, text) for id, text in stored if _start_alike(json.loads(text), names[:depth])]
+        if alike:
+            mover.move_unread(site, alike, example._replace(quality=-1))
+            moved = True
+    return moved

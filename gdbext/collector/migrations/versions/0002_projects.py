@@ -122,6 +122,7 @@ def _fill_projects(db: Transaction) -> None:
     db.insert("projects", [("default", shared(db, "owners"), noise, RULES)])
     db.run("DELETE FROM shared WHERE name = 'owners'")
     db.insert("shared", [("machine key", secrets.token_hex(16)), ("extra bytes", "0")])
+    db.insert("shared", [("noise of 0.2", noise)])
     db.run("UPDATE tallies SET bug = 'project default' WHERE bug = ''")
 
 
