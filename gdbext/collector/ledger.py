@@ -127,12 +127,8 @@ def _judge(db: Transaction, site: Site, filed: Sequence[Crash], build: float) ->
         event, state = "regressed", "regressed"
     elif bug.state == "ignored" and 0 < bug.ignored_until <= bug.crashes:
         event, state = "grown", "open"
-    newest = (max(version_order(crash.version), site.newest_version), max(build, site.newest_build))
-    is_fixed = bug.state == "resolved" and not (event or bug.fixed_in)
-    if not is_fixed and newest != (site.newest_version, site.newest_build):
-        db.run(
-            "UPDATE sites SET newest_version = ?, newest_build = ? WHERE id = ?", *newest, site.id
-        )
+    if event or bug.state != "resolved" or bug.fixed_in:
+        sites.note_seen_in(db, site, version_order(crash.version), build)
     if not event:
         return False
     # With no quality, the example is replaced by this crash, from the build that matters now.
@@ -218,6 +214,8 @@ def name_release(db: Transaction, build: str, name: str, commit: str = "") -> No
         releases.note(db, project, name, time.time(), commit)
         own = [crash for crash in found if crash.project == project]
         filing.refile(db, own, [crash._replace(version=name) for crash in own])
+    for site in filter(None, (sites.find(db, id) for id in {crash.site for crash in found})):
+        sites.note_seen_in(db, site, version_order(name), 0)
 
 
 def enter_failure(db: Transaction, crash: Crash, reason: str) -> None:

@@ -92,13 +92,14 @@ def hand_over(db: Transaction, old: str, heir: str) -> None:
     """A bug has a new id. Its unsent notices follow, and nobody hears of it a second time."""
     marks = db.column("SELECT told FROM bugs WHERE id IN (?, ?)", old, heir)
     told = "".join(f"{mark} " for mark in sorted(set(" ".join(marks).split())))
-    state = db.value("UPDATE bugs SET told = ? WHERE id = ? RETURNING state", told, heir)
+    sql = "UPDATE bugs SET told = ? WHERE id = ? RETURNING state, merged_into"
+    state, merged_into = db.row(sql, told, heir)
     db.run(
         "INSERT INTO notices (id, bug, event, version, delivered, due) SELECT REPLACE(id, bug, ?), "
         "?, event, version, delivered, due FROM notices WHERE bug = ? ON CONFLICT DO NOTHING",
         *(heir, heir, old),
     )
-    if ALL_TOLD in told or state in ("resolved", "ignored"):
+    if ALL_TOLD in told or merged_into or state in ("resolved", "ignored"):
         db.run("DELETE FROM notices WHERE id = ?", f"{heir}-0")
     else:
         db.run("UPDATE notices SET delivered = ? WHERE id = ?", told, f"{heir}-0")

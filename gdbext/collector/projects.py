@@ -6,10 +6,17 @@ from typing import Iterable
 
 from gdbext.collector.database import Transaction
 from gdbext.collector.settings import DEFAULT_PROJECT
+from gdbext.noise import NO_NOISE
+from gdbext.reports.evidence import fingerprint_of_stacks
+
+
+def rules_version() -> int:
+    """Of the built-in fingerprint rules."""
+    return fingerprint_of_stacks([[]], "abort", None, None, (), NO_NOISE)[0].version
 
 
 def ensure(db: Transaction, name: str) -> None:
-    db.run("INSERT INTO projects (name) VALUES (?) ON CONFLICT DO NOTHING", name)
+    db.insert("projects (name, rules)", [(name, rules_version())], "ON CONFLICT DO NOTHING")
 
 
 def every(db: Transaction) -> list[str]:

@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import json
-from typing import Sequence
+from typing import Callable, Sequence
 
 from gdbext.collector import bugs, crashes, filing, identity, notices, sites
 from gdbext.collector.bugs import Example
 from gdbext.collector.crashes import Crash
 from gdbext.collector.database import Transaction
+from gdbext.collector.projects import rules_version
 from gdbext.collector.settings import DEFAULT_PROJECT, decode_noise
 from gdbext.collector.sites import Site
 from gdbext.noise import NO_NOISE, Noise
-from gdbext.reports.evidence import fingerprint_of_stacks, refingerprint
+from gdbext.reports.evidence import refingerprint
 from gdbext.triage.examine import group_of
 from gdbext.triage.sample import fingerprint_of_sample
 
 LAST_RULES_OF_0_2 = 2
 FIRST_NOISE = "SELECT value FROM shared WHERE name = 'noise of 0.2'"
-
-
-def rules_version() -> int:
-    return fingerprint_of_stacks([[]], "abort", None, None, (), NO_NOISE)[0].version
 
 
 class _Mover:
@@ -72,6 +69,7 @@ class _Mover:
     def _refile(self, former: Site, moved: Sequence[Crash], site: Site, path: str) -> None:
         after = [each._replace(bug=site.bug, site=site.id, path=path) for each in moved]
         filing.refile(self._db, moved, after)
+        sites.note_seen_in(self._db, site, former.newest_version, former.newest_build)
         identity.pass_on(self._db, former.home, site.home, "regrouped")
 
     def move(self, former: Site, paths: Sequence[tuple[str, Example, int]]) -> None:
@@ -120,11 +118,13 @@ def _noise(saved: str | None) -> Noise:
     return decode_noise(json.loads(saved)) if saved else NO_NOISE
 
 
-def adopt_rules(db: Transaction, project: str, noise: Noise) -> None:
+def adopt_rules(db: Transaction, project: str, noise: Noise, say: Callable[[str], None]) -> None:
     saved, saved_rules = db.row("SELECT noise, rules FROM projects WHERE name = ?", project)
     old_noise, rules = _noise(saved), rules_version()
     if (old_noise, saved_rules) == (noise, rules):
         return
+    if db.value("SELECT 1 FROM sites WHERE project = ? LIMIT 1", project):
+        say(f"The fingerprint rules of the project {project} have changed; regrouping its bugs.")
     mover = _Mover(db, project)
     # The largest site goes last, so that a bug's old link leads to the heir of that one.
     for id in db.column(

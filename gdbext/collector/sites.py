@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 import secrets
@@ -37,7 +38,7 @@ class Site(NamedTuple):
     newest_build: float = 0
     is_split_off: int = 0
 
-    def described(self) -> list[Description]:
+    def described(self) -> tuple[Description, ...]:
         return _parse(self.descriptions or "[]")
 
     def may_be_of(self, program: str) -> bool:
@@ -48,8 +49,9 @@ class Site(NamedTuple):
 SELECT = f"SELECT {', '.join(Site._fields)} FROM sites"
 
 
-def _parse(text: str) -> list[Description]:
-    return [from_json(Description, each) for each in json.loads(text)]
+@functools.lru_cache(maxsize=4096)
+def _parse(text: str) -> tuple[Description, ...]:
+    return tuple(from_json(Description, each) for each in json.loads(text))
 
 
 def _encode(descriptions: Sequence[Description]) -> str:
@@ -122,6 +124,14 @@ def create(
         )
     db.insert(f"sites ({', '.join(Site._fields)}, created)", [(*site, time.time())])
     return site
+
+
+def note_seen_in(db: Transaction, site: Site, version: str, build: float) -> None:
+    """Raises what a crash must be newer than to be a regression."""
+    newest = (max(version, site.newest_version), max(build, site.newest_build))
+    if newest != (site.newest_version, site.newest_build):
+        sql = "UPDATE sites SET newest_version = ?, newest_build = ? WHERE id = ?"
+        db.run(sql, *newest, site.id)
 
 
 def path_id(site: str, functions: str) -> str:

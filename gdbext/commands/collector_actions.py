@@ -72,7 +72,7 @@ def _adopt(args: Namespace, site: Site, settings: Settings, host: Host) -> None:
         for name in projects.every(db):
             for line, reason in owners.adopt(db, name, path := codeowners.get(name)):
                 host.say(f"{path}:{line}: skipped: {reason}; correct or remove the line")
-            regroup.adopt_rules(db, name, settings.of_project(name).noise)
+            regroup.adopt_rules(db, name, settings.of_project(name).noise, host.say)
 
 
 def _tls(args: Namespace) -> ssl.SSLContext:
