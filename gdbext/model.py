@@ -36,8 +36,8 @@ class Frame(NamedTuple):
     within: str | None = None
     never_returns: bool = False
     folder: str | None = None
-    language: str | None = None
     code_hash: str | None = None
+    language: str | None = None
 
 
 class Wait(NamedTuple):

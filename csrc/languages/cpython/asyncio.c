@@ -193,7 +193,8 @@ bool find_tasks(Heap *heap, uint64_t interpreter, int64_t id, const Addresses *t
     if (found.c_task && !find_c_layout(heap, &found))
         return false;
     const Asyncio *asyncio = arena_copy(&heap->arena, &found, sizeof found);
-    if (!heap_check(heap, asyncio != NULL))
+    heap_check(heap, asyncio != NULL);
+    if (!asyncio)
         return false;
     Search search = {heap, asyncio, tasks, .is_whole = true};
     Object weak =

@@ -20,7 +20,7 @@ static bool take_javascript(const char *label, SourceFrame *frame, Arena *arena)
 {
     const char *name = strchr(label, ':');
     const char *tag = name ? arena_strndup(arena, label, (size_t)(name - label)) : NULL;
-    if (!in_word_list("JS LazyCompile Function InterpretedFunction Script Eval", tag))
+    if (!name || !in_word_list("JS LazyCompile Function InterpretedFunction Script Eval", tag))
         return false;
     name += 1 + strspn(name + 1, "*~^+'?");
     /* Both may have spaces: "get total /srv/my shop/cart.js:12:20". */
