@@ -110,9 +110,8 @@ def test_variables_come_on_request_for_a_task_that_is_alone(core_of, tmp_path):
 def test_without_the_interpreters_file(core_of, build, tmp_path):
     program = tmp_path / "python3"
     shutil.copy(interpreter(build), program)
-    home = {"PYTHONHOME": str(interpreter(build).parents[1])}
     run("objcopy", "--remove-section=.note.gnu.build-id", program)
-    core = crash(tmp_path, program, "-B", "-X", "utf8", SCRIPTS / "tasks.py", "c", env=home)
+    core = crash(tmp_path, program, "-B", "-X", "utf8", SCRIPTS / "tasks.py", "c")
     program.unlink()
     found, whole = by_name(report(core)), by_name(report(core_of(build)))
     assert {name: chain(task) for name, task in found.items()} == {
