@@ -50,23 +50,18 @@ def with_archive_of(dump: str, session: Session) -> Iterator[Session]:
 class Archive:
     """Iterating gives each member, whose copy lasts until the next. Damage is raised last."""
 
-    def __init__(self, path: str, members: _native._Members, session: Session) -> None:
-        self._path, self._members, self._plain = path, members, session
-        self._fuller: Session | None = None
+    def __init__(self, path: str, members: _native._Members, progress: Progress) -> None:
+        self._path, self._members, self._progress = path, members, progress
+        self._session: Session | None = None
         self._ahead: deque[Member] = deque()
         self._ended = self._has_symbols = False
         self._error: Error | None = None
-        self.progress: Progress = None
 
     @classmethod
-    def at(cls, path: str, session: Session, progress: Progress = None) -> Archive | None:
+    def at(cls, path: str, progress: Progress = None) -> Archive | None:
         """None if the file is no archive."""
         members = _open(path)
-        if not members:
-            return None
-        archive = cls(path, members, session)
-        archive.progress = progress
-        return archive
+        return cls(path, members, progress) if members else None
 
     def __enter__(self) -> Archive:
         return self
@@ -74,19 +69,17 @@ class Archive:
     def __exit__(self, *exception: object) -> None:
         while self._ahead:
             os.close(self._ahead.pop().descriptor)
-        if self._fuller and self._fuller is not self._plain:
-            self._fuller.close()
+        if self._session:
+            self._session.close()
 
-    def session(self) -> Session:
+    def session(self, plain: Session) -> Session:
         """The session for a member that has a crash: it sees the archive's own symbols too."""
-        if not self._fuller:
-            self._fuller = self._plain
-            if (self._has_symbols or not self._ended) and not self._error:
-                try:
-                    self._fuller = self._plain.including(self._path, self.progress)
-                except Error as error:
-                    self._error = error
-        return self._fuller
+        if not (self._session or self._error) and (self._has_symbols or not self._ended):
+            try:
+                self._session = plain.including(self._path, self._progress)
+            except Error as error:
+                self._error = error
+        return self._session or plain
 
     def _read_ahead(self) -> None:
         # Never more than two dumps at a time, since their copies may be large.
@@ -95,7 +88,7 @@ class Archive:
                 return
             try:
                 name, descriptor, is_dump, self._has_symbols = _native.next_member(
-                    self._members, self.progress
+                    self._members, self._progress
                 )
             except Error as error:
                 name, self._error = None, type(error)(f"{self._path}: {error}")

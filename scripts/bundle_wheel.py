@@ -19,20 +19,24 @@ PREFIX = "gdbext_bundled_"
 # It comes with gdb, and the system keeps its curl, TLS library and certificates up to date.
 LEFT_TO_THE_SYSTEM = "libdebuginfod.so.1"
 LINKED_STATICALLY = [
+    "libarchive-dev",
     "libcapstone-dev",
     "libiberty-dev",
+    "libjsmn-dev",
     "libxxhash-dev",
     "libzstd-dev",
+    "nettle-dev",
     "zlib1g-dev",
 ]
 NOTICE = f"""\
 This wheel holds code from the packages below. Each one's copyright file is in this folder, with
 the licence texts that it refers to. `apt-get source SOURCE=VERSION` gives its source.
 
-libiberty, xxHash and zstd are part of gdbext/_native.abi3.so. The others are in gdbext.libs,
+libiberty, jsmn, xxHash and zstd are part of gdbext/_native.abi3.so. The others are in gdbext.libs,
 changed only by patchelf: each has a new soname and search path, and its symbols start with
 `{PREFIX}`. The `gdbext` executable has them linked in, and zlib too.
-Capstone is libgdbext-capstone.so.
+Capstone is libgdbext-capstone.so. libarchive and Nettle are in libgdbext-archive.so, with copies of
+zlib, libbz2, liblzma and zstd.
 To use other versions of any of them, build gdbext from its source.
 
 PACKAGE SOURCE=VERSION

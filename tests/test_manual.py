@@ -16,6 +16,7 @@ from gdbext.commands import COMMANDS
 from gdbext.commands.parser import parser_for
 from gdbext.paths import INSTALLED
 from support import crashpad
+from support.archives import deb_of
 from support.collector import Collector
 from support.cores import crash
 from support.servers import free_port
@@ -26,7 +27,9 @@ FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 CALL = re.compile(r"(?<![\w/.=-])gdbext ([a-z]+\b.*)")
 # These change the machine, need another kind of one, or serve for ever. They are only parsed.
 BLOCKS_NOT_RUN = re.compile(r"sudo|pytest|postgresql:|conan install|aarch64-linux")
-LINES_NOT_RUN = re.compile(r"pip install|journalctl|--webhook|cpython_layouts|\bPID\b|\[PATH")
+LINES_NOT_RUN = re.compile(
+    r"docker save|pip install|journalctl|--webhook|cpython_layouts|\bPID\b|\[PATH"
+)
 PAGES_NOT_RUN = (
     "generated-code.md",
     "README.md",
@@ -109,6 +112,8 @@ def project(tmp_path_factory):
     )
     crash(folder, "./app", env={"LD_PRELOAD": INSTALLED["tracer"]})
     shell("zstd -q core; cp core.zst cores", folder)
+    shell("mkdir job; cp core job/core.12; zip -qrm artifact job; tar cf image.tar app", folder)
+    deb_of(folder / "symbols", folder / "shop-dbgsym.ddeb")
     minidump = crashpad.crash(folder / "crashpad", folder / "app")
     minidump.rename(minidump.with_name("6ca71b74.dmp"))
     shell("ulimit -c 0; gdbext run --report-timeout 0 -- ./app 2> crash.log", folder, status=None)

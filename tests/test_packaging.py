@@ -108,6 +108,14 @@ def test_the_wheels_executable_downloads(from_wheel, corpus, tmp_path):
     assert "table[...] is null" in text
 
 
+def test_the_wheel_reads_archives_in_the_shell_and_in_gdb(from_wheel, corpus, tmp_path):
+    case = corpus("binary-deleted")
+    shell(f"zip -qj -Z bzip2 a.zip {case.zst} {case.folder}/symbols/*", tmp_path)
+    assert "t_touch" in run(from_wheel, "report", tmp_path / "a.zip").stdout
+    script = ("-x", path_of(from_wheel, "loader"), "-ex", f"crash-report {tmp_path}/a.zip")
+    assert "t_touch" in run("gdb", "-nx", "-batch", *script, cwd="/").stdout
+
+
 def test_the_wheels_handler_reports_a_crash(from_wheel):
     done = run(from_wheel, "run", "--", "sh", "-c", "ulimit -c 0; kill -SEGV $$", status=-11)
     assert "died of SIGSEGV" in done.stderr
@@ -133,7 +141,7 @@ def test_the_wheel_has_a_notice_for_each_library_and_the_manual_lists_it(wheel):
     notices = [os.path.basename(name) for name in names if "/licenses/bundled/" in name]
     assert "libdw" in libraries
     assert {"LGPL-3", "GPL-3", "README"} <= set(notices)
-    for library in (*libraries, "libiberty", "libcapstone"):
+    for library in (*libraries, "libiberty", "libcapstone", "libarchive"):
         assert any(re.fullmatch(rf"{library}.*\.copyright", name) for name in notices), library
         assert library in (ROOT / "docs/licences.md").read_text()
 

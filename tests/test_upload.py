@@ -22,6 +22,7 @@ import pytest
 from gdbext.commands.dispatch import dispatch
 from gdbext.commands.host import Host
 from gdbext.store import connection
+from support.archives import tar_of, zip_of
 from support.bad_disk import gdbext_failing
 from support.servers import free_port, http_server, wait_until
 from support.tools import gdbext, report, run
@@ -172,6 +173,32 @@ def test_folder_sends_each_dump_once_and_changes_nothing(dumps, server, upload, 
     with collector() as other:
         upload(other.url, dumps)
         assert len(other.stored) == 4
+
+
+def test_each_dump_of_an_archive_is_sent_by_itself(corpus, server, upload, tmp_path):
+    members = {f"job/{name}.core": corpus(name).core.read_bytes() for name in CASES}
+    packed = tmp_path / "night.zip"
+    packed.write_bytes(zip_of({"notes.txt": b"private", **members}))
+    assert f"{packed}/job/null-call.core" in upload(server.url, packed).out
+    assert [each.query["name"] for each in server.stored] == [f"{name}.core" for name in CASES]
+    upload(server.url, packed / "job/null-call.core", "--no-slim")
+    assert [each.body for each in server.stored[3:]] == [members["job/null-call.core"]]
+    assert "is no dump" in upload(server.url, packed / "notes.txt", status=1).err
+
+
+def test_an_archive_in_a_folder_is_sent_once_even_if_it_grows(corpus, server, upload, tmp_path):
+    whole = tar_of({name: corpus(name).core.read_bytes() for name in CASES})
+    packed = tmp_path / "dumps/night.tar"
+    packed.parent.mkdir()
+    packed.write_bytes(whole[: len(whole) - 20_000])
+    assert "still be being written" in upload(server.url, packed.parent).err
+    age(packed, 99999)
+    assert "damaged or cut-off" in upload(server.url, packed.parent, status=1).err
+    assert len(server.stored) == 2
+    packed.write_bytes(whole)
+    for _ in range(2):
+        upload(server.url, packed.parent)
+    assert [each.query["name"] for each in server.stored] == list(CASES)
 
 
 def test_dump_dir_is_the_default(dumps, server, upload, monkeypatch):

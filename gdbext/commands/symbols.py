@@ -47,7 +47,12 @@ def add_repeatable(parser: ArgumentParser, option: str, value: str, meaning: str
 
 
 def declare_tree(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", metavar="PATH", nargs="+", help="a file, or a folder to search")
+    parser.add_argument(
+        "paths",
+        metavar="PATH",
+        nargs="+",
+        help="a file, a folder to search, or a package, an archive or a container image",
+    )
     add_repeatable(parser, "--exclude", "GLOB", "pass over files and folders that match")
 
 
@@ -112,7 +117,7 @@ def list_files(args: Namespace, host: Host) -> Status:
     lines = []
     for file in inventory.find(args.paths, args.exclude):
         content = CONTENT_NAMES.get(file.content) or FORM_NAMES[file.richness]
-        lines.append(f"{file.build_id or '-':<40} {content:<11} {printable(file.path)}\n")
+        lines.append(f"{file.build_id or '-':<40} {content:<11} {printable(file.name)}\n")
     host.write("".join(lines))
     return Status.DONE
 

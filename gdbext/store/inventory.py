@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from typing import Iterable, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Iterable, NamedTuple, Sequence
 
 from gdbext import _native
 from gdbext.errors import Error, MachineError
 from gdbext.explain import explain
 from gdbext.paths import exists, is_excluded
-from gdbext.session import Progress
+
+if TYPE_CHECKING:  # a listing starts sooner without the report's types
+    from gdbext.session import Progress
 
 # The values of Content in csrc/store/inventory.h.
 NOT_ELF, PROGRAM, MODULE, OBJECT, DEBUG, SPLIT, DAMAGED, UNREADABLE = range(8)

@@ -18,9 +18,9 @@ def _examine_member(
     # The archive's symbols are unpacked only for a crash, and most other files have none.
     if not member.is_dump:
         part = examine(session, member.path, wanted, progress, name=member.name)
-        if not (part and part.groups) or archive.session() is session:
+        if not (part and part.groups) or archive.session(session) is session:
             return part
-    return examine(archive.session(), member.path, wanted, progress, name=member.name)
+    return examine(archive.session(session), member.path, wanted, progress, name=member.name)
 
 
 def examine_each(
@@ -32,7 +32,7 @@ def examine_each(
 ) -> Iterator[tuple[str, Triage]]:
     """The name and result of the file, or of each of its members, unless it has no crash."""
     try:
-        archive = Archive.at(path, session, progress)
+        archive = Archive.at(path, progress)
         if not archive:
             if part := examine(session, path, wanted, progress):
                 yield path, part

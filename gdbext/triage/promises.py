@@ -67,6 +67,11 @@ def must_be_dump(path: str, empty: bool) -> bool:
     return bool(DUMP_NAME.fullmatch(name)) and not OTHER_SUFFIX.fullmatch(name)
 
 
+def member_must_be_dump(name: str) -> bool:
+    """Likewise for a file in an archive."""
+    return bool(MEMBER_NAME.fullmatch(os.path.basename(name)))
+
+
 def may_have_led_to_crash(link: str, target: str) -> bool:
     """For a link to nowhere: `cores` and `run.log` may have, `latest` and `core.css` not."""
     name = os.path.basename(link)

@@ -71,8 +71,11 @@ class Ledger:
     def settle(self, file: Found, digest: bytes | None = None) -> None:
         """`digest` is that of what the collector has stored, if it took the file."""
         if digest:
-            self._database.execute("REPLACE INTO sent VALUES (?, ?)", (digest, time.time()))
+            self.note_sent(digest)
         self._note(file, SETTLED, 0)
+
+    def note_sent(self, digest: bytes) -> None:
+        self._database.execute("REPLACE INTO sent VALUES (?, ?)", (digest, time.time()))
 
     def has_sent(self, digest: bytes) -> bool:
         query = "SELECT 1 FROM sent WHERE digest = ?"

@@ -12,10 +12,13 @@ import tempfile
 from typing import IO, Callable, Iterable, Iterator, Sequence
 
 from gdbext import _native
+from gdbext.archives import Archive, Member
 from gdbext.errors import Error, MachineError, NotADump
 from gdbext.explain import explain
 from gdbext.session import Session
-from gdbext.triage.promises import must_be_dump
+from gdbext.store.base import StoreFailure
+from gdbext.triage.examine import reason_of
+from gdbext.triage.promises import member_must_be_dump, must_be_dump
 from gdbext.upload.client import Collector, Postponed, Refused
 from gdbext.upload.folders import Found, is_open_for_writing
 from gdbext.upload.ledger import Ledger
@@ -33,6 +36,10 @@ def _digest(body: IO[bytes]) -> bytes:
 def _about(path: str, error: Exception) -> Error:
     is_named = isinstance(error, Error) or getattr(error, "filename", None) == path
     return Error(explain(error) if is_named else f"{path}: {explain(error)}")
+
+
+class _Unfinished(Exception):
+    """An archive looks damaged, but may still be being written."""
 
 
 class Sender:
@@ -62,11 +69,11 @@ class Sender:
         self._say(str(error))
 
     @contextlib.contextmanager
-    def _body(self, path: str) -> Iterator[tuple[IO[bytes], bool]]:
+    def _body(self, path: str, session: Session | None = None) -> Iterator[tuple[IO[bytes], bool]]:
         """What to send, and whether the dump's file was whole."""
         if self._session:
             with tempfile.TemporaryFile() as slim:
-                yield slim, self._session.slim(path, slim.fileno(), env=self._env)
+                yield slim, (session or self._session).slim(path, slim.fileno(), env=self._env)
         elif path != "-" and (os.path.isfile(path) or not os.path.exists(path)):
             whole = _native.is_whole_dump(path)
             with open(path, "rb") as file:
@@ -79,13 +86,71 @@ class Sender:
                 copy.flush()
                 yield copy, _native.is_whole_dump(copy.name)
 
-    def _send(self, path: str, body: IO[bytes]) -> None:
+    def _send(self, path: str, body: IO[bytes], copy: str | None = None) -> None:
         name = "" if path == "-" else os.path.basename(path)
-        fields = [("name", name), ("version", self._version), *origin_of(path).items()]
+        fields = [("name", name), ("version", self._version), *origin_of(copy or path).items()]
         fields += [("tag", tag) for tag in self._tags]
         self._sent(path, self._collector.send(body, fields))
 
+    def _send_member(self, member: Member, archive: Archive, ledger: Ledger | None) -> bool:
+        """False if it has no crash."""
+        session = archive.session(self._session) if self._session and member.is_dump else None
+        with contextlib.ExitStack() as stack:
+            try:
+                body, _ = stack.enter_context(self._body(member.path, session))
+            except (Error, OSError) as error:
+                if isinstance(error, NotADump) and not member_must_be_dump(member.name):
+                    return False
+                self.complain(Error(f"{member.name}: {reason_of(error, member.path)}"))
+                return True
+            try:
+                if not ledger:
+                    self._send(member.name, body, member.path)
+                elif not ledger.has_sent(digest := _digest(body)):
+                    self._send(member.name, body, member.path)
+                    ledger.note_sent(digest)
+            except Refused as error:
+                self.complain(Error(f"{member.name}: {error}"))
+        return True
+
+    def _send_archive(self, path: str, ledger: Ledger | None = None) -> bool:
+        """Sends each dump in an archive, or the one that `path` names. False for any other file."""
+        outer = _native.archive_part(path)
+        count = 0
+        try:
+            if not (archive := Archive.at(outer or path)):
+                return False
+            with archive:
+                for member in archive:
+                    if not outer or member.name == path:
+                        count += self._send_member(member, archive, ledger)
+        except (Postponed, StoreFailure):
+            raise
+        except Error as error:
+            if ledger and Found.at(path, os.stat(path)).is_recent():
+                raise _Unfinished from error
+            self.complain(error)
+            return True
+        if not count and (not ledger or must_be_dump(path, empty=False)):
+            self.complain(Error(f"{path}: is no dump, nor an archive with one; check the path"))
+        return True
+
+    def _send_found_archive(self, file: Found, ledger: Ledger) -> bool:
+        """After a failure it is read again, but what was sent of it is not sent again."""
+        before = self.failures
+        try:
+            if not self._send_archive(file.path, ledger):
+                return False
+        except _Unfinished:
+            self._leave(file)
+            return True
+        if self.failures == before:
+            ledger.settle(file)
+        return True
+
     def send_named(self, path: str) -> None:
+        if self._send_archive(path):
+            return
         with contextlib.ExitStack() as stack:
             try:
                 body, _ = stack.enter_context(self._body(path))
@@ -125,6 +190,8 @@ class Sender:
             self._leave(file)
             return
         ledger.begin(file)
+        if self._send_found_archive(file, ledger):
+            return
         with contextlib.ExitStack() as stack:
             try:
                 if not (body := self._prepare(file, ledger, stack)):
