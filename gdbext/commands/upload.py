@@ -42,7 +42,7 @@ def declare(parser: ArgumentParser) -> None:
         "paths",
         metavar="PATH",
         nargs="*",
-        help="a dump, a folder or an archive of them, or - for standard input; default: GDBEXT_DUMP_DIR",
+        help="a dump, a folder, an archive, or - for standard input; default: GDBEXT_DUMP_DIR",
     )
     parser.add_argument("--env", action="store_true", help="keep the environment and command line")
     parser.add_argument(
