@@ -38,19 +38,25 @@ static const char *callee_of(Unwinder *unwinder, const StackFrame *frame, const 
     }
     const Exits *exits = exits_of_call(unwinder, caller->pc);
     if (exits->is_open || exits->is_by_variable)
-        return callee_by_pointer(unwinder, frame, caller);
+        return frame->is_missing ? callee_by_pointer(unwinder, frame, caller) : NULL;
     return exits->count == 1 ? exits->items[0].import : NULL;
 }
 
 void name_missing_callees(Unwinder *unwinder, Stack *stack, Arena *arena)
 {
-    for (size_t i = 1; stack->crossings.count && i < stack->frames.count; i++) {
+    /* A Sentry event names no exception. Without libstdc++, only the call shows `__cxa_throw`. */
+    const LogTrace *log = unwinder->process->dump->log;
+    bool is_event = log && log->is_event;
+    for (size_t i = 1; (stack->crossings.count || is_event) && i < stack->frames.count; i++) {
         StackFrame *frame = &stack->frames.items[i - 1];
         const StackFrame *caller = frame + 1;
-        const char *symbol =
-            frame->is_missing && !caller->is_missing && !caller->exact && !caller->is_unsure
-                ? callee_of(unwinder, frame, caller)
-                : NULL;
+        bool enters_missing =
+            is_event ? process_lacks_code(unwinder->process, frame_address(frame)) &&
+                           !process_lacks_code(unwinder->process, frame_address(caller))
+                     : frame->is_missing && !caller->is_missing;
+        const char *symbol = enters_missing && !caller->exact && !caller->is_unsure
+                                 ? callee_of(unwinder, frame, caller)
+                                 : NULL;
         if (!symbol || (frame->within = map_get(&unwinder->import_names, (uintptr_t)symbol)))
             continue;
         AUTO_FREE Text name = {0};

@@ -233,25 +233,41 @@ class Database:
             time.sleep(0.002)
 
     @contextlib.contextmanager
+    def _explaining(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except self._faults as error:
+            cause = " ".join(str(getattr(error, "orig", error)).split())
+            raise Unavailable(f"cannot {verb} the database: {cause}; {self._advice}") from None
+
+    @contextlib.contextmanager
     def changing_schema(self) -> Iterator[sqlalchemy.Connection]:
         alone = contextlib.nullcontext() if self.url else self._only_writer()
         begin = f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK}, 0)" if self.url else "BEGIN"
-        try:
-            with alone, self.engine.begin() as connection:
-                connection.exec_driver_sql(begin)
-                yield connection
-        except self._faults as error:
-            cause = " ".join(str(getattr(error, "orig", error)).split())
-            raise Unavailable(f"cannot open the database: {cause}; {self._advice}") from None
+        with self._explaining("open"), alone, self.engine.begin() as connection:
+            connection.exec_driver_sql(begin)
+            yield connection
+
+    @contextlib.contextmanager
+    def reading_all(self) -> Iterator[sqlalchemy.Connection]:
+        """A snapshot in which the schema can be read too. It holds up no writer."""
+        begin = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY" if self.url else "BEGIN"
+        with self._explaining("read"), self.engine.begin() as connection:
+            connection.exec_driver_sql(begin)
+            yield connection
 
     def migrate(self) -> None:
-        from alembic import command, config, util
-
-        settings = config.Config()
-        settings.set_main_option("script_location", MIGRATIONS.replace("%", "%%"))
         with self.changing_schema() as connection:
-            settings.attributes["connection"] = connection
-            try:
-                command.upgrade(settings, "head")
-            except util.CommandError:
-                raise Error("the database is of a later gdbext; upgrade this one") from None
+            upgrade(connection, "head")
+
+
+def upgrade(connection: sqlalchemy.Connection, revision: str) -> None:
+    from alembic import command, config, util
+
+    settings = config.Config()
+    settings.set_main_option("script_location", MIGRATIONS.replace("%", "%%"))
+    settings.attributes["connection"] = connection
+    try:
+        command.upgrade(settings, revision)
+    except util.CommandError:
+        raise Error("the database is of a later gdbext; upgrade this one") from None

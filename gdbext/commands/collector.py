@@ -182,10 +182,25 @@ def declare_token(parser: ArgumentParser) -> None:
     )
 
 
+def declare_backup(parser: ArgumentParser) -> None:
+    declare_site(parser)
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", required=True, help="the backup; - is standard output"
+    )
+    parser.add_argument("--no-symbols", action="store_true", help="leave out the symbol store")
+
+
+def declare_restore(parser: ArgumentParser) -> None:
+    declare_site(parser)
+    parser.add_argument("backup", metavar="FILE", help="what `backup` wrote; - is standard input")
+
+
 ACTIONS = {
     "serve": (declare_serve, "Take uploads, analyse them, and serve the pages and symbols."),
     "worker": (declare_worker, "Analyse dumps for a collector that runs elsewhere."),
     "token": (declare_token, "Make, list and revoke tokens."),
+    "backup": (declare_backup, "Copy the database and the symbols into a file, while it runs."),
+    "restore": (declare_restore, "Fill a new folder and database, of either kind, from a backup."),
 }
 
 

@@ -14,6 +14,7 @@ from typing import Callable
 from gdbext.collector import tokens
 from gdbext.collector.settings import ANY_PROJECT, DEFAULT_PROJECT, PROJECT_NAME, Project, Settings
 from gdbext.collector.site import Site, share
+from gdbext.commands import collector_backup
 from gdbext.commands.host import Host
 from gdbext.errors import Error, UsageError
 from gdbext.noise import NO_NOISE, load_noise
@@ -166,4 +167,6 @@ BY_NAME: dict[str, Callable[[Namespace, Host], None]] = {
     "serve": serve,
     "worker": worker,
     "token": token,
+    "backup": collector_backup.backup,
+    "restore": collector_backup.restore,
 }
