@@ -1,6 +1,7 @@
 """asyncio's tasks, checked against what asyncio says of them in the same process."""
 
 import functools
+import html
 import json
 import random
 import re
@@ -12,6 +13,7 @@ import jsonschema
 import pytest
 
 import gdbext as api
+from support.collector import Collector
 from support.cores import crash
 from support.pythons import BUILDS, DEBIAN, SCRIPTS, crash_script, interpreter, truth_of
 from support.tools import gdbext, report, run
@@ -164,3 +166,22 @@ def test_tasks_of_a_sub_interpreter(tmp_path, build):
     result = report(crash_script(tmp_path, build, "many_tasks.py", "4", "guest"))
     assert [task["count"] for task in result["tasks"]] == [1, 2, 2]
     assert result["tasks"][0]["frames"][-1]["function"] == "main"
+
+
+def test_tasks_in_the_text_in_triage_and_in_the_collector(core_of, tmp_path):
+    core = core_of(DEBIAN)
+    text = gdbext("report", core).stdout
+    assert re.search(r'12 tasks with the same stack "handler-0", .*: waiting for future\n', text)
+    assert 'Task "supervisor"' not in text
+    heading = 'Task "supervisor": waiting for task handler-0'
+    assert f"{heading}\n" in gdbext("report", "--all", core).stdout
+    gdbext("triage", core, "--fail-on", "none", "-o", tmp_path / "triage.html")
+    pages = [(tmp_path / "triage.html").read_text()]
+    with Collector(tmp_path / "data", "--jobs", 1) as collector:
+        gdbext("slim", core, "-o", tmp_path / "slim.zst")
+        fate = collector.upload((tmp_path / "slim.zst").read_bytes())
+        pages.append(collector.get(f"/bugs/{fate['bug']}").text)
+        pages.append(collector.get(f"/crashes/{fate['id']}").text)
+    for page in pages:
+        assert f"<summary>{heading}</summary>" in html.unescape(page)
+        assert "through_async_generator</strong>" in page

@@ -9,17 +9,17 @@
 
 static PyObject *report_text(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
-    static char *names[] = {"", "colour", "width", "only_summary", NULL};
+    static char *names[] = {"", "colour", "width", "only_summary", "foldable", NULL};
     PyObject *object;
-    int colour = false, only_summary = false;
+    int colour = false, only_summary = false, foldable = false;
     unsigned width = 0;
     CLEANUP(report_free) Report report = {0};
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|pIp", names, &object, &colour, &width,
-                                     &only_summary) ||
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|pIpp", names, &object, &colour, &width,
+                                     &only_summary, &foldable) ||
         !load_report(object, &report))
         return NULL;
     AUTO_FREE Text text = {0};
-    Terminal terminal = {&text, colour, width ?: USUAL_WIDTH};
+    Terminal terminal = {&text, colour, width ?: USUAL_WIDTH, .is_foldable = foldable};
     if (only_summary)
         render_summary(terminal, &report);
     else

@@ -4,6 +4,8 @@
 
 /* Without --all. */
 enum { GROUPS_SHOWN = 10, FRAMES_SHOWN = 8, NAMES_SHOWN = 3, IDS_WIDTH = 32 };
+/* A web page has no --all, but it has room. */
+enum { FOLDABLE_GROUPS_SHOWN = 100, FOLDABLE_FRAMES_SHOWN = 64 };
 
 static const char *noun_of(const Task *task, uint64_t count)
 {
@@ -33,7 +35,8 @@ static void write_heading(Page *page, const Task *task)
     if (task->count == 1)
         text_add(&line, task->language == LANGUAGE_GO ? "Goroutine" : "Task");
     else
-        text_printf(&line, "%s %s with the same stack", grouped(task->count).text, noun_of(task, task->count));
+        text_printf(&line, "%s %s with the same stack", grouped(task->count).text,
+                    noun_of(task, task->count));
     if (task->ids && task->count == 1)
         text_printf(&line, " %s", task->ids);
     else if (task->ids)
@@ -43,10 +46,12 @@ static void write_heading(Page *page, const Task *task)
     text_printf(&line, "%s: %s", task->crashed ? " (crashed)" : "", task->state ?: "");
     if (task->thread)
         text_printf(&line, " on thread %d", task->thread);
+    /* Go names an operation, as in "chan receive"; asyncio a thing, as in "task db-reader". */
+    bool is_go = task->language == LANGUAGE_GO;
     if (task->waits_on)
-        text_printf(&line, ", %s", task->waits_on);
-    if (task->address)
-        text_printf(&line, " on %#llx", (unsigned long long)task->address);
+        text_printf(&line, is_go ? ", %s" : " for %s", task->waits_on);
+    if (task->address && (is_go || same_text(task->waits_on, "future")))
+        text_printf(&line, is_go ? " on %#llx" : " %#llx", (unsigned long long)task->address);
     paint_line(page->terminal, "\n", HEADING, "%s", text_string(&line));
 }
 
@@ -70,7 +75,8 @@ static void write_task(Page *page, const Task *task)
 {
     write_heading(page, task);
     Range part = page->show_all ? (Range){0, task->frames.count} : frames_to_show(&task->frames);
-    write_stack_part(page, &task->frames, part, page->show_all ? SIZE_MAX : FRAMES_SHOWN);
+    size_t most = page->terminal.is_foldable ? FOLDABLE_FRAMES_SHOWN : FRAMES_SHOWN;
+    write_stack_part(page, &task->frames, part, page->show_all ? SIZE_MAX : most);
     write_why_stopped(page, task->stop);
     const Frame *creator = task->created_by;
     if (creator && creator->function)
@@ -83,9 +89,10 @@ void write_tasks(Page *page)
 {
     const Tasks *tasks = &page->report->tasks;
     uint64_t shown = 0, others = 0, stacks = 0, internal = 0;
+    uint64_t most = page->terminal.is_foldable ? FOLDABLE_GROUPS_SHOWN : GROUPS_SHOWN;
     const Task *last = NULL;
     VEC_EACH (task, tasks) {
-        if (page->show_all || (!task->internal && shown++ < GROUPS_SHOWN)) {
+        if (page->show_all || (!task->internal && shown++ < most)) {
             write_task(page, task);
             continue;
         }
@@ -97,8 +104,9 @@ void write_tasks(Page *page)
         return;
     AUTO_FREE Text line = {0};
     if (others)
-        text_printf(&line, "%s more %s with %s stack%s%s", grouped(others).text, noun_of(last, others),
-                    grouped(stacks).text, stacks == 1 ? "" : "s", internal ? ", and " : "");
+        text_printf(&line, "%s more %s with %s stack%s%s", grouped(others).text,
+                    noun_of(last, others), grouped(stacks).text, stacks == 1 ? "" : "s",
+                    internal ? ", and " : "");
     if (internal)
         text_printf(&line, "%s %s of the runtime", grouped(internal).text, noun_of(last, internal));
     paint_line(page->terminal, "\n", FAINT, "%s (--all shows them)", text_string(&line));

@@ -14,6 +14,7 @@ typedef struct {
     Text *text;
     bool colour;
     size_t width;
+    bool is_foldable; /* the text goes to a web page, where each stack can be folded */
 } Terminal;
 
 /* Reads one character, or returns -1 and passes over one byte if that starts no valid UTF-8. */

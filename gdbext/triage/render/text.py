@@ -58,12 +58,15 @@ def new_first(triage: Triage) -> list[Group]:
     return sorted(triage.groups, key=lambda group: STATES.index(group.state))
 
 
-def sections(report: Report, width: int = 0) -> list[Section]:
-    """As `gdbext report` shows it, without its summary. The threads that decide the id lead."""
+def sections(report: Report, width: int = 0, foldable: bool = True) -> list[Section]:
+    """As `gdbext report` shows it, without its summary. The threads that decide the id lead.
+
+    `foldable` is for a web page, which has room for more tasks.
+    """
     deciding = {thread.tid for thread in deciding_threads(report)}
     threads = tuple(sorted(report.threads, key=lambda thread: thread.tid not in deciding))
     shown = report._replace(warnings=(), complete=True, threads=threads)
-    paragraphs = report_text(shown, True, width)
+    paragraphs = report_text(shown, True, width, foldable=foldable)
     paragraphs = paragraphs.replace(" (--all shows them)", "")
     split = (paragraph.split("\n") for paragraph in paragraphs.rstrip("\n").split("\n\n")[1:])
     found = [Section(COLOUR.sub(r"\2", heading), lines) for heading, *lines in split]
@@ -170,7 +173,7 @@ def top_of_stack(group: Group, limit: int, colour: bool = False, width: int = 0)
         return ["  For a new site's stack, run `gdbext report` on its dump."]
     report = group.example
     deciding = deciding_threads(report)[:HUNG_THREADS_SHOWN]
-    stacks = sections(report, width)[: len(deciding)]
+    stacks = sections(report, width, foldable=False)[: len(deciding)]
     if deciding == [report.threads[0]] and not report.crash.deadlock:
         shown = _shortened(stacks[0].lines, limit)
     else:
