@@ -2,9 +2,11 @@
 
 import contextlib
 import http.client
+import io
 import os
 import random
 import signal
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +16,9 @@ from pathlib import Path
 import pytest
 import zstandard
 
+from gdbext.collector import chunks
 from support.collector import Collector, Service, Shop, descendants, postgresql, system_libc
+from support.inbox import open_inbox
 from support.servers import http_server, wait_until
 from support.tools import gdbext, run
 
@@ -142,6 +146,12 @@ def test_postgresql_with_two_workers_and_one_killed_mid_job(shop, tmp_path):
         collector.publish(late.program)
         assert [group["count"] for group in collector.groups("q=DELIVER")] == [5]
 
+        # Crashpad and Breakpad never send a dump again.
+        with collector.database.reading() as db:
+            others = "pg_stat_activity WHERE pid <> pg_backend_pid() AND datname = 'postgres'"
+            db.run(f"SELECT pg_terminate_backend(pid) FROM {others}")
+        assert collector.upload(shop.core("pay"))["state"] == "grouped"
+
         (cart,) = collector.groups("owner=@org/cart")
         assert len(cart["dumps"]) == 2
         assert collector.get(f"/{cart['dumps'][0]}").body.startswith(b"\x28\xb5")
@@ -175,3 +185,51 @@ def test_a_crash_that_a_failure_misfiled_moves_to_its_bug(shop, tmp_path):
         is_down.clear()
         wait_until(lambda: "cart_total" in collector.groups()[0]["title"], "another analysis")
         assert counts(collector) == [2]
+
+
+def test_stalled_senders_and_a_silent_webhook_hold_up_nothing(shop, tmp_path):
+    with contextlib.ExitStack() as stack:
+        inbox = stack.enter_context(open_inbox())
+        silent = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        hooks = (f"http://127.0.0.1:{silent.getsockname()[1]}", inbox.url)
+        options = [f"--webhook={hook}" for hook in hooks]
+        collector = stack.enter_context(Collector(tmp_path / "data", "--jobs", 1, *options))
+        collector.publish(shop.program, system_libc())
+        token = f"Authorization: Bearer {collector.tokens['upload']}\r\n"
+        for start in (
+            "POST /api/dumps HTTP/1.1\r\nHost: a\r\n",
+            "POST /login HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n",
+            f"POST /api/dumps HTTP/1.1\r\nHost: a\r\n{token}Content-Length: 9\r\n\r\nab",
+            "no HTTP\r\n\r\n",
+        ) * 70:
+            stalled = stack.enter_context(socket.create_connection(("127.0.0.1", collector.port)))
+            stalled.sendall(start.encode())
+        version = "1.0%20`%20@here%20[a](https://example.invalid)%20<!channel>"
+        for bug in ("total", "pay", "add"):
+            assert collector.upload(shop.core(bug), version)["state"] == "grouped"
+        wait_until(lambda: len(inbox.posts) == 3, "the other webhook's notices")
+        assert "cannot tell" not in collector.log.read_text()  # the silent one is still awaited
+    quoted = "`shop 1.0 ' @\u200bhere [a](https://example.invalid) &lt;!channel&gt;`"
+    assert inbox.posts[0]["text"].startswith(f"New bug in {quoted}: `")
+
+
+def test_a_small_upload_passes_a_large_one_that_is_being_stored(shop, tmp_path):
+    class Interrupted(io.BytesIO):
+        def read(self, size):
+            if self.tell() == chunks.LARGE:
+                assert collector.upload(shop.core("total"))["state"] == "grouped"
+                raise InterruptedError
+            return super().read(size)
+
+    def stored_chunks():
+        chunks.sweep(collector.database)
+        with collector.database.reading() as db:
+            return db.value("SELECT COUNT(*) FROM chunks")
+
+    with Collector(tmp_path / "data", "--jobs", 1) as collector:
+        with pytest.raises(InterruptedError):
+            chunks.write_ahead(collector.database, Interrupted(bytes(2 * chunks.LARGE)))
+        assert stored_chunks() == chunks.AT_ONCE + 1
+        with collector.database.writing() as db:
+            db.run("UPDATE loose_chunks SET written = written - ?", chunks.ABANDONED_S + 1)
+        assert stored_chunks() == 1

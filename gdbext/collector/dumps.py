@@ -87,10 +87,12 @@ def trim(db: Transaction, bug: str, keep: int, example: str = "") -> None:
     remove(db, sorted(held, key=lambda id: id != example)[keep:])
 
 
-def stored_bytes(db: Transaction) -> int:
-    shared = "SELECT MAX(size) FROM dumps WHERE source <> '' GROUP BY source"
-    sizes = f"SELECT SUM(size) AS size FROM dumps WHERE source = '' UNION ALL {shared}"
-    return int(db.value(f"SELECT COALESCE(SUM(size), 0) FROM ({sizes}) AS sizes"))
+def stored_bytes(db: Transaction, test: str = "1 = 1", *values: object) -> int:
+    """Of the dumps that pass the test. A log counts once, however many crashes it has."""
+    alone = f"SELECT SUM(size) AS size FROM dumps WHERE source = '' AND {test}"
+    shared = f"SELECT MAX(size) FROM dumps WHERE source <> '' AND {test} GROUP BY source"
+    sql = f"SELECT COALESCE(SUM(size), 0) FROM ({alone} UNION ALL {shared}) AS sizes"
+    return int(db.value(sql, *values, *values))
 
 
 def evict(db: Transaction, limit: int) -> None:

@@ -43,18 +43,22 @@ def _tie_children_to_parents() -> None:
     os.register_at_fork(before=remember, after_in_child=tie)
 
 
-def _shorten_if_disk_is_full(record: logging.LogRecord) -> bool:
-    """The queue logs a traceback for each periodic task that it has no room for."""
-    if record.exc_info and "disk is full" in str(record.exc_info[1]):
+def _shorten_queue_faults(record: logging.LogRecord) -> bool:
+    """The queue logs a traceback each time that its disk is full or its connection is lost."""
+    error = record.exc_info and record.exc_info[1]
+    if "disk is full" in str(error):
         record.msg, record.args = "the queue's disk is full; free some space", ()
         record.exc_info = None
+    elif any(kind.__name__ == "OperationalError" for kind in type(error).__mro__):  # of any driver
+        record.msg = "cannot reach the queue: %s; if this goes on, check the database"
+        record.args, record.exc_info = (" ".join(str(error).split()),), None
     return True
 
 
 def prepare(site: Site) -> None:
     servers()  # A mistake in their variables would otherwise fail every dump.
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.root.handlers[0].addFilter(_shorten_if_disk_is_full)
+    logging.root.handlers[0].addFilter(_shorten_queue_faults)
     tempfile.tempdir = os.environ["TMPDIR"] = site.scratch
     os.environ["XDG_CACHE_HOME"] = site.cache
     os.environ["DEBUGINFOD_CACHE_PATH"] = os.path.join(site.cache, "downloads")

@@ -27,7 +27,6 @@ from gdbext.collector import (
     intake,
     ledger,
     log_parts,
-    releases,
 )
 from gdbext.collector.analyser import (
     SEARCH_FAILED,
@@ -37,10 +36,9 @@ from gdbext.collector.analyser import (
     Unreadable,
     open_session,
 )
-from gdbext.collector.database import Transaction, Unavailable
+from gdbext.collector.database import Unavailable
 from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site, settings_in, shared
-from gdbext.collector.text import LABEL_MAX, clean
 from gdbext.errors import Error
 from gdbext.explain import explain
 from gdbext.noise import Noise
@@ -85,14 +83,6 @@ def _put_off_on_failure(job: Callable[..., None]) -> Callable[..., None]:
             log.warning("%s is put off, and will be tried again: %s", job.__name__, explain(error))
 
     return run
-
-
-def _note_commit(db: Transaction, crash: crashes.Crash, analysis: Analysis) -> None:
-    """For a release that was published into the folder, or to another server."""
-    release = analysis.group.example.release
-    if release and release.commit:
-        name, commit = clean(release.name, LABEL_MAX), clean(release.commit, LABEL_MAX)
-        releases.note(db, crash.project, name, crash.received, commit)
 
 
 class Tasks:
@@ -203,7 +193,6 @@ class Tasks:
                         again.append(id)
                     else:
                         ledger.enter(db, crash, outcome, settings.keep)
-                        _note_commit(db, crash, outcome)
                     continue
                 # A process may die through no fault of the dump.
                 sql = "UPDATE dumps SET attempts = attempts + 1 WHERE id = ? RETURNING attempts"

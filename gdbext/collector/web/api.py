@@ -205,7 +205,7 @@ class _Gauges(Collector):
             oldest = value("SELECT MIN(received) FROM dumps WHERE queued > 0 AND bug = '' AND")
             plain = {
                 "oldest_waiting_seconds": time.time() - oldest if oldest else 0,
-                "stored_dump_bytes": int(value("SELECT SUM(size) FROM dumps WHERE")),
+                "stored_dump_bytes": dumps.stored_bytes(db, own, *names),
                 "builds_lacking_symbols": value("SELECT COUNT(DISTINCT build) FROM lacks WHERE"),
                 "unsent_notices": value(
                     "SELECT COUNT(*) FROM notices JOIN bugs ON bugs.id = bug WHERE"
