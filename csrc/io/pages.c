@@ -6,6 +6,7 @@
 #include "base/arena.h"
 #include "base/huge_pages.h"
 #include "base/map.h"
+#include "io/sparse_page.h"
 #include "io/spill.h"
 
 enum {
@@ -60,6 +61,8 @@ struct Pages {
     VEC(uint8_t *) slabs; /* hold the kept pages, once they are many */
     size_t slab_room;
     Map kept;
+    Map packed;                   /* the pages that `filter` chose; see sparse_page.h */
+    const uint8_t *unpacked_from; /* the one of those that `unpacked` holds */
     Ranges zeros;
     int64_t spare_budget, miss_budget;
     PageFilter *filter;
@@ -70,6 +73,7 @@ struct Pages {
     bool is_watched; /* during pages_load */
     Range swept;     /* what pages_sweep has left in `chunk` */
     uint8_t chunk[CHUNK];
+    uint8_t unpacked[PAGE];
 };
 
 static const uint8_t ZERO_PAGE[PAGE];
@@ -130,6 +134,7 @@ void pages_close(Pages *pages)
         free(*slab);
     VEC_FREE(&pages->slabs);
     map_free(&pages->kept);
+    map_free(&pages->packed);
     VEC_FREE(&pages->zeros);
     VEC_FREE(&pages->unspilled);
     free(pages);
@@ -165,18 +170,22 @@ static bool approach(Pages *pages, uint64_t position)
     return moved;
 }
 
-static const uint8_t *kept_page(const Pages *pages, uint64_t offset)
+/* The result lasts until the next call. */
+static const uint8_t *kept_page(Pages *pages, uint64_t offset)
 {
-    const uint8_t *page = map_get(&pages->kept, offset / PAGE);
+    const uint8_t *packed = pages->packed.count ? map_get(&pages->packed, offset / PAGE) : NULL;
+    if (packed && packed != pages->unpacked_from)
+        sparse_page_unpack(pages->unpacked_from = packed, pages->unpacked);
+    const uint8_t *page = packed ? pages->unpacked : map_get(&pages->kept, offset / PAGE);
     const Range *zeros = page ? NULL : VEC_FLOOR(&pages->zeros, offset);
     return zeros && offset < zeros->end ? ZERO_PAGE : page;
 }
 
-static const void *copy_page(Pages *pages, const uint8_t *page)
+static const void *copy_page(Pages *pages, const uint8_t *page, size_t size)
 {
     if (pages->kept.count < SLABS_FROM / PAGE)
-        return arena_copy(&pages->arena, page, PAGE);
-    if (!pages->slab_room) {
+        return arena_copy(&pages->arena, page, size);
+    if (pages->slab_room < size) {
         uint8_t *slab = allocate_huge(HUGE_PAGE);
         if (!slab || !VEC_PUSH(&pages->slabs, slab)) {
             free(slab);
@@ -184,8 +193,18 @@ static const void *copy_page(Pages *pages, const uint8_t *page)
         }
         pages->slab_room = HUGE_PAGE;
     }
-    pages->slab_room -= PAGE;
-    return memcpy(*VEC_LAST(&pages->slabs) + pages->slab_room, page, PAGE);
+    pages->slab_room -= size;
+    return memcpy(*VEC_LAST(&pages->slabs) + pages->slab_room, page, size);
+}
+
+static void keep_packed(Pages *pages, uint64_t offset, const uint8_t *page)
+{
+    uint8_t packed[SPARSE_PAGE_PACKED_MAX];
+    size_t size = sparse_page_pack(page, packed);
+    const void *copy = copy_page(pages, packed, size);
+    if (!copy || !map_put(&pages->packed, offset / PAGE, copy))
+        fail_memory(&pages->fault);
+    pages->filter_budget -= (int64_t)size;
 }
 
 static void keep_zeros(Pages *pages, uint64_t offset, size_t size)
@@ -305,8 +324,10 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
             bool is_chosen = pages->filter && pages->filter_budget > 0 &&
                              !stream_read_zeros(pages->stream) &&
                              pages->filter(pages->filter_context, start + at, chunk + at);
-            if (!budget && is_chosen && !pages->spill)
-                budget = &pages->filter_budget;
+            if (!budget && is_chosen && !pages->spill) {
+                keep_packed(pages, start + at, chunk + at);
+                continue;
+            }
             if (!budget && first_visit && pages->spare_budget > 0)
                 budget = &pages->spare_budget;
             if (!budget || (!first_visit && kept_page(pages, start + at)))
@@ -315,7 +336,7 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
                 keep_zeros(pages, start + at, PAGE);
                 continue;
             }
-            const void *copy = copy_page(pages, chunk + at);
+            const void *copy = copy_page(pages, chunk + at, PAGE);
             if (!copy || !map_put(&pages->kept, (start + at) / PAGE, copy))
                 fail_memory(&pages->fault);
             *budget -= PAGE;
