@@ -106,6 +106,8 @@ def test_a_hung_program_that_gets_sigquit(built, tmp_path, toolchain):
     run("kill", f"-{signal.SIGQUIT}", pid[1])
     found = report(collect(tmp_path, process))
     assert (found["crash"]["kind"], found["crash"]["signal"]) == ("killed", "SIGQUIT")
+    assert found["fingerprint"]["title"] == "killed in main.main"
+    assert not any(task.get("crashed") for task in found["tasks"])
     jobs, stock = re.search(
         r"jobs (\S+) stock (\S+)", (tmp_path / "output.txt").read_text()
     ).groups()

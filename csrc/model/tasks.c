@@ -99,10 +99,11 @@ void task_groups_free(TaskGroups *groups)
     map_free(&groups->by_shape);
 }
 
-const Task *blamed_task(const Report *report)
+const Task *main_goroutine(const Report *report)
 {
     VEC_EACH (task, &report->tasks) {
-        if (task->crashed && !task->thread && task->frames.count)
+        if (task->language == LANGUAGE_GO && same_text(task->name, "goroutine 1") &&
+            task->frames.count)
             return task;
     }
     return NULL;

@@ -36,6 +36,5 @@ MUST_USE bool task_group_add(TaskGroups *groups, size_t number, TaskMember membe
 MUST_USE bool task_groups_finish(TaskGroups *groups);
 void task_groups_free(TaskGroups *groups);
 
-/* The crashed task if no thread runs it, as after Go has found a deadlock; else NULL. The bug then
- * goes by its frames. */
-const Task *blamed_task(const Report *report);
+/* Go's first goroutine, or NULL. */
+const Task *main_goroutine(const Report *report);

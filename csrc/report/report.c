@@ -99,6 +99,17 @@ static bool merge_languages(Analysis *analysis, Error *error)
     return true;
 }
 
+/* Which goroutine a thread happens to run says nothing of a hang, so that goes by the main one.
+ * gdbext/reports/evidence.py decides likewise for a saved report. */
+static const Task *blamed_task(const Analysis *analysis)
+{
+    Kind kind = analysis->cause.kind;
+    bool is_hang = kind == KIND_DEADLOCK || kind == KIND_KILLED || kind == KIND_SNAPSHOT;
+    bool has_other_cause = analysis->deadlock.count || analysis->deciding.items[0] ||
+                           analysis->report.crash.system_call;
+    return is_hang && !has_other_cause ? main_goroutine(&analysis->report) : NULL;
+}
+
 static bool find_fingerprint(Analysis *analysis, const Noise *noise, Error *error)
 {
     const Dump *dump = analysis->process.dump;
@@ -109,8 +120,7 @@ static bool find_fingerprint(Analysis *analysis, const Noise *noise, Error *erro
         if (!VEC_PUSH(&stacks, thread->frames) || !VEC_PUSH(&waits, thread->waits_for))
             return fail_memory(error);
     }
-    const Task *task =
-        analysis->cause.kind == KIND_DEADLOCK ? blamed_task(&analysis->report) : NULL;
+    const Task *task = blamed_task(analysis);
     if (task) {
         stacks.items[0] = task->frames;
         waits.count = 0;

@@ -84,9 +84,13 @@ def is_known_kind(kind: str) -> bool:
 
 
 def blamed_task(report: Report) -> Task | None:
-    """When Go finds that no goroutine can run, the id is made from the main one."""
-    tasks = report.tasks if report.crash.kind == "deadlock" else ()
-    return next((task for task in tasks if task.crashed and not task.thread and task.frames), None)
+    """A Go program that hangs goes by its main goroutine."""
+    crash = report.crash
+    is_hang = crash.kind in ("deadlock", "killed", "snapshot")
+    if not is_hang or crash.deadlock or crash.blocker or crash.system_call:
+        return None
+    goroutines = (task for task in report.tasks if task.language == "go" and task.frames)
+    return next((task for task in goroutines if task.name == "goroutine 1"), None)
 
 
 def deciding_threads(report: Report) -> list[Thread]:

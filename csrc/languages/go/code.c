@@ -26,11 +26,14 @@ static CodeKind kind_by_name(const char *name, bool exact)
         {"runtime.morestack", CODE_MORE_STACK},
         {"runtime.asmcgocall", CODE_CALLS_C},
         {"runtime.cgocallback", CODE_CALLBACK},
+        {"runtime.sigtramp", CODE_HANDLER},
+        {"sigtramp", CODE_HANDLER},
         {"crosscall2", CODE_CALLED_BY_C},
     };
     for (size_t i = 0; i < COUNT_OF(special); i++) {
         size_t length = strlen(special[i].name);
-        if (starts_with(name, special[i].name) && (!name[length] || same_text(name + length, ".abi0")))
+        if (starts_with(name, special[i].name) &&
+            (!name[length] || same_text(name + length, ".abi0")))
             return special[i].only_in_call && exact ? CODE_ORDINARY : special[i].kind;
     }
     return CODE_FOREIGN;
@@ -48,7 +51,8 @@ static GoCode describe(Go *go, const GoModule *module, uint64_t pc, bool exact)
         return (GoCode){.frame_size = -1};
     return (GoCode){function.name,
                     kind_by_name(function.name, exact)
-                        ?: function.sets_sp ? CODE_SETS_SP : CODE_ORDINARY,
+                        ?: function.sets_sp ? CODE_SETS_SP
+                                            : CODE_ORDINARY,
                     go_frame_size(module->table, &function, offset), offset == function.start,
                     !exact && in_word_list(WAITING_FUNCTIONS, function.name) &&
                         go_first_argument_is_live(module->table, &function, offset)};

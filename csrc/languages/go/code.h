@@ -11,9 +11,10 @@ typedef enum {
     CODE_SYSTEM_STACK, /* these two run a goroutine's work on its thread's stack */
     CODE_MORE_STACK,
     CODE_CALLS_C,
-    CODE_CALLBACK,     /* it moves a call from C to the goroutine's stack */
-    CODE_CALLED_BY_C,  /* it has a frame as C functions do */
-    CODE_SETS_SP,      /* any other that changes sp by more than the table says */
+    CODE_CALLBACK,    /* it moves a call from C to the goroutine's stack */
+    CODE_CALLED_BY_C, /* it has a frame as C functions do */
+    CODE_HANDLER,     /* the kernel calls it for a signal */
+    CODE_SETS_SP,     /* any other that changes sp by more than the table says */
 } CodeKind;
 
 typedef struct {

@@ -24,6 +24,12 @@ static const StackFrame *frame_in(Go *go, const Stack *stack, const char *functi
     return found;
 }
 
+static bool is_from_outside(const Go *go, const Signal *signal)
+{
+    /* A terminal's SIGQUIT comes from the kernel. */
+    return signal->code > 0 ? signal->number == SIGQUIT : signal->sender != go->process->dump->pid;
+}
+
 /* To have all threads print their stacks, the runtime sends itself SIGQUIT. Each then sleeps in the
  * handler. In older versions, such as 1.19, it is the last of them that aborts. */
 static bool got_fatal_signal(Go *go, const Stack *stack)
@@ -33,7 +39,7 @@ static bool got_fatal_signal(Go *go, const Stack *stack)
     const Signal *signal = &VEC_LAST(&stack->interruptions)->signal;
     switch (signal->number) {
     case SIGQUIT:
-        return signal->sender != go->process->dump->pid;
+        return is_from_outside(go, signal);
     case SIGILL:
     case SIGTRAP:
     case SIGABRT:
@@ -96,6 +102,8 @@ const Goroutine *find_culprit(Go *go, Analysis *analysis)
         put_signalled_thread_first(go, &analysis->report.threads);
     const Stack *stack = crashed_thread(analysis)->stack;
     analysis->handler_aborts = got_fatal_signal(go, stack);
+    if (analysis->handler_aborts && is_from_outside(go, &VEC_LAST(&stack->interruptions)->signal))
+        return NULL;
     const Goroutine *running = goroutine_of(go, stack, &(size_t){0});
     if (!frame_in(go, stack, "runtime.dieFromSignal") && !analysis->handler_aborts)
         return NULL;

@@ -58,6 +58,20 @@ typedef struct {
     uint64_t items, count;
 } Slice;
 
+static bool leads_to_goroutine(Dump *dump, uint64_t slot)
+{
+    uint64_t g = dump_peek_word(dump, slot);
+    return g && dump_peek_word(dump, g + G_SELF * (uint64_t)dump->arch->word) == g;
+}
+
+/* The last one may not be filled in yet. */
+static bool is_list_of_goroutines(Dump *dump, Slice list)
+{
+    uint64_t word = dump->arch->word, last = list.items + (list.count - 1) * word;
+    return leads_to_goroutine(dump, list.items) &&
+           (leads_to_goroutine(dump, last) || leads_to_goroutine(dump, last - word));
+}
+
 /* runtime.allgs is a slice of pointers to goroutines. runtime.allgptr repeats its pointer, which
  * rules out nearly all other slices before any is followed into the heap. */
 static Slice find_list(Dump *dump, const GoModule *module)
@@ -76,8 +90,7 @@ static Slice find_list(Dump *dump, const GoModule *module)
             uint64_t count = word_of(&bss, pair[k] + 1), room = word_of(&bss, pair[k] + 2);
             if (count <= longest || count > room || room > INT32_MAX)
                 continue;
-            uint64_t first = dump_peek_word(dump, items);
-            if (first && dump_peek_word(dump, first + G_SELF * word) == first) {
+            if (is_list_of_goroutines(dump, (Slice){items, count})) {
                 longest = count;
                 best = pair[k];
                 best_copy = pair[!k];
@@ -89,7 +102,8 @@ static Slice find_list(Dump *dump, const GoModule *module)
     /* Read again, for a slim core. */
     dump_word(dump, bss.start + best_copy * word);
     dump_word(dump, bss.start + (best + 2) * word);
-    return (Slice){dump_word(dump, bss.start + best * word), dump_word(dump, bss.start + (best + 1) * word)};
+    return (Slice){dump_word(dump, bss.start + best * word),
+                   dump_word(dump, bss.start + (best + 1) * word)};
 }
 
 /* The numbers of the reasons change even between patch releases, but every version's array of their
@@ -145,17 +159,21 @@ static bool read_goroutine(Go *go, const GoModule *module, uint64_t address, Gor
     uint64_t m = read_uint_at(&g, G_M * word, word);
     *found = (Goroutine){
         {read_uint_at(&g, G_STACK_LOW * word, word), read_uint_at(&g, G_STACK_HIGH * word, word)},
-        address, read_uint_at(&g, layout->id, 8), module,
+        address,
+        read_uint_at(&g, layout->id, 8),
+        module,
         m ?: read_uint_at(&g, layout->locked_m, word),
         {read_uint_at(&g, G_SAVED_PC * word, word), read_uint_at(&g, G_SAVED_SP * word, word),
          read_uint_at(&g, layout->saved_link, word)},
         read_uint_at(&g, layout->creator, word),
-        .status = (uint8_t)status, .wait_reason = (uint8_t)read_uint_at(&g, layout->wait_reason, 1),
+        .status = (uint8_t)status,
+        .wait_reason = (uint8_t)read_uint_at(&g, layout->wait_reason, 1),
         .has_thread = m != 0,
         .is_internal = starts_in_runtime(go, read_uint_at(&g, size - word, word))};
     if (status == G_SYSCALL)
-        found->saved = (GoFrame){read_uint_at(&g, layout->syscall_sp + SYSCALL_PC_AFTER_SP * word, word),
-                                 read_uint_at(&g, layout->syscall_sp, word)};
+        found->saved =
+            (GoFrame){read_uint_at(&g, layout->syscall_sp + SYSCALL_PC_AFTER_SP * word, word),
+                      read_uint_at(&g, layout->syscall_sp, word)};
     /* One that has not run yet is at the entry of its function. */
     found->saved.exact = go_code_at(go, found->saved.pc, true)->is_entry;
     return read_uint_at(&g, G_SELF * word, word) == address && found->id &&

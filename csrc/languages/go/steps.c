@@ -219,6 +219,10 @@ Step go_step(void *context, Unwinder *unwinder, const Cursor *frame, Cursor *cal
     bool switches = sp != cursor_sp(unwinder, frame);
     if (!sp || !go_step_on_stack(unwinder->dump, code, &next))
         return switches ? STEP_OTHER_STACK : STEP_MEMORY_MISSING;
+    /* On ARM32 and POWER it saves registers by hand, which only a walk over its code shows. */
+    const Site *site = code->kind == CODE_HANDLER ? site_at(unwinder, next.pc, false) : NULL;
+    if (site && !site->trampoline && !site->is_missing)
+        return STEP_UNKNOWN;
     /* A switch always leads to more of Go's code. */
     if (switches ? !go_code_at(go, next.pc, false)->name
                  : !dump_is_code(unwinder->dump, next.pc) && !next.exact)

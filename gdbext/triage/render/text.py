@@ -71,7 +71,9 @@ def sections(report: Report, width: int = 0, foldable: bool = True) -> list[Sect
     split = (paragraph.split("\n") for paragraph in paragraphs.rstrip("\n").split("\n\n")[1:])
     found = [Section(COLOUR.sub(r"\2", heading), lines) for heading, *lines in split]
     if blamed_task(report):
-        found.sort(key=lambda section: not section.heading.startswith("Goroutine 1 "))
+        found.sort(
+            key=lambda section: not section.heading.startswith(("Goroutine 1 ", "Goroutine 1:"))
+        )
     return found
 
 
