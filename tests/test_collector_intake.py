@@ -345,7 +345,7 @@ def test_each_crash_of_a_log_is_counted_also_when_symbols_come_later(collector, 
     assert collector.metrics()["gdbext_stored_dump_bytes"] == before + len(log)
     collector.publish(late.program)
     assert [each["count"] for each in collector.groups("q=basket_total")] == [2]
-    listed = collector.get("/api/crashes?version=log-1").json["crashes"]
+    listed = collector.get("/api/crashes?limit=200").json["crashes"]
     (second,) = (each for each in listed if time.gmtime(each["crashed"]).tm_year == 2021)
     assert collector.fate(second["id"])["name"] == "app.log (crash 2)"
     assert collector.get(f"/dumps/{second['id']}").body == log
