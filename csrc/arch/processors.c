@@ -1,5 +1,7 @@
 #include "arch/processors.h"
 
+#include "base/cleanup.h"
+
 #include "base/text.h"
 
 extern const Arch ARCH_X86_64, ARCH_AARCH64, ARCH_I386, ARCH_ARM, ARCH_RISCV64, ARCH_PPC64LE;
@@ -45,4 +47,17 @@ const Arch *arch_named(const char *name)
     while (*each && !same_text((*each)->name, name))
         each++;
     return *each;
+}
+
+const Arch *arch_mentioned(const char *text)
+{
+    static const char *const names[][2] = {
+        {"x86-64", "x86_64"},   {"x86_64", "x86_64"},   {"amd64", "x86_64"},  {"x86", "i386"},
+        {"80386", "i386"},      {"aarch64", "aarch64"}, {"arm64", "aarch64"}, {"arm", "arm"},
+        {"riscv64", "riscv64"}, {"ppc64le", "ppc64le"}};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcasestr(text, names[i][0]))
+            return arch_named(names[i][1]);
+    }
+    return NULL;
 }

@@ -15,3 +15,5 @@ const Arch *arch_for(uint16_t machine, unsigned word);
 const Arch *arch_of_elf(const Elf64_Ehdr *header);
 const Arch *arch_of_minidump(uint64_t processor);
 const Arch *arch_named(const char *name);
+/* The one that a log names in these words, such as "AMD x86-64" or "linux-aarch64". */
+const Arch *arch_mentioned(const char *text);

@@ -127,7 +127,8 @@ static PyObject *report_all(PyObject *module, PyObject *arguments)
         return dump ? content_object(dump) : NULL;
     AUTO_DECREF PyObject *list = PyList_New(0);
     ReportOptions options = {.with_environment = environment};
-    for (size_t i = 0; list && i < (dump->crashes.count ?: 1); i++) {
+    size_t count = !dump->log ? 1 : dump->log->signal ? dump->crashes.count : 0;
+    for (size_t i = 0; list && i < count; i++) {
         if (dump->log)
             crash_log_choose(dump, i);
         if (!append_new(list, analyse_dump(open, dump, options, &progress, report_object)))

@@ -6,26 +6,69 @@
 #include "base/bom.h"
 #include "base/text.h"
 #include "dump/crash_signs.h"
+#include "log/fate.h"
 #include "log/scanner.h"
 
-enum { SAME_CRASH_REACH = 64 << 10, KEPT_FRAMES_MAX = 1 << 21 };
+enum {
+    SAME_CRASH_REACH = 64 << 10,
+    NEXT_LINES_REACH = 512,
+    CRASHES_AT_ONCE = 16,
+    PID_MAX = 1 << 22
+};
+enum { KEPT_FRAMES_MAX = 1 << 21 };
 /* The size of a stream shows only once it has been read, so it has to be refused sooner. */
 enum { FILE_GIB_MAX = 64, STREAM_GIB_MAX = 8 };
 
 typedef struct {
     Dump *dump;
-    LogTrace *unkept; /* the latest crash, once the limits are reached */
+    LogTrace *unkept;  /* the latest crash, once the limits are reached */
+    LogTrace *stopped; /* the first stacks of a process that is not known to have died */
     size_t kept_frames;
     bool any_frames, any_crash;
     CrashSigns signs;
     Error damage; /* to the log's compressed stream */
 } Search;
 
-/* glog, our handler and the kernel may each log the same crash. */
+/* A line with syslog's prefix has the pid there, even if its text has none. */
+static int pid_of(const LogTrace *trace)
+{
+    return trace->pid
+               ?: trace->writer <= PID_MAX && trace->format != LOG_KERNEL ? (int)trace->writer
+                                                                          : 0;
+}
+
+/* What the system or a debugger adds to the words of the process itself. */
+static bool is_from_outside(const LogTrace *trace)
+{
+    return trace->format == LOG_SYSTEMD || trace->format == LOG_GDB ||
+           trace->format == LOG_TOMBSTONE;
+}
+
+/* `bt` and then `bt full`, without the line that tells of the signal. */
+static bool is_same_stack(const LogTrace *a, const LogTrace *b)
+{
+    bool is_same = !b->has_heading && a->frames.count == b->frames.count;
+    for (size_t i = 0; is_same && i < a->frames.count; i++)
+        is_same = a->frames.items[i].address == b->frames.items[i].address;
+    return is_same;
+}
+
+/* glog, our handler, the kernel and systemd may each log the same crash. */
 static bool is_same_crash(const LogTrace *a, const LogTrace *b)
 {
+    if (a->format != b->format && (a->format == LOG_SYSTEMD || b->format == LOG_SYSTEMD)) {
+        if (a->tid && a->tid == b->tid)
+            return true;
+        if (pid_of(a) && pid_of(b))
+            return pid_of(a) == pid_of(b);
+    }
     if (b->start > a->end + SAME_CRASH_REACH)
         return false;
+    if (a->format == LOG_JVM && b->format == LOG_JVM) /* its summary, and then its file */
+        return a->pid == b->pid && a->threads.count && a->threads.items[0].is_cut &&
+               a->frames.count == 1;
+    if (a->format == LOG_GDB && b->format == LOG_GDB)
+        return is_same_stack(a, b);
     if (a->format == b->format) /* Abseil reports a CHECK, and then its abort */
         return a->format == LOG_GLOG && !a->from_signal_handler && b->from_signal_handler &&
                b->signal == SIGABRT && a->writer == b->writer;
@@ -33,12 +76,41 @@ static bool is_same_crash(const LogTrace *a, const LogTrace *b)
         return a->pid == b->pid;
     if (b->format == LOG_KERNEL)
         return a->signal == b->signal && (!a->tid || a->tid == b->tid);
+    if (is_from_outside(b) && !is_from_outside(a)) /* a panic, and then gdb's stop at its abort */
+        return a->signal == b->signal && b->start <= a->end + NEXT_LINES_REACH &&
+               (!a->tid || !b->tid || a->tid == b->tid);
     return a->signal == b->signal && b->format == LOG_HANDLER;
 }
 
 static bool tells_more(const LogTrace *a, const LogTrace *b)
 {
-    return a->format == LOG_HANDLER || b->format == LOG_KERNEL;
+    bool has_one_frame =
+        b->frames.count == 1 && b->format != LOG_HANDLER && b->format != LOG_PYTHON;
+    return a->format == LOG_HANDLER || b->format == LOG_KERNEL ||
+           (has_one_frame && a->frames.count > 1);
+}
+
+/* Adds to one account of a crash what only another has. */
+static void complete_from(LogTrace *trace, const LogTrace *other)
+{
+    trace->tid = trace->tid ?: other->tid;
+    trace->pid = trace->pid ?: other->pid;
+    trace->start = min_u64(trace->start, other->start);
+    trace->end = max_u64(trace->end, other->end);
+    if (trace->signal_is_assumed && !other->signal_is_assumed) {
+        trace->signal = other->signal;
+        trace->signal_is_assumed = false;
+    }
+    if (!is_from_outside(trace) || trace->signal != other->signal)
+        return;
+    if (!trace->has_code && other->has_code) {
+        trace->has_code = true;
+        trace->code = other->code;
+        trace->has_address = other->has_address;
+        trace->address = other->address;
+    }
+    trace->is_panic |= other->is_panic;
+    trace->verdict = trace->verdict ?: arena_strdup(&trace->arena, other->verdict);
 }
 
 static LogTrace **latest_crash(Search *search)
@@ -59,36 +131,67 @@ static void add_crash(Search *search, LogTrace *trace)
     search->unkept = trace;
 }
 
+/* Where the earlier account of the same crash is kept, or NULL. systemd needs time to write a core,
+ * in which other processes may crash. */
+static LogTrace **find_same_crash(Search *search, const LogTrace *trace)
+{
+    LogTrace **latest = latest_crash(search);
+    if (*latest && is_same_crash(*latest, trace))
+        return latest;
+    size_t count = trace->format == LOG_SYSTEMD ? search->dump->crashes.count : 0;
+    for (size_t i = count; i-- > count - min_u64(count, CRASHES_AT_ONCE);) {
+        if (is_same_crash(search->dump->crashes.items[i], trace))
+            return &search->dump->crashes.items[i];
+    }
+    return NULL;
+}
+
 static void consider(void *context, LogTrace *found)
 {
     Search *search = context;
     Dump *dump = search->dump;
     CLEANUP(destroy_log_trace_at) LogTrace *trace = found;
+    Fate fate = settle_fate(trace);
     size_t own_frames = 0;
     VEC_EACH (frame, &trace->frames)
         own_frames += !frame->aside;
     search->any_frames |= own_frames > 0;
-    LogTrace *previous = *latest_crash(search);
-    if (!trace->signal) {
+    if (fate == FATE_STOPPED && !search->stopped)
+        search->stopped = TAKE(trace);
+    if (fate == FATE_STOPPED)
+        return;
+    if (fate == FATE_SURVIVED) {
         /* A lot of other output among a crash's lines splits its trace in two. */
+        const LogTrace *previous = *latest_crash(search);
         bool is_rest = previous && previous->is_cut && previous->writer == trace->writer;
         dump->unread_crashes += trace->format == LOG_HANDLER && !is_rest;
         return;
     }
-    if (!own_frames || trace->lacks_addresses) {
+    LogTrace **same = find_same_crash(search, trace);
+    if (!own_frames || !trace->threads.count) {
         search->any_crash = true;
-        dump->unread_crashes +=
-            trace->format == LOG_HANDLER && (!previous || !is_same_crash(previous, trace));
-        return;
-    }
-    if (!previous || !is_same_crash(previous, trace)) {
+        dump->unread_crashes += !same && (trace->format == LOG_HANDLER || is_from_outside(trace));
+    } else if (!same) {
         add_crash(search, TAKE(trace));
-    } else if (tells_more(trace, previous)) {
-        log_trace_destroy(previous);
-        *latest_crash(search) = TAKE(trace);
+    } else if (tells_more(trace, *same)) {
+        complete_from(trace, *same);
+        log_trace_destroy(*same);
+        *same = TAKE(trace);
     } else {
-        previous->tid = previous->tid ?: trace->tid;
+        complete_from(*same, trace);
     }
+}
+
+static int by_start(const void *a, const void *b)
+{
+    uint64_t first = (*(LogTrace *const *)a)->start, second = (*(LogTrace *const *)b)->start;
+    return (first > second) - (first < second);
+}
+
+static void free_search(Search *search)
+{
+    log_trace_destroy(search->unkept);
+    log_trace_destroy(search->stopped);
 }
 
 static bool check_size(const Input *input, const Stream *stream, Error *error)
@@ -150,7 +253,7 @@ bool crash_log_read(Dump *dump, bool *holds_result, Error *error)
 {
     if (error->code != ERROR_NOT_A_DUMP)
         return false;
-    Search search = {dump};
+    CLEANUP(free_search) Search search = {dump};
     /* JSON may turn out to be a result, which is then read again; Docker's logs never do. */
     const char *head = skip_bom((const char *)dump->input.head);
     dump->input.last_pass = *head != '{' || starts_with(head, "{\"log\":");
@@ -161,9 +264,7 @@ bool crash_log_read(Dump *dump, bool *holds_result, Error *error)
     if (!scanner)
         return fail_memory(error);
     scanner->wants_last_words = true;
-    bool scanned = scan(&search, scanner, stream, error);
-    log_trace_destroy(search.unkept);
-    if (!scanned)
+    if (!scan(&search, scanner, stream, error))
         return false;
     if (scanner->other_version)
         return FAIL(error, ERROR_DAMAGED,
@@ -173,8 +274,13 @@ bool crash_log_read(Dump *dump, bool *holds_result, Error *error)
     if (!dump->crashes.count) {
         *holds_result = crash_signs_show_result(&search.signs);
         explain_absence(&search, scanner, error);
-        return false;
+        if (error->code != ERROR_NOT_A_DUMP || !search.stopped)
+            return false;
+        if (!VEC_PUSH(&dump->crashes, search.stopped))
+            return fail_memory(error);
+        search.stopped = NULL;
     }
+    qsort(dump->crashes.items, dump->crashes.count, sizeof(LogTrace *), by_start);
     dump->log = dump->crashes.items[0];
     dump->lacks_stacks = dump->hides_crashes = true;
     dump->log_has_gap = search.damage.code || crash_signs_show_gap(&search.signs);

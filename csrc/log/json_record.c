@@ -106,7 +106,7 @@ static uint64_t key_hash(const JsonValue *value)
 
 static bool has_mark(const JsonValue *value)
 {
-    return find_mark(value->start, value->end) != value->end;
+    return find_mark(value->start, value->end, true) != value->end;
 }
 
 /* A trace beside the message, as in "stack":"#0 ...\n#1 ..." or "backtrace":["...","..."]. */

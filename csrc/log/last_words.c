@@ -46,6 +46,13 @@ static int signal_mentioned(const char *text)
     return is_fatal ? number : 0;
 }
 
+/* Such as a stop in `on_fault (signal=11)`, or a line of source. */
+static bool is_from_gdb(const char *text)
+{
+    return strstr(text, "reakpoint ") || strstr(text, ") at ") || strstr(text, "(gdb) ") ||
+           strstr(text, " received signal ") || strpbrk(text, ";{");
+}
+
 static void read_near_line(LogTrace *trace, const char *text)
 {
     const char *type = after(text, "terminate called after throwing an instance of '");
@@ -56,25 +63,20 @@ static void read_near_line(LogTrace *trace, const char *text)
         trace->what = arena_strdup(&trace->arena, what);
     else if (is_from_glibc(text) && !trace->abort_message)
         trace->abort_message = arena_strdup(&trace->arena, text);
-    else if (!trace->signal && (trace->format == LOG_BACKTRACE || trace->format == LOG_MARKUP))
+    else if (!trace->signal && (trace->format == LOG_BACKTRACE || trace->format == LOG_MARKUP ||
+                                (trace->format == LOG_GDB && !is_from_gdb(text))))
         trace->signal = signal_mentioned(text);
     trace->terminated |= type || strstr(text, "terminate called without an active exception");
 }
 
-void read_last_words(LogTrace *trace, const char *before, size_t size, size_t prefix)
+void read_last_words(LogTrace *trace, EarlierLines *lines, size_t prefix)
 {
-    AUTO_FREE Line *line = allocated(malloc(sizeof *line));
-    const char *end = before + size;
-    for (int distance = 0; line && end > before && distance < FATAL_REACH;) {
-        const char *text_end = end - 1;
-        while (text_end > before && text_end[-1] == '\r')
-            text_end--;
-        const char *start = line_start(before, text_end);
-        line_clean(line, start, (size_t)(end - start));
-        end = start;
-        const char *text = line->text, *body = text + strnlen(text, prefix);
+    const char *text;
+    for (int distance = 0; distance < FATAL_REACH && (text = earlier_line(lines));) {
+        const char *body = text + strnlen(text, prefix);
         const char *fatal = trace->format == LOG_GLOG ? fatal_message(text) : NULL;
-        if (!*text || strstr(text, "{{{") || line_writer(line, body) != trace->writer)
+        if (strstr(text, "{{{") ||
+            line_writer(lines->line, prefix ? body : strchr(text, 0)) != trace->writer)
             continue;
         if (fatal) {
             trace->verdict = arena_strdup(&trace->arena, fatal);

@@ -2,60 +2,96 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
 
-/* Each line that can open a trace has one of these three-byte marks, and few other lines do. Marks
- * that share a group differ in one byte. */
-#define EACH_MARK(X)                                                                               \
-    X(0, '+', '0', 'x')                                                                            \
-    X(0, '[', '0', 'x')                                                                            \
-    X(1, '@', ' ', ' ')                                                                            \
-    X(1, '@', ' ', '0')                                                                            \
-    X(2, '*', '*', '*')                                                                            \
-    X(2, ' ', 'P', ' ') /* Kubernetes' partial line */                                             \
-    X(3, '"', ':', '[') /* journald's bytes */                                                     \
-    X(3, '{', '{', '{')                                                                            \
-    X(4, '=', '=', 'E')                                                                            \
-    X(5, 'g', 'd', 'b')                                                                            \
-    X(6, 'g', 'f', 'a') /* segfault */                                                             \
-    X(7, 'i', 'p', ':')
+/* Each line that can open a trace has one of these marks, and few other lines do. Vector code looks
+ * for the three bytes in the middle; what must come before and after them is checked on a hit.
+ * There are eight groups. Marks that share one should differ in few bits, or other text hits too.
+ */
+#define EACH_TRACE_MARK(X)                                                                         \
+    X(0, "", "+0x", "")                                                                            \
+    X(0, "", "[0x", "")                                                                            \
+    X(1, "", "@  ", "")                                                                            \
+    X(1, "", "@ 0", "")                                                                            \
+    X(2, "", "***", "")                                                                            \
+    X(2, "", " P ", "")   /* Kubernetes' partial line */                                           \
+    X(3, "E", "\":[", "") /* journald's "MESSAGE":[ */                                             \
+    X(3, "", "{{{", "")                                                                            \
+    X(4, "", "==E", "")                                                                            \
+    X(5, "", "gdb", "ext/")                                                                        \
+    X(5, "se", "gfa", "ult")                                                                       \
+    X(5, "with buil", "d-i", "d")                                                                  \
+    X(6, "", "#0 ", "")                                                                            \
+    X(6, "", "#00", " pc ")                                                                        \
+    X(6, "", "#  ", "SIG")                                                                         \
+    X(6, "", "#  ", "Internal Error")                                                              \
+    X(7, "", "ip:", "")                                                                            \
+    X(7, "Fata", "l P", "ython error")
+
+#define EACH_CRASH_MARK(X)                                                                         \
+    X(0, "", "San", "itizer: ")                                                                    \
+    X(1, "runtim", "e e", "rror: ")                                                                \
+    X(2, "pa", "nic", "ked at ")                                                                   \
+    X(3, "g", "oro", "utine ")                                                                     \
+    X(4, "signal ", "SIG", "")                                                                     \
+    X(4, " (", "SIG", "")                                                                          \
+    X(5, "", "(LW", "P ")                                                                          \
+    X(5, "", "(Th", "read ")                                                                       \
+    X(6, "", ") o", "f user ")                                                                     \
+    X(6, "Stac", "k t", "race of thread ")                                                         \
+    X(7, ", ", "tid", "")
+
+typedef enum { TRACE_MARKS, CRASH_MARKS } MarkSet;
+
+#define EACH_MARK(set, X)                                                                          \
+    if ((set) == TRACE_MARKS) {                                                                    \
+        EACH_TRACE_MARK(X)                                                                         \
+    } else {                                                                                       \
+        EACH_CRASH_MARK(X)                                                                         \
+    }
 
 /* For bytes `a`, `b` and `c`, or vectors of them. */
-#define OR_MATCHES(group, x, y, z) | ((a == (x)) & (b == (y)) & (c == (z)))
-#define IS_MARK (0 EACH_MARK(OR_MATCHES))
+#define HITS(mark) ((a == (mark)[0]) & (b == (mark)[1]) & (c == (mark)[2]))
+#define ADD_HITS(group, before, mark, after) hits |= (Block)HITS(mark);
 
-/* Each skip function stops at or before the first mark, or near the end. */
-static const char *skip_portably(const char *at, const char *end)
+/* Each skip function stops at the first hit, or near the end. */
+static const char *skip_portably(const char *at, const char *end, MarkSet set)
 {
     typedef char Block __attribute__((vector_size(16), aligned(1), may_alias));
     typedef uint64_t Words __attribute__((vector_size(16)));
     for (; end - at >= 16 + 2; at += 16) {
         Block a = *(const Block *)at, b = *(const Block *)(at + 1), c = *(const Block *)(at + 2);
-        Words found = (Words)IS_MARK;
-        if (found[0] | found[1])
-            break;
+        Block hits = {0};
+        EACH_MARK(set, ADD_HITS)
+        Words found = (Words)hits;
+        for (int i = 0; found[0] | found[1]; i++) {
+            if (hits[i])
+                return at + i;
+        }
     }
     return at;
 }
 
 #ifdef __x86_64__
 /* For each place in a mark, and each value of INDEX(byte), the groups that have it there. */
-#define ADD_TO_TABLES(group, x, y, z)                                                              \
-    tables[0][INDEX(x)] |= 1 << (group);                                                           \
-    tables[1][INDEX(y)] |= 1 << (group);                                                           \
-    tables[2][INDEX(z)] |= 1 << (group);
+#define ADD_TO_TABLES(group, before, mark, after)                                                  \
+    tables[0][INDEX((mark)[0])] |= 1 << (group);                                                   \
+    tables[1][INDEX((mark)[1])] |= 1 << (group);                                                   \
+    tables[2][INDEX((mark)[2])] |= 1 << (group);
 
 /* AVX2 looks up four bits at a time. The middle byte's low four are enough to keep errors rare. */
-__attribute__((target("avx2"))) static const char *skip_with_avx2(const char *at, const char *end)
+__attribute__((target("avx2"))) static const char *skip_with_avx2(const char *at, const char *end,
+                                                                  MarkSet set)
 {
     uint8_t tables[3][32] = {0};
 #define INDEX(byte) ((byte) % 16)
-    EACH_MARK(ADD_TO_TABLES)
+    EACH_MARK(set, ADD_TO_TABLES)
 #undef INDEX
 #define INDEX(byte) (16 + (byte) / 16)
-    EACH_MARK(ADD_TO_TABLES)
+    EACH_MARK(set, ADD_TO_TABLES)
 #undef INDEX
     __m256i low[3], high[3], nibble = _mm256_set1_epi8(15);
     for (int i = 0; i < 3; i++) {
@@ -71,17 +107,18 @@ __attribute__((target("avx2"))) static const char *skip_with_avx2(const char *at
         __m256i highs = _mm256_shuffle_epi8(high[0], _mm256_srli_epi16(a, 4) & nibble) &
                         _mm256_shuffle_epi8(high[2], _mm256_srli_epi16(c, 4) & nibble);
         if (!_mm256_testz_si256(lows, highs))
-            break;
+            return at + __builtin_ctz(~(unsigned)_mm256_movemask_epi8(
+                            _mm256_cmpeq_epi8(lows & highs, _mm256_setzero_si256())));
     }
     return at;
 }
 
-__attribute__((target("avx512bw,avx512vbmi"))) static const char *skip_with_vbmi(const char *at,
-                                                                                 const char *end)
+__attribute__((target("avx512bw,avx512vbmi"))) static const char *
+skip_with_vbmi(const char *at, const char *end, MarkSet set)
 {
     uint8_t tables[3][64] = {0};
 #define INDEX(byte) ((byte) % 64)
-    EACH_MARK(ADD_TO_TABLES)
+    EACH_MARK(set, ADD_TO_TABLES)
 #undef INDEX
     __m512i first = _mm512_loadu_si512(tables[0]), second = _mm512_loadu_si512(tables[1]),
             third = _mm512_loadu_si512(tables[2]);
@@ -97,28 +134,60 @@ __attribute__((target("avx512bw,avx512vbmi"))) static const char *skip_with_vbmi
 }
 #endif
 
-static const char *skip(const char *at, const char *end)
+static const char *skip(const char *at, const char *end, MarkSet set)
 {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512vbmi"))
-        return skip_with_vbmi(at, end);
+        return skip_with_vbmi(at, end, set);
     if (__builtin_cpu_supports("avx2"))
-        return skip_with_avx2(at, end);
+        return skip_with_avx2(at, end, set);
 #endif
-    return skip_portably(at, end);
+    return skip_portably(at, end, set);
 }
 
-const char *find_mark(const char *at, const char *end)
+#define RETURN_IF_WHOLE(group, before, mark, after)                                                \
+    if (HITS(mark) && (size_t)(at - start) >= strlen(before) &&                                    \
+        (size_t)(end - at) >= strlen(mark after) &&                                                \
+        !memcmp(at - strlen(before), before mark after, strlen(before mark after)))                \
+        return true;
+
+static inline bool is_mark(const char *start, const char *at, const char *end, MarkSet set)
 {
-    enum { BLOCK_MAX = 64 };
+    char a = at[0], b = at[1], c = at[2];
+    EACH_MARK(set, RETURN_IF_WHOLE)
+    return false;
+}
+
+/* The first mark from `at` on that starts before `limit`, or `limit`. */
+static const char *find_in(const char *start, const char *at, const char *limit, const char *end,
+                           MarkSet set)
+{
+    enum { BLOCK_MAX = 64 + 2, SMALLEST_BLOCK = 16 + 2 };
+    const char *reach = end - limit > BLOCK_MAX ? limit + BLOCK_MAX : end;
+    for (; at < limit && end - at > 2; at++) {
+        if (reach - at >= BLOCK_MAX)
+            at = skip(at, reach, set);
+        if (reach - at >= SMALLEST_BLOCK && reach - at < BLOCK_MAX)
+            at = skip_portably(at, reach, set);
+        if (at < limit && is_mark(start, at, end, set))
+            return at;
+    }
+    return limit;
+}
+
+const char *find_mark(const char *at, const char *end, bool for_crashes)
+{
+    /* In steps, so that a mark of one set never waits for a long search for the other's. */
+    enum { STEP = 4096 };
     const char *start = at;
-    while (end - at > 2) {
-        at = skip(at, end);
-        for (int i = 0; i < BLOCK_MAX && end - at > 2; i++, at++) {
-            char a = at[0], b = at[1], c = at[2];
-            if (IS_MARK && (a != '"' || (at > start && at[-1] == 'E'))) /* "MESSAGE":[ */
-                return at;
-        }
+    if (!for_crashes)
+        return find_in(start, at, end, end, TRACE_MARKS);
+    for (const char *limit; at < end; at = limit) {
+        limit = end - at > STEP ? at + STEP : end;
+        const char *found = find_in(start, at, limit, end, TRACE_MARKS);
+        found = find_in(start, at, found, end, CRASH_MARKS);
+        if (found < limit)
+            return found;
     }
     return end;
 }

@@ -13,6 +13,11 @@ void markup_layout_free(MarkupLayout *layout)
     arena_free(&layout->arena);
 }
 
+EarlierLines lines_before(const Scanner *scanner)
+{
+    return earlier_lines(scanner->source.history, scanner->line.raw);
+}
+
 void end_trace(Scanner *scanner, LogTrace *trace)
 {
     size_t kept = 0;
@@ -57,11 +62,13 @@ LogTrace *begin_trace(Scanner *scanner, LogFormat format, uint64_t writer, const
     }
     *trace = (LogTrace){.format = format, .writer = writer, .start = scanner->source.start};
     trace->end = scanner->source.end;
-    size_t before =
-        min_u64((size_t)(scanner->line.raw - scanner->source.history), LAST_WORDS_REACH);
-    if (scanner->wants_last_words && format != LOG_HANDLER && format != LOG_KERNEL)
-        read_last_words(trace, scanner->line.raw - before, before,
-                        (size_t)(body - scanner->line.text));
+    const char *text = skip_bom(scanner->line.text);
+    trace->prefix_size = body > text ? (size_t)(body - text) : 0;
+    if (scanner->wants_last_words && format != LOG_HANDLER && format != LOG_KERNEL &&
+        format != LOG_SYSTEMD) {
+        AUTO_FREE EarlierLines lines = lines_before(scanner);
+        read_last_words(trace, &lines, (size_t)(body - scanner->line.text));
+    }
     return trace;
 }
 

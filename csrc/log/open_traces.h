@@ -2,7 +2,7 @@
  * returns whether scanner->line was one of its own. */
 #pragma once
 
-#include "log/line.h"
+#include "log/earlier_lines.h"
 #include "log/unwrap.h"
 
 typedef struct {
@@ -56,6 +56,7 @@ typedef struct {
 
 void markup_layout_free(MarkupLayout *layout);
 
+EarlierLines lines_before(const Scanner *scanner);
 /* The open trace that the present line may add to, or NULL. */
 LogTrace *trace_of(Scanner *scanner, LogFormat format, uint64_t writer);
 /* Closes that one and opens another. `body` is where the line's prefix ends. NULL when memory runs

@@ -77,3 +77,31 @@ size_t finding_length(const char *line)
     const char *registers = memmem(line, length, " at pc ", strlen(" at pc "));
     return registers ? (size_t)(registers - line) : length;
 }
+
+const char *check_that_says(const char *finding)
+{
+    static const struct {
+        const char *words, *more_words, *check;
+    } checks[] = {
+        {"integer overflow: ", " + ", "add overflow"},
+        {"integer overflow: ", " - ", "sub overflow"},
+        {"integer overflow: ", " * ", "mul overflow"},
+        {"negation of ", "", "negate overflow"},
+        {"division ", "", "divrem overflow"},
+        {"shift ", "", "shift out of bounds"},
+        {"out of bounds for type", "", "out of bounds"},
+        {"null pointer passed as argument", "", "nonnull arg"},
+        {"null pointer of type", "", "type mismatch"},
+        {"misaligned address", "", "type mismatch"},
+        {"with insufficient space", "", "type mismatch"},
+        {"load of value ", "", "load invalid value"},
+        {"outside the range of representable values", "", "float cast overflow"},
+        {"an unreachable program point", "", "builtin unreachable"},
+        {"without returning a value", "", "missing return"},
+    };
+    for (size_t i = 0; i < COUNT_OF(checks); i++) {
+        if (strstr(finding, checks[i].words) && strstr(finding, checks[i].more_words))
+            return checks[i].check;
+    }
+    return NULL;
+}

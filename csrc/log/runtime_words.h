@@ -11,3 +11,6 @@ bool is_failed_assertion(const char *text);
 /* How much of a line such as "AddressSanitizer: heap-use-after-free on address 0x10 at pc 0x20"
  * tells the finding. */
 size_t finding_length(const char *line);
+/* The check of UndefinedBehaviorSanitizer's that prints these words after "runtime error: ", named
+ * as its handler is; or NULL. */
+const char *check_that_says(const char *finding);

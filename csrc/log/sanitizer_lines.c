@@ -1,10 +1,14 @@
 #include "log/sanitizer_lines.h"
 
+#include <ctype.h>
 #include <signal.h>
 
-#include "base/map.h"
+#include "base/bom.h"
 #include "base/text.h"
 #include "log/runtime_words.h"
+#include "log/threads.h"
+
+enum { IN_REPORT, IN_LEAKS, AFTER_RUNTIME_ERROR, IN_RUNTIME_ERRORS_STACK };
 
 static void read_finding(LogTrace *trace, const char *tool, const char *finding)
 {
@@ -19,21 +23,130 @@ static void read_finding(LogTrace *trace, const char *tool, const char *finding)
     }
 }
 
+/* "==41==ERROR: AddressSanitizer: …". Thread- and MemorySanitizer say WARNING, and the former has
+ * its pid at the end. Both make the process fail, at once or when it exits. */
 static bool read_header(Scanner *scanner)
 {
-    const char *text = scanner->line.text, *tool = after(text, "==ERROR: ");
-    const char *finding = tool ? after(tool, "Sanitizer: ") : NULL;
-    if (!finding)
+    const char *text = scanner->line.text, *finding = after(text, "Sanitizer: ");
+    const char *word = !finding ? NULL
+                                : strstr(text, "==ERROR: ") ?: strstr(text, "==WARNING: MemorySanitizer: use-of-");
+    const char *pid = finding && !word ? strstr(finding, " (pid=") : NULL;
+    if (pid)
+        word = strstr(text, "WARNING: ThreadSanitizer: ");
+    if (!word || word > finding)
         return false;
-    const char *body = tool - strlen("==ERROR: ");
+    const char *body = word, *tool = after(word, ": ");
     while (body > text && strchr("0123456789=", body[-1]))
         body--;
     LogTrace *trace = begin_trace(scanner, LOG_SANITIZER, line_writer(&scanner->line, body), body);
-    if (trace && !starts_with(tool, "Leak")) { /* a leak is no crash */
-        read_finding(trace, tool, finding);
-        int_after(body, "==", &trace->pid);
+    if (!trace)
+        return true;
+    int_after(pid ?: body, pid ? "pid=" : "==", &trace->pid);
+    if (starts_with(tool, "LeakSanitizer: detected")) {
+        trace->section = IN_LEAKS;
+        return true;
+    }
+    read_finding(trace, tool, finding);
+    if (pid && pid > tool)
+        trace->verdict = keep_text(trace, tool, pid);
+    return true;
+}
+
+/* Each direct leak is a bug of its own. An indirect one follows from those, unless there are none,
+ * as in a cycle of shared pointers. */
+static bool read_leak(Scanner *scanner, LogTrace *trace)
+{
+    const char *text = scanner->line.text, *end = strstr(text, " allocated from:");
+    const char *direct = strstr(text, "Direct leak of "),
+               *body = direct ?: strstr(text, "Indirect leak of ");
+    if (!body || !end || end < body)
+        return false;
+    int pid = trace->pid;
+    if (trace->signal && !direct)
+        return trace_of(scanner, LOG_SANITIZER, trace->writer) != NULL;
+    if (!(trace = begin_trace(scanner, LOG_SANITIZER, trace->writer, body)))
+        return true;
+    trace->section = IN_LEAKS;
+    trace->pid = pid;
+    trace->signal = SIGABRT;
+    trace->verdict = arena_printf(&trace->arena, "LeakSanitizer: detected memory leaks: %.*s",
+                                  (int)(end - body), body);
+    return true;
+}
+
+/* "shop.c:2:31: runtime error: signed integer overflow: …" */
+static bool read_runtime_error(Scanner *scanner)
+{
+    const char *text = scanner->line.text, *end = strstr(text, ": runtime error: "), *body = end;
+    if (!end || end == text || !(isdigit((unsigned char)end[-1]) || end[-1] == ')'))
+        return false;
+    while (body > skip_bom(text) && body[-1] != ' ')
+        body--;
+    LogTrace *trace = begin_trace(scanner, LOG_SANITIZER, line_writer(&scanner->line, body), body);
+    if (!trace)
+        return true;
+    const char *finding = end + strlen(": runtime error: ");
+    trace->section = AFTER_RUNTIME_ERROR;
+    trace->signal = SIGABRT;
+    trace->check = check_that_says(finding);
+    trace->verdict = arena_printf(&trace->arena, "UndefinedBehaviorSanitizer: %s", finding);
+    trace->has_survived = !starts_with(finding, "execution reached ");
+    trace->has_heading = !trace->has_survived;
+    LogFrame place = {0};
+    LogFrame *frame =
+        read_file_and_line(trace, &place, body, end) ? add_frame(scanner, trace, body) : NULL;
+    if (frame) {
+        frame->file = place.file;
+        frame->line = place.line;
+        invent_address(frame);
+        trace->is_cut = true;
     }
     return true;
+}
+
+/* The stack takes the place of the one frame that the first line gave. */
+static void begin_runtime_errors_stack(LogTrace *trace)
+{
+    trace->section = IN_RUNTIME_ERRORS_STACK;
+    trace->frames.count = 0;
+    trace->is_cut = false;
+    trace->may_have_survived = trace->has_survived;
+    trace->has_survived = false;
+}
+
+/* What a shell, make, ctest or systemd says of a program that failed. */
+static bool tells_of_failure(const char *text)
+{
+    static const char *const phrases[] = {
+        "ABORTING",      "Aborted",        "aborted",     "***Failed",    "] Error 1",
+        "exit status 1", "exit status: 1", "exit code 1", "exit code: 1", "with code 1",
+        "status=1/",     "status=6/",      "FAIL: "};
+    int failed = 0;
+    for (size_t i = 0; i < COUNT_OF(phrases); i++) {
+        if (strstr(text, phrases[i]))
+            return true;
+    }
+    return int_after(text, "% tests passed, ", &failed) && failed;
+}
+
+/* UndefinedBehaviorSanitizer prints the same whether it goes on or not, so the next line decides.
+ * A stack that nothing follows is taken for the end of the process. */
+static void read_after_runtime_error(Scanner *scanner, LogTrace *trace)
+{
+    enum { NOTE_LINES_MAX = 6 };
+    const char *text = scanner->line.text,
+               *body = skip_spaces(text + strnlen(text, trace->prefix_size));
+    bool has_failed = tells_of_failure(text);
+    if (!*body || strstr(text, "SUMMARY: ") || starts_with(body, "```") || starts_with(body, "$ "))
+        return;
+    if (!has_failed && trace->section == AFTER_RUNTIME_ERROR &&
+        (strstr(text, " note: ") || trace->wrapped_lines) &&
+        trace->wrapped_lines++ < NOTE_LINES_MAX)
+        return;
+    trace->has_survived = !has_failed && !trace->has_heading;
+    trace->may_have_survived = false;
+    trace->end = has_failed ? scanner->source.end : trace->end;
+    end_trace(scanner, trace);
 }
 
 /* "FUNCTION FILE:LINE:COLUMN", where either half may be missing. */
@@ -91,13 +204,15 @@ static bool read_frame(Scanner *scanner, const char *sign)
     if (!has_module && !(is_named && trace_of(scanner, LOG_SANITIZER, writer)))
         return false;
     LogTrace *trace = continue_trace(scanner, LOG_SANITIZER, writer, body);
+    if (trace && trace->section == AFTER_RUNTIME_ERROR)
+        begin_runtime_errors_stack(trace);
     LogFrame *frame = add_frame(scanner, trace, body);
     if (!frame)
         return true;
     read_place(trace, frame, skip_spaces(at));
     if (!has_address && frame->module) {
-        trace->lacks_addresses = true;
-        address = (hash_bytes(0, frame->module, strlen(frame->module)) << 40) + frame->offset;
+        invent_load_address(trace, frame);
+        address = frame->address;
     }
     trace->past_first_stack |= !number && trace->frames.count > 1;
     frame->aside = trace->past_first_stack;
@@ -117,10 +232,14 @@ bool read_sanitizer_line(Scanner *scanner)
         if (read_frame(scanner, sign))
             return true;
     }
-    const char *summary = strstr(text, "SUMMARY: ");
-    LogTrace *trace =
-        summary ? trace_of(scanner, LOG_SANITIZER, line_writer(&scanner->line, summary)) : NULL;
-    if (trace)
-        end_trace(scanner, trace);
-    return trace || read_header(scanner);
+    LogTrace *trace = open_trace(scanner, LOG_SANITIZER, present_writer(scanner));
+    if (trace && trace->section >= AFTER_RUNTIME_ERROR) {
+        read_after_runtime_error(scanner, trace);
+    } else if (trace && strstr(text, "SUMMARY: ")) {
+        end_trace(scanner, trace_of(scanner, LOG_SANITIZER, trace->writer));
+        return true;
+    } else if (trace && trace->section == IN_LEAKS && read_leak(scanner, trace)) {
+        return true;
+    }
+    return read_header(scanner) || (scanner->wants_last_words && read_runtime_error(scanner));
 }

@@ -9,18 +9,22 @@
 #include "log/marks.h"
 #include "log/markup_lines.h"
 #include "log/sanitizer_lines.h"
+#include "log/threaded_lines.h"
 
 enum {
     LOOK_BACK = 8 * LAST_WORDS_REACH, /* a JSON record is many times the size of its line */
     WINDOW = LOOK_BACK + SCANNER_KEPT_MAX + SCANNER_PIECE,
     OWN_BYTES_MAX = 4 << 20,
+    OWN_BYTES_WITH_THREADS_MAX = 64 << 20,
 };
 
 /* How many other lines may stand between two of a trace's. Without a header, only a gap shows
  * where a trace ends. */
 static const unsigned GAP_MAX[] = {
-    [LOG_HANDLER] = 1000, [LOG_GLOG] = 32,   [LOG_BACKTRACE] = 0,
-    [LOG_SANITIZER] = 32, [LOG_MARKUP] = 32, [LOG_KERNEL] = 2,
+    [LOG_HANDLER] = 1000,   [LOG_GLOG] = 32,  [LOG_BACKTRACE] = 0, [LOG_SANITIZER] = 32,
+    [LOG_MARKUP] = 32,      [LOG_KERNEL] = 2, [LOG_GDB] = 500,     [LOG_SYSTEMD] = 8,
+    [LOG_TOMBSTONE] = 5000, [LOG_JVM] = 2000, [LOG_PYTHON] = 16,   [LOG_RUST] = 12,
+    [LOG_GO] = 8,
 };
 
 static void read_inner_line(void *context, const InnerLine *inner);
@@ -64,11 +68,15 @@ static void read_line(Scanner *scanner, const char *raw, size_t size)
     VEC_EACH (trace, &scanner->open)
         (*trace)->lines_since++;
     (void)(read_handler_line(scanner) || read_glog_line(scanner) || read_markup_line(scanner) ||
-           read_sanitizer_line(scanner) || read_kernel_line(scanner) ||
-           read_backtrace_line(scanner));
+           read_threaded_line(scanner) || read_sanitizer_line(scanner) ||
+           read_kernel_line(scanner) || read_backtrace_line(scanner));
     for (size_t i = scanner->open.count; i-- > 0;) {
         LogTrace *trace = scanner->open.items[i];
-        if (trace->lines_since > GAP_MAX[trace->format] || trace->own_bytes > OWN_BYTES_MAX)
+        bool is_full =
+            trace->own_bytes > (trace->threads.count ? OWN_BYTES_WITH_THREADS_MAX : OWN_BYTES_MAX);
+        if (is_full && trace->threads.count)
+            VEC_LAST(&trace->threads)->is_cut = true;
+        if (trace->lines_since > GAP_MAX[trace->format] || is_full)
             end_trace(scanner, trace);
     }
 }
@@ -82,7 +90,7 @@ static void read_inner_line(void *context, const InnerLine *inner)
 {
     Scanner *scanner = context;
     const char *end = inner->text + inner->size;
-    if (!scanner->open.count && find_mark(inner->text, end) == end)
+    if (!scanner->open.count && find_mark(inner->text, end, scanner->wants_last_words) == end)
         return;
     uint64_t text_end = inner->end ? position_of(scanner, inner->end) : 0;
     uint64_t start = inner->start ? position_of(scanner, inner->start) : scanner->unwrapped_to;
@@ -129,7 +137,7 @@ static void read_lines(Scanner *scanner, const char *at, const char *end)
 {
     while (at < end) {
         if (!scanner->open.count && !has_partial_line(&scanner->unwrapper)) {
-            const char *mark = find_mark(at, end);
+            const char *mark = find_mark(at, end, scanner->wants_last_words);
             if (mark == end)
                 return;
             at = line_start(at, mark);

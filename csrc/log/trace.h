@@ -14,6 +14,13 @@ typedef enum {
     LOG_SANITIZER,
     LOG_MARKUP,
     LOG_KERNEL,
+    LOG_GDB,
+    LOG_SYSTEMD,
+    LOG_TOMBSTONE,
+    LOG_JVM,
+    LOG_PYTHON,
+    LOG_RUST,
+    LOG_GO,
 } LogFormat;
 
 typedef enum {
@@ -47,14 +54,35 @@ typedef struct {
     AddressKind kind;
     OffsetBase base;
     const char *module;
+    const char *library; /* in place of `module`, where the log has no offset */
     const BuildId *build_id;
     const char *name, *file;
     uint32_t line;
     uint64_t skipped, cycle; /* so many frames follow that go on repeating the last `cycle` */
     bool by_frame_pointer;
+    bool lacks_address; /* `address` is invented; see threads.h */
+    bool inlined;       /* into the next frame, by the log's own word */
+    bool is_generated;  /* by the JVM */
     bool aside; /* not on the crashed stack: a signal handler's, or where memory was allocated */
     LineEnd text;
 } LogFrame;
+
+typedef struct {
+    Range frames;    /* indices into the trace's */
+    Range guests;    /* likewise, of its Python frames */
+    uint64_t number; /* gdb's, or a goroutine's */
+    int tid;
+    const char *name;
+    const char *state; /* of a goroutine */
+    bool crashed, is_cut, is_python;
+    bool is_superseded; /* by another entry for the same thread */
+} LogThread;
+
+typedef struct {
+    uint64_t key; /* a hash of the file's name */
+    const char *path;
+    const BuildId *build_id;
+} LogModule;
 
 enum { CODE_BYTES_MAX = 64 };
 
@@ -64,12 +92,29 @@ typedef struct {
     uint64_t writer; /* tells apart processes that write to one log */
     uint64_t start, end;
     VEC(LogFrame) frames;
+    VEC(LogThread) threads; /* empty for a format with one stack, until settle_fate */
+    VEC(LogModule) modules;
     unsigned lines_since;
-    size_t own_bytes; /* of its lines after the first */
-    bool is_cut;      /* its outer frames are known to be missing */
-    bool lacks_addresses;
-    bool from_signal_handler; /* whose own frames come first */
+    size_t own_bytes;          /* of its lines after the first */
+    bool is_cut;               /* its outer frames are known to be missing */
+    bool lacks_addresses;      /* its modules' load addresses are invented */
+    bool has_innermost_frames; /* so an abort shows as a call of raise */
+    bool from_signal_handler;  /* whose own frames come first */
     bool past_first_stack;
+
+    /* Where its reader is. */
+    size_t prefix_size; /* of its first line */
+    unsigned section, wrapped_lines;
+    uint64_t next_number, current_thread, crashed_thread;
+    bool has_heading, awaits_stop_frame;
+
+    bool has_survived;      /* the process went on after it */
+    bool may_have_survived; /* it is taken for fatal only because nothing follows it */
+    bool signal_is_assumed; /* the log names none */
+    bool is_panic, is_deadlock;
+    uint32_t column;   /* of a panic */
+    const char *check; /* of UndefinedBehaviorSanitizer */
+    const char *thread_name;
 
     int signal, code, pid, tid, sender;
     bool has_code, has_address, is_overflow;
@@ -94,8 +139,17 @@ static inline void destroy_log_trace_at(LogTrace **trace)
     log_trace_destroy(*trace);
 }
 
-/* A sanitizer that has symbols lists inlined calls as frames with one address. */
+/* Also without the flag: a sanitizer that has symbols lists inlined calls as frames with one
+ * address. */
 bool is_inlined(const LogTrace *trace, const LogFrame *frame);
+
+/* Where the addresses start that stand in for those that a log lacks. No program runs there. */
+#define INVENTED_ADDRESSES ((uint64_t)1 << 62)
+
+static inline bool is_invented(uint64_t address)
+{
+    return address >> 60 == INVENTED_ADDRESSES >> 60;
+}
 
 /* An address within the instruction that a frame is at. */
 static inline uint64_t log_frame_address(const LogFrame *frame)

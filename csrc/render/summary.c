@@ -23,8 +23,12 @@ static void write_event(Terminal terminal, const Report *report)
     text_add(&line, *name ? name : "the process");
     if (report->process.pid)
         text_printf(&line, " (pid %d)", report->process.pid);
-    text_printf(&line,
-                crash->signal ? " died of %s: " : " was still alive%s: ", crash->signal ?: "");
+    if (crash->signal)
+        text_printf(&line, " died of %s: ", crash->signal);
+    else if (report->log.crashes)
+        text_add(&line, crash->kind == KIND_SNAPSHOT ? " was stopped: " : " died: ");
+    else
+        text_add(&line, " was still alive: ");
     for (const char *at = string_of(report, &Kind_type, &crash->kind); *at; at++)
         text_append(&line, *at == '-' ? " " : at, 1);
     paint_line(terminal, "", ALARM, "%s", text_string(&line));

@@ -138,6 +138,18 @@ static void judge_matches(Analysis *analysis, const uint8_t *on_a_stack, Match m
                     list.bytes);
 }
 
+/* A log's frame that has its line already, or that nobody expects one for. */
+static bool needs_no_file(Analysis *analysis, const Frame *frame)
+{
+    const Dump *dump = analysis->process.dump;
+    const Binary *binary =
+        dump->log ? process_binary(&analysis->process, &dump->modules.items[frame->module - 1])
+                  : NULL;
+    return binary && !binary->code && !binary->debug &&
+           (frame->file || frame->role == ROLE_MACHINERY ||
+            in_system_library(frame, &analysis->report.modules));
+}
+
 static void judge_modules(Analysis *analysis)
 {
     enum { ON_A_STACK = 1, SYSTEM = 2, NAMELESS = 4 };
@@ -147,7 +159,7 @@ static void judge_modules(Analysis *analysis)
         return;
     VEC_EACH (thread, &analysis->report.threads) {
         VEC_EACH (frame, &thread->frames) {
-            if (!frame->module)
+            if (!frame->module || needs_no_file(analysis, frame))
                 continue;
             uint8_t *mark = &marks[frame->module - 1];
             if (!*mark)

@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "arch/processors.h"
+#include "cause/cause.h"
 #include "report/logged_process.h"
 #include "symbolize/candidates.h"
 #include "symbolize/place.h"
@@ -9,6 +10,8 @@
 #include "unwind/stopped.h"
 
 enum { FRAMES_MAX = 1 << 22 };
+/* Every stack needs a frame while it is analysed, and Python's logs have only its own. */
+static const uint64_t NO_NATIVE_FRAME = INVENTED_ADDRESSES;
 
 typedef struct {
     Module module;
@@ -54,17 +57,68 @@ static bool describe_module(Process *process, const LogFrame *frame, const Place
     return binary && module.name && module.path;
 }
 
+/* gdb names a frame's library but gives no offset, so the library is taken to start at the page of
+ * its lowest frame. `lowest` has that frame by the library's name. */
+static bool describe_library(Process *process, const LogFrame *frame, const Map *lowest,
+                             Loaded *loaded)
+{
+    const LogFrame *first = frame->library && !frame->lacks_address && frame->address
+                                ? map_get(lowest, hash_string(0, frame->library))
+                                : NULL;
+    if (!first)
+        return false;
+    LogFrame based = *frame;
+    based.module = frame->library;
+    based.base = FROM_MODULE_START;
+    based.offset = frame->address - (first->address - 1) / DUMP_PAGE * DUMP_PAGE;
+    return describe_module(process, &based, &(Place){0}, loaded);
+}
+
+static bool is_program(const LogTrace *trace, const char *path)
+{
+    if (trace->format == LOG_HANDLER || trace->format == LOG_TOMBSTONE)
+        return same_text(path, trace->program);
+    return !is_library_name(path);
+}
+
+/* A program that has no frames still counts in some fingerprints. Its extent is empty. */
+static bool describe_program(Process *process, Loaded *loaded)
+{
+    const LogTrace *trace = process->dump->log;
+    Module module = {.path = trace->program};
+    if (!trace->program || trace->format == LOG_HANDLER || trace->format == LOG_KERNEL ||
+        !(module.name = module_name(process->dump, module.path)))
+        return false;
+    *loaded =
+        (Loaded){module, session_binary(process->session, &(Module){.name = module.name}, NULL)};
+    return loaded->binary != NULL;
+}
+
 static bool gather_modules(Process *process, const Place *places)
 {
     Dump *dump = process->dump;
     const LogTrace *trace = dump->log;
     AUTO_VEC VEC(Loaded) all = {0};
+    CLEANUP(map_free) Map lowest = {0};
+    VEC_EACH (frame, &trace->frames) {
+        uint64_t key = frame->library ? hash_string(0, frame->library) : 0;
+        const LogFrame *other = key ? map_get(&lowest, key) : NULL;
+        if (key && frame->address && (!other || frame->address < other->address))
+            map_add(&lowest, key, frame);
+    }
+    bool has_program = false;
+    Loaded found;
     for (size_t i = 0; i < trace->frames.count; i++) {
-        Loaded loaded;
-        if (describe_module(process, &trace->frames.items[i], &places[i], &loaded) &&
-            !VEC_PUSH(&all, loaded))
+        const LogFrame *frame = &trace->frames.items[i];
+        if (!describe_module(process, frame, &places[i], &found) &&
+            !describe_library(process, frame, &lowest, &found))
+            continue;
+        has_program |= is_program(trace, found.module.path);
+        if (!VEC_PUSH(&all, found))
             return false;
     }
+    if (!has_program && describe_program(process, &found) && !VEC_PUSH(&all, found))
+        return false;
     if (!VEC_SORT(&all) ||
         !(process->binaries = allocated(calloc(all.count + 1, sizeof(Binary *)))))
         return false;
@@ -83,8 +137,7 @@ static bool gather_modules(Process *process, const Place *places)
         last = VEC_LAST(&dump->modules);
     }
     VEC_EACH (module, &dump->modules) {
-        if (trace->format == LOG_HANDLER ? same_text(module->path, trace->program)
-                                         : !is_library_name(module->path))
+        if (is_program(trace, module->path))
             dump->executable = module;
     }
     dump->command = trace->program ? base_name(trace->program) : NULL;
@@ -125,6 +178,9 @@ static bool list_segments(Dump *dump)
             listed &= VEC_PUSH(&dump->segments,
                                (Segment){frame->address, frame->address + 1, .flags = PF_X});
     }
+    if (trace->format == LOG_PYTHON)
+        listed &= VEC_PUSH(&dump->segments,
+                           (Segment){NO_NATIVE_FRAME, NO_NATIVE_FRAME + 1, .flags = PF_X});
     return listed && VEC_SORT(&dump->segments);
 }
 
@@ -150,23 +206,41 @@ static Trust trust_of(const Dump *dump, const LogFrame *logged, const Stack *sta
     return logged->by_frame_pointer ? TRUST_FRAME_POINTER : TRUST_CFI;
 }
 
-/* The log has only the last signal. A handler that raises a fault's signal is passing it on. */
+static bool may_be_waiting(const char *function)
+{
+    static const char *const words[] = {"wait", "poll",   "select", "sleep",   "pause",     "futex",
+                                        "read", "accept", "recv",   "syscall", "sigsuspend"};
+    bool is_libc = function && !starts_with(function, "_Z") &&
+                   (*function == '_' || !strpbrk(function, ":_") || strstr(function, "wait"));
+    for (size_t i = 0; is_libc && i < COUNT_OF(words); i++) {
+        if (strstr(function, words[i]))
+            return true;
+    }
+    return false;
+}
+
+/* The log has only the last signal. A handler that raises a fault's signal is passing it on. In a
+ * stack from a core, one that aborts is taken to have got a fault, unless the thread was waiting:
+ * otherwise all of the program's crashes would be one bug, in its handler. */
 static Interruption interruption_before(const Dump *dump, const LogFrame *interrupted)
 {
     const LogTrace *trace = dump->log;
-    bool is_fault = trace->signal != SIGABRT && trace->signal != SIGTERM;
-    return (Interruption){.last_fault.number = is_fault ? trace->signal : 0,
-                          .registers.pc = interrupted->address};
+    int fault = trace->signal != SIGABRT && trace->signal != SIGTERM ? trace->signal : 0;
+    if (trace->signal == SIGABRT && trace->has_innermost_frames &&
+        !may_be_waiting(interrupted->name))
+        fault = SIGSEGV;
+    return (Interruption){.last_fault.number = fault, .registers.pc = interrupted->address};
 }
 
-static bool list_frames(const Dump *dump, Stack *stack)
+static bool list_frames(const Dump *dump, const LogThread *thread, Stack *stack)
 {
     const LogTrace *trace = dump->log;
-    *stack = (Stack){.smashed = -1, .stop = trace->is_cut ? STOP_MEMORY_MISSING : STOP_OUTERMOST};
-    bool after_gap = false;
-    VEC_EACH (logged, &trace->frames) {
-        /* Where the module is known, its file gives the inlined frames. */
-        if (logged->aside || (is_inlined(trace, logged) && dump_module_at(dump, logged->address)))
+    bool is_cut = thread->is_cut || (trace->is_cut && thread->crashed), after_gap = false;
+    *stack = (Stack){.smashed = -1, .stop = is_cut ? STOP_MEMORY_MISSING : STOP_OUTERMOST};
+    for (size_t index = thread->frames.start; index < thread->frames.end; index++) {
+        const LogFrame *logged = &trace->frames.items[index];
+        /* Inlined frames come later, from the module's file or else from the log. */
+        if (logged->aside || (is_inlined(trace, logged) && index + 1 < thread->frames.end))
             continue;
         if (stack->frames.count && VEC_LAST(&stack->frames)->is_trampoline &&
             !VEC_PUSH(&stack->interruptions, interruption_before(dump, logged)))
@@ -187,24 +261,46 @@ static bool list_frames(const Dump *dump, Stack *stack)
                 return false;
         }
     }
-    return stack->frames.count > 0;
+    return stack->frames.count ||
+           VEC_PUSH(&stack->frames, (StackFrame){NO_NATIVE_FRAME, .exact = true});
 }
 
-static bool add_thread(Analysis *analysis)
+static bool add_threads(Analysis *analysis)
 {
     Dump *dump = analysis->process.dump;
     const LogTrace *trace = dump->log;
-    if (!VEC_PUSH(&analysis->stacks, (Stack){0}) || !list_frames(dump, analysis->stacks.items))
+    size_t count = trace->format == LOG_GO ? 1 : trace->threads.count;
+    if (!VEC_RESERVE(&analysis->stacks, count) || !VEC_RESERVE(&dump->threads, count))
         return false;
+    for (size_t i = 0; i < count; i++) {
+        const LogThread *logged = &trace->threads.items[i];
+        Stack *stack = &analysis->stacks.items[analysis->stacks.count++];
+        if (!list_frames(dump, logged, stack))
+            return false;
+        Thread *thread = &dump->threads.items[dump->threads.count++];
+        *thread =
+            (Thread){i ? logged->tid : trace->tid, {stack->frames.items[0].pc}, .syscall = -1};
+        if (!VEC_PUSH(&analysis->report.threads,
+                      (ThreadReport){thread->tid, .thread = thread, .stack = stack}))
+            return false;
+    }
+    return true;
+}
+
+static void describe_signal(Analysis *analysis)
+{
+    Dump *dump = analysis->process.dump;
+    const LogTrace *trace = dump->log;
     Stack *stack = analysis->stacks.items;
+    Registers *registers = &dump->threads.items[0].registers;
     /* Move the pc back onto the breakpoint. For the kernel's lines and a newer handler's, that is
      * done already. */
     uint64_t *pc = &stack->frames.items[0].pc;
     if (trace->signal == SIGTRAP && instruction_at(&analysis->process, *pc).transfer != TRAPS)
         *pc -= breakpoint_before(&analysis->process, *pc);
-    Thread thread = {trace->tid, {stack->frames.items[0].pc}, .syscall = -1};
+    registers->pc = *pc;
     if (trace->sp)
-        register_set(&thread.registers, dump->arch->sp, trace->sp);
+        register_set(registers, dump->arch->sp, trace->sp);
     dump->pid = trace->pid;
     dump->signal =
         (Signal){trace->signal, trace->has_code, trace->code, trace->sender, trace->address};
@@ -214,11 +310,8 @@ static bool add_thread(Analysis *analysis)
     /* A return faults only if the address that it pops is garbage. */
     if (trace->signal == SIGSEGV && !trace->is_overflow && (!trace->has_code || trace->code > 0) &&
         (!trace->has_address || !trace->address) &&
-        instruction_at(&analysis->process, thread.registers.pc).transfer == RETURNS)
+        instruction_at(&analysis->process, registers->pc).transfer == RETURNS)
         stack->smashed = 0;
-    return VEC_PUSH(&dump->threads, thread) &&
-           VEC_PUSH(&analysis->report.threads,
-                    (ThreadReport){thread.tid, .thread = dump->threads.items, .stack = stack});
 }
 
 bool open_logged(Analysis *analysis, Dump *dump, Session *session, Progress *progress, Error *error)
@@ -234,7 +327,47 @@ bool open_logged(Analysis *analysis, Dump *dump, Session *session, Progress *pro
         return fail_memory(error);
     dump->arch = find_arch(dump, places);
     dump->code_mask = dump->arch->code_mask;
-    return (gather_modules(&analysis->process, places) && list_segments(dump) &&
-            add_thread(analysis)) ||
-           fail_memory(error);
+    if (!gather_modules(&analysis->process, places) || !list_segments(dump) ||
+        !add_threads(analysis))
+        return fail_memory(error);
+    describe_signal(analysis);
+    return true;
+}
+
+static void forget_invented(const LogTrace *trace, Frames *frames)
+{
+    size_t kept = 0;
+    VEC_EACH (frame, frames) {
+        if (frame->pc == NO_NATIVE_FRAME)
+            continue;
+        if (is_invented(frame->pc) || (trace->lacks_addresses && frame->module))
+            frame->pc = 0;
+        frames->items[kept++] = *frame;
+    }
+    frames->count = kept;
+}
+
+void finish_logged(Analysis *analysis)
+{
+    const LogTrace *trace = analysis->process.dump->log;
+    Report *report = &analysis->report;
+    VEC_EACH (thread, &report->threads) {
+        thread->name = trace->threads.items[thread - report->threads.items].name;
+        forget_invented(trace, &thread->frames);
+    }
+    VEC_EACH (module, &report->modules) {
+        uint64_t start = trace->lacks_addresses ? module->start : 0;
+        module->start -= start;
+        module->end -= start;
+    }
+    char name[16];
+    if (trace->signal_is_assumed)
+        report->crash.signal = NULL;
+    else if (trace->signal && trace->has_innermost_frames)
+        report->crash.signal = arena_strdup(&report->arena, signal_name(trace->signal, name));
+    if (trace->signal_is_assumed || trace->format == LOG_RUST || trace->has_innermost_frames)
+        report->crash.sender = trace->sender ? report->crash.sender : NULL;
+    /* Without a function's name, the id rests on a line number. */
+    report->fingerprint.weak |= trace->frames.count == 1 && !trace->frames.items[0].name &&
+                                trace->frames.items[0].lacks_address;
 }

@@ -7,58 +7,7 @@
 #include "cause/exception.h"
 #include "cause/fatal_log.h"
 #include "elf/demangle.h"
-
-static const char *readable_name(Analysis *analysis, const char *name)
-{
-    AUTO_FREE Text text = {0};
-    demangle(name, &text);
-    return arena_strdup(&analysis->report.arena, text.bytes);
-}
-
-/* Several frames can have one address, so the search goes on from `*next`. */
-static const LogFrame *next_at(const LogTrace *trace, uint64_t pc, size_t *next)
-{
-    for (size_t i = *next; i < trace->frames.count; i++) {
-        const LogFrame *logged = &trace->frames.items[i];
-        if (logged->address == pc && !logged->aside) {
-            *next = i + 1;
-            return logged;
-        }
-    }
-    return NULL;
-}
-
-/* A sanitizer gives a file in place of the module. glibc's are relative, so such a frame is judged
- * by its name. */
-static Role logged_role(Frame frame, const ModuleReport *module, const Noise *noise)
-{
-    const char *file = frame.file;
-    Role role = role_of(&frame, module, noise);
-    if (!file || *file == '/')
-        return role;
-    frame.file = NULL;
-    return role_of(&frame, module, noise) == ROLE_MACHINERY ? ROLE_MACHINERY : role;
-}
-
-void add_logged_names(Analysis *analysis, const Noise *noise)
-{
-    const LogTrace *trace = analysis->process.dump->log;
-    Frames *frames = &crashed_thread(analysis)->frames;
-    size_t next = 0;
-    VEC_EACH (frame, frames) {
-        size_t from_start = 0;
-        const LogFrame *logged = frame->function ? NULL : next_at(trace, frame->pc, &next) ?: next_at(trace, frame->pc, &from_start);
-        if (!logged || !logged->name)
-            continue;
-        frame->function = readable_name(analysis, logged->name);
-        frame->file = logged->file;
-        frame->line = logged->line;
-        frame->inlined = is_inlined(trace, logged);
-        frame->role = frame->signal_frame
-                          ? ROLE_MACHINERY
-                          : logged_role(*frame, module_of(&analysis->report.modules, frame), noise);
-    }
-}
+#include "fingerprint/roles.h"
 
 static const char *describe_thrown(Analysis *analysis, const LogTrace *trace)
 {
@@ -78,11 +27,18 @@ static void amend_abort(Analysis *analysis, const LogTrace *trace)
     const Frames *frames = &crashed_thread(analysis)->frames;
     bool terminated =
         trace->terminated || same_text(cause->message, describe_bare_terminate(frames, false));
-    if (trace->verdict) {
+    if (trace->is_panic || trace->is_deadlock) {
+        cause->kind = trace->is_panic ? KIND_PANIC : KIND_DEADLOCK;
+        cause->message = trace->verdict;
+        analysis->report.crash.column = trace->column;
+    } else if (trace->verdict) {
+        analysis->report.crash.check = trace->check;
         cause->kind = starts_with(trace->verdict, CHECK_FAILED) ? KIND_ASSERTION : KIND_ABORT;
         cause->message = trace->verdict;
     } else if (trace->abort_message) {
-        Kind kind = kind_of_abort_message(trace->abort_message);
+        Kind kind = starts_with(trace->abort_message, "Scudo ERROR: ")
+                        ? KIND_HEAP_CORRUPTION
+                        : kind_of_abort_message(trace->abort_message);
         if (kind != KIND_ABORT || cause->kind == KIND_UNCAUGHT_EXCEPTION)
             cause->kind = kind;
         cause->message = trace->abort_message;
@@ -100,12 +56,55 @@ static void warn_of_gaps(Analysis *analysis)
     const Dump *dump = analysis->process.dump;
     size_t unplaced = 0;
     VEC_EACH (frame, &crashed_thread(analysis)->frames)
-        unplaced += !frame->function && !frame->module && dump_is_code(dump, frame->pc);
+        unplaced += !frame->function && !frame->module && !frame->signal_frame &&
+                    !is_invented(frame->pc) && dump_is_code(dump, frame->pc);
     if (unplaced)
         report_warn(&analysis->report,
                     "No file is known for %zu of the log's frames. Name the program and its "
                     "libraries with --exe.",
                     unplaced);
+}
+
+static void warn_of_assumptions(Analysis *analysis)
+{
+    const LogTrace *trace = analysis->process.dump->log;
+    Report *report = &analysis->report;
+    const LogThread *crashed = trace->threads.items;
+    bool has_only_place = trace->frames.count == 1 && !trace->frames.items[0].name &&
+                          trace->frames.items[0].lacks_address;
+    if (!trace->signal)
+        report_warn(report,
+                    "The log does not say why the process stopped, so it does not count as a "
+                    "crash. If it was one, add the line that names the signal.");
+    else if (trace->signal_is_assumed && !trace->is_panic && trace->format != LOG_GO)
+        report_warn(report, "The log does not name the signal, so it is taken for a bad access. "
+                            "`coredumpctl info` has the signal.");
+    else if (trace->signal == SIGABRT && analysis->cause.signal.number == SIGSEGV)
+        report_warn(report, "The log does not say which signal the program's handler got before it "
+                            "aborted, so that is taken for a bad access.");
+    if (trace->may_have_survived)
+        report_warn(report, "The log does not say whether the process went on after this finding. "
+                            "It counts as a crash because nothing follows it.");
+    if (has_only_place && (trace->is_panic || trace->format == LOG_SANITIZER))
+        report_warn(report, "The log has no stack. Run the program with %s.",
+                    trace->is_panic ? "RUST_BACKTRACE=1" : "UBSAN_OPTIONS=print_stacktrace=1");
+    if (trace->format == LOG_PYTHON && crashed->frames.start == crashed->frames.end)
+        report_warn(report,
+                    "The log has no native frames, and no classes in its Python names, so a "
+                    "core of this crash may have another id.");
+    VEC_EACH (frame, &trace->frames) {
+        const Module *module = frame->library && !frame->module && !frame->name && !frame->aside
+                                   ? dump_module_at(analysis->process.dump, frame->address)
+                                   : NULL;
+        if (module && !is_system_module(module) &&
+            !process_binary(&analysis->process, module)->code) {
+            report_warn(report,
+                        "The log does not say where %s was loaded, so its offsets count from "
+                        "the page of its lowest frame. Name that file with --exe.",
+                        module->name);
+            break;
+        }
+    }
 }
 
 static void warn_of_other_crashes(Report *report, const Dump *dump)
@@ -129,15 +128,25 @@ static void warn_of_other_crashes(Report *report, const Dump *dump)
     report->complete &= report->warnings.count == before;
 }
 
-/* For a fault that the program's own handler passed on, and so has no address. */
+/* For a fault of which the log has no address, or no stack pointer to compare it with. systemd
+ * lists only 64 frames, so a recursion that runs on to the end of a cut stack counts too. */
 static bool ends_runaway_recursion(const Analysis *analysis)
 {
-    enum { TURNS_LEAST = 1000 };
+    enum { TURNS_LEAST = 1000, FRAMES_BEFORE_CUT_LEAST = 40 };
     const Cause *cause = &analysis->cause;
-    if (cause->signal.number != SIGSEGV || cause->signal.has_details || cause->kind == KIND_KILLED)
+    const ThreadReport *crashed = crashed_thread(analysis);
+    bool is_whole_report = analysis->process.dump->log->has_innermost_frames;
+    if (cause->signal.number != SIGSEGV || cause->kind == KIND_KILLED ||
+        (cause->signal.has_details && (!is_whole_report || cause->kind != KIND_BAD_ACCESS)))
         return false;
-    VEC_EACH (frame, &crashed_thread(analysis)->frames) {
+    VEC_EACH (frame, &crashed->frames) {
         if (frame->repeat >= TURNS_LEAST)
+            return true;
+        size_t length = frame->cycle ? frame[frame->cycle - 1].physical - frame->physical + 1 : 0;
+        size_t covered = length * frame->repeat;
+        if (is_whole_report && crashed->stack->stop != STOP_OUTERMOST &&
+            covered >= FRAMES_BEFORE_CUT_LEAST &&
+            frame->physical + covered + length > crashed->stack->frames.count)
             return true;
     }
     return false;
@@ -151,7 +160,7 @@ void amend_from_log(Analysis *analysis)
     if (trace->is_overflow || ends_runaway_recursion(analysis)) {
         cause->kind = KIND_STACK_OVERFLOW;
         cause->message = trace->is_overflow
-                             ? NULL
+                             ? trace->verdict
                              : "the log has no address, so this goes by the depth of the "
                                "recursion; a bad access at that depth would look the same";
     } else if ((trace->signal == SIGABRT && cause->kind != KIND_KILLED) ||
@@ -168,6 +177,7 @@ void amend_from_log(Analysis *analysis)
             "address 0x0 is in the null page, or stands for one that the processor did not record";
     }
     warn_of_gaps(analysis);
+    warn_of_assumptions(analysis);
     const Dump *dump = analysis->process.dump;
     analysis->report.log = (LogPlace){(Count)dump->crash_index + 1, (Count)dump->crashes.count};
     if (!dump->crash_index)

@@ -13,6 +13,7 @@
 #include "report/describe.h"
 #include "report/failures.h"
 #include "report/frames.h"
+#include "report/logged_frames.h"
 #include "report/logged_process.h"
 #include "report/logged_words.h"
 #include "report/release.h"
@@ -216,6 +217,8 @@ bool report_make(Analysis *analysis, Dump *dump, Session *session, const ReportO
         return fail_memory(error);
     if (!options->only_modules)
         find_release(analysis);
+    if (dump->log)
+        finish_logged(analysis);
     return !progress->cancelled || fail_cancelled(error);
 }
 

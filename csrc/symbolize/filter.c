@@ -86,7 +86,7 @@ static bool write_all(void *context, const char *bytes, size_t size, Error *erro
 static void note_lack(Filter *filter, const LogFrame *frame, const Binary *binary,
                       const Location *location)
 {
-    const char *path = frame->module ?: binary && binary->code ? binary->code->path : NULL;
+    const char *path = frame->module ?: frame->library ?: binary && binary->code ? binary->code->path : NULL;
     filter->unknown += !attempt_failed() && tell_of_failure(filter->placer, binary);
     /* Nobody expects lines for libc, or for a logging library whose frames have names. */
     if (frame->aside ||

@@ -284,8 +284,9 @@ Fit probe_fit(Probe *probe, const LogTrace *trace, uint64_t start, const char *m
         fit.refuted = position == MISPLACED;
         uint64_t offset = log_frame_address(frame) - start;
         /* Sanitizers have names from debug information, which may be those of inlined calls. */
-        Verdict name =
-            trace->format == LOG_SANITIZER ? NO_VERDICT : compare_name(probe, offset, frame->name);
+        Verdict name = trace->format == LOG_SANITIZER || frame->file
+                           ? NO_VERDICT
+                           : compare_name(probe, offset, frame->name);
         if ((name == DIFFERS && is_alias(probe, offset, frame->name)) ||
             (frame->kind == ADDRESS_TRAMPOLINE && probe_is_trampoline(probe, offset)))
             name = AGREES;

@@ -239,7 +239,9 @@ static size_t list_anchors(const Job *job, const LogFrame **anchors)
 {
     size_t count = 0;
     VEC_EACH (frame, &job->trace->frames) {
-        bool wanted = !frame->module && !frame->file && !place_of(job, frame)->binary;
+        bool wanted = !frame->module && !frame->file && !frame->lacks_address &&
+                      !place_of(job, frame)->binary &&
+                      !(frame->library && is_system_library(frame->library));
         for (size_t i = 0; i < count; i++)
             wanted &= anchors[i]->address != frame->address;
         if (wanted && count < ANCHORS_MAX)

@@ -247,6 +247,8 @@ def examine_or_raise(
     reports = _read(session, path, wanted.env, progress, name)
     if reports is None:
         return None
+    if reports == []:  # a debugger's stacks, without a crash
+        return None
     if isinstance(reports, bytes):
         if reports.startswith(UTF16_MARKS) and _is_idle_utf16(session, reports, path):
             return None

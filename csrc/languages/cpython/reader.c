@@ -79,6 +79,8 @@ void cpython_judge(Analysis *analysis)
 {
     const Python *python = analysis->python;
     const ThreadReport *crashed = crashed_thread(analysis);
+    if (analysis->process.dump->log) /* its Python frames are given */
+        return;
     VEC_EACH (warning, &python->warnings)
         report_warn(&analysis->report, "%s", *warning);
     bool runs_python = false;

@@ -66,7 +66,9 @@ Language jit_name(Analysis *analysis, uint64_t address, const Location **locatio
         map_add(&analysis->jit->locations, address, found);
     if (found && found->frames[found->count - 1].function)
         *location = found;
-    return dump_module_at(dump, address) ? LANGUAGE_NATIVE : LANGUAGE_GENERATED;
+    /* Of the logs, only the handler's knows every module. */
+    bool may_be_in_module = dump->log && dump->log->format != LOG_HANDLER;
+    return may_be_in_module || dump_module_at(dump, address) ? LANGUAGE_NATIVE : LANGUAGE_GENERATED;
 }
 
 static const Module *find_jvm(const Dump *dump)
