@@ -14,6 +14,8 @@ class Processor(NamedTuple):
     thread_pointer: str
     syscall: str
     syscall_argument: str  # the first
+    has_sparse_rules: bool = False  # much of its libc has no call-frame information
+    inherited: tuple[str, ...] = ()  # gdb needs these in each frame; a callee's values will do
 
 
 _X86_64 = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *(f"r{n}" for n in range(8, 16))]
@@ -28,11 +30,17 @@ PROCESSORS = {
     "x86_64": Processor("i386:x86-64", 62, 8, "rip", _X86_64, "fs_base", "orig_rax", "rdi"),
     "i386": Processor("i386", 3, 4, "eip", _I386, "gs_base", "orig_eax", "ebx"),
     "aarch64": Processor("aarch64", 183, 8, "pc", _AARCH64, "tpidr", "x8", "x0"),
-    "arm": Processor("arm", 40, 4, "pc", _ARM, "tpidruro", "r7", "r0"),
-    "riscv64": Processor("riscv:rv64", 243, 8, "pc", _RISCV, "x4", "x17", "x10"),
+    "arm": Processor("arm", 40, 4, "pc", _ARM, "tpidruro", "r7", "r0", True, ("cpsr",)),
+    "riscv64": Processor("riscv:rv64", 243, 8, "pc", _RISCV, "x4", "x17", "x10", True),
     "ppc64le": Processor("powerpc:common64", 21, 8, "pc", _POWER, "r13", "r0", "r3"),
 }
-NAMES = "x86-64, i386, AArch64, ARM32, RISC-V 64 and little-endian POWER"
+NAMES = "x86-64, i386, AArch64, ARM32, RISC-V 64 and POWER"
+
+
+def processor_in_gdb(gdb_name: str) -> Processor | None:
+    """gdb names an ARM32 program by its version, such as `armv7`."""
+    family = "arm" if gdb_name.startswith("armv") else gdb_name
+    return next((each for each in PROCESSORS.values() if each.gdb_name == family), None)
 
 
 def is_native(arch: str, host: str) -> bool:

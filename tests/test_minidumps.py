@@ -302,7 +302,7 @@ def test_aarch64(corpus, crash, tmp_path, name, processor, bits):
     ("stream", "field", "value", "message"),
     [
         (SYSTEM, 20, 2, "a system other than Linux"),
-        (SYSTEM, 0, 5, "not an x86-64, i386 or AArch64 minidump"),
+        (SYSTEM, 0, 1, "not an x86-64, i386, AArch64 or ARM32 minidump"),
         (EXCEPTION, 164, 1 << 30, "lacks the registers of its crashed thread"),
     ],
 )

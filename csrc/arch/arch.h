@@ -72,6 +72,7 @@ struct Arch {
     uint32_t callee_saved;
     uint8_t pushed_by_call; /* bytes of return address; 0 if a call leaves it in `link` */
     uint8_t link;
+    bool returns_by_pop; /* though calls push nothing, a return may pop the pc */
     /* Optional: the register that the link is saved from or restored to, if that is another. */
     uint8_t link_carrier;
     uint8_t link_column;     /* optional: DWARF's number for a link that is no general register */
@@ -151,6 +152,7 @@ struct Arch {
         /* Optional, if the `number` register survives the call: kill, tkill, tgkill,
          * rt_sigprocmask, rt_sigqueueinfo and rt_tgsigqueueinfo. */
         uint16_t sending[6];
+        uint16_t exit; /* optional: tells the start of a thread where it has no rules or name */
         /* Optional: if a core's registers show that the thread is in a call, gives its first
          * argument, and makes an error in `result` negative. */
         bool (*entry_state)(Reader core_registers, int64_t *result, uint64_t *first_argument);

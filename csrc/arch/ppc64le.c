@@ -6,7 +6,7 @@
 enum { R0, SP, TOC, R3, R12 = 12, LINK, FP = 31, LINK_COLUMN = 65, THREAD_POINTER = 13 };
 /* The slots of pt_regs. */
 enum { NIP = 32, ORIG_R3 = 34, LR = 36, CCR = 38, TRAP = 40 };
-enum { WORD = 8, MCONTEXT = 232, KERNEL_GAP = 128, QEMU_GAP = 144 };
+enum { WORD = 8, MCONTEXT = 232, KERNEL_GAP = 128, QEMU_GAP = 144, QEMU_SIGINFO = 1896 };
 enum { MTCTR_R12 = 0x7d8903a6, BCTR = 0x4e800420 };
 
 static const uint8_t SLOTS[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, LR, 14, 15,
@@ -263,7 +263,7 @@ const Arch ARCH_PPC64LE = {
     .sigcontext = {NIP, SLOTS},
     /* The vDSO's is `addi r1, r1, 128; li r0, 172; sc`. qemu's lacks the first instruction. */
     .trampolines = {{{"\x80\0\x21\x38\xac\0\0\x38\x02\0\0\x44", 12}, KERNEL_GAP + MCONTEXT, -1},
-                    {{"\xac\0\0\x38\x02\0\0\x44", 8}, QEMU_GAP + MCONTEXT, -1}},
+                    {{"\xac\0\0\x38\x02\0\0\x44", 8}, QEMU_GAP + MCONTEXT, QEMU_SIGINFO}},
     .find_siginfo = find_siginfo,
     .syscall = {{{"\x02\0\0\x44", 4}, {"\x01\0\0\x44", 4}},
                 R0,
@@ -271,6 +271,7 @@ const Arch ARCH_PPC64LE = {
                 -1,
                 &BLOCKING,
                 .sending = {37, 208, 250, 174, 177, 322},
+                .exit = 1,
                 .entry_state = interrupted_call},
     .aborts_by_null_store = true,
     .relocations = {R_PPC64_COPY, R_PPC64_GLOB_DAT, R_PPC64_JMP_SLOT},

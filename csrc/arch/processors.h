@@ -3,7 +3,7 @@
 
 #include "arch/arch.h"
 
-#define ARCH_NAMES "x86-64, i386, AArch64, ARM32, RISC-V 64 or POWER (little-endian)"
+#define ARCH_NAMES "x86-64, i386, AArch64, ARM32, RISC-V 64 or POWER"
 #define MINIDUMP_ARCH_NAMES "x86-64, i386, AArch64 or ARM32"
 
 extern const Arch *const ARCHES[]; /* ends with NULL */

@@ -57,14 +57,39 @@ static PyObject *crossing_object(const Crossing *crossing, const Arch *arch)
                   : NULL;
 }
 
+static bool add_crossing(PyObject *list, const Crossing *crossing, const Arch *arch)
+{
+    AUTO_DECREF PyObject *item = list ? crossing_object(crossing, arch) : NULL;
+    return item && PyList_Append(list, item) == 0;
+}
+
+/* Where libc has little call-frame information, gdb also needs the steps that were made without. */
+static bool add_steps_without_rules(PyObject *list, const Stack *stack, const Arch *arch)
+{
+    const StackFrame *callee = NULL;
+    VEC_EACH (frame, &stack->frames) {
+        if (frame->trust == TRUST_TAIL_CALL)
+            continue;
+        if (callee && !callee->is_missing && frame->trust != TRUST_CFI) {
+            Crossing step = {callee->pc, callee->sp, stack_registers(stack, frame)};
+            register_set(&step.caller, arch->sp, frame->sp);
+            if (!callee->is_trampoline && !add_crossing(list, &step, arch))
+                return false;
+        }
+        callee = frame;
+    }
+    return true;
+}
+
 static PyObject *crossings_object(const Analysis *analysis)
 {
+    const Arch *arch = analysis->process.dump->arch;
     AUTO_DECREF PyObject *list = PyList_New(0);
     VEC_EACH (stack, &analysis->stacks) {
+        if (arch->lacks_frame_records && !add_steps_without_rules(list, stack, arch))
+            return NULL;
         VEC_EACH (crossing, &stack->crossings) {
-            AUTO_DECREF PyObject *item =
-                list ? crossing_object(crossing, analysis->process.dump->arch) : NULL;
-            if (!item || PyList_Append(list, item) != 0)
+            if (!add_crossing(list, crossing, arch))
                 return NULL;
         }
     }

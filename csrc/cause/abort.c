@@ -8,6 +8,7 @@
 #include "cause/fatal_log.h"
 #include "cause/panic.h"
 #include "cause/sanitizers.h"
+#include "cause/sender.h"
 #include "dump/runtimes.h"
 #include "elf/plain_name.h"
 
@@ -184,6 +185,13 @@ void explain_abort(Analysis *analysis)
 {
     Cause *cause = &analysis->cause;
     ThreadReport *crashed = crashed_thread(analysis);
+    /* Where the processor does not trap, libgcc's division raises the signal. */
+    if (cause->signal.number == SIGFPE &&
+        is_within(&crashed->frames, cause->frame, "__aeabi_idiv0 __aeabi_ldiv0")) {
+        cause->kind = KIND_DIVISION_BY_ZERO;
+        cause->message = "integer division by zero";
+        return;
+    }
     if (cause->signal.number != SIGABRT) {
         cause->kind = cause->signal.number == SIGTRAP ? KIND_TRAP : KIND_KILLED;
         cause->message = "raised by the process itself";

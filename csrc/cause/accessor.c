@@ -10,9 +10,11 @@ enum { RETURN_ADDRESS = 0x100, STEPS_MAX = 512 }; /* no process has code at that
 static bool read_memory(void *context, uint64_t address, size_t size, uint64_t *value)
 {
     Process *process = context;
-    /* A file has constants, but a pointer in it may still need relocating. */
-    return size == process->dump->arch->word ? dump_read_uint(process->dump, address, size, value)
-                                             : process_read(process, address, value, size) == size;
+    /* A file has constants, but a pointer in it may still need relocating, unless it lies among the
+     * code. */
+    return size == process->dump->arch->word && !dump_is_code(process->dump, address)
+               ? dump_read_uint(process->dump, address, size, value)
+               : process_read(process, address, value, size) == size;
 }
 
 typedef enum { NOT_KNOWN, FIRST_WORD, SECOND_WORD, SECOND_WORD_IS_ZERO } Result;

@@ -57,7 +57,7 @@ static bool read_header(Dump *dump, Elf64_Ehdr *header, Error *error)
         dump->arch = arch_of_elf(header);
     if (!dump->arch)
         return FAIL(error, parsed ? ERROR_DAMAGED : ERROR_NOT_A_DUMP,
-                    "is not an " ARCH_NAMES " core; try gdb-multiarch");
+                    "is not an " ARCH_NAMES " core that is little-endian; try gdb-multiarch");
     dump->code_mask = dump->arch->code_mask;
     return true;
 }

@@ -120,6 +120,7 @@ static const char *const RUNTIME_FILES[] = {
     "/usr/include/string.h",
     "/usr/include/ctype.h",
     "/usr/include/wchar.h",
+    "/usr/*-linux-*/include/*", /* Debian's cross compilers */
     "*/sysroot/usr/include/bits/*",
     "*/sysroot/usr/include/stdlib.h",
     "*/glibc-2.*/*",

@@ -1,5 +1,6 @@
 #include "unwind/back_chain.h"
 
+#include "unwind/exits.h"
 #include "unwind/recover.h"
 
 static bool can_return_to(Unwinder *unwinder, const Cursor *frame, uint64_t address)
@@ -20,31 +21,70 @@ static bool fits_rules(Unwinder *unwinder, const Cursor *caller)
             check_link(unwinder, caller, next.registers.pc) != LINK_REFUTED);
 }
 
-Outcome step_by_back_chain(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
+/* The frame that the one at `sp` returns to. Its sp is 0 if the chain does not go on. */
+static Cursor follow_chain(Unwinder *unwinder, uint64_t sp)
 {
     Dump *dump = unwinder->dump;
-    const Arch *arch = dump->arch;
-    uint64_t sp = cursor_sp(unwinder, frame), above, link = frame->registers.value[arch->link];
-    if (!dump_read_uint(dump, sp, arch->word, &above))
-        return NOT_FOUND;
-    bool is_chained = above > sp && is_above_on_stack(dump, above, sp);
-    uint64_t saved = is_chained ? dump_code_pointer(dump, above + arch->back_chain_link) : 0;
-    /* The innermost function may have no frame, or may not have saved the link register. If that
-     * points into other code than its own, it has called nothing yet. */
-    const Site *linked = site_at(unwinder, link, false);
-    bool is_fresh = frame->exact && register_known(&frame->registers, arch->link) &&
-                    !linked->is_missing && can_return_to(unwinder, frame, link) &&
-                    (site_of(unwinder, frame)->is_missing || linked->rules || linked->trampoline);
-    if (is_fresh) {
-        *caller = cursor_at(unwinder, link, is_chained && saved == link ? above : sp, TRUST_SCAN);
-        Cursor framed = cursor_at(unwinder, link, above, TRUST_SCAN);
-        if (is_chained && !fits_rules(unwinder, caller) && fits_rules(unwinder, &framed))
-            *caller = framed;
+    uint64_t above = dump_word(dump, sp);
+    if (above <= sp || !is_above_on_stack(dump, above, sp))
+        return (Cursor){0};
+    return cursor_at(unwinder, dump_code_pointer(dump, above + dump->arch->back_chain_link), above,
+                     TRUST_FRAME_POINTER);
+}
+
+/* If the link register points into other code than the innermost function's, that has called
+ * nothing yet. It may have a frame or not. */
+static bool step_by_link(Unwinder *unwinder, const Cursor *frame, const Cursor *chained,
+                         Cursor *caller)
+{
+    uint64_t link = frame->registers.value[unwinder->arch->link];
+    const Site *site = site_at(unwinder, link, false);
+    if (site->is_missing || !can_return_to(unwinder, frame, link) ||
+        !(site_of(unwinder, frame)->is_missing || site->rules || site->trampoline))
+        return false;
+    Cursor framed = cursor_at(unwinder, link, cursor_sp(unwinder, chained), TRUST_SCAN);
+    *caller = cursor_at(unwinder, link, cursor_sp(unwinder, frame), TRUST_SCAN);
+    if (cursor_sp(unwinder, chained) && !fits_rules(unwinder, caller) &&
+        (chained->registers.pc == link || fits_rules(unwinder, &framed)))
+        *caller = framed;
+    return true;
+}
+
+Outcome step_by_back_chain(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
+{
+    uint64_t sp = cursor_sp(unwinder, frame), next;
+    Cursor chained = follow_chain(unwinder, sp);
+    if (frame->exact && step_by_link(unwinder, frame, &chained, caller))
         return FOUND;
+    /* In an epilogue the frame is gone before the link register is restored. */
+    *caller =
+        cursor_at(unwinder, dump_code_pointer(unwinder->dump, sp + unwinder->arch->back_chain_link),
+                  sp, TRUST_SCAN);
+    if (frame->exact && site_of(unwinder, caller)->rules &&
+        can_return_to(unwinder, frame, caller->registers.pc) &&
+        may_exit(exits_of_call(unwinder, caller->registers.pc)) && fits_rules(unwinder, caller))
+        return FOUND;
+    /* A leaf with a frame does not save the link, so its slot may hold a stale address. Unless that
+     * is confirmed, leave the caller out. The slot of a function that has made a call is reliable.
+     */
+    uint64_t pc = chained.registers.pc;
+    bool is_doubtful = frame->exact && pc != frame->registers.value[unwinder->arch->link];
+    bool skips = is_doubtful && cursor_sp(unwinder, &chained) &&
+                 !(can_return_to(unwinder, frame, pc) &&
+                   (check_link(unwinder, frame, pc) == LINK_PROVEN ||
+                    (site_at(unwinder, pc, false)->rules && fits_rules(unwinder, &chained))));
+    if (skips)
+        chained = follow_chain(unwinder, sp = cursor_sp(unwinder, &chained));
+    const Site *site = site_of(unwinder, &chained);
+    if (!site->is_code || (!is_doubtful && !can_return_to(unwinder, frame, chained.registers.pc))) {
+        bool is_read = dump_read_uint(unwinder->dump, cursor_sp(unwinder, &chained) ?: sp,
+                                      unwinder->arch->word, &next);
+        return is_read && !next && !chained.registers.pc ? STACK_ENDS : NOT_FOUND;
     }
-    if (!is_chained || !can_return_to(unwinder, frame, saved))
-        return !above || (is_chained && !saved && !dump_word(dump, above)) ? STACK_ENDS : NOT_FOUND;
-    *caller = cursor_at(unwinder, saved, above, TRUST_FRAME_POINTER);
-    caller->after_gap = frame->exact && saved != link;
+    *caller = chained;
+    caller->after_gap = is_doubtful;
+    caller->is_unsure = is_doubtful && site_of(unwinder, frame)->is_missing && !site->is_missing &&
+                        !site->trampoline &&
+                        !may_exit(exits_of_call(unwinder, chained.registers.pc));
     return FOUND;
 }

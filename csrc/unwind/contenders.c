@@ -56,18 +56,40 @@ static bool add_run(Gap *gap, const Run *run, Map *known, Contenders *contenders
     return true;
 }
 
-static bool is_aligned_for_call(const Gap *gap, uint64_t slot)
+static bool is_aligned_for_call(const Gap *gap, uint64_t sp)
 {
     const Arch *arch = gap->dump->arch;
-    return !arch->call_alignment || (slot + arch->word) % arch->call_alignment == 0 ||
-           slot == gap->range.start;
+    return !arch->call_alignment || sp % arch->call_alignment == 0 ||
+           (arch->pushed_by_call && sp == gap->range.start + arch->word);
+}
+
+/* The caller's sp mostly lies just above its return address. But on ARM32 and RISC-V a variadic
+ * function such as printf keeps its arguments in between, so try each size that they can have. */
+static Cursor follow_from(Gap *gap, Footprint found, const Map *known, Run *run)
+{
+    Unwinder *unwinder = gap->unwinder;
+    const Arch *arch = unwinder->arch;
+    const Exits *exits = exits_of_call(unwinder, found.address);
+    uint64_t lowest = found.slot + arch->word;
+    uint64_t highest =
+        lowest + (exits->count && exits->items[0].habits.is_variadic ? arch->argument_spill : 0);
+    Cursor first = {0};
+    run->end = RUN_BROKEN;
+    for (uint64_t sp = lowest; sp <= highest && run->end < RUN_FADES; sp += arch->word) {
+        if (!is_aligned_for_call(gap, sp) || map_get(known, sp))
+            continue;
+        first = cursor_at(unwinder, found.address, sp, TRUST_SCAN);
+        follow_run(unwinder, gap->frame, &first, known, run);
+    }
+    return first;
 }
 
 static bool is_stranded(Gap *gap, uint64_t slot, uint64_t address)
 {
     const Exits *exits = exits_of_call(gap->unwinder, address);
     return !gap->called_back && cannot_have_returned(gap, slot, exits) &&
-           (slot == gap->range.start || gap_fit(gap, slot, exits) > FIT_UNSEEN);
+           ((slot == gap->range.start && gap->dump->arch->pushed_by_call) ||
+            gap_fit(gap, slot, exits) > FIT_UNSEEN);
 }
 
 bool find_contenders(Gap *gap, Contenders *contenders)
@@ -80,11 +102,10 @@ bool find_contenders(Gap *gap, Contenders *contenders)
     for (size_t i = 0; contenders->all.count < CONTENDERS_MAX && nth_code_word(gap, i, end, &found);
          i++) {
         uint64_t slot = found.slot, address = found.address;
-        if (!is_aligned_for_call(gap, slot) || map_get(&known, slot + word) ||
-            !may_exit(exits_of_call(unwinder, address)))
+        if (!(unwinder->arch->argument_spill || is_aligned_for_call(gap, slot + word)) ||
+            map_get(&known, slot + word) || !may_exit(exits_of_call(unwinder, address)))
             continue;
-        Cursor first = cursor_at(unwinder, address, slot + word, TRUST_SCAN);
-        follow_run(unwinder, gap->frame, &first, &known, &run);
+        Cursor first = follow_from(gap, found, &known, &run);
         if (run.end >= RUN_FADES && !add_run(gap, &run, &known, contenders))
             return false;
         if (run.end < RUN_FADES && !contenders->stranded.registers.pc &&

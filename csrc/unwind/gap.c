@@ -7,7 +7,7 @@
 #include "unwind/landmarks.h"
 #include "unwind/stopped.h"
 
-enum { GAP_MAX = 256 << 10, FUNCTION_REACH = 16 << 10, CALL_ALIGNMENT = 16, SEARCH_BLOCK = 512 };
+enum { GAP_MAX = 256 << 10, FUNCTION_REACH = 16 << 10, SEARCH_BLOCK = 512 };
 enum { SMALL_FRAME_MAX = 128, SMALL_DEPTH_MAX = 768, THREAD_START_FRAME = 256 };
 
 uint64_t top_of_own_stack(const Unwinder *unwinder, uint64_t sp)
@@ -87,6 +87,17 @@ bool nth_code_word(Gap *gap, size_t index, uint64_t end, Footprint *found)
     return found->slot < end;
 }
 
+bool is_just_pushed(const Gap *gap, uint64_t slot)
+{
+    return slot == gap->range.start && gap->frame->exact && gap->dump->arch->pushed_by_call;
+}
+
+static bool is_aligned_like(const Gap *gap, uint64_t slot, uint64_t other)
+{
+    enum { USUAL_ALIGNMENT = 16 };
+    return (slot - other) % (gap->dump->arch->call_alignment ?: USUAL_ALIGNMENT) == 0;
+}
+
 Footprint footprint_below(Gap *gap, uint64_t slot)
 {
     search_up_to(gap, slot);
@@ -94,7 +105,7 @@ Footprint footprint_below(Gap *gap, uint64_t slot)
     for (size_t i = last ? (size_t)(last - gap->footprints.items) + 1 : 0; i-- > 0;) {
         /* gcc does not align the stack for a call to a leaf in the same file. */
         uint64_t at = gap->footprints.items[i].slot;
-        if ((slot - at) % CALL_ALIGNMENT == 0 || (at == gap->range.start && gap->frame->exact))
+        if (is_aligned_like(gap, slot, at) || is_just_pushed(gap, at))
             return gap->footprints.items[i];
     }
     return (Footprint){gap->range.start - gap->dump->arch->word, cursor_address(gap->frame)};
@@ -106,7 +117,7 @@ bool has_only_runtime_above(Gap *gap, uint64_t slot)
         return false;
     search_up_to(gap, gap->range.end);
     VEC_EACH (print, &gap->footprints) {
-        if (print->slot >= slot && (print->slot - slot) % CALL_ALIGNMENT == 0 &&
+        if (print->slot >= slot && is_aligned_like(gap, slot, print->slot) &&
             !is_runtime_library(dump_module_at(gap->dump, print->address)))
             return false;
     }
@@ -201,7 +212,7 @@ Fit fit_of_pointer(Gap *gap, uint64_t slot)
 
 bool cannot_have_returned(Gap *gap, uint64_t slot, const Exits *exits)
 {
-    if (slot == gap->range.start && gap->frame->exact)
+    if (is_just_pushed(gap, slot))
         return true;
     if (!exits->is_direct || (!exits->is_unbound && !exits->items[0].habits.never_returns) ||
         (gap->called_back && !calls_back(exits)))

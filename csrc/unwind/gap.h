@@ -34,6 +34,9 @@ void gap_free(Gap *gap);
 /* The pointers into any code, in order. False if there is no such one below `end`. */
 bool nth_code_word(Gap *gap, size_t index, uint64_t end, Footprint *found);
 
+/* Whether a call has pushed the word in `slot`, and nothing has been pushed since. */
+bool is_just_pushed(const Gap *gap, uint64_t slot);
+
 /* The last footprint below `slot` that is aligned like it, as return addresses are. Where there is
  * none, that of the gap's own frame. */
 Footprint footprint_below(Gap *gap, uint64_t slot);

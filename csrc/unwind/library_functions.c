@@ -37,6 +37,8 @@ Habits habits_of(const Module *module, const char *function)
     /* The only program code that these can call is a terminate handler. */
     static const char *const throwing[] = {"_Unwind_Resume", "throw", "_catch", "__cxa_allocate",
                                            NULL};
+    static const char *const variadic[] = {"printf", "scanf", "syslog", "open",    "fcntl", "ioctl",
+                                           "execl",  "err",   "warn",   "syscall", "prctl", NULL};
     if (!function)
         return (Habits){.may_call_back = true};
     bool is_small = is_runtime_library(module) &&
@@ -49,5 +51,6 @@ Habits habits_of(const Module *module, const char *function)
                              : !is_small && !has_any(function, throwing),
         is_runtime_library(module) && has_any(function, throwing),
         in_word_list("raise kill pthread_kill tgkill", function),
+        has_any(function, variadic),
     };
 }

@@ -10,6 +10,7 @@ typedef struct {
     bool may_call_back; /* as qsort does, and any function that nothing is known of */
     bool throws;        /* and so may run a terminate handler */
     bool raises;        /* a signal */
+    bool is_variadic;
 } Habits;
 
 /* Either may be NULL. */

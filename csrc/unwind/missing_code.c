@@ -31,11 +31,11 @@ static Cursor resume_at(Gap *gap, const Verdict *verdict, const RecordChain *rec
 {
     const Arch *arch = gap->dump->arch;
     Cursor caller = verdict->contender->cursor;
-    caller.registers.known &= 1U << arch->sp | 1U << arch->fp;
+    caller.registers.known &=
+        1U << arch->sp | 1U << arch->fp | (arch->second_fp ? 1U << arch->second_fp : 0);
     bool by_record = verdict->contender->slot == records->readable_slot && !verdict->is_unsure;
     caller.trust = by_record ? TRUST_FRAME_POINTER : TRUST_SCAN;
-    caller.after_gap =
-        !by_record && !(gap->frame->exact && verdict->contender->slot == gap->range.start);
+    caller.after_gap = !by_record && !is_just_pushed(gap, verdict->contender->slot);
     caller.is_unsure = verdict->is_unsure;
     return caller;
 }
@@ -75,12 +75,38 @@ static bool search_gap(Gap *gap, Cursor *caller)
     return believed || records.missing_frames > 1;
 }
 
+/* If the link register points into readable code, the missing function has called nothing yet. It
+ * may have pushed registers all the same, so find the sp from which the callers follow. */
+static bool step_by_link(Gap *gap, Cursor *caller)
+{
+    enum { LEAF_FRAME_MAX = 1024 };
+    Unwinder *unwinder = gap->unwinder;
+    const Arch *arch = unwinder->arch;
+    const Cursor *frame = gap->frame;
+    uint64_t link = frame->registers.value[arch->link] & gap->dump->code_mask;
+    if (arch->pushed_by_call || !frame->exact || !may_exit(exits_of_call(unwinder, link)))
+        return false;
+    CLEANUP(run_free) Run run = {0};
+    for (uint64_t size = 0; size <= LEAF_FRAME_MAX; size += arch->word) {
+        *caller = cursor_at(unwinder, link, cursor_sp(unwinder, frame) + size, TRUST_SCAN);
+        if (cursor_sp(unwinder, caller) % arch->call_alignment)
+            continue;
+        follow_run(unwinder, frame, caller, &(Map){0}, &run);
+        if (run.end >= RUN_HOLDS) {
+            *caller = run.frames.items[0]; /* with its frame pointer, if it needs one */
+            return true;
+        }
+    }
+    return false;
+}
+
 /* makecontext makes a coroutine return to the start of __start_context, which is aligned like any
- * function. */
+ * function on x86 and AArch64. */
 static bool begins_coroutine(const Gap *gap)
 {
     return gap->called_back && !gap->is_own_stack && is_c_library(gap->module) &&
-           gap->frame->registers.pc % FUNCTION_ALIGNMENT == 0;
+           (gap->frame->registers.pc % FUNCTION_ALIGNMENT == 0 ||
+            gap->dump->arch->lacks_frame_records);
 }
 
 Outcome cross_missing_code(Unwinder *unwinder, const Cursor *frame, bool called_back,
@@ -90,7 +116,8 @@ Outcome cross_missing_code(Unwinder *unwinder, const Cursor *frame, bool called_
     *caller = (Cursor){0};
     bool found = unwinder->arch->keeps_frame_records
                      ? cross_by_records(unwinder, frame, caller)
-                     : step_out_of_binder(&gap, caller) || search_gap(&gap, caller);
+                     : step_by_link(&gap, caller) || step_out_of_binder(&gap, caller) ||
+                           search_gap(&gap, caller);
     return found                                                           ? FOUND
            : is_at_thread_start(unwinder, frame) || begins_coroutine(&gap) ? STACK_ENDS
                                                                            : NOT_FOUND;

@@ -3,6 +3,7 @@
 #include "dump/runtimes.h"
 #include "unwind/gap.h"
 #include "unwind/return_walk.h"
+#include "unwind/stopped.h"
 
 enum {
     SCAN_WORDS = 32 << 10,
@@ -23,7 +24,10 @@ bool begins_thread(Unwinder *unwinder, const Cursor *frame)
     if (name)
         return in_word_list("_start _start_c clone __clone clone3 __clone3",
                             name);
-    return !frame->exact && frame->registers.pc - dump_auxv(unwinder->dump, AT_ENTRY) < ENTRY_SIZE;
+    return !frame->exact && (frame->registers.pc - (dump_auxv(unwinder->dump, AT_ENTRY) &
+                                                    unwinder->dump->code_mask) <
+                                 ENTRY_SIZE ||
+                             exits_thread(unwinder->process, frame->registers.pc));
 }
 
 bool begins_coroutine(Unwinder *unwinder, const Cursor *frame)
@@ -57,7 +61,7 @@ static Chain follow_chain(Unwinder *unwinder, Cursor frame)
              (passed_main || begins_thread(unwinder, &frame) ||
               (site_of(unwinder, &frame)->is_missing && is_at_thread_start(unwinder, &frame)))))
             return first_doubt + START_UP_LINKS >= links ? CHAIN_PROVEN : CHAIN_HOLDS;
-        if (step == STEP_UNKNOWN || step == STEP_MEMORY_MISSING) {
+        if (step == STEP_UNKNOWN || step == STEP_MEMORY_MISSING || step == STEP_LINK_LOST) {
             /* Reaching unreadable code proves nothing: stale chains do that too. */
             bool readable = site_of(unwinder, &frame)->call.transfer != UNREADABLE;
             return links >= CHAIN_LEAST && readable && step == STEP_UNKNOWN ? CHAIN_HOLDS
@@ -148,14 +152,26 @@ typedef enum { SHAPE_UNKNOWN, SHAPE_AGREES, SHAPE_DISAGREES } Agreement;
 /* A direct call gives the function's entry, and so the one place where its return address can be.
  */
 static Agreement step_from_entry(Unwinder *unwinder, const Cursor *frame, uint64_t return_address,
-                                 Cursor *caller)
+                                 uint64_t slot, Cursor *caller)
 {
     const Instruction *call = &site_at(unwinder, return_address, false)->call;
     uint64_t entry = call->target ?: destination_of(unwinder->process, call);
     const Walk *walk = walk_code(unwinder, entry, frame->registers.pc, frame->exact, false);
-    if (!step_by_shape(unwinder, &walk->shape, frame, caller))
-        return SHAPE_UNKNOWN;
-    return caller->registers.pc == return_address ? SHAPE_AGREES : SHAPE_DISAGREES;
+    FrameShape shape = walk->shape;
+    bool is_known = step_by_shape(unwinder, &shape, frame, caller);
+    if (is_known && caller->registers.pc == return_address)
+        return SHAPE_AGREES;
+    if (!unwinder->arch->lacks_frame_records || !slot || (shape.sp_known && !shape.fp_known) ||
+        !shape.link_saved)
+        return is_known ? SHAPE_DISAGREES : SHAPE_UNKNOWN;
+    /* The frame's size may not be fixed, but the slot shows it. The frame pointer may not: on ARM a
+     * function that never returns, such as abort, may overwrite it without saving it. */
+    shape.sp = (int64_t)(slot - cursor_sp(unwinder, frame)) + shape.saved_link;
+    shape.sp_known = true;
+    return step_by_shape(unwinder, &shape, frame, caller) &&
+                   follow_chain(unwinder, *caller) != CHAIN_BROKEN
+               ? SHAPE_AGREES
+               : SHAPE_DISAGREES;
 }
 
 static bool try_slot(Unwinder *unwinder, const Cursor *frame, uint64_t slot, Link least,
@@ -166,8 +182,9 @@ static bool try_slot(Unwinder *unwinder, const Cursor *frame, uint64_t slot, Lin
     Link link = check_link(unwinder, frame, return_address);
     if (link < least)
         return false;
-    Agreement shape = link == LINK_PROVEN ? step_from_entry(unwinder, frame, return_address, caller)
-                                          : SHAPE_UNKNOWN;
+    Agreement shape = link == LINK_PROVEN
+                          ? step_from_entry(unwinder, frame, return_address, slot, caller)
+                          : SHAPE_UNKNOWN;
     if (shape != SHAPE_UNKNOWN)
         return shape == SHAPE_AGREES;
     Chain chain = assume_caller(unwinder, frame, slot, trust, caller);
@@ -190,7 +207,7 @@ static bool try_fresh_call(Unwinder *unwinder, const Cursor *frame, Cursor *call
     uint64_t return_address = guess.registers.pc;
     Link link = check_link(unwinder, frame, return_address);
     if (link == LINK_PROVEN)
-        return step_from_entry(unwinder, frame, return_address, caller) == SHAPE_AGREES;
+        return step_from_entry(unwinder, frame, return_address, 0, caller) == SHAPE_AGREES;
     bool nothing_ran = !site_at(unwinder, frame->registers.pc, true)->is_code;
     *caller = guess;
     if (nothing_ran) {
@@ -321,6 +338,44 @@ static bool scan(Unwinder *unwinder, const Cursor *frame, Range range, Link leas
     return false;
 }
 
+/* Any direct call nearby that reaches the frame gives its entry, and so the place of its return
+ * address. Frames of two words can look like a saved trace, so this does not skip those. */
+static bool try_entries(Unwinder *unwinder, const Cursor *frame, Range range, Cursor *caller)
+{
+    Dump *dump = unwinder->dump;
+    for (uint64_t slot = range.start;
+         slot < min_u64(range.end, range.start + DUMP_PAGE) && unwinder->scan_budget-- > 0;
+         slot += dump->arch->word) {
+        uint64_t address = dump_peek_word(dump, slot) & dump->code_mask;
+        if (dump_is_code(dump, address) && check_link(unwinder, frame, address) == LINK_PROVEN &&
+            step_from_entry(unwinder, frame, address, 0, caller) == SHAPE_AGREES)
+            return true;
+    }
+    return false;
+}
+
+/* Any call through a pointer passes for a caller, even libc's of main. But the frame's own return
+ * address may be lost, as ARM's _Unwind_RaiseException overwrites it. Then a nearer call leads to
+ * the frame, or at least may. */
+static void mind_nearer_calls(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
+{
+    uint64_t sp = cursor_sp(unwinder, frame), limit = cursor_sp(unwinder, caller);
+    Cursor nearer;
+    if (recover_across_gap(unwinder, frame, sp, true, &nearer) &&
+        cursor_sp(unwinder, &nearer) < limit) {
+        uint64_t entry = destination_of(unwinder->process, &site_of(unwinder, &nearer)->call);
+        *caller = nearer;
+        caller->is_unsure = !is_runtime_library(dump_module_at(unwinder->dump, entry));
+        return;
+    }
+    for (uint64_t slot = sp; next_code_pointer(unwinder, &slot, limit - unwinder->arch->word);
+         slot += unwinder->arch->word) {
+        if (holds_return_address(unwinder, slot) &&
+            assume_caller(unwinder, frame, slot, TRUST_SCAN, &nearer) == CHAIN_PROVEN)
+            caller->after_gap = caller->is_unsure = true;
+    }
+}
+
 bool recover_caller(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
 {
     Dump *dump = unwinder->dump;
@@ -341,10 +396,14 @@ bool recover_caller(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
             *caller = by_fp;
         return true;
     }
-    if (try_own_return(unwinder, frame, caller))
+    if (try_own_return(unwinder, frame, caller) ||
+        (arch->lacks_frame_records && try_entries(unwinder, frame, range, caller)))
         return true;
     if (!scan(unwinder, frame, range, LINK_POSSIBLE, caller))
         return false;
+    if (arch->lacks_frame_records &&
+        check_link(unwinder, frame, caller->registers.pc) != LINK_PROVEN)
+        mind_nearer_calls(unwinder, frame, caller);
     /* In code that cannot be read there may be any number of frames. */
     caller->after_gap |=
         instruction_at(unwinder->process, frame->registers.pc).transfer == UNREADABLE;

@@ -74,7 +74,8 @@ static bool is_own_return(const Arch *arch, const Path *path)
         return false;
     if (!path->called || path->from_fp)
         return true;
-    return arch->pushed_by_call ? path->sp > path->sp_at_call : path->link.on_stack;
+    return arch->pushed_by_call ? path->sp > path->sp_at_call
+                                : path->link.on_stack && path->link.at >= path->sp_at_call;
 }
 
 /* Runs on from one address until control leaves. True at a return. */
@@ -89,6 +90,9 @@ static bool follow(Unwinder *unwinder, Path *path, Paths *queue, Map *visited)
             apply(path, &instruction);
         if (transfer == RETURNS)
             return is_own_return(arch, path);
+        /* The walk has run on past a call such as of abort, into the next function's prologue. */
+        if (path->called && instruction.link == SAVED && path->sp < path->sp_at_call)
+            break;
         path->address += instruction.length;
         if (transfer == CALLS && !path->called) {
             path->called = true;

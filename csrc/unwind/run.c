@@ -4,14 +4,28 @@
 
 #include "unwind/gap.h"
 #include "unwind/recover.h"
+#include "unwind/return_walk.h"
 
 enum { DEAD_FRAMES_MAX = 256, SAVED_REGISTER_REACH = 64 << 10, GUESSES_MAX = 32 };
 enum { SIGNAL_FRAME_MAX = 16 << 10, MOST_SIGNALS = 32 };
 
+/* The frame pointer that its caller is found by, or 0. */
+static unsigned fp_of(Unwinder *unwinder, const Cursor *frame)
+{
+    const Arch *arch = unwinder->arch;
+    const Site *site = site_of(unwinder, frame);
+    if (site->rules)
+        return cfi_needs_register(site->rules, arch->fp)          ? arch->fp
+               : cfi_needs_register(site->rules, arch->second_fp) ? arch->second_fp
+                                                                  : 0;
+    const FrameShape *shape =
+        arch->lacks_frame_records ? shape_by_return(unwinder, site->pc, site->exact) : NULL;
+    return !shape || !shape->fp_known ? 0 : shape->by_second_fp ? arch->second_fp : arch->fp;
+}
+
 bool needs_frame_pointer(Unwinder *unwinder, const Cursor *frame)
 {
-    const FrameRules *rules = site_of(unwinder, frame)->rules;
-    return rules && cfi_needs_register(rules, unwinder->arch->fp);
+    return fp_of(unwinder, frame) != 0;
 }
 
 static bool is_cut(Dump *dump, Step step, uint64_t sp)
@@ -27,9 +41,9 @@ static RunEnd follow(Unwinder *unwinder, Cursor frame, const Map *known, Run *ru
     for (run->frames.count = 0; run->frames.count < DEAD_FRAMES_MAX;) {
         if (--unwinder->scan_budget <= 0 || !VEC_PUSH(&run->frames, frame))
             return RUN_BROKEN;
-        /* Without frame records it cannot be guessed, but the function's code may do instead. */
-        if (!register_known(&frame.registers, dump->arch->fp) && !dump->arch->lacks_frame_records &&
-            needs_frame_pointer(unwinder, &frame))
+        unsigned fp = fp_of(unwinder, &frame);
+        bool lacks_fp = fp && !register_known(&frame.registers, fp);
+        if (lacks_fp && !dump->arch->lacks_frame_records)
             return RUN_LACKS_REGISTER;
         Cursor *caller = &run->beyond;
         Interruption interruption;
@@ -37,6 +51,8 @@ static RunEnd follow(Unwinder *unwinder, Cursor frame, const Map *known, Run *ru
         if (step == STEP_OUTERMOST || step == STEP_INTERRUPTED ||
             (step != STEP_DONE && begins_thread(unwinder, &frame)))
             return RUN_HOLDS;
+        if (step != STEP_DONE && lacks_fp) /* the function's code does not show its size either */
+            return RUN_LACKS_REGISTER;
         if (step != STEP_DONE)
             return step == STEP_SMASHED                              ? RUN_BROKEN
                    : is_cut(dump, step, cursor_sp(unwinder, &frame)) ? RUN_HOLDS
@@ -62,7 +78,6 @@ static RunEnd follow(Unwinder *unwinder, Cursor frame, const Map *known, Run *ru
  * size that its code gives it, or is the function that its caller called. */
 static bool is_own_frame_pointer(Unwinder *unwinder, const Cursor *frame, const Cursor *caller)
 {
-    const Arch *arch = unwinder->arch;
     uint64_t pc = frame->registers.pc;
     Range function;
     if (check_link(unwinder, frame, caller->registers.pc) == LINK_PROVEN ||
@@ -70,7 +85,7 @@ static bool is_own_frame_pointer(Unwinder *unwinder, const Cursor *frame, const 
         return true;
     const FrameShape *shape = &walk_code(unwinder, function.start, pc, false, false)->shape;
     return !shape->sp_known || !shape->fp_known ||
-           frame->registers.value[arch->fp] + (uint64_t)shape->fp ==
+           frame->registers.value[fp_of(unwinder, frame)] + (uint64_t)shape->fp ==
                cursor_sp(unwinder, frame) + (uint64_t)shape->sp;
 }
 
@@ -79,11 +94,21 @@ typedef struct {
     size_t count;
 } Guesses;
 
-/* Keeps the lowest, in order. */
-static void add_guess(Dump *dump, Range frames, uint64_t fp, Guesses *guesses)
+static bool leads_to_code(Unwinder *unwinder, Cursor frame, uint64_t fp)
 {
-    if (fp < frames.start || fp >= frames.end ||
-        !dump_is_code(dump, dump_peek_word(dump, fp + dump->arch->word) & dump->code_mask))
+    Dump *dump = unwinder->dump;
+    Cursor caller;
+    if (!dump->arch->lacks_frame_records)
+        return dump_is_code(dump, dump_peek_word(dump, fp + dump->arch->word) & dump->code_mask);
+    register_set(&frame.registers, fp_of(unwinder, &frame), fp);
+    return step_exactly(unwinder, &frame, &caller, &(Interruption){0}) == STEP_DONE;
+}
+
+/* Keeps the lowest, in order. */
+static void add_guess(Unwinder *unwinder, const Cursor *needy, Range frames, uint64_t fp,
+                      Guesses *guesses)
+{
+    if (fp < frames.start || fp >= frames.end || !leads_to_code(unwinder, *needy, fp))
         return;
     size_t place = 0;
     while (place < guesses->count && guesses->value[place] < fp)
@@ -98,21 +123,22 @@ static void add_guess(Dump *dump, Range frames, uint64_t fp, Guesses *guesses)
 
 /* Missing code has either left the frame pointer in its register, or saved it in a frame. */
 static Guesses guess_frame_pointers(Unwinder *unwinder, const Cursor *below, uint64_t sp,
-                                    uint64_t lowest)
+                                    const Cursor *needy)
 {
     Dump *dump = unwinder->dump;
     const Arch *arch = dump->arch;
-    const Registers *live = register_known(&below->registers, arch->fp)
-                                ? &below->registers
-                                : &unwinder->thread->registers;
+    uint64_t lowest = cursor_sp(unwinder, needy);
+    unsigned fp = fp_of(unwinder, needy);
+    const Registers *live =
+        register_known(&below->registers, fp) ? &below->registers : &unwinder->thread->registers;
     const Segment *stack = dump_stack_at(dump, lowest);
     Range frames = {lowest, stack ? stack->end : 0};
     Guesses guesses = {0};
-    add_guess(dump, frames, live->value[arch->fp], &guesses);
+    add_guess(unwinder, needy, frames, live->value[fp], &guesses);
     uint64_t at =
         sp - min_u64(sp - live->value[arch->sp], SAVED_REGISTER_REACH) / arch->word * arch->word;
     for (; at < sp && unwinder->scan_budget-- > 0; at += arch->word)
-        add_guess(dump, frames, dump_peek_word(dump, at), &guesses);
+        add_guess(unwinder, needy, frames, dump_peek_word(dump, at), &guesses);
     return guesses;
 }
 
@@ -122,11 +148,12 @@ void follow_run(Unwinder *unwinder, const Cursor *below, const Cursor *first, co
     if ((run->end = follow(unwinder, *first, known, run)) != RUN_LACKS_REGISTER)
         return;
     size_t needy = run->frames.count - 1;
-    Guesses guesses = guess_frame_pointers(unwinder, below, cursor_sp(unwinder, first),
-                                           cursor_sp(unwinder, VEC_LAST(&run->frames)));
+    Guesses guesses =
+        guess_frame_pointers(unwinder, below, cursor_sp(unwinder, first), VEC_LAST(&run->frames));
+    unsigned fp = fp_of(unwinder, VEC_LAST(&run->frames));
     for (size_t i = 0; i < guesses.count; i++) {
         Cursor guess = *first;
-        register_set(&guess.registers, unwinder->arch->fp, guesses.value[i]);
+        register_set(&guess.registers, fp, guesses.value[i]);
         run->end = follow(unwinder, guess, known, run);
         const Cursor *frames = run->frames.items;
         if (run->end >= RUN_HOLDS && needy < run->frames.count &&

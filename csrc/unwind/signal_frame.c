@@ -56,9 +56,9 @@ bool read_interruption(Process *process, const Trampoline *trampoline, uint64_t 
 
     /* Without SA_SIGINFO the kernel leaves whatever the stack held. With it, it clears the rest. */
     Signal signal = {0};
-    uint64_t siginfo = arch->find_siginfo ? arch->find_siginfo((Memory){dump, word_at}, context)
-                       : trampoline->siginfo < 0 ? 0
-                                                 : sp + (uint64_t)trampoline->siginfo;
+    uint64_t siginfo = trampoline->siginfo >= 0 ? sp + (uint64_t)trampoline->siginfo
+                       : arch->find_siginfo ? arch->find_siginfo((Memory){dump, word_at}, context)
+                                            : 0;
     size_t size = siginfo ? dump_read(dump, siginfo, bytes, SIGINFO_SIZE) : 0;
     if (size == SIGINFO_SIZE && all_zero(bytes + SIGINFO_USED, size - SIGINFO_USED) &&
         parse_siginfo(arch, reader_over(bytes, size), &signal) && signal.number > 0 &&

@@ -58,8 +58,8 @@ static void restore(Dump *dump, unsigned number, uint64_t slot, const Cursor *fr
         register_set(&caller->registers, number, value);
 }
 
-bool step_by_shape(const Unwinder *unwinder, const FrameShape *shape, const Cursor *frame,
-                   Cursor *caller)
+static bool apply_shape(const Unwinder *unwinder, const FrameShape *shape, const Cursor *frame,
+                        Cursor *caller)
 {
     Dump *dump = unwinder->dump;
     const Arch *arch = dump->arch;
@@ -88,23 +88,51 @@ bool step_by_shape(const Unwinder *unwinder, const FrameShape *shape, const Curs
     return true;
 }
 
+bool step_by_shape(Unwinder *unwinder, const FrameShape *shape, const Cursor *frame, Cursor *caller)
+{
+    bool stepped = apply_shape(unwinder, shape, frame, caller);
+    if (!unwinder->arch->lacks_frame_records || !shape->sp_known || !shape->fp_known)
+        return stepped;
+    /* The walk may have taken a path without the function's alloca, as in glibc's __libc_message.
+     * But what looks like a frame pointer may only point to a variable. So let the calls decide. */
+    FrameShape by_fp = *shape;
+    by_fp.sp_known = false;
+    Cursor other;
+    if (!apply_shape(unwinder, &by_fp, frame, &other) ||
+        (stepped && cursor_sp(unwinder, &other) <= cursor_sp(unwinder, caller)))
+        return stepped;
+    Link link = check_link(unwinder, frame, other.registers.pc);
+    if (link == LINK_REFUTED ||
+        (stepped && link < check_link(unwinder, frame, caller->registers.pc)))
+        return stepped;
+    *caller = other;
+    return true;
+}
+
 static Step step_by_code(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
 {
     uint64_t pc = frame->registers.pc;
     uint64_t entry = entry_of_function(unwinder->process, cursor_address(frame));
-    bool stepped =
-        entry &&
-        step_by_shape(unwinder, &walk_code(unwinder, entry, pc, frame->exact, false)->shape, frame,
-                      caller);
+    const FrameShape *shape =
+        entry ? &walk_code(unwinder, entry, pc, frame->exact, false)->shape : NULL;
+    bool stepped = shape && step_by_shape(unwinder, shape, frame, caller);
+    /* clang for ARM32 does that before a call that never returns, as of __assert_fail. */
+    if (shape && unwinder->arch->has_unwind_index && !frame->exact && shape->sp_known &&
+        !shape->link_saved)
+        return STEP_LINK_LOST;
     /* JIT code may switch stacks before it returns, so follow only a module's code to its
-     * return. */
+     * return. A back chain is more reliable than that. */
     if (!stepped &&
-        !(dump_module_at(unwinder->dump, pc) &&
+        !(dump_module_at(unwinder->dump, pc) && !unwinder->arch->back_chain_link &&
           step_by_shape(unwinder, shape_by_return(unwinder, pc, frame->exact), frame, caller)))
         return STEP_UNKNOWN;
     bool holds = site_at(unwinder, caller->registers.pc, false)->is_planted ||
                  check_link(unwinder, frame, caller->registers.pc) != LINK_REFUTED;
-    return holds ? STEP_DONE : STEP_SMASHED;
+    /* Where much of libc has neither rules nor symbols, a walk to a return is more often wrong than
+     * the stack is: it may have run on past a call that never returns. */
+    return holds                                             ? STEP_DONE
+           : !stepped && unwinder->arch->lacks_frame_records ? STEP_UNKNOWN
+                                                             : STEP_SMASHED;
 }
 
 static Step step_by_rules(Unwinder *unwinder, const Site *site, const Cursor *frame, Cursor *caller)
@@ -114,6 +142,9 @@ static Step step_by_rules(Unwinder *unwinder, const Site *site, const Cursor *fr
                        .exact = cfi_is_signal_frame(rules)};
     switch (cfi_step(unwinder->dump, rules, &frame->registers, &caller->registers)) {
     case CFI_DONE:
+        if (unwinder->arch->back_chain_link && !caller->registers.pc &&
+            !dump_word(unwinder->dump, cursor_sp(unwinder, caller)))
+            return STEP_OUTERMOST;
         return caller->exact || is_return_address(unwinder, caller->registers.pc) ? STEP_DONE
                                                                                   : STEP_SMASHED;
     case CFI_OUTERMOST:
@@ -123,6 +154,14 @@ static Step step_by_rules(Unwinder *unwinder, const Site *site, const Cursor *fr
     default:
         return STEP_UNKNOWN;
     }
+}
+
+/* ARM's index is wrong in a prologue. And there a function that never returns, such as abort,
+ * overwrites its caller's frame pointer with no rule to say so. */
+static bool needs_second_opinion(const Arch *arch, const Site *site)
+{
+    return arch->has_unwind_index && ((site->exact && cfi_is_only_for_calls(site->rules)) ||
+                                      !cfi_needs_register(site->rules, arch->sp));
 }
 
 Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
@@ -157,8 +196,9 @@ Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
         return STEP_DONE;
     }
     Step step = site->rules ? step_by_rules(unwinder, site, frame, caller) : STEP_UNKNOWN;
-    bool may_be_early = frame->exact && site->rules && cfi_is_only_for_calls(site->rules);
-    if (((step == STEP_DONE || step == STEP_OUTERMOST) && !may_be_early) || !site->is_code)
+    if (((step == STEP_DONE || step == STEP_OUTERMOST) &&
+         !needs_second_opinion(unwinder->arch, site)) ||
+        !site->is_code)
         return step;
     /* Hand-written rules can be wrong, and right ones can need a register that was overwritten. */
     Cursor by_code;
@@ -171,5 +211,5 @@ Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
         *caller = by_code;
         return second;
     }
-    return step;
+    return second == STEP_LINK_LOST ? second : step;
 }

@@ -30,6 +30,7 @@ typedef enum {
     STEP_MEMORY_MISSING,
     STEP_SMASHED,     /* the return address is no such thing; the caller's sp is set all the same */
     STEP_OTHER_STACK, /* the caller is on one, and nothing says where */
+    STEP_LINK_LOST,   /* the function has made a call without saving its own return address */
     STEP_UNKNOWN,
 } Step;
 
@@ -44,7 +45,7 @@ Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,
                   Interruption *interruption);
 
 /* The same, by the shape that a walk over the code has found. */
-bool step_by_shape(const Unwinder *unwinder, const FrameShape *shape, const Cursor *frame,
+bool step_by_shape(Unwinder *unwinder, const FrameShape *shape, const Cursor *frame,
                    Cursor *caller);
 
 /* Of a search for a caller that step_exactly cannot give. */

@@ -21,6 +21,25 @@ bool in_system_call(Process *process, const Registers *registers)
     return ends_system_call(process, pc) || starts_system_call(process, pc);
 }
 
+bool exits_thread(Process *process, uint64_t pc)
+{
+    enum { INSTRUCTIONS_MAX = 4 };
+    const Arch *arch = process->dump->arch;
+    Constant registers[REGISTER_COUNT] = {0};
+    for (int i = 0; arch->syscall.exit && i < INSTRUCTIONS_MAX; i++) {
+        if (starts_system_call(process, pc))
+            return registers[arch->syscall.number].value == arch->syscall.exit;
+        Instruction next = instruction_at(process, pc);
+        if (next.transfer != GOES_ON)
+            break;
+        const Arch *decoder = decoder_at(process, pc);
+        uint8_t bytes[INSTRUCTION_WINDOW];
+        decoder->track_constants(decoder, code_window(process, pc, bytes), pc, registers);
+        pc += next.length;
+    }
+    return false;
+}
+
 unsigned breakpoint_before(Process *process, uint64_t pc)
 {
     FixedCode breakpoint = process->dump->arch->breakpoint;

@@ -53,10 +53,12 @@ static bool returned_into_nowhere(Dump *dump, const Cursor *frame)
 {
     const Arch *arch = dump->arch;
     const Registers *registers = &frame->registers;
-    uint64_t popped = !arch->pushed_by_call
-                          ? registers->value[arch->link]
-                          : dump_word(dump, registers->value[arch->sp] - arch->word);
-    return frame->exact && (popped & dump->code_mask) == (registers->pc & dump->code_mask);
+    uint64_t mask = dump->code_mask & -(uint64_t)arch->instruction_alignment,
+             pc = registers->pc & mask;
+    bool may_pop = arch->pushed_by_call || arch->returns_by_pop;
+    return frame->exact &&
+           ((!arch->pushed_by_call && (registers->value[arch->link] & mask) == pc) ||
+            (may_pop && (dump_word(dump, registers->value[arch->sp] - arch->word) & mask) == pc));
 }
 
 /* Without the memory map, any address between the modules may be JIT code. */
@@ -81,6 +83,10 @@ static Outcome recover_from_smash(Unwinder *unwinder, const Cursor *frame, Curso
     const Cursor odd = *caller;
     uint64_t sp = cursor_sp(unwinder, frame), odd_sp = cursor_sp(unwinder, &odd);
     bool is_null = !odd.registers.pc, has_rules = site_of(unwinder, frame)->rules;
+    /* makecontext plants a return address that no call precedes, and that may have no symbol. */
+    if (has_rules && dump->arch->lacks_frame_records && dump_is_code(dump, odd.registers.pc) &&
+        is_c_library(dump_module_at(dump, odd.registers.pc)))
+        return STACK_ENDS;
     /* Some runtimes push addresses that no call precedes, or end a stack with a null. */
     if (has_rules
             ? site_at(unwinder, odd.registers.pc, false)->is_code && chain_holds(unwinder, &odd)
@@ -141,7 +147,7 @@ static bool recover(Unwinder *unwinder, Step step, const Cursor *frame, Cursor *
         outcome = recover_from_smash(unwinder, frame, caller, stack);
     } else if (step == STEP_UNKNOWN) {
         outcome = recover_without_rules(unwinder, frame, caller, stack);
-    } else if (!is_cut) { /* the rules led off a whole stack, so a saved register is garbage */
+    } else if (!is_cut) { /* the link is lost, or a saved register led off a whole stack */
         note_smashed(stack);
         outcome = recover_across_gap(unwinder, frame, sp, false, caller) ? FOUND : NOT_FOUND;
     }
@@ -212,6 +218,11 @@ bool unwind_from(Unwinder *unwinder, const Thread *thread, Cursor frame, Stack *
             if (!recover(unwinder, step, &frame, &caller, stack))
                 return true;
             guessed = true;
+            /* No file is to blame for these lost frames, so a return address was overwritten. */
+            if (caller.is_unsure && !found.is_missing) {
+                note_smashed(stack);
+                caller.is_unsure = false;
+            }
         }
         uint64_t caller_sp = cursor_sp(unwinder, &caller);
         if (caller_sp <= sp &&

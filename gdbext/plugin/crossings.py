@@ -1,4 +1,4 @@
-"""Leads gdb through the frames of libraries whose files are missing, where it would only guess."""
+"""Leads gdb through the frames of code that is missing or has no rules, where it would only guess."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ class CrossingUnwinder(gdb.unwinder.Unwinder):
     def __init__(self, arch: str, crossings: Iterable[_native._Crossing]) -> None:
         super().__init__("gdbext")
         self._names = [PROCESSORS[arch].pc, *PROCESSORS[arch].registers]
+        self._inherited = PROCESSORS[arch].inherited
         self._callers = {(pc, sp): (caller, *values) for pc, sp, caller, values in crossings}
 
     def __call__(self, pending_frame: Any) -> Any:
@@ -38,6 +39,8 @@ class CrossingUnwinder(gdb.unwinder.Unwinder):
             if value is not None:
                 kind = pending_frame.architecture().integer_type(8 * sp.type.sizeof, False)
                 found.add_saved_register(name, gdb.Value(value).cast(kind))
+        for name in self._inherited:
+            found.add_saved_register(name, pending_frame.read_register(name))
         return found
 
     def register(self) -> None:
@@ -49,9 +52,14 @@ class CrossingUnwinder(gdb.unwinder.Unwinder):
 
 
 def unwinder_for(report: Report, core: str) -> CrossingUnwinder | None:
-    """None if gdb has the code of every frame."""
+    """None if gdb can find every frame by itself."""
     lacking = {m.name for m in report.modules if not m.files.executable} - {"[vdso]"}
-    if not lacking or not any(f.module in lacking for t in report.threads for f in t.frames):
+    is_sparse = PROCESSORS[report.process.arch].has_sparse_rules
+    if not any(
+        frame.module in lacking or (is_sparse and frame.trust == "scan")
+        for thread in report.threads
+        for frame in thread.frames
+    ):
         return None
     files = (file for m in report.modules for file in (m.files.executable, m.files.debug) if file)
     with Session(set(files), offline=True, recorded_paths=False) as session:

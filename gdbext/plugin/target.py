@@ -16,7 +16,7 @@ from gdbext.errors import Error, UsageError
 from gdbext.plugin.batch import is_batch
 from gdbext.plugin.frames import keeping_selection
 from gdbext.plugin.load import LoadedCore
-from gdbext.processors import NAMES, PROCESSORS, Processor
+from gdbext.processors import NAMES, Processor, processor_in_gdb
 from gdbext.reports.live import LiveProcess, LiveThread, Region
 from gdbext.text_file import as_path
 
@@ -118,10 +118,11 @@ def _would_survive(number: int, status: bytes) -> bool:
 def _live_process(inferior: gdb.Inferior) -> LiveProcess:
     if any(thread.is_running() for thread in inferior.threads()):
         raise Error("the process is running; stop all of it first, with `interrupt -a`")
-    gdb_name = gdb.newest_frame().architecture().name()
-    processor = next((each for each in PROCESSORS.values() if each.gdb_name == gdb_name), None)
-    if not processor:
-        raise Error(f"only {NAMES} processes can be reported on; use `bt`")
+    architecture = gdb.newest_frame().architecture()
+    processor = processor_in_gdb(architecture.name())
+    is_little_endian = int(gdb.Value(b"\1\0", architecture.integer_type(16, False))) == 1
+    if not processor or not is_little_endian:
+        raise Error(f"only little-endian {NAMES} processes can be reported on; use `bt`")
     selected = gdb.selected_thread()
     with keeping_selection():
         ordered = sorted(inferior.threads(), key=lambda thread: thread != selected)

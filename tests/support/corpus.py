@@ -48,6 +48,8 @@ def wait_for_rest(folder, process):
     pid = process.pid
     if Path(f"/proc/{pid}/comm").read_text() == "gdb\n":
         pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[-1])
+    if (folder / "pid").exists():  # from emulated_core.py
+        pid = int((folder / "pid").read_text())
     history = []
 
     def at_rest():

@@ -65,3 +65,31 @@ def as_breakpad(dump):
     skip = file.get("Q", context + 152)[0] // 4096 * 4096 - start
     file.put("QII", thread + 24, start + skip, min(size - skip, 32 << 10), offset + skip)
     return file
+
+
+def assemble(processor, signal, context, stack, modules):
+    """The bytes of a minidump with one thread. `stack` is an address and the bytes from there on,
+    and `modules` are a report's."""
+    body = bytearray(32)
+
+    def place(content):
+        body.extend(content + bytes(-len(content) % 4))
+        return len(content), len(body) - len(content) - -len(content) % 4
+
+    def module_record(module):
+        start, name = int(module["start"], 16), module["path"].encode("utf-16-le")
+        _, name_at = place(struct.pack("<I", len(name)) + name)
+        identity = place(b"LEpB" + bytes.fromhex(module["build_id"]))
+        size = int(module["end"], 16) - start
+        return struct.pack("<QI8xI52xII24x", start, size, name_at, *identity)
+
+    registers = place(context)
+    streams = {
+        SYSTEM: struct.pack("<H18xI32x", processor, 0x8201),
+        THREADS: struct.pack("<II20xQ4I", 1, 7, stack[0], *place(stack[1]), *registers),
+        EXCEPTION: struct.pack("<I4xI148xII", 7, signal, *registers),
+        MODULES: struct.pack("<I", len(modules)) + b"".join(map(module_record, modules)),
+    }
+    rows = b"".join(struct.pack("<3I", kind, *place(each)) for kind, each in streams.items())
+    body[:16] = struct.pack("<4s3I", b"MDMP", 0xA793, len(streams), place(rows)[1])
+    return bytes(body)
