@@ -98,6 +98,20 @@ def test_report(shop, job, kind):
 
 
 @KINDS
+def test_archive(shop, kind):
+    packed = shop.folder / f"{kind}.tgz"
+    shell(f"tar czf {packed} dumps/core.total.zst symbols/shop", shop.folder)
+    right, runs = sweep(shop, "report", kind, 60, packed, "--format", "json")
+    assert report_in(right)["modules"][0]["source"] == f"{packed}/symbols/shop"
+    for each in runs:
+        assert report_in(each["next"]) == report_in(right), each
+        if each["failed"]:
+            check_error(each)
+        else:
+            assert report_in(each) == report_in(right) or not report_in(each)["complete"], each
+
+
+@KINDS
 def test_heap(shop, kind):
     folder = shop.folder / f"heap-{kind}"
     folder.mkdir()

@@ -19,9 +19,10 @@ from typing import IO, Any, Callable, Iterator, NamedTuple
 import lz4.frame  # type: ignore[import-untyped]
 import zstandard
 
-from gdbext.collector import context_fields, minidumps
+from gdbext.collector import context_fields, minidumps, rare_packings
 from gdbext.collector.crash_context import CrashContext
 from gdbext.collector.settings import MIB, Settings
+from gdbext.triage.promises import SKIPPABLE_FRAMES
 
 BLOCK = 64 << 10
 DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError, RuntimeError)
@@ -62,7 +63,9 @@ def unzstd(file: IO[bytes], window: int = 1 << 31) -> Any:
 
 PACKINGS: dict[bytes, tuple[str, Callable[[IO[bytes]], Any]]] = {
     b"\x28\xb5\x2f\xfd": (".zst", unzstd),
-    b"\x50\x2a\x4d\x18": (".zst", unzstd),
+    **dict.fromkeys(SKIPPABLE_FRAMES, (".zst", unzstd)),
+    rare_packings.LZ4_LEGACY_MAGIC: (".lz4", rare_packings.open_lz4_legacy),
+    **{b"BZh%d" % level: (".bz2", rare_packings.open_bzip2) for level in range(1, 10)},
     b"\x04\x22\x4d\x18": (".lz4", lz4.frame.open),
     b"\xfd7zX": (".xz", lzma.open),
     b"\x1f\x8b": (".gz", gzip.open),

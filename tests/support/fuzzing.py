@@ -1,6 +1,7 @@
 """The fuzz targets of tests/fuzz, and their seeds, which the test programs make."""
 
 import base64
+import bz2
 import gzip
 import json
 import lzma
@@ -10,12 +11,22 @@ import zlib
 from pathlib import Path
 
 from gdbext import build_id
-from support import cores, crashpad, ledger, logs, minidump, pythons, tracing
+from support import archives, cores, crashpad, ledger, logs, minidump, pythons, tracing
 from support.elfcore import Core
 from support.tools import ROOT, gdbext, run
 
 SOURCES = ROOT / "tests" / "fuzz"
-TARGETS = ("core", "minidump", "apport", "log", "trace", "cpython", "address_cache", "heap")
+TARGETS = (
+    "core",
+    "minidump",
+    "apport",
+    "log",
+    "trace",
+    "cpython",
+    "address_cache",
+    "heap",
+    "archive",
+)
 # Without /usr/lib/debug, since reading libc's DWARF would take most of the time.
 SYSTEM_FOLDERS = ("/lib", "/lib64", "/usr/bin", "/usr/lib/x86_64-linux-gnu", "/usr/lib32")
 SLIM_NOTE = b"GDBEXT"
@@ -110,6 +121,24 @@ class Seeds:
         yield apport_report(zlib.compress(core), b"\r\n")
         yield b"\xef\xbb\xbf" + apport_report(core)
         yield apport_report(b"")
+
+    def archive(self):
+        case, folder = self._case("inline-o2"), self._place("packages")
+        core = gzip.compress(self._slim(case.core))
+        elf = (case.folder / "app").read_bytes()[:1024]
+        files = {"usr/bin/app": elf, "usr/lib": archives.FOLDER, "lib": archives.link("usr/lib")}
+        files.update({"bin": archives.link("/usr/bin"), "hard": archives.link("bin/app", b"1")})
+        layers = [files, {"usr/.wh.lib": b"", "bin/.wh..wh..opq": b"", "lib/a": elf}]
+        tar = archives.tar_of({"core.gz": core, "run.log": b"fine\n", **files})
+        yield from (tar, bz2.compress(tar), run("lz4", "-l", input=tar).stdout)
+        yield b"\x5e\x2a\x4d\x18\2\0\0\0hi" + run("zstd", input=tar).stdout
+        yield archives.zip_of({"a.tar": tar, "pkg-a.tar.zst": archives.tar_of(files), "app": elf})
+        yield archives.tar_of(archives.docker_save(layers, [files]))
+        yield archives.tar_of(archives.oci_layout(amd64=layers, arm64=[files]))
+        (folder / "tree").mkdir()
+        (folder / "tree/shop").write_bytes(elf)
+        yield archives.deb_of(folder / "tree", folder / "a.deb", "none").read_bytes()
+        yield archives.rpm_of(folder / "tree", folder / "a.rpm", "w.ufdio").read_bytes()
 
     def log(self):
         root, programs = self._place("logging"), self._place("log-programs")
