@@ -133,13 +133,18 @@ class BuildNative(build_ext):
         names = re.findall(r"X\((\w+)\)", (SOURCE / "archive/library.h").read_text())
         exports = Path(self.build_temp, "archive.map")
         exports.write_text("{ global: archive_*; local: *; };\n")
+        # It exits when memory runs out. The engine survives an abort; see csrc/base/attempt.h.
+        original = subprocess.check_output([*COMPILER, "-print-file-name=libarchive.a"], text=True)
+        copy = Path(self.build_temp, "libarchive.a")
+        run("objcopy", "--redefine-sym=exit=abort", original.strip(), copy)
         run(
             *(*COMPILER, "-shared", "-s", "-o", output, *LINK_FLAGS),
             f"-Wl,-Bsymbolic,-z,defs,--version-script={exports}",
             *(f"-Wl,--undefined=archive_{name}" for name in names),
             # libbz2.a cannot refer to these from a shared object. Its decoder never uses them.
             *(f"-Wl,--defsym={name}=_end" for name in ("stdin", "stdout", "stderr")),
-            *(f"-l:lib{name}.a" for name in ("archive", "z", "bz2", "lzma", "zstd", "nettle")),
+            copy,
+            *(f"-l:lib{name}.a" for name in ("z", "bz2", "lzma", "zstd", "nettle")),
         )
 
     def build_help(self, folder: Path) -> None:

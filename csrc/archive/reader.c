@@ -20,7 +20,8 @@ static const uint64_t BYTES_MAX = (uint64_t)1 << 42;
 
 struct Archive {
     const Libarchive *library;
-    struct archive *handle;
+    struct archive *handle; /* NULL for an empty zip */
+    bool is_broken;         /* a call into the library did not return */
     ArchiveFormat format;
     ArchiveUsage *usage;
     bool is_layer;
@@ -39,7 +40,7 @@ struct Archive {
     const uint8_t *block;
     size_t block_size;
     uint64_t block_offset; /* past `position` where a sparse member has a hole */
-    bool member_ended;
+    bool member_ended, is_encrypted;
 
     uint8_t buffer[BUFFER];
 };
@@ -108,6 +109,8 @@ static bool fail_too_large(Error *error)
 
 static bool fail_library(const Archive *archive, Error *error)
 {
+    if (archive->is_broken || !archive->handle) /* the attempt has the real cause */
+        return fail_memory(error);
     const char *how = archive->library->archive_error_string(archive->handle) ?: "bad data";
     if (archive->fault.code)
         *error = archive->fault;
@@ -133,16 +136,49 @@ static bool fill(Archive *archive, size_t size, size_t *got, Error *error)
            stream_read(archive->stream, archive->buffer, size, got, error);
 }
 
-static la_ssize_t on_read(struct archive *handle, void *context, const void **bytes)
+typedef struct {
+    Archive *archive;
+    int (*work)(Archive *archive);
+    int result;
+} Call;
+
+static void run_call(void *context)
+{
+    Call *call = context;
+    call->result = call->work(call->archive);
+    call->archive->is_broken = false;
+}
+
+/* When memory runs out, libarchive may crash or abort, which must not end the user's gdb. */
+static int guarded(Archive *archive, int (*work)(Archive *archive))
+{
+    Call call = {archive, work, ARCHIVE_FATAL};
+    if (archive->is_broken)
+        return ARCHIVE_FATAL;
+    archive->is_broken = true;
+    attempt_guard(run_call, &call, "the archive");
+    return call.result;
+}
+
+static void refill(void *context)
 {
     Archive *archive = context;
     /* After a jump, often only a header is wanted. */
-    size_t got = archive->pending, size = archive->has_jumped ? SMALL_READ : BUFFER;
+    fill(archive, archive->has_jumped ? SMALL_READ : BUFFER, &archive->pending, &archive->fault);
+}
+
+static la_ssize_t on_read(struct archive *handle, void *context, const void **bytes)
+{
+    Archive *archive = context;
+    /* Outside the guard, since the progress callback may run Python. */
+    if (!archive->pending && !archive->fault.code)
+        attempt_assist(attempt_current(), refill, archive);
+    size_t got = archive->pending;
     archive->pending = 0;
     archive->has_jumped = false;
     *bytes = archive->buffer;
     /* Members before a fault are still read: the fault is reported when they are used up. */
-    if (!got && (archive->fault.code || (!fill(archive, size, &got, &archive->fault) && !got)))
+    if (!got && archive->fault.code)
         return ARCHIVE_FATAL;
     /* umoci ends a layer with its last file's last byte, without padding to a whole block. */
     uint64_t position = stream_position(archive->stream);
@@ -197,11 +233,9 @@ static bool make_seekable(Archive *archive, Error *error)
            (archive->stream = stream_open(archive->input, error));
 }
 
-static bool start_library(Archive *archive, Error *error)
+static int open_handle(Archive *archive)
 {
-    const Libarchive *library = archive->library = libarchive_load(error);
-    if (!library)
-        return false;
+    const Libarchive *library = archive->library;
     struct archive *handle = archive->handle = allocated(library->archive_read_new());
     int (*const support[])(struct archive *) = {
         [ARCHIVE_ZIP] = library->archive_read_support_format_zip_seekable,
@@ -213,14 +247,16 @@ static bool start_library(Archive *archive, Error *error)
     if (!handle || support[archive->format](handle) != ARCHIVE_OK ||
         (archive->format == ARCHIVE_RPM &&
          library->archive_read_support_filter_rpm(handle) != ARCHIVE_OK) ||
-        library->archive_read_set_callback_data(handle, archive) != ARCHIVE_OK)
-        return fail_memory(error);
+        library->archive_read_set_callback_data(handle, archive) != ARCHIVE_OK) {
+        fail_memory(&archive->fault);
+        return ARCHIVE_FATAL;
+    }
     library->archive_read_set_read_callback(handle, on_read);
     if (is_seekable(archive) && archive->format != ARCHIVE_RPM) {
         library->archive_read_set_seek_callback(handle, on_seek);
         library->archive_read_set_skip_callback(handle, on_skip);
     }
-    return library->archive_read_open1(handle) == ARCHIVE_OK || fail_library(archive, error);
+    return library->archive_read_open1(handle);
 }
 
 Archive *archive_open(Input *input, ArchiveUsage *usage, bool is_layer, Error *error)
@@ -253,14 +289,18 @@ Archive *archive_open(Input *input, ArchiveUsage *usage, bool is_layer, Error *e
         return TAKE(archive);
     if (archive->format == ARCHIVE_ZIP && !is_seekable(archive) && !make_seekable(archive, error))
         return NULL;
-    return start_library(archive, error) ? TAKE(archive) : NULL;
+    if (!(archive->library = libarchive_load(error)))
+        return NULL;
+    return guarded(archive, open_handle) == ARCHIVE_OK || fail_library(archive, error)
+               ? TAKE(archive)
+               : NULL;
 }
 
 void archive_close(Archive *archive)
 {
     if (!archive)
         return;
-    if (archive->handle)
+    if (archive->handle && !archive->is_broken)
         archive->library->archive_read_free(archive->handle);
     stream_close(archive->stream);
     input_close(&archive->copy);
@@ -313,25 +353,38 @@ static MemberKind kind_of(const Libarchive *library, struct archive_entry *entry
     }
 }
 
-static bool describe(Archive *archive, struct archive_entry *entry, Error *error)
+/* Leaves the member's name as it is stored. */
+static int read_header(Archive *archive)
 {
     const Libarchive *library = archive->library;
+    struct archive_entry *entry;
+    int result = library->archive_read_next_header(archive->handle, &entry);
+    /* A tar's warning is of a name that is not UTF-8 or of an unknown attribute. */
+    if (result != ARCHIVE_OK && (result != ARCHIVE_WARN || archive->format != ARCHIVE_TAR))
+        return result;
+    archive->member = (ArchiveMember){
+        kind_of(library, entry), library->archive_entry_pathname(entry),
+        library->archive_entry_hardlink(entry) ?: library->archive_entry_symlink(entry) ?: "",
+        (uint64_t)library->archive_entry_size(entry), library->archive_entry_mtime(entry)};
+    archive->is_encrypted = library->archive_entry_is_encrypted(entry);
+    archive->content_end =
+        (uint64_t)library->archive_filter_bytes(archive->handle, 0) + archive->member.size;
+    return ARCHIVE_OK;
+}
+
+static bool accept_member(Archive *archive, Error *error)
+{
     ArchiveMember *member = &archive->member;
-    const char *name = library->archive_entry_pathname(entry);
-    if (!name || library->archive_entry_size(entry) < 0)
+    const char *name = member->name;
+    if (!name || member->size > INT64_MAX)
         return fail_damaged("a member's header cannot be read", error);
+    if (archive->is_encrypted)
+        return FAIL(error, ERROR_DAMAGED, "is an encrypted archive; unpack it with its password");
     text_truncate(&archive->name, 0);
     append_normal_path(&archive->name, name);
     if (archive->name.failed)
         return fail_memory(error);
-    *member = (ArchiveMember){
-        kind_of(library, entry), archive->name.size ? archive->name.bytes + 1 : "",
-        library->archive_entry_hardlink(entry) ?: library->archive_entry_symlink(entry) ?: "",
-        (uint64_t)library->archive_entry_size(entry), library->archive_entry_mtime(entry)};
-    if (library->archive_entry_is_encrypted(entry))
-        return FAIL(error, ERROR_DAMAGED, "is an encrypted archive; unpack it with its password");
-    archive->content_end =
-        (uint64_t)library->archive_filter_bytes(archive->handle, 0) + member->size;
+    member->name = archive->name.size ? archive->name.bytes + 1 : "";
     ArchiveUsage *usage = archive->usage;
     usage->name_bytes += strlen(name) + strlen(member->target);
     if (++usage->members > ARCHIVE_MEMBERS_MAX || usage->name_bytes > NAME_BYTES_MAX)
@@ -349,38 +402,42 @@ bool archive_next(Archive *archive, ArchiveMember *member, Error *error)
         return true;
     archive->position = archive->block_offset = archive->block_size = 0;
     archive->member_ended = false;
-    struct archive_entry *entry;
     locale_t before = uselocale(archive->library->utf8);
-    int result = archive->library->archive_read_next_header(archive->handle, &entry);
-    /* A tar's warning is of a name that is not UTF-8 or of an unknown attribute. */
-    bool is_read =
-        result == ARCHIVE_OK || (result == ARCHIVE_WARN && archive->format == ARCHIVE_TAR);
-    bool done = is_read                 ? describe(archive, entry, error)
+    int result = guarded(archive, read_header);
+    uselocale(before);
+    bool done = result == ARCHIVE_OK    ? accept_member(archive, error)
                 : result == ARCHIVE_EOF ? verify_end(archive, error)
                                         : fail_library(archive, error);
-    uselocale(before);
     *member = archive->member;
     return done;
+}
+
+static int read_block(Archive *archive)
+{
+    const void *block = NULL;
+    la_int64_t offset = 0;
+    int result = archive->library->archive_read_data_block(archive->handle, &block,
+                                                           &archive->block_size, &offset);
+    archive->block = block;
+    archive->block_offset = archive->block_size ? (uint64_t)offset : archive->position;
+    return result;
 }
 
 /* Afterwards `block` has bytes, or the member has ended at `block_offset`. */
 static bool need_block(Archive *archive, Error *error)
 {
     while (!archive->block_size && !archive->member_ended) {
-        const void *block;
-        la_int64_t offset = 0;
-        int result = archive->library->archive_read_data_block(archive->handle, &block,
-                                                               &archive->block_size, &offset);
+        int result = guarded(archive, read_block);
         if (result == ARCHIVE_EOF) {
             archive->member_ended = true;
             archive->block_size = 0;
             archive->block_offset = max_u64(archive->position, archive->member.size);
             break;
         }
-        if (result != ARCHIVE_OK)
+        if (result != ARCHIVE_OK) {
+            archive->block_size = 0;
             return fail_library(archive, error);
-        archive->block = block;
-        archive->block_offset = archive->block_size ? (uint64_t)offset : archive->position;
+        }
         /* Only an rpm's payload has no size in its header. */
         uint64_t limit = archive->format == ARCHIVE_RPM ? BYTES_MAX : archive->member.size;
         if (archive->block_offset < archive->position ||
