@@ -62,6 +62,8 @@ static bool is_same_crash(const LogTrace *a, const LogTrace *b)
         if (pid_of(a) && pid_of(b))
             return pid_of(a) == pid_of(b);
     }
+    if (a->list.report_key && a->list.report_key == b->list.report_key)
+        return true;
     if (b->start > a->end + SAME_CRASH_REACH)
         return false;
     if (a->format == LOG_JVM && b->format == LOG_JVM) /* its summary, and then its file */
@@ -69,6 +71,9 @@ static bool is_same_crash(const LogTrace *a, const LogTrace *b)
                a->frames.count == 1;
     if (a->format == LOG_GDB && b->format == LOG_GDB)
         return is_same_stack(a, b);
+    if (a->format == LOG_GLOG && b->format == LOG_BACKTRACE) /* a CHECK, and then folly's handler */
+        return !a->from_signal_handler && b->signal == SIGABRT && b->list.is_announced &&
+               a->writer == b->writer && b->start <= a->end + NEXT_LINES_REACH;
     if (a->format == b->format) /* Abseil reports a CHECK, and then its abort */
         return a->format == LOG_GLOG && !a->from_signal_handler && b->from_signal_handler &&
                b->signal == SIGABRT && a->writer == b->writer;
@@ -86,7 +91,9 @@ static bool tells_more(const LogTrace *a, const LogTrace *b)
 {
     bool has_one_frame =
         b->frames.count == 1 && b->format != LOG_HANDLER && b->format != LOG_PYTHON;
-    return a->format == LOG_HANDLER || b->format == LOG_KERNEL ||
+    /* ClickHouse lists bare addresses first, and then the same frames with names. */
+    bool adds_names = b->list.layout == LAYOUT_BARE && a->list.layout == LAYOUT_NUMBERED;
+    return a->format == LOG_HANDLER || b->format == LOG_KERNEL || adds_names ||
            (has_one_frame && a->frames.count > 1);
 }
 

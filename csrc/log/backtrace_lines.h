@@ -1,4 +1,4 @@
-/* glibc's backtrace_symbols: "MODULE(SYMBOL+0xOFFSET) [0xADDRESS]", less what it does not know. */
+/* Lists of frames: backtrace_symbols, and the layouts of log/frame_text.h. */
 #pragma once
 
 #include "log/open_traces.h"

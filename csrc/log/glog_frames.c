@@ -1,16 +1,17 @@
 #include "log/glog_frames.h"
 
 #include "base/text.h"
+#include "log/listed_frames.h"
 
-enum { HANDLER_FRAMES_MAX = 6, TRAMPOLINE_ALIGNMENT = 16 };
+enum { OWN_FRAMES_MAX = 6, TRAMPOLINE_ALIGNMENT = 16 };
 
 /* The index of the signal's trampoline among the first frames of the list, or `count`. */
-static size_t find_trampoline(const LogFrame *list, size_t count, const LogFrame *pc)
+static size_t trampoline_index(const LogFrame *list, size_t count, const LogFrame *pc)
 {
-    size_t reach = min_u64(count, HANDLER_FRAMES_MAX);
+    size_t reach = min_u64(count, OWN_FRAMES_MAX);
     for (size_t i = 0; i < reach; i++) {
         const char *name = list[i].name;
-        if (in_word_list("__restore_rt __kernel_rt_sigreturn __kernel_sigreturn", name) ||
+        if (is_trampoline_name(name) ||
             (i && list[i - 1].name && strstr(list[i - 1].name, "FailureSignalHandler")))
             return i;
     }
@@ -33,7 +34,7 @@ void settle_glog_frames(LogTrace *trace)
     LogFrame *pc = trace->frames.items[0].kind == ADDRESS_EXACT ? trace->frames.items : NULL;
     LogFrame *list = trace->frames.items + (pc != NULL);
     size_t count = trace->frames.count - (pc != NULL),
-           trampoline = find_trampoline(list, count, pc);
+           trampoline = trampoline_index(list, count, pc);
     if (trampoline == count) {
         for (size_t i = 0; i < count && i < 3 && !pc; i++)
             list[i].kind = ADDRESS_UNSURE;

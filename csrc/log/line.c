@@ -82,6 +82,8 @@ uint64_t line_writer(const Line *line, const char *body)
         at++;
         if (take_decimal(&at, &pid) && starts_with(at, "]:") && at < body) /* syslog */
             return pid;
+        if (take_word(&at, " ") && take_decimal(&at, &pid) && starts_with(at, " ] ") && at < body)
+            return pid; /* ClickHouse's thread */
         if (at > body)
             break;
     }

@@ -8,6 +8,7 @@ enum { LOG_LINE_MAX = 32 << 10 };
 /* What `gdbext symbolize` puts before its additions. */
 #define ANSWER_MARK " => "
 #define INLINED_MARK "(inlined by) "
+#define CALLER_MARK "(called by) "
 
 typedef struct {
     const char *raw;

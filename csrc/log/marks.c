@@ -14,13 +14,20 @@
 #define EACH_TRACE_MARK(X)                                                                         \
     X(0, "", "+0x", "")                                                                            \
     X(0, "", "[0x", "")                                                                            \
+    X(0, "ac", "ktr", "ace:")                                                                      \
+    X(1, "Stac", "k t", "race: 0x")                                                                \
     X(1, "", "@  ", "")                                                                            \
     X(1, "", "@ 0", "")                                                                            \
     X(2, "", "***", "")                                                                            \
-    X(2, "", " P ", "")   /* Kubernetes' partial line */                                           \
+    X(2, "", " P ", "") /* Kubernetes' partial line */                                             \
+    X(2, "STA", "CK ", "TRACE")                                                                    \
+    X(3, "", "Obj", "ect \"")                                                                      \
     X(3, "E", "\":[", "") /* journald's "MESSAGE":[ */                                             \
     X(3, "", "{{{", "")                                                                            \
     X(4, "", "==E", "")                                                                            \
+    X(3, " - ", "<un", "known>")                                                                   \
+    X(4, "", "0# ", "")                                                                            \
+    X(5, "Program ar", "gum", "ents: ")                                                            \
     X(5, "", "gdb", "ext/")                                                                        \
     X(5, "se", "gfa", "ult")                                                                       \
     X(5, "with buil", "d-i", "d")                                                                  \

@@ -3,6 +3,7 @@
 #include "base/bom.h"
 #include "log/glog_frames.h"
 #include "log/last_words.h"
+#include "log/listed_frames.h"
 
 enum { OPEN_MAX = 64, FRAMES_MAX = 1024 };
 
@@ -27,6 +28,7 @@ void end_trace(Scanner *scanner, LogTrace *trace)
     }
     scanner->open.count = kept;
     settle_glog_frames(trace);
+    settle_listed_frames(trace);
     scanner->found(scanner->context, trace);
 }
 

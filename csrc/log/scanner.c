@@ -6,6 +6,7 @@
 #include "log/handler_lines.h"
 #include "log/kernel_lines.h"
 #include "log/last_words.h"
+#include "log/listed_frames.h"
 #include "log/marks.h"
 #include "log/markup_lines.h"
 #include "log/sanitizer_lines.h"
@@ -21,9 +22,9 @@ enum {
 /* How many other lines may stand between two of a trace's. Without a header, only a gap shows
  * where a trace ends. */
 static const unsigned GAP_MAX[] = {
-    [LOG_HANDLER] = 1000,   [LOG_GLOG] = 32,  [LOG_BACKTRACE] = 0, [LOG_SANITIZER] = 32,
-    [LOG_MARKUP] = 32,      [LOG_KERNEL] = 2, [LOG_GDB] = 500,     [LOG_SYSTEMD] = 8,
-    [LOG_TOMBSTONE] = 5000, [LOG_JVM] = 2000, [LOG_PYTHON] = 16,   [LOG_RUST] = 12,
+    [LOG_HANDLER] = 1000,   [LOG_GLOG] = 32,  [LOG_BACKTRACE] = 32, [LOG_SANITIZER] = 32,
+    [LOG_MARKUP] = 32,      [LOG_KERNEL] = 2, [LOG_GDB] = 500,      [LOG_SYSTEMD] = 8,
+    [LOG_TOMBSTONE] = 5000, [LOG_JVM] = 2000, [LOG_PYTHON] = 16,    [LOG_RUST] = 12,
     [LOG_GO] = 8,
 };
 
@@ -55,8 +56,10 @@ void scanner_destroy(Scanner *scanner)
 
 void scanner_settle(Scanner *scanner)
 {
-    VEC_EACH (trace, &scanner->open)
+    VEC_EACH (trace, &scanner->open) {
         settle_glog_frames(*trace);
+        settle_listed_frames(*trace);
+    }
 }
 
 static void read_line(Scanner *scanner, const char *raw, size_t size)
@@ -68,8 +71,8 @@ static void read_line(Scanner *scanner, const char *raw, size_t size)
     VEC_EACH (trace, &scanner->open)
         (*trace)->lines_since++;
     (void)(read_handler_line(scanner) || read_glog_line(scanner) || read_markup_line(scanner) ||
-           read_threaded_line(scanner) || read_sanitizer_line(scanner) ||
-           read_kernel_line(scanner) || read_backtrace_line(scanner));
+           read_threaded_line(scanner) || read_backtrace_line(scanner) ||
+           read_sanitizer_line(scanner) || read_kernel_line(scanner));
     for (size_t i = scanner->open.count; i-- > 0;) {
         LogTrace *trace = scanner->open.items[i];
         bool is_full =

@@ -5,12 +5,13 @@
 #include "base/arena.h"
 #include "base/vec.h"
 #include "io/elf_headers.h"
+#include "log/list_state.h"
 #include "log/wrapping.h"
 
 typedef enum {
     LOG_HANDLER,
-    LOG_GLOG, /* and Abseil */
-    LOG_BACKTRACE,
+    LOG_GLOG,      /* and Abseil */
+    LOG_BACKTRACE, /* backtrace_symbols, and the lists of other libraries */
     LOG_SANITIZER,
     LOG_MARKUP,
     LOG_KERNEL,
@@ -46,6 +47,7 @@ typedef struct {
     const char *prefix; /* the timestamp and the like */
     const char *tail;   /* its line break */
     Wrapping wrapping;
+    enum { NOT_IN_ROW, FIRST_IN_ROW, LATER_IN_ROW } row_place; /* a row is a trace on one line */
 } LineEnd;
 
 /* What is unknown is NULL or 0. */
@@ -63,6 +65,7 @@ typedef struct {
     bool lacks_address; /* `address` is invented; see threads.h */
     bool inlined;       /* into the next frame, by the log's own word */
     bool is_generated;  /* by the JVM */
+    bool is_raised;     /* the log has 1 less than `address` and `offset` */
     bool aside; /* not on the crashed stack: a signal handler's, or where memory was allocated */
     LineEnd text;
 } LogFrame;
@@ -101,6 +104,7 @@ typedef struct {
     bool has_innermost_frames; /* so an abort shows as a call of raise */
     bool from_signal_handler;  /* whose own frames come first */
     bool past_first_stack;
+    ListState list; /* of LOG_BACKTRACE */
 
     /* Where its reader is. */
     size_t prefix_size; /* of its first line */

@@ -8,6 +8,7 @@
 #include "cause/fatal_log.h"
 #include "elf/demangle.h"
 #include "fingerprint/roles.h"
+#include "log/listed_frames.h"
 
 static const char *describe_thrown(Analysis *analysis, const LogTrace *trace)
 {
@@ -33,7 +34,8 @@ static void amend_abort(Analysis *analysis, const LogTrace *trace)
         analysis->report.crash.column = trace->column;
     } else if (trace->verdict) {
         analysis->report.crash.check = trace->check;
-        cause->kind = starts_with(trace->verdict, CHECK_FAILED) ? KIND_ASSERTION : KIND_ABORT;
+        bool is_assertion = starts_with(trace->verdict, CHECK_FAILED) || trace->list.is_assertion;
+        cause->kind = is_assertion ? KIND_ASSERTION : KIND_ABORT;
         cause->message = trace->verdict;
     } else if (trace->abort_message) {
         Kind kind = starts_with(trace->abort_message, "Scudo ERROR: ")
@@ -63,6 +65,10 @@ static void warn_of_gaps(Analysis *analysis)
                     "No file is known for %zu of the log's frames. Name the program and its "
                     "libraries with --exe.",
                     unplaced);
+    if (lacks_interrupted_frame(dump->log))
+        report_warn(&analysis->report,
+                    "The log's stack was walked by frame pointers, and lacks the function that the "
+                    "signal interrupted. The first frame is a caller of it; a core shows both.");
 }
 
 static void warn_of_assumptions(Analysis *analysis)

@@ -48,17 +48,25 @@ static void append_number(Text *text, uint32_t number)
     text_append(text, first, (size_t)(digits + sizeof digits - first));
 }
 
+static void start_line(Text *text, const LineEnd *line, const char *mark)
+{
+    text_add(text, line->tail);
+    text_add(text, strpbrk(line->tail, "\r\n") ? "" : "\n");
+    text_add(text, line->prefix);
+    text_add(text, "        ");
+    text_add(text, mark);
+}
+
 void annotate(Text *text, const Location *location, const LineEnd *line)
 {
-    text_add(text, ANSWER_MARK);
+    if (line->row_place == LATER_IN_ROW)
+        start_line(text, line, CALLER_MARK);
+    else
+        text_add(text, ANSWER_MARK);
     for (const SourceFrame *frame = location->frames; frame < location->frames + location->count;
          frame++) {
-        if (frame > location->frames) {
-            text_add(text, line->tail);
-            text_add(text, strpbrk(line->tail, "\r\n") ? "" : "\n");
-            text_add(text, line->prefix);
-            text_add(text, "        " INLINED_MARK);
-        }
+        if (frame > location->frames)
+            start_line(text, line, INLINED_MARK);
         append_inert(text, frame->function ?: "??");
         if (frame->file) {
             text_add(text, " at ");

@@ -145,7 +145,7 @@ static bool annotate_trace(Filter *filter, LogTrace *trace, Error *error)
             continue;
         note_lack(filter, frame, places[i].binary, location);
         AUTO_FREE Text text = {0};
-        if (adds_something(location, frame))
+        if (frame->text.row_place ? lookups.count > 0 : adds_something(location, frame))
             annotate(&text, location, &frame->text);
         if (text.failed ||
             (text.size && !VEC_PUSH(&filter->insertions, (Insertion){frame->text.end, text.bytes})))

@@ -5,6 +5,7 @@
 
 #include "arch/processors.h"
 #include "elf/demangle.h"
+#include "log/listed_frames.h"
 #include "symbolize/candidates.h"
 #include "unwind/instruction.h"
 #include "unwind/signal_frame.h"
@@ -71,6 +72,13 @@ static bool offset_in_mapping(const Probe *probe, const LogTrace *trace, const L
     return false;
 }
 
+bool tells_start(const LogFrame *frame)
+{
+    /* A demangled name cannot be looked up. */
+    return frame->module && frame->base != FROM_NOWHERE &&
+           !(frame->base == FROM_SYMBOL && strpbrk(frame->name, "(: "));
+}
+
 bool probe_start(const Probe *probe, const LogTrace *trace, const LogFrame *frame, uint64_t *start)
 {
     uint64_t offset = frame->offset, symbol = 0;
@@ -97,6 +105,17 @@ static Instruction call_before(Probe *probe, uint64_t offset)
 bool probe_follows_call(Probe *probe, uint64_t offset)
 {
     return call_before(probe, offset).transfer == CALLS;
+}
+
+static bool enters(Probe *probe, Instruction call, uint64_t callee)
+{
+    const Symbol *entered = binary_function_at(probe->binary, callee);
+    return call.transfer == CALLS && entered && call.target == PROBE_BASE + entered->start;
+}
+
+bool probe_calls(Probe *probe, uint64_t offset, uint64_t callee)
+{
+    return enters(probe, call_before(probe, offset), callee);
 }
 
 bool probe_is_trampoline(Probe *probe, uint64_t offset)
@@ -136,12 +155,11 @@ static Verdict compare_name(Probe *probe, uint64_t offset, const char *name)
     const Symbol *symbol = name ? binary_function_at(probe->binary, offset) : NULL;
     if (!symbol)
         return NO_VERDICT;
-    if (!strpbrk(name, "(:")) {
-        size_t length = strcspn(name, "@.");
-        return strncmp(name, symbol->name, length) == 0 && strchr("@.", symbol->name[length])
-                   ? AGREES
-                   : DIFFERS;
-    }
+    size_t plain = strcspn(name, "@.(");
+    if (strncmp(name, symbol->name, plain) == 0 && strchr("@.", symbol->name[plain]))
+        return AGREES;
+    if (is_mangled(name))
+        return DIFFERS;
     size_t length;
     const char *identifier = identifier_of(name, &length);
     char mangled[256];
@@ -167,7 +185,7 @@ static bool is_alias(Probe *probe, uint64_t offset, const char *name)
            start == binary_function_at(probe->binary, offset)->start;
 }
 
-static bool splits_instruction(Probe *probe, uint64_t offset)
+bool probe_splits_instruction(Probe *probe, uint64_t offset)
 {
     const Symbol *symbol = binary_function_at(probe->binary, offset);
     if (!symbol || !probe->dump.arch || !probe->binary->code ||
@@ -204,11 +222,13 @@ static bool needs_no_call(Probe *probe, const LogFrame *frame, const LogFrame *c
         return true;
     if (!callee)
         return false;
+    if (callee->lacks_address)
+        return is_trampoline_name(callee->name);
     if (callee->address - start < probe->size)
         return probe_is_trampoline(probe, callee->address - start);
     bool in_vdso = callee->module && strstr(callee->module, "vdso");
     return (in_vdso || callee->address % TRAMPOLINE_ALIGNMENT == 0) &&
-           !splits_instruction(probe, offset);
+           !probe_splits_instruction(probe, offset);
 }
 
 static void judge_return(Probe *probe, const LogFrame *frame, const LogFrame *callee,
@@ -217,13 +237,16 @@ static void judge_return(Probe *probe, const LogFrame *frame, const LogFrame *ca
     uint64_t offset = frame->address - start;
     Instruction call = call_before(probe, offset);
     if (call.transfer != CALLS) {
-        fit->refuted |= call.transfer != UNREADABLE && frame->kind == ADDRESS_RETURN &&
-                        !needs_no_call(probe, frame, callee, start);
+        /* What is no return address is an instruction's, to which ClickHouse adds 1. */
+        bool is_wrong =
+            frame->kind == ADDRESS_UNSURE
+                ? probe_splits_instruction(probe, offset) &&
+                      probe_splits_instruction(probe, offset - 1)
+                : frame->kind == ADDRESS_RETURN && !needs_no_call(probe, frame, callee, start);
+        fit->refuted |= call.transfer != UNREADABLE && is_wrong;
         return;
     }
-    const Symbol *entered =
-        callee ? binary_function_at(probe->binary, log_frame_address(callee) - start) : NULL;
-    bool linked = entered && call.target == PROBE_BASE + entered->start;
+    bool linked = callee && enters(probe, call, log_frame_address(callee) - start);
     bool starts_program = offset - probe->entry < START_ROUTINE_SIZE;
     fit->bits += BITS_OF_CALL + (linked || starts_program ? BITS_OF_LINK : 0);
 }
@@ -245,9 +268,9 @@ static Position position_of(const Probe *probe, const LogTrace *trace, const Log
 {
     uint64_t offset = log_frame_address(frame) - start, own_start;
     bool in_code = offset >= probe->code.start && offset < probe->code.end;
-    if (frame->module && !same_text(frame->module, module))
+    if (frame->lacks_address || (frame->module && !same_text(frame->module, module)))
         return ELSEWHERE;
-    if (frame->module && !(probe_start(probe, trace, frame, &own_start) && own_start == start))
+    if (tells_start(frame) && !(probe_start(probe, trace, frame, &own_start) && own_start == start))
         return offset < probe->size ? MISPLACED : ELSEWHERE;
     if (in_code)
         return IN_CODE;
@@ -264,7 +287,30 @@ static void judge_exact(Probe *probe, const LogTrace *trace, uint64_t offset, Fi
 {
     Verdict bytes = compare_bytes(probe, trace, offset);
     fit->bits += bytes == AGREES ? trace->bytes_count : 0;
-    fit->refuted |= bytes == DIFFERS || (bytes != AGREES && splits_instruction(probe, offset));
+    fit->refuted |=
+        bytes == DIFFERS || (bytes != AGREES && probe_splits_instruction(probe, offset));
+}
+
+static Verdict judge_name(Probe *probe, const LogTrace *trace, const LogFrame *frame,
+                          uint64_t start)
+{
+    uint64_t offset = log_frame_address(frame) - start;
+    if (frame->kind != ADDRESS_EXACT && probe_is_trampoline(probe, frame->address - start))
+        return AGREES;
+    if (trace->format == LOG_SANITIZER)
+        return NO_VERDICT;
+    Verdict verdict = compare_name(probe, offset, frame->name);
+    if (verdict == DIFFERS && is_alias(probe, offset, frame->name))
+        verdict = AGREES;
+    /* A name from debug information may be that of an inlined call. And dladdr, given the return
+     * address of a function's last call, names the next function. */
+    if (verdict == DIFFERS &&
+        (frame->file || probe_has_name(probe, frame->address - start, frame->name)))
+        return NO_VERDICT;
+    bool is_shifted =
+        verdict == AGREES && frame->base == FROM_SYMBOL &&
+        frame->address - frame->offset - start != binary_function_at(probe->binary, offset)->start;
+    return is_shifted ? DIFFERS : verdict;
 }
 
 Fit probe_fit(Probe *probe, const LogTrace *trace, uint64_t start, const char *module)
@@ -283,13 +329,7 @@ Fit probe_fit(Probe *probe, const LogTrace *trace, uint64_t start, const char *m
         }
         fit.refuted = position == MISPLACED;
         uint64_t offset = log_frame_address(frame) - start;
-        /* Sanitizers have names from debug information, which may be those of inlined calls. */
-        Verdict name = trace->format == LOG_SANITIZER || frame->file
-                           ? NO_VERDICT
-                           : compare_name(probe, offset, frame->name);
-        if ((name == DIFFERS && is_alias(probe, offset, frame->name)) ||
-            (frame->kind == ADDRESS_TRAMPOLINE && probe_is_trampoline(probe, offset)))
-            name = AGREES;
+        Verdict name = judge_name(probe, trace, frame, start);
         fit.names += name == AGREES;
         wrong_names += name == DIFFERS && frame->kind != ADDRESS_TRAMPOLINE;
         if (frame->kind == ADDRESS_EXACT)

@@ -28,6 +28,8 @@ typedef struct {
 /* False if the build has no file. */
 bool probe_open(Probe *probe, Binary *binary, Progress *progress);
 
+/* Whether a frame's module and offset say where that module starts. */
+bool tells_start(const LogFrame *frame);
 /* Where the module starts according to the frame's own address and offset. False if this file
  * cannot start there. */
 bool probe_start(const Probe *probe, const LogTrace *trace, const LogFrame *frame, uint64_t *start);
@@ -36,6 +38,9 @@ bool probe_start(const Probe *probe, const LogTrace *trace, const LogFrame *fram
 Fit probe_fit(Probe *probe, const LogTrace *trace, uint64_t start, const char *module);
 
 bool probe_follows_call(Probe *probe, uint64_t offset);
+/* Whether `offset` follows a direct call of the function that holds `callee`. */
+bool probe_calls(Probe *probe, uint64_t offset, uint64_t callee);
 bool probe_is_trampoline(Probe *probe, uint64_t offset);
+bool probe_splits_instruction(Probe *probe, uint64_t offset);
 /* Whether the symbol at an offset is the one that a log calls `name`. */
 bool probe_has_name(Probe *probe, uint64_t offset, const char *name);

@@ -1,5 +1,6 @@
 #include "symbolize/load_address.h"
 
+#include "log/listed_frames.h"
 #include "symbolize/candidates.h"
 
 /* A wrong place passes by chance less often than once in 2^7, or in 2^11 if nobody named the file.
@@ -10,7 +11,8 @@ static bool beyond_chance(Fit fit, uint64_t trials, Standing standing)
 {
     unsigned needed = (unsigned)(63 - __builtin_clzll(trials | 1));
     if (fit.names)
-        return standing == FILE_NAMED || fit.bits >= 2 * BITS_OF_CALL;
+        return standing == FILE_NAMED ||
+               fit.bits >= (standing == FILE_LOGGED ? 1 : 2) * BITS_OF_CALL;
     return fit.bits >= needed + (standing == FILE_NAMED ? MARGIN_NAMED : MARGIN_OTHER);
 }
 
@@ -38,18 +40,26 @@ static void try_fixed_address(Probe *probe, const LogTrace *trace, const LogFram
     bool holds_any = false;
     for (size_t i = 0; i < count; i++)
         holds_any |= anchors[i]->address - start < probe->code.end;
-    Fit fit = probe_fit(probe, trace, start, NULL);
+    Fit fit = probe_fit(probe, trace, start, anchors[0]->module);
     if (holds_any && !fit.refuted && (standing == FILE_NAMED || beyond_chance(fit, 1, standing)))
         add(found, probe, start, fit, doubts);
+    else
+        doubts->too_little |= holds_any && !fit.refuted;
 }
 
 typedef enum { BY_NOTHING, BY_NAME, BY_TRAMPOLINE, BY_CALL } Clue;
 
-static Clue clue_of(const Probe *probe, const LogFrame *frame, Standing standing)
+static Clue clue_of(const Probe *probe, const LogTrace *trace, const LogFrame *frame,
+                    Standing standing)
 {
     if (frame->kind == ADDRESS_TRAMPOLINE)
         return BY_TRAMPOLINE;
-    if (frame->name && (probe->binary->debug || standing == FILE_LINKED))
+    if (standing == FILE_LINKED && trace->format == LOG_BACKTRACE &&
+        may_be_trampoline(trace, frame))
+        return BY_TRAMPOLINE;
+    if (frame->name && !frame->file && probe->binary->debug)
+        return BY_NAME;
+    if (frame->name && standing == FILE_LINKED)
         return BY_NAME;
     /* Searching a large system library by calls is slow and needless: logs name its exported
      * functions. */
@@ -75,14 +85,16 @@ void find_load_addresses(Probe *probe, const LogTrace *trace, const LogFrame *co
     uint64_t trials = ((code.end - code.start) / DUMP_PAGE + 1) * count;
     for (size_t i = 0; i < count && progress_tick(probe->process.progress, "Matching", 0, 0); i++) {
         const LogFrame *frame = anchors[i];
-        Clue clue = clue_of(probe, frame, standing);
+        Clue clue = clue_of(probe, trace, frame, standing);
         doubts->too_little |= !clue && count == 1;
         uint64_t first = code.start + (frame->address - code.start) % DUMP_PAGE;
-        for (uint64_t offset = first; clue && offset <= code.end; offset += DUMP_PAGE) {
+        for (uint64_t offset = first; clue && offset <= min_u64(code.end, frame->address);
+             offset += DUMP_PAGE) {
             if (!clue_holds(probe, clue, frame, offset))
                 continue;
-            Fit fit = probe_fit(probe, trace, frame->address - offset, NULL);
-            if (!fit.refuted && beyond_chance(fit, trials, standing))
+            Fit fit = probe_fit(probe, trace, frame->address - offset, frame->module);
+            /* Seastar prints offsets, so a start of 0 is not one guess among many. */
+            if (!fit.refuted && beyond_chance(fit, offset == frame->address ? 1 : trials, standing))
                 add(found, probe, frame->address - offset, fit, doubts);
             else
                 doubts->too_little |= !fit.refuted;

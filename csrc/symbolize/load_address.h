@@ -6,6 +6,7 @@
 
 typedef enum {
     FILE_NAMED,  /* by the user */
+    FILE_LOGGED, /* it has the path or name that the log gives */
     FILE_LISTED, /* it lies in a folder that the user named */
     FILE_LINKED, /* it is this machine's copy of a library that such a file needs */
 } Standing;
@@ -23,7 +24,7 @@ typedef struct {
 } Doubts;
 
 /* Adds the places where the file fits beyond chance. `anchors` are the frames that are still to be
- * explained. */
+ * explained; all have the same module, or none. */
 void find_load_addresses(Probe *probe, const LogTrace *trace, const LogFrame *const *anchors,
                          size_t count, Standing standing, Placements *found, Doubts *doubts);
 /* Sorts the placements, and drops each that conflicts with a better or equally good one. False if a

@@ -2,8 +2,11 @@
 
 #include <stdio.h>
 
+#include "log/listed_frames.h"
+#include "log/threads.h"
 #include "symbolize/candidates.h"
 #include "symbolize/load_address.h"
+#include "symbolize/mixed_offsets.h"
 
 enum { NOTES_MAX = 100, ANCHORS_MAX = 64 };
 
@@ -127,6 +130,42 @@ static bool place_by_build_id(Job *job)
 
 typedef enum { UNUSABLE, REFUTED, UNPROVEN, ACCEPTED } Outcome;
 
+/* The addresses in a module, or in none that the log names, that are not yet placed. */
+static size_t list_anchors(const Job *job, const char *module, const LogFrame **anchors)
+{
+    size_t count = 0;
+    VEC_EACH (frame, &job->trace->frames) {
+        bool wanted = (module ? same_text(frame->module, module) : !frame->module) &&
+                      (!frame->file || job->trace->format == LOG_BACKTRACE) &&
+                      !frame->lacks_address && !place_of(job, frame)->binary &&
+                      (module || !frame->library || !is_system_library(frame->library));
+        for (size_t i = 0; i < count; i++)
+            wanted &= anchors[i]->address != frame->address;
+        if (wanted && count < ANCHORS_MAX)
+            anchors[count++] = frame;
+    }
+    return count;
+}
+
+/* For a log that names a frame's module, but gives no offset in it. */
+static Outcome search_file(Job *job, const char *module, Binary *binary, Standing standing)
+{
+    const LogFrame *anchors[ANCHORS_MAX];
+    size_t count = list_anchors(job, module, anchors);
+    AUTO_VEC Placements found = {0};
+    Doubts doubts = {0};
+    Probe probe;
+    if (!count || !(standing == FILE_NAMED ? open_with_names(job, &probe, binary)
+                                           : probe_open(&probe, binary, job->placer->progress)))
+        return UNUSABLE;
+    find_load_addresses(&probe, job->trace, anchors, count, standing, &found, &doubts);
+    bool settled = keep_certain(&found);
+    if (!found.count)
+        return settled && !doubts.too_little ? REFUTED : UNPROVEN;
+    accept(job, &probe, found.items[0].extent.start, module);
+    return ACCEPTED;
+}
+
 static Outcome try_file(Job *job, const LogFrame *frame, const char *path, unsigned bits_needed)
 {
     Binary *binary = binary_at_path(job->placer->session, path);
@@ -134,6 +173,8 @@ static Outcome try_file(Job *job, const LogFrame *frame, const char *path, unsig
     uint64_t start;
     if (!binary || !probe_open(&probe, binary, job->placer->progress))
         return UNUSABLE;
+    if (!tells_start(frame))
+        return search_file(job, frame->module, binary, bits_needed ? FILE_LOGGED : FILE_NAMED);
     if (!probe_start(&probe, job->trace, frame, &start))
         return REFUTED;
     Fit fit = probe_fit(&probe, job->trace, start, frame->module);
@@ -160,17 +201,26 @@ static size_t count_programs(const Strings *paths)
     return count;
 }
 
+static void note_unknown_address(Placer *placer, const char *path)
+{
+    placer_note(placer,
+                "The load address of %s cannot be known from a trace in the log, or the file does "
+                "not fit it. `gdbext run` logs build IDs and offsets.",
+                path);
+}
+
 /* Tries the files named with --exe. True if one was accepted, or was meant for this module and does
  * not fit. */
 static bool try_named_files(Job *job, const LogFrame *frame)
 {
-    const char *wrong = NULL;
+    const char *wrong = NULL, *unproven = NULL;
     VEC_EACH (path, &job->named) {
         Outcome outcome =
             is_namesake(*path, frame->module) ? try_file(job, frame, *path, 0) : UNUSABLE;
         if (outcome == ACCEPTED)
             return true;
         wrong = outcome == REFUTED ? *path : wrong;
+        unproven = outcome == UNPROVEN ? *path : unproven;
     }
     bool is_library = is_library_name(frame->module);
     bool only_program = !is_library && count_programs(&job->named) == 1;
@@ -181,13 +231,16 @@ static bool try_named_files(Job *job, const LogFrame *frame)
         if (outcome == ACCEPTED)
             return true;
         wrong = outcome == REFUTED && only_program ? *path : wrong;
+        unproven = outcome == UNPROVEN && only_program ? *path : unproven;
     }
     if (wrong)
         placer_note(
             job->placer,
             "%s does not fit the log's frames in %s. Name the very build that ran with --exe.",
             wrong, frame->module);
-    return wrong != NULL;
+    else if (unproven)
+        note_unknown_address(job->placer, unproven);
+    return wrong || unproven;
 }
 
 static void place_by_path(Job *job, const LogFrame *frame)
@@ -205,6 +258,9 @@ static void place_by_path(Job *job, const LogFrame *frame)
         best = outcome > best ? outcome : best;
     }
     if (frame->aside && is_library_name(frame->module)) /* the sanitizer's own */
+        return;
+    /* The log's own lines are enough, and so is the little that libc's frames need. */
+    if (frame->file || (!tells_start(frame) && is_system_library(frame->module)))
         return;
     if (best == UNPROVEN)
         placer_note(placer,
@@ -224,7 +280,8 @@ static void place_by_path(Job *job, const LogFrame *frame)
 static void place_by_paths(Job *job)
 {
     VEC_EACH (frame, &job->trace->frames) {
-        if (!frame->module || place_of(job, frame)->binary || place_of(job, frame)->examined)
+        if (!frame->module || frame->lacks_address || place_of(job, frame)->binary ||
+            place_of(job, frame)->examined)
             continue;
         place_by_path(job, frame);
         if (place_of(job, frame)->binary)
@@ -232,22 +289,6 @@ static void place_by_paths(Job *job)
         VEC_EACH (other, &job->trace->frames)
             place_of(job, other)->examined |= same_text(other->module, frame->module);
     }
-}
-
-/* The frames that have only an address and are not yet placed, without repeats. */
-static size_t list_anchors(const Job *job, const LogFrame **anchors)
-{
-    size_t count = 0;
-    VEC_EACH (frame, &job->trace->frames) {
-        bool wanted = !frame->module && !frame->file && !frame->lacks_address &&
-                      !place_of(job, frame)->binary &&
-                      !(frame->library && is_system_library(frame->library));
-        for (size_t i = 0; i < count; i++)
-            wanted &= anchors[i]->address != frame->address;
-        if (wanted && count < ANCHORS_MAX)
-            anchors[count++] = frame;
-    }
-    return count;
 }
 
 static bool same_build(const Binary *a, const Binary *b)
@@ -264,11 +305,23 @@ static bool is_placed(const Job *job, const Binary *binary)
     return false;
 }
 
+static void place_own_frames(Job *job, Probe *probe, Doubts *doubts)
+{
+    AUTO_FREE bool *is_own = allocated(calloc(job->trace->frames.count, sizeof *is_own));
+    doubts->failed |= !is_own;
+    if (!is_own || !find_own_frames(probe, job->trace, is_own))
+        return;
+    for (size_t i = 0; i < job->trace->frames.count; i++) {
+        if (is_own[i] && !job->places[i].binary)
+            job->places[i] = place_at(probe, probe->file->link_base);
+    }
+}
+
 static bool place_by_search(Job *job, const Strings *paths, Standing standing, Doubts *doubts)
 {
     Placer *placer = job->placer;
     const LogFrame *anchors[ANCHORS_MAX];
-    size_t count = list_anchors(job, anchors);
+    size_t count = list_anchors(job, NULL, anchors);
     AUTO_VEC Placements found = {0};
     AUTO_VEC VEC(const Binary *) tried = {0};
     Probe probe;
@@ -277,9 +330,13 @@ static bool place_by_search(Job *job, const Strings *paths, Standing standing, D
         bool is_new = binary && !is_placed(job, binary);
         VEC_EACH (earlier, &tried)
             is_new &= !same_build(*earlier, binary);
-        if (is_new && VEC_PUSH(&tried, binary) &&
-            (standing == FILE_NAMED ? open_with_names(job, &probe, binary)
-                                    : probe_open(&probe, binary, placer->progress)))
+        if (!is_new || !VEC_PUSH(&tried, binary) ||
+            !(standing == FILE_NAMED ? open_with_names(job, &probe, binary)
+                                     : probe_open(&probe, binary, placer->progress)))
+            continue;
+        if (has_mixed_offsets(job->trace))
+            place_own_frames(job, &probe, doubts);
+        else
             find_load_addresses(&probe, job->trace, anchors, count, standing, &found, doubts);
     }
     bool settled = keep_certain(&found);
@@ -299,21 +356,29 @@ static bool has_program(const Job *job)
     return false;
 }
 
+/* If it does, another note is about that file. If it has source lines, it needs none. */
+static bool names_program(const LogTrace *trace)
+{
+    VEC_EACH (frame, &trace->frames) {
+        if ((frame->file && *frame->file == '/') ||
+            (frame->module && !is_library_name(frame->module)))
+            return true;
+    }
+    return false;
+}
+
 static bool place_bare_addresses(Job *job)
 {
     Placer *placer = job->placer;
     const LogFrame *anchors[ANCHORS_MAX];
-    if (!list_anchors(job, anchors))
+    if (!list_anchors(job, NULL, anchors))
         return true;
     Doubts doubts = {0}, others = {0};
     bool settled = place_by_search(job, &job->named, FILE_NAMED, &doubts), any_named = false;
     VEC_EACH (path, &job->named)
         any_named |= is_placed(job, binary_at_path(placer->session, *path));
     if (job->named.count && !any_named && (!settled || doubts.too_little))
-        placer_note(placer,
-                    "The load address of %s cannot be known from a trace in the log, or "
-                    "the file does not fit it. `gdbext run` logs build IDs and offsets.",
-                    job->named.items[0]);
+        note_unknown_address(placer, job->named.items[0]);
     else if (job->named.count && !any_named)
         placer_note(placer,
                     "%s does not fit a trace in the log. Name the very build that ran "
@@ -329,7 +394,7 @@ static bool place_bare_addresses(Job *job)
                         LISTED_FILES_MAX);
         place_by_search(job, &listed, FILE_LISTED, &others);
     }
-    if (!job->named.count && !has_program(job))
+    if (!job->named.count && !has_program(job) && !names_program(job->trace))
         placer_note(placer, "The log does not say which files its addresses are in. Name the "
                             "program with --exe.");
     CLEANUP(map_free) Map asked = {0};
@@ -351,10 +416,11 @@ static void correct_kinds(Job *job)
         uint64_t offset = frame->address - place->extent.start;
         Probe probe;
         if (frame > job->trace->frames.items && frame[-1].kind == ADDRESS_TRAMPOLINE &&
-            job->trace->format != LOG_GLOG)
+            job->trace->format != LOG_GLOG && !frame->by_frame_pointer)
             frame->kind = ADDRESS_EXACT;
         if (frame->kind == ADDRESS_EXACT || frame->kind == ADDRESS_TRAMPOLINE)
             continue;
+        bool is_unsure = frame->kind == ADDRESS_UNSURE;
         frame->kind = ADDRESS_RETURN;
         if (!place->arch || !place->binary->code ||
             !probe_open(&probe, place->binary, job->placer->progress))
@@ -364,6 +430,73 @@ static void correct_kinds(Job *job)
         else if (!probe_follows_call(&probe, offset) &&
                  (!frame->build_id || frame->base == FROM_MODULE_START))
             frame->kind = ADDRESS_EXACT;
+        if (is_unsure && frame->kind == ADDRESS_EXACT && probe_splits_instruction(&probe, offset)) {
+            frame->address--; /* ClickHouse has added 1 */
+            frame->offset -= frame->base != FROM_NOWHERE;
+        }
+    }
+}
+
+/* Without libc's file, only the text shows where the frames of the program's signal handler end. */
+static void guess_handler_frames(Job *job)
+{
+    LogTrace *trace = job->trace;
+    if (!lacks_trampoline(trace))
+        return;
+    LogFrame *frame = find_trampoline(trace);
+    const Binary *binary = frame ? place_of(job, frame)->binary : NULL;
+    mark_handler_frames(trace, binary && binary->code ? NULL : frame);
+}
+
+static bool place_frames(Job *job)
+{
+    LogFormat format = job->trace->format;
+    memset(job->places, 0, job->trace->frames.count * sizeof *job->places);
+    if (!place_by_build_id(job))
+        return false;
+    place_by_paths(job);
+    /* Our handler knows all modules, so what it leaves bare is generated code. */
+    return format == LOG_HANDLER || format == LOG_KERNEL || format == LOG_SANITIZER ||
+           place_bare_addresses(job);
+}
+
+static void ignore_note(void *context, const char *text)
+{
+}
+
+/* "@ 00000000004011a8" is a return address minus 1 if folly printed it, but others copy its layout.
+ * The code shows which it is. */
+static bool find_decrement(Job *job)
+{
+    Placer *placer = job->placer;
+    CLEANUP(placer_free)
+    Placer quiet = {placer->session, placer->progress, placer->folder, ignore_note};
+    job->placer = &quiet;
+    bool done = place_frames(job);
+    if (done && !has_program(job)) {
+        assume_decrement(job->trace, false);
+        done = place_frames(job);
+        if (!has_program(job))
+            assume_decrement(job->trace, true);
+    }
+    job->placer = placer;
+    return done;
+}
+
+/* Where a log has offsets only, each module seems to start at 0, on top of the others. */
+static void move_off_zero(Job *job)
+{
+    VEC_EACH (frame, &job->trace->frames) {
+        Place *place = place_of(job, frame);
+        Probe probe;
+        if (job->trace->format != LOG_BACKTRACE || !place->binary || place->extent.start ||
+            !probe_open(&probe, place->binary, job->placer->progress) || !probe.file->path)
+            continue;
+        frame->module = frame->module ?: arena_strdup(&job->trace->arena, probe.file->path);
+        frame->base = FROM_LINK_ZERO;
+        frame->offset = frame->address;
+        invent_load_address(job->trace, frame);
+        *place = frame->module ? place_at(&probe, frame->address - frame->offset) : (Place){0};
     }
 }
 
@@ -372,13 +505,10 @@ Place *place_trace(Placer *placer, LogTrace *trace)
     CLEANUP(free_job)
     Job job = {placer, trace, allocated(calloc(trace->frames.count + 1, sizeof(Place)))};
     list_named_files(placer->session, &job.named);
-    if (!job.places || !place_by_build_id(&job))
+    if (!job.places || (is_decrement_unsure(trace) && !find_decrement(&job)) || !place_frames(&job))
         return NULL;
-    place_by_paths(&job);
-    /* Our handler knows all modules, so what it leaves bare is generated code. */
-    if (trace->format != LOG_HANDLER && trace->format != LOG_KERNEL &&
-        trace->format != LOG_SANITIZER && !place_bare_addresses(&job))
-        return NULL;
+    move_off_zero(&job);
     correct_kinds(&job);
+    guess_handler_frames(&job);
     return TAKE(job.places);
 }

@@ -8,7 +8,8 @@ from support.tools import PROGRAMS, conda_prefix, gdbext, run
 
 SHOP = PROGRAMS / "logs" / "shop.cc"
 OWN_HANDLER = PROGRAMS / "logs" / "own_handler.c"
-ANSWER = re.compile(r"(?: => |\(inlined by\) )(.*?) at (\S+?):(\d+)")
+LISTING = PROGRAMS / "logs" / "listing.cc"
+ANSWER = re.compile(r"(?: => |\((?:inlined|called) by\) )(.*?) at (\S+?):(\d+)")
 # What `dress` can put before each line, given its number.
 PREFIXES = {
     "journald": lambda n: f"Jan 02 10:00:{n % 60:02} host shop[4112]: ",
@@ -48,6 +49,11 @@ def _command(variant):
         "gcc-asan": ["g++", SHOP, "-O1", "-fsanitize=address"],
         "clang-asan": ["clang++", SHOP, "-O1", "-fsanitize=address"],
         "gcc-tsan": ["g++", SHOP, "-O1", "-fsanitize=thread"],
+        "listed": ["g++", SHOP, LISTING, "-O2"],
+        "listed-exported": ["g++", SHOP, LISTING, "-O2", "-rdynamic"],
+        "listed-fixed": ["g++", SHOP, LISTING, "-O1", "-no-pie"],
+        "backward": ["g++", SHOP, LISTING, "-O0", "-DBACKWARD"],
+        "backward-dw": ["g++", SHOP, LISTING, "-O0", "-DBACKWARD", "-DBACKWARD_HAS_DW=1", "-ldw"],
         "own": ["gcc", OWN_HANDLER, "-O2"],
         "own-exported": ["gcc", OWN_HANDLER, "-O2", "-rdynamic"],
         "own-fixed": ["gcc", OWN_HANDLER, "-O2", "-no-pie"],
