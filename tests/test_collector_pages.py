@@ -1,5 +1,6 @@
 """The collector's pages, in Chromium."""
 
+import json
 import os
 import shlex
 
@@ -9,6 +10,7 @@ from selenium.webdriver.support.select import Select
 
 from support.browser import open_page
 from support.collector import Collector, Shop, system_libc
+from support.oncall import Orders, Team
 from support.servers import wait_until
 from support.tools import run
 
@@ -103,6 +105,80 @@ def test_from_the_list_of_bugs_to_gdb(collector, tmp_path):
         follow(page, "#logout")
         page.get(collector.url)
         assert texts(page, "h1") == ["Log in"]
+
+
+def send_event(team, build, bug, **event):
+    """As a Sentry SDK would, with the core in place of a minidump."""
+    items = (
+        ({"type": "event"}, json.dumps(event).encode()),
+        ({"type": "attachment", "attachment_type": "event.minidump"}, build.core(bug)),
+        ({"type": "attachment", "filename": "app.log"}, b"<script>"),
+    )
+    body = json.dumps({"event_id": event["event_id"]}).encode() + b"\n"
+    for head, content in items:
+        body += json.dumps({**head, "length": len(content)}).encode() + b"\n" + content + b"\n"
+    assert team.ask("/api/1/envelope/", "POST", body).status == 200
+    team.settle()
+
+
+def test_the_on_calls_day_on_a_phone(tmp_path):
+    (tmp_path / "blank.html").touch()
+    orders, event_id = Orders(tmp_path / "orders"), "0c6f3a52-9d41-4e0b-8a77-1b2c3d4e5f60"
+    with Collector(tmp_path / "data", "--jobs", 1) as site, open_page(
+        tmp_path / "blank.html"
+    ) as page:
+        team = Team(site, "shop")
+        team.publish(orders, "--release", "2.0", "--commit", "abc1234")
+        context = {"tags": {"region": MARKUP}, "user": {"id": "u7"}, "timestamp": 1_700_000_000}
+        crumbs = [{"message": MARKUP, "data": {"url": "x" * 150}}]
+        send_event(team, orders, "account", event_id=event_id, breadcrumbs=crumbs, **context)
+        team.send(orders.core("coupon"), machine="kiosk")
+        other = team.send(orders.core("ship"), "1.0")["bug"]
+
+        phone = {"width": 360, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+        page.get(f"{site.url}/crashes/{event_id}")
+        find(page, "[name=token]")[0].send_keys(team.token)
+        follow(page, "#login")
+        assert texts(page, "#crashed")[0].startswith("2023-11-14 22:13:20 UTC")
+        assert texts(page, "#release, #user, #tags dd") == ["2.0 abc1234", "u7", MARKUP]
+        assert MARKUP in texts(page, "#breadcrumbs")[0] and not find(page, "img")
+        attached = team.ask(find(page, "#files a")[-1].get_dom_attribute("href"))
+        assert (attached.body, attached.headers.get_content_type()) == (
+            b"<script>",
+            "application/octet-stream",
+        )
+        look(page, "phone-crash")
+
+        def submit(button, **fields):
+            for name, text in fields.items():
+                find(page, f"[name={name}]")[0].clear()
+                find(page, f"[name={name}]")[0].send_keys(text)
+            follow(page, button)
+
+        follow(page, "#bug")
+        assert "order->customer->account->limit" in texts(page, "#source mark")[0]
+        assert texts(page, "#count, #machines, #users") == ["2", "1", "1"]
+        submit("#comment", text=MARKUP)
+        submit("#ticket", ticket="javascript:alert(1)")
+        assert texts(page, "blockquote") == [MARKUP] and not find(page, "img, #linked a")
+        look(page, "phone-bug")
+        submit(".split")
+        assert texts(page, "#count") == ["1"]
+        submit("#merge", into=other)
+        assert texts(page, "h1, #count") == ["abort in shop::give_up", "2"]
+        submit(".unmerge")
+        submit("#ignore")
+        assert texts(page, "#state, #until") == ["IGNORED", "until it has 11 crashes"]
+        submit("#resolve", release="2.1")
+        assert "Ana resolved it in 2.1" in texts(page, "#history")[0]
+
+        for path in ("/crashes", "/symbols", "/failed", "/?tag=region", "/releases"):
+            page.get(site.url + path)
+            look(page, f"phone-{path.strip('/?')}")
+        assert texts(page, ".new, .stopped") == ["2", "1", "1", "0"]
+        follow(page, ".stopped a")
+        assert texts(page, "a.title") == ["abort in shop::give_up"]
 
 
 def test_forms_need_their_key(collector):

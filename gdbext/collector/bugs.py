@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gdbext._native import to_json
 from gdbext.collector import owners, search
 from gdbext.collector.database import Transaction
-from gdbext.collector.text import clean
+from gdbext.collector.text import LABEL_MAX, clean
 from gdbext.model import Frame, Report
 from gdbext.python_frames import merged_frames
 from gdbext.reports.evidence import deciding_threads, program_name
@@ -99,15 +99,21 @@ def own_frame(report: Report) -> Frame | None:
     return next((frame for frame in frames if frame.role == "user"), None)
 
 
+def place_of(report: Report) -> str:
+    frame = own_frame(report)
+    if not (frame and frame.file):
+        return ""
+    return clean(os.path.basename(frame.file) + (f":{frame.line}" if frame.line else ""), LABEL_MAX)
+
+
 def set_example(db: Transaction, id: str, example: Example) -> None:
-    report, frame = example.report, own_frame(example.report)
+    report = example.report
     files = list(dict.fromkeys(source_files(report)))
-    place = f"{os.path.basename(frame.file)}:{frame.line}" if frame and frame.file else ""
     program = clean(program_name(report) or "")
     db.run(
         "UPDATE bugs SET fingerprint = ?, title = ?, program = ?, place = ?, example = ?, "
         "quality = ?, owners = CASE assigned WHEN 0 THEN ? ELSE owners END WHERE id = ?",
-        *(report.fingerprint.id, clean(report.fingerprint.title), program, clean(place)),
+        *(report.fingerprint.id, clean(report.fingerprint.title), program, place_of(report)),
         *(example.crash, example.quality, owners.of_files(db, get(db, id).project, files), id),
     )
     search.set_words(db, id, report)

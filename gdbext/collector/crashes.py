@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hmac
 import json
+import operator
 from typing import Mapping, NamedTuple, Sequence
 
 from gdbext.collector.crash_context import CrashContext, bounded
@@ -13,6 +14,7 @@ from gdbext.collector.site import shared
 COLUMNS = (
     "id, received, project, name, event_id, crashed, version, environment, tags, person, machine"
 )
+FILING = ("version", "program", "build", "bug", "site", "path", "stack", "place", "message")
 EVICTED_AT_ONCE = 1000
 
 
@@ -32,6 +34,8 @@ class Crash(NamedTuple):
     site: str
     path: str
     stack: str
+    place: str = ""  # the file and line of its own frame
+    message: str = ""
 
 
 def where(db: Transaction, test: str, *values: object) -> list[Crash]:
@@ -41,11 +45,9 @@ def where(db: Transaction, test: str, *values: object) -> list[Crash]:
 
 def save_filing(db: Transaction, filed: Sequence[Crash]) -> None:
     """Stores what an analysis, a merge or a split has decided."""
-    db.run_many(
-        "UPDATE crashes SET version = ?, program = ?, build = ?, bug = ?, site = ?, path = ?, "
-        "stack = ?, error = '' WHERE id = ?",
-        [(c.version, c.program, c.build, c.bug, c.site, c.path, c.stack, c.id) for c in filed],
-    )
+    changes = ", ".join(f"{name} = ?" for name in FILING)
+    rows = map(operator.attrgetter(*FILING, "id"), filed)
+    db.run_many(f"UPDATE crashes SET {changes}, error = '' WHERE id = ?", rows)
     db.run_many("UPDATE dumps SET bug = ? WHERE id = ?", [(each.bug, each.id) for each in filed])
 
 

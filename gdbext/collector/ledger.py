@@ -81,7 +81,7 @@ def _site(
     if site := sites.matching([each for each in family if each == former], report) or (
         sites.matching(family, report)
     ):
-        sites.learn(db, site, report)
+        sites.learn(db, site, report, version_order(crash.version) < site.newest_version)
         return site
     if not former and regroup.adopt_old_bug(db, project, example):
         return _site(db, crash, analysis, example, None)
@@ -91,8 +91,7 @@ def _site(
         if family and not former:
             history.add(db, home, history.COLLECTOR, "new site", family[0].bug)
         if analysis.group.is_crash:
-            version = crash.version or clean(analysis.version, LABEL_MAX)
-            notices.add(db, home, "new", 0, version, hold=True)
+            notices.add(db, home, "new", 0, crash.version, hold=True)
     return identity.add_site(db, project, report, home, former)
 
 
@@ -142,11 +141,14 @@ def _judge(db: Transaction, site: Site, filed: Sequence[Crash], build: float) ->
     return True
 
 
-def _offer_example(db: Transaction, bug: str, example: Example) -> bool:
-    quality, shown = db.row("SELECT quality, example FROM bugs WHERE id = ?", bug)
+def _offer_example(db: Transaction, site: Site, example: Example, is_newer: bool) -> bool:
+    """A bug shows its best report, from the newest release that has crashed at that site."""
+    quality, shown = db.row("SELECT quality, example FROM bugs WHERE id = ?", site.home)
     is_taken: bool = example.quality > quality or shown == example.crash
+    if is_newer and not is_taken and example.quality == quality:
+        is_taken = db.value("SELECT site FROM crashes WHERE id = ?", shown) == site.id
     if is_taken:
-        bugs.set_example(db, bug, example)
+        bugs.set_example(db, site.home, example)
     return is_taken
 
 
@@ -166,8 +168,11 @@ def enter(db: Transaction, crash: Crash, analysis: Analysis, keep: int) -> None:
     before = _with_followers(db, crash)
     former_ids = dict.fromkeys(each.site for each in before if each.bug)
     formers = [site for id in former_ids if (site := sites.find(db, id))]
+    version, place = clean(analysis.version, LABEL_MAX), bugs.place_of(report)
+    crash = crash._replace(version=crash.version or version)
     site = _site(db, crash, analysis, example, formers[0] if formers else None)
-    path = sites.note_path(db, site.id, example, report.fingerprint.version)
+    is_newer = version_order(crash.version) > site.newest_version
+    path = sites.note_path(db, site.id, example, report.fingerprint.version, is_newer)
     filed = [
         each._replace(
             bug=site.bug,
@@ -176,11 +181,13 @@ def enter(db: Transaction, crash: Crash, analysis: Analysis, keep: int) -> None:
             program=sites.program_of(report) or site.program,
             build=next(iter(analysis.builds), ""),
             stack=analysis.stack and id_in_project(project, analysis.stack),
-            version=each.version or clean(analysis.version, LABEL_MAX),
+            version=each.version or version,
+            place=place,
         )
         for each in before
     ]
-    is_shown = _offer_example(db, site.home, example)
+    filed[0] = filed[0]._replace(message=clean(report.crash.message or "", LABEL_MAX))
+    is_shown = _offer_example(db, site, example, is_newer)
     filing.refile(db, before, filed)
     if report.release and report.release.commit and report.release.name == filed[0].version:
         commit = clean(report.release.commit, LABEL_MAX)
@@ -190,7 +197,7 @@ def enter(db: Transaction, crash: Crash, analysis: Analysis, keep: int) -> None:
     # A crash that did not bring back its former bug does not bring back that bug's heir either.
     was_resolved = formers and bugs.get(db, formers[0].bug).state == "resolved"
     if not was_resolved and _judge(db, site, filed, build):
-        _offer_example(db, site.home, example)
+        _offer_example(db, site, example, is_newer)
     for former in formers:
         if bugs.find(db, former.home):
             _pass_on(db, former, site, db.value("SELECT queued FROM dumps WHERE id = ?", crash.id))

@@ -96,7 +96,7 @@ def matching(sites: Sequence[Site], report: Report) -> Site | None:
     return sites[-max(scored)[-1]] if scored else None
 
 
-def learn(db: Transaction, site: Site, report: Report) -> None:
+def learn(db: Transaction, site: Site, report: Report, is_older: bool) -> None:
     """Keeps the fullest description from each recent build, so that a site follows its line."""
     seen, described = report.fingerprint.site or Description(), site.described()
     twin = next((each for each in described if each.build == seen.build), None)
@@ -104,7 +104,8 @@ def learn(db: Transaction, site: Site, report: Report) -> None:
         return
     if not seen.build and described:  # with its little evidence, it would match other sites too
         return
-    kept = [seen, *(each for each in described if each is not twin)][:DESCRIPTIONS_MAX]
+    kept = [each for each in described if each is not twin][: DESCRIPTIONS_MAX - 1]
+    kept.insert(len(kept) if is_older else 0, seen)
     sql = "UPDATE sites SET descriptions = ?, program = ? WHERE id = ?"
     db.run(sql, _encode(kept), site.program or program_of(report), site.id)
 
@@ -145,12 +146,15 @@ def _packed(report: Report) -> bytes:
     return zlib.compress(to_json(report._replace(threads=threads)).encode())
 
 
-def note_path(db: Transaction, site: str, example: Example, rules: int) -> str:
-    """Returns its id. `rules` is the version of the fingerprint rules that read the dump."""
+def note_path(
+    db: Transaction, site: str, example: Example, rules: int, is_newer: bool = False
+) -> str:
+    """Returns its id. `rules` is the version of the fingerprint rules that read the dump.
+    Of equally good reports, it keeps the first from the newest release."""
     functions = json.dumps([name[:200] for name in json.loads(example.member)[-1]])
     id = path_id(site, functions)
     row = db.row("SELECT quality, rules FROM paths WHERE id = ?", id)
-    if not row or (example.quality, rules) > tuple(row):
+    if not row or (example.quality, rules, is_newer) > (*row, False):
         db.run("DELETE FROM paths WHERE id = ?", id)
         names, report = search.functions_in(example.report), _packed(example.report)
         shown = (example.crash, example.member, example.quality)

@@ -96,6 +96,7 @@ def bug(id: str) -> ResponseReturnValue:
 
 def _crash_summary(crash: Crash) -> dict[str, Any]:
     given = ("project", "bug", "site", "version", "environment", "machine", "program")
+    given += ("place", "message")
     return {
         "id": crash.id,
         "crashed": crash.crashed,

@@ -46,7 +46,7 @@ def _add_tables() -> None:
         *times("crashed"),
         # `tags` and `person` are JSON. `build` is that of the innermost own module.
         *words("event_id", "environment", "tags", "person", "machine"),
-        *words("program", "build", "site", "path"),
+        *words("program", "build", "site", "path", "place", "message"),
         # The first schema counted call paths, but did not record which crash had which.
         *numbers("path_is_guessed"),
     )
