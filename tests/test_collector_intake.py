@@ -337,7 +337,7 @@ def test_each_crash_of_a_log_is_counted_also_when_symbols_come_later(collector, 
     late = Shop(tmp_path, "-O0 -Dcart_total=basket_total")
     total, pay, again, cut = crash_log(late.shipped, "total", "pay", "total", "pay")
     pay = pay.replace(f"time={time.gmtime().tm_year}", "time=2021")
-    log = f"{total}started\n{pay}{again}{cut.splitlines()[0]}\n".encode()
+    log = f"{total}started\n{pay}{again}{cut.strip().splitlines()[0]}\n".encode()
     before = collector.metrics()["gdbext_stored_dump_bytes"]
     for _ in range(2):
         collector.ask("POST", "/api/dumps?name=app.log&version=log-1", "upload", log)

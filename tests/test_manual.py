@@ -118,6 +118,7 @@ def project(tmp_path_factory):
     minidump.rename(minidump.with_name("6ca71b74.dmp"))
     shell("ulimit -c 0; gdbext run --report-timeout 0 -- ./app 2> crash.log", folder, status=None)
     gdbext("symbols", "publish", "symbols", "--to", "srv/symbols", cwd=folder)
+    gdbext("collector", "token", "--data", "srv/crashes", "--role", "read", cwd=folder)
     return folder
 
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shutil
+import socket
 import sqlite3
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -132,14 +133,17 @@ def the_collector(case):
 
         yield "`upload --no-slim`", upload("--no-slim", case.core)
         (group,) = collector.groups()
-        for path in ("/api/groups", f"/bugs/{group['id']}"):
+        crash_id = group["dumps"][0].partition("/")[2]
+        for path in ("/api/groups", f"/bugs/{group['id']}", f"/crashes/{crash_id}"):
             others = b"".join(collector.get(page).body for page in ("/", "/symbols", "/failed"))
-            name = "The collector's pages and `/api/groups`, even for a whole core"
+            name = "The collector's pages and API, even for a whole core"
             yield name, collector.get(path).body + others
         wait_until(lambda: inbox.mails and inbox.posts, "the notices", 20)
         yield "Mail from the collector", inbox.mails[0].get_content()
         others = collector.get("/metrics").text + collector.log.read_text()
         yield "Webhooks, metrics and the collector's log", str(inbox.posts) + others
+        (minidump,) = crashpad.pending(case.folder / "crashpad" / "db")
+        yield "That minidump, downloaded from the collector", upload("--no-slim", minidump)
 
         collector = stack.enter_context(Collector(data := case.folder / "second"))
         yield "`upload`", upload(cores, "--state", state)
@@ -147,6 +151,14 @@ def the_collector(case):
         with contextlib.closing(sqlite3.connect(data / "collector.db")) as db:
             (stored,) = db.execute("SELECT bytes FROM chunks").fetchone()
         yield "The collector's folder, after `upload`", files_in(data) + unpacked(stored)
+        gdbext("collector", "backup", "--data", data, "-o", case.folder / "backup")
+        backup = unpacked((case.folder / "backup").read_bytes())
+        assert stored in backup
+        yield "A backup of that collector", backup + unpacked(stored)
+        (listed,) = collector.get("/api/crashes").json["crashes"]
+        context = collector.get(f"/api/crashes/{listed['id']}").text
+        assert listed["machine"] and f'"{socket.gethostname()}"' not in context
+        yield "The context that `upload` sends", context
 
 
 def servers_and_caches(case):

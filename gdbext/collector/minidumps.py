@@ -36,6 +36,9 @@ AUXV = {
 }
 # Not zero: a return address that an argument has overwritten must still look overwritten.
 FILLER = b"x"
+# A pointer ends in two zeros, so none is taken for text. One zero only separates two strings.
+NOT_TEXT = re.compile(rb"\0{2,}|[\1-\10\16-\37\177]")
+PAGE = 4096
 
 
 class Damaged(Exception):
@@ -136,16 +139,26 @@ def _strings_by_shape(data: mmap.mmap, stack: Piece) -> range | None:
 
 def _blank_copies(data: mmap.mmap, stacks: list[Piece], secrets: bytes) -> None:
     """The loader spills vector registers that held pieces of them, and programs copy them."""
-    text = secrets[:SEARCHED_TEXT_MAX]
-    # A pointer never has text in both its first and its last byte.
-    parts = (text[at : at + 8] for at in range(len(text) - 7))
-    words = set(memoryview(b"".join(part for part in parts if part[0] and part[7])).cast("Q"))
+    texts = NOT_TEXT.split(secrets[:SEARCHED_TEXT_MAX])
+    parts = b"".join(text[at : at + 8] for text in texts for at in range(len(text) - 7))
+    words = set(memoryview(parts).cast("Q"))
     for stack in stacks if words else ():
-        for at in range(stack.start + -stack.address % 8, stack.end - 7, 4096):
-            page = memoryview(data[at : at + min(4096, (stack.end - at) // 8 * 8)]).cast("Q")
-            if not words.isdisjoint(page):
-                for index in (index for index, word in enumerate(page) if word in words):
-                    data[at + 8 * index : at + 8 * index + 8] = FILLER * 8
+        before = b""
+        for start in range(stack.start, stack.end, PAGE):
+            # With the end of the last page as it was, for a copy that lies across both.
+            page = before + data[start : min(start + PAGE, stack.end)]
+            for at in _places_of(words, page):
+                at_in_file = start - len(before) + at
+                data[at_in_file : at_in_file + 8] = FILLER * 8
+            before = page[-7:]
+
+
+def _places_of(words: set[int], page: bytes) -> Iterator[int]:
+    for shift in range(8 if page.strip(b"\0") else 0):
+        view = memoryview(page)[shift:]
+        shifted = view[: len(view) // 8 * 8].cast("Q")
+        if not words.isdisjoint(shifted):
+            yield from (shift + 8 * index for index, word in enumerate(shifted) if word in words)
 
 
 def _blank(dump: _Minidump) -> None:
