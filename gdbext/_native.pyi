@@ -81,7 +81,12 @@ def to_json(value: object, /) -> str:
     """Encode NamedTuples, sequences, dicts and plain values, with one line for each frame."""
 
 def report_text(
-    report: Report, /, colour: bool = False, width: int = 0, only_summary: bool = False, foldable: bool = False
+    report: Report,
+    /,
+    colour: bool = False,
+    width: int = 0,
+    only_summary: bool = False,
+    foldable: bool = False,
 ) -> str: ...
 
 # csrc/render/ documents these.

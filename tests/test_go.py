@@ -17,6 +17,7 @@ from support.tools import functions, gdbext, report, run
 TOOLCHAINS = ("debian", "newest")
 STRIP = "-ldflags=-s -w"
 CRASH = {"GOTRACEBACK": "crash", "GOMAXPROCS": "4"}
+TABLE = b"\xf0\xff\xff\xff\0\0\1\10"  # how .gopclntab starts in Debian's version
 NIL = "runtime error: invalid memory address or nil pointer dereference"
 
 
@@ -256,13 +257,24 @@ def test_an_unknown_version_gives_the_threads_and_a_warning(built, tmp_path):
     assert found["fingerprint"]["title"] == "panic in main.pick"
 
 
+def test_an_unknown_table_leaves_the_threads_to_dwarf(built, tmp_path):
+    program = tmp_path / "shop"
+    shutil.copy(built("debian"), program)
+    core = crash(tmp_path, program, "nil", env=CRASH)
+    program.write_bytes(program.read_bytes().replace(TABLE, b"\xe0" + TABLE[1:]))
+    found = report(core)
+    assert "tasks" not in found
+    assert "in an unknown format" in found["warnings"][0]
+    assert found["fingerprint"]["title"] == "panic in main.cart.name"
+
+
 def test_damage_invents_no_goroutine(built, core, tmp_path):
     """Words in and around goroutines and in the table of functions are overwritten."""
     ids = set(reported_goroutines(report(core)))
     gdbext("slim", core, "-o", tmp_path / "slim")
     memory = run("zstd", "-dc", tmp_path / "slim", input=b"").stdout
     program = built("debian", STRIP).read_bytes()
-    table = program.index(b"\xf0\xff\xff\xff\0\0\1\10")
+    table = program.index(TABLE)
     rng = random.Random(1)
     for turn in range(30):
         damaged, file = bytearray(memory), bytearray(program)

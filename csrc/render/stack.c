@@ -82,14 +82,17 @@ static uint64_t number_natives(const Frames *frames, Rows *natives)
 /* Go's runtime passes every crash through its own signal handler. */
 static bool is_in_go_handler(const Rows *natives, size_t index)
 {
-    const Frame *frame = natives->items[index - (index && natives->items[index].frame->signal_frame)].frame;
-    return frame->role == ROLE_HANDLER && frame->language == LANGUAGE_GO && starts_with(frame->function ?: "", "runtime.");
+    const Row *row = &natives->items[index];
+    const Frame *frame = index && row->frame->signal_frame ? row[-1].frame : row->frame;
+    return frame && frame->role == ROLE_HANDLER && frame->language == LANGUAGE_GO &&
+           starts_with(frame->function ?: "", "runtime.");
 }
 
 static size_t count_machinery(const Rows *natives)
 {
     size_t count = 0;
-    while (count < natives->count && (natives->items[count].frame->role == ROLE_MACHINERY || is_in_go_handler(natives, count)))
+    while (count < natives->count && (natives->items[count].frame->role == ROLE_MACHINERY ||
+                                      is_in_go_handler(natives, count)))
         count++;
     return count;
 }

@@ -122,7 +122,7 @@ static bool find_fingerprint(Analysis *analysis, const Noise *noise, Error *erro
             return fail_memory(error);
     }
     const Task *task = blamed_task(analysis);
-    if (task) {
+    if (task && stacks.count) {
         stacks.items[0] = task->frames;
         waits.count = 0;
     }

@@ -30,7 +30,7 @@ static bool add_module(Analysis *analysis, const Module *module, Binary *binary)
     const GoTable *table = binary_go_table(binary);
     return VEC_PUSH(
         &analysis->go->modules,
-        (GoModule){module, search.version, table,
+        (GoModule){module->start, module, search.version, table,
                    table ? go_layout_for(search.version.minor, process->dump->arch->word) : NULL});
 }
 

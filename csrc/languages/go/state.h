@@ -1,10 +1,12 @@
-/* What is known of the Go runtimes in a process. Each library that was written in Go has its own. */
+/* What is known of the Go runtimes in a process. Each library that was written in Go has its own.
+ */
 #pragma once
 
 #include "languages/go/layout.h"
 #include "unwind/step.h"
 
 typedef struct {
+    uint64_t start; /* the module's, to search by */
     const Module *module;
     GoVersion version;
     const GoTable *table;   /* NULL if its format is unknown, or the file has no code */
@@ -36,14 +38,14 @@ typedef struct {
     Range stack;
     uint64_t address, id;
     const GoModule *module;
-    uint64_t m;           /* the runtime.m that runs it, or that it is locked to; or 0 */
-    GoFrame saved;        /* where it left its stack; stale while it runs there */
-    uint64_t creator;     /* the return address of its `go` statement */
-    uint64_t object;      /* the channel or lock that it waits on, or 0 */
-    uint32_t task_stack;  /* its index in the analysis's task_stacks, from 1; 0 if it has none */
+    uint64_t m;          /* the runtime.m that runs it, or that it is locked to; or 0 */
+    GoFrame saved;       /* where it left its stack; stale while it runs there */
+    uint64_t creator;    /* the return address of its `go` statement */
+    uint64_t object;     /* the channel or lock that it waits on, or 0 */
+    uint32_t task_stack; /* its index in the analysis's task_stacks, from 1; 0 if it has none */
     uint8_t status, wait_reason;
-    bool has_thread;      /* `m` runs it */
-    bool is_internal;     /* it started in a function of the runtime */
+    bool has_thread;  /* `m` runs it */
+    bool is_internal; /* it started in a function of the runtime */
 } Goroutine;
 
 /* A goroutine that has an m. */
@@ -85,9 +87,6 @@ static inline Attached *attached_at(const Go *go, uint64_t sp)
 
 static inline const GoModule *go_module_at(const Go *go, uint64_t address)
 {
-    VEC_EACH (each, &go->modules) {
-        if (address >= each->module->start && address < each->module->end)
-            return each;
-    }
-    return NULL;
+    const GoModule *found = VEC_FLOOR(&go->modules, address);
+    return found && address < found->module->end ? found : NULL;
 }
