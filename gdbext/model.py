@@ -116,7 +116,7 @@ class Task(NamedTuple):
     name: str | None
     language: str
     state: str
-    count: int
+    count: int  # type: ignore[assignment]
     frames: tuple[Frame, ...]
     waits_on: str | None = None
     address: str | None = None

@@ -88,6 +88,8 @@ def generate() -> tuple[str, dict]:
                 record["required"].append(name)
             if presence in ("OR_NULL", "WITH_PREVIOUS"):
                 annotation, schema = annotation + " | None", or_null(schema)
+            if hasattr(tuple, name):  # the field hides a method, which is harmless
+                annotation += "  # type: ignore[assignment]"
             module += f"    {name}{'_' * keyword.iskeyword(name)}: {annotation}\n"
             record["properties"][name] = schema
     report = records.pop("report")

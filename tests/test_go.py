@@ -175,6 +175,16 @@ def test_c_frames_are_in_order_among_gos(built, tmp_path, toolchain, options):
     assert sum(frame.get("after_gap", False) for frame in found["threads"][0]["frames"]) == 2
 
 
+def test_a_stripped_pie_from_an_external_linker(built, core, tmp_path):
+    options = ("-buildmode=pie", "-ldflags=-s -w -linkmode=external")
+    found = report(crash(tmp_path, built("debian", *options, CGO_ENABLED=1), "nil", env=CRASH))
+    assert (found["fingerprint"]["id"], found["warnings"]) == (
+        report(core)["fingerprint"]["id"],
+        [],
+    )
+    check_against_traceback(found, tmp_path)
+
+
 def test_the_text_folds_goroutines(core):
     text = gdbext("report", core).stdout
     assert re.search(r"\nGoroutine \d+ \(crashed\): running on thread \d+\n", text)

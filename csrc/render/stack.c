@@ -80,20 +80,22 @@ static uint64_t number_natives(const Frames *frames, Rows *natives)
 }
 
 /* Go's runtime passes every crash through its own signal handler. */
-static bool is_in_go_handler(const Rows *natives, size_t index)
+static bool is_in_go_handler(const Frame *frame)
 {
-    const Row *row = &natives->items[index];
-    const Frame *frame = index && row->frame->signal_frame ? row[-1].frame : row->frame;
-    return frame && frame->role == ROLE_HANDLER && frame->language == LANGUAGE_GO &&
+    return frame->role == ROLE_HANDLER && frame->language == LANGUAGE_GO &&
            starts_with(frame->function ?: "", "runtime.");
 }
 
 static size_t count_machinery(const Rows *natives)
 {
     size_t count = 0;
-    while (count < natives->count && (natives->items[count].frame->role == ROLE_MACHINERY ||
-                                      is_in_go_handler(natives, count)))
+    bool in_handler = false;
+    VEC_EACH (row, natives) {
+        in_handler = is_in_go_handler(row->frame) || (in_handler && row->frame->signal_frame);
+        if (row->frame->role != ROLE_MACHINERY && !in_handler)
+            break;
         count++;
+    }
     return count;
 }
 
@@ -304,8 +306,8 @@ void write_stack_part(Page *page, const Frames *frames, Range part, size_t most)
 {
     AUTO_VEC Rows natives = {0}, rows = {0};
     uint64_t last_number = max_u64(number_natives(frames, &natives), 1) - 1;
-    if (natives.count == frames->count) {
-        natives.count = part.end;
+    if (natives.count && natives.count == frames->count) {
+        natives.count = min_u64(natives.count, part.end);
         choose_natives(page, &natives, part.start, &rows);
     } else {
         for (size_t i = part.start; i < part.end; i++)

@@ -20,7 +20,7 @@ def compile_go(toolchain, *arguments, **environment):
 
 
 def build_go(toolchain, program, output, *options, **environment):
-    environment["CGO_ENABLED"] = int(program == "mixed")
+    environment.setdefault("CGO_ENABLED", int(program == "mixed"))
     compile_go(toolchain, *options, "-o", output, f"./{program}", **environment)
     return output
 

@@ -28,6 +28,7 @@ static CodeKind kind_by_name(const char *name, bool exact)
         {"runtime.cgocallback", CODE_CALLBACK},
         {"runtime.sigtramp", CODE_HANDLER},
         {"sigtramp", CODE_HANDLER},
+        {"runtime.mstart", CODE_THREAD_START},
         {"crosscall2", CODE_CALLED_BY_C},
     };
     for (size_t i = 0; i < COUNT_OF(special); i++) {

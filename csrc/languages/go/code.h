@@ -14,7 +14,8 @@ typedef enum {
     CODE_CALLBACK,    /* it moves a call from C to the goroutine's stack */
     CODE_CALLED_BY_C, /* it has a frame as C functions do */
     CODE_HANDLER,     /* the kernel calls it for a signal */
-    CODE_SETS_SP,     /* any other that changes sp by more than the table says */
+    CODE_THREAD_START,
+    CODE_SETS_SP, /* any other that changes sp by more than the table says */
 } CodeKind;
 
 typedef struct {

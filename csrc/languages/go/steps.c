@@ -219,6 +219,9 @@ Step go_step(void *context, Unwinder *unwinder, const Cursor *frame, Cursor *cal
     bool switches = sp != cursor_sp(unwinder, frame);
     if (!sp || !go_step_on_stack(unwinder->dump, code, &next))
         return switches ? STEP_OTHER_STACK : STEP_MEMORY_MISSING;
+    /* With cgo, a few lines of C start each thread. They have no names in a stripped program. */
+    if (code->kind == CODE_THREAD_START && !go_code_at(go, next.pc, false)->name)
+        return STEP_OUTERMOST;
     /* On ARM32 and POWER it saves registers by hand, which only a walk over its code shows. */
     const Site *site = code->kind == CODE_HANDLER ? site_at(unwinder, next.pc, false) : NULL;
     if (site && !site->trampoline && !site->is_missing)
