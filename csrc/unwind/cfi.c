@@ -112,7 +112,7 @@ const FrameRules *cfi_rules_at(Process *process, uint64_t address, Arena *arena)
     if (frame)
         binary_guard(binary, read_with_libdw, &reading);
     IndexedFrame indexed;
-    if (!frame && reading.arch->has_unwind_index && binary->code &&
+    if (!frame && module && reading.arch->has_unwind_index && binary->code &&
         unwind_index_frame(binary->code, address - module->start, &indexed))
         return rules_of_index(&indexed, reading.arch, arena);
     return reading.rules;
