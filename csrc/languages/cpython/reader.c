@@ -62,9 +62,10 @@ void cpython_explain(Analysis *analysis)
     Kind kind = analysis->cause.kind;
     Task *innermost = NULL;
     VEC_EACH (task, &analysis->report.tasks) {
-        if (task->language == LANGUAGE_PYTHON && task->thread &&
-            task->thread == crashed_thread(analysis)->tid &&
-            (!innermost || task->frames.count < innermost->frames.count))
+        if (task->language != LANGUAGE_PYTHON || !task->crashed)
+            continue;
+        task->crashed = false;
+        if (!innermost || task->frames.count < innermost->frames.count)
             innermost = task;
     }
     if (!innermost || kind == KIND_SNAPSHOT || kind == KIND_KILLED || kind == KIND_DEADLOCK)

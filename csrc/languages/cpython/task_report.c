@@ -138,10 +138,13 @@ static bool group_task(Reporter *reporter, const PythonTask *own)
             return false;
     }
     task.frames = reporter->frames;
+    /* This keeps it apart from its like on other threads; cpython_explain has the last word. */
+    task.crashed = task.thread && task.thread == crashed_thread(reporter->analysis)->tid;
     size_t number = task_group_for(&reporter->groups, &task);
     return (number <= reporter->firsts.count || VEC_PUSH(&reporter->firsts, own)) &&
-           task_group_add(&reporter->groups, number,
-                          (TaskMember){own->name, .address = waits ? own->awaited : 0});
+           task_group_add(
+               &reporter->groups, number,
+               (TaskMember){own->name, .address = waits ? own->awaited : 0, .thread = task.thread});
 }
 
 /* "gather of fetch-1, fetch-2, fetch-3 and 7 more" lists what is not done yet. */

@@ -1,4 +1,4 @@
-"""many_tasks.py COUNT [guest]: aborts with so many suspended tasks; `guest`: in a sub-interpreter."""
+"""many_tasks.py COUNT [guest]: aborts with so many tasks; `guest`: in a sub-interpreter."""
 
 import asyncio
 import os
