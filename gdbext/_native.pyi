@@ -128,6 +128,11 @@ def unpack_elf_files(
     """An object that keeps the copies in the cache, and each file's name and the path of its copy.
     None if it is no archive, package or image."""
 
+def slim_or_excerpts(
+    session: _Session, path: _Path, output: int, with_environment: bool, progress: _Progress, /
+) -> bool | list[bytes]:
+    """Like `slim`, but for a crash log it returns the lines of each crash."""
+
 def is_whole_dump(path: _Path, /) -> bool: ...
 def stand_ins(path: _Path, /) -> list[tuple[bytes, str | None]]:
     """For each module of a slim core: the ELF file that it carries, empty for most; and the path

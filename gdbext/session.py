@@ -133,6 +133,11 @@ class Session:
         with self.lock:
             return _native.slim(self.native, dump, output, env, progress)
 
+    def slim_or_excerpts(self, dump: Path, output: int, *, env: bool = False) -> bool | list[bytes]:
+        """Like `slim`, but for a crash log it writes nothing, and returns each crash's lines."""
+        with self.lock:
+            return _native.slim_or_excerpts(self.native, dump, output, env, None)
+
     def fetch(
         self, build_id: str, what: str = "debuginfo", progress: Progress = None
     ) -> str | None:

@@ -149,12 +149,30 @@ def test_env_and_no_slim(corpus, server, upload, tmp_path):
     assert len(server.requests) == 4
 
 
+def test_each_crash_of_a_growing_log_is_sent_once_without_the_rest(server, upload, tmp_path):
+    log = tmp_path / "logs" / "app.log"
+    log.parent.mkdir()
+    crashes = [
+        f"app[{n}]: segfault at 0 ip 1281 sp 7ff0 error 4 in app[1000+1000]\n" for n in "123"
+    ]
+    private = "card 4111\n" + "ready\n" * 100
+    log.write_text(private + crashes[0] + private + crashes[1])
+    upload(server.url, log.parent)
+    log.write_text(log.read_text() + crashes[2] + private)
+    upload(server.url, log.parent)
+    assert [each.body.decode().replace("ready\n", "") for each in server.requests] == crashes
+    upload(server.url, log, "--no-slim")
+    assert server.requests[-1].body == log.read_bytes()
+    gdbext("upload", server.url, "-", input=log.read_text())
+    assert [each.body for each in server.requests[4:]] == [
+        each.body for each in server.requests[:3]
+    ]
+
+
 def test_folder_sends_each_dump_once_and_changes_nothing(dumps, server, upload, corpus, tmp_path):
     (dumps / "notes.txt").write_text("not a dump")
     (dumps / "empty").touch()
-    (dumps / "crash.log").write_text(
-        "app[1]: segfault at 0 ip 1281 sp 7ff0 error 4 in app[1000+1000]\n"
-    )
+    (dumps / "stopped.log").write_text("#0  poll () at a.c:1\n#1  0x1281 in main () at a.c:2\n")
     os.mkfifo(dumps / "pipe")
     (dumps / "core.link").symlink_to(corpus("double-free").core)
     before = {file: file.lstat().st_mtime_ns for file in dumps.iterdir()}

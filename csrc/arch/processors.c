@@ -1,7 +1,6 @@
 #include "arch/processors.h"
 
 #include "base/cleanup.h"
-
 #include "base/text.h"
 
 extern const Arch ARCH_X86_64, ARCH_AARCH64, ARCH_I386, ARCH_ARM, ARCH_RISCV64, ARCH_PPC64LE;

@@ -263,7 +263,7 @@ bool crash_log_read(Dump *dump, bool *holds_result, Error *error)
     CLEANUP(free_search) Search search = {dump};
     /* JSON may turn out to be a result, which is then read again; Docker's logs never do. */
     const char *head = skip_bom((const char *)dump->input.head);
-    dump->input.last_pass = *head != '{' || starts_with(head, "{\"log\":");
+    dump->input.last_pass = !dump->keeps_input && (*head != '{' || starts_with(head, "{\"log\":"));
     CLEANUP(close_stream_at) Stream *stream = stream_open(&dump->input, error);
     CLEANUP(destroy_scanner_at) Scanner *scanner = scanner_create(consider, &search);
     if (!stream)

@@ -73,6 +73,7 @@ typedef struct {
     size_t crash_index;    /* of `log` */
     size_t unread_crashes; /* whose frames are lost, or that are past the limit */
     bool hides_crashes; /* the caller has not asked for a certain one, so the others need a word */
+    bool keeps_input;   /* set before it is recognised, if a piped log is to be read twice */
     bool log_has_gap;   /* which may have held another crash */
     bool is_minidump;   /* only for messages; the next ones say what a dump can do */
     bool lacks_heap;    /* it has little memory but the stacks */

@@ -68,10 +68,7 @@ class Ledger:
     def put_off(self, file: Found) -> None:
         self._note(file, PUT_OFF, self.attempts(file) or 0)
 
-    def settle(self, file: Found, digest: bytes | None = None) -> None:
-        """`digest` is that of what the collector has stored, if it took the file."""
-        if digest:
-            self.note_sent(digest)
+    def settle(self, file: Found) -> None:
         self._note(file, SETTLED, 0)
 
     def note_sent(self, digest: bytes) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import io
 import os
 import shutil
 import sys
@@ -23,6 +24,8 @@ from gdbext.upload.client import Collector, Postponed, Refused
 from gdbext.upload.folders import Found, is_open_for_writing
 from gdbext.upload.ledger import Ledger
 from gdbext.upload.origin import origin_of
+
+Bodies = Sequence[IO[bytes]]
 
 
 def _digest(body: IO[bytes]) -> bytes:
@@ -69,22 +72,31 @@ class Sender:
         self._say(str(error))
 
     @contextlib.contextmanager
-    def _body(self, path: str, session: Session | None = None) -> Iterator[tuple[IO[bytes], bool]]:
-        """What to send, and whether the dump's file was whole."""
+    def _bodies(self, path: str, session: Session | None = None) -> Iterator[tuple[Bodies, bool]]:
+        """What to send, and whether the dump's file was whole.
+
+        Each crash of a log is sent by itself, so that a log which grows repeats none of them.
+        """
         if self._session:
             with tempfile.TemporaryFile() as slim:
-                yield slim, (session or self._session).slim(path, slim.fileno(), env=self._env)
+                made = (session or self._session).slim_or_excerpts(
+                    path, slim.fileno(), env=self._env
+                )
+                if isinstance(made, list):
+                    yield [io.BytesIO(each) for each in made], True
+                else:
+                    yield [slim], made
         elif path != "-" and (os.path.isfile(path) or not os.path.exists(path)):
             whole = _native.is_whole_dump(path)
             with open(path, "rb") as file:
-                yield file, whole
+                yield [file], whole
         else:  # a pipe, which has no length to announce
             with contextlib.ExitStack() as stack:
                 copy = stack.enter_context(tempfile.NamedTemporaryFile())
                 pipe = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
                 shutil.copyfileobj(pipe, copy)
                 copy.flush()
-                yield copy, _native.is_whole_dump(copy.name)
+                yield [copy], _native.is_whole_dump(copy.name)
 
     def _send(self, path: str, body: IO[bytes], copy: str | None = None) -> None:
         name = "" if path == "-" else os.path.basename(path)
@@ -92,23 +104,30 @@ class Sender:
         fields += [("tag", tag) for tag in self._tags]
         self._sent(path, self._collector.send(body, fields))
 
+    def _send_unsent(
+        self, path: str, bodies: Bodies, ledger: Ledger | None, copy: str | None = None
+    ) -> None:
+        """A file that was only renamed, copied or touched is not sent again."""
+        for body in bodies:
+            if not ledger:
+                self._send(path, body, copy)
+            elif not ledger.has_sent(digest := _digest(body)):
+                self._send(path, body, copy)
+                ledger.note_sent(digest)
+
     def _send_member(self, member: Member, archive: Archive, ledger: Ledger | None) -> bool:
         """False if it has no crash."""
         session = archive.session(self._session) if self._session and member.is_dump else None
         with contextlib.ExitStack() as stack:
             try:
-                body, _ = stack.enter_context(self._body(member.path, session))
+                bodies, _ = stack.enter_context(self._bodies(member.path, session))
             except (Error, OSError) as error:
                 if isinstance(error, NotADump) and not member_must_be_dump(member.name):
                     return False
                 self.complain(Error(f"{member.name}: {reason_of(error, member.path)}"))
                 return True
             try:
-                if not ledger:
-                    self._send(member.name, body, member.path)
-                elif not ledger.has_sent(digest := _digest(body)):
-                    self._send(member.name, body, member.path)
-                    ledger.note_sent(digest)
+                self._send_unsent(member.name, bodies, ledger, member.path)
             except Refused as error:
                 self.complain(Error(f"{member.name}: {error}"))
         return True
@@ -153,24 +172,22 @@ class Sender:
             return
         with contextlib.ExitStack() as stack:
             try:
-                body, _ = stack.enter_context(self._body(path))
+                bodies, _ = stack.enter_context(self._bodies(path))
             except (Error, OSError) as error:
                 self.complain(_about(path, error))
                 return
             try:
-                self._send(path, body)
+                self._send_unsent(path, bodies, None)
             except Refused as error:
                 self.complain(Error(f"{path}: {error}"))
 
     def _leave(self, file: Found) -> None:
         self._say(f"{file.path} may still be being written; left for the next run")
 
-    def _prepare(
-        self, file: Found, ledger: Ledger, stack: contextlib.ExitStack
-    ) -> IO[bytes] | None:
+    def _prepare(self, file: Found, ledger: Ledger, stack: contextlib.ExitStack) -> Bodies | None:
         """What to send of a folder's file, or None if it is no dump or not finished."""
         try:
-            body, whole = stack.enter_context(self._body(file.path))
+            bodies, whole = stack.enter_context(self._bodies(file.path))
         except Error as error:
             if isinstance(error, NotADump) and not must_be_dump(file.path, empty=not file.size):
                 ledger.settle(file)
@@ -181,7 +198,7 @@ class Sender:
                 raise
         else:
             if not file.has_changed() and (whole or not file.is_recent()):
-                return body
+                return bodies
         self._leave(file)
         return None
 
@@ -194,16 +211,16 @@ class Sender:
             return
         with contextlib.ExitStack() as stack:
             try:
-                if not (body := self._prepare(file, ledger, stack)):
+                if not (bodies := self._prepare(file, ledger, stack)):
                     return
-                digest = _digest(body)
             except (Error, OSError) as error:
                 self.complain(_about(file.path, error))
                 return
             try:
-                if not ledger.has_sent(digest):  # else it was renamed, copied or touched
-                    self._send(file.path, body)
-                ledger.settle(file, digest)
+                self._send_unsent(file.path, bodies, ledger)
+                ledger.settle(file)
+            except OSError as error:
+                self.complain(_about(file.path, error))
             except Refused as error:
                 self.complain(Error(f"{file.path}: {error}, then name the file or wait for a day"))
                 ledger.put_off(file)
