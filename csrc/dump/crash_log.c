@@ -176,7 +176,8 @@ static void consider(void *context, LogTrace *found)
     }
     LogTrace **same = find_same_crash(search, trace);
     if (!own_frames || !trace->threads.count) {
-        search->any_crash = true;
+        /* Source code may have a sanitizer's words, but hardly with a pid. */
+        search->any_crash |= trace->format != LOG_SANITIZER || trace->pid;
         dump->unread_crashes += !same && (trace->format == LOG_HANDLER || is_from_outside(trace));
     } else if (!same) {
         add_crash(search, TAKE(trace));

@@ -44,6 +44,20 @@ static bool aborts(const LogTrace *trace, const LogThread *thread)
     return calls(trace, thread, "abort __GI_abort");
 }
 
+/* gdb says that `bt 20` left frames out only if it was typed, and people paste parts of stacks. */
+static bool reaches_start(const LogTrace *trace, const LogThread *thread)
+{
+    const LogFrame *last = NULL;
+    for (size_t i = thread->frames.start; i < thread->frames.end; i++)
+        last = trace->frames.items[i].aside ? last : &trace->frames.items[i];
+    const char *name = last ? last->name : "";
+    if (!name)
+        return count_frames(trace, thread) > 1 &&
+               !(last > trace->frames.items && last[-1].address == last->address);
+    return ends_with(name, "main") || strstr(name, "clone") || strstr(name, "_start") ||
+           in_word_list("start_thread runtime.goexit MAIN__", name);
+}
+
 static void settle_gdb_threads(LogTrace *trace)
 {
     keep_longest_stacks(trace);
@@ -56,7 +70,7 @@ static void settle_gdb_threads(LogTrace *trace)
     VEC_EACH (thread, &trace->threads) {
         thread->crashed = trace->tid && thread->tid ? thread->tid == trace->tid
                                                     : thread->number == trace->crashed_thread;
-        thread->is_cut |= count_frames(trace, thread) == 1 && !calls(trace, thread, "main");
+        thread->is_cut |= !reaches_start(trace, thread);
     }
 }
 

@@ -23,7 +23,7 @@ static void read_finding(LogTrace *trace, const char *tool, const char *finding)
     }
 }
 
-/* "==41==ERROR: AddressSanitizer: …". Thread- and MemorySanitizer say WARNING, and the former has
+/* "==PID==ERROR: AddressSanitizer: …". Thread- and MemorySanitizer say WARNING, and the former has
  * its pid at the end. Both make the process fail, at once or when it exits. */
 static bool read_header(Scanner *scanner)
 {

@@ -134,11 +134,27 @@ static void warn_of_other_crashes(Report *report, const Dump *dump)
     report->complete &= report->warnings.count == before;
 }
 
-/* For a fault of which the log has no address, or no stack pointer to compare it with. systemd
- * lists only 64 frames, so a recursion that runs on to the end of a cut stack counts too. */
+/* systemd lists only 64 frames of a thread, and people ask gdb for a few dozen. In `parse > list >
+ * value > list > value > ...`, the recursion that runs on to the cut is taken to be endless. */
+static bool is_cut_in_recursion(const ThreadReport *thread)
+{
+    enum { FRAMES_LEAST = 40, TURNS_LEAST = 8 };
+    const Frame *last = VEC_LAST(&thread->frames);
+    size_t count = 0, turns = 0, before = 0;
+    VEC_EACH (frame, &thread->frames) {
+        bool is_same = frame->pc == last->pc || same_text(frame->function, last->function);
+        count += frame->repeat;
+        turns += is_same ? frame->repeat : 0;
+        before += turns ? 0 : frame->repeat;
+    }
+    return thread->stack->stop != STOP_OUTERMOST && count >= FRAMES_LEAST && turns >= TURNS_LEAST &&
+           before < count / 2;
+}
+
+/* For a fault of which the log has no address, or no stack pointer to compare it with. */
 static bool ends_runaway_recursion(const Analysis *analysis)
 {
-    enum { TURNS_LEAST = 1000, FRAMES_BEFORE_CUT_LEAST = 40 };
+    enum { TURNS_LEAST = 1000 };
     const Cause *cause = &analysis->cause;
     const ThreadReport *crashed = crashed_thread(analysis);
     bool is_whole_report = analysis->process.dump->log->has_innermost_frames;
@@ -148,14 +164,8 @@ static bool ends_runaway_recursion(const Analysis *analysis)
     VEC_EACH (frame, &crashed->frames) {
         if (frame->repeat >= TURNS_LEAST)
             return true;
-        size_t length = frame->cycle ? frame[frame->cycle - 1].physical - frame->physical + 1 : 0;
-        size_t covered = length * frame->repeat;
-        if (is_whole_report && crashed->stack->stop != STOP_OUTERMOST &&
-            covered >= FRAMES_BEFORE_CUT_LEAST &&
-            frame->physical + covered + length > crashed->stack->frames.count)
-            return true;
     }
-    return false;
+    return is_whole_report && crashed->frames.count && is_cut_in_recursion(crashed);
 }
 
 void amend_from_log(Analysis *analysis)

@@ -1,6 +1,8 @@
 /* Logs, through both of their readers: as a dump, and through the filter. */
 #include "harness.h"
 
+#include "dump/crash_log.h"
+#include "dump/log_excerpts.h"
 #include "dump/open.h"
 #include "io/codec.h"
 #include "io/files.h"
@@ -18,6 +20,12 @@ static Session *session_with_programs(void)
 static void take_note(void *context, const char *text)
 {
     touch(text);
+}
+
+static bool check_excerpt(void *context, const char *bytes, size_t size)
+{
+    CHECK(size && !bytes[size]);
+    return true;
 }
 
 /* The filter may add to a log, but must lose nothing of it. */
@@ -41,6 +49,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(close_dump_at) Dump *dump = dump_open(log.path, &progress, &error);
     if (explained(dump, &error) && !dump->is_saved_report)
         report_on(dump, session);
+    if (dump && dump->crashes.count > 1) {
+        crash_log_choose(dump, dump->crashes.count - 1);
+        report_on(dump, session);
+    }
+    if (dump && dump->log)
+        explained(take_log_excerpts(dump, check_excerpt, NULL, &error), &error);
 
     AUTO_FREE char *program = fixture_path("log-programs/plain");
     AddressSpace space = {.executable = size % 2 ? program : NULL};

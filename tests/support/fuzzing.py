@@ -13,6 +13,7 @@ from pathlib import Path
 from gdbext import build_id
 from support import archives, cores, crashpad, ledger, logs, minidump, pythons, tracing
 from support.elfcore import Core
+from support.sample_logs import SAMPLES
 from support.tools import ROOT, gdbext, run
 
 SOURCES = ROOT / "tests" / "fuzz"
@@ -158,6 +159,7 @@ class Seeds:
                 yield log.encode()
             yield from (logs.dress(log, each, "\r\n").encode() for each in ("journald", "compose"))
         yield gzip.compress(log.encode())
+        yield from (text.encode() for text, _ in SAMPLES.values())
         records = ({"log": f"{line}\t\x1b[m\n", "stream": "stderr"} for line in log.splitlines())
         yield "\n".join(json.dumps(each, separators=(",", ":")) for each in records).encode()
         yield b"0x1189\n11a0\n\n0x1200\r\n"  # an odd size has the target name a program
