@@ -176,15 +176,7 @@ def test_redis_assertion(tmp_path):
 
 
 def test_redis_marks_the_crashed_one_of_its_threads():
-    def stack(*names):
-        return "".join(f"redis-server *:6379({n}+0x1d)[0x55bfeb7a1{len(n):02}d]\n" for n in names)
-
-    log = (
-        "41:M 02 Jan 2027 10:00:00.780 # ==> t_set.c:5 'ok' is not true\n\n"
-        f"------ STACK TRACE ------\n\n43 bio_aof\n{stack('bioProcessBackgroundJobs')}\n"
-        f"41 redis-server *\n{stack('saddCommand', 'call')}\n44 bio_lazy\n{stack('sleepy')}\n"
-    )
-    thread = report_on(log)["threads"][0]
+    thread = report_on(layouts.REDIS_THREADS)["threads"][0]
     assert (thread["tid"], functions(thread)) == (41, ["saddCommand", "call"])
 
 

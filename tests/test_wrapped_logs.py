@@ -58,7 +58,7 @@ def test_a_record_may_be_much_longer_than_a_line(crashes):
 
 
 def test_dockers_pieces_of_a_long_line_are_joined(crashes):
-    log, program = crashes[0]
+    log, _ = crashes[0]
     name = "shop::" + "long" * 5000 + "()"
     lines = (log.replace("shop::total()", name)).splitlines(True)
     pieces = [line[at : at + 16384] for line in lines for at in range(0, len(line), 16384)]

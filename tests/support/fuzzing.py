@@ -11,7 +11,18 @@ import zlib
 from pathlib import Path
 
 from gdbext import build_id
-from support import archives, cores, crashpad, ledger, logs, minidump, pythons, tracing
+from support import (
+    archives,
+    cores,
+    crashpad,
+    layouts,
+    ledger,
+    logs,
+    minidump,
+    pythons,
+    tracing,
+    wrappers,
+)
 from support.elfcore import Core
 from support.sample_logs import SAMPLES
 from support.tools import ROOT, gdbext, run
@@ -162,6 +173,14 @@ class Seeds:
         yield from (text.encode() for text, _ in SAMPLES.values())
         records = ({"log": f"{line}\t\x1b[m\n", "stream": "stderr"} for line in log.splitlines())
         yield "\n".join(json.dumps(each, separators=(",", ":")) for each in records).encode()
+        yield from (wrappers.wrap(log, each).encode() for each in wrappers.WRAPPERS)
+        (programs / "listed").symlink_to(logs.build(root, "listed"))
+        crash = layouts.parse(logs.log_of(programs / "listed", "assert"))
+        yield from (layouts.lay_out(crash, each).encode() for each in layouts.LAYOUTS)
+        yield layouts.REDIS_THREADS.encode()
+        if not self.few:
+            for variant in ("backward", "backward-dw"):
+                yield logs.log_of(logs.build(root, variant), "null").encode()
         yield b"0x1189\n11a0\n\n0x1200\r\n"  # an odd size has the target name a program
         yield (
             b"[1.5] shop[77]: segfault at 0 ip 000055c02aac138d sp 00007ffce47211a8 error 6 "

@@ -181,6 +181,22 @@ def llvm_columns(crash):
     yield f"{crash.description} (core dumped)"
 
 
+REDIS_THREADS = """\
+41:M 02 Jan 2027 10:00:00.780 # ==> t_set.c:5 'ok' is not true
+
+------ STACK TRACE ------
+
+43 bio_aof
+redis-server *:6379(bioProcessBackgroundJobs+0x1f2)[0x55bfeb7a14f2]
+
+41 redis-server *
+redis-server *:6379(saddCommand+0x280)[0x55bfeb76c231]
+redis-server *:6379(call+0x109)[0x55bfeb6b3a89]
+
+44 bio_lazy_free
+redis-server *:6379(bioProcessBackgroundJobs+0x1f2)[0x55bfeb7a14f2]
+"""
+
 LAYOUTS = {
     "boost": boost,
     "rust": rust,
