@@ -7,9 +7,9 @@
 
 enum { TRAMPOLINE_ALIGNMENT = 16, OUTERMOST_FRAMES = 2 };
 
-static bool is_in_libc(const LogFrame *frame)
+bool may_hold_trampoline(const char *path)
 {
-    const char *name = base_name(frame->module);
+    const char *name = base_name(path);
     return starts_with(name, "libc.") || starts_with(name, "libc-") ||
            starts_with(name, "libpthread") || strstr(name, "vdso");
 }
@@ -26,7 +26,7 @@ bool may_be_trampoline(const LogTrace *trace, const LogFrame *frame)
         return true;
     /* glibc's is aligned and has no exported name. The same can hold for the caller of main. */
     return !frame->name && !frame->lacks_address && frame->address % TRAMPOLINE_ALIGNMENT == 0 &&
-           (!frame->module || is_in_libc(frame)) &&
+           (!frame->module || may_hold_trampoline(frame->module)) &&
            index + OUTERMOST_FRAMES + 1 < trace->frames.count;
 }
 

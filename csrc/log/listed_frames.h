@@ -8,6 +8,8 @@ enum { HANDLER_FRAMES_MAX = 10 };
 
 /* Sets the kinds of the frames. It may be called again once there are more. */
 void settle_listed_frames(LogTrace *trace);
+/* Whether it is libc or the vDSO, where a signal handler returns to. */
+bool may_hold_trampoline(const char *path);
 bool is_trampoline_name(const char *name);
 /* Whether this frame looks like the return from a signal handler, without its file at hand. */
 bool may_be_trampoline(const LogTrace *trace, const LogFrame *frame);

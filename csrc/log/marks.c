@@ -10,33 +10,35 @@
 /* Each line that can open a trace has one of these marks, and few other lines do. Vector code looks
  * for the three bytes in the middle; what must come before and after them is checked on a hit.
  * There are eight groups. Marks that share one should differ in few bits, or other text hits too.
+ * With AVX2, only the low four bits of the middle byte count, so " P " would hit on three spaces.
  */
 #define EACH_TRACE_MARK(X)                                                                         \
-    X(0, "", "+0x", "")                                                                            \
-    X(0, "", "[0x", "")                                                                            \
-    X(0, "ac", "ktr", "ace:")                                                                      \
-    X(1, "Stac", "k t", "race: 0x")                                                                \
-    X(1, "", "@  ", "")                                                                            \
-    X(1, "", "@ 0", "")                                                                            \
-    X(2, "", "***", "")                                                                            \
-    X(2, "", " P ", "") /* Kubernetes' partial line */                                             \
-    X(2, "STA", "CK ", "TRACE")                                                                    \
-    X(3, "", "Obj", "ect \"")                                                                      \
-    X(3, "E", "\":[", "") /* journald's "MESSAGE":[ */                                             \
-    X(3, "", "{{{", "")                                                                            \
-    X(4, "", "==E", "")                                                                            \
-    X(3, " - ", "<un", "known>")                                                                   \
-    X(4, "", "0# ", "")                                                                            \
-    X(5, "Program ar", "gum", "ents: ")                                                            \
-    X(5, "", "gdb", "ext/")                                                                        \
-    X(5, "se", "gfa", "ult")                                                                       \
-    X(5, "with buil", "d-i", "d")                                                                  \
-    X(6, "", "#0 ", "")                                                                            \
-    X(6, "", "#00", " pc ")                                                                        \
-    X(6, "", "#  ", "SIG")                                                                         \
-    X(6, "", "#  ", "Internal Error")                                                              \
-    X(7, "", "ip:", "")                                                                            \
-    X(7, "Fata", "l P", "ython error")
+    X(0, "", "***", "")                                                                            \
+    X(0, "", "==E", "")                                                                            \
+    X(0, "gdbe", "xt/", "")                                                                        \
+    X(1, "E", "\":[", "") /* journald's "MESSAGE":[ */                                             \
+    X(1, "Fata", "l P", "ython error")                                                             \
+    X(1, "STAC", "K T", "RACE")                                                                    \
+    X(1, "stder", "r P", " ") /* Kubernetes' partial line */                                       \
+    X(1, "stdou", "t P", " ")                                                                      \
+    X(2, "", "0# ", "")                                                                            \
+    X(2, "#00 ", "pc ", "")                                                                        \
+    X(3, "", "@  ", "")                                                                            \
+    X(3, "", "@ 0", "")                                                                            \
+    X(3, "Stac", "k t", "race: 0x")                                                                \
+    X(3, "ac", "ktr", "ace:")                                                                      \
+    X(4, "", "ip:", "")                                                                            \
+    X(4, "wit", "h b", "uild-id")                                                                  \
+    X(5, "", "#0 ", "")                                                                            \
+    X(5, "", "+0x", "")                                                                            \
+    X(5, "", "[0x", "")                                                                            \
+    X(5, "#  ", "SIG", "")                                                                         \
+    X(6, "Pr", "ogr", "am arguments: ")                                                            \
+    X(6, "se", "gfa", "ult")                                                                       \
+    X(7, " - <unkno", "wn>", "")                                                                   \
+    X(7, "", "Obj", "ect \"")                                                                      \
+    X(7, "", "{{{", "")                                                                            \
+    X(7, "#  ", "Int", "ernal Error")
 
 #define EACH_CRASH_MARK(X)                                                                         \
     X(0, "", "San", "itizer: ")                                                                    \

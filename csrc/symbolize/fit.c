@@ -158,16 +158,20 @@ static Verdict compare_name(Probe *probe, uint64_t offset, const char *name)
     size_t plain = strcspn(name, "@.(");
     if (strncmp(name, symbol->name, plain) == 0 && strchr("@.", symbol->name[plain]))
         return AGREES;
-    if (is_mangled(name))
+    /* backward-cpp has a C++ function's identifier alone, so the symbol may still hold it. */
+    if (!strpbrk(name, "(:") && !strstr(symbol->name, name))
         return DIFFERS;
     size_t length;
     const char *identifier = identifier_of(name, &length);
     char mangled[256];
     if (!length || length > sizeof mangled / 2)
         return NO_VERDICT;
-    snprintf(mangled, sizeof mangled, "%zu%.*s", length, (int)length, identifier);
-    if (is_mangled(symbol->name) && strstr(symbol->name, mangled))
-        return AGREES;
+    if (is_mangled(symbol->name) &&
+        memmem(symbol->name, strlen(symbol->name), identifier, length)) {
+        snprintf(mangled, sizeof mangled, "%zu%.*s", length, (int)length, identifier);
+        if (strstr(symbol->name, mangled))
+            return AGREES;
+    }
     /* Mangling abbreviates the standard library's names. */
     return starts_with(name, "std::") ? NO_VERDICT : DIFFERS;
 }
@@ -295,7 +299,10 @@ static Verdict judge_name(Probe *probe, const LogTrace *trace, const LogFrame *f
                           uint64_t start)
 {
     uint64_t offset = log_frame_address(frame) - start;
-    if (frame->kind != ADDRESS_EXACT && probe_is_trampoline(probe, frame->address - start))
+    bool may_return_from_signal =
+        frame->kind == ADDRESS_TRAMPOLINE ||
+        (trace->format == LOG_BACKTRACE && may_be_trampoline(trace, frame));
+    if (may_return_from_signal && probe_is_trampoline(probe, frame->address - start))
         return AGREES;
     if (trace->format == LOG_SANITIZER)
         return NO_VERDICT;

@@ -52,9 +52,10 @@ typedef enum { BY_NOTHING, BY_NAME, BY_TRAMPOLINE, BY_CALL } Clue;
 static Clue clue_of(const Probe *probe, const LogTrace *trace, const LogFrame *frame,
                     Standing standing)
 {
+    bool may_have_trampoline = standing != FILE_LINKED || may_hold_trampoline(probe->binary->name);
     if (frame->kind == ADDRESS_TRAMPOLINE)
-        return BY_TRAMPOLINE;
-    if (standing == FILE_LINKED && trace->format == LOG_BACKTRACE &&
+        return may_have_trampoline ? BY_TRAMPOLINE : BY_NOTHING;
+    if (standing == FILE_LINKED && may_have_trampoline && trace->format == LOG_BACKTRACE &&
         may_be_trampoline(trace, frame))
         return BY_TRAMPOLINE;
     if (frame->name && !frame->file && probe->binary->debug)
