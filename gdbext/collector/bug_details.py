@@ -6,7 +6,7 @@ import json
 from collections import Counter
 from typing import NamedTuple
 
-from gdbext.collector import bugs, history, queries, releases, sites, tallies
+from gdbext.collector import bugs, history, releases, sites, tallies
 from gdbext.collector.bugs import Bug
 from gdbext.collector.database import Transaction, markers
 from gdbext.collector.queries import LISTED
@@ -53,8 +53,8 @@ def example_report(db: Transaction, bug: str) -> Report:
     return load_report(db.value("SELECT report FROM examples WHERE bug = ?", bug).encode(), bug)
 
 
-def call_paths(db: Transaction, bug: str, most: int) -> list[PathCount]:
-    """Several sites may have the same one."""
+def path_counts(db: Transaction, bug: str) -> list[tuple[str, int]]:
+    """Each path's functions, as JSON, the most frequent first. Several sites may share a path."""
     counts: Counter[str] = Counter()
     for functions, count in db.rows(
         "SELECT (SELECT functions FROM paths WHERE id = value), count FROM tallies "
@@ -62,7 +62,7 @@ def call_paths(db: Transaction, bug: str, most: int) -> list[PathCount]:
         *(bug, LISTED),
     ):
         counts[functions] += count
-    return [PathCount(tuple(json.loads(text)), count) for text, count in counts.most_common(most)]
+    return counts.most_common()
 
 
 def _sites(db: Transaction, bug: str) -> list[SiteCount]:
@@ -86,14 +86,15 @@ def of_bug(db: Transaction, bug: Bug) -> Details:
         TagCount(key.value, key.crashes, tallies.top(db, bug.id, TAG + key.value, VALUES_SHOWN))
         for key in tallies.top(db, bug.id, "tag", TAGS_SHOWN)
     ]
+    paths = path_counts(db, bug.id)[:PATHS_SHOWN]
     sql = f"{bugs.SELECT} WHERE merged_into = ? AND merged_into <> '' ORDER BY id LIMIT ?"
     return Details(
         _sites(db, bug.id),
-        call_paths(db, bug.id, PATHS_SHOWN),
+        [PathCount(tuple(json.loads(functions)), count) for functions, count in paths],
         _releases(db, bug),
         tallies.top(db, bug.id, "environment", VALUES_SHOWN),
         tallies.top(db, bug.id, "user", VALUES_SHOWN),
         tags,
-        [Bug(*row) for row in db.rows(sql, bug.id, queries.LISTED)],
+        [Bug(*row) for row in db.rows(sql, bug.id, LISTED)],
         history.of_bug(db, bug.id),
     )

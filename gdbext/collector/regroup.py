@@ -12,6 +12,7 @@ from gdbext.collector.database import Transaction
 from gdbext.collector.projects import rules_version
 from gdbext.collector.settings import DEFAULT_PROJECT, decode_noise
 from gdbext.collector.sites import Site
+from gdbext.collector.text import LABEL_MAX
 from gdbext.noise import NO_NOISE, Noise
 from gdbext.reports.evidence import refingerprint
 from gdbext.triage.examine import group_of
@@ -141,7 +142,7 @@ def adopt_rules(db: Transaction, project: str, noise: Noise, say: Callable[[str]
 
 
 def _start_alike(one: Sequence[str], other: Sequence[str]) -> bool:
-    return all(ours[:200] == theirs[:200] for ours, theirs in zip(one, other))
+    return all(ours[:LABEL_MAX] == theirs[:LABEL_MAX] for ours, theirs in zip(one, other))
 
 
 def adopt_old_bug(db: Transaction, project: str, example: Example) -> bool:

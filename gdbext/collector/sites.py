@@ -14,7 +14,7 @@ from gdbext._native import to_json
 from gdbext.collector import search
 from gdbext.collector.bugs import Example
 from gdbext.collector.database import Transaction
-from gdbext.collector.text import clean
+from gdbext.collector.text import LABEL_MAX, clean
 from gdbext.model import Report
 from gdbext.model import Site as Description
 from gdbext.reports.evidence import deciding_threads, program_name
@@ -61,7 +61,7 @@ def _encode(descriptions: Sequence[Description]) -> str:
 
 
 def program_of(report: Report) -> str:
-    return clean(program_name(report) or "", 200)
+    return clean(program_name(report) or "", LABEL_MAX)
 
 
 def where(db: Transaction, test: str, *values: object) -> list[Site]:
@@ -135,6 +135,11 @@ def note_seen_in(db: Transaction, site: Site, version: str, build: float) -> Non
         db.run(sql, *newest, site.id)
 
 
+def functions_json(functions: Sequence[str]) -> str:
+    """A call path as it is stored."""
+    return json.dumps([name[:LABEL_MAX] for name in functions])
+
+
 def path_id(site: str, functions: str) -> str:
     return hashlib.sha256(f"{site} {functions}".encode()).hexdigest()[:16]
 
@@ -151,7 +156,7 @@ def note_path(
 ) -> str:
     """Returns its id. `rules` is the version of the fingerprint rules that read the dump.
     Of equally good reports, it keeps the first from the newest release."""
-    functions = json.dumps([name[:200] for name in json.loads(example.member)[-1]])
+    functions = functions_json(json.loads(example.member)[-1])
     id = path_id(site, functions)
     row = db.row("SELECT quality, rules FROM paths WHERE id = ?", id)
     if not row or (example.quality, rules, is_newer) > (*row, False):

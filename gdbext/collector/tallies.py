@@ -84,7 +84,7 @@ def replace(
             recent[key] = crash.id
     changes.subtract(Counter(key for crash in before if crash.bug for key in _keys(crash)))
     rows = [(*key, change, recent.get(key, "")) for key, change in changes.items() if change]
-    counts = list(_add(db, rows))
+    counts = list(_add(db, sorted(rows)))  # in the order of the index, which a large merge needs
     gone = [key for key, count in counts if count <= 0]
     if gone:
         db.run_many("DELETE FROM tallies WHERE bug = ? AND facet = ? AND value = ?", gone)

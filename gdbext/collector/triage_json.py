@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from typing import Any, Iterator, Sequence
 
-from gdbext.collector import bug_details, queries, tallies
+from gdbext.collector import bug_details, queries, sites, tallies
 from gdbext.collector.bugs import Bug
-from gdbext.collector.database import Database, Transaction
+from gdbext.collector.database import Database, Transaction, markers
 from gdbext.collector.queries import LISTED
 from gdbext.model import SCHEMA
-from gdbext.triage.model import CallPath, Failure, Member
+from gdbext.triage.model import Failure, Member
 
 GROUPS_AT_ONCE = 200
 
@@ -35,18 +35,13 @@ def summary(bug: Bug) -> dict[str, Any]:
     }
 
 
-def _group(db: Transaction, bug: Bug) -> str:
-    sql = "SELECT member, sample, report FROM examples WHERE bug = ?"
-    first, sample, report = db.row(sql, bug.id)
-    sql = "SELECT id, member FROM dumps WHERE bug = ? ORDER BY received DESC LIMIT ?"
-    held = {bug.example: first, **dict(db.rows(sql, bug.id, LISTED))}
-    paths = {path.functions: path.crashes for path in bug_details.call_paths(db, bug.id, LISTED)}
-    members = []
-    for id, saved in held.items():
-        process, complete, exact, functions = json.loads(saved)
-        shown = tuple(name[:200] for name in functions)
-        paths.setdefault(shown, 1)
-        index = list(paths).index(shown)
+def _group(db: Transaction, bug: Bug, held: dict[str, str], sample: str, report: str) -> str:
+    """`held` has each dump's member. What is stored as JSON is not parsed, for speed."""
+    paths, members = dict(bug_details.path_counts(db, bug.id)), []
+    for id, member in held.items():
+        process, complete, exact, functions = json.loads(member)
+        paths.setdefault(path := sites.functions_json(functions), 1)
+        index = list(paths).index(path)
         members.append(Member(f"dumps/{id}", process, complete, exact, index)._asdict())
     head = {
         **summary(bug),
@@ -54,10 +49,23 @@ def _group(db: Transaction, bug: Bug) -> str:
         "known": bug.state == "resolved",
         "note": None,
         "versions": tallies.counts(db, bug.id, "version", LISTED),
-        "call_paths": [CallPath(*each)._asdict() for each in paths.items()],
         "members": members,
     }
-    return f'{json.dumps(head)[:-1]}, "sample": {sample}, "example": {report}}}'
+    listed = ", ".join(f'{{"functions": {path}, "dumps": {n}}}' for path, n in paths.items())
+    rest = f'"call_paths": [{listed}], "sample": {sample}, "example": {report}'
+    return f"{json.dumps(head)[:-1]}, {rest}}}"
+
+
+def _groups(db: Transaction, ids: Sequence[str]) -> list[str]:
+    found, test = queries.bugs_with(db, ids), f"WHERE bug IN {markers(ids)}"
+    sql = f"SELECT bug, member, sample, report FROM examples {test}"
+    examples = {bug: rest for bug, *rest in db.rows(sql, *ids)}
+    held = {bug.id: {bug.example: examples[bug.id][0]} for bug in found}
+    sql = f"SELECT bug, id, member FROM dumps {test} ORDER BY received DESC"
+    for bug, id, member in db.rows(sql, *ids):
+        if len(held[bug]) <= LISTED:
+            held[bug][id] = member
+    return [_group(db, bug, held[bug.id], *examples[bug.id][1:]) for bug in found]
 
 
 def document(database: Database, projects: Sequence[str], ids: Sequence[str]) -> Iterator[str]:
@@ -66,8 +74,7 @@ def document(database: Database, projects: Sequence[str], ids: Sequence[str]) ->
     separator = "\n"
     for start in range(0, len(ids), GROUPS_AT_ONCE):
         with database.snapshot() as db:
-            some = queries.bugs_with(db, ids[start : start + GROUPS_AT_ONCE])
-            groups = [_group(db, bug) for bug in some]
+            groups = _groups(db, ids[start : start + GROUPS_AT_ONCE])
         if groups:
             yield separator + ",\n".join(groups)
             separator = ",\n"
