@@ -7,6 +7,9 @@ import time
 import pytest
 
 from gdbext import build_id
+from gdbext.collector import crashes
+from gdbext.collector.crash_context import Attachment, CrashContext
+from gdbext.collector.database import Database
 from support.collector import Collector, postgresql, system_libc
 from support.inbox import open_inbox
 from support.oncall import Orders, Team, audit, told
@@ -67,6 +70,7 @@ def test_projects_share_nothing(collector, builds, inbox, tmp_path):
     secret = Orders(tmp_path / "secret", "secret")
     red.send(secret.core("ship"))
     failed = red.send(b"\x7fELF\2\1\1" + bytes(9) + b"\4\0")
+    assert failed["error"] in red.get(f"/crashes/{failed['id']}").text
     private = (ours["id"], ours["bug"], failed["id"], build_id(secret.program), "r-1.0", "@red")
     lists = ("/", "/crashes", "/releases", "/symbols", "/failed", "/api/groups", "/api/bugs")
     lists += ("/api/crashes", "/api/releases", "/metrics")
@@ -255,8 +259,8 @@ def test_filters(team, builds):
 def test_a_bug_keeps_its_identity_when_symbols_arrive(collector, team, inbox, tmp_path):
     late = Orders(tmp_path, shift=3)
     collector.form(f"/bugs/{team.send(late.core('account'))['bug']}/assign", "owners=@ana")
-    crashes = [team.send(late.core("account"), machine=n % 2) for n in range(4)]
-    old, stray = crashes[0]["bug"], team.send(late.core("ship"))["bug"]
+    sent = [team.send(late.core("account"), machine=n % 2) for n in range(4)]
+    old, stray = sent[0]["bug"], team.send(late.core("ship"))["bug"]
     team.act(old, "comment", text="seen in the kiosks")
     team.act(old, "ticket", ticket="SHOP-9")
     team.act(stray, "merge", into=old)
@@ -269,14 +273,27 @@ def test_a_bug_keeps_its_identity_when_symbols_arrive(collector, team, inbox, tm
     team.publish(late)
     team.settle()
     (new,) = team.found()
-    for link in (old, stray):
-        assert team.ask(f"/bugs/{link}").headers["Location"] == f"/bugs/{new}"
+    for link in (f"/bugs/{old}", f"/bugs/{stray}", f"/?q={old}"):
+        assert team.ask(link).headers["Location"] == f"/bugs/{new}"
     bug = team.bug(new)
     assert "credit_left" in bug["title"] and len(bug["merged"]) == 1
     kept = [bug[name] for name in ("count", "machines", "state", "owners", "ticket")]
     assert kept == [6, 2, "ignored", ["@ana"], "SHOP-9"]
     assert ("Ana", "commented", "seen in the kiosks") in team.story(new)
     assert told(collector, inbox, team.project) == before
+
+
+def test_the_oldest_attachments_make_room(tmp_path):
+    database = Database(str(tmp_path), None)
+    database.migrate()
+    context = CrashContext(attachments=(Attachment("log", 1000, bytes(1000)),))
+    with database.ledger() as db:
+        for number in range(5):
+            crashes.add(db, {f"{number}": context}, time.time() + number)
+        for limit, kept in ((6000, "01234"), (2500, "34"), (2500, "34"), (0, "")):
+            crashes.evict_extras(db, limit)
+            assert "".join(db.column("SELECT crash FROM attachments ORDER BY 1")) == kept
+        assert db.value("SELECT COUNT(*) FROM crashes") == 5
 
 
 def test_tokens_name_their_project(tmp_path):

@@ -37,7 +37,7 @@ def of_report(db: Transaction, store: FolderStore, project: str, report: Report)
         return None
     module = module_of(frame._asdict(), report.modules)
     build = (module and module.build_id) or ""
-    if not (frame.file and frame.line and BUILD_ID.fullmatch(build)):
+    if not (frame.file and frame.file.startswith("/") and frame.line and BUILD_ID.fullmatch(build)):
         return Excerpt(frame, [])
     path = store.path(key(build, "source" + plain(frame.file)))
     is_there = project in projects.users_of(db, build) and os.path.isfile(path)

@@ -77,9 +77,9 @@ def family(db: Transaction, project: str, fingerprint: str) -> list[Site]:
     return where(db, "fingerprint = ? AND project = ?", fingerprint, project)
 
 
-def _agreement(site: Site, seen: Description) -> tuple[bool, int] | None:
+@functools.lru_cache(maxsize=4096)
+def _agreement(described: tuple[Description, ...], seen: Description) -> tuple[bool, int] | None:
     """Whether it is known from that very build, and how much agrees. None if it is another site."""
-    described = site.described()
     same_build = [each for each in described if seen.build and each.build == seen.build]
     comparisons = (compare(as_listed(each), seen) for each in same_build or described)
     agreed = [len(each.agreed) for each in comparisons if each.matches]
@@ -91,7 +91,7 @@ def matching(sites: Sequence[Site], report: Report) -> Site | None:
     scored = [
         (score, site.program == program, -number)
         for number, site in enumerate(sites)
-        if site.may_be_of(program) and (score := _agreement(site, seen))
+        if site.may_be_of(program) and (score := _agreement(site.described(), seen))
     ]
     return sites[-max(scored)[-1]] if scored else None
 

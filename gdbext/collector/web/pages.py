@@ -17,6 +17,7 @@ from gdbext.collector import (
     sites,
 )
 from gdbext.collector.bugs import find as find_bug
+from gdbext.collector.bugs import follow
 from gdbext.collector.database import Transaction
 from gdbext.collector.queries import LISTED
 from gdbext.collector.web import wanted
@@ -57,6 +58,9 @@ def bugs() -> ResponseReturnValue:
         scope = wanted.scope(db)
         if chosen.q and (named := crash_details.find(db, scope, chosen.q)):
             return redirect(url_for(".crash", id=named.id))
+        moved = follow(db, chosen.q) if chosen.q else None
+        if moved and moved.id != chosen.q and moved.project in scope:
+            return redirect(url_for(".bug", id=moved.id))
         ids = filters.matching(db, scope, chosen)
         shown = ids[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
         versions = filter(None, queries.overall(db, scope, "version"))
