@@ -33,6 +33,10 @@ from gdbext.collector.web.context import context
 
 routes = Blueprint("api", __name__)
 PAGE_SIZE = 100
+CRASH_TEXTS = (
+    *("project", "bug", "site", "place", "message"),
+    *("program", "version", "environment", "machine"),
+)
 
 
 def _found(db: Transaction, most: int | None) -> tuple[list[str], dict[str, str]]:
@@ -95,14 +99,12 @@ def bug(id: str) -> ResponseReturnValue:
 
 
 def _crash_summary(crash: Crash) -> dict[str, Any]:
-    given = ("project", "bug", "site", "version", "environment", "machine", "program")
-    given += ("place", "message")
     return {
         "id": crash.id,
         "crashed": crash.crashed,
         "received": crash.received,
         "release": crash.version or None,
-        **{name: getattr(crash, name) or None for name in given},
+        **{name: getattr(crash, name) or None for name in CRASH_TEXTS},
     }
 
 
