@@ -51,6 +51,16 @@ def test_the_journals_processes_stay_apart(crashes):
     assert fingerprint["id"] in [essence(each, "--exe", program)[1]["id"] for each in (log, other)]
 
 
+def test_systemd_coredumps_signal_comes_from_its_field():
+    message = (
+        "Process 41 (shop) of user 1000 dumped core.\n\nStack trace of thread 41:\n"
+        "#0  0x000055d0c0a01150 price (shop + 0x1150)\n#1  0x000055d0c0a01183 main (shop + 0x1183)"
+    )
+    record = {"MESSAGE": message, "_PID": "50", "COREDUMP_PID": "41", "COREDUMP_SIGNAL": "8"}
+    crash, _, names = essence(json.dumps(record))
+    assert (crash["signal"], names) == ("SIGFPE", ["price", "main"])
+
+
 def test_a_record_may_be_much_longer_than_a_line(crashes):
     log, program = crashes[0]
     record = wrap('a "quoted" line, \U0001f4a5\n' * 15_000 + log, "one-string")

@@ -233,12 +233,12 @@ static bool read_other_line(Scanner *scanner, LogTrace *trace)
     /* backward-cpp names the signal after its list. */
     if (list->layout == LAYOUT_QUOTED && !list->number && read_psiginfo(trace, text)) {
         trace->list.starts_at_pc = true;
-        end_trace(scanner, trace);
+        end_trace(scanner, trace_of(scanner, LOG_BACKTRACE, trace->writer));
         return true;
     }
     if (list->style == STYLE_LLVM &&
         read_exit_report(trace, text, trace->lines_since <= ENDING_REACH)) {
-        end_trace(scanner, trace);
+        end_trace(scanner, trace_of(scanner, LOG_BACKTRACE, trace->writer));
         return true;
     }
     if (trace->lines_since > 1)

@@ -40,23 +40,51 @@ static bool is_carrier(const char *start, const char *end)
     return past_blanks(start, end) == end;
 }
 
-const char *json_record_start(const char *line, const char *end)
-{
-    /* `journalctl -o json-pretty` has a line for each field, and for each brace. */
-    if ((end - line == 1 && (*line == '{' || *line == '}')) ||
-        (end - line > 2 && line[0] == '\t' && line[1] == '"' && holds(line, end, "\" : ")))
-        return line;
-    while (end > line && (end[-1] == ' ' || end[-1] == ','))
-        end--;
-    const char *open = ends_in(line, end, "}") ? memchr(line, '{', (size_t)(end - line)) : NULL;
-    return open && *past_blanks(open + 1, end) == '"' && is_carrier(line, open) ? open : NULL;
-}
-
 static const char *closing_quote(const char *at, const char *end)
 {
     while (at < end && *at != '"')
         at += *at == '\\' && end - at > 1 ? 2 : 1;
     return at;
+}
+
+/* Indented JSON has a line for each field, and for each brace. */
+static bool is_indented_json(const char *line, const char *end)
+{
+    const char *at = past_blanks(line, end);
+    if (end - at == 1)
+        return *at == '{' || *at == '}';
+    if (at == line || at == end || *at != '"')
+        return false;
+    at = closing_quote(at + 1, end);
+    at = at < end ? past_blanks(at + 1, end) : end;
+    return at < end && *at == ':';
+}
+
+const char *json_record_start(const char *line, const char *end)
+{
+    while (end > line && (end[-1] == ' ' || end[-1] == ','))
+        end--;
+    if (is_indented_json(line, end))
+        return past_blanks(line, end);
+    bool is_array = ends_in(line, end, "}]");
+    const char *open =
+        is_array || ends_in(line, end, "}") ? memchr(line, '{', (size_t)(end - line)) : NULL;
+    if (!open || *past_blanks(open + 1, end) != '"' || (is_array && !ends_in(line, open, "[")))
+        return NULL;
+    return is_carrier(line, open - is_array) ? open : NULL;
+}
+
+const char *json_record_end(const char *start, const char *end)
+{
+    size_t depth = 0;
+    for (const char *at = start; *start == '{' && at < end; at++) {
+        if (*at == '"' && (at = closing_quote(at + 1, end)) == end)
+            break;
+        depth += *at == '{';
+        if (*at == '}' && !--depth)
+            return at + 1;
+    }
+    return end;
 }
 
 static bool has_key(const JsonValue *value, const char *keys)
@@ -109,13 +137,16 @@ static bool has_mark(const JsonValue *value)
     return find_mark(value->start, value->end, true) != value->end;
 }
 
+static bool has_trace_key(const JsonValue *value)
+{
+    const char *key_end = value->key + value->key_size;
+    return holds(value->key, key_end, "trace") || holds(value->key, key_end, "stack");
+}
+
 /* A trace beside the message, as in "stack":"#0 ...\n#1 ..." or "backtrace":["...","..."]. */
 static bool holds_lines(const JsonValue *value)
 {
-    const char *key_end = value->key + value->key_size;
-    return value->in_array
-               ? holds(value->key, key_end, "trace") || holds(value->key, key_end, "stack")
-               : holds(value->start, value->end, "\\n");
+    return value->in_array ? has_trace_key(value) : holds(value->start, value->end, "\\n");
 }
 
 static bool is_prose(const JsonValue *value)
@@ -185,15 +216,24 @@ bool json_record_read(const char *start, const char *end, uint64_t *message_key,
         return false;
     /* The journal's other fields, such as COREDUMP_ENVIRON, are not log text. */
     const JsonValue *message = value_of(&values, "MESSAGE"), *stream = value_of(&values, "stream");
-    bool is_journal = message || *start == '\t';
-    if (!is_journal)
+    const JsonValue *field = *start == '"' && values.count ? values.items : NULL;
+    bool has_one_text = message || *start == '"';
+    if (!has_one_text)
         message = find_message(&values, message_key);
+    else if (field && (has_message_key(field) || has_trace_key(field)))
+        message = field;
     if (message && !VEC_PUSH(&record->texts, *message))
         return false;
     VEC_EACH (value, &values) {
-        if (!is_journal && value != message && holds_lines(value) &&
+        if (!has_one_text && value != message && holds_lines(value) &&
             !VEC_PUSH(&record->texts, *value))
             return false;
+    }
+    const JsonValue *pid = value_of(&values, "COREDUMP_PID"),
+                    *signal = value_of(&values, "COREDUMP_SIGNAL");
+    if (pid && signal) {
+        record->dumped_pid = strtoul(pid->start, NULL, 10);
+        record->dumped_signal = strtoul(signal->start, NULL, 10);
     }
     record->writer = writer_of(&values);
     record->is_stdout = stream && holds(stream->start, stream->end, "stdout");

@@ -15,10 +15,13 @@ typedef struct {
     uint64_t writer;      /* 0 if the record does not say */
     bool is_partial;      /* the next record goes on with the same line */
     bool is_stdout;
+    unsigned long dumped_pid, dumped_signal; /* from systemd-coredump's fields, or 0 */
 } JsonRecord;
 
-/* Where the JSON record on this line starts, or NULL if it has none. */
+/* Where the first JSON record on this line starts, or NULL if it has none. A line may also hold an
+ * array of records, or one field of an indented record. */
 const char *json_record_start(const char *line, const char *end);
+const char *json_record_end(const char *start, const char *end);
 /* `message_key` carries what earlier records showed about the message's key; it starts as 0. False
  * when memory runs out. The caller frees record->texts. */
 MUST_USE bool json_record_read(const char *start, const char *end, uint64_t *message_key,

@@ -71,7 +71,7 @@ static const char *decode_json(const char *at, const char *end, Text *text)
         return at + 1;
     }
     if (at[1] != 'u' || end - at < 6) {
-        const char *letter = memchr(letters, at[1], strlen(letters));
+        const char *letter = strchr(letters, at[1]);
         text_append(text, letter ? &controls[letter - letters] : at + 1, 1);
         return at + 2;
     }
@@ -237,12 +237,22 @@ static void make_header(const Layer *line, const char *body, uint64_t writer, ch
         snprintf(strchr(header, 0), HEADER_MAX - strlen(header), "[%" PRIu64 "]: ", writer);
 }
 
-static void unwrap_json(Unwrapper *unwrapper, const Layer *line, const char *start)
+/* systemd-coredump has the signal only in a field. Since systemd 256 it also logs such a line. */
+static void tell_of_signal(Unwrapper *unwrapper, const JsonRecord *record)
+{
+    text_printf(&unwrapper->history, "Process %lu terminated with signal %lu\n", record->dumped_pid,
+                record->dumped_signal);
+}
+
+static void unwrap_json(Unwrapper *unwrapper, const Layer *line, const char *prefix_end,
+                        const char *start, const char *end)
 {
     JsonRecord record;
     char header[HEADER_MAX];
-    unwrapper->failed |= !json_record_read(start, line->end, &unwrapper->message_key, &record);
-    make_header(line, start, record.writer, header);
+    unwrapper->failed |= !json_record_read(start, end, &unwrapper->message_key, &record);
+    make_header(line, prefix_end, record.writer, header);
+    if (record.dumped_signal)
+        tell_of_signal(unwrapper, &record);
     Text *partial = &unwrapper->partial[record.is_stdout];
     VEC_EACH (value, &record.texts) {
         Escaping escaping = value->is_bytes ? IN_JSON_BYTES : IN_JSON_STRING;
@@ -258,6 +268,16 @@ static void unwrap_json(Unwrapper *unwrapper, const Layer *line, const char *sta
             unwrap_decoded(unwrapper, &decoded, &inner);
     }
     VEC_FREE(&record.texts);
+}
+
+static void unwrap_records(Unwrapper *unwrapper, const Layer *line, const char *first)
+{
+    const char *prefix_end = first - (first > line->start && first[-1] == '[');
+    for (const char *start = first, *end; start;
+         start = memchr(end, '{', (size_t)(line->end - end))) {
+        end = json_record_end(start, line->end);
+        unwrap_json(unwrapper, line, prefix_end, start, end);
+    }
 }
 
 static void unwrap_syslog(Unwrapper *unwrapper, const Layer *line)
@@ -303,9 +323,9 @@ static void unwrap_line(Unwrapper *unwrapper, const Layer *line)
         return;
     bool may_nest = line->wrapping.depth < WRAPPING_DEPTH_MAX;
     const char *json = may_nest ? json_record_start(line->start, line->end) : NULL;
-    /* A lone brace inside a message is text. */
-    if (json && (!line->origins || (*json == '{' && line->end - json > 1)))
-        unwrap_json(unwrapper, line, json);
+    /* Inside a message, only a whole record is unwrapped. */
+    if (json && (!line->origins || (*json == '{' && line->end - json > 2)))
+        unwrap_records(unwrapper, line, json);
     else if (may_nest && has_syslog_escapes(line->start, line->end))
         unwrap_syslog(unwrapper, line);
     else

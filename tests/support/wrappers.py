@@ -58,6 +58,14 @@ def _from_syslog(text):
     return re.sub("#(011|012|033)", lambda code: chr(int(code[1], 8)), text[len(SYSLOG) :])
 
 
+def _array(**options):
+    def write(log):
+        records = ({"textPayload": line, "labels": {"a": "}"}} for line in log.splitlines())
+        return json.dumps(list(records), **options) + "\n"
+
+    return write, lambda text: "".join(each["textPayload"] + "\n" for each in json.loads(text))
+
+
 def _with_stack(log):
     return _lines([{"level": "error", "msg": "it fell over", "error": {"stack": log}}])
 
@@ -85,6 +93,8 @@ WRAPPERS = {
         lambda log: f"{TIME} stderr F {_with_stack(log)}",
         _field("error", "stack", end=""),
     ),
+    "array": _array(),
+    "indented-array": _array(indent=2),
     "cri": (_cri, _from_cri),
     "rsyslog": (_syslog, _from_syslog),
 }
