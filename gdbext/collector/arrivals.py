@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Sequence
 
@@ -16,6 +17,8 @@ from gdbext.collector.tasks import Tasks
 SHARING_SIZE = MIB
 TOGETHER_MAX = 64
 LARGE_WRITERS = 4
+# In a flood, ids wait this long for others: a task costs as much as half an analysis.
+POOLING_S, POOLED_MAX = 0.03, 32
 
 
 class Arrivals:
@@ -23,6 +26,9 @@ class Arrivals:
         self._tasks = tasks
         self._waiting: list[tuple[Arrival, asyncio.Future[bool]]] = []
         self._writing: asyncio.Task[None] | None = None
+        self._unqueued: list[str] = []
+        self._queued_at = 0.0
+        self._last_call: asyncio.TimerHandle | None = None  # queues what the last uploads left
         # Their threads start on first use, so after any fork.
         self._writer, self._large_writers = ThreadPoolExecutor(1), ThreadPoolExecutor(LARGE_WRITERS)
 
@@ -41,7 +47,7 @@ class Arrivals:
         loop = asyncio.get_running_loop()
         attached = sum(len(each.content or b"") for each in arrival.context.attachments)
         if arrival.dump.size + attached > SHARING_SIZE:
-            return (await loop.run_in_executor(self._large_writers, self._store, [arrival]))[0]
+            return await loop.run_in_executor(self._large_writers, self._store_large, arrival)
         is_new = loop.create_future()
         self._waiting.append((arrival, is_new))
         if not self._writing or self._writing.done():
@@ -55,17 +61,39 @@ class Arrivals:
             with database.writing() as db:
                 return dumps.add(db, arrivals, keys)
 
-        are_new = persistently(add)
-        self._tasks.queue_together([each.id for each, new in zip(arrivals, are_new) if new])
+        return persistently(add)
+
+    def _store_large(self, arrival: Arrival) -> bool:
+        (is_new,) = self._store([arrival])
+        self._tasks.queue([arrival.id] * is_new)
+        return is_new
+
+    def _store_small(self, arrivals: Sequence[Arrival]) -> list[bool]:
+        """This and `_queue` run in the one writer thread."""
+        are_new = self._store(arrivals)
+        self._unqueued += (each.id for each, is_new in zip(arrivals, are_new) if is_new)
+        if len(self._unqueued) >= POOLED_MAX or time.monotonic() > self._queued_at + POOLING_S:
+            self._queue()
         return are_new
+
+    def _queue(self) -> None:
+        ids, self._unqueued = self._unqueued, []
+        if ids:
+            self._tasks.queue_together(ids)
+            self._queued_at = time.monotonic()
 
     async def _store_waiting(self) -> None:
         while taken := self._waiting[:TOGETHER_MAX]:
             del self._waiting[:TOGETHER_MAX]
-            job = self._writer.submit(self._store, [arrival for arrival, _ in taken])
+            job = self._writer.submit(self._store_small, [arrival for arrival, _ in taken])
             try:
                 for (_, future), is_new in zip(taken, await asyncio.wrap_future(job)):
                     future.set_result(is_new)
             except Exception as error:
                 for _, future in taken:
                     future.set_exception(error)
+        if self._last_call:
+            self._last_call.cancel()
+        self._last_call = asyncio.get_running_loop().call_later(
+            POOLING_S, self._writer.submit, self._queue
+        )

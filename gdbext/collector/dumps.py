@@ -8,9 +8,11 @@ from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from gdbext.collector import chunks, crashes
 from gdbext.collector.crash_context import CrashContext, id_in_project
-from gdbext.collector.database import Database, Transaction
+from gdbext.collector.database import Database, Transaction, markers
 from gdbext.collector.intake import Dump
+from gdbext.collector.settings import MIB
 
+KEY = "CASE source WHEN '' THEN id ELSE source END"
 FAILED_KEPT = 100
 EVICTED_AT_ONCE = 1000
 
@@ -25,10 +27,12 @@ class Arrival(NamedTuple):
         return id_in_project(self.context.project, self.dump.id)
 
 
-class Stored(NamedTuple):
+class Waiting(NamedTuple):
     key: str  # of its chunks
     part: int  # which crash of a log, from 1; 0 unless the log has several
     suffix: str
+    project: str
+    whole: bytes | None  # the content of a small one, which saves a query
 
 
 def write_large_ahead(database: Database, arrivals: Sequence[Arrival]) -> dict[str, str]:
@@ -61,15 +65,18 @@ def add(db: Transaction, arrivals: Sequence[Arrival], keys: Mapping[str, str]) -
     return [new.get(each.id) is each for each in arrivals]
 
 
-def stored(db: Transaction, id: str) -> Stored:
-    row = db.row("SELECT source, part, suffix FROM dumps WHERE id = ?", id) or ("", 0, "")
-    return Stored(row[0] or id, *row[1:])
+def waiting(db: Transaction, ids: Sequence[str]) -> dict[str, Waiting]:
+    """Those of them that are queued."""
+    whole = "SELECT bytes FROM chunks WHERE dump = dumps.id AND size < ? AND part = 0"
+    sql = f"SELECT id, {KEY}, part, suffix, project, ({whole}) FROM dumps"
+    rows = db.rows(f"{sql} WHERE id IN {markers(ids)} AND queued > 0", MIB // 8, *ids)
+    return {id: Waiting(*rest) for id, *rest in rows}
 
 
 def content(database: Database, id: str) -> Iterator[bytes]:
     with database.reading() as db:
-        key = stored(db, id).key
-    return chunks.read(database, key)
+        key = db.value(f"SELECT {KEY} FROM dumps WHERE id = ?", id)
+    return chunks.read(database, key or id)
 
 
 def remove(db: Transaction, ids: Sequence[str]) -> None:

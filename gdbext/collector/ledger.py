@@ -29,7 +29,7 @@ from gdbext.collector.analyser import SEARCH_FAILED, Analysis
 from gdbext.collector.bugs import Bug, Example
 from gdbext.collector.crash_context import id_in_project
 from gdbext.collector.crashes import Crash
-from gdbext.collector.database import Transaction
+from gdbext.collector.database import Transaction, markers
 from gdbext.collector.releases import version_order
 from gdbext.collector.settings import DEFAULT_PROJECT
 from gdbext.collector.sites import Site
@@ -39,9 +39,9 @@ READ_AGAIN = "queued > 0 AND bug <> '' AND pinned = 1"
 DOUBT_S = 10
 
 
-def queued(db: Transaction, id: str) -> Crash | None:
-    test = "id = ? AND EXISTS (SELECT 1 FROM dumps WHERE dumps.id = crashes.id AND queued > 0)"
-    return next(iter(crashes.where(db, test, id)), None)
+def queued(db: Transaction, ids: Sequence[str]) -> list[Crash]:
+    is_queued = "EXISTS (SELECT 1 FROM dumps WHERE dumps.id = crashes.id AND queued > 0)"
+    return crashes.where(db, f"id IN {markers(ids)} AND {is_queued}", *ids)
 
 
 def _with_followers(db: Transaction, crash: Crash) -> list[Crash]:

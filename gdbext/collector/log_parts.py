@@ -7,7 +7,7 @@ import re
 from collections import defaultdict, deque
 from typing import Iterable, Sequence
 
-from gdbext.collector import crashes
+from gdbext.collector import crashes, dumps
 from gdbext.collector.analyser import Analysis, Outcome
 from gdbext.collector.context_fields import moment
 from gdbext.collector.crash_context import YEAR_2000
@@ -36,7 +36,7 @@ def split(db: Transaction, id: str, times: Sequence[float]) -> list[str]:
         hashlib.sha256(f"{id} {part}".encode()).hexdigest()[: len(id)]
         for part in range(2, len(times) + 1)
     ]
-    sql = "UPDATE dumps SET part = 1, source = CASE source WHEN '' THEN id ELSE source END"
+    sql = f"UPDATE dumps SET part = 1, source = {dumps.KEY}"
     if len(ids) > 1 and not db.run(f"{sql} WHERE id = ? AND part = 0", id):
         return []
     parts = list(enumerate(ids, 1))[1:]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import logging
 import multiprocessing
 import os
@@ -96,6 +97,8 @@ def work(tasks: Tasks, jobs: int) -> None:
 def supervise(site: Site, services: Sequence[Service], started: Callable[[], None]) -> None:
     """Returns after SIGTERM or SIGINT."""
     site.database.engine.dispose()  # No connection may cross a fork.
+    gc.freeze()  # Collections then skip the imported modules, whose pages stay shared.
+    gc.set_threshold(10_000)
     signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
 
     def start(service: Service) -> Any:

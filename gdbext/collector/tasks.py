@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import glob
+import itertools
 import logging
 import os
 import time
@@ -37,6 +38,7 @@ from gdbext.collector.analyser import (
     open_session,
 )
 from gdbext.collector.database import Unavailable
+from gdbext.collector.repeats import Repeats
 from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site, settings_in, shared
 from gdbext.errors import Error
@@ -50,7 +52,7 @@ log = logging.getLogger("gdbext.collector")
 
 PERIOD_S = 2
 ATTEMPTS = 3
-GATHERING_S = 0.02
+GATHERING_S, GATHERED_MAX = 0.05, 64
 # While the queue never runs empty, only its age shows that a task was lost.
 OVERDUE_S = 900
 REQUEUED_AT_ONCE = 5000
@@ -85,12 +87,18 @@ def _put_off_on_failure(job: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+@functools.lru_cache(maxsize=64)
+def _for_analysis(settings: Settings, project: str) -> Settings:
+    return settings._replace(noise=settings.of_project(project).noise)
+
+
 class Tasks:
     def __init__(self, site: Site) -> None:
         self.site, self.database = site, site.database
         self.huey = _open_queue(site)
         # One for each gdbext.ini. They are made after the fork, so each worker has its own.
         self._analysers: dict[Noise, Analyser] = defaultdict(lambda: Analyser(site))
+        self._repeats = Repeats()
         self._analyse = self.huey.task()(_put_off_on_failure(self.analyse))
         for job, period_s, priority in (
             (self.recover, PERIOD_S, URGENT),
@@ -139,27 +147,28 @@ class Tasks:
         while waiting:
             with self.database.reading() as db:
                 settings, symbols = settings_in(db), shared(db, "symbols")
+                found = dumps.waiting(db, coming := list(itertools.islice(waiting, GATHERED_MAX)))
             outcomes: dict[str, Outcome] = {}
             deadline = time.monotonic() + GATHERING_S
-            while waiting and time.monotonic() < deadline:
-                id = waiting.popleft()
-                if outcome := self._read(id, settings, symbols, waiting):
+            for id in coming:
+                waiting.popleft()
+                if id in found and (
+                    outcome := self._read(id, found[id], settings, symbols, waiting)
+                ):
                     outcomes[id] = outcome
+                if time.monotonic() > deadline:
+                    break
             if outcomes:
                 waiting += self._enter(outcomes, settings, symbols)
 
     def _read(
-        self, id: str, settings: Settings, symbols: str, waiting: deque[str]
+        self, id: str, dump: dumps.Waiting, settings: Settings, symbols: str, waiting: deque[str]
     ) -> Outcome | None:
-        """None if another worker is reading it, or has entered it. Adds a log's other crashes to
-        `waiting`."""
+        """None if another worker is reading it. Adds a log's other crashes to `waiting`."""
         with self.database.claim(f"analyse {id}") as claimed:
-            with self.database.reading() as db:
-                if not (claimed and (crash := ledger.queued(db, id))):
-                    return None
-                dump = dumps.stored(db, id)
-            noise = settings.of_project(crash.project).noise
-            outcomes = self._outcomes(dump, settings._replace(noise=noise), symbols)
+            if not claimed:
+                return None
+            outcomes = self._outcomes(dump, _for_analysis(settings, dump.project), symbols)
             if not dump.part and (len(outcomes) > 1 or dump.suffix == ".log"):
                 text = chunks.read(self.database, dump.key) if dump.suffix == ".log" else ()
                 times = log_parts.times_in(text, outcomes)
@@ -170,8 +179,8 @@ class Tasks:
         # If the whole log could not be read this time, that holds for each of its crashes.
         return outcomes[min(max(dump.part, 1), len(outcomes)) - 1]
 
-    def _outcomes(self, dump: dumps.Stored, settings: Settings, symbols: str) -> list[Outcome]:
-        content: Iterable[bytes] = chunks.read(self.database, dump.key)
+    def _outcomes(self, dump: dumps.Waiting, settings: Settings, symbols: str) -> list[Outcome]:
+        content = [dump.whole] if dump.whole else chunks.read(self.database, dump.key)
         if dump.suffix == intake.UNREADABLE:
             return [Unreadable(b"".join(content).decode().partition("\n")[0])]
         if dump.suffix == intake.EVENT:
@@ -180,19 +189,20 @@ class Tasks:
 
     def _enter(self, outcomes: dict[str, Outcome], settings: Settings, symbols: str) -> list[str]:
         """Returns the dumps that must be read again."""
-        again = []
+        again, analysed = [], []
         with self.database.ledger(durable=False) as db:
             if settings_in(db) != settings:  # the ids may be those of a former gdbext.ini
                 return list(outcomes)
             have_symbols_come = shared(db, "symbols") != symbols
+            queued = {crash.id: crash for crash in ledger.queued(db, list(outcomes))}
             for id, outcome in outcomes.items():
-                if not (crash := ledger.queued(db, id)):
+                if not (crash := queued.get(id)):
                     continue
                 if isinstance(outcome, Analysis):
                     if outcome.lacking and have_symbols_come:
                         again.append(id)
                     else:
-                        ledger.enter(db, crash, outcome, settings.keep)
+                        analysed.append((crash, outcome))
                     continue
                 # A process may die through no fault of the dump.
                 sql = "UPDATE dumps SET attempts = attempts + 1 WHERE id = ? RETURNING attempts"
@@ -200,6 +210,7 @@ class Tasks:
                     again.append(id)
                 else:
                     ledger.enter_failure(db, crash, outcome.reason)
+            self._repeats.enter(db, analysed, settings.keep)
         return again
 
     def recover(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 
 from aiohttp import web
@@ -13,6 +14,8 @@ from gdbext.collector.web import access
 from gdbext.collector.web.context import CONTEXT
 
 SENTRY_KEY = re.compile(r"sentry_key=\s*([^\s,]+)")
+# Uploads that come together share one look-up. A token that is revoked lives this much longer.
+BURST_S = 0.005
 
 
 def _presented(request: web.Request, right: str) -> str:
@@ -32,8 +35,12 @@ async def admit(request: web.Request, right: str) -> Token:
         with here.database.reading() as db:
             return tokens.find(db, secret)
 
-    # A reader of SQLite waits for no lock, and takes less time than a switch of threads.
-    token = await here.in_thread(0, persistently, find) if here.database.url else find()
+    if not (token := here.just_admitted.get(secret)):
+        # A reader of SQLite waits for no lock, and takes less time than a switch of threads.
+        token = await here.in_thread(0, persistently, find) if here.database.url else find()
+        if token:
+            here.just_admitted[secret] = token
+            asyncio.get_running_loop().call_later(BURST_S, here.just_admitted.pop, secret, None)
     return access.require(token, right)
 
 

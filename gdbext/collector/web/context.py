@@ -17,6 +17,7 @@ from gdbext.collector.arrivals import Arrivals
 from gdbext.collector.database import Full
 from gdbext.collector.settings import MIB, Settings
 from gdbext.collector.tasks import Tasks
+from gdbext.collector.tokens import Token
 
 # Analysis is what frees space, and needs some itself.
 RESERVE = 32 * MIB
@@ -49,6 +50,7 @@ class Context:
         self.tasks, self.settings, self.behind_proxy = tasks, settings, behind_proxy
         self.site, self.database = tasks.site, tasks.database
         self.arrivals = Arrivals(tasks)
+        self.just_admitted: dict[str, Token] = {}
         self.rate = RateLimit(settings.rate)
         self.registry = CollectorRegistry()
         self.uploads = Counter("gdbext_uploads", "Uploads.", ["result"], registry=self.registry)

@@ -37,7 +37,9 @@ def _context_in_query(request: web.Request) -> CrashContext:
 
 def _completed(request: web.Request, said: CrashContext, project: str) -> CrashContext:
     """A person's options outrank annotations, but a dump knows best when and where it was made."""
-    asked = _context_in_query(request)
+    asked = _context_in_query(request)._replace(project=project)
+    if said == CrashContext():
+        return asked
     if request.path == "/api/dumps":
         own = CrashContext(name=said.name, crashed=said.crashed, machine=said.machine)
         return context_fields.merged(own, asked, said)._replace(project=project)
