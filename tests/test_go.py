@@ -6,6 +6,7 @@ import random
 import re
 import shutil
 import signal
+import struct
 import time
 
 import pytest
@@ -279,28 +280,29 @@ def test_an_unknown_table_leaves_the_threads_to_dwarf(built, tmp_path):
 
 
 def test_damage_invents_no_goroutine(built, core, tmp_path):
-    """Words in and around goroutines and in the table of functions are overwritten."""
-    ids = set(reported_goroutines(report(core)))
+    """Words of the memory that a report reads, and of the table of functions, are overwritten."""
+    count = len(reported_goroutines(report(core)))
     gdbext("slim", core, "-o", tmp_path / "slim")
     memory = run("zstd", "-dc", tmp_path / "slim", input=b"").stdout
-    program = built("debian", STRIP).read_bytes()
-    table = program.index(TABLE)
-    rng = random.Random(1)
+    notes, notes_size = struct.unpack_from("<Q16xQ", memory, 72)
+    words = range((notes + notes_size) // 8 * 8 + 8, len(memory) - 8, 8)
+    used = [at for at in words if any(memory[at : at + 8])]
+    path = built("debian", STRIP)
+    program, copy = path.read_bytes(), tmp_path / "root" / path.relative_to("/")
+    copy.parent.mkdir(parents=True)
+    table = range(program.index(TABLE), len(program) - 8, 8)
+    rng, counts = random.Random(1), set()
     for turn in range(30):
         damaged, file = bytearray(memory), bytearray(program)
-        target, first = (file, table) if turn % 2 else (damaged, len(memory) // 4)
-        for _ in range(400 if turn % 2 else 20):
-            at = rng.randrange(first, len(target) - 8192) // 8 * 8
-            target[at : at + 8] = rng.randbytes(8)
-        (tmp_path / "damaged").write_bytes(damaged)
-
-        root = tmp_path / "root"
-        link = root / str(built("debian", STRIP)).lstrip("/")
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.write_bytes(file)
-        done = gdbext(
-            "report", "--format=json", "--sysroot", root, tmp_path / "damaged", status=None
+        target, places = (
+            (file, rng.sample(table, 400)) if turn % 2 else (damaged, rng.sample(used, 60))
         )
-        assert done.returncode in (0, 1), done.stderr
-        tasks = json.loads(done.stdout or "{}").get("tasks", [])
-        assert sum(task["count"] for task in tasks) <= len(ids)
+        for at in places:
+            target[at : at + 8] = rng.choice(
+                [rng.randbytes(8), bytes(8), memory[rng.choice(used) :][:8]]
+            )
+        (tmp_path / "damaged").write_bytes(damaged)
+        copy.write_bytes(file)
+        tasks = report("--sysroot", tmp_path / "root", tmp_path / "damaged").get("tasks", [])
+        counts.add(sum(task["count"] for task in tasks))
+    assert min(counts) < max(counts) == count
