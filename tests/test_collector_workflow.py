@@ -184,7 +184,7 @@ def test_merging_undoing_and_splitting(team, builds):
 def test_counts_stay_exact_through_any_actions(team, builds):
     chance = random.Random(3)
     for _ in range(40):
-        ids, step = team.found(), chance.random()
+        ids, step = team.found("sort=new"), chance.random()
         if len(ids) < 2 or step < 0.3:
             dump = chance.choice(builds).core(chance.choice(("account", "coupon", "ship")))
             tag = f"region={chance.randrange(3)}"
@@ -194,9 +194,11 @@ def test_counts_stay_exact_through_any_actions(team, builds):
         if step < 0.45:
             team.act(bug["id"], "merge", into=other["id"])
         elif step < 0.6 and bug["merged"]:
-            team.act(chance.choice(bug["merged"]), "unmerge")
+            merges = (each for each in bug["history"] if each["event"] == "merged")
+            team.act(next(e["bug"] for e in merges if e["bug"] in bug["merged"]), "unmerge")
         elif step < 0.85 and len(bug["sites"]) > 1 and not bug["merged"]:
-            team.act(bug["id"], "split", site=chance.choice(bug["sites"])["id"])
+            sites = sorted(bug["sites"], key=lambda each: (each["program"], each["site"]["at"]))
+            team.act(bug["id"], "split", site=chance.choice(sites)["id"])
         else:
             team.act(bug["id"], "resolve")
         team.get(f"/bugs/{bug['id']}" if bug["id"] in team.found() else "/")
