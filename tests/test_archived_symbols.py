@@ -3,6 +3,7 @@
 import fcntl
 import os
 import random
+import shutil
 import subprocess
 import tarfile
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from gdbext import _native
+from support import logs
 from support.archives import (
     FOLDER,
     build_shop,
@@ -218,6 +220,27 @@ def test_an_image_that_lacks_a_part_is_an_error(shop, tmp_path):
     assert not entries()
 
 
+@pytest.mark.parametrize("content", [b"", b"<html>503</html>"])
+def test_a_failed_download_is_not_taken_for_a_package_without_symbols(shop, tmp_path, content):
+    package = written(tmp_path / "shop.ddeb", content)
+    assert "download it again" in gdbext("report", shop.core, "--symbols", package, status=1).stderr
+    gdbext("symbols", "publish", package, "--to", tmp_path / "store", status=1)
+
+
+def test_a_log_without_build_ids_takes_its_program_from_an_archive(tmp_path):
+    program = logs.build(tmp_path, "glog")
+    running = Path(shutil.copy(program, tmp_path / "running"))
+    members = {"bin/shop": program.read_bytes(), "run.log": logs.log_of(running, "null").encode()}
+    running.unlink()
+    packed, log = (
+        written(tmp_path / "a.zip", zip_of(members)),
+        written(tmp_path / "log", members["run.log"]),
+    )
+    expected = report(log, "--exe", program)["fingerprint"]
+    assert report(log, "--symbols", packed)["fingerprint"] == expected
+    assert report(packed)["fingerprint"] == expected != report(log)["fingerprint"]
+
+
 def test_crash_load_takes_an_image_and_keeps_its_files_locked(shop, tmp_path):
     image = written(tmp_path / "image.tar", tar_of(docker_save([shop.files])))
     held = "shell flock -n $XDG_CACHE_HOME/gdbext/archives/* true || echo held"
@@ -253,7 +276,7 @@ def test_runs_at_the_same_time_all_get_the_symbols(shop, tmp_path):
     command = ("gdbext", "report", shop.core, "--symbols", packed)
     runs = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(6)]
     assert all(b"read_stock" in each.communicate()[0] for each in runs)
-    assert len([entry for entry in entries() if entry.suffix]) == 1
+    assert len(entries()) == 1
 
 
 def test_the_cache_is_bounded_but_keeps_what_is_in_use(shop, tmp_path):

@@ -146,16 +146,18 @@ static void trim(const char *cache)
     }
 }
 
-void cache_commit(CacheEntry *entry, uint64_t key, uint64_t size)
+bool cache_commit(CacheEntry *entry, uint64_t key, uint64_t size)
 {
     char final[PATH_MAX], digits[24];
     size_t length = (size_t)(base_name(entry->path) - entry->path) - 1;
     name_entry(final, entry->path, length, key);
     snprintf(digits, sizeof digits, "%" PRIu64, size);
     if (symlinkat(digits, entry->fd, SIZE_LINK) != 0 && errno != EPERM && errno != EOPNOTSUPP)
-        return;
-    if (rename(entry->path, final) == 0)
-        memcpy(entry->path, final, sizeof final);
+        return false;
+    if (rename(entry->path, final) != 0)
+        return false;
+    memcpy(entry->path, final, sizeof final);
     final[length] = '\0';
     trim(final);
+    return true;
 }

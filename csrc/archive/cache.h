@@ -21,8 +21,8 @@ typedef struct {
 bool cache_find(const char *cache, uint64_t key, CacheEntry *entry);
 /* An empty entry, which no other run finds yet. */
 MUST_USE bool cache_begin(const char *cache, CacheEntry *entry, Error *error);
-/* Lets other runs find it, unless one has been faster, and removes the entries used longest ago
- * while the cache is too large. The path may change. If it does not, a later run removes it. */
-void cache_commit(CacheEntry *entry, uint64_t key, uint64_t size);
+/* Gives it its final path, and removes the entries used longest ago while the cache is too large.
+ * False if it keeps its temporary path, as when another run has been faster. */
+bool cache_commit(CacheEntry *entry, uint64_t key, uint64_t size);
 /* Removes the entry, unless another run uses it, and closes it. */
 void cache_discard(CacheEntry *entry);

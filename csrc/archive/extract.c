@@ -240,8 +240,10 @@ static bool add_images(Contents *contents, const Images *images, Error *error)
         if (count && !VEC_PUSH(&present, image))
             return fail_memory(error);
     }
-    if (present.count <= 1)
-        return add_image(contents, present.count ? present.items[0] : images->items, "", error);
+    if (!present.count)
+        return FAIL(error, ERROR_DAMAGED, "is an image without its layers; save the image again");
+    if (present.count == 1)
+        return add_image(contents, present.items[0], "", error);
     for (size_t i = 0; i < present.count; i++) {
         const Image *image = present.items[i];
         const char *name = arena_printf(contents->job->arena, "[%zu%s%s]", i + 1,
@@ -281,13 +283,11 @@ static bool is_payload(ArchiveFormat format, const char *name)
 static bool is_inner_package(const char *name)
 {
     static const char *const system[] = {"usr/", "opt/", "var/", "home/", "root/", "lib/"};
-    const char *file = base_name(name), *ending = strrchr(file, '.') ?: "";
     for (size_t i = 0; i < COUNT_OF(system); i++) {
         if (starts_with(name, system[i]))
             return false;
     }
-    return in_word_list(".deb .ddeb .rpm .whl .conda .zip .tar .tgz .txz", ending) ||
-           strstr(file, ".tar.");
+    return has_archive_ending(name);
 }
 
 static bool read_archive(Job *job, Input *input, const char *name, int depth, Error *error);

@@ -77,6 +77,14 @@ ArchiveFormat archive_format_of(const uint8_t *head, size_t size)
     return has_magic(head, size, 0, "07070") ? ARCHIVE_CPIO : ARCHIVE_NONE;
 }
 
+bool has_archive_ending(const char *path)
+{
+    const char *name = base_name(path), *tar = strstr(name, ".tar.");
+    return in_word_list(".deb .ddeb .rpm .whl .conda .zip .tar .tgz .txz .7z",
+                        strrchr(name, '.') ?: "") ||
+           (tar && in_word_list(".tar.gz .tar.xz .tar.zst .tar.bz2 .tar.lz4", tar));
+}
+
 /* As in blobs/sha256/DIGEST, DIGEST/layer.tar or DIGEST.tar.gz. */
 bool is_blob_name(const char *name)
 {

@@ -43,6 +43,7 @@ typedef struct Archive Archive;
 
 /* `head` is the start of the decompressed content: ARCHIVE_HEAD bytes, if there are so many. */
 ArchiveFormat archive_format_of(const uint8_t *head, size_t size);
+bool has_archive_ending(const char *path);
 /* Whether a member's name is that of a blob in a container image. */
 bool is_blob_name(const char *name);
 

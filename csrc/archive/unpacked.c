@@ -172,14 +172,16 @@ static bool find_key(int source, uint64_t *key)
     return true;
 }
 
-static bool fill_entry(Unpacked *unpacked, int source, Progress *progress, Error *error)
+static bool fill_entry(Unpacked *unpacked, int source, Progress *progress, uint64_t *size,
+                       Error *error)
 {
     CacheEntry *entry = &unpacked->entry;
     CLEANUP(extraction_free) Extraction extraction = {0};
     if (!extract(source, entry->fd, progress, &extraction, error))
         return false;
     AUTO_FREE Text index = {0};
-    uint64_t size = write_index(&extraction, entry->fd, &index), key;
+    *size = write_index(&extraction, entry->fd, &index);
+    uint64_t key;
     if (!find_key(source, &key) || key != unpacked->key)
         return FAIL(error, ERROR_CHANGED, "changed while it was being read; try again");
     if (index.size > INDEX_MAX)
@@ -190,8 +192,22 @@ static bool fill_entry(Unpacked *unpacked, int source, Progress *progress, Error
     if (fd < 0 || !write_at(fd, 0, index.bytes, index.size))
         return FAIL(error, ERROR_SYSTEM, "cannot be unpacked into %.200s: %s; %s", entry->path,
                     strerror(errno), next_step(errno, NULL));
-    cache_commit(entry, key, size);
     return true;
+}
+
+/* Where another run has been faster, its entry takes the place of this one's. */
+static bool commit_and_load(Unpacked *unpacked, const char *cache, uint64_t size)
+{
+    if (cache_commit(&unpacked->entry, unpacked->key, size))
+        return load(unpacked);
+    CacheEntry own = unpacked->entry;
+    if (cache_find(cache, unpacked->key, &unpacked->entry) && load(unpacked)) {
+        cache_discard(&own);
+        return true;
+    }
+    close_descriptor_at(&unpacked->entry.fd);
+    unpacked->entry = own;
+    return load(unpacked);
 }
 
 static bool unpack(Unpacked *unpacked, int source, const char *cache, Progress *progress,
@@ -206,9 +222,11 @@ static bool unpack(Unpacked *unpacked, int source, const char *cache, Progress *
     if (attempt_failed())
         return fail_memory(error);
     cache_discard(entry);
-    if (cache_begin(cache, entry, error) && fill_entry(unpacked, source, progress, error) &&
-        (load(unpacked) || FAIL(error, ERROR_SYSTEM,
-                                "cannot be read back from %.200s; check that disk", entry->path)))
+    uint64_t size;
+    if (cache_begin(cache, entry, error) && fill_entry(unpacked, source, progress, &size, error) &&
+        (commit_and_load(unpacked, cache, size) ||
+         FAIL(error, ERROR_SYSTEM, "cannot be read back from %.200s; check that disk",
+              entry->path)))
         return true;
     cache_discard(entry);
     return false;
@@ -226,7 +244,9 @@ static int open_source(const char *path)
     }
     uint8_t head[ARCHIVE_HEAD];
     size_t size = fd < 0 ? 0 : read_at(fd, 0, head, sizeof head);
-    return archive_format_of(head, size) || codec_for(head, size) ? take_descriptor(&fd) : -1;
+    bool may_be_archive =
+        archive_format_of(head, size) || codec_for(head, size) || has_archive_ending(path);
+    return may_be_archive ? take_descriptor(&fd) : -1;
 }
 
 bool unpacked_open(const char *path, int fd, const char *cache, Progress *progress,
@@ -245,6 +265,9 @@ bool unpacked_open(const char *path, int fd, const char *cache, Progress *progre
     Error cause = {0};
     if (unpack(unpacked, fd < 0 ? opened : fd, cache, progress, &cause))
         *result = TAKE(unpacked);
+    if (cause.code == ERROR_NOT_A_DUMP && has_archive_ending(path)) /* such as an error page */
+        error_set(&cause, ERROR_DAMAGED,
+                  "is no archive that gdbext reads; download it again, or unpack it");
     return *result || cause.code == ERROR_NOT_A_DUMP ||
            FAIL(error, cause.code, "%.200s: %s", path, cause.message);
 }

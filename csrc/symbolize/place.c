@@ -386,7 +386,8 @@ static bool place_bare_addresses(Job *job)
                     job->named.items[0]);
 
     AUTO_VEC Strings listed = {0}, linked = {0};
-    if (job->named.count < placer->session->options.folders.count) {
+    if (job->named.count < placer->session->options.folders.count ||
+        placer->session->archives.has_own) {
         if (!list_folder_files(placer->session, &listed) && !any_named)
             placer_note(placer,
                         "--symbols holds over %d files, too many to try on a log without "

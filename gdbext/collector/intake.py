@@ -6,6 +6,7 @@ A minidump is also blanked. Only the analyser, in its own process, reads a dump'
 from __future__ import annotations
 
 import contextlib
+import functools
 import gzip
 import hashlib
 import io
@@ -67,7 +68,7 @@ PACKINGS: dict[bytes, tuple[str, Callable[[IO[bytes]], Any]]] = {
     rare_packings.LZ4_LEGACY_MAGIC: (".lz4", rare_packings.open_lz4_legacy),
     **{b"BZh%d" % level: (".bz2", rare_packings.open_bzip2) for level in range(1, 10)},
     b"\x04\x22\x4d\x18": (".lz4", lz4.frame.open),
-    b"\xfd7zX": (".xz", lambda file: lzma.LZMAFile(file, format=lzma.FORMAT_XZ)),  # skips padding
+    b"\xfd7zX": (".xz", functools.partial(lzma.open, format=lzma.FORMAT_XZ)),  # skips padding
     b"\x1f\x8b": (".gz", gzip.open),
 }
 
