@@ -204,6 +204,18 @@ def test_each_dump_of_an_archive_is_sent_by_itself(corpus, server, upload, tmp_p
     assert "is no dump" in upload(server.url, packed / "notes.txt", status=1).err
 
 
+def test_a_refused_member_blocks_no_other_and_is_not_offered_at_once(
+    corpus, server, upload, tmp_path
+):
+    packed = tmp_path / "dumps/night.tar"
+    packed.parent.mkdir()
+    packed.write_bytes(tar_of({name: corpus(name).zst.read_bytes() for name in CASES}))
+    server.script.append((413, {}, b""))
+    assert f"night.tar/{CASES[0]}: " in upload(server.url, packed.parent, status=1).err
+    upload(server.url, packed.parent)
+    assert (len(server.requests), len(server.stored)) == (3, 2)
+
+
 def test_an_archive_in_a_folder_is_sent_once_even_if_it_grows(corpus, server, upload, tmp_path):
     whole = tar_of({name: corpus(name).core.read_bytes() for name in CASES})
     packed = tmp_path / "dumps/night.tar"

@@ -65,7 +65,7 @@ class Sender:
     ) -> None:
         self._collector, self._session, self._env, self._version = collector, session, env, version
         self._tags, self._sent, self._say = tags, sent, say
-        self.failures = 0
+        self.failures = self._refusals = 0
 
     def complain(self, error: Error) -> None:
         self.failures += 1
@@ -129,10 +129,13 @@ class Sender:
             try:
                 self._send_unsent(member.name, bodies, ledger, member.path)
             except Refused as error:
+                self._refusals += 1
                 self.complain(Error(f"{member.name}: {error}"))
         return True
 
-    def _send_archive(self, path: str, ledger: Ledger | None = None) -> bool:
+    def _send_archive(
+        self, path: str, ledger: Ledger | None = None, may_grow: bool = False
+    ) -> bool:
         """Sends each dump in an archive, or the one that `path` names. False for any other file."""
         outer = _native.archive_part(path)
         count = 0
@@ -141,12 +144,12 @@ class Sender:
                 return False
             with archive:
                 for member in archive:
-                    if not outer or member.name == path:
+                    if not outer or os.path.normpath(member.name) == os.path.normpath(path):
                         count += self._send_member(member, archive, ledger)
         except (Postponed, StoreFailure):
             raise
         except Error as error:
-            if ledger and Found.at(path, os.stat(path)).is_recent():
+            if may_grow and not isinstance(error, MachineError):
                 raise _Unfinished from error
             self.complain(error)
             return True
@@ -156,15 +159,17 @@ class Sender:
 
     def _send_found_archive(self, file: Found, ledger: Ledger) -> bool:
         """After a failure it is read again, but what was sent of it is not sent again."""
-        before = self.failures
+        failures, refusals = self.failures, self._refusals
         try:
-            if not self._send_archive(file.path, ledger):
+            if not self._send_archive(file.path, ledger, may_grow=file.is_recent()):
                 return False
         except _Unfinished:
             self._leave(file)
             return True
-        if self.failures == before:
+        if self.failures == failures:
             ledger.settle(file)
+        elif self.failures - failures == self._refusals - refusals:
+            ledger.put_off(file)
         return True
 
     def send_named(self, path: str) -> None:
