@@ -147,6 +147,14 @@ def test_clangs_stack_dump_with_and_without_its_symbolizer(tmp_path, options):
     )
 
 
+def test_clangs_fatal_error_is_blamed_on_its_caller(tmp_path):
+    (tmp_path / "fatal.c").write_text("#pragma clang __debug llvm_fatal_error\n")
+    log = log_of("clang", "-fno-crash-diagnostics", "-fsyntax-only", tmp_path / "fatal.c")
+    found = report_on(log)
+    assert found["crash"]["message"].startswith("error in backend: ")
+    assert "HandlePragmaDirective" in functions(found["threads"][0])[1]
+
+
 def crash_redis(folder, how):
     """One executable is the server and its checkers, and goes by its name."""
     server = folder / "redis-server"

@@ -51,9 +51,9 @@ bool lacks_trampoline(const LogTrace *trace)
 
 static bool is_handler_name(const char *name)
 {
-    static const char *const parts[] = {"ignalHandler",    "sigHandler", "handle_fatal_signal",
-                                        "CleanupOnSignal", "HandleExit", "Process4Exit",
-                                        "Process::Exit"};
+    static const char *const parts[] = {
+        "ignalHandler", "sigHandler",   "handle_fatal_signal", "CleanupOnSignal",
+        "HandleExit",   "Process4Exit", "Process::Exit",       "report_fatal_error"};
     for (size_t i = 0; name && i < COUNT_OF(parts); i++) {
         if (strstr(name, parts[i]))
             return true;

@@ -4,7 +4,7 @@
 #include "log/trace.h"
 
 /* So many frames of a signal handler may come before the interrupted one. */
-enum { HANDLER_FRAMES_MAX = 10 };
+enum { HANDLER_FRAMES_MAX = 12 };
 
 /* Sets the kinds of the frames. It may be called again once there are more. */
 void settle_listed_frames(LogTrace *trace);
