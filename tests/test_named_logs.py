@@ -119,6 +119,14 @@ def test_gdbs_wrapped_lines_and_variables(crashes):
     ]
 
 
+def test_gdb_as_people_shorten_and_repeat_it(crashes):
+    shortened = GDB.replace("#2 ", "...\n#20").replace("#3 ", "#21").replace("fault.", "fault")
+    (found,) = crashes(shortened)
+    assert [each.after_gap for each in found.threads[0].frames] == [False, False, True, False]
+    (both,) = crashes(COREDUMPCTL.replace("8 (FPE)", "11 (SEGV)") + GDB + GDB)
+    assert (both.process.pid, both.fingerprint.id) == (4112, found.fingerprint.id)
+
+
 def test_gdb_on_a_stripped_program(shop, crashes):
     log = session(logs.stripped(shop), "assert", "run", "bt")
     assert titles(crashes(log, shop)) == ["assertion `sku > 100` in shop::price"]

@@ -53,6 +53,12 @@ static bool is_same_stack(const LogTrace *a, const LogTrace *b)
     return is_same;
 }
 
+/* gdb, run twice on one core. */
+static bool is_same_stop(const LogTrace *a, const LogTrace *b)
+{
+    return a->tid && a->tid == b->tid && a->signal == b->signal;
+}
+
 /* glog, our handler, the kernel and systemd may each log the same crash. */
 static bool is_same_crash(const LogTrace *a, const LogTrace *b)
 {
@@ -70,7 +76,9 @@ static bool is_same_crash(const LogTrace *a, const LogTrace *b)
         return a->pid == b->pid && a->threads.count && a->threads.items[0].is_cut &&
                a->frames.count == 1;
     if (a->format == LOG_GDB && b->format == LOG_GDB)
-        return is_same_stack(a, b);
+        return is_same_stack(a, b) || is_same_stop(a, b);
+    if (a->format == LOG_SYSTEMD && b->format == LOG_GDB) /* `coredumpctl gdb` prints both */
+        return is_same_stop(a, b) || (!b->tid && a->signal == b->signal);
     if (a->format == LOG_GLOG && b->format == LOG_BACKTRACE) /* a CHECK, and then folly's handler */
         return !a->from_signal_handler && b->signal == SIGABRT && b->list.is_announced &&
                a->writer == b->writer && b->start <= a->end + NEXT_LINES_REACH;
@@ -89,6 +97,9 @@ static bool is_same_crash(const LogTrace *a, const LogTrace *b)
 
 static bool tells_more(const LogTrace *a, const LogTrace *b)
 {
+    if (a->format == LOG_GDB && is_from_outside(b))
+        return a->threads.items[0].frames.end > a->threads.items[0].frames.start + 1 &&
+               (b->format != LOG_GDB || a->frames.count > b->frames.count);
     bool has_one_frame =
         b->frames.count == 1 && b->format != LOG_HANDLER && b->format != LOG_PYTHON;
     /* ClickHouse lists bare addresses first, and then the same frames with names. */

@@ -7,6 +7,7 @@
 #include "log/threads.h"
 
 enum { WRAPPED_LINES_MAX = 64 };
+static const uint64_t ANY_NUMBER = UINT64_MAX;
 
 /* Whether the bracket at `at` opens a frame's arguments, not the parameter types in its name, as in
  * `std::function<void ()>::operator()() const (this=0x10)`. */
@@ -158,7 +159,10 @@ static bool read_frame(Scanner *scanner, const char *body, uint64_t number, cons
     LogFrame *frame = add_thread_frame(scanner, trace, body);
     if (!frame)
         return true;
-    trace->next_number = number ? trace->next_number : 0;
+    if (number && trace->next_number == ANY_NUMBER && frame > trace->frames.items)
+        frame[-1].skipped = 1;
+    if (!number || trace->next_number == ANY_NUMBER)
+        trace->next_number = number;
     frame->aside = number != trace->next_number;
     trace->next_number += !frame->aside;
     frame->address = address;
@@ -199,7 +203,8 @@ static bool read_stop(Scanner *scanner, uint64_t writer)
     const char *text = scanner->line.text, *received = after(text, " received signal ");
     const char *ended = after(text, "Program terminated with signal ");
     const char *body = find_words(text, "Program ") ?: find_words(text, "Thread ");
-    if (!body || !(received || ended) || !ends_with(text, "."))
+    if (!body || !(received || ended) ||
+        !(ends_with(text, ".") || isalpha((unsigned char)strchr(text, '\0')[-1])))
         return false;
     int signal = fatal_signal(received ?: ended, !received);
     LogTrace *trace = open_trace(scanner, LOG_GDB, writer);
@@ -244,6 +249,12 @@ static bool read_heading(Scanner *scanner, uint64_t writer)
     return true;
 }
 
+/* With which people shorten a stack that they paste. */
+static bool is_ellipsis(const char *body)
+{
+    return in_word_list("... [...] (...) … <snip>", skip_spaces(body));
+}
+
 /* What gdb says between the stacks. */
 static bool read_remark(Scanner *scanner, LogTrace *trace)
 {
@@ -262,6 +273,8 @@ static bool read_remark(Scanner *scanner, LogTrace *trace)
                strstr(text, "Backtrace stopped: ") || ends_with(text, "Quit")) {
         if (trace->threads.count)
             VEC_LAST(&trace->threads)->is_cut = true;
+    } else if (trace->next_number > 1 && is_ellipsis(text + strnlen(text, trace->prefix_size))) {
+        trace->next_number = ANY_NUMBER;
     } else if (ends_with(text, "Continuing.")) {
         trace->has_survived = trace->signal != 0;
     } else if (strstr(text, "[Inferior ") || strstr(text, "Starting program: ") ||

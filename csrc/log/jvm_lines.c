@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "log/threads.h"
 
+/* The JVM lists 100 unless it is told otherwise. */
+enum { FRAMES_MAX = 1024 };
 enum { IN_HEADER, AT_PROBLEMATIC_FRAME, IN_NATIVE_FRAMES, IN_JAVA_FRAMES, AFTER_FRAMES, IN_MAPS };
 
 /* "#  SIGSEGV (0xb) at pc=0x00007f1ca2578103, pid=41, tid=42", or an error of the JVM's own. */
@@ -64,6 +66,8 @@ static bool read_frame(Scanner *scanner, LogTrace *trace, const char *body)
 {
     if (!*body || !strchr("CVjJvA", *body) || body[1] != ' ')
         return false;
+    if (trace->frames.count == FRAMES_MAX)
+        return VEC_LAST(&trace->threads)->is_cut = true;
     LogFrame *frame = add_thread_frame(scanner, trace, body);
     if (frame && strchr("CV", *body))
         read_native_frame(trace, frame, skip_spaces(body + 1));
