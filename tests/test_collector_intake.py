@@ -353,6 +353,31 @@ def test_each_crash_of_a_log_is_counted_also_when_symbols_come_later(collector, 
     assert any("holds 4 crashes, but only 3 could be read" in each["error"] for each in failed)
 
 
+def test_a_log_of_another_runtime_is_taken(collector):
+    script = "import ctypes; ctypes.string_at(0)"
+    command = ("sh", "-c", 'ulimit -c 0; exec "$@"', "sh", sys.executable, "-X", "faulthandler")
+    fate = collector.upload(run(*command, "-c", script, status=None).stderr.encode())
+    assert collector.groups(f"q={fate['bug']}")[0]["example"]["crash"]["signal"] == "SIGSEGV"
+    assert collector.upload(b"no fatal error today\n")["state"] == "failed"
+
+
+def test_a_repeat_follows_a_merge_and_keeps_its_own_context(collector, tmp_path):
+    other = Shop(tmp_path, "-O0 -Dcart_total=order_total -Dcart_add=order_add")
+    collector.publish(other.program)
+
+    def send(bug, count):
+        path = "/api/dumps?tag=till=4"
+        ids = [
+            collector.ask("POST", path, "upload", other.core(bug)).json["id"] for _ in range(count)
+        ]
+        return {collector.fate(id)["bug"] for id in ids}
+
+    (kept,), (merged,) = send("total", 6), send("add", 6)
+    collector.form(f"/bugs/{merged}/merge", f"into={kept}")
+    assert send("add", 6) == {kept}
+    assert [(each["id"], each["count"]) for each in collector.groups("tag=till=4")] == [(kept, 18)]
+
+
 def as_tar(files):
     with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
         for name, content in files.items():

@@ -32,6 +32,13 @@ LOG_MARKS = (
     *(b"gdbext/1[", b"*** SIG", b"*** Check failure", b"Sanitizer", b"{{{bt:", b")[0x"),
     *(b"segfault at", b"traps: "),
 )
+# Most programs word a crash in their own way, and only the analyser knows them all. So text
+# with one of these is taken, and is listed as failed if it holds no crash after all.
+CRASH_WORDS = (
+    *(b"signal", b"sigsegv", b"sigabrt", b"sigbus", b"sigill", b"sigfpe", b"segmentation fault"),
+    *(b"abort", b"panic", b"fatal", b"illegal instruction", b"bus error", b"floating point"),
+    *(b"backtrace", b"stack trace", b"stack dump", b"goroutine ", b"dumped core", b"#0  "),
+)
 # A decoder's memory grows with its output, so only a few at a time may go far.
 LIGHT_SIZE, HEAVY_WAIT_S = 16 * MIB, 20
 HEAVY_TURNS = threading.Semaphore(2)
@@ -121,6 +128,11 @@ def _kind_by_header(head: bytes) -> str | None:
     return ".tar" if head[257:262] == b"ustar" else None
 
 
+def _may_be_crash_log(block: bytes) -> bool:
+    text = b"" if b"\0" in block else block.lower()
+    return any(mark in block for mark in LOG_MARKS) or any(word in text for word in CRASH_WORDS)
+
+
 def _kind(content: Iterator[bytes]) -> str | None:
     """The suffix for a file of this kind. A dump that is cut short still counts."""
     head, kind = b"", None
@@ -132,7 +144,7 @@ def _kind(content: Iterator[bytes]) -> str | None:
             if not (kind or head) and block.startswith(b"\x7fELF"):
                 return None
             head = head[-32:] + block
-            if not kind and any(mark in head for mark in LOG_MARKS):
+            if not kind and _may_be_crash_log(head):
                 kind = ".log"
     return kind
 
