@@ -13,7 +13,7 @@ import pytest
 from test_causes_abort import THROWN
 from test_waits import DESCRIPTORS, LOCKS, locks_of, waits_of
 
-from support import minidump
+from support import ledger, minidump
 from support.cores import crash
 from support.processors import TARGETS, report_with_only
 from support.stacks import physical_addresses
@@ -182,6 +182,16 @@ def test_gdb_shows_the_reports_frames(cross, tmp_path, target, is_slim, has_libr
     shown = gdb(f"crash-load {options} {dump}", "bt", program="gdb-multiarch").stdout
     names = re.findall(r"^#\d+ +(?:0x\w+ in )?(t_\w+|main) ", shown, re.MULTILINE)
     assert names == ["t_release", "t_release", "t_disconnect", "main"], shown
+
+
+def test_the_heap_of_a_core_without_thread_pointers(tmp_path):
+    """They lead to the threads' caches, so an ARM32 core's have to be found in its memory."""
+    thumb = TARGETS["thumb"]
+    program = ledger.build(tmp_path, *thumb.clang().split()[1:], compiler="clang")
+    core = crash(tmp_path, program, 7, 3, 2000, emulator=thumb.emulator)
+    outcomes = ledger.check_blocks(core, 200)
+    assert outcomes["live", "in-use"] == 200 and not outcomes["freed", "in-use"]
+    assert ledger.check_census(core, 3)[0]["warnings"] == []
 
 
 def test_an_arm32_minidump(cross, tmp_path):

@@ -88,6 +88,8 @@ struct Arch {
     bool realigns_with_copy;   /* to realign the stack, gcc copies the return address */
     bool lacks_frame_records;  /* a frame pointer may point anywhere in its frame */
     uint8_t second_fp;         /* optional: the frame pointer of the second instruction set */
+    /* A function may not save its return address or frame pointer on a path that never returns. */
+    bool skips_saves;
     bool uses_second_fp;
     uint8_t back_chain_link; /* optional: see unwind/back_chain.h; the link's offset from sp */
     bool has_unwind_index;   /* see elf/unwind_index.h */
@@ -111,6 +113,8 @@ struct Arch {
         uint8_t c_call, old_c_call;
     } go;
 
+    uint8_t malloc_alignment; /* optional: glibc's, if it has never been 16 */
+
     /* Cores. Slots count words of elf_gregset_t, and are 0 where there is no such register. */
     struct {
         RegisterLayout registers;
@@ -119,9 +123,10 @@ struct Arch {
         uint8_t uid_size;             /* in elf_prpsinfo */
         struct {
             uint32_t type, size, offset;
-        } tls_note;              /* optional: where the thread pointer is, if it has no slot */
-        uint32_t signature_note; /* optional: the type of the note that gives `code_mask` */
-        uint32_t xcr0_note;      /* optional: the type of the note that has XCR0 */
+        } tls_note;                /* optional: where the thread pointer is, if it has no slot */
+        bool lacks_thread_pointer; /* the kernel writes none; see dump/thread_pointers.h */
+        uint32_t signature_note;   /* optional: the type of the note that gives `code_mask` */
+        uint32_t xcr0_note;        /* optional: the type of the note that has XCR0 */
     } core;
     struct {
         uint16_t processors[2]; /* the system stream's numbers for it; repeat a single one */

@@ -1,4 +1,7 @@
-#include "arch/arm_code.h"
+#include "arch/arm_a32.h"
+#include "arch/arm_modes.h"
+#include "arch/arm_shared.h"
+#include "arch/arm_thumb.h"
 
 enum { WORD = 4, STATUS = 16, USER_MODE = 0x10 };
 /* In a signal frame. One with a siginfo has it first. */
@@ -34,7 +37,7 @@ static const Trampoline *signal_frame_at(const Arch *arch, Memory memory, uint64
         (is_plain || (memory.word_at(memory.context, sp) - 1 < NSIG &&
                       !memory.word_at(memory.context, sp + SIGINFO_SIZE) &&
                       !memory.word_at(memory.context, sp + SIGINFO_SIZE + WORD) &&
-                      memory.word_at(memory.context, context + ARM_SP * WORD)));
+                      memory.word_at(memory.context, context + SP * WORD)));
     return fits ? &arch->trampolines[is_plain] : NULL;
 }
 
@@ -56,8 +59,8 @@ static Signal fault_signal(uint64_t trap, uint64_t address, uint64_t pc)
     }
 
 #define FRAME_REGISTERS                                                                            \
-    .word = WORD, .code_mask = UINT32_MAX - 1, .sp = ARM_SP, .fp = ARM_FP,                         \
-    .second_fp = ARM_THUMB_FP, .link = ARM_LR, .link_carrier = ARM_PC
+    .word = WORD, .code_mask = UINT32_MAX - 1, .sp = SP, .fp = FP, .second_fp = THUMB_FP,          \
+    .link = LR, .link_carrier = PC
 
 static const Arch THUMB = {
     FRAME_REGISTERS,
@@ -79,19 +82,22 @@ const Arch ARCH_ARM = {
     .call_alignment = 8,
     .lacks_frame_records = true,
     .argument_spill = 16,
+    .skips_saves = true,
     .has_unwind_index = true,
     .tls_above_pointer = true,
+    .malloc_alignment = 8,
     .go.c_call = 16,
     .exception = {.header = 32, .unwind_header = 88, .count_before_type = 8},
-    .core = {{.pc = ARM_PC},
+    .core = {{.pc = PC},
              .slot_count = 18,
              .mode_slot = STATUS,
              .user_mode = USER_MODE,
              .uid_size = 2,
-             /* Only the crash handler writes this note. */
+             .lacks_thread_pointer = true,
+             /* Only the crash handler and `gdbext slim` write this note. */
              .tls_note = {NT_ARM_TLS, .size = WORD}},
-    .minidump = {{5, 5}, {.pc = 1 + ARM_PC, .first = 1}},
-    .sigcontext = {.pc = ARM_PC},
+    .minidump = {{5, 5}, {.pc = 1 + PC, .first = 1}},
+    .sigcontext = {.pc = PC},
     /* libc's in ARM and in Thumb code, and then the kernel's own, which lie in its sigpage. */
     .trampolines = {TRAMPOLINES("", "\x70\xa0\xe3", "\0\0\0\xef", "\0\0\0\xef"),
                     TRAMPOLINES("\x4f\xf0", "\x07", "\0\xdf", "\0\xdf"),

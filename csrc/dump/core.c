@@ -7,6 +7,7 @@
 #include "dump/goroutine_pages.h"
 #include "dump/modules.h"
 #include "dump/slim_note.h"
+#include "dump/thread_pointers.h"
 
 enum {
     NOTES_PIECE = 64 << 10,
@@ -231,6 +232,8 @@ bool core_read(Dump *dump, Error *error)
                     "lists no threads; it is probably damaged, so copy it again");
     if (dump->slim_note.size)
         return slim_note_read(dump, error);
+    if (!find_thread_pointers(dump))
+        return fail_memory(error);
     return find_modules(dump, error) && (dump->modules.count <= DUMP_MODULES_MAX ||
                                          fail_too_many(DUMP_MODULES_MAX, "modules", error));
 }

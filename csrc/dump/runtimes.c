@@ -11,7 +11,7 @@ static bool has_prefix(const Module *module, const char *const *prefixes)
 
 bool is_loader(const Module *module)
 {
-    static const char *const names[] = {"ld-linux", "ld-2.", NULL};
+    static const char *const names[] = {"ld-linux", "ld-2.", "ld64.so", NULL};
     return has_prefix(module, names);
 }
 

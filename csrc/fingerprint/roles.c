@@ -22,6 +22,7 @@ static const char *const RUNTIME_MODULES[] = {
     "libc-2.*.so",
     "ld-linux*.so*",
     "ld-2.*.so",
+    "ld64.so*",
     "ld-musl-*",
     "libc.musl-*",
     "libpthread[.-]*",

@@ -17,7 +17,14 @@ static const ArenaLayout LAYOUTS[] = {
     {4, 16, 52, 11}, /* 2.26 */
     {4, 8, 48, 10},  /* up to 2.25 */
     {4, 16, 8, 0},   /* from 2.43 */
+    {4, 8, 52, 10},  /* 2.27 to 2.42 on ARM32 */
+    {4, 8, 8, 0},    /* from 2.43 on ARM32 */
 };
+
+static bool suits(const ArenaLayout *layout, const Arch *arch)
+{
+    return layout->word == arch->word && layout->alignment <= block_alignment(arch);
+}
 
 static uint64_t last_bin_offset(const ArenaLayout *layout)
 {
@@ -49,12 +56,13 @@ static uint64_t first_chunk_from(uint64_t address, const Region *region)
     return address + (-(address + 2 * (uint64_t)region->word) & (region->alignment - 1U));
 }
 
-static uint64_t arena_end_in(const Window *window, uint64_t arena, size_t word, Region *region)
+static uint64_t arena_end_in(const Window *window, uint64_t arena, const Arch *arch, Region *region)
 {
+    size_t word = arch->word;
     const uint8_t *bytes = window->bytes + (arena - window->address);
     for (const ArenaLayout *layout = LAYOUTS; layout < LAYOUTS + COUNT_OF(LAYOUTS); layout++) {
         uint64_t bin = last_bin_offset(layout);
-        if (layout->word != word || !is_empty_bin(bytes + bin, arena + bin, word))
+        if (!suits(layout, arch) || !is_empty_bin(bytes + bin, arena + bin, word))
             continue;
         region->alignment = layout->alignment;
         return arena + size_offset(layout, word_in(bytes + next_offset(layout) + 2 * word, word)) +
@@ -63,8 +71,9 @@ static uint64_t arena_end_in(const Window *window, uint64_t arena, size_t word, 
     return 0;
 }
 
-bool arena_heap_at(const Window *window, size_t word, Region *region)
+bool arena_heap_at(const Window *window, const Arch *arch, Region *region)
 {
+    size_t word = arch->word;
     uint64_t base = window->address, alignment = arena_heap_alignment(word);
     if (base % alignment || window->size < DUMP_PAGE)
         return false;
@@ -75,8 +84,8 @@ bool arena_heap_at(const Window *window, size_t word, Region *region)
         (arena - info_size == base) != !previous)
         return false;
     *region = (Region){base, .end = base + size, .word = (uint8_t)word,
-                       .alignment = word == 4 && info_size == 4 * word ? 8 : 16};
-    uint64_t start = previous ? base + info_size : arena_end_in(window, arena, word, region);
+                       .alignment = word == 4 && info_size == 4 * word ? 8 : block_alignment(arch)};
+    uint64_t start = previous ? base + info_size : arena_end_in(window, arena, arch, region);
     region->start = first_chunk_from(start, region);
     return start != 0;
 }
@@ -99,7 +108,7 @@ static bool try_last_bin(GlibcHeap *heap, uint64_t bin)
 {
     for (heap->layout = LAYOUTS; heap->layout < LAYOUTS + COUNT_OF(LAYOUTS); heap->layout++) {
         uint64_t main = bin - last_bin_offset(heap->layout), word = heap->layout->word;
-        if (word == heap->process->dump->arch->word && list_arenas(heap, main)) {
+        if (suits(heap->layout, heap->process->dump->arch) && list_arenas(heap, main)) {
             heap->main_arena = (Range){main, main + next_offset(heap->layout) + 2 * word};
             return true;
         }
@@ -184,7 +193,7 @@ static uint64_t add_arena_regions(GlibcHeap *heap, uint64_t arena, Region last, 
     for (Region region; base && found < size && heap->regions.count < REGIONS_MAX;
          base = word_in(page + last.word, last.word)) {
         Window window = {base, page, dump_peek(dump, base, page, sizeof page)};
-        if (!arena_heap_at(&window, last.word, &region) || word_in(page, last.word) != arena)
+        if (!arena_heap_at(&window, dump->arch, &region) || word_in(page, last.word) != arena)
             break;
         region.top = found ? 0 : last.top;
         region.is_locked = last.is_locked;

@@ -37,6 +37,12 @@ const Region *region_at(const GlibcHeap *heap, uint64_t address);
 /* Whether a thread may have been stopped halfway through changing the region's headers. */
 bool region_is_busy(const GlibcHeap *heap, const Region *region);
 
+/* What the newest glibc aligns blocks to. */
+static inline uint8_t block_alignment(const Arch *arch)
+{
+    return arch->malloc_alignment ?: 16;
+}
+
 /* What the heaps of other arenas than the main one are aligned to. */
 static inline uint64_t arena_heap_alignment(size_t word)
 {
@@ -44,4 +50,4 @@ static inline uint64_t arena_heap_alignment(size_t word)
 }
 
 /* Whether the window starts with the first page of such a heap. `top` is left 0. */
-bool arena_heap_at(const Window *window, size_t word, Region *region);
+bool arena_heap_at(const Window *window, const Arch *arch, Region *region);

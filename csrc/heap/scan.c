@@ -253,7 +253,7 @@ static bool enter_region(Scanner *scanner, const Window *page, const Region *kno
         *region = *known;
         scanner->next_known++;
     } else if (scanner->known || page->size < DUMP_PAGE ||
-               !(arena_heap_at(page, scanner->dump->arch->word, region) ||
+               !(arena_heap_at(page, scanner->dump->arch, region) ||
                  guess_main_region(scanner, page, region)) ||
                region->end > scanner->stored_end || !VEC_PUSH(&scanner->guessed, *region)) {
         return false;

@@ -84,7 +84,6 @@ Outcome step_by_back_chain(Unwinder *unwinder, const Cursor *frame, Cursor *call
     *caller = chained;
     caller->after_gap = is_doubtful;
     caller->is_unsure = is_doubtful && site_of(unwinder, frame)->is_missing && !site->is_missing &&
-                        !site->trampoline &&
-                        !may_exit(exits_of_call(unwinder, chained.registers.pc));
+                        !site->trampoline && !exits_of_call(unwinder, chained.registers.pc)->count;
     return FOUND;
 }

@@ -133,6 +133,11 @@ static bool follow(Walker *walker, Path *path)
         }
         Instruction instruction = instruction_at(process, path->address);
         Transfer transfer = instruction.transfer;
+        /* A PLT stub of several instructions is decoded as one jump. */
+        if (walker->exact && transfer == JUMPS && instruction.slot &&
+            !process->dump->arch->pushed_by_call &&
+            walker->goal - path->address < INSTRUCTION_WINDOW)
+            return true;
         path->address += instruction.length;
         if (transfer == CALLS && !walker->exact && path->address == walker->goal)
             return true;

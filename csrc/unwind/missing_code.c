@@ -75,11 +75,27 @@ static bool search_gap(Gap *gap, Cursor *caller)
     return believed || records.missing_frames > 1;
 }
 
+enum { WEAK = 1, LINKED, SAVED_BELOW = 2 };
+
+/* How well the callers follow from the first frame of `run`, whose sp is a guess; 0 if they do not.
+ * A single frame that returns into missing code says little, as any pointer into libc passes. */
+static int support_for(const Gap *gap, const Run *run)
+{
+    if (run->end < RUN_HOLDS)
+        return 0;
+    const Cursor *first = run->frames.items;
+    uint64_t slot = return_slot(gap->unwinder, first);
+    bool is_saved =
+        slot >= gap->range.start && dump_code_pointer(gap->dump, slot) == first->registers.pc;
+    return (run->frames.count > 1 || run->end != RUN_INTO_MISSING_CODE ? LINKED : WEAK) +
+           (is_saved ? SAVED_BELOW : 0);
+}
+
 /* If the link register points into readable code, the missing function has called nothing yet. It
- * may have pushed registers all the same, so find the sp from which the callers follow. */
+ * may have made a frame all the same, so find the sp from which the callers follow best. */
 static bool step_by_link(Gap *gap, Cursor *caller)
 {
-    enum { LEAF_FRAME_MAX = 1024 };
+    enum { LEAF_FRAME_MAX = 512, FRAME_MAX = 16 << 10 };
     Unwinder *unwinder = gap->unwinder;
     const Arch *arch = unwinder->arch;
     const Cursor *frame = gap->frame;
@@ -87,17 +103,23 @@ static bool step_by_link(Gap *gap, Cursor *caller)
     if (arch->pushed_by_call || !frame->exact || !may_exit(exits_of_call(unwinder, link)))
         return false;
     CLEANUP(run_free) Run run = {0};
-    for (uint64_t size = 0; size <= LEAF_FRAME_MAX; size += arch->word) {
-        *caller = cursor_at(unwinder, link, cursor_sp(unwinder, frame) + size, TRUST_SCAN);
-        if (cursor_sp(unwinder, caller) % arch->call_alignment)
+    int best = 0;
+    uint64_t lowest = cursor_sp(unwinder, frame);
+    for (uint64_t sp = lowest + -lowest % arch->call_alignment; sp - lowest <= FRAME_MAX;
+         sp += arch->call_alignment) {
+        /* Further up, only a saved copy of the link can be better evidence. */
+        if ((sp - lowest > LEAF_FRAME_MAX || best >= LINKED) &&
+            (dump_peek_word(gap->dump, sp - arch->word) & gap->dump->code_mask) != link)
             continue;
-        follow_run(unwinder, frame, caller, &(Map){0}, &run);
-        if (run.end >= RUN_HOLDS) {
+        Cursor guess = cursor_at(unwinder, link, sp, TRUST_SCAN);
+        follow_run(unwinder, frame, &guess, &(Map){0}, &run);
+        int support = support_for(gap, &run);
+        if (support > best) {
+            best = support;
             *caller = run.frames.items[0]; /* with its frame pointer, if it needs one */
-            return true;
         }
     }
-    return false;
+    return best != 0;
 }
 
 /* makecontext makes a coroutine return to the start of __start_context, which is aligned like any

@@ -151,12 +151,15 @@ void follow_run(Unwinder *unwinder, const Cursor *below, const Cursor *first, co
     Guesses guesses =
         guess_frame_pointers(unwinder, below, cursor_sp(unwinder, first), VEC_LAST(&run->frames));
     unsigned fp = fp_of(unwinder, VEC_LAST(&run->frames));
-    for (size_t i = 0; i < guesses.count; i++) {
+    /* Where it may point anywhere in a frame, a wrong one easily leads to some pointer into missing
+     * code. So first try for a readable caller. */
+    size_t strict = unwinder->arch->lacks_frame_records ? guesses.count : 0;
+    for (size_t i = 0; i < strict + guesses.count; i++) {
         Cursor guess = *first;
-        register_set(&guess.registers, fp, guesses.value[i]);
+        register_set(&guess.registers, fp, guesses.value[i < strict ? i : i - strict]);
         run->end = follow(unwinder, guess, known, run);
         const Cursor *frames = run->frames.items;
-        if (run->end >= RUN_HOLDS && needy < run->frames.count &&
+        if (run->end >= RUN_HOLDS && needy + (i < strict) < run->frames.count &&
             is_own_frame_pointer(unwinder, &frames[needy],
                                  needy + 1 < run->frames.count ? &frames[needy + 1] : &run->beyond))
             return;

@@ -116,8 +116,8 @@ static Step step_by_code(Unwinder *unwinder, const Cursor *frame, Cursor *caller
     const FrameShape *shape =
         entry ? &walk_code(unwinder, entry, pc, frame->exact, false)->shape : NULL;
     bool stepped = shape && step_by_shape(unwinder, shape, frame, caller);
-    /* clang for ARM32 does that before a call that never returns, as of __assert_fail. */
-    if (shape && unwinder->arch->has_unwind_index && !frame->exact && shape->sp_known &&
+    /* clang for ARM32 does not save the link before a call that never returns, as of abort. */
+    if (shape && unwinder->arch->skips_saves && !frame->exact && shape->sp_known &&
         !shape->link_saved)
         return STEP_LINK_LOST;
     /* JIT code may switch stacks before it returns, so follow only a module's code to its
@@ -138,8 +138,7 @@ static Step step_by_code(Unwinder *unwinder, const Cursor *frame, Cursor *caller
 static Step step_by_rules(Unwinder *unwinder, const Site *site, const Cursor *frame, Cursor *caller)
 {
     const FrameRules *rules = site->rules;
-    *caller = (Cursor){.trust = TRUST_CFI,
-                       .exact = cfi_is_signal_frame(rules)};
+    *caller = (Cursor){.trust = TRUST_CFI, .exact = cfi_is_signal_frame(rules)};
     switch (cfi_step(unwinder->dump, rules, &frame->registers, &caller->registers)) {
     case CFI_DONE:
         if (unwinder->arch->back_chain_link && !caller->registers.pc &&
@@ -160,8 +159,8 @@ static Step step_by_rules(Unwinder *unwinder, const Site *site, const Cursor *fr
  * overwrites its caller's frame pointer with no rule to say so. */
 static bool needs_second_opinion(const Arch *arch, const Site *site)
 {
-    return arch->has_unwind_index && ((site->exact && cfi_is_only_for_calls(site->rules)) ||
-                                      !cfi_needs_register(site->rules, arch->sp));
+    return site->rules && ((site->exact && cfi_is_only_for_calls(site->rules)) ||
+                           (arch->skips_saves && !cfi_needs_register(site->rules, arch->sp)));
 }
 
 Step step_exactly(Unwinder *unwinder, const Cursor *frame, Cursor *caller,

@@ -1,4 +1,4 @@
-"""Leads gdb through the frames of code that is missing or has no rules, where it would only guess."""
+"""Leads gdb through code that is missing or has no unwind rules, where it would only guess."""
 
 from __future__ import annotations
 

@@ -4,6 +4,7 @@
 
 qemu's own cores lack the list of files, the siginfo and the ELF headers, and qemu 7.2 writes none
 for RISC-V. So this reads the registers from qemu's gdb stub, and lays them out as the kernel does.
+With SAMPLES=N in the environment, it writes a numbered core at each of N signals instead.
 """
 
 import os
@@ -20,7 +21,7 @@ from pathlib import Path
 BASE, SIZE, PAGE = 0x1000_0000_0000, 1 << 32, 4096  # where qemu is told to put the guest
 MACHINES = {"arm": (40, 4), "riscv64": (243, 8), "ppc64le": (21, 8)}
 GDB_SIGNALS = {10: signal.SIGBUS, 12: signal.SIGSYS, 30: signal.SIGUSR1, 31: signal.SIGUSR2}
-SENT = {"SI_USER": 0, "SI_TKILL": -6, "SI_KERNEL": 0x80}
+SENT = {"SI_USER": 0, "SI_TIMER": -2, "SI_TKILL": -6, "SI_KERNEL": 0x80}
 
 
 class Stub:
@@ -203,12 +204,19 @@ def main(processor, root, *argv, folder):
 
     # Only the program's end shows which signal was fatal, so keep the state at each.
     state, reply = None, stub.ask("c")
+    samples = int(os.environ.get("SAMPLES", "0"))
     while stop := re.match(rb"T(..)thread:(\w+)", reply):
         number, first = int(stop[1], 16), int(stop[2], 16)
         tids = sorted(stub.threads(), key=lambda tid: tid != first)
         threads = [(t, register_slots(processor, stub, t, read, t != first)) for t in tids]
         state = threads, auxv, list(mappings(qemu.pid, read))
-        reply = stub.ask(f"C{number:02x}")
+        if samples:
+            samples -= 1
+            write_core(processor, qemu.pid, b"sample", (signal.SIGQUIT, 0, 1), *state)
+            os.rename("core", f"{samples}.core")
+            reply = stub.ask("c" if samples else "k")
+        else:
+            reply = stub.ask(f"C{number:02x}")
     if qemu.wait() < 0 and state:
         log = Path(folder, "log").read_text("latin-1")
         restart_interrupted_call(processor, state[0], log)

@@ -53,7 +53,7 @@ def step(folder, argv, seed, spacing, count):
     ]
 
 
-def _is_in_order(some, all_of_them):
+def is_in_order(some, all_of_them):
     remaining = iter(all_of_them)
     return all(each in remaining for each in some)
 
@@ -73,8 +73,8 @@ def judge(samples, file_set):
             thread = json.loads(to_json(session.report(sample.core)))["threads"][0]
             listed = physical_addresses(thread)
             wanted = [pc for pc in sample.addresses if any(pc in each for each in ranges)]
-            if not _is_in_order(listed, sample.addresses):
+            if not is_in_order(listed, sample.addresses):
                 faults["invented"].append(sample.core.name)
-            if not _is_in_order(wanted, listed):
+            if not is_in_order(wanted, listed):
                 faults["lacking"].append(sample.core.name)
     return faults
