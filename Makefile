@@ -1,4 +1,4 @@
-# make demo | test | wheel | lint | bench. Each installs what it lacks.
+# make demo | test | test-hosts | wheel | static | deb | lint | bench. Each installs what it lacks.
 PYTHON ?= /usr/bin/python3
 VENV := .venv
 BIN := $(abspath $(VENV))/bin
@@ -16,7 +16,7 @@ TIDY_FILES = $(filter-out tests/programs/% benchmarks/programs/%,$(filter %.c,$(
 TIDY_FLAGS = -std=gnu11 -D_GNU_SOURCE -Icsrc -Igdbext/include -DGDBEXT_VERSION=__VERSION__ \
 	-isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_paths()["include"])')
 
-.PHONY: install demo wheel test test-tools lint bench fuzz clean
+.PHONY: install demo wheel static deb test test-hosts test-tools lint bench fuzz clean
 
 $(READY): pyproject.toml Makefile
 	.ci/apt-install $(BUILD_PACKAGES)
@@ -32,14 +32,22 @@ install: $(READY)
 demo: install
 	PATH="$(BIN):$$PATH" docs/demo/run build/demo
 
-# The wheel is built from the sdist, so nothing left over in this folder can get into it.
-wheel: $(READY)
+# For `make wheel PROCESSORS=x86_64`. ARM32, which is armv7l here, has no wheel.
+wheel: PROCESSORS = x86_64 aarch64
+static: PROCESSORS = x86_64 aarch64 armv7l
+COMPILER_FOR_aarch64 := gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+COMPILER_FOR_armv7l := gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
+COMPILER_FOR_x86_64 := gcc-x86-64-linux-gnu libc6-dev-amd64-cross
+COMPILERS = $(foreach name,$(filter-out $(shell uname -m),$(PROCESSORS)),$(COMPILER_FOR_$(name)))
+
+wheel static: install
+	.ci/apt-install m4 $(COMPILERS)
 	$(PIP) -r tests/needs/packaging.pip
-	rm -rf build/packages dist
-	GDBEXT_LINK_STATICALLY=1 $(BIN)/python -m build --quiet --no-isolation --outdir build/packages
-	PATH="$(BIN):$$PATH" python scripts/bundle_wheel.py build/packages/*.whl dist
-	cp build/packages/*.tar.gz dist
-	@ls dist/*
+	$(BIN)/python scripts/package.py $@ dist $(PROCESSORS)
+
+deb: $(READY)
+	$(PIP) -r tests/needs/packaging.pip
+	$(BIN)/python scripts/make_deb.py dist
 
 test-tools: $(READY)
 	.ci/apt-install $$(sed "s/GCC_VERSION/$$(gcc -dumpversion)/" tests/needs/*.apt)
@@ -50,6 +58,11 @@ test: export TEST_WITHOUT_CONDA ?= $(if $(shell command -v micromamba),,1)
 test: install test-tools
 	@[ -z "$$TEST_WITHOUT_CONDA" ] || echo "Skipping the tests that need micromamba on PATH."
 	$(BIN)/pytest --quiet --numprocesses auto --dist loadfile $(TESTS)
+
+# Too slow for each change: the other processors and C libraries, and the Debian package.
+test-hosts: install test-tools
+	.ci/apt-install lintian mmdebstrap
+	TEST_ALL_HOSTS=1 $(BIN)/pytest --quiet tests/test_hosts.py tests/hosts/check_*.py
 
 lint: $(READY)
 	.ci/apt-install clang-format clang-tidy

@@ -26,12 +26,16 @@ SOURCE = Path("csrc")
 MAIN = SOURCE / "cli/main.c"
 VERSION = runpy.run_path("gdbext/__init__.py")["__version__"]
 COMPILER = shlex.split(os.environ.get("CC", "cc"))
+# scripts/package.py sets it: "libraries" for a wheel, and "all" for an executable with libc in it.
+STATIC = os.environ.get("GDBEXT_LINK_STATICALLY")
 PYTHON_HEADERS = sysconfig.get_paths()["include"]
 COMPILE_FLAGS = [
     *("-std=gnu11", "-O2", "-g", "-fPIC", "-fno-plt", "-fvisibility=hidden", "-pthread"),
     *("-Wall", "-Wextra", "-Wshadow", "-Wno-unused-parameter", "-Wno-missing-field-initializers"),
     *("-Werror=unused-result", "-Werror=implicit-function-declaration"),
     *("-D_GNU_SOURCE", "-DPy_LIMITED_API=0x03080000", f"-I{SOURCE}", "-Igdbext/include"),
+    "-D_FILE_OFFSET_BITS=64",
+    *["-DGDBEXT_STANDALONE"] * (STATIC == "all"),
     *("-isystem", PYTHON_HEADERS, f'-DGDBEXT_VERSION="{VERSION}"'),
     *shlex.split(os.environ.get("CPPFLAGS", "") + " " + os.environ.get("CFLAGS", "")),
 ]
@@ -64,6 +68,13 @@ DEBIAN_PACKAGE_OF_HEADER = {
 
 def sources(*folders: Path) -> list[Path]:
     return sorted(file for folder in folders for file in folder.rglob("*.c"))
+
+
+def engine_libraries(*more: str) -> list[str]:
+    names = [f"-l{name}" for name in (*more, *ENGINE_LIBRARIES)]
+    if STATIC == "all":
+        return ["-static", "-Wl,--wrap=dlopen,--wrap=dlsym,--wrap=dlclose", *names, "-lxxhash"]
+    return [*(["-Wl,-Bstatic", *names, "-lxxhash", "-Wl,-Bdynamic"] if STATIC else names), "-ldl"]
 
 
 def run(*command: str | Path) -> None:
@@ -103,7 +114,7 @@ class BuildNative(build_ext):
             *LINK_FLAGS,
             # gdb has its own libiberty and libzstd; neither side may see the other's symbols.
             "-Wl,--exclude-libs,ALL",
-            *(f"-l{name}" for name in ENGINE_LIBRARIES),
+            *engine_libraries(),
         )
         fetcher = self.compile(
             [*sources(SOURCE / "fetcher", SOURCE / "base"), SOURCE / "io/files.c"]
@@ -111,7 +122,7 @@ class BuildNative(build_ext):
         # -rdynamic: it has functions that libdebuginfod is to call in place of libcurl's.
         run(
             *(*COMPILER, "-pthread", "-rdynamic", "-o", libraries / "gdbext-fetch", *fetcher),
-            *(*LINK_FLAGS, "-ldebuginfod", "-ldl"),
+            *(*LINK_FLAGS, "-l:libdebuginfod.so.1", "-Wl,--allow-shlib-undefined", "-ldl"),
         )
         # The engine loads it only when it needs it; see csrc/arch/operands.h. -Bsymbolic keeps it
         # from calling another Capstone in gdb's process.
@@ -149,7 +160,10 @@ class BuildNative(build_ext):
 
     def build_help(self, folder: Path) -> None:
         """The files go into the package, for `gdbext install --shell`, and into PREFIX/share."""
-        run(sys.executable, "-B", "scripts/generate_help.py", folder)
+        if "GDBEXT_HELP_FROM" in os.environ:  # an extension for another machine cannot be asked
+            self.copy_tree(os.environ["GDBEXT_HELP_FROM"], str(folder))
+        else:
+            run(sys.executable, "-B", "scripts/generate_help.py", folder)
         sys.path.insert(0, ".")
         from gdbext.paths import SHARE_FOLDERS
 
@@ -168,11 +182,12 @@ class BuildNative(build_ext):
         # One object, whose inner names cannot clash with those of the user's program.
         whole = Path(self.build_temp, stem.name).with_suffix(".o")
         run(*COMPILER, "-r", "-nostdlib", "-Wl,--force-group-allocation", "-o", whole, *objects)
-        run("objcopy", "--localize-hidden", whole)
-        run("ar", "rcs", static, whole)
+        run(os.environ.get("OBJCOPY", "objcopy"), "--localize-hidden", whole)
+        run(os.environ.get("AR", "ar"), "rcs", static, whole)
         # Lazy binding would run the loader inside a signal handler.
         options = f"-Wl,--gc-sections,-z,now,-z,defs,-z,nodelete,-soname,{shared.name}"
-        run(*COMPILER, "-shared", "-pthread", "-o", shared, *objects, *LINK_FLAGS, options, "-ldl")
+        libraries = ("-pthread", "-ldl", "-lrt")
+        run(*COMPILER, "-shared", "-o", shared, *objects, *LINK_FLAGS, options, *libraries)
 
     def compile(self, files: list[Path]) -> list[Path]:
         """Compile, on all cores, those files that changed or whose headers did."""
@@ -201,10 +216,7 @@ class BuildExecutable(build_scripts):
     def run(self) -> None:
         native = self.get_finalized_command("build_ext")
         engine = [file for file in ENGINE if file.parent.name != "binding"]
-        libraries = [f"-l{name}" for name in ENGINE_LIBRARIES]
-        # From bin/, no fixed path leads to the libraries that a wheel bundles for every Python.
-        if os.getenv("GDBEXT_LINK_STATICALLY"):
-            libraries = ["-Wl,-Bstatic", *libraries, "-lxxhash", "-Wl,-Bdynamic"]
+        libraries = engine_libraries(*("capstone", "archive", "nettle") * (STATIC == "all"))
         Path(self.build_dir).mkdir(parents=True, exist_ok=True)
         run(
             *(*COMPILER, "-pthread", "-o", Path(self.build_dir, "gdbext")),

@@ -1,5 +1,6 @@
 """Every way to install gdbext, each used from outside the checkout."""
 
+import itertools
 import os
 import re
 import shutil
@@ -10,12 +11,13 @@ from pathlib import Path
 import pytest
 
 from gdbext.paths import PACKAGE
+from support.handler import without_core
+from support.hosts import PROCESSORS, QUICKLY, package
 from support.pythons import interpreter
-from support.tools import ROOT, run, shell
+from support.tools import PROGRAMS, ROOT, run, shell
 
 PIP = (sys.executable, "-m", "pip")
-QUICKLY = {"CFLAGS": "-O0 -g0"}
-ON_EVERY_SYSTEM = re.compile(r"(libc|libz|ld-linux[\w-]*|linux-vdso)\.so")
+ON_EVERY_SYSTEM = re.compile(r"(libc|libdl|libpthread|librt|ld-linux[\w-]*|linux-vdso)\.so")
 
 
 @pytest.fixture(scope="session")
@@ -32,13 +34,21 @@ def repository(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def wheel(repository, tmp_path_factory):
-    """Built as `make wheel` does: first an sdist, then a wheel from that, then the bundle."""
+    """Built as `make wheel` does."""
+    if os.environ.get("TEST_WITHOUT_CONDA"):
+        pytest.skip("needs conda-forge's old glibc; put micromamba on PATH to run it")
     folder = tmp_path_factory.mktemp("packages")
-    build = (sys.executable, "-m", "build", "--no-isolation", "--outdir", folder)
-    run(*build, repository, env={**QUICKLY, "GDBEXT_LINK_STATICALLY": 1}, timeout=600)
-    run(sys.executable, ROOT / "scripts/bundle_wheel.py", *folder.glob("*.whl"), folder / "dist")
-    [bundled] = folder.glob("dist/gdbext-*-cp38-abi3-manylinux_*.whl")
-    return bundled
+    env = {**QUICKLY, "XDG_CACHE_HOME": package.target_root.CACHE.parent}
+    run(
+        sys.executable,
+        repository / "scripts/package.py",
+        "wheel",
+        folder,
+        "x86_64",
+        env=env,
+        timeout=600,
+    )
+    return next(folder.glob("gdbext-*-cp38-abi3-manylinux_2_28_x86_64.whl"))
 
 
 @pytest.fixture(scope="session")
@@ -75,12 +85,11 @@ def test_the_wheel_and_gdb_keep_to_their_own_libraries(from_wheel, any_gdb, corp
     assert "table[...] is null" in done.stdout
 
     def is_ours(file):
-        return "/gdbext.libs/" in file or file.endswith(("/_native.abi3.so", "-capstone.so"))
+        return file.endswith(("/_native.abi3.so", "-capstone.so"))
 
     log = "".join(file.read_text() for file in tmp_path.glob("bindings.*"))
     bindings = re.findall(r"binding file (.*) \[0\] to (.*) \[0\]: \w+ symbol `(\w+)'", log)
-    inside = {symbol for user, owner, symbol in bindings if is_ours(user) and is_ours(owner)}
-    assert {"gdbext_bundled_dwarf_begin_elf", "gdbext_bundled_lzma_code"} <= inside
+    assert "malloc" in {symbol for user, _, symbol in bindings if is_ours(user)}
     crossing = [
         (user, owner, symbol)
         for user, owner, symbol in bindings
@@ -96,9 +105,41 @@ def test_the_wheel_needs_only_what_gdb_does(from_wheel):
     assert from_wheel.read_bytes().startswith(b"\x7fELF")
     for file in (from_wheel, package / "_native.abi3.so", *package.glob("lib/*.so")):
         for line in run("ldd", file).stdout.splitlines():
-            assert "/gdbext.libs/" in line or ON_EVERY_SYSTEM.search(line), (file, line)
+            assert ON_EVERY_SYSTEM.search(line), (file, line)
     needed = run("patchelf", "--print-needed", package / "lib/gdbext-fetch").stdout.split()
     assert [name for name in needed if not ON_EVERY_SYSTEM.match(name)] == ["libdebuginfod.so.1"]
+
+
+def test_the_wheel_runs_on_the_oldest_glibc(from_wheel, corpus, tmp_path):
+    prefix = from_wheel.resolve().parents[1]
+    assert package.newest_glibc_needed(path_of(from_wheel, "handler").parents[1]) <= (2, 28)
+    root, case = tmp_path / "root", corpus("binary-deleted")
+    old = package.target_root.old_glibc(PROCESSORS["x86_64"])
+    shell(
+        f"mkdir -p root/bin; cp -rL {old}/lib64/ root/lib64; cp {old}/usr/bin/getconf root/bin",
+        tmp_path,
+    )
+    shell(
+        f"cp {prefix}/bin/gdbext bin; cp -r {prefix}/libexec {case.zst} {case.folder}/symbols .",
+        root,
+    )
+    shutil.copy(path_of(from_wheel, "handler"), root)
+    inside = ("unshare", "--map-root-user", f"--root={root}")
+    assert run(*inside, "/bin/getconf", "GNU_LIBC_VERSION").stdout == "glibc 2.28\n"
+    text = run(*inside, "/bin/gdbext", "report", "core.zst", "--symbols", "symbols").stdout
+    assert "table[...] is null" in text
+    flags = (*package.flags_of(PROCESSORS["x86_64"], old), ["-D_GNU_SOURCE", "-pthread", "-ldl"])
+    run(
+        "gcc",
+        PROGRAMS / "handler/crashes.c",
+        *itertools.chain(*flags),
+        "-o",
+        root / "app",
+        cwd=tmp_path,
+    )
+    preloading = ("/lib64/ld-linux-x86-64.so.2", "/app", "overflow-thread")
+    env = {"LD_PRELOAD": "/libgdbext-handler.so"}
+    assert "crash SIGSEGV" in run(*without_core(*inside, *preloading), env=env, status=-11).stderr
 
 
 def test_the_wheels_executable_downloads(from_wheel, corpus, tmp_path):
@@ -137,13 +178,11 @@ def test_without_libdebuginfod_reports_go_on_and_doctor_names_it(from_wheel, cor
 def test_the_wheel_has_a_notice_for_each_library_and_the_manual_lists_it(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
-    libraries = re.findall(r"^gdbext\.libs/(lib[a-z0-9]+)", "\n".join(names), re.MULTILINE)
     notices = [os.path.basename(name) for name in names if "/licenses/bundled/" in name]
-    assert "libdw" in libraries
     assert {"LGPL-3", "GPL-3", "README"} <= set(notices)
-    for library in (*libraries, "libiberty", "libcapstone", "libarchive"):
-        assert any(re.fullmatch(rf"{library}.*\.copyright", name) for name in notices), library
-        assert library in (ROOT / "docs/licences.md").read_text()
+    for name in package.target_root.LINKED:
+        assert f"{name}.copyright" in notices
+        assert re.sub("^lib|(1g)?-dev", "", name) in (ROOT / "docs/licences.md").read_text().lower()
 
 
 def test_from_a_git_url(repository, corpus, tmp_path):

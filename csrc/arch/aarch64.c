@@ -1,5 +1,6 @@
 #include "arch/aarch64_extensions.h"
 #include "arch/risc.h"
+#include "base/libc.h"
 
 enum { FP = 29, LR = 30, SP = 31 };
 
@@ -324,8 +325,8 @@ static int failed_check(const Arch *arch, Reader code)
 
 static const Trampoline *signal_frame_at(const Arch *arch, Memory memory, uint64_t sp)
 {
-    enum { FIRST_RECORD = 592, FPSIMD_MAGIC = 0x46508001 };
-    return (uint32_t)memory.word_at(memory.context, sp + FIRST_RECORD) == FPSIMD_MAGIC
+    enum { FIRST_RECORD = 592, VECTOR_RECORD_MAGIC = 0x46508001 };
+    return (uint32_t)memory.word_at(memory.context, sp + FIRST_RECORD) == VECTOR_RECORD_MAGIC
                ? arch->trampolines
                : NULL;
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <stdlib.h>
-#include <unistd.h>
+
+#include "base/libc.h"
 
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define AUTO_FREE CLEANUP(free_pointer_at)

@@ -11,6 +11,7 @@
 #include "cli/output.h"
 #include "cli/parse.h"
 #include "cli/progress_line.h"
+#include "cli/standalone.h"
 #include "dump/open.h"
 #include "io/files.h"
 #include "render/terminal.h"
@@ -43,11 +44,24 @@ static const char *beside_executable(const char *name, char path[PATH_MAX])
 static bool start_python(char **words, Error *error)
 {
     char path[PATH_MAX];
+    if (IS_STANDALONE)
+        return FAIL(error, ERROR_SYSTEM,
+                    "this static build has only " STANDALONE_COMMANDS
+                    ", without --full and saved reports; for all else, " FULL_INSTALLATION);
     execv(beside_executable(PYTHON_FRONT, path), words);
     return FAIL(error, ERROR_SYSTEM,
                 "this needs Python, but %s cannot be run: %s; link to the installed gdbext instead "
                 "of copying it, or install it again",
                 path, strerror(errno));
+}
+
+static bool show_help(char **words, const char *called_as, const Syntax *syntax, Error *error)
+{
+    if (!IS_STANDALONE)
+        return start_python(words, error);
+    AUTO_FREE Text help = {0};
+    standalone_help(called_as, syntax, &help);
+    return write_output(NULL, &help, error);
 }
 
 static bool ask_python(Job *job, const Dump *saved, Report *report, Error *error)
@@ -122,10 +136,11 @@ static bool run(const Command *command, char **argv, const char *called_as, Job 
         return false;
     /* `pip install -e` installs no libexec/, but the package has a fetcher of its own. */
     bool lacks_fetcher =
-        job->host.fetcher && !job->arguments.places.offline && access(fetcher, F_OK) != 0;
-    return job->arguments.help || job->arguments.full || lacks_fetcher
-               ? start_python(argv, error)
-               : command_run(command, job, error);
+        !IS_STANDALONE && !job->arguments.places.offline && access(fetcher, F_OK) != 0;
+    if (job->arguments.help)
+        return show_help(argv, called_as, command->syntax, error);
+    return job->arguments.full || lacks_fetcher ? start_python(argv, error)
+                                                : command_run(command, job, error);
 }
 
 /* The kernel frees the rest faster than job_free would. */
@@ -147,7 +162,8 @@ int main(int argc, char **argv)
     if (command ? run(command, argv, called_as, &job, &error)
         : argc > 1 && same_text(argv[1], "--version")
             ? write_output(NULL, &(Text){(char *)version, sizeof version - 1}, &error)
-            : start_python(argv, &error))
+        : argc == 1 || in_word_list("-h --help", argv[1]) ? show_help(argv, called_as, NULL, &error)
+                                                          : start_python(argv, &error))
         return finish(&job, job.status);
     char line[sizeof called_as + sizeof error.message + 2];
     snprintf(line, sizeof line, "%s: %s", called_as,

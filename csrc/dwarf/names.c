@@ -117,14 +117,15 @@ static bool child_towards(Lineage *lineage, Dwarf_Die *parent, const Dwarf_Die *
     if (!seen->count &&
         (dwarf_child(parent, child) != 0 || !VEC_PUSH(seen, (uintptr_t)child->addr)))
         return false;
-    bool more = *VEC_LAST(seen) < wanted && dwarf_entry_at(parent, (void *)*VEC_LAST(seen), child);
+    bool more = *VEC_LAST(seen) < wanted &&
+                dwarf_entry_at(parent, (void *)(uintptr_t)*VEC_LAST(seen), child);
     while (*VEC_LAST(seen) < wanted) {
         more = more && dwarf_siblingof(child, child) == 0;
         if (!VEC_PUSH(seen, more ? (uintptr_t)child->addr : UINT64_MAX))
             return false;
     }
     const uint64_t *found = VEC_FLOOR(seen, wanted);
-    return found && dwarf_entry_at(parent, (void *)*found, child);
+    return found && dwarf_entry_at(parent, (void *)(uintptr_t)*found, child);
 }
 
 static void append_name(Lineage *lineage, Dwarf_Die *function, const char *symbol, Text *name,

@@ -100,6 +100,9 @@ void download_discard(const Downloads *downloads, const char *path)
 
 static bool start_worker(const Downloads *downloads, Worker *worker)
 {
+    /* Under qemu, posix_spawn would report a missing file only as the helper's exit. */
+    if (access(downloads->options->fetcher, X_OK) != 0)
+        return false;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
@@ -200,8 +203,10 @@ static void dispatch(Downloads *downloads, Download *download)
             worker++;
         } else if (!send_request(downloads, worker, download)) {
             char why[PATH_MAX];
-            snprintf(why, sizeof why, "cannot run %s: %s", downloads->options->fetcher,
-                     strerror(errno));
+            snprintf(why, sizeof why, "cannot run %s: %s%s", downloads->options->fetcher,
+                     strerror(errno),
+                     errno == ENOENT ? "; to download, install gdbext's wheel or Debian package"
+                                     : "");
             try_next_server(downloads, download, FETCH_FAILED, why);
         }
     }

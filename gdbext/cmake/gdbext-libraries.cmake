@@ -10,7 +10,7 @@ function(_gdbext_import name property value)
   add_library(gdbext::${name}_static STATIC IMPORTED)
   set_target_properties(gdbext::${name}_static PROPERTIES
     IMPORTED_LOCATION "${_gdbext_package}/lib/libgdbext-${name}.a"
-    INTERFACE_LINK_LIBRARIES "-pthread;${CMAKE_DL_LIBS}")
+    INTERFACE_LINK_LIBRARIES "-pthread;${CMAKE_DL_LIBS};rt")
   set_target_properties(gdbext::${name} gdbext::${name}_static PROPERTIES ${property} "${value}")
 endfunction()
 
