@@ -57,7 +57,7 @@ test-tools: $(READY)
 test: export TEST_WITHOUT_CONDA ?= $(if $(shell command -v micromamba),,1)
 test: install test-tools
 	@[ -z "$$TEST_WITHOUT_CONDA" ] || echo "Skipping the tests that need micromamba on PATH."
-	$(BIN)/pytest --quiet --numprocesses auto --dist loadfile $(TESTS)
+	$(BIN)/pytest --quiet --numprocesses $$(($$(nproc) + 1)) --dist loadfile --no-loadscope-reorder $(TESTS)
 
 # Too slow for each change: the other processors and C libraries, and the Debian package.
 test-hosts: install test-tools

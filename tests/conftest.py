@@ -22,6 +22,12 @@ def pytest_configure():
     os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
 
 
+def pytest_collection_modifyitems(items):
+    """The files that take longest start first, so that no worker is left alone with one."""
+    slow = ("packaging", "failure_sweep", "hosts", "lasting", "python", "collector")
+    items.sort(key=lambda item: not item.path.stem.startswith(tuple(f"test_{n}" for n in slow)))
+
+
 @pytest.fixture(autouse=True)
 def private_caches(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
