@@ -11,6 +11,7 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from package import ROOT, unpacked_wheel
@@ -40,8 +41,10 @@ Description: crash reports from core dumps, in gdb and in the shell
 """
 COPYRIGHT = """\
 gdbext states no licence of its own. licences.md in this folder lists the
-libraries that it uses. Copyright (C) their authors for the code that is linked
-in from these source packages:
+libraries that it uses.
+
+Copyright {year} the gdbext maintainers, and the authors of these source packages,
+whose code is linked in:
 
 {sources}
 """
@@ -134,8 +137,8 @@ def describe(tree: Path, version: str, scratch: Path) -> None:
     maintainer = f"{name} <{os.environ.get('DEBEMAIL', 'gdbext@example.org')}>"
     row = "--showformat=${source:Package} (= ${source:Version})\n"
     sources = sorted(set(run("dpkg-query", "--show", row, *LINKED_IN.split()).splitlines()))
-    manuals = tree / "usr/share/doc/gdbext"
-    write(manuals / "copyright", COPYRIGHT.format(sources="\n".join(sources)))
+    manuals, listing = tree / "usr/share/doc/gdbext", "\n".join(sources)
+    write(manuals / "copyright", COPYRIGHT.format(year=time.strftime("%Y"), sources=listing))
     date = email.utils.formatdate(localtime=True)
     heading = f"gdbext ({version}) unstable; urgency=medium"
     write(manuals / "changelog.gz", f"{heading}\n\n  * See NEWS.gz.\n\n -- {maintainer}  {date}\n")

@@ -1,6 +1,7 @@
 """What each output holds of a process's private data is what docs/privacy.md says."""
 
 import contextlib
+import json
 import os
 import re
 import shutil
@@ -156,7 +157,9 @@ def the_collector(case):
         assert stored in backup
         yield "A backup of that collector", backup + unpacked(stored)
         (listed,) = collector.get("/api/crashes").json["crashes"]
-        context = collector.get(f"/api/crashes/{listed['id']}").text
+        details = collector.get(f"/api/crashes/{listed['id']}").json
+        del details["message"]  # the collector took that from the dump
+        context = json.dumps(details)
         assert listed["machine"] and f'"{socket.gethostname()}"' not in context
         yield "The context that `upload` sends", context
 

@@ -8,6 +8,7 @@ import re
 import shutil
 import signal
 import subprocess
+from collections import Counter
 from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
@@ -181,9 +182,9 @@ def test_symbols_are_fetched_once(tmp_path):
         cold, warm = (triage(cores, "-j", "4", env={"DEBUGINFOD_URLS": url}) for _ in range(2))
     assert counts(cold) == {"cart_total": 4, "cart_add": 2, "complain": 2}
     assert cold == warm
-    ours = [path for path in asked if served.name in path]
-    assert ours
-    assert len(ours) == len(set(ours))
+    ours = Counter(path.rpartition("/")[2] for path in asked if served.name in path)
+    assert ours.pop(".gdbext-releases") <= 4  # a few bytes, which each worker may ask for
+    assert ours == {"executable": 1}
 
 
 def test_progress_shows_on_a_terminal_only(cores):

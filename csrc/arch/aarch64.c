@@ -1,6 +1,9 @@
 #include "arch/aarch64_extensions.h"
 #include "arch/risc.h"
-#include "base/libc.h"
+
+#ifndef NT_ARM_PAC_MASK /* glibc 2.28 lacks it */
+#define NT_ARM_PAC_MASK 0x406
+#endif
 
 enum { FP = 29, LR = 30, SP = 31 };
 

@@ -1,15 +1,11 @@
 /* What musl or glibc 2.28 lack. */
 #pragma once
 
-#include <elf.h>
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
-#ifndef NT_ARM_PAC_MASK
-#define NT_ARM_PAC_MASK 0x406
-#endif
 #ifndef TRAP_HWBKPT
 #define TRAP_HWBKPT 4
 #endif
