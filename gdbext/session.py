@@ -21,7 +21,7 @@ class Session:
 
     With `recorded_paths` off, no file is opened because a dump names it. `servers` takes the place
     of DEBUGINFOD_URLS, as pairs of a URL and its token. `progress` follows the unpacking of those
-    places that are archives.
+    places that are archives. The builds in `withheld` are found in no store and on no server.
     """
 
     def __init__(
@@ -35,6 +35,7 @@ class Session:
         system_debug: str | None = None,
         servers: list[tuple[str, str | None]] | None = None,
         progress: Progress = None,
+        withheld: Iterable[str] = (),
     ) -> None:
         if isinstance(symbols, (str, os.PathLike)):
             symbols = [symbols]
@@ -46,6 +47,7 @@ class Session:
             "recorded_paths": recorded_paths,
             "system_debug": system_debug,
             "servers": servers,
+            "withheld": list(withheld),
         }
         # The engine works without the GIL, and a session is for one thread at a time.
         self.lock = _thread.allocate_lock()
@@ -59,6 +61,7 @@ class Session:
             servers=servers or [],
             noise=noise,
             progress=progress,
+            withheld=self._options["withheld"],
         )
 
     def including(self, place: Path, progress: Progress = None) -> Session:

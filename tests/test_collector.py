@@ -153,7 +153,7 @@ def test_crashes_are_analysed_again_when_their_symbols_arrive(collector, inbox, 
     (after,) = collector.groups("q=deliver")
     assert (after["count"], after["owners"], after["versions"]) == (9, ["@ana"], {"": 9})
     assert {collector.fate(id)["bug"] for id in ids} == {after["id"]}
-    assert not collector.groups(f"q={before['id']}")
+    assert before["id"] not in [each["id"] for each in collector.groups()]
     assert build_id(late.program) not in collector.get("/symbols").text
     settle(collector)
     assert (inbox.about(before["id"])[0], len(inbox.about(after["id"])[0])) == ([], 1)

@@ -263,6 +263,9 @@ def test_each_ordinary_shape_of_event_is_grouped(collector, event, reshape):
     fate = fate_of(collector, other)
     assert fate["state"] == "grouped", fate
     assert collector.groups(f"q={fate['bug']}")[0]["title"].endswith(" in cart_total")
+    # An event has no fault address, so its site must not claim that the pointer was wild.
+    sites = collector.get(f"/api/bugs/{fate['bug']}").json["sites"]
+    assert "wild" not in [each["site"].get("fault") for each in sites]
 
 
 def test_an_event_that_cannot_be_analysed_is_listed_as_failed(collector, event):

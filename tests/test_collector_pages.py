@@ -159,6 +159,11 @@ def test_the_on_calls_day_on_a_phone(tmp_path):
         follow(page, "#bug")
         assert "order->customer->account->limit" in texts(page, "#source mark")[0]
         assert texts(page, "#count, #machines, #users") == ["2", "1", "1"]
+        follow(page, "#tags .share a")
+        assert len(find(page, "#crashes tbody tr")) == 1
+        submit("#filter", user="u8")
+        assert "No crash matches." in texts(page, "main p")
+        follow(page, "h1 a")
         submit("#comment", text=MARKUP)
         submit("#ticket", ticket="javascript:alert(1)")
         assert texts(page, "blockquote") == [MARKUP] and not find(page, "img, #linked a")

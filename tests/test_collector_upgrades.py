@@ -105,6 +105,7 @@ def test_a_database_of_0_2_becomes_the_default_project(orders, tmp_path, server)
             assert found["versions"] == {"1.9": 3, "1.10": 1, "": 1}
             assert [path["dumps"] for path in found["call_paths"]] == [3, 2]
             assert collector.crashes("grouped") == 5
+            assert team.crashes("release=1.10") == [f"{3:032x}"]
             assert "before sites were recorded" in team.get(f"/bugs/{old}").text
             # Which crash had which call path is not known, so none is shown.
             assert "Cause and stack" not in team.get(f"/crashes/{1:032x}").text

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from gdbext import build_id
-from gdbext.collector import crashes
+from gdbext.collector import crash_lists, crashes
 from gdbext.collector.crash_context import Attachment, CrashContext
 from gdbext.collector.database import Database
 from support.collector import Collector, postgresql, system_libc
@@ -73,7 +73,7 @@ def test_projects_share_nothing(collector, builds, inbox, tmp_path):
     assert failed["error"] in red.get(f"/crashes/{failed['id']}").text
     private = (ours["id"], ours["bug"], failed["id"], build_id(secret.program), "r-1.0", "@red")
     lists = ("/", "/crashes", "/releases", "/symbols", "/failed", "/api/groups", "/api/bugs")
-    lists += ("/api/crashes", "/api/releases", "/metrics")
+    lists += ("/api/crashes", "/api/releases", "/api/symbols", "/api/failed", "/metrics")
     seen = "".join(red.get(path).text for path in lists)
     assert all(text in seen for text in private)
     seen = "".join(blue.get(path).text for path in lists)
@@ -102,6 +102,25 @@ def test_projects_share_nothing(collector, builds, inbox, tmp_path):
 
     (tmp_path / "groups.json").write_bytes(blue.get("/api/groups").body)
     assert [bug["id"] for bug in triage(tmp_path / "groups.json")["groups"]] == [plain["bug"]]
+
+
+def test_a_crash_is_not_read_with_another_projects_symbols(collector, team, tmp_path):
+    owner, secret = Team(collector, "owner"), Orders(tmp_path, shift=5)
+    early = team.send(secret.core("account"))
+    owner.publish(secret, "--release", "secret-1.0", "--commit", "5ec4e75")
+    assert owner.send(secret.core("account"))["release"] == "secret-1.0"
+    late = team.send(secret.core("account"))
+    pages = ("/api/groups", "/api/releases", "/api/crashes", f"/bugs/{late['bug']}")
+    seen = "".join(team.get(path).text for path in pages)
+    for text in ("credit_left", "orders.cc", "secret-1.0", "5ec4e75", str(collector.data)):
+        assert text not in seen
+    assert early["bug"] == late["bug"] and "Publish that build" in seen
+    (lack,) = team.get("/api/symbols").json["builds"]
+    assert (lack["build_id"], lack["crashes"]) == (build_id(secret.program), 2)
+
+    team.publish(secret)  # which shows that it has the file too
+    team.settle()
+    assert "credit_left" in team.bug(late["bug"])["title"]
 
 
 def test_a_new_site_of_a_resolved_bug_is_a_new_bug(team, builds, inbox):
@@ -149,6 +168,18 @@ def test_a_bug_is_ignored_for_good_or_until_it_grows(team, builds, inbox):
     for action, fields in (("ignore", {"crashes": "-1"}), ("resolve", {"relaese": "1"})):
         team.act(quiet, action, status=400, **fields)
     assert team.bug(quiet)["state"] == "ignored"
+
+
+def test_merged_crashes_are_no_growth(team, builds):
+    core = builds[0].core
+    quiet, *_, other = (team.send(core(name))["bug"] for name in ("ship", "account", "account"))
+    team.act(quiet, "ignore", crashes=2)
+    team.act(other, "merge", into=quiet)
+    team.send(core("ship"))
+    assert team.found("state=ignored") == [quiet]
+    team.act(quiet, "unmerge", bug=other)
+    team.send(core("ship"))
+    assert team.found("state=open&function=ship") == [quiet]
 
 
 def test_merging_undoing_and_splitting(team, builds):
@@ -226,6 +257,77 @@ def test_releases_come_from_published_builds(team, tmp_path):
     assert team.found("last_release=1.9&program=orders") == [stops["bug"]]
 
 
+def test_a_release_without_crashes_shows_what_stopped(team, builds, tmp_path):
+    team.send(builds[0].core("account"), "1.0")
+    team.send(builds[2].core("ship"), "7.0")
+    team.publish(Orders(tmp_path, shift=6), "--release", "1.1")
+    found = team.get("/api/releases").json["releases"]
+    assert [(each["program"], each["name"], each["stopped"]) for each in found] == [
+        ("billing", "7.0", 0),
+        ("orders", "1.1", 1),
+        ("orders", "1.0", 0),
+    ]
+
+
+def test_a_fix_named_by_its_commit_is_judged_when_the_release_comes(team, builds, inbox, tmp_path):
+    bug, fixed = team.send(builds[0].core("account"), "1.0")["bug"], Orders(tmp_path, shift=7)
+    team.act(bug, "resolve", release="c0ffee1")
+    assert "No release has that name" in team.get(f"/bugs/{bug}").text
+    team.publish(fixed)
+    team.send(fixed.core("account"))
+    assert team.found("state=resolved") == [bug]
+    team.publish(fixed, "--release", "orders@1.1", "--commit", "c0ffee1234")
+    assert team.found("state=regressed") == [bug]
+    assert ("regressed", bug, "/any") in told(team.collector, inbox, team.project)
+    assert "back in `orders@1.1`" in inbox.posts[-1]["text"]
+
+
+def test_crashes_are_found_by_their_context(team, builds, monkeypatch):
+    sent = [
+        team.send(builds[0].core(name), version, tag=tags.split(), machine=version, crashed=1e9 + n)
+        for n, (name, version, tags) in enumerate(
+            (
+                ("account", "1.0", "region=eu user=u7"),
+                ("coupon", "1.1", "region=eu environment=live"),
+                ("ship", "1.1", "region=eu user=u7"),
+                ("account", "1.1", "region=us"),
+                ("ship", "1.0", "region=us"),
+            )
+        )
+    ]
+    ids, bug = [each["id"] for each in sent], sent[0]["bug"]
+    for query, numbers in (
+        ("user=u7", [2, 0]),
+        ("tag=environment=live", [1]),
+        ("release=1.1&tag=region=eu", [2, 1]),
+        (f"bug={bug}&tag=region=eu", [1, 0]),
+        (f"site={sent[0]['site']}", [3, 0]),
+        (f"machine={sent[0]['machine']}&since=1000000001", [4]),
+        (f"release=1.1&after={ids[3]}&limit=1", [2]),
+        ("user=u7&tag=region=us", []),
+    ):
+        assert team.crashes(query) == [ids[number] for number in numbers], query
+    assert team.get("/api/crashes?user=u7&limit=1").json["next"] == ids[2]
+    assert team.get("/api/crashes?user=u7&limit=2").json["next"] is None
+    assert team.ask("/api/crashes?tag=region").status == 400
+
+    monkeypatch.setattr(crash_lists, "LOOKED_AT_MAX", 0)  # so each step looks at one crash
+    wanted = crash_lists.Wanted([team.project], bug, [("tag:region", "eu"), ("version", "1.0")])
+    found, steps = [], 0
+    with team.collector.database.reading() as db:
+        while wanted.after:
+            some, last = crash_lists.newest(db, wanted, 10)
+            found, wanted, steps = found + some, wanted._replace(after=last), steps + 1
+    assert [each.id for each in found] == ids[:1] and steps > 1
+
+
+def test_the_same_log_counts_once_for_each_machine(team):
+    log = b"panic: no price\n\ngoroutine 1 [running]:\nmain.main()\n\t/src/main.go:5 +0x25\n"
+    sent = [team.send(log, machine=machine) for machine in "aba"]
+    bug = team.bug(sent[0]["bug"])
+    assert (bug["count"], bug["machines"], sent[0]["id"]) == (2, 2, sent[2]["id"])
+
+
 def test_filters(team, builds):
     core, now = builds[0].core, time.time()
     context = {"tag": ["region=eu", "environment=live", "user=u7"], "machine": "kiosk-12"}
@@ -238,6 +340,7 @@ def test_filters(team, builds):
         (f"since=yesterday since=24h since={day} since={day}T00:00Z since={now - DAY_S}", [new]),
         ("function=shop::ship function=give_up(bool) tag=region:us q=SHIP", [new]),
         ("seen_since=1h release=1.0 version=1.0 tag=region=eu environment=live user=u7", [old]),
+        ("tag=environment=live tag=user=u7 tag=release=1.0", [old]),
         (f"machine={early['machine']} function=Dispatcher::preview q=previ", [old]),
         ("tag=region release=1.1 function=main since=1w program=orders", [old, new]),
         ("function=previ tag=region=e tag=region=eu&tag=region=us since=1h q=%25", []),
@@ -277,12 +380,27 @@ def test_a_bug_keeps_its_identity_when_symbols_arrive(collector, team, inbox, tm
     (new,) = team.found()
     for link in (f"/bugs/{old}", f"/bugs/{stray}", f"/?q={old}"):
         assert team.ask(link).headers["Location"] == f"/bugs/{new}"
+    assert team.found(f"q={old}") == [new]
     bug = team.bug(new)
     assert "credit_left" in bug["title"] and len(bug["merged"]) == 1
     kept = [bug[name] for name in ("count", "machines", "state", "owners", "ticket")]
     assert kept == [6, 2, "ignored", ["@ana"], "SHOP-9"]
     assert ("Ana", "commented", "seen in the kiosks") in team.story(new)
     assert told(collector, inbox, team.project) == before
+
+
+@pytest.mark.parametrize("order", [("account", "coupon"), ("coupon", "account")])
+def test_symbols_do_not_join_bugs_of_different_states(collector, inbox, tmp_path, order):
+    team, late = Team(collector, f"{order[0]}-first"), Orders(tmp_path, shift=4)
+    ignored, wanted = (team.send(late.core(name))["bug"] for name in order)
+    team.act(ignored, "ignore")
+    assert collector.get(f"/metrics?project={team.project}").text.count("unsent_notices 1.0")
+    team.publish(late)
+    team.settle()
+    ignored, wanted = team.bug(ignored), team.bug(wanted)
+    assert ignored["fingerprint"] == wanted["fingerprint"]
+    assert (ignored["state"], wanted["state"]) == ("ignored", "open")
+    assert told(collector, inbox, team.project) == [("new", wanted["id"], "/any")]
 
 
 def test_the_oldest_attachments_make_room(tmp_path):

@@ -34,6 +34,10 @@ BUG_FILTERS = (
         "release=1.3&tag=region=r1&environment=staging&q=step&since=90d",
     ),
 )
+CRASH_FILTERS = (
+    *("user=u7", "tag=request=77", "release=1.3", "release=1.39&environment=staging"),
+    *("tag=region=r1&environment=staging", "bug=LARGEST&tag=region=r1&environment=staging"),
+)
 
 
 def _paths(chance: random.Random, real: Report, id: str, count: int) -> list[Example]:
@@ -118,6 +122,7 @@ def time_pages(collector: Collector) -> None:
     print("| Page | Median of 5 | Slowest |\n|---|---|---|")
     for page in (
         *(f"/?{query}" for query in BUG_FILTERS),
+        *(f"/crashes?{query}".replace("LARGEST", largest) for query in CRASH_FILTERS),
         *(f"/bugs/{largest}", f"/crashes/{crash}", "/crashes", f"/crashes?bug={largest}"),
         *(f"/crashes?after={crash}", "/releases", "/symbols", "/failed", "/metrics"),
         *("/api/groups?limit=100", "/api/bugs", f"/api/bugs/{largest}", "/api/crashes"),

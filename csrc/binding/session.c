@@ -55,12 +55,13 @@ static bool copy_servers(PyObject *list, Arena *arena, DownloadOptions *options)
 static PyObject *open_session(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
     static char *names[] = {"symbols", "sysroot", "offline", "system_debug", "use_recorded_paths",
-                            "fetcher", "servers", "noise",   "progress",     NULL};
-    PyObject *symbols, *sysroot, *system_debug, *fetcher, *servers, *noise, *callback;
+                            "fetcher", "servers", "noise",   "progress",     "withheld",
+                            NULL};
+    PyObject *symbols, *sysroot, *system_debug, *fetcher, *servers, *noise, *callback, *withheld;
     int offline, use_recorded_paths;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOpOpUO!OO", names, &symbols, &sysroot,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOpOpUO!OOO", names, &symbols, &sysroot,
                                      &offline, &system_debug, &use_recorded_paths, &fetcher,
-                                     &PyList_Type, &servers, &noise, &callback))
+                                     &PyList_Type, &servers, &noise, &callback, &withheld))
         return NULL;
     OpenSession *open = allocated(calloc(1, sizeof *open));
     AUTO_DECREF PyObject *capsule = open ? PyCapsule_New(open, CAPSULE, destroy) : NULL;
@@ -81,6 +82,7 @@ static PyObject *open_session(PyObject *module, PyObject *arguments, PyObject *k
         (system_debug != Py_None && !copy_string(system_debug, arena, &options->system_debug)) ||
         !copy_string(fetcher, arena, &options->downloads.fetcher) ||
         (!offline && !copy_servers(servers, arena, &options->downloads)) ||
+        !copy_strings(withheld, arena, &options->withheld) ||
         !copy_noise(noise, arena, &open->noise))
         return raise_error(&error);
     session_start(&open->session);

@@ -122,9 +122,7 @@ static const char *describe_unknown_address(const Signal *signal, const Accesses
                                             bool transfers)
 {
     if (!is_protection_fault(signal))
-        return signal->has_details ? "a misaligned access"
-                                   : "the dump does not show which access failed, or whether the "
-                                     "signal was sent";
+        return signal->has_details ? "a misaligned access" : UNKNOWN_ACCESS;
     if (transfers)
         return "the target is non-canonical, so the processor did not record it";
     if (accesses->lists_all)

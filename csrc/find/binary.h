@@ -42,6 +42,7 @@ typedef struct {
     Strings split_files;  /* in pairs: a unit's recorded name, and the file that holds it */
     bool code_settled, debug_settled; /* the servers have answered */
     bool releases_settled;            /* and about its releases too */
+    bool is_withheld;                 /* see SymbolOptions */
     bool is_needed;                   /* a job has asked for its best files */
     Failure failure;
 

@@ -131,7 +131,7 @@ bool offer_paths_by_id(Session *session, const BuildId *id, PathTaker *take, voi
 {
     const SymbolOptions *options = &session->options;
     char hex[BUILD_ID_HEX_SIZE];
-    if (!id->size)
+    if (!id->size || session_withholds(session, id))
         return false;
     build_id_hex(id, hex);
     VEC_EACH (folder, &options->folders) {
@@ -328,8 +328,9 @@ Binary *session_binary(Session *session, const Module *module, Dump *dump)
         !retention_add(&session->binaries, identity, binary))
         return NULL;
     session->has_grown = true;
+    binary->is_withheld = session_withholds(session, &module->build_id);
     /* The dump holds the whole vDSO, so nothing is downloaded for it. */
-    binary->code_settled = binary->debug_settled = module->is_vdso;
+    binary->code_settled = binary->debug_settled = module->is_vdso || binary->is_withheld;
     search_locally(binary, module, dump);
     if (!module->is_vdso)
         note_unlisted_files(binary);

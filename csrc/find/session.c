@@ -117,9 +117,21 @@ void session_end(Session *session)
     folder_index_free(&session->index);
     archives_free(&session->archives);
     VEC_FREE(&session->options.folders);
+    VEC_FREE(&session->options.withheld);
     VEC_FREE(&session->options.downloads.servers);
     arena_free(&session->arena);
     *session = (Session){0};
+}
+
+bool session_withholds(const Session *session, const BuildId *id)
+{
+    char hex[BUILD_ID_HEX_SIZE];
+    build_id_hex(id, hex);
+    VEC_EACH (withheld, &session->options.withheld) {
+        if (same_text(*withheld, hex))
+            return true;
+    }
+    return false;
 }
 
 Binary *binary_create(Session *session, const Module *module)

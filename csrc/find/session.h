@@ -10,6 +10,7 @@
 
 typedef struct {
     Strings folders;           /* stores, .build-id trees, other directories, archives or files */
+    Strings withheld;          /* build IDs in hex, whose files count as absent everywhere */
     const char *sysroot;       /* may be NULL */
     const char *system_debug;  /* /usr/lib/debug */
     const char *address_cache; /* may be NULL */
@@ -43,6 +44,7 @@ void session_trim(Session *session);
 /* Starts the job of one dump, with the symbols of its archive if it came in one. */
 MUST_USE bool session_begin_dump(Session *session, const Dump *dump, Progress *progress,
                                  Error *error);
+bool session_withholds(const Session *session, const BuildId *id);
 /* The files that may have this key; see folder_index.h. */
 const IndexEntry *session_find_indexed(Session *session, uint64_t key, size_t *count);
 /* Call before DWARF is read, to bound memory over many jobs. */

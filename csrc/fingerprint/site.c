@@ -272,7 +272,8 @@ static void describe_pointer(Describer *describer)
     bool is_in_library = describer->frames->count && !is_kept(describer->frames->items);
     if (crash->kind == KIND_NULL_DEREFERENCE || (pointer && !pointer->value))
         text_add(&fault, "null");
-    else if (crash->kind == KIND_BAD_ACCESS || (crash->kind == KIND_BAD_CALL && pointer))
+    else if ((crash->kind == KIND_BAD_ACCESS && !same_text(crash->message, UNKNOWN_ACCESS)) ||
+             (crash->kind == KIND_BAD_CALL && pointer))
         text_add(&fault, "wild");
     if (crash->kind == KIND_NULL_DEREFERENCE && crash->address && !is_in_library && !is_indexed)
         text_printf(&fault, "+0x%" PRIx64, *crash->address);

@@ -100,6 +100,9 @@ typedef enum __attribute__((packed)) {
 #undef END
 /* clang-format on */
 
+/* The message of a bad access of which only the signal is known, as in many logs. */
+#define UNKNOWN_ACCESS "the dump does not show which access failed, or whether the signal was sent"
+
 void report_free(Report *report);
 void report_warn(Report *report, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

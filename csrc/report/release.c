@@ -96,7 +96,7 @@ static void list_releases(Analysis *analysis, size_t index, Releases *releases)
     const ModuleReport *module = &analysis->report.modules.items[index];
     const char *hex = module->build_id ?: module->known_build_id;
     char path[PATH_MAX];
-    if (!hex)
+    if (!hex || binary_at(analysis, index)->is_withheld)
         return;
     VEC_EACH (folder, &analysis->process.session->options.folders) {
         snprintf(path, sizeof path, "%s/buildid/%s/source" RELEASES_SOURCE, *folder, hex);

@@ -8,9 +8,10 @@ import pickle
 import resource
 import select
 import time
-from typing import Iterable, NamedTuple, Union
+from typing import Iterable, NamedTuple, Sequence, Union
 
 from gdbext._native import package_label
+from gdbext.collector import projects
 from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site
 from gdbext.errors import Error, MachineError
@@ -51,8 +52,20 @@ class Unreadable(NamedTuple):
 Outcome = Union[Analysis, Unreadable, Lost]
 
 
+def _for_the_on_call(warning: str) -> str:
+    """Without the server's folders, and without advice on options that only `gdbext report` has."""
+    problem, tried, rest = warning.partition(" Tried: ")
+    can_publish = tried and "DEBUGINFOD_URLS" in rest
+    return (
+        f"{problem} Publish that build with `gdbext symbols publish`." if can_publish else problem
+    )
+
+
 def _analysis(group: Group, searched: float) -> Analysis | Lost:
     report: Report = group.example
+    if report.warnings:
+        report = report._replace(warnings=tuple(map(_for_the_on_call, report.warnings)))
+        group = group._replace(example=report)
     frames = [frame for thread in deciding_threads(report) for frame in thread.frames]
     by_name = {module.name: module for module in report.modules if module.build_id}
     own: dict[str, Module] = {}
@@ -94,10 +107,12 @@ def _outcomes(found: Triage | None, searched: float) -> list[Outcome]:
     return [*analyses, *map(Unreadable, reasons)] or _outcomes(None, searched)
 
 
-def open_session(site: Site, settings: Settings) -> Session:
+def open_session(site: Site, settings: Settings, withheld: Sequence[str] = ()) -> Session:
     """It sees the store and the servers in DEBUGINFOD_URLS, and nothing else of this machine."""
     folder = site.store.folder
-    return Session([folder], noise=settings.noise, recorded_paths=False, system_debug=folder)
+    return Session(
+        [folder], noise=settings.noise, recorded_paths=False, system_debug=folder, withheld=withheld
+    )
 
 
 def _open_descriptors() -> list[int]:
@@ -106,10 +121,10 @@ def _open_descriptors() -> list[int]:
 
 
 class Analyser:
-    """The process is kept from dump to dump, so each build's symbols are parsed once."""
+    """Reads one project's dumps. Its process is kept, so each build's symbols are parsed once."""
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, site: Site, project: str) -> None:
+        self._site, self._project = site, project
         self._dump = os.memfd_create("dump")
         self._worker: Worker[list[Outcome]] | None = None
         self._last: tuple[str, list[Outcome]] = ("", [])
@@ -119,6 +134,8 @@ class Analyser:
     def _start(self, settings: Settings) -> Worker[list[Outcome]]:
         session: Session | None = None
         started = time.time()
+        with self._site.database.reading() as db:
+            withheld = projects.withheld_from(db, self._project)
 
         def job(path: str, _heartbeat: Heartbeat) -> list[Outcome]:
             nonlocal session
@@ -126,7 +143,7 @@ class Analyser:
                 # Not RLIMIT_AS, which would count symbol files that are merely mapped.
                 _lower_limit(resource.RLIMIT_DATA, settings.max_memory)
                 _lower_limit(resource.RLIMIT_FSIZE, settings.max_unpacked)
-                session = open_session(self._site, settings)
+                session = open_session(self._site, settings, withheld)
             try:
                 found = examine_or_raise(session, path, Wanted(), None)
             except (MachineError, OSError) as error:
@@ -141,6 +158,10 @@ class Analyser:
     def _stop(self) -> str:
         worker, self._worker, self._last = self._worker, None, ("", [])
         return worker.stop() if worker else ""
+
+    def close(self) -> None:
+        self._stop()
+        os.close(self._dump)
 
     def _await(self, worker: Worker[list[Outcome]], timeout_s: float) -> list[Outcome] | Lost:
         deadline = time.monotonic() + timeout_s

@@ -20,11 +20,16 @@ def first_seen(db: Transaction, builds: Sequence[str], now: float) -> float:
     return float(max((known.get(build, now) for build in builds), default=0))
 
 
+def restart_analysers(db: Transaction) -> None:
+    """They remember which builds are absent, and which belong to other projects."""
+    share(db, "symbols", str(int(shared(db, "symbols")) + 1))
+
+
 def symbols_arrived(db: Transaction, build: str) -> list[str]:
     """Returns the dumps that are now to be analysed again."""
     now = time.time()
     first_seen(db, [build], now)
-    share(db, "symbols", str(int(shared(db, "symbols")) + 1))
+    restart_analysers(db)
     # Without a dump to read again, nothing else would ever take these off the list.
     db.run(
         "DELETE FROM lacks WHERE build = ? AND NOT EXISTS (SELECT 1 FROM crashes JOIN dumps "
@@ -32,8 +37,10 @@ def symbols_arrived(db: Transaction, build: str) -> list[str]:
         build,
     )
     db.run("UPDATE lacks SET tried = ? WHERE build = ?", now, build)
+    # A build comes as two files. The ledger goes by the time of the first.
     return db.column(
-        "UPDATE dumps SET queued = ?, attempts = 0 WHERE id IN (SELECT id FROM crashes "
+        "UPDATE dumps SET queued = CASE queued WHEN 0 THEN ? ELSE queued END, attempts = 0 "
+        "WHERE id IN (SELECT id FROM crashes "
         "WHERE stack <> '' AND stack IN (SELECT stack FROM lacks WHERE build = ?)) RETURNING id",
         now,
         build,

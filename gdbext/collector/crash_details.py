@@ -40,19 +40,6 @@ def find(db: Transaction, projects: Sequence[str], id: str) -> Crash | None:
     return next((crash for crash in found if crash.project in projects), None)
 
 
-def newest(
-    db: Transaction, column: str, values: Sequence[str], since: float, last: Crash | None, most: int
-) -> list[Crash]:
-    """Of these bugs or projects. The list goes on after `last`."""
-    start = (last.crashed, last.id) if last else (1e18, "")
-    test = f"{column} = ? AND crashed >= ? AND (crashed, id) < (?, ?)"
-    sql = f"{test} ORDER BY crashed DESC, id DESC LIMIT ?"
-    found = [
-        each for value in values for each in crashes.where(db, sql, value, since, *start, most)
-    ]
-    return sorted(found, key=lambda crash: (crash.crashed, crash.id), reverse=True)[:most]
-
-
 def of_crash(db: Transaction, crash: Crash) -> Details:
     name, event_id, error, is_guessed, queued, breadcrumbs = db.row(
         "SELECT name, event_id, error, path_is_guessed, queued, breadcrumbs FROM crashes "

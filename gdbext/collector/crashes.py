@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import hmac
 import json
 import operator
 from typing import Mapping, NamedTuple, Sequence
 
 from gdbext.collector.crash_context import CrashContext, bounded
-from gdbext.collector.database import Transaction
+from gdbext.collector.database import Transaction, markers
 from gdbext.collector.site import shared
 
 COLUMNS = (
@@ -43,6 +44,10 @@ def where(db: Transaction, test: str, *values: object) -> list[Crash]:
     return [Crash(*row) for row in db.rows(sql, *values)]
 
 
+def with_ids(db: Transaction, ids: Sequence[str]) -> list[Crash]:
+    return where(db, f"id IN {markers(ids)}", *ids)
+
+
 def save_filing(db: Transaction, filed: Sequence[Crash]) -> None:
     """Stores what an analysis, a merge or a split has decided."""
     changes = ", ".join(f"{name} = ?" for name in FILING)
@@ -59,6 +64,12 @@ def _machine_id(key: str, given: CrashContext) -> str:
     """Without the key, a list of host names could be hashed and compared with the ids."""
     text = f"{given.project} {given.machine}".encode("utf-8", "replace")
     return hmac.new(key.encode(), text, "sha256").hexdigest()[:16] if given.machine else ""
+
+
+def id_of_log(key: str, id: str, given: CrashContext) -> str:
+    """A log, such as that of a Go panic, can have the very same bytes on many machines."""
+    machine = _machine_id(key, given)
+    return hashlib.sha256(f"{machine} {id}".encode()).hexdigest()[: len(id)] if machine else id
 
 
 def _count_extra_bytes(db: Transaction, change: int) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Sequence
 
-from gdbext.collector import bugs, crashes, releases, search, sites, tallies
+from gdbext.collector import bugs, crashes, labels, releases, search, sites, tallies
 from gdbext.collector.crashes import Crash
 from gdbext.collector.database import Transaction
 from gdbext.collector.tallies import Key
@@ -49,6 +49,7 @@ def refile(db: Transaction, before: Sequence[Crash], after: Sequence[Crash]) -> 
         return
     project = after[0].project
     crashes.save_filing(db, after)
+    labels.replace(db, before, after)
     new, gone = tallies.replace(db, before, after)
     for name in _values(new, tallies.total_of(project), "version"):
         if name:

@@ -7,6 +7,8 @@ import time
 from datetime import datetime, timezone
 from typing import Iterator, NamedTuple, Sequence
 
+from gdbext.collector import bugs
+from gdbext.collector.context_fields import RELEASE_KEYS
 from gdbext.collector.database import Transaction, markers
 from gdbext.collector.intake import Refused
 from gdbext.collector.search import function_words
@@ -23,10 +25,17 @@ ORDERS = {
 }
 STATES = {
     "unresolved": "state IN ('open', 'regressed')",
+    "open": "state = 'open'",
     "regressed": "state = 'regressed'",
     "ignored": "state = 'ignored'",
     "resolved": "state = 'resolved'",
     "all": "1 = 1",
+}
+# `upload --tag` fills a crash's own fields with these.
+FIELD_TAGS = {
+    "environment": "environment",
+    "user": "user",
+    **dict.fromkeys(RELEASE_KEYS, "version"),
 }
 WORDS_MAX = 16
 LIKE = "LIKE ? ESCAPE '!'"
@@ -76,19 +85,22 @@ def _containing(text: str) -> str:
     return "%" + text.lower().replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
 
 
-def _facets(wanted: Filter) -> Iterator[tuple[str, str]]:
+def facets(wanted: Filter) -> Iterator[tuple[str, str]]:
+    if len(wanted.tag) > WORDS_MAX:
+        raise Refused(400, f"give `tag` at most {WORDS_MAX} times")
     for facet in ("version", "environment", "user", "machine"):
         if value := getattr(wanted, facet):
             yield facet, value
     for tag in wanted.tag:
         key, has_value, value = tag.partition("=" if "=" in tag else ":")
-        yield (TAG + key.strip(), value.strip()) if has_value else ("tag", key)
+        key = key.strip()
+        yield (FIELD_TAGS.get(key, TAG + key), value.strip()) if has_value else ("tag", key)
 
 
-def _tests(wanted: Filter) -> Iterator[tuple[object, ...]]:
+def _tests(db: Transaction, wanted: Filter) -> Iterator[tuple[object, ...]]:
     """Each is SQL, followed by its values."""
     searched = "EXISTS (SELECT 1 FROM searches WHERE bug = id AND"
-    for facet, value in _facets(wanted):
+    for facet, value in facets(wanted):
         sql = f"id IN (SELECT bug FROM tallies WHERE facet = ? AND value = ? AND {INDEXED})"
         yield sql, facet, value
     for name, column in (("since", "first_seen"), ("seen_since", "last_seen")):
@@ -108,7 +120,9 @@ def _tests(wanted: Filter) -> Iterator[tuple[object, ...]]:
     for word in function_words(wanted.function)[:WORDS_MAX]:
         yield f"{searched} functions {LIKE})", _containing(word)
     for word in wanted.q.split()[:WORDS_MAX]:
-        yield f"{searched} (words {LIKE} OR functions {LIKE}))", *[_containing(word)] * 2
+        heir = bugs.follow(db, word.lower())  # the word may be an id that a bug once had
+        sql = f"(id = ? OR {searched} (words {LIKE} OR functions {LIKE})))"
+        yield sql, heir.id if heir else "", *[_containing(word)] * 2
 
 
 def matching(db: Transaction, projects: Sequence[str], wanted: Filter) -> list[str]:
@@ -116,11 +130,9 @@ def matching(db: Transaction, projects: Sequence[str], wanted: Filter) -> list[s
     for name, choices in (("state", STATES), ("sort", ORDERS)):
         if getattr(wanted, name) not in choices:
             raise Refused(400, f"set `{name}` to one of {', '.join(choices)}")
-    if len(wanted.tag) > WORDS_MAX:
-        raise Refused(400, f"give `tag` at most {WORDS_MAX} times")
     tests = [STATES[wanted.state], "merged_into = ''", f"project IN {markers(projects)}"]
     values: list[object] = list(projects)
-    for sql, *more in _tests(wanted):
+    for sql, *more in _tests(db, wanted):
         tests.append(str(sql))
         values += more
     sql = f"SELECT id FROM bugs WHERE {' AND '.join(tests)} ORDER BY {ORDERS[wanted.sort]}, id"

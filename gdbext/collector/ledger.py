@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from typing import Sequence
+from typing import Iterable, Sequence
 
 from gdbext.collector import (
     bugs,
@@ -36,7 +36,6 @@ from gdbext.collector.sites import Site
 from gdbext.collector.text import LABEL_MAX, clean
 
 READ_AGAIN = "queued > 0 AND bug <> '' AND pinned = 1"
-DOUBT_S = 10
 
 
 def queued(db: Transaction, ids: Sequence[str]) -> list[Crash]:
@@ -71,6 +70,17 @@ def _note_lacks(db: Transaction, crash: Crash, analysis: Analysis, count: int) -
     )
 
 
+def _may_join(db: Transaction, crash: Crash, former: Site, other: Site) -> bool:
+    """Symbols may show two bugs to be sites of one. They stay apart if a state would be lost."""
+    ours, theirs = bugs.get(db, former.bug), bugs.get(db, other.bug)
+    if ours.id == theirs.id or ours.state == theirs.state:
+        return True
+    # What was ignored before this crash came is meant to take in new sites.
+    return ours.state in bugs.ACTIVE and (
+        theirs.state in bugs.ACTIVE or theirs.created < crash.received
+    )
+
+
 def _site(
     db: Transaction, crash: Crash, analysis: Analysis, example: Example, former: Site | None
 ) -> Site:
@@ -85,6 +95,8 @@ def _site(
         return site
     if not former and regroup.adopt_old_bug(db, project, example):
         return _site(db, crash, analysis, example, None)
+    if former and not stays:
+        family = [each for each in family if _may_join(db, crash, former, each)]
     home = former.home if former and stays else identity.home_for_new_site(db, family, report)
     if not home:
         home = identity.new_bug(db, project, report.fingerprint.id)
@@ -97,11 +109,12 @@ def _site(
 
 def _has_the_fix(db: Transaction, bug: Bug, version: str, build: float) -> bool:
     """Whether a crash is from the release that a person named, or from a later one."""
-    order, fixed = version_order(version), version_order(bug.fixed_in)
+    known = releases.named(db, bug.project, bug.fixed_in)
+    order, fixed = version_order(version), version_order(known or bug.fixed_in)
     if order and fixed:
         return order >= fixed
-    seen = releases.first_seen(db, bug.project, [bug.fixed_in, version])
-    return bug.fixed_in in seen and seen.get(version, build) >= seen[bug.fixed_in]
+    seen = releases.first_seen(db, bug.project, [known, version])
+    return known in seen and seen.get(version, build) >= seen[known]
 
 
 def _is_regression(db: Transaction, bug: Bug, site: Site, crash: Crash, build: float) -> bool:
@@ -130,7 +143,7 @@ def _judge(db: Transaction, site: Site, filed: Sequence[Crash], build: float) ->
         sites.note_seen_in(db, site, version_order(crash.version), build)
     if not event:
         return False
-    # With no quality, the example is replaced by this crash, from the build that matters now.
+    # With no quality, the example is replaced by the next crash, from the build that matters now.
     db.run(
         "UPDATE bugs SET state = ?, returns = returns + 1, ignored_until = 0, fixed_in = '', "
         "quality = -1 WHERE id = ?",
@@ -204,7 +217,7 @@ def enter(db: Transaction, crash: Crash, analysis: Analysis, keep: int) -> None:
     if is_shown:
         # A dump that is being read again may show this to be an old bug under a new id.
         is_in_doubt = not formers and db.value(f"SELECT 1 FROM dumps WHERE {READ_AGAIN} LIMIT 1")
-        notices.release(db, site.home, bool(analysis.lacking), DOUBT_S if is_in_doubt else 0)
+        notices.release(db, site.home, bool(analysis.lacking), bool(is_in_doubt))
 
     pinned = _note_lacks(db, filed[0], analysis, len(filed))
     sql = "UPDATE dumps SET queued = 0, member = ?, pinned = ? WHERE id = ? RETURNING bug"
@@ -212,17 +225,33 @@ def enter(db: Transaction, crash: Crash, analysis: Analysis, keep: int) -> None:
     dumps.trim(db, bug, keep, db.value("SELECT example FROM bugs WHERE id = ?", bug))
 
 
-def name_release(db: Transaction, build: str, name: str, commit: str = "") -> None:
-    """A build was published with its release. Its crashes that have none get that one."""
+def _give_release(db: Transaction, found: Sequence[Crash], name: str) -> None:
+    filed = [crash._replace(version=name) for crash in found]
+    filing.refile(db, found, filed)
+    by_site: dict[str, list[Crash]] = {}
+    for crash in filed:
+        by_site.setdefault(crash.site, []).append(crash)
+    for site in filter(None, (sites.find(db, id) for id in by_site)):
+        if bugs.get(db, site.bug).fixed_in:  # without their release, they could not be judged
+            _judge(db, site, by_site[site.id], 0)
+        else:
+            sites.note_seen_in(db, site, version_order(name), 0)
+
+
+def name_release(
+    db: Transaction, build: str, name: str, commit: str = "", files: Iterable[str] = ()
+) -> None:
+    """A build was published with its release, under the names in `files`. Its crashes that have no
+    release get that one."""
     name, commit = clean(name, LABEL_MAX), clean(commit, LABEL_MAX)
-    found = crashes.where(db, "version = '' AND build = ?", build)
-    crashed_in = {crash.project for crash in found}
-    for project in crashed_in.union(projects.publishers(db, build) or [DEFAULT_PROJECT]):
+    unnamed = "version = '' AND build = ?"
+    crashed_in = db.column(f"SELECT DISTINCT project FROM crashes WHERE {unnamed}", build)
+    for project in projects.publishers(db, build) or {DEFAULT_PROJECT, *crashed_in}:
         releases.note(db, project, name, time.time(), commit)
-        own = [crash for crash in found if crash.project == project]
-        filing.refile(db, own, [crash._replace(version=name) for crash in own])
-    for site in filter(None, (sites.find(db, id) for id in {crash.site for crash in found})):
-        sites.note_seen_in(db, site, version_order(name), 0)
+        releases.note_files(db, project, name, files)
+        # Without the `|| ''`, SQLite may read all of the project's crashes through its index.
+        found = crashes.where(db, f"{unnamed} AND project || '' = ?", build, project)
+        _give_release(db, found, name)
 
 
 def enter_failure(db: Transaction, crash: Crash, reason: str) -> None:

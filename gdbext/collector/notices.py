@@ -35,6 +35,7 @@ log = logging.getLogger("gdbext.collector")
 
 # Without symbols a bug has no owner, and is likely to turn into another one when they come.
 HOLD_S = 900
+DOUBT_S = 10
 TIMEOUT_S = 15
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 2, 3600
 ATTEMPTS = 80
@@ -59,7 +60,8 @@ class Notice(NamedTuple):
 
     def summary(self, quote: Callable[[str], str] = str) -> str:
         """`quote` is applied to the parts that a crash's sender controls."""
-        where = " ".join(filter(None, (self.program, self.version)))
+        is_in_version = self.version.startswith(f"{self.program}@")  # as in Sentry's `shop@1.4`
+        where = self.version if is_in_version else f"{self.program} {self.version}".strip()
         where = quote(where) if where else "a program"
         return f"{HEADINGS[self.event]} in {where}: {quote(self.title)}"
 
@@ -81,11 +83,17 @@ def add(db: Transaction, bug: str, event: str, turn: int, version: str, hold: bo
     db.run(f"{sql} ON CONFLICT DO NOTHING", id, bug, event, version, time.time() + hold * HOLD_S)
 
 
-def release(db: Transaction, bug: str, lacks_symbols: bool, after_s: float) -> None:
+def release(db: Transaction, bug: str, lacks_symbols: bool, is_in_doubt: bool) -> None:
     """Makes a bug's first notice due, unless symbols may still name its owner."""
     if not lacks_symbols or db.value("SELECT owners FROM bugs WHERE id = ?", bug):
         sql = "UPDATE notices SET due = ? WHERE id = ? AND attempts = 0"
-        db.run(sql, time.time() + after_s, f"{bug}-0")
+        db.run(sql, time.time() + is_in_doubt * DOUBT_S, f"{bug}-0")
+
+
+def withdraw_held(db: Transaction, bug: str) -> None:
+    """Someone has dealt with a bug whose first notice still waits for symbols."""
+    sql = "DELETE FROM notices WHERE id = ? AND attempts = 0 AND due > ?"
+    db.run(sql, f"{bug}-0", time.time() + DOUBT_S)
 
 
 def hand_over(db: Transaction, old: str, heir: str) -> None:

@@ -38,6 +38,12 @@ def publishers(db: Transaction, build: str) -> list[str]:
     return db.column("SELECT project FROM project_builds WHERE build = ? AND published = 1", build)
 
 
+def withheld_from(db: Transaction, project: str) -> list[str]:
+    """The builds that only other projects have published."""
+    sql = "SELECT build FROM project_builds WHERE published = 1"
+    return db.column(f"{sql} EXCEPT {sql} AND project = ?", project)
+
+
 def users_of(db: Transaction, build: str) -> list[str]:
     """The projects that may read its symbols. If none published it with a token of its own, these
     are the default project and those that it has crashed in."""

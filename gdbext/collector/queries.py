@@ -8,7 +8,7 @@ from typing import NamedTuple, Sequence
 
 from gdbext.collector import bugs, tallies
 from gdbext.collector.bugs import Bug
-from gdbext.collector.database import Row, Transaction, markers
+from gdbext.collector.database import Transaction, markers
 from gdbext.collector.filters import DAY_S
 from gdbext.collector.tallies import day_of, total_of
 
@@ -23,6 +23,21 @@ class HeldDump(NamedTuple):
     name: str
     version: str
     project: str
+
+
+class Lack(NamedTuple):
+    build_id: str
+    module: str
+    release: str
+    crashes: int
+    last_seen: float
+
+
+class Failed(NamedTuple):
+    id: str
+    name: str
+    received: float
+    error: str
 
 
 HELD = (
@@ -76,23 +91,26 @@ def held_dump(db: Transaction, id: str) -> HeldDump | None:
     return HeldDump(*row) if row else None
 
 
-def lacking(db: Transaction, projects: Sequence[str]) -> list[Row]:
-    """(build ID, module, a version, crashes, when last seen)"""
-    return db.rows(
-        "SELECT build, MAX(name), MAX(version), SUM(count), MAX(last_seen) FROM lacks "
-        f"WHERE project IN {markers(projects)} GROUP BY build ORDER BY 4 DESC, 1 LIMIT ?",
+def lacking(db: Transaction, projects: Sequence[str]) -> list[Lack]:
+    rows = db.rows(
+        "SELECT build, MAX(name), MAX(version), CAST(SUM(count) AS BIGINT), MAX(last_seen) "
+        f"FROM lacks WHERE project IN {markers(projects)} "
+        "GROUP BY build ORDER BY 4 DESC, 1 LIMIT ?",
         *(*projects, LISTED),
     )
 
+    return list(map(Lack._make, rows))
 
-def failures(db: Transaction, projects: Sequence[str]) -> list[Row]:
-    """(id, name, when, why)"""
+
+def failures(db: Transaction, projects: Sequence[str]) -> list[Failed]:
     # Without the `|| ''`, SQLite would read all of a project's crashes through its index.
-    return db.rows(
+    rows = db.rows(
         "SELECT id, name, received, error FROM crashes WHERE error > '' AND error <> '' "
         f"AND project || '' IN {markers(projects)} ORDER BY received DESC LIMIT ?",
         *(*projects, LISTED),
     )
+
+    return list(map(Failed._make, rows))
 
 
 def totals(db: Transaction, projects: Sequence[str]) -> dict[str, int]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import re
 from collections import Counter
-from typing import Callable, NamedTuple, Sequence
+from typing import Callable, Iterable, NamedTuple, Sequence
 
 from gdbext.collector import tallies
 from gdbext.collector.database import Transaction, markers
+from gdbext.collector.text import LABEL_MAX, clean
 
 VERSION = re.compile(r"(?:^|[@ ]|[a-z][-_/])v?(\d{1,18}(?:\.\d{1,18})*)([-~+._].*|(?<=\.\d)\w*)?$")
 PRERELEASE = re.compile(r"~|[-._]?(a|b|alpha|beta|rc|pre|dev)(?![a-z])")
@@ -46,6 +47,26 @@ def note(db: Transaction, project: str, name: str, moment: float, commit: str = 
     )
 
 
+def note_files(db: Transaction, project: str, name: str, files: Iterable[str]) -> None:
+    """They tell whose release it is, for as long as it has not crashed."""
+    rows = [
+        (project, name, clean(re.sub(r"\.(debug|dbg)$", "", file), LABEL_MAX)) for file in files
+    ]
+    db.run_many("INSERT INTO release_files VALUES (?, ?, ?) ON CONFLICT DO NOTHING", rows)
+
+
+def named(db: Transaction, project: str, text: str) -> str:
+    """The release that a person means by its name or its commit. Empty if none is known yet."""
+    sql = "SELECT name FROM releases WHERE project = ?"
+    name, commit = db.value(f"{sql} AND name = ?", project, text), text.lower()
+    if not name and COMMIT.fullmatch(commit):
+        # Either may be the abbreviated one.
+        alike = "LOWER(SUBSTR(commit_id, 1, ?)) = SUBSTR(?, 1, LENGTH(commit_id))"
+        sql += f" AND LENGTH(commit_id) >= 7 AND {alike}"
+        name = db.value(f"{sql} ORDER BY first_seen", project, len(commit), commit)
+    return name or ""
+
+
 def first_seen(db: Transaction, project: str, names: Sequence[str]) -> dict[str, float]:
     sql = f"SELECT name, first_seen FROM releases WHERE project = ? AND name IN {markers(names)}"
     return dict(db.rows(sql, project, *names))
@@ -75,8 +96,11 @@ def of_project(db: Transaction, project: str) -> list[Release]:
     for value, count in tallies.values(db, tallies.total_of(project), "release").items():
         program, _, name = value.partition("\n")
         crashes.setdefault(program, {})[name] = count
-    # Only a crash tells whose a release is, unless the project has one program.
     programs = [program for program in crashes if program]
+    sql = f"SELECT file, name FROM release_files WHERE project = ? AND file IN {markers(programs)}"
+    for program, name in db.rows(sql, project, *programs):
+        crashes[program].setdefault(name, 0)
+    # Nothing tells whose the other releases are, unless the project has one program.
     for name in known.keys() - {name for counts in crashes.values() for name in counts}:
         crashes.setdefault(programs[0] if len(programs) == 1 else "", {})[name] = 0
 

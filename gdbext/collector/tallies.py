@@ -11,6 +11,7 @@ from gdbext.collector.crashes import Crash
 from gdbext.collector.database import Transaction
 
 TAG = "tag:"  # and the tag's key
+OF_PROJECTS = ("day", "version", "release", "environment")  # counted for the project too
 ROWS_AT_ONCE = 200
 # Queries repeat this to be served by the indexes, which leave out the days.
 INDEXED = "facet <> 'day'"
@@ -41,22 +42,27 @@ def release_value(program: str, name: str) -> str:
     return f"{program}\n{name}"
 
 
-def _keys(crash: Crash) -> Iterator[tuple[str, str, str]]:
-    overall = [("day", day_of(crash.crashed)), ("version", crash.version)]
+def facets_of(crash: Crash) -> Iterator[tuple[str, str]]:
+    yield from (("day", day_of(crash.crashed)), ("version", crash.version))
+    yield from (("site", crash.site), ("path", crash.path))
     if crash.version:
-        overall.append(("release", release_value(crash.program, crash.version)))
+        yield "release", release_value(crash.program, crash.version)
     if crash.environment:
-        overall.append(("environment", crash.environment))
-    own = [("site", crash.site), ("path", crash.path)]
+        yield "environment", crash.environment
     if crash.machine:
-        own.append(("machine", crash.machine))
+        yield "machine", crash.machine
     if crash.person:
-        own.append(("user", next(iter(json.loads(crash.person).values()))))
+        yield "user", next(iter(json.loads(crash.person).values()))
     for key, value in json.loads(crash.tags).items() if crash.tags else ():
-        own += [("tag", key), (TAG + key, value)]
+        yield from (("tag", key), (TAG + key, value))
+
+
+def _keys(crash: Crash) -> Iterator[tuple[str, str, str]]:
     total = total_of(crash.project)
-    yield from ((total, *facet) for facet in overall)
-    yield from ((crash.bug, *facet) for facet in overall + own)
+    for facet, value in facets_of(crash):
+        yield crash.bug, facet, value
+        if facet in OF_PROJECTS:
+            yield total, facet, value
 
 
 def _add(db: Transaction, rows: Sequence[Sequence[object]]) -> Iterator[tuple[Key, int]]:

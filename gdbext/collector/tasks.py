@@ -13,7 +13,7 @@ import itertools
 import logging
 import os
 import time
-from collections import defaultdict, deque
+from collections import deque
 from typing import Any, Callable, Iterable, Sequence
 
 import huey  # type: ignore[import-untyped]
@@ -43,7 +43,6 @@ from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site, settings_in, shared
 from gdbext.errors import Error
 from gdbext.explain import explain
-from gdbext.noise import Noise
 from gdbext.store import releases as published
 from gdbext.store.base import key
 from gdbext.triage.workers import Lost
@@ -59,6 +58,7 @@ REQUEUED_AT_ONCE = 5000
 SERVERS_ASKED_EVERY_S = 600
 BUILDS_ASKED_FOR, ASKING_S = 100, 60
 URGENT = 1
+ANALYSERS_MAX = 8
 # For so long after a crash came, a failure to read its symbols is taken for a passing one.
 PASSING_S = 120
 
@@ -96,8 +96,8 @@ class Tasks:
     def __init__(self, site: Site) -> None:
         self.site, self.database = site, site.database
         self.huey = _open_queue(site)
-        # One for each gdbext.ini. They are made after the fork, so each worker has its own.
-        self._analysers: dict[Noise, Analyser] = defaultdict(lambda: Analyser(site))
+        # By project, the least recently used first. Each worker makes its own, after the fork.
+        self._analysers: dict[str, Analyser] = {}
         self._repeats = Repeats()
         self._analyse = self.huey.task()(_put_off_on_failure(self.analyse))
         for job, period_s, priority in (
@@ -185,7 +185,14 @@ class Tasks:
             return [Unreadable(b"".join(content).decode().partition("\n")[0])]
         if dump.suffix == intake.EVENT:
             content = [debug_ids.completed(self.site, b"".join(content))]
-        return self._analysers[settings.noise].analyse(dump.key, content, settings, symbols)
+        return self._analyser(dump.project).analyse(dump.key, content, settings, symbols)
+
+    def _analyser(self, project: str) -> Analyser:
+        kept = self._analysers
+        kept[project] = kept.pop(project) if project in kept else Analyser(self.site, project)
+        if len(kept) > ANALYSERS_MAX:
+            kept.pop(next(iter(kept))).close()
+        return kept[project]
 
     def _enter(self, outcomes: dict[str, Outcome], settings: Settings, symbols: str) -> list[str]:
         """Returns the dumps that must be read again."""

@@ -80,5 +80,5 @@ def document(database: Database, projects: Sequence[str], ids: Sequence[str]) ->
             separator = ",\n"
     with database.reading() as db:
         rows = queries.failures(db, projects)
-    failed = [Failure(f"dumps/{row[0]}", row[3])._asdict() for row in rows]
+    failed = [Failure(f"dumps/{row.id}", row.error)._asdict() for row in rows]
     yield f'], "failed": {json.dumps(failed)}}}\n'

@@ -6,7 +6,7 @@ import secrets
 import time
 from typing import Sequence
 
-from gdbext.collector import bugs, filing, history, owners, sites
+from gdbext.collector import bugs, filing, history, notices, owners, sites
 from gdbext.collector.bugs import Bug
 from gdbext.collector.database import Transaction
 from gdbext.collector.intake import Refused
@@ -25,6 +25,15 @@ class Workflow:
         )
         moment = time.time() if state == "resolved" else 0
         self._db.run(sql, state, moment, fixed_in, ignored_until, self._bug.id)
+        if state not in bugs.ACTIVE:
+            notices.withdraw_held(self._db, self._bug.id)
+
+    def _move_sites(self, other: str) -> None:
+        """Crashes that only move between this bug and the other are not growth."""
+        sql = "UPDATE bugs SET ignored_until = ignored_until + ? * count WHERE id IN (?, ?)"
+        self._db.run(f"{sql} AND ignored_until > count", -1, self._bug.id, other)
+        filing.follow_merges(self._db, self._bug.id)
+        self._db.run(f"{sql} AND ignored_until > 0", 1, self._bug.id, other)
 
     def resolve(self, release: str) -> None:
         self._set_state("resolved", fixed_in=release)
@@ -63,7 +72,7 @@ class Workflow:
             raise Refused(400, "that is this very bug; give the id of another")
         db.run("UPDATE bugs SET merged_into = ? WHERE id = ?", target.id, bug.id)
         db.run("DELETE FROM notices WHERE bug = ?", bug.id)
-        filing.follow_merges(db, bug.id)
+        self._move_sites(target.id)
         self._log("merged", target.id)
         return target.id
 
@@ -73,7 +82,7 @@ class Workflow:
         if self._bug.id not in bugs.merge_chain(db, merged)[1:]:
             raise Refused(400, "no bug with that id was merged into this one; see its page")
         db.run("UPDATE bugs SET merged_into = '' WHERE id = ?", merged)
-        filing.follow_merges(db, self._bug.id)
+        self._move_sites(merged)
         self._log("unmerged", merged)
         self._log("left", self._bug.id, bug=merged)
         return merged
@@ -93,7 +102,7 @@ class Workflow:
         new = secrets.token_hex(8)
         bugs.create(db, new, bug.project)
         db.run("UPDATE sites SET home = ?, is_split_off = 1 WHERE id = ?", new, site.id)
-        filing.follow_merges(db, bug.id)
+        self._move_sites(new)
         self._log("split", new)
         self._log("left", bug.id, bug=new)
         return new

@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote
 
 from gdbext.errors import UsageError
 from gdbext.store.base import Store, key
+from gdbext.store.folder import FolderStore
 
 UNLABELLED = "unlabelled"
 MAX_LENGTH = 200
@@ -45,3 +46,10 @@ def dates_in(entry: str) -> dict[str, float]:
             }
     except FileNotFoundError:
         return {}
+
+
+def file_names(store: FolderStore, build_id: str) -> set[str]:
+    """What the build's file was called when it was published."""
+    labels = dates_in(store.path(key(build_id, "")))
+    records = (store.read_record(key(build_id, f"labels/{file_name(each)}")) for each in labels)
+    return {record["name"] for record in records if isinstance(record.get("name"), str)}

@@ -6,6 +6,7 @@ from collections import Counter
 from urllib.parse import urlencode
 
 from gdbext.collector import tokens
+from gdbext.collector.labels import label_of
 from support.collector import slim_core, variant
 from support.servers import wait_until
 from support.tools import PROGRAMS, gdbext, run
@@ -77,6 +78,9 @@ class Team:
     def found(self, query=""):
         return [bug["id"] for bug in self.get(f"/api/bugs?{query}").json["bugs"]]
 
+    def crashes(self, query=""):
+        return [each["id"] for each in self.get(f"/api/crashes?{query}").json["crashes"]]
+
     def story(self, id):
         return [(each["who"], each["event"], each["text"]) for each in self.bug(id)["history"]]
 
@@ -108,6 +112,12 @@ def audit(collector):
             "AND facet NOT IN ('day', 'release', 'tag', 'user', 'environment')"
         )
         assert {tuple(key): count for *key, count in counted} == wanted
+        labels = set(db.rows("SELECT label, crash FROM labels"))
+        for id, project, site, version in db.rows(
+            "SELECT id, project, site, version FROM crashes WHERE bug <> ''"
+        ):
+            assert (label_of(project, "site", site), id) in labels
+            assert ((label_of(project, "version", version), id) in labels) == bool(version)
         assert set(db.rows("SELECT bug, id FROM sites")) == {row[:2] for row in crashes}
         assert set(db.rows("SELECT site, id FROM paths")) == {row[1:3] for row in crashes}
         assert set(db.column("SELECT home FROM sites")) == set(db.column("SELECT id FROM bugs"))

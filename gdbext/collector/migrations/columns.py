@@ -7,6 +7,8 @@ from typing import Any
 from alembic import op
 from sqlalchemy import BigInteger, Column, Double, Text, text
 
+from gdbext.collector.database import Transaction
+
 
 def key(name: str, kind: Any = Text) -> Column[Any]:
     return Column(name, kind, primary_key=True, autoincrement=False)
@@ -37,3 +39,10 @@ def index(table: str, *columns: str, where: str = "", name: str = "") -> None:
 def extend(table: str, *columns: Column[Any]) -> None:
     for column in columns:
         op.add_column(table, column)
+
+
+def transaction() -> Transaction:
+    """The migration's own, for filling tables."""
+    connection = op.get_bind()
+    marker = "?" if connection.dialect.name == "sqlite" else "%s"
+    return Transaction(connection.connection.cursor(), marker)

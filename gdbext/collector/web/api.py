@@ -112,7 +112,8 @@ def _crash_summary(crash: Crash) -> dict[str, Any]:
 @needs("read")
 def crashes() -> ResponseReturnValue:
     with context().database.snapshot() as db:
-        return {"crashes": list(map(_crash_summary, wanted.crashes(db, PAGE_SIZE)[1]))}
+        found, last = wanted.crashes(db, PAGE_SIZE)[1]
+    return {"crashes": list(map(_crash_summary, found)), "next": last and last[1]}
 
 
 @routes.get("/api/crashes/<id>")
@@ -158,6 +159,22 @@ def release_list() -> ResponseReturnValue:
     with context().database.snapshot() as db:
         found = releases.of_projects(db, wanted.scope(db), wanted.since())
     return {"releases": [each._asdict() for each in found]}
+
+
+@routes.get("/api/symbols")
+@needs("read")
+def missing_symbols() -> ResponseReturnValue:
+    wanted.only("project")
+    with context().database.reading() as db:
+        return {"builds": [each._asdict() for each in queries.lacking(db, wanted.scope(db))]}
+
+
+@routes.get("/api/failed")
+@needs("read")
+def failed() -> ResponseReturnValue:
+    wanted.only("project")
+    with context().database.reading() as db:
+        return {"failed": [each._asdict() for each in queries.failures(db, wanted.scope(db))]}
 
 
 @routes.get("/api/projects")

@@ -16,6 +16,7 @@ from prometheus_client import CollectorRegistry, Counter
 from gdbext.collector.arrivals import Arrivals
 from gdbext.collector.database import Full
 from gdbext.collector.settings import MIB, Settings
+from gdbext.collector.site import shared
 from gdbext.collector.tasks import Tasks
 from gdbext.collector.tokens import Token
 
@@ -49,6 +50,8 @@ class Context:
     def __init__(self, tasks: Tasks, settings: Settings, behind_proxy: bool) -> None:
         self.tasks, self.settings, self.behind_proxy = tasks, settings, behind_proxy
         self.site, self.database = tasks.site, tasks.database
+        with self.database.reading() as db:
+            self.machine_key = shared(db, "machine key")
         self.arrivals = Arrivals(tasks)
         self.just_admitted: dict[str, Token] = {}
         self.rate = RateLimit(settings.rate)

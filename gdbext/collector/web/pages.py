@@ -10,8 +10,10 @@ from flask.typing import ResponseReturnValue
 from gdbext.collector import (
     bug_details,
     crash_details,
+    crash_lists,
     excerpt,
     filters,
+    intake,
     queries,
     releases,
     sites,
@@ -94,6 +96,7 @@ def bug(id: str) -> ResponseReturnValue:
         found = wanted.bug(db, id)
         if found.id != id:  # not permanent, since a merge can be undone
             return redirect(url_for(".bug", id=found.id))
+        recent = crash_lists.Wanted([found.project], id)
         return _page(
             db,
             "bug.html",
@@ -102,7 +105,9 @@ def bug(id: str) -> ResponseReturnValue:
             details=bug_details.of_bug(db, found),
             days=days,
             daily=queries.by_day(db, [id], days)[id],
-            crashes=crash_details.newest(db, "bug", [id], 0, None, RECENT_CRASHES),
+            crashes=crash_lists.newest(db, recent, RECENT_CRASHES).crashes,
+            fix=releases.named(db, found.project, found.fixed_in),
+            is_fix_ordered=bool(releases.version_order(found.fixed_in)),
             dumps=queries.held_dumps(db, id),
             **_stacks(db, found.project, bug_details.example_report(db, id)),
         )
@@ -112,9 +117,8 @@ def bug(id: str) -> ResponseReturnValue:
 @needs("read")
 def crashes() -> str:
     with context().database.snapshot() as db:
-        chosen, found = wanted.crashes(db, PAGE_SIZE)
+        chosen, (found, last) = wanted.crashes(db, PAGE_SIZE)
         shown = queries.bugs_with(db, list({crash.bug for crash in found}))
-        is_full = found and len(found) >= min(wanted.number("limit", PAGE_SIZE), LISTED)
         return _page(
             db,
             "crashes.html",
@@ -122,7 +126,8 @@ def crashes() -> str:
             bug=chosen,
             crashes=found,
             titles={each.id: each.title for each in shown},
-            more=is_full and {**request.args.to_dict(), "after": found[-1].id},
+            last=last,
+            query=request.args.to_dict(flat=False),
         )
 
 
@@ -142,6 +147,7 @@ def crash(id: str) -> str:
             bug=find_bug(db, found.bug),
             dump=queries.held_dump(db, found.id),
             example=example,
+            no_dump=intake.UNREADABLE,
             **(_stacks(db, found.project, example.report) if example else {}),
         )
 

@@ -12,7 +12,7 @@ from aiohttp import web
 from flask import Blueprint, g, send_file
 from flask.typing import ResponseReturnValue
 
-from gdbext.collector import ledger, projects
+from gdbext.collector import builds, ledger, projects
 from gdbext.collector.intake import Refused
 from gdbext.collector.settings import GIB, MIB
 from gdbext.collector.web import bodies
@@ -20,7 +20,7 @@ from gdbext.collector.web.access import needs
 from gdbext.collector.web.admission import admit
 from gdbext.collector.web.context import CONTEXT, Context, context
 from gdbext.paths import exists
-from gdbext.store import inventory, releases
+from gdbext.store import inventory, labels, releases
 from gdbext.store.base import BUILD_ID, key
 from gdbext.store.inventory import ElfFile
 from gdbext.store.sources import plain
@@ -69,6 +69,7 @@ def _claim(here: Context, project: str, build: str, name: str, path: str) -> boo
     with here.database.ledger() as db:
         if is_first or projects.publishers(db, build):
             projects.note_published(db, project, build)
+            builds.restart_analysers(db)
         else:
             projects.note_used(db, project, [build])
     return True
@@ -109,9 +110,10 @@ def _put(here: Context, project: str, build: str, name: str, path: str, only_fir
         ) from None
     here.site.store.settle()
     if name == releases.FILE and written:
+        files = labels.file_names(here.site.store, build)
         with here.database.ledger() as db:
             for release in releases.in_file(path)[: releases.RELEASES_MAX]:
-                ledger.name_release(db, build, *release)
+                ledger.name_release(db, build, *release, files=files)
     if new:
         here.tasks.symbols_arrived(build)
     return written

@@ -9,7 +9,7 @@ from aiohttp import web
 from werkzeug.exceptions import TooManyRequests
 from werkzeug.http import parse_options_header
 
-from gdbext.collector import archives, context_fields, intake
+from gdbext.collector import archives, context_fields, crashes, intake
 from gdbext.collector.crash_context import CrashContext
 from gdbext.collector.dumps import Arrival
 from gdbext.collector.intake import Dump
@@ -46,6 +46,14 @@ def _completed(request: web.Request, said: CrashContext, project: str) -> CrashC
     return context_fields.merged(said, asked)._replace(project=project)
 
 
+def _arrival(request: web.Request, dump: Dump, project: str) -> Arrival:
+    context = _completed(request, dump.context, project)
+    if dump.suffix.startswith(".log"):
+        key = request.app[CONTEXT].machine_key
+        dump = dump._replace(id=crashes.id_of_log(key, dump.id, context))
+    return Arrival(dump, context)
+
+
 async def _take(request: web.Request, read: Reader) -> tuple[list[str], bool]:
     """Returns the ids of the request's crashes, and whether any is new."""
     here, token = request.app[CONTEXT], await admit(request, "upload")
@@ -62,9 +70,7 @@ async def _take(request: web.Request, read: Reader) -> tuple[list[str], bool]:
         size = await bodies.receive(request, body, here.settings.max_upload, "--max-upload")
         core = intake.check_small_core(body, size, here.settings)
         found = [core] if core else await here.in_thread(size, read_all, body, size)
-        arrivals = [
-            Arrival(dump, _completed(request, dump.context, token.sends_to)) for dump in found
-        ]
+        arrivals = [_arrival(request, dump, token.sends_to) for dump in found]
         are_new = await here.arrivals.store(arrivals)
     for result in ["stored" if is_new else "repeated" for is_new in are_new] or ["no-dump"]:
         here.uploads.labels(result).inc()

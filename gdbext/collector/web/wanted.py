@@ -6,15 +6,18 @@ from typing import Collection, Mapping
 
 from flask import g, request
 
-from gdbext.collector import bugs, crash_details, projects
+from gdbext.collector import bugs, crash_details, crash_lists, filters, projects
 from gdbext.collector.bugs import Bug
 from gdbext.collector.crash_context import id_in_project
+from gdbext.collector.crash_lists import Listing
 from gdbext.collector.crashes import Crash
 from gdbext.collector.database import Transaction
 from gdbext.collector.filters import Filter, moment_of
 from gdbext.collector.intake import Refused
 from gdbext.collector.queries import LISTED
 from gdbext.collector.text import clean
+
+CRASH_FILTERS = ("bug", "site", "release", "environment", "tag", "user", "machine", "since")
 
 
 def only(*names: str, given: Mapping[str, str] | None = None, what: str = "filter") -> None:
@@ -57,8 +60,7 @@ def scope(db: Transaction) -> list[str]:
     return [name] if name else known
 
 
-def bug_filter(state: str, paging: Collection[str]) -> Filter:
-    only(*Filter._fields, "release", *paging)
+def _filter(state: str = "all") -> Filter:
     given = {name: text(name) for name in Filter._fields if name != "tag"}
     if text("release") and given["version"] not in ("", text("release")):
         raise Refused(400, "`release` and `version` are the same filter; give one of them")
@@ -66,6 +68,11 @@ def bug_filter(state: str, paging: Collection[str]) -> Filter:
     tags = tuple(clean(each.strip()) for each in request.args.getlist("tag") if each.strip())
     defaults = Filter(state=state)._asdict()
     return Filter(**{**defaults, **{k: v for k, v in given.items() if v}, "tag": tags})
+
+
+def bug_filter(state: str, paging: Collection[str]) -> Filter:
+    only(*Filter._fields, "release", *paging)
+    return _filter(state)
 
 
 def bug(db: Transaction, id: str) -> Bug:
@@ -83,11 +90,19 @@ def crash(db: Transaction, id: str) -> Crash:
     raise Refused(404, "no crash has this id; use the one that `upload` or the SDK printed")
 
 
-def crashes(db: Transaction, most: int) -> tuple[Bug | None, list[Crash]]:
+def crashes(db: Transaction, most: int) -> tuple[Bug | None, Listing]:
     """The newest of a bug, or of all projects in scope."""
-    only("project", "bug", "since", "after", "limit")
+    only("project", *CRASH_FILTERS, "version", "after", "limit")
+    facets = [*filters.facets(_filter()), *([("site", text("site"))] if text("site") else [])]
+    if any(facet == "tag" for facet, _ in facets):
+        raise Refused(400, "crashes are found by a tag's value; write `tag` as region=eu")
     chosen = bug(db, text("bug")) if text("bug") else None
     last = crash(db, text("after")) if text("after") else None
-    column, values = ("bug", [chosen.id]) if chosen else ("project", scope(db))
-    most = min(number("limit", most), LISTED)
-    return chosen, crash_details.newest(db, column, values, since(), last, most)
+    asked = crash_lists.Wanted(
+        [chosen.project] if chosen else scope(db),
+        chosen.id if chosen else "",
+        facets,
+        since(),
+        (last.crashed, last.id) if last else crash_lists.NEWEST,
+    )
+    return chosen, crash_lists.newest(db, asked, min(number("limit", most) or most, LISTED))

@@ -20,6 +20,7 @@ from gdbext.collector.migrations.columns import (
     numbers,
     small_table,
     times,
+    transaction,
     words,
 )
 from gdbext.collector.releases import rank
@@ -221,9 +222,7 @@ def _fill_releases(db: Transaction) -> None:
 
 def upgrade() -> None:
     _add_tables()
-    connection = op.get_bind()
-    marker = "?" if connection.dialect.name == "sqlite" else "%s"
-    db = Transaction(connection.connection.cursor(), marker)
+    db = transaction()
     op.drop_index("tallies_by_value")
     db.run("UPDATE crashes SET crashed = received")
     index("crashes", "bug", "crashed", "id")
