@@ -203,7 +203,9 @@ class BuildNative(build_ext):
             output = Path(self.build_temp, file).with_suffix(".o")
             if self.force or not up_to_date(output):
                 output.parent.mkdir(parents=True, exist_ok=True)
-                run(*COMPILER, *COMPILE_FLAGS, "-MMD", "-c", file, "-o", output)
+                # LD_PRELOAD also reaches programs that use musl, which lacks the checked functions.
+                plain = ["-U_FORTIFY_SOURCE"] * bool({"preload", "layout"} & set(file.parts))
+                run(*COMPILER, *COMPILE_FLAGS, *plain, "-MMD", "-c", file, "-o", output)
             return output
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:

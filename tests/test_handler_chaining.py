@@ -54,14 +54,15 @@ def test_faults_that_an_earlier_handler_jumps_out_of_are_no_crash(tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["chains", "restores", "resets", "raises", "once"])
-def test_a_later_handler_may_pass_the_crash_on(chained, mode):
-    done = preloaded(chained, mode, "without-install", dies_of=SIGSEGV)
+@pytest.mark.parametrize("how", ["without-install", "install-first"])
+def test_a_later_handler_may_pass_the_crash_on(chained, mode, how):
+    done = preloaded(chained, mode, how, dies_of=SIGSEGV)
     assert done.stderr.startswith("own handler\n")
     assert chain(only_crash(done).frames) == ["main"]
 
 
 def test_a_later_handler_may_pass_on_the_number_alone(chained):
-    done = preloaded(chained, "chains-without-details", "without-install", dies_of=SIGSEGV)
+    done = preloaded(chained, "chains-without-details", "install-first", dies_of=SIGSEGV)
     assert done.stderr == "own handler\n"
 
 

@@ -34,6 +34,7 @@ def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("handler")
     run("rustc", "-g", "-Cpanic=abort", SOURCES / "panics.rs", "-o", folder / "panics")
     built = {name: build(folder, name) for name in ("crashes.c", "throws.cc")}
+    built["server.c"] = build(folder, "server.c", "-O0", "-w")
     return {**built, "panics.rs": folder / "panics"}
 
 
@@ -291,6 +292,37 @@ def test_a_short_password_is_blanked_at_any_alignment(crashes, tmp_path, passwor
             content = dump.read_bytes()
             assert b"." * offset + b"x" * len(password) + b";" in content
             assert password.encode() not in content
+
+
+@pytest.mark.parametrize("mode", ["title", "title-in-place", "setenv", "url", "option"])
+def test_a_password_is_blanked_wherever_the_environment_has_it(programs, tmp_path, mode):
+    password = "Vq7rTz2"
+    (tmp_path / "vault").write_text(password)
+    argument = {"option": f"-p{password}", "setenv": "vault"}.get(mode, "")
+    key = {"url": f"db://bob:{password}@host", "setenv": "", "option": ""}.get(mode, password)
+    env = {"LD_PRELOAD": LIBRARY, "GDBEXT_DUMP_DIR": str(tmp_path / "dumps"), **NO_REPORT}
+    core = cores.crash(tmp_path, programs["server.c"], mode, argument, env={**env, "KEY": key})
+    gdbext("slim", core, "-o", tmp_path / "slim.zst")
+    run("zstd", "-qd", tmp_path / "slim.zst")
+    for dump in (only_dump(tmp_path / "dumps"), tmp_path / "slim"):
+        assert b"x" * len(password) in dump.read_bytes()
+        assert password.encode() not in dump.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("source", "mode", "dies_of"),
+    [("server.c", "stale", SIGSEGV), ("crashes.c", "double-free", SIGABRT)],
+)
+def test_the_dump_has_the_heaps_verdict(programs, tmp_path, source, mode, dies_of):
+    preloaded(programs[source], mode, dies_of=dies_of, env={"GDBEXT_DUMP_DIR": tmp_path})
+    assert report(only_dump(tmp_path))["crash"]["block"]["state"] == "freed"
+
+
+def test_a_main_thread_that_has_ended_is_not_missed(programs, tmp_path):
+    env = {"GDBEXT_DUMP_DIR": tmp_path}
+    done = preloaded(programs["server.c"], "main-ends", dies_of=SIGABRT, env=env)
+    assert "note" not in only_crash(done).text
+    assert report(only_dump(tmp_path))["complete"]
 
 
 def test_two_thousand_threads_that_crash_together(crashes, tmp_path):

@@ -121,12 +121,14 @@ def test_a_crash_inside_dlopen(crashes, tmp_path):
 
 def test_the_library_calls_nothing_that_allocates_locks_or_buffers_after_installation():
     imported = {
-        line.split()[-1].split("@")[0] for line in run("nm", "-Du", LIBRARY).stdout.splitlines()
+        re.sub("(64)?(@.*)?$", "", line.split()[-1])
+        for line in run("nm", "-Du", LIBRARY).stdout.splitlines()
     }
     pure = {name for name in imported if re.fullmatch("(mem|str)[a-z]+", name)} - {"strdup"}
     system_calls = """__clone clock_gettime getrlimit madvise mmap mprotect mremap munmap setrlimit
-        __sigaction sigprocmask syscall"""
-    plain = "__environ environ __errno_location getauxval sigdelset sigfillset __stack_chk_fail"
+        __sigaction sigprocmask syscall clone fstat isatty"""
+    plain = """__environ environ __errno_location getauxval sigaddset sigdelset sigfillset
+        sigismember __stack_chk_fail"""
     outside_crashes = """dladdr dlerror dlsym getcwd getenv secure_getenv timer_create
         pthread_getspecific pthread_key_create pthread_mutex_lock pthread_mutex_unlock pthread_once
         pthread_setspecific __pthread_create __cxa_finalize __gmon_start__

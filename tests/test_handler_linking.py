@@ -29,7 +29,9 @@ def test_only_the_interface_is_visible():
             *interface,
             "pthread_create",
             "thrd_create",
+            "mlockall",
             "prctl",
+            "sigaltstack",
             "sigaction",
             "signal",
         }

@@ -56,6 +56,25 @@ def test_python_crashes_with_one_native_stack_are_different(tmp_path):
     assert len(list(tmp_path.glob("core.*"))) == 4
 
 
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("server"), "server.c", "-O0", "-w")
+
+
+def test_overflows_at_other_points_of_one_recursion_are_one_crash(server, tmp_path):
+    for _ in range(8):  # the kernel moves the stack's start each time
+        crash(tmp_path, server, "recurses", GDBEXT_DUMP_REPEATS="2")
+    assert len(list(tmp_path.glob("core.*"))) == 2
+
+
+def test_two_deadlocks_that_one_watchdog_ends_are_different(server, tmp_path):
+    saved = [
+        crash(tmp_path, server, work, dies_of=SIGABRT, GDBEXT_DUMP_REPEATS="2")
+        for work in ("bill", "ship", "bill")
+    ]
+    assert set(tmp_path.iterdir()) == set(saved)
+
+
 def test_a_full_disk_is_called_that(crashes, tmp_path):
     script = 'mount -t tmpfs -o size=8k none "$GDBEXT_DUMP_DIR" && exec "$0" null'
     container = ("unshare", "--map-root-user", "--mount", "sh", "-c", script, crashes)

@@ -69,6 +69,14 @@ def test_doctor_loads_the_disassembler(home, monkeypatch):
     assert any("disassembler cannot be loaded" in fact for fact in broken)
 
 
+def test_doctor_knows_of_a_system_wide_init_file(home):
+    loader = gdbext("path", "loader").stdout.strip()
+    (home / "gdb").write_text(f"#!/bin/sh\nexec gdb -ix '{loader}' \"$@\"\n")
+    (home / "gdb").chmod(0o755)
+    text = gdbext("doctor", env={"GDBEXT_GDB": home / "gdb"}).stdout
+    assert "system-wide init files load gdbext" in text
+
+
 def test_doctor(home):
     class Missing(BaseHTTPRequestHandler):
         def do_GET(self):

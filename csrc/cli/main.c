@@ -41,6 +41,19 @@ static const char *beside_executable(const char *name, char path[PATH_MAX])
     return *own ? path : "";
 }
 
+/* Python ignores these signals before any of its code can look, and `gdbext run` has to give the
+ * program the dispositions that it would have had: systemd starts services with SIGPIPE ignored. */
+static void note_ignored_signals(void)
+{
+    struct sigaction pipe, size;
+    sigaction(SIGPIPE, NULL, &pipe);
+    sigaction(SIGXFSZ, NULL, &size);
+    char names[32];
+    snprintf(names, sizeof names, "%s %s", pipe.sa_handler == SIG_IGN ? "SIGPIPE" : "",
+             size.sa_handler == SIG_IGN ? "SIGXFSZ" : "");
+    setenv("_GDBEXT_IGNORED", names, true);
+}
+
 static bool start_python(char **words, Error *error)
 {
     char path[PATH_MAX];
@@ -48,6 +61,8 @@ static bool start_python(char **words, Error *error)
         return FAIL(error, ERROR_SYSTEM,
                     "this static build has only " STANDALONE_COMMANDS
                     ", without --full and saved reports; for all else, " FULL_INSTALLATION);
+    if (words[1] && same_text(words[1], "run"))
+        note_ignored_signals();
     execv(beside_executable(PYTHON_FRONT, path), words);
     return FAIL(error, ERROR_SYSTEM,
                 "this needs Python, but %s cannot be run: %s; link to the installed gdbext instead "

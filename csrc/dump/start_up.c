@@ -41,6 +41,16 @@ static void split_list(Reader block, Strings *list)
     }
 }
 
+static uint64_t environment_after(Dump *dump, uint64_t argc)
+{
+    return argc ? argc + (dump_word(dump, argc) + 2) * dump->arch->word : 0;
+}
+
+uint64_t find_first_environment(Dump *dump)
+{
+    return environment_after(dump, find_argc(dump));
+}
+
 void read_start_up(Dump *dump, Strings *arguments, Strings *environment)
 {
     split_list(dump->arguments, arguments);
@@ -51,5 +61,5 @@ void read_start_up(Dump *dump, Strings *arguments, Strings *environment)
     if (!argc)
         return;
     read_list(dump, argc + word, arguments);
-    read_list(dump, argc + (dump_word(dump, argc) + 2) * word, environment);
+    read_list(dump, environment_after(dump, argc), environment);
 }

@@ -1,7 +1,7 @@
 /* Finds copies of the command line and the environment. The loader spills vector registers that
  * have held pieces of them onto the stack, and programs copy them there.
  *
- * A copy is any 8 bytes in a row of that text, or a whole value of 6 or 7, at any alignment. */
+ * A copy is any 8 bytes in a row of that text, or a value of 6 or 7, at any alignment. */
 #pragma once
 
 #include "base/reader.h"
@@ -13,6 +13,7 @@ enum {
 
 typedef struct {
     Reader text;      /* strings, each ended by a zero */
+    Reader moved;     /* more of them, if they are not all in one place */
     Reader published; /* the crash's message, which the report shows and so must stay */
     uint8_t *filter;  /* a Bloom filter, zeroed at first */
     size_t filter_size;

@@ -7,6 +7,7 @@
 #include "cause/panic.h"
 #include "dump/dynamic.h"
 #include "dump/link_map.h"
+#include "dump/runtimes.h"
 #include "dump/start_up.h"
 #include "layout/ring.h"
 
@@ -22,6 +23,8 @@ enum {
     FRAME_MAX = 16 << 20,
     THREAD_TOP_MAX = 64 << 10,
     START_UP_MAX = 8 << 20,
+    VARIABLES_MAX = 1 << 16,
+    VARIABLE_MAX = 1 << 20,
     AUXV_SIZE_MAX = 1024,
     DYNAMIC_MAX = 4096,
     OFFSET_TABLE_MAX = 1 << 20,
@@ -234,6 +237,41 @@ static void keep_start_up(SlimMemory *memory, Dump *dump)
              min_u64(start_up.end - start_up.start, START_UP_MAX) + AUXV_SIZE_MAX);
 }
 
+static void add_moved_variables(SlimMemory *memory, Dump *dump, uint64_t list)
+{
+    Text *text = &memory->moved_variables;
+    Range start_up = memory->start_up;
+    for (uint64_t i = 0, entry; list && i < VARIABLES_MAX && text->size < START_UP_MAX &&
+                                (entry = dump_peek_word(dump, list + i * dump->arch->word));
+         i++) {
+        bool is_moved = entry < start_up.start || entry >= start_up.end;
+        const char *variable = is_moved ? dump_string(dump, entry, VARIABLE_MAX) : NULL;
+        if (variable)
+            text_append(text, variable, strlen(variable) + 1);
+    }
+}
+
+/* setenv puts variables in the heap, and so does a server that writes its title over them. Some
+ * then replace `environ`, and others the entries of the first list. */
+static void find_moved_variables(SlimMemory *memory, Process *process)
+{
+    Dump *dump = process->dump;
+    ReadLog *copied = TAKE(dump->copied);
+    uint64_t first = find_first_environment(dump);
+    add_moved_variables(memory, dump, first);
+    VEC_EACH (module, &dump->modules) {
+        /* A program that uses libc's variable has the real one. */
+        if (module != dump->executable && !is_c_library(module))
+            continue;
+        uint64_t variable = process_symbol(process, module, "__environ")
+                                ?: process_symbol(process, module, "environ");
+        uint64_t list = variable ? dump_peek_word(dump, variable) : 0;
+        if (list != first)
+            add_moved_variables(memory, dump, list);
+    }
+    dump->copied = copied;
+}
+
 bool slim_memory_choose(SlimMemory *memory, Analysis *analysis, bool with_environment)
 {
     Dump *dump = analysis->process.dump;
@@ -246,11 +284,13 @@ bool slim_memory_choose(SlimMemory *memory, Analysis *analysis, bool with_enviro
         read_unnamed_last_words(analysis);
     if (with_environment)
         keep_start_up(memory, dump);
+    else
+        find_moved_variables(memory, &analysis->process);
     if (dump->lacks_headers && !make_link_map(&analysis->process, memory->made))
         return false;
-    return !memory->message.failed && keep_modules(dump) && keep_offset_tables(analysis) &&
-           read_log_finish(&memory->copied) && read_log_finish(&memory->zeroed) &&
-           read_log_finish(&memory->stacks);
+    return !memory->message.failed && !memory->moved_variables.failed && keep_modules(dump) &&
+           keep_offset_tables(analysis) && read_log_finish(&memory->copied) &&
+           read_log_finish(&memory->zeroed) && read_log_finish(&memory->stacks);
 }
 
 void slim_memory_free(SlimMemory *memory)
@@ -258,6 +298,7 @@ void slim_memory_free(SlimMemory *memory)
     for (size_t i = 0; i < MADE_PARTS; i++)
         free(memory->made[i].bytes.bytes);
     free(memory->message.bytes);
+    free(memory->moved_variables.bytes);
     VEC_FREE(&memory->copied.ranges);
     VEC_FREE(&memory->zeroed.ranges);
     VEC_FREE(&memory->stacks.ranges);

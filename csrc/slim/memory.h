@@ -5,10 +5,11 @@
 #include "slim/link_map.h"
 
 typedef struct {
-    ReadLog copied; /* dump->copied, while the report is built */
-    ReadLog zeroed; /* present as zeros, unless it is copied too */
-    ReadLog stacks; /* the copied parts that are stacks */
-    Range start_up; /* the random bytes, command line and environment above the main stack */
+    ReadLog copied;       /* dump->copied, while the report is built */
+    ReadLog zeroed;       /* present as zeros, unless it is copied too */
+    ReadLog stacks;       /* the copied parts that are stacks */
+    Range start_up;       /* the random bytes, command line and environment above the main stack */
+    Text moved_variables; /* those of the environment that are elsewhere, each ended by a zero */
     MadeMemory made[MADE_PARTS];
     Text message; /* the crash's, which may quote the environment */
 } SlimMemory;

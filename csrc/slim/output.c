@@ -126,9 +126,10 @@ static bool learn_secrets(Output *output)
          (got = dump_peek(dump, at, piece, min_u64(sizeof piece, strings.end - at)));
          at += got)
         text_append(text, piece, got);
-    const Text *message = &output->memory->message;
+    const Text *message = &output->memory->message, *moved = &output->memory->moved_variables;
     output->secrets =
-        (Secrets){reader_over(text->bytes, text->size), reader_over(message->bytes, message->size),
+        (Secrets){reader_over(text->bytes, text->size), reader_over(moved->bytes, moved->size),
+                  reader_over(message->bytes, message->size),
                   allocated(calloc(1, SECRETS_FILTER_SIZE)), SECRETS_FILTER_SIZE};
     if (text->failed || !output->secrets.filter)
         return false;

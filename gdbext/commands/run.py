@@ -70,13 +70,24 @@ def run(args: Namespace, host: Host) -> NoReturn:
         preload(INSTALLED["tracer"], environment)
         environment.update(start_trace(args.trace))
 
-    # Python ignores these, and the program would inherit that.
+    # Python ignores these, and the program would inherit that. csrc/cli/main.c saw how they were.
+    ignored = environment.pop("_GDBEXT_IGNORED", "").split()
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
+        signal.signal(number, signal.SIG_IGN if number.name in ignored else signal.SIG_DFL)
     try:
+        if program and is_bare_script(program):
+            os.execve("/bin/sh", ["sh", program, *command[1:]], environment)
         os.execvpe(command[0], command, environment)
     except OSError as error:
         raise Error(f"cannot run {command[0]}: {error.strerror}; check its path and mode") from None
+
+
+def is_bare_script(program: str) -> bool:
+    """Whether it is text without `#!`, which a shell or `env` would hand to sh."""
+    with contextlib.suppress(OSError), open(program, "rb") as file:
+        start = file.read(128)
+        return not start.startswith(b"#!") and b"\0" not in start
+    return False
 
 
 def callers_environment() -> dict[str, str]:

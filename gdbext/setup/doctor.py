@@ -100,6 +100,15 @@ def _check_libarchive() -> Iterator[Finding]:
         yield Finding(Verdict.BROKEN, fact, "Install gdbext again.")
 
 
+def _is_loaded_for_everyone() -> bool:
+    """As by the Debian package."""
+    try:
+        commands = _output(find_gdb(), "-nh", "-batch", "-ex", "complete crash-rep")
+    except Error:
+        return False
+    return "crash-report" in commands.split()
+
+
 def _check_init_file() -> Iterator[Finding]:
     try:
         path = gdbinit.in_use()
@@ -117,6 +126,8 @@ def _check_init_file() -> Iterator[Finding]:
         yield Finding(
             Verdict.BROKEN, f"{path} does not load this copy of gdbext.", "Run `gdbext install`."
         )
+    elif _is_loaded_for_everyone():
+        yield Finding(Verdict.FINE, "gdb's system-wide init files load gdbext.")
     else:
         yield Finding(Verdict.LIMITING, f"{path} does not load gdbext.", "Run `gdbext install`.")
 

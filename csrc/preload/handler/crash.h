@@ -12,6 +12,7 @@
 
 enum {
     MAX_VARIABLES = 1 << 12,
+    NULL_PAGE = 1 << 16,
     LONGEST_CYCLE = 128,
     CHILD_STACK_SIZE = 1 << 16,
 };
@@ -54,4 +55,13 @@ static inline bool is_fault(const siginfo_t *info)
 {
     return info->si_code > 0 && info->si_signo != SIGABRT && info->si_signo != SIGTERM &&
            info->si_signo != SIGSYS;
+}
+
+static inline bool is_overflow(const Crash *crash)
+{
+    Registers registers;
+    arch_registers(crash->crashed.context, &registers);
+    return crash->info->si_signo == SIGSEGV && is_fault(crash->info) &&
+           maps_is_past_stack(&crash->maps, registers.values[ARCH_SP],
+                              (uintptr_t)crash->info->si_addr);
 }

@@ -117,17 +117,33 @@ static bool runs_python(Maps *maps)
     return false;
 }
 
-/* Python's frames are in the heap, and only the engine knows its layouts. */
-static bool write_with_python_frames(Crash *crash, int fd)
+/* A wild pointer may have come from a freed block, and malloc's checks fail on a damaged one. */
+static bool may_blame_heap(const Crash *crash)
+{
+    static const char *const MALLOC_WORDS[] = {"free", "alloc", "corrupt", "munmap_chunk"};
+    const siginfo_t *info = crash->info;
+    if (is_fault(info))
+        return (info->si_signo == SIGSEGV || info->si_signo == SIGBUS) && !is_overflow(crash) &&
+               (info->si_code == SI_KERNEL || (uintptr_t)info->si_addr >= NULL_PAGE);
+    const char *message = memory_string(crash->cause.abort_text, LONGEST_MESSAGE);
+    for (size_t i = 0; message && i < sizeof MALLOC_WORDS / sizeof *MALLOC_WORDS; i++)
+        if (strstr(message, MALLOC_WORDS[i]))
+            return true;
+    return false;
+}
+
+/* Only the engine can read Python's frames and malloc's blocks. */
+static bool write_with_engine(Crash *crash, int fd, bool is_python)
 {
     int outline = open_in_memory();
-    bool written = outline >= 0 && write_kept(crash, &(SlimRanges){0}, outline) &&
-                   run_slimmer(crash, outline, fd);
+    const char *advice = outline >= 0 && write_kept(crash, &(SlimRanges){0}, outline)
+                             ? run_slimmer(crash, outline, fd)
+                             : "raise the process's limits on memory and file size";
     system_close(outline);
-    if (written)
+    if (!advice)
         return true;
-    printer_note(&crash->printer, "the core has no Python frames", NULL, 0,
-                 "install gdbext, or name it in GDBEXT_REPORTER");
+    if (is_python)
+        printer_note(&crash->printer, "the core has no Python frames", NULL, 0, advice);
     syscall(SYS_ftruncate, fd, 0L);
     syscall(SYS_lseek, fd, 0L, SEEK_SET);
     return false;
@@ -135,7 +151,8 @@ static bool write_with_python_frames(Crash *crash, int fd)
 
 static bool write_core(Crash *crash, int fd)
 {
-    if (runs_python(&crash->maps) && write_with_python_frames(crash, fd))
+    bool is_python = runs_python(&crash->maps);
+    if ((is_python || may_blame_heap(crash)) && write_with_engine(crash, fd, is_python))
         return syscall(SYS_lseek, fd, 0L, SEEK_SET) == 0;
     if (!keep_choose(crash, &crash->kept))
         printer_note(&crash->printer, "too many threads: the core lacks some stacks", NULL, 0,
@@ -199,6 +216,21 @@ static int create_partial_file(Crash *crash)
     return -1;
 }
 
+static const char *advice_on(int error)
+{
+    switch (error) {
+    case ENOSPC:
+    case EDQUOT:
+        return "free some space there";
+    case EFBIG:
+        return "raise `ulimit -Hf`";
+    case EACCES: /* as for a worker of nginx, which root has started */
+        return "let this process's user write there, as with `chmod 1777`";
+    default:
+        return "name a writable folder";
+    }
+}
+
 int save_dump(Crash *crash)
 {
     const char *partial = crash->partial_path.text, *whole = crash->dump_path.text;
@@ -213,9 +245,7 @@ int save_dump(Crash *crash)
         return fd;
     }
     printer_note(&crash->printer, "cannot save a dump in GDBEXT_DUMP_DIR, ",
-                 crash->settings->dump_folder, errno,
-                 errno == ENOSPC || errno == EDQUOT ? "free some space there"
-                                                    : "name a writable folder");
+                 crash->settings->dump_folder, errno, advice_on(errno));
     if (fd >= 0) {
         system_close(fd);
         syscall(SYS_unlinkat, AT_FDCWD, partial, 0);

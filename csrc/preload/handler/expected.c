@@ -1,6 +1,6 @@
 #include "preload/handler/expected.h"
 
-enum { GO_BUILD_ID_NOTE = 4, STACK_REACH = 4096 };
+enum { GO_BUILD_ID_NOTE = 4 };
 
 static const char *const RUNTIME_SYMBOLS[] = {
     "JNI_CreateJavaVM", "coreclr_initialize", "mono_jit_init",
@@ -17,12 +17,10 @@ static bool is_runtime(Module *module)
 
 /* Garbage collectors and lazy mappings protect pages on purpose. A fault in a stack's guard is not
  * of that kind. */
-static bool is_on_protected_page(const Crash *crash, uintptr_t sp)
+static bool is_on_protected_page(const Crash *crash)
 {
-    uintptr_t address = (uintptr_t)crash->info->si_addr;
-    const SlimMapping *stack = maps_stack(&crash->maps, sp);
-    bool overflow = stack && address < stack->start && address + STACK_REACH >= sp;
-    return crash->info->si_signo == SIGSEGV && crash->info->si_code == SEGV_ACCERR && !overflow;
+    return crash->info->si_signo == SIGSEGV && crash->info->si_code == SEGV_ACCERR &&
+           !is_overflow(crash);
 }
 
 bool expected_by_previous_handler(Crash *crash)
@@ -33,6 +31,5 @@ bool expected_by_previous_handler(Crash *crash)
     bool in_generated_code =
         !maps_module(maps, registers.pc) && maps_allow(maps, registers.pc, PF_X);
     Module *owner = maps_module(maps, crash->previous_handler);
-    return in_generated_code || is_on_protected_page(crash, registers.values[ARCH_SP]) ||
-           (owner && is_runtime(owner));
+    return in_generated_code || is_on_protected_page(crash) || (owner && is_runtime(owner));
 }

@@ -6,8 +6,11 @@
 #include <string.h>
 
 #include "gdbext/handler.h"
+#include "preload/handler/redact.h"
+#include "preload/handler/resets.h"
 #include "preload/handler/signal_stacks.h"
 #include "preload/handler/signals.h"
+#include "preload/handler/stderr.h"
 
 static int install(unsigned flags)
 {
@@ -15,6 +18,8 @@ static int install(unsigned flags)
     static Settings settings;
     pthread_mutex_lock(&installing);
     settings_read(&settings);
+    stderr_remember();
+    redactor_remember_environment();
     settings.sigterm |= flags & GDBEXT_HANDLER_SIGTERM;
     int error = signals_install(&settings);
     pthread_mutex_unlock(&installing);
@@ -33,6 +38,7 @@ int gdbext_handler_install(unsigned flags)
     if (preloaded)
         return preloaded(flags);
     dlerror(); /* the failed lookup is not the program's to find */
+    resets_reveal();
     return install(flags);
 }
 

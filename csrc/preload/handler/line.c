@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "preload/handler/stderr.h"
 #include "preload/handler/system.h"
 
 enum { PATIENCE_MS = 2000, ESCAPE_SIZE = 4, LONGEST_WORD = 3072 };
@@ -109,6 +110,7 @@ void printer_open(Printer *printer, int pid)
 {
     printer->pid = pid;
     printer->patience_ms = PATIENCE_MS;
+    printer->lost = !stderr_is_for_messages();
     /* If standard error is closed this fails, so no later line can go to a file that reuses
      * descriptor 2. */
     print(printer, "\n", 1);

@@ -48,12 +48,20 @@ static void add_module(Maps *maps, uintptr_t start, const char *path)
         maps->module_count++;
 }
 
-/* START-END rwxp OFFSET DEVICE INODE PATH */
-static void add_line(Maps *maps, const char *line)
+SlimRange maps_parse_range(const char **line)
 {
-    SlimMapping mapping = {.start = parse_hex(&line)};
-    line += *line == '-';
-    mapping.end = parse_hex(&line);
+    SlimRange range = {parse_hex(line)};
+    *line += **line == '-';
+    range.end = parse_hex(line);
+    return range;
+}
+
+/* START-END rwxp OFFSET DEVICE INODE PATH */
+static void add_line(void *context, const char *line)
+{
+    Maps *maps = context;
+    SlimRange range = maps_parse_range(&line);
+    SlimMapping mapping = {range.start, range.end};
     const char *access = next_field(line);
     uint64_t last_end = maps->mapping_count ? maps->mappings[maps->mapping_count - 1].end : 0;
     maps->overflowed |= maps->mapping_count == maps->mapping_capacity;
@@ -78,21 +86,20 @@ static void add_line(Maps *maps, const char *line)
         add_module(maps, mapping.start, mapping.path);
 }
 
-static void load_from_kernel(Maps *maps)
+void maps_each_line(char *text, size_t size, void (*visit)(void *, const char *), void *context)
 {
     int fd = system_open("/proc/self/maps", O_RDONLY);
     if (fd < 0)
         return;
     size_t held = 0;
-    for (long got;
-         (got = syscall(SYS_read, fd, maps->text + held, sizeof maps->text - held)) > 0;) {
-        char *line = maps->text, *end = line + held + got;
+    for (long got; (got = syscall(SYS_read, fd, text + held, size - held)) > 0;) {
+        char *line = text, *end = line + held + got;
         for (char *newline; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
             *newline = '\0';
-            add_line(maps, line);
+            visit(context, line);
         }
-        held = (end - line) % sizeof maps->text;
-        memmove(maps->text, line, held);
+        held = (end - line) % size;
+        memmove(text, line, held);
     }
     system_close(fd);
 }
@@ -162,7 +169,7 @@ static void name_by_data(const Maps *maps, Module *module)
 
 void maps_load(Maps *maps)
 {
-    load_from_kernel(maps);
+    maps_each_line(maps->text, sizeof maps->text, add_line, maps);
     maps->from_kernel = maps->mapping_count > 0;
     load_from_link_map(maps);
     for (size_t i = 0; i < maps->module_count; i++) {
@@ -209,6 +216,13 @@ const SlimMapping *maps_stack(const Maps *maps, uintptr_t sp)
     while (mapping && !(mapping->flags & PF_W))
         mapping = maps_at_or_above(maps, mapping->end);
     return mapping && mapping->start <= (uint64_t)sp + LARGEST_FRAME ? mapping : NULL;
+}
+
+bool maps_is_past_stack(const Maps *maps, uintptr_t sp, uintptr_t address)
+{
+    enum { STACK_REACH = 4096 };
+    const SlimMapping *stack = maps_stack(maps, sp);
+    return stack && address < stack->start && address + STACK_REACH >= sp;
 }
 
 Module *maps_module(Maps *maps, uintptr_t address)

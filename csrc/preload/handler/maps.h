@@ -19,6 +19,11 @@ typedef struct {
     char text[4 * PATH_MAX];
 } Maps;
 
+/* Reads /proc/self/maps through the buffer `text`. */
+void maps_each_line(char *text, size_t size, void (*visit)(void *, const char *), void *context);
+/* Moves `*line` past the range at its start. */
+SlimRange maps_parse_range(const char **line);
+
 /* `maps` must be zeroed, but for its storage. */
 void maps_load(Maps *maps);
 /* These give NULL if there is none. */
@@ -28,6 +33,7 @@ Module *maps_module(Maps *maps, uintptr_t address);
 Module *maps_program(Maps *maps);
 /* The stack that `sp` is in, or has run off. */
 const SlimMapping *maps_stack(const Maps *maps, uintptr_t sp);
+bool maps_is_past_stack(const Maps *maps, uintptr_t sp, uintptr_t address);
 bool maps_allow(const Maps *maps, uintptr_t address, uint32_t flags);
 /* The address of a symbol of glibc, shared or static; or 0. */
 uintptr_t maps_libc_symbol(Maps *maps, const char *name);

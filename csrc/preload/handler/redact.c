@@ -1,8 +1,18 @@
 #include "preload/handler/redact.h"
 
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include "preload/handler/memory.h"
+
+enum { MOST_VARIABLES = 1 << 16 };
+
+static char **first_environment;
+
+void redactor_remember_environment(void)
+{
+    first_environment = first_environment ?: environ;
+}
 
 static uint64_t piece_at(uintptr_t address)
 {
@@ -26,6 +36,23 @@ void redactor_add_locals(Redactor *redactor, const Maps *maps, SlimRange locals)
         known->end = locals.end;
 }
 
+/* setenv puts variables in the heap, and so does a server that writes its title over them. */
+static void add_moved_variables(Redactor *redactor, char **list)
+{
+    Secrets *secrets = &redactor->secrets;
+    size_t size = secrets->moved.size ?: 1; /* after a zero */
+    uintptr_t entry;
+    for (size_t i = 0; i < MOST_VARIABLES && (entry = memory_word((uintptr_t)(list + i))); i++) {
+        if (entry - (uintptr_t)secrets->text.bytes < secrets->text.size ||
+            size + 1 >= redactor->moved_capacity)
+            continue;
+        size_t length = memory_string_length(entry, redactor->moved_capacity - size - 1);
+        memory_read(entry, redactor->moved_text + size, length);
+        size += length + 1;
+    }
+    secrets->moved = reader_over(redactor->moved_text, size);
+}
+
 void redactor_prepare(Redactor *redactor, const Maps *maps)
 {
     uintptr_t random = getauxval(AT_RANDOM), path = getauxval(AT_EXECFN);
@@ -38,6 +65,9 @@ void redactor_prepare(Redactor *redactor, const Maps *maps)
     uintptr_t strings = random + AT_RANDOM_SIZE;
     redactor->secrets.text =
         reader_over((const void *)strings, memory_extent(strings, stack->end - strings));
+    add_moved_variables(redactor, environ);
+    if (first_environment != environ)
+        add_moved_variables(redactor, first_environment);
     secrets_learn(&redactor->secrets);
 }
 

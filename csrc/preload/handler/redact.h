@@ -5,13 +5,17 @@
 #include "layout/secrets.h"
 #include "preload/handler/maps.h"
 
-/* Zeroed before use, but for the storage that `locals` and the filter point to. */
+/* Zeroed before use, but for the storage that `locals`, `moved_text` and the filter point to. */
 typedef struct {
     SlimRange blanks[2]; /* around the program's path */
     SlimRange *locals;   /* for each mapping, the part that holds a thread's variables */
     Secrets secrets;
+    char *moved_text;
+    size_t moved_capacity;
 } Redactor;
 
+/* At installation: the program may later replace `environ` and leave the first list as it is. */
+void redactor_remember_environment(void);
 void redactor_add_locals(Redactor *redactor, const Maps *maps, SlimRange locals);
 /* Call it once all those are added. */
 void redactor_prepare(Redactor *redactor, const Maps *maps);

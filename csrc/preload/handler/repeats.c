@@ -8,6 +8,7 @@
 #include "preload/handler/system.h"
 
 enum { HASHED_FRAMES = 64, SEARCHED_WORDS = 1024, LOCK_LIMIT_MS = 2000 };
+enum { RECURSION_START = 128, RECURSION_END = RECURSION_START + 2 * LONGEST_CYCLE };
 
 static uint64_t mix(uint64_t hash, uint64_t value)
 {
@@ -34,16 +35,42 @@ static uint64_t mix_words(uint64_t hash, const char *text, size_t size)
     return hash;
 }
 
+static uint64_t mix_frame(uint64_t hash, Maps *maps, const Frame *frame)
+{
+    const Module *module = maps_module(maps, frame_address(frame));
+    Reader id = module ? module_note(module, "GNU", NT_GNU_BUILD_ID) : (Reader){0};
+    return mix(mix_bytes(hash, id.bytes, id.size), module ? frame->pc - module->start : 0);
+}
+
+/* Each run overflows at another point of the recursion, or in something that it calls. So this
+ * hashes the set of frames further out. 0 if the stack is not that deep. */
+static uint64_t hash_of_recursion(Crash *crash)
+{
+    uint64_t hash = 0;
+    size_t count = 0;
+    unwind_begin(&crash->unwinder, &crash->maps, crash->crashed.context);
+    Frame frame;
+    for (int depth = 0; depth < RECURSION_END; depth++) {
+        if (!unwind_next(&crash->unwinder, &frame))
+            return 0;
+        size_t place = 0;
+        while (place < count && crash->recent_pcs[place] != frame.pc)
+            place++;
+        if (depth >= RECURSION_START && place == count && count < LONGEST_CYCLE) {
+            crash->recent_pcs[count++] = frame.pc;
+            hash += mix_frame(0, &crash->maps, &frame);
+        }
+    }
+    return hash;
+}
+
 static uint64_t hash_of_stack(Crash *crash, const ucontext_t *context)
 {
     uint64_t hash = 0;
     Frame frame = {0};
     unwind_begin(&crash->unwinder, &crash->maps, context);
-    for (int depth = 0; depth < HASHED_FRAMES && unwind_next(&crash->unwinder, &frame); depth++) {
-        const Module *module = maps_module(&crash->maps, frame_address(&frame));
-        Reader id = module ? module_note(module, "GNU", NT_GNU_BUILD_ID) : (Reader){0};
-        hash = mix(mix_bytes(hash, id.bytes, id.size), module ? frame.pc - module->start : 0);
-    }
+    for (int depth = 0; depth < HASHED_FRAMES && unwind_next(&crash->unwinder, &frame); depth++)
+        hash = mix_frame(hash, &crash->maps, &frame);
     /* Where a stack cannot be followed, as in musl's abort, the callers are somewhere above. */
     bool is_cut = crash->unwinder.stop == STOP_NO_RULE || crash->unwinder.stop == STOP_BAD_MEMORY;
     for (size_t i = 0; is_cut && i < SEARCHED_WORDS; i++) {
@@ -55,9 +82,41 @@ static uint64_t hash_of_stack(Crash *crash, const ucontext_t *context)
     return hash;
 }
 
+/* Whether it waits for a mutex of glibc whose owner waits too, as in a deadlock. */
+static bool is_stuck(const Crash *crash, const StoppedThread *thread)
+{
+    enum { CONTENDED = 2 };
+    struct {
+        int32_t state, count, owner;
+    } mutex;
+    if (!memory_read(arch_awaited_futex(thread->context), &mutex, sizeof mutex) ||
+        mutex.state != CONTENDED)
+        return false;
+    const SlimThread *owner = &crash->crashed.thread;
+    while (owner && owner->tid != (uint32_t)mutex.owner)
+        owner = owner->next;
+    return owner && arch_awaited_futex(((const StoppedThread *)owner)->context);
+}
+
+/* A watchdog's signal reaches any thread, or it aborts itself, and the hang may be in another. */
+static uint64_t hash_of_hang(Crash *crash)
+{
+    const siginfo_t *info = crash->info;
+    if (info->si_code > 0)
+        return 0;
+    bool is_from_elsewhere =
+        info->si_pid != crash->pid || arch_syscall_state(crash->crashed.context) != SYSCALL_NONE;
+    uint64_t hash = 0;
+    for (const SlimThread *each = crash->crashed.thread.next; each; each = each->next) {
+        const StoppedThread *other = (const StoppedThread *)each;
+        if (is_from_elsewhere || is_stuck(crash, other))
+            hash += hash_of_stack(crash, other->context);
+    }
+    return hash;
+}
+
 static uint64_t hash_of_crash(Crash *crash)
 {
-    enum { NULL_PAGE = 1 << 16 };
     const siginfo_t *info = crash->info;
     const Cause *cause = &crash->cause;
     uintptr_t address = is_fault(info) ? (uintptr_t)info->si_addr : 0;
@@ -71,13 +130,9 @@ static uint64_t hash_of_crash(Crash *crash)
                      memory_string_length(cause->what, LONGEST_MESSAGE));
     Reader fatal_line = crash->redactor.secrets.published;
     hash = mix_words(hash, (const char *)fatal_line.bytes, fatal_line.size);
-    hash = mix(hash, hash_of_stack(crash, crash->crashed.context));
-    /* A watchdog's signal reaches any thread, and the hang may be in another. */
-    bool is_from_outside = info->si_code <= 0 && info->si_pid != crash->pid;
-    for (const SlimThread *other = crash->crashed.thread.next; other && is_from_outside;
-         other = other->next)
-        hash += hash_of_stack(crash, ((const StoppedThread *)other)->context);
-    return hash;
+    uint64_t recursion = is_overflow(crash) ? hash_of_recursion(crash) : 0;
+    hash = mix(hash, recursion ?: hash_of_stack(crash, crash->crashed.context));
+    return hash + hash_of_hang(crash);
 }
 
 uint64_t repeats_read_mark(int fd)

@@ -136,14 +136,31 @@ void run_reporter(Crash *crash, int core)
                      "GDBEXT_REPORT_TIMEOUT gives it more");
 }
 
-bool run_slimmer(Crash *crash, int outline, int core)
+/* -1 if the process is not dumpable, or if the file shows an emulator's memory instead. */
+static int open_own_memory(const Crash *crash)
+{
+    int fd = system_open("/proc/self/mem", O_RDONLY);
+    int64_t time_ms = 0;
+    syscall(SYS_lseek, fd, &crash->time_ms, SEEK_SET);
+    syscall(SYS_read, fd, &time_ms, sizeof time_ms);
+    if (time_ms == crash->time_ms)
+        return fd;
+    system_close(fd);
+    return -1;
+}
+
+const char *run_slimmer(Crash *crash, int outline, int core)
 {
     const char *arguments[] = {crash->reporter_path.text, SLIM_PROCESS_COMMAND, "--offline", NULL};
-    int memory = crash->reporter_path.length ? system_open("/proc/self/mem", O_RDONLY) : -1;
+    if (!crash->reporter_path.length)
+        return "install gdbext, or name it in GDBEXT_REPORTER";
+    int memory = open_own_memory(crash);
     if (memory < 0)
-        return false;
-    Launch launch = {crash, arguments, {outline, core, STDERR_FILENO, memory}};
+        return "if the process changes its user, let it call prctl(PR_SET_DUMPABLE, 1) afterwards";
+    int errors = crash->printer.lost ? -1 : STDERR_FILENO;
+    Launch launch = {crash, arguments, {outline, core, errors, memory}};
     run_gdbext(&launch, SLIM_LIMIT_MS);
     system_close(memory);
-    return repeats_read_mark(core) != 0;
+    return repeats_read_mark(core) ? NULL
+                                   : "gdbext failed or ran out of time; use the kernel's core";
 }

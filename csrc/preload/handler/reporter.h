@@ -7,5 +7,5 @@
 bool find_reporter(Crash *crash);
 void run_reporter(Crash *crash, int core);
 /* Has gdbext choose what to keep from the process's memory, and write `core`. `outline` is a core
- * with no memory in it. False if gdbext is not there, or has failed. */
-bool run_slimmer(Crash *crash, int outline, int core);
+ * with no memory in it. Returns NULL, or advice if that has failed. */
+const char *run_slimmer(Crash *crash, int outline, int core);

@@ -3,13 +3,13 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
-#include <stdarg.h>
-#include <sys/prctl.h>
 #include <threads.h>
 #include <time.h>
 
+#include "preload/handler/seccomp.h"
 #include "preload/handler/stack_pool.h"
 #include "preload/handler/system.h"
+
 typedef int CreateThread(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
 
 /* What a new thread is to run. It travels at the top of its signal stack. */
@@ -20,13 +20,21 @@ typedef struct {
 
 static atomic_bool enabled;
 static pthread_key_t stack_key;
-/* The program may have set a seccomp filter, which need not allow calls that it never makes. */
-static atomic_bool confined;
 
-static void on_thread_exit(void *stack)
+/* The key's value is the thread's stack, plus 1 once the thread has begun to end. */
+static char *stack_in(void *value)
 {
+    return (char *)value - ((uintptr_t)value & 1);
+}
+
+static void on_thread_exit(void *value)
+{
+    char *stack = stack_in(value);
+    /* Come again after the other keys' destructors, which may overflow the stack too. */
+    if (value == stack && pthread_setspecific(stack_key, stack + 1) == 0)
+        return;
     stack_t off = {.ss_flags = SS_DISABLE}, old;
-    if (confined || syscall(SYS_sigaltstack, &off, &old) != 0)
+    if (seccomp_is_likely() || syscall(SYS_sigaltstack, &off, &old) != 0)
         return; /* it fails if the thread is ending from within a handler */
     if (old.ss_sp != stack && !(old.ss_flags & SS_DISABLE))
         syscall(SYS_sigaltstack, &old, NULL);
@@ -37,7 +45,7 @@ static void on_thread_exit(void *stack)
 static void adopt(char *stack)
 {
     stack_t own = {.ss_sp = stack, .ss_size = SIGNAL_STACK_SIZE}, old;
-    if (confined || syscall(SYS_sigaltstack, &own, &old) != 0) {
+    if (seccomp_is_likely() || syscall(SYS_sigaltstack, &own, &old) != 0) {
         stack_pool_give_back(stack);
     } else if (!(old.ss_flags & SS_DISABLE) || pthread_setspecific(stack_key, stack) != 0) {
         syscall(SYS_sigaltstack, &old, NULL);
@@ -113,7 +121,7 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                             void *(*function)(void *), void *argument)
 {
     CreateThread *create = next_pthread_create();
-    char *stack = enabled && !confined ? stack_pool_take() : NULL;
+    char *stack = enabled && !seccomp_is_likely() ? stack_pool_take() : NULL;
     if (!stack)
         return create(thread, attributes, function, argument);
     *start_of(stack) = (Start){function, argument};
@@ -132,16 +140,20 @@ EXPORTED int thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
     return !error ? thrd_success : error == ENOMEM ? thrd_nomem : thrd_error;
 }
 
-/* A process sets "no new privileges" before its filter, also where libseccomp does it. */
-EXPORTED int prctl(int option, ...)
+/* A program must not get hold of our stack when it replaces it: AddressSanitizer, for one, unmaps
+ * the stack that it gets back. One that only asks is told the truth, so that it adds no stack of
+ * its own: Rust's 8 KB have no room for the signal of its abort on top of the overflow's. */
+EXPORTED int sigaltstack(const stack_t *stack, stack_t *old)
 {
-    unsigned long values[4];
-    va_list list;
-    va_start(list, option);
-    for (size_t i = 0; i < sizeof values / sizeof *values; i++)
-        values[i] = va_arg(list, unsigned long);
-    va_end(list);
-    if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)
-        confined = true;
-    return (int)syscall(SYS_prctl, option, values[0], values[1], values[2], values[3]);
+    stack_t replaced;
+    if (!stack || !enabled)
+        return (int)syscall(SYS_sigaltstack, stack, old);
+    if (syscall(SYS_sigaltstack, stack, &replaced) != 0)
+        return -1;
+    char *own = stack_in(pthread_getspecific(stack_key));
+    if (own && stack->ss_flags & SS_DISABLE)
+        syscall(SYS_sigaltstack, &(stack_t){.ss_sp = own, .ss_size = SIGNAL_STACK_SIZE}, NULL);
+    if (old)
+        *old = own && replaced.ss_sp == own ? (stack_t){.ss_flags = SS_DISABLE} : replaced;
+    return 0;
 }

@@ -188,12 +188,19 @@ static void leave_to_crashed_thread(const Delivery *delivery)
         system_sleep_ms(AFTERMATH_MS);
 }
 
+static bool is_relayed(const siginfo_t *info)
+{
+    return info->si_code <= 0 && info->si_pid == system_pid() && resets_is_relayed(info->si_signo);
+}
+
 static void handle(Delivery *delivery)
 {
     Previous *previous = delivery->previous;
     if (previous->action.sa_handler == SIG_DFL) {
-        leave_to_crashed_thread(delivery);
-        report_once(delivery, 0);
+        if (!is_relayed(delivery->info)) {
+            leave_to_crashed_thread(delivery);
+            report_once(delivery, 0);
+        }
         die(delivery);
         return;
     }

@@ -90,3 +90,12 @@ void stack_pool_give_back(char *stack)
         return;
     }
 }
+
+void stack_pool_each(SpaceVisitor *visit, void *context)
+{
+    size_t page = getauxval(AT_PAGESZ);
+    for (unsigned slab = 0; slab < SLABS; slab++) {
+        if (slabs[slab])
+            visit(context, (uintptr_t)slabs[slab] - page, page + slab_size(slab));
+    }
+}

@@ -175,11 +175,12 @@ bool system_wait_child(int child, int64_t deadline_ms)
     return true;
 }
 
-/* glibc's other name for it, which ThreadSanitizer does not take for a fork. */
-extern int __clone(int (*function)(void *), void *stack_top, int flags, void *argument, ...);
+/* glibc's other name for it, which ThreadSanitizer does not take for a fork. It is weak, because
+ * LD_PRELOAD also reaches children that use musl, whose loader stops at a missing symbol. */
+extern __typeof__(clone) __clone __attribute__((weak));
 
 #ifdef __GLIBC__
-#define CLONE __clone
+#define CLONE (__clone ? __clone : clone)
 #else
 #define CLONE clone
 #endif

@@ -46,6 +46,7 @@ const char *system_list_next(Listing *listing);
 /* Address space that cannot be accessed yet, and that mlockall(MCL_FUTURE) neither fills nor
  * counts. NULL if there is none. */
 void *system_map_unlocked(size_t size);
+typedef void SpaceVisitor(void *context, uintptr_t start, size_t size);
 
 /* Notes how libc has set up `signal`, which must have a handler: `system_catch` needs its way of
  * returning from one. */

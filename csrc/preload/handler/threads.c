@@ -115,9 +115,23 @@ static bool remember(ThreadScratch *scratch, int tid)
     return true;
 }
 
+/* After pthread_exit, the main thread stays listed as a zombie, and takes no signal. */
+static bool has_ended(int pid, ThreadScratch *scratch)
+{
+    char status[64] = {0}; /* PID (NAME) STATE */
+    line_clear(&scratch->path);
+    line_add_number(&scratch->path, "/proc/", pid);
+    line_add(&scratch->path, "/stat");
+    int fd = system_open(scratch->path.text, O_RDONLY);
+    syscall(SYS_read, fd, status, sizeof status - 1);
+    system_close(fd);
+    const char *name_end = strrchr(status, ')');
+    return name_end && strncmp(name_end, ") Z", 3) == 0;
+}
+
 static bool ask(int pid, int tid, ThreadScratch *scratch)
 {
-    if (tid <= 0 || !remember(scratch, tid))
+    if (tid <= 0 || !remember(scratch, tid) || (tid == pid && has_ended(pid, scratch)))
         return false;
     siginfo_t info = {.si_signo = STOP_SIGNAL, .si_code = SI_QUEUE};
     info.si_value.sival_int = STOP_MARK;

@@ -10,6 +10,7 @@
 enum {
     MAPPINGS = 1 << 16,
     PATH_BYTES = 1 << 20,
+    MOVED_TEXT_BYTES = 1 << 19,
     KEPT_RANGES = 1 << 17,
     THREAD_SLOTS = 1 << 17,
     FULL = 1,
@@ -29,7 +30,8 @@ static size_t lay_out(Crash *crash, size_t divisor)
                       KEPT_RANGES / divisor * sizeof(SlimRange),
                       THREAD_SLOTS / divisor * sizeof(int),
                       PATH_BYTES / divisor,
-                      SECRETS_FILTER_SIZE / divisor};
+                      SECRETS_FILTER_SIZE / divisor,
+                      MOVED_TEXT_BYTES / divisor};
     void *tables[sizeof sizes / sizeof *sizes];
     size_t total = sizeof *crash;
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; total += sizes[i++])
@@ -47,6 +49,8 @@ static size_t lay_out(Crash *crash, size_t divisor)
     crash->maps.paths = tables[5];
     crash->maps.paths_capacity = sizes[5];
     crash->redactor.secrets = (Secrets){.filter = tables[6], .filter_size = sizes[6]};
+    crash->redactor.moved_text = tables[7];
+    crash->redactor.moved_capacity = sizes[7];
     return total;
 }
 
@@ -62,6 +66,12 @@ static void *map(size_t divisor)
 bool workspace_reserve(void)
 {
     return reserve || (reserve = map(REDUCED));
+}
+
+void workspace_visit_reserve(SpaceVisitor *visit, void *context)
+{
+    if (reserve)
+        visit(context, (uintptr_t)reserve, lay_out(NULL, REDUCED));
 }
 
 static Crash *open_at(void *space, size_t divisor)

@@ -37,9 +37,11 @@ static void own_handler(int number, siginfo_t *info, void *context)
         _exit(42);
     if (is("aborts"))
         abort();
-    if (is("chains"))
+    if (strncmp(mode, "chains", 6) == 0 && older.sa_handler == SIG_DFL)
+        signal(number, SIG_DFL);
+    else if (is("chains"))
         older.sa_sigaction(number, info, context);
-    if (is("chains-without-details"))
+    else if (is("chains-without-details"))
         older.sa_sigaction(number, NULL, NULL);
     if (is("restores")) {
         sigaction(number, &older, NULL);
@@ -57,7 +59,11 @@ int main(int count, char **arguments)
     struct sigaction action = {.sa_sigaction = own_handler, .sa_flags = SA_SIGINFO};
     if (is("once"))
         action.sa_flags |= SA_RESETHAND;
+    if (count > 2 && strcmp(arguments[2], "install-first") == 0)
+        gdbext_handler_install(0);
     sigaction(SIGSEGV, &action, &older);
+    if (count > 2 && (older.sa_handler == SIG_DFL) == (strcmp(arguments[2], "install-first") == 0))
+        return 96;
     struct sigaction seen;
     sigaction(SIGSEGV, NULL, &seen);
     if (seen.sa_sigaction != own_handler || (seen.sa_flags & action.sa_flags) != action.sa_flags)

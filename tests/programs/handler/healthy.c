@@ -47,7 +47,7 @@ static int count_mappings(void)
     return count;
 }
 
-static void forbid(int call, unsigned action)
+static void forbid(int call, unsigned action, int with_prctl)
 {
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
@@ -55,9 +55,72 @@ static void forbid(int call, unsigned action)
         BPF_STMT(BPF_RET | BPF_K, action),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
+    struct sock_fprog program = {4, filter};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &(struct sock_fprog){4, filter}))
+        (with_prctl ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program)
+                    : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program)))
         exit(99);
+}
+
+static void ignore(int number)
+{
+}
+
+/* As AddressSanitizer does. */
+static void *borrow_signal_stack(void *unused)
+{
+    stack_t stack;
+    sigaltstack(NULL, &stack);
+    if (stack.ss_flags & SS_DISABLE)
+        sigaltstack(&(stack_t){.ss_sp = malloc(1 << 16), .ss_size = 1 << 16}, NULL);
+    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, &stack);
+    free(stack.ss_sp);
+    return unused;
+}
+
+static void print_actions(void)
+{
+    struct sigaction own = {.sa_handler = ignore, .sa_flags = SA_RESETHAND}, first, second;
+    sigfillset(&own.sa_mask);
+    sigaction(SIGTRAP, &own, &first);
+    sigaction(SIGTRAP, NULL, &second);
+    printf("%p %x %d %x %d ", first.sa_handler, first.sa_flags, second.sa_handler == ignore,
+           second.sa_flags, sigismember(&second.sa_mask, SIGABRT));
+    printf("%p ", signal(SIGBUS, ignore));
+}
+
+static int locked_kib(void)
+{
+    char line[200];
+    int size = 0;
+    for (FILE *status = fopen("/proc/self/status", "r"); fgets(line, sizeof line, status);)
+        sscanf(line, "VmLck: %d", &size);
+    return size;
+}
+
+static int recurse(int depth)
+{
+    volatile char frame[256] = {(char)depth};
+    return frame[1] ? 0 : recurse(depth + 1) + frame[0];
+}
+
+static void overflow(void *unused)
+{
+    exit(recurse(0));
+}
+
+static void *overflow_at_end(void *unused)
+{
+    pthread_key_t key;
+    pthread_key_create(&key, overflow);
+    pthread_setspecific(key, "");
+    return unused;
+}
+
+static int run_thread(void *(*function)(void *))
+{
+    pthread_t thread;
+    return pthread_create(&thread, NULL, function, NULL) || pthread_join(thread, NULL);
 }
 
 int main(int count, char **arguments)
@@ -80,15 +143,41 @@ int main(int count, char **arguments)
         sigaction(SIGSEGV, &old, NULL);
         if (old.sa_handler == SIG_DFL)
             raise(SIGSEGV);
+    } else if (strcmp(mode, "locks-later") == 0) {
+        start_threads(atoi(arguments[2]));
+        result = mlockall(MCL_CURRENT | MCL_FUTURE) ? -errno : locked_kib();
+    } else if (strcmp(mode, "actions") == 0) {
+        print_actions();
+    } else if (strcmp(mode, "borrows-stack") == 0) {
+        result = run_thread(borrow_signal_stack);
+    } else if (strcmp(mode, "restores") == 0) {
+        signal(SIGSEGV, signal(SIGSEGV, ignore));
+        borrow_signal_stack(NULL);
+        overflow(NULL);
+    } else if (strcmp(mode, "overflows-at-end") == 0) {
+        run_thread(overflow_at_end);
+    } else if (strcmp(mode, "resets-all") == 0) {
+        for (int number = 1; number < NSIG; number++)
+            signal(number, SIG_DFL);
+        abort();
+    } else if (strcmp(mode, "reopens") == 0) {
+        close(STDERR_FILENO);
+        fopen(arguments[2], arguments[3]);
+        abort();
+    } else if (strncmp(mode, "no-clone", 8) == 0) {
+        forbid(SYS_clone, mode[8] ? SECCOMP_RET_TRAP : SECCOMP_RET_KILL_PROCESS, 1);
+        abort();
+    } else if (strcmp(mode, "strict") == 0) {
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
+        overflow(NULL);
     } else if (strcmp(mode, "trapped") == 0) {
-        forbid(SYS_getppid, SECCOMP_RET_TRAP);
+        forbid(SYS_getppid, SECCOMP_RET_TRAP, 1);
         getppid();
     } else {
-        forbid(SYS_sigaltstack, SECCOMP_RET_KILL_PROCESS);
+        forbid(SYS_sigaltstack, SECCOMP_RET_KILL_PROCESS, 0);
         if (count > 2)
             execv(arguments[2], arguments + 2);
-        pthread_t thread;
-        result = pthread_create(&thread, NULL, end, NULL) || pthread_join(thread, NULL);
+        result = run_thread(end);
     }
     printf("%d\n", result);
 }
