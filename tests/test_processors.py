@@ -126,6 +126,33 @@ def test_a_core_of_qemus_own(tmp_path, target):
     case.check_cause(found)
 
 
+@pytest.mark.parametrize("target", ["thumb", "ppc64le"])
+def test_gdb_finds_the_files_of_a_core_of_qemus_own(tmp_path, target):
+    """It has no ELF headers, from which gdb would learn where a PIE was loaded."""
+    chosen = TARGETS[target]
+    qemu = (f"qemu-{chosen.processor}", "-L", chosen.root)
+    case = chosen.case("null-call", tmp_path / "case", flags="-fPIE -pie", emulator=qemu)
+    own = [name for name in functions(case.report("--sysroot", chosen.root)["threads"][0]) if name]
+    load = f"crash-load --sysroot {chosen.root} {case.core}"
+    shown = gdb(load, "bt", "x/wx main", program="gdb-multiarch").stdout
+    names = re.findall(r"^#\d+ +(?:0x\w+ in )?(t_\w+|main) ", shown, re.MULTILINE)
+    assert names[1:] == own[: own.index("main") + 1], shown
+    assert int(shown.split()[-1], 16)
+
+
+def test_a_stripped_interpreter_without_libc(core_of, tmp_path):
+    core = core_of("thumb", "interpreter.c", "-O2", "run")
+    whole = report(core)
+    program = whole["process"]["executable"]
+    run("llvm-strip", program, "-o", tmp_path / "app")
+    stripped = report_with_only([tmp_path / "app"], core)
+    assert functions(whole["threads"][0])[:4] == ["store", "interpret", "load", "main"]
+    assert (
+        physical_addresses(stripped["threads"][0])[:4]
+        == physical_addresses(whole["threads"][0])[:4]
+    )
+
+
 @pytest.mark.parametrize("name", ["assert-first", "throw-through-noexcept"])
 def test_a_return_address_that_was_never_saved(cross, tmp_path, name):
     """Without unwind tables, clang does not save it before a call that never returns."""

@@ -58,6 +58,8 @@ def _by_eu_stack(case: Case, program: Path, root: str):
 def _judge_case(case: Case, native: Case, root: str):
     found, alone = case.report(), report_with_only([case.folder], case.core)
     bug = native.report()["fingerprint"]
+    if case.truth.get("signal") == "SIGILL" and found["process"]["arch"] != "arm":
+        case.truth["signal"] = "SIGTRAP"  # that is what __builtin_trap gives there
     verdicts = {
         "Stack": _holds(case.check_stacks, found),
         "Cause": _holds(case.check_cause, found),

@@ -1,6 +1,7 @@
 #include "unwind/frame_records.h"
 
 #include "unwind/exits.h"
+#include "unwind/gap.h"
 #include "unwind/recover.h"
 #include "unwind/run.h"
 

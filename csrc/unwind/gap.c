@@ -8,7 +8,7 @@
 #include "unwind/stopped.h"
 
 enum { GAP_MAX = 256 << 10, FUNCTION_REACH = 16 << 10, SEARCH_BLOCK = 512 };
-enum { SMALL_FRAME_MAX = 128, SMALL_DEPTH_MAX = 768, THREAD_START_FRAME = 256 };
+enum { SMALL_FRAME_MAX = 128, SMALL_DEPTH_MAX = 768, THREAD_START_FRAME = 256, ENTRY_SIZE = 64 };
 
 uint64_t top_of_own_stack(const Unwinder *unwinder, uint64_t sp)
 {
@@ -239,6 +239,17 @@ bool asks_c_library_to_call_back(const Gap *gap, const Exits *exits)
     return false;
 }
 
+bool begins_thread(Unwinder *unwinder, const Cursor *frame)
+{
+    const char *name = process_name_at(unwinder->process, cursor_address(frame));
+    if (name)
+        return in_word_list("_start _start_c clone __clone clone3 __clone3", name);
+    return !frame->exact && (frame->registers.pc - (dump_auxv(unwinder->dump, AT_ENTRY) &
+                                                    unwinder->dump->code_mask) <
+                                 ENTRY_SIZE ||
+                             exits_thread(unwinder->process, frame->registers.pc));
+}
+
 bool is_at_thread_start(Unwinder *unwinder, const Cursor *frame)
 {
     CLEANUP(gap_free) Gap gap = gap_above(unwinder, frame, false);
@@ -247,8 +258,10 @@ bool is_at_thread_start(Unwinder *unwinder, const Cursor *frame)
         return false;
     Footprint found;
     for (size_t i = 0; nth_code_word(&gap, i, gap.range.end, &found); i++) {
+        /* With ARM32's large jmp_buf in between, _start is further from main than that. */
+        Cursor above = cursor_at(unwinder, found.address, found.slot, TRUST_SCAN);
         if (found.slot >= gap.range.start + THREAD_START_FRAME &&
-            site_at(unwinder, found.address, false)->call.transfer == CALLS)
+            site_of(unwinder, &above)->call.transfer == CALLS && !begins_thread(unwinder, &above))
             return false;
     }
     return true;

@@ -65,5 +65,7 @@ Fit fit_of_pointer(Gap *gap, uint64_t slot);
 bool cannot_have_returned(Gap *gap, uint64_t slot, const Exits *exits);
 /* Whether one of the exits is known to be a function such as qsort. */
 bool asks_c_library_to_call_back(const Gap *gap, const Exits *exits);
+/* Whether the frame is one with which threads begin. */
+bool begins_thread(Unwinder *unwinder, const Cursor *frame);
 /* For a frame in missing code: whether it and all above it are the runtime's, starting a thread. */
 bool is_at_thread_start(Unwinder *unwinder, const Cursor *frame);

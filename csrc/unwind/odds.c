@@ -177,9 +177,14 @@ static int bits_against(const Scene *scene, const Contender *contender, const Co
         is_runtime_library(module_at(scene, below.address)) &&
         is_callee_of(scene, other, contender))
         return 3 + (int)min_u64(other->depth - contender->depth, 5);
-    /* If `other` were stale, the live frames in the gap would probably have overwritten it. */
-    if (is_seen && other->slot < below.slot)
-        return exits->is_direct && other->slot - scene->gap->range.start <= NEAR_END ? 6 : 3;
+    /* If `other` were stale, the live frames in the gap would probably have overwritten it. Where
+     * its caller was found by a guessed frame pointer, less of it had to survive. */
+    if (is_seen && other->slot < below.slot) {
+        bool is_guessed = scene->gap->dump->arch->lacks_frame_records &&
+                          needs_frame_pointer(scene->gap->unwinder, &other->cursor);
+        bool is_near = other->slot - scene->gap->range.start <= NEAR_END;
+        return exits->is_direct && is_near && !is_guessed ? 6 : 3;
+    }
     return contender->fit == FIT_UNSEEN && !exits->is_open && (is_seen || other->fit == FIT_RUNNING)
                ? 3
                : 0;

@@ -10,25 +10,12 @@ enum {
     CHAIN_ENOUGH = 16,
     CHAIN_LEAST = 2,    /* for one that runs into code without rules */
     START_UP_LINKS = 3, /* libc calls main and a thread's function through pointers */
-    ENTRY_SIZE = 64,
     TRACE_LEAST = 3,
     REALIGNMENT_MAX = 256,
     SAVED_REGISTERS_MAX = 6,
 };
 
 typedef enum { CHAIN_BROKEN, CHAIN_UNKNOWN, CHAIN_HOLDS, CHAIN_PROVEN } Chain;
-
-bool begins_thread(Unwinder *unwinder, const Cursor *frame)
-{
-    const char *name = process_name_at(unwinder->process, cursor_address(frame));
-    if (name)
-        return in_word_list("_start _start_c clone __clone clone3 __clone3",
-                            name);
-    return !frame->exact && (frame->registers.pc - (dump_auxv(unwinder->dump, AT_ENTRY) &
-                                                    unwinder->dump->code_mask) <
-                                 ENTRY_SIZE ||
-                             exits_thread(unwinder->process, frame->registers.pc));
-}
 
 bool begins_coroutine(Unwinder *unwinder, const Cursor *frame)
 {
@@ -406,7 +393,8 @@ bool recover_caller(Unwinder *unwinder, const Cursor *frame, Cursor *caller)
         mind_nearer_calls(unwinder, frame, caller);
     /* In code that cannot be read there may be any number of frames. */
     caller->after_gap |=
-        instruction_at(unwinder->process, frame->registers.pc).transfer == UNREADABLE;
+        instruction_at(unwinder->process, frame->registers.pc).transfer == UNREADABLE ||
+        exits_of_call(unwinder, caller->registers.pc)->is_direct;
     return true;
 }
 

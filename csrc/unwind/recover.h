@@ -13,8 +13,6 @@ bool recover_across_gap(Unwinder *unwinder, const Cursor *frame, uint64_t start,
                         Cursor *caller);
 /* Whether the chain of callers from `frame` is seen to hold. */
 bool chain_holds(Unwinder *unwinder, const Cursor *frame);
-/* Whether the frame is one with which threads begin. */
-bool begins_thread(Unwinder *unwinder, const Cursor *frame);
 /* Whether makecontext put this frame there. Any other function's address on a stack is only a
  * pointer, and must not pass for the end of a chain. */
 bool begins_coroutine(Unwinder *unwinder, const Cursor *frame);

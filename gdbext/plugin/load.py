@@ -117,9 +117,13 @@ class LoadedCore:
         if os.path.isdir(GCC_PRINTERS) and GCC_PRINTERS not in sys.path:
             sys.path.append(GCC_PRINTERS)
         with _in_folder(workspace.program_folder):
-            if workspace.executable:
+            if workspace.executable and not workspace.unplaced:
                 quietly(f"file {quote(workspace.executable)}")
             quietly(f"core-file {self.path}")
+            if workspace.unplaced:  # else gdb reads zeros where the core leaves their code out
+                self._set("trust-readonly-sections", "on")
+            for file, start in workspace.unplaced:
+                quietly(f"add-symbol-file {quote(file)} -o {start}")
         self.connection = gdb.selected_inferior().connection_num
         gdb.events.connection_removed.connect(self._on_connection_removed)
         if ask_servers and debuginfod != "off":

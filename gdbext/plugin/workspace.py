@@ -21,6 +21,7 @@ from gdbext.plugin.patched_files import with_patched_files
 from gdbext.session import Progress, Session
 
 SOURCES_FETCHED = 16
+ET_DYN = b"\3\0"
 # The program's own folder lies this deep, for libraries that it loaded as ../../lib/x.so.
 PROGRAM_FOLDER = "/.gdbext/" + "d/" * 8
 UNPACKED_ARCHIVE = re.compile(r"/gdbext[/-]archives[^/]*/[^/]+$")
@@ -44,6 +45,16 @@ def _new_folder() -> str:
         return tempfile.mkdtemp(prefix="gdbext-")
 
 
+def _plain_name(module: Module) -> str:
+    """One that may go into a gdb command."""
+    return re.sub(r"[^\w.+-]", "_", module.name, flags=re.ASCII)
+
+
+def _is_position_independent(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(18)[16:] == ET_DYN
+
+
 class Workspace:
     def __init__(self) -> None:
         self.root = os.path.abspath(_new_folder())
@@ -55,6 +66,7 @@ class Workspace:
         self.debug_folder = self.root + "/.gdbext/debug"
         self.source_folders = [self.root + "/.gdbext/source"]
         self.executable: str | None = None
+        self.unplaced: list[tuple[str, str]] = []  # files that gdb must be told the address of
         self._folders: set[str] = set()
         self._held: dict[str, int] = {}
         os.makedirs(self.program_folder)
@@ -99,10 +111,7 @@ class Workspace:
         files = module.files
         names = [name for name in (module.path, module.loader_path) if name]
         if is_program:
-            # This is the one name that goes into a gdb command.
-            names.append(
-                PROGRAM_FOLDER + "bin/" + re.sub(r"[^\w.+-]", "_", module.name, flags=re.ASCII)
-            )
+            names.append(PROGRAM_FOLDER + "bin/" + _plain_name(module))
         for name in names:
             folder = self.root if name.startswith("/") else self.program_folder
             link = self._link(folder, name, files.executable)
@@ -122,8 +131,17 @@ class Workspace:
                 self._link(self.debug_folder, name, unit.path)
 
     def add_files(self, report: Report) -> None:
-        for module in with_patched_files(report.modules, self.root):
+        modules = list(with_patched_files(report.modules, self.root))
+        for module in modules:
             self._add_module(module, module.path == report.process.executable)
+        # In a core without ELF headers, as qemu's own, gdb finds neither a PIE nor its libraries.
+        program = next((m for m in modules if m.path == report.process.executable), None)
+        file = program and program.matched_by == "layout" and program.files.executable
+        if file and _is_position_independent(file):
+            for index, module in enumerate(modules):
+                name = f"{PROGRAM_FOLDER}{index}/{_plain_name(module)}"
+                if link := self._link(self.root, name, module.files.executable):
+                    self.unplaced.append((link, module.start))
 
     def add_sources(self, report: Report, session: Session, progress: Progress) -> Report:
         """Returns the report, with a warning for each download that failed."""
