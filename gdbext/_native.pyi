@@ -11,7 +11,7 @@ _Path: TypeAlias = str | PathLike[str]
 _Progress: TypeAlias = Callable[[str, int, int], None] | None
 _Session = NewType("_Session", object)
 _Members = NewType("_Members", object)
-# function, file, module, module's path, build ID, offset, repeat, scanned, tail call, in a handler,
+# function, file, module, module's path, build ID, offset, repeat, trust, in a handler,
 # never returns, folder, generated, code hash
 _Frame: TypeAlias = tuple[
     str | None,
@@ -21,8 +21,7 @@ _Frame: TypeAlias = tuple[
     str | None,
     int,
     int,
-    bool,
-    bool,
+    str | None,
     bool,
     bool,
     str | None,

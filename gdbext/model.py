@@ -127,6 +127,7 @@ class Task(NamedTuple):
     internal: bool = False
     created_by: Frame | None = None
     stop: str | None = None
+    blamed: bool = False
 
 
 class SplitUnit(NamedTuple):

@@ -260,3 +260,40 @@ def test_entries_of_version_2_match_their_crashes(with_sample, tmp_path):
     found = tools.gdbext("triage", "cores", "--known", "known", cwd=tmp_path).stdout
     assert "3 known" in found
     assert not any(entry[:16] in found for entry in entries)
+
+
+@pytest.mark.parametrize(
+    ("kind", "function", "file", "is_helper"),
+    [
+        ("panic", "shop/config.MustLoad", "/shop/config/load.go", True),
+        ("panic", "shop/report.(*Writer).Fatalf", "/shop/report/writer.go", True),
+        ("panic", "go.uber.org/zap/zapcore.(*CheckedEntry).Write", "zapcore/entry.go", True),
+        ("panic", "k8s.io/klog/v2.output", "k8s.io/klog/v2/klog.go", True),
+        ("panic", "example.com/tree.(*Node).Get", "example.com/tree@v1.4.2/node.go", True),
+        ("panic", "shop/config.Load", "/shop/config/load.go", False),
+        ("abort", "__Pyx_PyObject_Call", "/shop/prices.c", True),
+    ],
+)
+def test_helpers_of_go_and_cython(kind, function, file, is_helper):
+    found = of_frames((function, file), ("main.serve", "/shop/main.go"), kind=kind)
+    assert found.title.endswith(" < main.serve") == is_helper
+
+
+def test_aborts_of_a_stripped_static_program_are_not_one_known_bug(tmp_path):
+    source = """#include <stdlib.h>
+        __attribute__((noinline)) void pay(int n) { if (n == 1) abort(); }
+        __attribute__((noinline)) void ship(int n) { if (n == 2) abort(); }
+        int main(int n, char **words) { pay(n); ship(n); }"""
+    write(tmp_path, {"app.c": source})
+    shell("gcc -static -s app.c -o app", tmp_path)
+    pay, ship = (gdbext.report(crash(tmp_path, "./app", *more)).fingerprint for more in ([], ["x"]))
+    assert pay.id != ship.id
+    assert pay.generic
+
+
+@pytest.mark.parametrize(
+    "file",
+    ["../sysdeps/unix/sysv/linux/raise.c", "/usr/src/debug/glibc/2.35-r0/git/signal/raise.c"],
+)
+def test_a_static_glibc_with_debug_information_is_machinery(file):
+    assert of_frames(("raise", file), ("pay", "pay.c"), kind="abort").title == "abort in pay"

@@ -1,4 +1,4 @@
-"""Generated code: gdb's JIT interface, perf maps, and the ids of crashes in it."""
+"""Generated code: gdb's JIT interface, perf maps, the JVM, and the ids of crashes in it."""
 
 import functools
 import json
@@ -13,6 +13,7 @@ import pytest
 import gdbext as api
 from support.cores import crash
 from support.elfcore import Core
+from support.go import unfolded
 from support.tools import PROGRAMS, conda_prefix, functions, gdbext, report, run
 
 SOURCES = PROGRAMS / "generated"
@@ -113,7 +114,7 @@ def assert_known_after_listing(folder, dumps, bugs):
     known.touch()
     for update in (["--update-known"], []):
         done = gdbext("triage", *dumps, "--known", known, "--fail-on", "none", *update)
-        assert f"{bugs} bugs: 0 new, {bugs} known" in done.stdout
+        assert f"{bugs} bug{'s' * (bugs > 1)}: 0 new, {bugs} known" in done.stdout
         assert "another gdbext.ini" not in done.stderr
 
 
@@ -215,6 +216,9 @@ def node_report(folder, *arguments):
     core = crash(folder, node, *options, "--predictable", SOURCES / "shop.js", *arguments)
     shutil.move(f"/tmp/perf-{report(core)['process']['pid']}.map", folder)
     result = report("--symbols", folder, core)
+    assert not result["fingerprint"]["generic"]
+    # Without the map, every function's call of process.abort() looks the same.
+    assert report(core)["fingerprint"]["generic"]
     core.unlink()
     (folder / "saved.json").write_text(json.dumps(result))
     return result
@@ -231,3 +235,35 @@ def test_node(tmp_path):
         assert result["fingerprint"]["title"] == "abort in node::Abort < checkout"
     assert cold["fingerprint"]["id"] == hot["fingerprint"]["id"] != other["fingerprint"]["id"]
     assert_known_after_listing(tmp_path, list(tmp_path.glob("*/saved.json")), 2)
+
+
+@pytest.fixture(scope="module")
+def depot(tmp_path_factory):
+    classes = tmp_path_factory.mktemp("java")
+    run("javac", "-J-XX:TieredStopAtLevel=1", "-d", classes, SOURCES / "Depot.java")
+    options = ("-Xmx16m", "-Xbatch", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:ErrorFile=hs.log")
+    return ("java", *options, "-XX:CompileCommand=dontinline,Depot::*", "-cp", classes, "Depot")
+
+
+def java_frames(result):
+    frames = [each for each in unfolded(result["threads"][0]["frames"]) if each["role"] == "user"]
+    return [each["function"] for each in frames if each.get("language") == "generated"]
+
+
+@pytest.mark.parametrize(("method", "calls"), [("price", 0), ("price", 30000), ("stock", 30000)])
+def test_a_jvms_crashed_thread_is_as_in_its_own_file(depot, tmp_path, method, calls):
+    """Compiled code keeps no frame pointer, and the JVM may fault again as it writes that file."""
+    core = crash(tmp_path, *depot, method, calls)
+    result, logged = report(core), report(tmp_path / "hs.log")
+    gdbext("slim", core, "-o", tmp_path / "slim")
+    core.unlink()
+    recursion = ["Depot.ping", "Depot.pong"] * 8
+    expected = [f"Depot.{method}", "Depot.read", *recursion, "Depot.ping", "Depot.main"]
+    assert java_frames(result) == java_frames(logged) == expected
+    assert (result["crash"]["kind"], result["crash"]["address"]) == ("null-dereference", "0x8")
+    assert result["fingerprint"]["title"].endswith(f" Depot.{method}")
+    assert result["fingerprint"]["id"] == logged["fingerprint"]["id"]
+    assert any("jhsdb" in warning for warning in result["warnings"])
+    assert report(tmp_path / "slim")["threads"][0] == result["threads"][0]
+    (tmp_path / "saved.json").write_text(json.dumps(result))
+    assert_known_after_listing(tmp_path, [tmp_path / "saved.json"], 1)

@@ -5,12 +5,14 @@ import json
 import random
 import re
 import shutil
-import signal
 import struct
 import time
 
 import pytest
 
+import gdbext as api
+from gdbext.noise import NO_NOISE
+from gdbext.reports.evidence import refingerprint
 from support.cores import collect, crash, start
 from support.go import build_go, printed_goroutines, reported_goroutines
 from support.tools import functions, gdbext, report, run
@@ -19,6 +21,7 @@ TOOLCHAINS = ("debian", "newest")
 STRIP = "-ldflags=-s -w"
 CRASH = {"GOTRACEBACK": "crash", "GOMAXPROCS": "4"}
 TABLE = b"\xf0\xff\xff\xff\0\0\1\10"  # how .gopclntab starts in Debian's version
+ASLEEP = "fatal error: all goroutines are asleep - deadlock!"
 NIL = "runtime error: invalid memory address or nil pointer dereference"
 
 
@@ -74,7 +77,8 @@ def check_against_traceback(found, folder):
         ("number", "panic in main.serve", "main.code(-7)"),
         ("library", "panic in main.serve", "strings: negative Repeat count"),
         ("unlock", "abort in main.serve", "fatal error: sync: unlock of unlocked mutex"),
-        ("deadlock", "deadlock in main.main", "fatal error: all goroutines are asleep - deadlock!"),
+        ("must", "panic in main.must < main.serve", "out of stock"),
+        ("deadlock", "deadlock in main.main, main.nest, main.park.func1", ASLEEP),
     ],
 )
 def test_a_stripped_programs_death(built, tmp_path, toolchain, how, title, message):
@@ -86,6 +90,7 @@ def test_a_stripped_programs_death(built, tmp_path, toolchain, how, title, messa
     assert culprit["crashed"]
     assert culprit.get("thread") == (None if how == "deadlock" else found["crash"]["thread"])
     check_against_traceback(found, tmp_path)
+    assert report(tmp_path / "output.txt")["fingerprint"]["id"] == found["fingerprint"]["id"]
 
 
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
@@ -99,16 +104,24 @@ def test_a_stack_overflow_and_a_fatal_signal(built, tmp_path, toolchain):
     assert found["tasks"][0]["thread"] == found["crash"]["thread"]
 
 
-@pytest.mark.parametrize("toolchain", TOOLCHAINS)
-def test_a_hung_program_that_gets_sigquit(built, tmp_path, toolchain):
+@pytest.mark.parametrize(
+    ("toolchain", "sent"), [("debian", "SIGQUIT"), ("newest", "SIGQUIT"), ("newest", "SIGABRT")]
+)
+def test_a_hung_program_that_gets_a_signal(built, tmp_path, toolchain, sent):
     process = start(tmp_path, built(toolchain, STRIP), "wait", env=CRASH)
     while not (pid := re.search(r"ready (\d+)\n", (tmp_path / "output.txt").read_text())):
         assert process.poll() is None
         time.sleep(0.01)
-    run("kill", f"-{signal.SIGQUIT}", pid[1])
+    run("kill", f"-{sent}", pid[1])
     found = report(collect(tmp_path, process))
-    assert (found["crash"]["kind"], found["crash"]["signal"]) == ("killed", "SIGQUIT")
-    assert found["fingerprint"]["title"] == "killed in main.main"
+    assert (found["crash"]["kind"], found["crash"]["signal"]) == ("killed", sent)
+    # Those that wait for a lock count, but not the idle workers.
+    assert found["fingerprint"]["title"] == "killed in main.main, main.restock"
+    assert [own_functions(task)[0] for task in found["tasks"] if task.get("blamed")] == [
+        "main.main",
+        "main.restock",
+    ]
+    assert report(tmp_path / "output.txt")["fingerprint"]["id"] == found["fingerprint"]["id"]
     assert not any(task.get("crashed") for task in found["tasks"])
     jobs, stock = re.search(
         r"jobs (\S+) stock (\S+)", (tmp_path / "output.txt").read_text()
@@ -197,6 +210,8 @@ def test_the_text_folds_goroutines(core):
     )
     assert text.rindex("\nThread ") < text.index("\nGoroutine ")
     assert re.search(r"\n\d+ goroutines of the runtime \(--all shows them\)\n", text)
+    assert re.search(r"\n\d+ threads in Go's runtime \(--all shows them\)\n", text)
+    assert "runtime.sysmon" not in text
     assert "runtime.bgsweep" not in text
     assert "runtime.bgsweep" in gdbext("report", "--all", core).stdout
 
@@ -306,3 +321,21 @@ def test_damage_invents_no_goroutine(built, core, tmp_path):
         tasks = report("--sysroot", tmp_path / "root", tmp_path / "damaged").get("tasks", [])
         counts.add(sum(task["count"] for task in tasks))
     assert min(counts) < max(counts) == count
+
+
+def test_a_logged_recursion_through_an_inlined_function(tmp_path):
+    """Its first frame has the same line as the others, but nothing inlined."""
+    pong, ping = "main.pong(0x1)\n\t/shop/main.go:9 +0x1d\n", "main.ping(...)\n\t/shop/main.go:5\n"
+    heading = "fatal error: stack overflow\n\ngoroutine 1 [running]:\n"
+    (tmp_path / "log").write_text(heading + (pong + ping) * 49 + pong)
+    title = report(tmp_path / "log")["fingerprint"]["title"]
+    assert title == "stack-overflow in main.ping, main.pong"
+
+
+def test_panics_without_the_program_can_never_count_as_known(built, tmp_path):
+    shutil.copy(built("debian", STRIP), tmp_path / "shop")
+    core = crash(tmp_path, tmp_path / "shop", "nil", env=CRASH)
+    with api.Session(recorded_paths=False) as session:
+        found = session.report(core)
+    assert found.fingerprint.generic
+    assert refingerprint(found, NO_NOISE).fingerprint == found.fingerprint

@@ -21,13 +21,13 @@ static void free_stacks(Stacks *stacks)
 static bool copy_frame(PyObject *object, const Noise *noise, Report *owner, Frame *frame)
 {
     PyObject *function, *file, *name, *path, *folder, *code_hash;
-    const char *hex;
-    int scanned, tail_call, in_handler, never_returns, is_generated;
+    const char *hex, *trust;
+    int in_handler, never_returns, is_generated;
     Arena *arena = &owner->arena;
     ModuleReport module = {0};
-    if (!PyArg_Parse(object, "(OOOOzKIppppOpO)", &function, &file, &name, &path, &hex,
-                     &frame->offset, &frame->repeat, &scanned, &tail_call, &in_handler,
-                     &never_returns, &folder, &is_generated, &code_hash) ||
+    if (!PyArg_Parse(object, "(OOOOzKIzppOpO)", &function, &file, &name, &path, &hex,
+                     &frame->offset, &frame->repeat, &trust, &in_handler, &never_returns, &folder,
+                     &is_generated, &code_hash) ||
         !copy_string(code_hash, arena, &frame->code_hash) ||
         !copy_string(folder, arena, &frame->folder) ||
         !copy_string(function, arena, &frame->function) ||
@@ -47,7 +47,8 @@ static bool copy_frame(PyObject *object, const Noise *noise, Report *owner, Fram
         frame->module = add_unlisted_module(owner, module);
     }
     frame->never_returns = never_returns;
-    frame->trust = scanned ? TRUST_SCAN : tail_call ? TRUST_TAIL_CALL : TRUST_CFI;
+    int known_trust = trust ? word_index(&Trust_type, trust) : -1;
+    frame->trust = known_trust < 0 ? TRUST_CFI : (Trust)known_trust;
     frame->role = in_handler ? ROLE_HANDLER : role_of(frame, &module, noise);
     return true;
 }

@@ -8,6 +8,7 @@
 #include "cause/fault.h"
 #include "cause/seccomp.h"
 #include "cause/sender.h"
+#include "dump/runtimes.h"
 #include "unwind/instruction.h"
 #include "unwind/stopped.h"
 
@@ -60,7 +61,9 @@ static bool comes_from_within(Analysis *analysis)
     const Signal *signal = &analysis->cause.signal;
     if (!signal->has_details)
         return judge_cause_raising(analysis) == RAISES;
-    return is_sent_by_process(signal) && signal->sender == analysis->process.dump->pid;
+    /* A log may lack both pids, as Go's does. `raise` and `abort` would have another code. */
+    int pid = analysis->process.dump->pid;
+    return is_sent_by_process(signal) && signal->sender == pid && (pid || signal->code != SI_USER);
 }
 
 /* The fatal signal that an interruption stands for; its number is 0 if it was none. */
@@ -106,6 +109,17 @@ static Signal signal_passed_on(const Analysis *analysis, const Interruption *int
     return (Signal){last, .has_details = true, .code = SI_USER, .sender = SENDER_UNKNOWN};
 }
 
+/* HotSpot follows each register as a pointer for its hs_err file, and expects to fault at that.
+ * `frame` is the one that an earlier signal came in, so it is two after the handler's. */
+static bool is_jvms_error_report(const Analysis *analysis, size_t frame)
+{
+    const StackFrame *frames = crashed_thread(analysis)->stack->frames.items;
+    const Module *handler =
+        frame >= 2 ? dump_module_at(analysis->process.dump, frames[frame - 2].pc) : NULL;
+    return handler && is_jvm_module(handler->name) &&
+           is_fault_signal(analysis->cause.signal.number);
+}
+
 /* A crash handler ends by raising a signal, which is then all that the kernel records. */
 static void find_first_signal(Analysis *analysis)
 {
@@ -116,7 +130,8 @@ static void find_first_signal(Analysis *analysis)
     VEC_EACH (interruption, &stack->interruptions) {
         while (frame < stack->frames.count && !stack->frames.items[frame++].is_trampoline) {
         }
-        if (!comes_from_within(analysis) || frame == stack->frames.count)
+        if (frame == stack->frames.count ||
+            !(comes_from_within(analysis) || is_jvms_error_report(analysis, frame)))
             break;
         Signal first = fatal_signal_of(analysis, interruption, frame);
         if (!first.number)

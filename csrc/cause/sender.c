@@ -79,12 +79,13 @@ static const char *describe_sender(Analysis *analysis)
         return "sent by one of the process's timers";
     if (!is_sent_by_process(signal))
         return "sent by the kernel, to tell of input or output";
-    if (signal->sender == dump->pid)
+    if (signal->sender == dump->pid && (dump->pid || signal->code != SI_USER))
         return "sent from within the process: by another thread, or by a signal handler that "
                "passed it on";
     if (signal->sender)
         return arena_printf(&analysis->report.arena, "sent by process %d", signal->sender);
-    return dump->lacks_senders ? NO_RECORD : "sent by a process outside its PID namespace";
+    return dump->lacks_senders || !dump->pid ? NO_RECORD
+                                             : "sent by a process outside its PID namespace";
 }
 
 void explain_kill(Analysis *analysis)

@@ -47,3 +47,17 @@ bool is_node_module(const char *name)
 {
     return name && (in_word_list("node nodejs", name) || starts_with(name, "libnode.so"));
 }
+
+bool is_jvm_module(const char *name)
+{
+    return same_text(name, "libjvm.so");
+}
+
+const Module *find_jvm(const Dump *dump)
+{
+    VEC_EACH (module, &dump->modules) {
+        if (is_jvm_module(module->name))
+            return module;
+    }
+    return NULL;
+}

@@ -13,3 +13,5 @@ bool is_runtime_library(const Module *module); /* any of those */
 /* libc itself, or a static program, which may have another C library; else NULL. */
 const Module *find_glibc(const Dump *dump);
 bool is_node_module(const char *name); /* Node, or its library; `name` may be NULL */
+bool is_jvm_module(const char *name);  /* likewise for HotSpot */
+const Module *find_jvm(const Dump *dump);

@@ -5,6 +5,7 @@
 #include <sha2.h>
 
 #include "elf/plain_name.h"
+#include "fingerprint/engine_roles.h"
 #include "fingerprint/names.h"
 #include "fingerprint/python_roles.h"
 #include "layout/fatal_line.h"
@@ -121,13 +122,29 @@ static void choose(Chooser *chooser, Choice choice)
     chooser->failed |= !VEC_PUSH(&chooser->chosen, choice);
 }
 
+/* In a static program without symbols, as in any of Go's, every abort ends in the same nameless
+ * `raise`, and nothing tells where the runtime's frames end. */
+static bool aborts_in_nameless_runtime(const Evidence *evidence, const Frames *frames)
+{
+    Kind kind = evidence->kind;
+    /* An abort with a message may be a sanitizer's, whose log starts at the program's frame. */
+    bool is_in_raise = kind == KIND_HEAP_CORRUPTION || kind == KIND_UNCAUGHT_EXCEPTION ||
+                       kind == KIND_PURE_VIRTUAL_CALL || (kind == KIND_ABORT && !evidence->message);
+    VEC_EACH (frame, frames) {
+        if (is_kept(frame))
+            return is_in_raise && !frame->function && frame->trust == TRUST_CONTEXT;
+    }
+    return false;
+}
+
 /* The first kept frame, and its callers for as long as it is shared code. */
-static void choose_innermost(Chooser *chooser, const Frames *frames)
+static void choose_innermost(Chooser *chooser, const Evidence *evidence, const Frames *frames)
 {
     size_t before = chooser->chosen.count;
-    bool any_kept = false;
+    bool any_kept = false, is_current = evidence->rules == RULES_CURRENT;
+    bool has_only_runtime = is_current && aborts_in_nameless_runtime(evidence, frames);
     VEC_EACH (frame, frames) {
-        if (!is_kept(frame))
+        if (!is_kept(frame) || has_only_runtime)
             continue;
         any_kept = true;
         if (frame->role == ROLE_USER || chooser->chosen.count - before < SHARED_FRAMES_MAX)
@@ -135,7 +152,8 @@ static void choose_innermost(Chooser *chooser, const Frames *frames)
         if (frame->role == ROLE_USER)
             break;
     }
-    chooser->generic |= !any_kept;
+    chooser->generic |= !any_kept || (is_current && hides_hosted_function(frames, evidence->modules,
+                                                                          evidence->kind));
     VEC_EACH (frame, frames) {
         if (any_kept || chooser->chosen.count - before == MACHINERY_FRAMES_MAX)
             break;
@@ -197,7 +215,7 @@ static bool choose_frames(Chooser *chooser, const Evidence *evidence)
         choose_cycle(chooser, &evidence->stacks[0]);
     bool is_cycle = chooser->chosen.count != 0, is_set = is_cycle || evidence->stack_count > 1;
     for (size_t i = 0; !is_cycle && i < evidence->stack_count; i++)
-        choose_innermost(chooser, &evidence->stacks[i]);
+        choose_innermost(chooser, evidence, &evidence->stacks[i]);
     if (is_set && chooser->chosen.count)
         qsort(chooser->chosen.items, chooser->chosen.count, sizeof(Choice), by_key);
     return is_set;

@@ -49,6 +49,36 @@ bool is_go_machinery(const char *function, const char *file)
            (starts_with_package(function, "./") || !strchr(function, '.'));
 }
 
+/* `package` has `length` characters, as the "zapcore" of "go.uber.org/zap/zapcore.(*Entry).Write".
+ */
+static bool is_logging_package(const char *package, size_t length)
+{
+    char word[32] = {0};
+    memcpy(word, package, min_u64(length, sizeof word - 1));
+    return ends_with(word, "log") ||
+           in_word_list("logger logging logrus logutil zap zapcore", word);
+}
+
+bool panics_for_caller(const Frame *frame)
+{
+    static const char *const starts[] = {"must", "panic", "fatal"};
+    if (!frame->function || !ends_with(frame->file ?: "", ".go"))
+        return false;
+    const char *name = frame->function;
+    for (const char *part = name; (part = strchr(part, '.')); part++) {
+        for (size_t i = 0; i < COUNT_OF(starts); i++) {
+            if (strncasecmp(part + 1, starts[i], strlen(starts[i])) == 0)
+                return true;
+        }
+    }
+    /* The last part of a path may be a version, as in "k8s.io/klog/v2". */
+    for (const char *part = name; (part = strchr(part, '/')); part++) {
+        if (is_logging_package(part + 1, strcspn(part + 1, "./")))
+            return true;
+    }
+    return false;
+}
+
 void mark_later_panics(Frames *frames)
 {
     Frame *first_panic = NULL;

@@ -12,9 +12,11 @@ static const char VENDOR_FOLDERS[] = "third_party third-party thirdparty 3rdpart
                                      "subprojects vcpkg_installed node_modules";
 
 /* In a cache, the program may be one of the packages, so each counts by itself. */
-static const char *const CACHES[] = {
-    ".conan/data/*/",   "buildtrees/*/",           "*cargo/registry/src/*/*/",
-    "pkg/mod/*.*/*/*/", "*cargo/git/checkouts/*/", "pkg/mod/*.*/*@v*/",
+static const char *const CACHES[] =
+    {
+        ".conan/data/*/",   "buildtrees/*/",           "*cargo/registry/src/*/*/",
+        "pkg/mod/*.*/*/*/", "*cargo/git/checkouts/*/", "pkg/mod/*.*/*@v*/",
+        "*@v[0-9]*.*.*/", /* a Go module, with -trimpath */
 };
 
 /* Conan 2 names a package's directory by the first 5 characters of its name and a hash. */

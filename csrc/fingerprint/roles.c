@@ -5,9 +5,9 @@
 #include <locale.h>
 
 #include "elf/plain_name.h"
+#include "fingerprint/engine_roles.h"
 #include "fingerprint/go_roles.h"
 #include "fingerprint/names.h"
-#include "fingerprint/node_roles.h"
 #include "fingerprint/packages.h"
 #include "fingerprint/python_roles.h"
 #include "model/stacks.h"
@@ -106,9 +106,19 @@ static const char *const RUNTIME_FUNCTIONS[] = {
     NULL,
 };
 
-/* In perf maps: the helpers of V8 and of a JVM, and CPython's trampolines. */
+/* The helpers of V8 and of a JVM, Java's own classes, and CPython's trampolines. */
 static const char *const GENERATED_HELPERS[] = {
-    "Builtin:*", "BytecodeHandler:*", "Stub:*", "Interpreter", "StubRoutines*", "py::*", NULL,
+    "Builtin:*",
+    "BytecodeHandler:*",
+    "Stub:*",
+    "Interpreter",
+    "StubRoutines*",
+    "~*",
+    "java.*",
+    "jdk.*",
+    "sun.*",
+    "py::*",
+    NULL,
 };
 
 static const char *const RUNTIME_FILES[] = {
@@ -125,6 +135,9 @@ static const char *const RUNTIME_FILES[] = {
     "*/sysroot/usr/include/bits/*",
     "*/sysroot/usr/include/stdlib.h",
     "*/glibc-2.*/*",
+    "/usr/src/debug/glibc/*", /* Yocto's */
+    "../sysdeps/*",           /* a static glibc that was built with relative paths */
+    "nptl/*",
     "*/musl-1.*/*",
     "*/libstdc++-v3/*",
     "*/libgcc/*",
@@ -452,6 +465,12 @@ static bool fails_for_caller(const Frame *frame, const Frames *frames, Kind kind
     return false;
 }
 
+/* Cython puts these into every module. Each call of Python goes through one. */
+static bool is_cython_helper(const Frame *frame)
+{
+    return starts_with(frame->function ?: "", "__Pyx_");
+}
+
 void refine_roles(Frames *frames, const ModuleReports *modules, Kind kind, const Noise *noise,
                   Rules rules)
 {
@@ -461,7 +480,7 @@ void refine_roles(Frames *frames, const ModuleReports *modules, Kind kind, const
         if (frame->code_hash) /* a few instructions may occur anywhere, so the caller counts too */
             frame->role = ROLE_SHARED;
     }
-    blame_javascript(frames, modules);
+    blame_hosted_function(frames, modules, kind);
     if (rules == RULES_CURRENT)
         mark_packages(frames, modules, noise);
     if (rules == RULES_CURRENT && kind == KIND_PANIC)
@@ -471,7 +490,9 @@ void refine_roles(Frames *frames, const ModuleReports *modules, Kind kind, const
         if (frame->role != ROLE_USER)
             continue;
         bool is_helper =
-            (rules == RULES_CURRENT && fails_for_caller(frame, frames, kind)) ||
+            (rules == RULES_CURRENT &&
+             (fails_for_caller(frame, frames, kind) || is_cython_helper(frame) ||
+              (kind == KIND_PANIC && panics_for_caller(frame)))) ||
             (frame->function && is_named_like_helper(frame->function, kind, rules, calls_helper));
         if (!is_helper || !make_shared(frame, modules, noise))
             break;

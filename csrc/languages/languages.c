@@ -3,8 +3,9 @@
 #include "languages/cpython/reader.h"
 #include "languages/go/reader.h"
 #include "languages/jit/reader.h"
+#include "languages/jvm/reader.h"
 
-/* Each of these may be NULL. They are called in this order. */
+/* Each of these may be NULL. They are called in this order, except for the last. */
 typedef struct {
     /* Before the threads are unwound. It must cost a process without the language next to nothing.
      */
@@ -21,6 +22,9 @@ typedef struct {
     void (*judge)(Analysis *analysis);
     /* Also if none of the others was called. */
     void (*release)(Analysis *analysis);
+    /* Before `name`, where an address does not tell the function, as in an interpreter: NULL, or
+     * for each physical frame a location or NULL. The caller frees the array. */
+    const Location **(*name_frames)(Analysis *analysis, const Stack *stack);
 } LanguageReader;
 
 static const LanguageReader LANGUAGES[] = {
@@ -29,6 +33,7 @@ static const LanguageReader LANGUAGES[] = {
      .explain = cpython_explain,
      .judge = cpython_judge,
      .release = cpython_release},
+    {.detect = jvm_detect, .name_frames = jvm_name_frames, .release = jvm_release},
     {.name = jit_name, .explain = jit_explain, .judge = jit_judge, .release = jit_release},
 };
 
@@ -44,6 +49,14 @@ bool languages_detect(Analysis *analysis, Unwinder *unwinder, Error *error)
             return false;
     }
     return true;
+}
+
+const Location **languages_name_frames(Analysis *analysis, const Stack *stack)
+{
+    const Location **named = NULL;
+    EACH_WITH (language, name_frames)
+        named = named ?: language->name_frames(analysis, stack);
+    return named;
 }
 
 Language languages_name(Analysis *analysis, uint64_t address, const Location **location)

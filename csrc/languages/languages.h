@@ -6,6 +6,7 @@
 #include "unwind/unwinder.h"
 
 MUST_USE bool languages_detect(Analysis *analysis, Unwinder *unwinder, Error *error);
+const Location **languages_name_frames(Analysis *analysis, const Stack *stack);
 Language languages_name(Analysis *analysis, uint64_t address, const Location **location);
 MUST_USE bool languages_read(Analysis *analysis, bool with_variables, Error *error);
 void languages_explain(Analysis *analysis);

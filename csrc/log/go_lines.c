@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/bom.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "log/threads.h"
 
@@ -25,7 +26,7 @@ static void read_fault(LogTrace *trace, const char *text)
     if (decimal ? take_decimal(&decimal, &code) : hex_after(text, " code=", &code))
         set_signal_details(trace, (int)code, after(text, " addr="));
     /* Before Go 1.21 that line has no address, which must not pass for a null one. */
-    trace->has_code &= trace->has_address;
+    trace->has_code &= trace->has_address || trace->code == SI_USER;
 }
 
 /* Returns whether the line is the first that the runtime printed. */
@@ -96,9 +97,14 @@ static bool read_place(LogTrace *trace, const char *body)
         return false;
     invent_address(frame);
     LogFrame *first = &trace->frames.items[VEC_LAST(&trace->threads)->frames.start];
-    for (LogFrame *callee = frame; !frame->inlined && callee > first && callee[-1].inlined;
-         callee--)
-        callee[-1].address = frame->address;
+    LogFrame *innermost = frame;
+    while (!frame->inlined && innermost > first && innermost[-1].inlined)
+        innermost--;
+    /* One line of a function may have several calls, with different functions inlined. */
+    for (const LogFrame *callee = innermost; callee < frame; callee++)
+        frame->address ^= (uint32_t)hash_word(frame->address, callee->address) & ~1U;
+    for (LogFrame *callee = innermost; callee < frame; callee++)
+        callee->address = frame->address;
     return true;
 }
 

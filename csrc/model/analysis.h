@@ -45,6 +45,7 @@ typedef struct {
     Trace last_calls;      /* of the first thread */
     struct Python *python; /* see languages/ */
     struct Jit *jit;
+    struct Jvm *jvm;
     bool has_python; /* also if its state cannot be read */
     struct Go *go;
     bool handler_aborts; /* the language's runtime ends any fatal signal with SIGABRT */

@@ -98,13 +98,3 @@ void task_groups_free(TaskGroups *groups)
     VEC_FREE(&groups->groups);
     map_free(&groups->by_shape);
 }
-
-const Task *main_goroutine(const Report *report)
-{
-    VEC_EACH (task, &report->tasks) {
-        if (task->language == LANGUAGE_GO && same_text(task->name, "goroutine 1") &&
-            task->frames.count)
-            return task;
-    }
-    return NULL;
-}

@@ -35,6 +35,3 @@ MUST_USE bool task_group_add(TaskGroups *groups, size_t number, TaskMember membe
  * others from the largest to the smallest, and the runtime's own last. */
 MUST_USE bool task_groups_finish(TaskGroups *groups);
 void task_groups_free(TaskGroups *groups);
-
-/* Go's first goroutine, or NULL. */
-const Task *main_goroutine(const Report *report);

@@ -1,6 +1,5 @@
 #include "render/tasks.h"
 
-#include "model/tasks.h"
 #include "render/stack.h"
 
 /* Without --all. */
@@ -91,9 +90,9 @@ void write_tasks(Page *page)
     const Tasks *tasks = &page->report->tasks;
     uint64_t shown = 0, others = 0, stacks = 0, internal = 0;
     uint64_t most = page->terminal.is_foldable ? FOLDABLE_GROUPS_SHOWN : GROUPS_SHOWN;
-    const Task *last = NULL, *main_one = main_goroutine(page->report);
+    const Task *last = NULL;
     VEC_EACH (task, tasks) {
-        if (page->show_all || task == main_one || (!task->internal && shown++ < most)) {
+        if (page->show_all || (!task->internal && shown++ < most)) {
             write_task(page, task);
             continue;
         }

@@ -192,6 +192,18 @@ static void write_warnings(Terminal terminal, const Report *report)
         paint_line(terminal, "", PLAIN, "%s", *warning);
 }
 
+/* Such as Go's scheduler has. What a goroutine was doing on one is shown among the tasks. */
+static bool is_idle_go_thread(const Report *report, const ThreadReport *thread)
+{
+    bool is_go = false;
+    VEC_EACH (frame, &thread->frames) {
+        if (frame->role != ROLE_MACHINERY)
+            return false;
+        is_go |= frame->language == LANGUAGE_GO;
+    }
+    return is_go && report->tasks.count && thread != report->threads.items;
+}
+
 void render_report(Terminal terminal, const Report *report, bool show_all, const Excerpt *excerpt)
 {
     CLEANUP(free_groups) Groups groups = {0};
@@ -201,13 +213,21 @@ void render_report(Terminal terminal, const Report *report, bool show_all, const
     if (attempt_failed())
         return;
     page.source_root = source_root(report, &groups, &page.arena);
+    size_t idle = 0;
     VEC_EACH (group, &groups) {
+        if (!show_all && !terminal.is_foldable && is_idle_go_thread(report, group->items[0])) {
+            idle += group->count;
+            continue;
+        }
         write_group(&page, group, excerpt);
         if (group == groups.items) {
             write_block_event(&page, "freed", &report->crash.freed);
             write_block_event(&page, "allocated", &report->crash.allocated);
         }
     }
+    if (idle)
+        paint_line(terminal, "\n", FAINT, "%s thread%s in Go's runtime (--all shows them)",
+                   grouped(idle).text, idle == 1 ? "" : "s");
     write_tasks(&page);
     write_entries(terminal, "Command line", report->process.command_line);
     write_entries(terminal, "Environment", report->process.environment);

@@ -28,7 +28,7 @@ typedef struct {
     size_t length, turns;
 } Cycle;
 
-/* `told` is from tell_twins_apart, or NULL. */
+/* `told` is NULL, or has the locations of those frames whose address does not tell them. */
 static bool same_place(const StackFrame *frames, const Location **told, size_t a, size_t b)
 {
     return frames[a].pc == frames[b].pc && (!told || told[a] == told[b]);
@@ -76,7 +76,7 @@ static bool expand_frame(Expander *expander, const StackFrame *physical, const L
                          Frame frame, Frames *frames)
 {
     Process *process = &expander->analysis->process;
-    const Location *location = unknown_location();
+    const Location *location = told ?: unknown_location();
     uint64_t address = frame_address(physical);
     const Module *module = dump_module_at(process->dump, address);
     if (module) {
@@ -133,7 +133,8 @@ static bool expand_frames(Expander *expander, const Stack *stack, const Location
 
 static bool expand_stack(Expander *expander, const Stack *stack, Frames *frames)
 {
-    if (!expand_frames(expander, stack, NULL, frames))
+    AUTO_FREE const Location **named = languages_name_frames(expander->analysis, stack);
+    if (!expand_frames(expander, stack, named, frames))
         return false;
     bool has_twins = false;
     VEC_EACH (frame, frames)
@@ -142,6 +143,8 @@ static bool expand_stack(Expander *expander, const Stack *stack, Frames *frames)
         return true;
     frames->count = 0;
     AUTO_FREE const Location **told = tell_twins_apart(&expander->analysis->process, stack);
+    for (size_t i = 0; told && named && i < stack->frames.count; i++)
+        told[i] = told[i] ?: named[i];
     return told && expand_frames(expander, stack, told, frames);
 }
 

@@ -6,9 +6,9 @@
 #include "cause/waits.h"
 #include "fingerprint/fingerprint.h"
 #include "fingerprint/site.h"
+#include "languages/go/blame.h"
 #include "languages/languages.h"
 #include "model/stacks.h"
-#include "model/tasks.h"
 #include "report/completeness.h"
 #include "report/describe.h"
 #include "report/failures.h"
@@ -100,15 +100,14 @@ static bool merge_languages(Analysis *analysis, Error *error)
     return true;
 }
 
-/* Which goroutine a thread happens to run says nothing of a hang, so that goes by the main one.
- * gdbext/reports/evidence.py decides likewise for a saved report. */
-static const Task *blamed_task(const Analysis *analysis)
+static void blame_tasks(Analysis *analysis)
 {
     Kind kind = analysis->cause.kind;
     bool is_hang = kind == KIND_DEADLOCK || kind == KIND_KILLED || kind == KIND_SNAPSHOT;
     bool has_other_cause = analysis->deadlock.count || analysis->deciding.items[0] ||
                            analysis->report.crash.system_call;
-    return is_hang && !has_other_cause ? main_goroutine(&analysis->report) : NULL;
+    if (is_hang && !has_other_cause)
+        blame_goroutines(&analysis->report.tasks, kind == KIND_DEADLOCK);
 }
 
 static bool find_fingerprint(Analysis *analysis, const Noise *noise, Error *error)
@@ -116,15 +115,17 @@ static bool find_fingerprint(Analysis *analysis, const Noise *noise, Error *erro
     const Dump *dump = analysis->process.dump;
     AUTO_VEC VEC(Frames) stacks = {0};
     AUTO_VEC VEC(Wait) waits = {0};
-    VEC_EACH (index, &analysis->deciding) {
-        const ThreadReport *thread = &analysis->report.threads.items[*index];
-        if (!VEC_PUSH(&stacks, thread->frames) || !VEC_PUSH(&waits, thread->waits_for))
+    blame_tasks(analysis);
+    VEC_EACH (task, &analysis->report.tasks) {
+        if (task->blamed && !VEC_PUSH(&stacks, task->frames))
             return fail_memory(error);
     }
-    const Task *task = blamed_task(analysis);
-    if (task && stacks.count) {
-        stacks.items[0] = task->frames;
-        waits.count = 0;
+    bool goes_by_tasks = stacks.count;
+    VEC_EACH (index, &analysis->deciding) {
+        const ThreadReport *thread = &analysis->report.threads.items[*index];
+        if (!goes_by_tasks &&
+            (!VEC_PUSH(&stacks, thread->frames) || !VEC_PUSH(&waits, thread->waits_for)))
+            return fail_memory(error);
     }
     Evidence evidence = {analysis->cause.kind,
                          analysis->cause.message,

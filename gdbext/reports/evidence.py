@@ -7,7 +7,7 @@ import os
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Union
 
 from gdbext import _native
-from gdbext.model import Fingerprint, Frame, Module, Report, Task, Thread
+from gdbext.model import Fingerprint, Frame, Module, Report, Thread
 from gdbext.noise import NO_NOISE, Noise
 from gdbext.python_frames import PYTHON_MODULE, merged_frames
 from gdbext.text_file import for_engine
@@ -43,8 +43,7 @@ def _engine_frame(frame: AnyFrame, modules: Mapping[str, list[Module]]) -> _nati
         module.build_id if module else fields.get("build_id"),
         int(fields.get("offset") or "0", 16),
         fields.get("repeat") or 1,
-        fields.get("trust") == "scan",
-        fields.get("trust") == "tail-call",
+        fields.get("trust"),
         fields.get("role") == "handler",
         bool(fields.get("never_returns")),
         for_engine(fields.get("folder")),
@@ -83,20 +82,10 @@ def is_known_kind(kind: str) -> bool:
     return True
 
 
-def blamed_task(report: Report) -> Task | None:
-    """A Go program that hangs goes by its main goroutine."""
-    crash = report.crash
-    is_hang = crash.kind in ("deadlock", "killed", "snapshot")
-    if not is_hang or crash.deadlock or crash.blocker or crash.system_call:
-        return None
-    goroutines = (task for task in report.tasks if task.language == "go" and task.frames)
-    return next((task for task in goroutines if task.name == "goroutine 1"), None)
-
-
 def deciding_threads(report: Report) -> list[Thread]:
-    """The threads that the fingerprint is made from."""
-    if task := blamed_task(report):
-        return [Thread(0, False, task.stop or "outermost", task.frames, name=task.name)]
+    """The threads that the fingerprint is made from. For a Go program's hang, goroutines."""
+    if tasks := [task for task in report.tasks if task.blamed]:
+        return [Thread(0, False, t.stop or "outermost", t.frames, name=t.name) for t in tasks]
     by_tid = {thread.tid: thread for thread in reversed(report.threads)}
     tids = report.crash.deadlock if report.crash.kind == "deadlock" else (report.crash.blocker,)
     return [by_tid[tid] for tid in tids if tid in by_tid] or [report.threads[0]]

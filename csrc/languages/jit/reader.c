@@ -58,8 +58,9 @@ static const Location *locate(Analysis *analysis, uint64_t address)
 Language jit_name(Analysis *analysis, uint64_t address, const Location **location)
 {
     const Dump *dump = analysis->process.dump;
-    if ((*location)->frames[0].function || !may_be_in_map(dump, address) ||
-        !(analysis->jit = analysis->jit ?: open_jit(analysis)))
+    if ((*location)->frames[0].function)
+        return dump_module_at(dump, address) ? LANGUAGE_NATIVE : LANGUAGE_GENERATED;
+    if (!may_be_in_map(dump, address) || !(analysis->jit = analysis->jit ?: open_jit(analysis)))
         return LANGUAGE_NATIVE;
     const Location *found = map_get(&analysis->jit->locations, address);
     if (!found && (found = locate(analysis, address)))
@@ -69,15 +70,6 @@ Language jit_name(Analysis *analysis, uint64_t address, const Location **locatio
     /* Of the logs, only the handler's knows every module. */
     bool may_be_in_module = dump->log && dump->log->format != LOG_HANDLER;
     return may_be_in_module || dump_module_at(dump, address) ? LANGUAGE_NATIVE : LANGUAGE_GENERATED;
-}
-
-static const Module *find_jvm(const Dump *dump)
-{
-    VEC_EACH (module, &dump->modules) {
-        if (same_text(module->name, "libjvm.so"))
-            return module;
-    }
-    return NULL;
 }
 
 static bool is_nameless(const Frame *frame)
@@ -122,7 +114,7 @@ static void point_to_jhsdb(Analysis *analysis, const Module *jvm)
     const char *home = jvm->path ?: "", *end = strstr(home, "/lib/server/libjvm.so");
     const Module *program = analysis->process.dump->executable;
     report_warn(&analysis->report,
-                "Java frames have no names here. Get them from the whole, unpacked core with "
+                "Some Java frames have no names here. Get them from the whole, unpacked core with "
                 "`%.*s%sjhsdb jstack --exe %s --core CORE`, or from the JVM's hs_err file.",
                 end ? (int)(end - home) : 0, home, end ? "/bin/" : "",
                 program && program->path ? program->path : "PROGRAM");

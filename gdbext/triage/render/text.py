@@ -9,7 +9,7 @@ from typing import Iterable, Iterator, NamedTuple
 from gdbext._native import access_text, folded_name, heap_text, report_text
 from gdbext.model import Report
 from gdbext.render.terminal import Palette, plural, printable
-from gdbext.reports.evidence import blamed_task, deciding_threads, program_name
+from gdbext.reports.evidence import deciding_threads, program_name
 from gdbext.triage.model import Group, Sighting, Triage, Unseen
 
 DUMPS_SHOWN = 3
@@ -18,6 +18,7 @@ SITES_SHOWN = 5
 STACK_LINES_SHOWN = 12
 HUNG_THREADS_SHOWN = 4
 PATH_NAME_WIDTH = 48
+GOROUTINES = re.compile(r"Goroutine |[\d,]+ goroutines with ")
 COLOUR = re.compile(r"\x1b\[([\d;]+)m(.*?)\x1b\[0m")
 OWN_FUNCTION = "1;33"  # the colour that csrc/render/terminal.c gives the program's own frames
 UNSEEN_HEADING = "Known, but not seen in this run"
@@ -70,10 +71,8 @@ def sections(report: Report, width: int = 0, foldable: bool = True) -> list[Sect
     paragraphs = paragraphs.replace(" (--all shows them)", "")
     split = (paragraph.split("\n") for paragraph in paragraphs.rstrip("\n").split("\n\n")[1:])
     found = [Section(COLOUR.sub(r"\2", heading), lines) for heading, *lines in split]
-    if blamed_task(report):
-        found.sort(
-            key=lambda section: not section.heading.startswith(("Goroutine 1 ", "Goroutine 1:"))
-        )
+    if any(task.blamed for task in report.tasks):  # those come first among the goroutines
+        found.sort(key=lambda section: not GOROUTINES.match(section.heading))
     return found
 
 
@@ -150,7 +149,7 @@ def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, s
     if len(group.call_paths) > CALL_PATHS_SHOWN:
         found.append(("call path", f"and {len(group.call_paths) - CALL_PATHS_SHOWN:,} more"))
     if example.fingerprint.generic:
-        found.append(("weak", "no frame of the program is left, so it can never count as known"))
+        found.append(("weak", "no frame tells its bug from others, so it can never count as known"))
     elif example.fingerprint.weak:
         found.append(("weak", "a frame is unnamed or uncertain, so a rebuild may change the id"))
     if group.incomplete:

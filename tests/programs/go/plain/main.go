@@ -42,6 +42,12 @@ func nest(depth int) {
 	nest(depth - 1)
 }
 
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
 func worker() { total += <-jobs }
 
 func restock() {
@@ -80,6 +86,8 @@ func serve(how string) {
 		total = pick([]int{}, 3)
 	case "error":
 		panic(errors.New("out of stock"))
+	case "must":
+		must(errors.New("out of stock"))
 	case "number":
 		panic(code(-7))
 	case "library":
