@@ -170,6 +170,12 @@ def test_a_bug_is_ignored_for_good_or_until_it_grows(team, builds, inbox):
     assert team.bug(quiet)["state"] == "ignored"
 
 
+def test_a_bug_leads_with_its_frequent_site(team, builds):
+    for name in ("coupon", *["account"] * 4):
+        bug = team.bug(team.send(builds[0].core(name))["bug"])
+    assert bug["sites"][0]["site"]["at"] == f"orders.cc:{bug['frame']['line']}"
+
+
 def test_merged_crashes_are_no_growth(team, builds):
     core = builds[0].core
     quiet, *_, other = (team.send(core(name))["bug"] for name in ("ship", "account", "account"))
@@ -401,6 +407,17 @@ def test_symbols_do_not_join_bugs_of_different_states(collector, inbox, tmp_path
     assert ignored["fingerprint"] == wanted["fingerprint"]
     assert (ignored["state"], wanted["state"]) == ("ignored", "open")
     assert told(collector, inbox, team.project) == [("new", wanted["id"], "/any")]
+
+
+def test_stacks_that_only_look_alike_without_symbols_are_each_read_again(team, tmp_path):
+    late = Orders(tmp_path, shift=8, flags=["-fomit-frame-pointer"])
+    sent = [team.send(late.core(name)) for name in ["ship"] * 4 + ["refund"] * 3]
+    assert len(team.bug(sent[0]["bug"])["call_paths"]) == 1
+    team.publish(late)
+    team.settle()
+    (bug,) = team.collector.groups(f"project={team.project}")
+    assert [path["dumps"] for path in bug["call_paths"]] == [4, 3]
+    assert len(bug["dumps"]) <= 3
 
 
 def test_the_oldest_attachments_make_room(tmp_path):

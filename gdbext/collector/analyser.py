@@ -41,8 +41,13 @@ class Analysis(NamedTuple):
     builds: tuple[str, ...]  # the build IDs of the program's own modules on the stack
     lacking: dict[str, str]  # a module's name, by build ID
     stack: str  # with symbols lacking: the same for crashes that they will show to be one bug
+    has_gap: bool  # frames are missing, so the same `stack` may yet be of several bugs
     version: str
     searched: float  # symbols that came after this time may have been missed
+
+    @property
+    def quality(self) -> int:
+        return 2 * (not self.lacking) + self.group.example.complete
 
 
 class Unreadable(NamedTuple):
@@ -66,7 +71,8 @@ def _analysis(group: Group, searched: float) -> Analysis | Lost:
     if report.warnings:
         report = report._replace(warnings=tuple(map(_for_the_on_call, report.warnings)))
         group = group._replace(example=report)
-    frames = [frame for thread in deciding_threads(report) for frame in thread.frames]
+    threads = deciding_threads(report)
+    frames = [frame for thread in threads for frame in thread.frames]
     by_name = {module.name: module for module in report.modules if module.build_id}
     own: dict[str, Module] = {}
     lacking = {}
@@ -93,7 +99,10 @@ def _analysis(group: Group, searched: float) -> Analysis | Lost:
         stack = hashlib.sha256(ascii((group.id, builds, places)).encode()).hexdigest()[:32]
     packages = (package_label(module.package or "") for module in own.values())
     version = report.release.name if report.release else next(filter(None, packages), "")
-    return Analysis(group, tuple(own), lacking, stack, version, searched)
+    is_scanned = any(frame.trust == "scan" for frame in frames)
+    is_cut = any(thread.stop != "outermost" for thread in threads)
+    has_gap = (is_scanned or is_cut) and not report.log  # symbols add no caller to a log
+    return Analysis(group, tuple(own), lacking, stack, has_gap, version, searched)
 
 
 def _outcomes(found: Triage | None, searched: float) -> list[Outcome]:

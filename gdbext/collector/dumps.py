@@ -15,6 +15,10 @@ from gdbext.collector.settings import MIB
 KEY = "CASE source WHEN '' THEN id ELSE source END"
 FAILED_KEPT = 100
 EVICTED_AT_ONCE = 1000
+# The values of `pinned`, in the order of eviction. A dump whose stack has a gap is in doubt: only
+# the symbols can show whether it is of the same bug as the first with that stack.
+IN_DOUBT, UNPINNED, FIRST_OF_STACK = -1, 0, 1
+IN_DOUBT_MAX, IN_DOUBT_SIZE = 1000, 32 * MIB  # for each stack
 
 
 class Arrival(NamedTuple):
@@ -89,8 +93,8 @@ def remove(db: Transaction, ids: Sequence[str]) -> None:
 
 def trim(db: Transaction, bug: str, keep: int, example: str = "") -> None:
     """Leaves `keep` dumps: the example and the newest. Those that await symbols are extra."""
-    sql = "SELECT id FROM dumps WHERE bug = ? AND queued = 0 AND (pinned = 0 OR id = ?)"
-    held = db.column(f"{sql} ORDER BY received DESC", bug, example)
+    sql = "SELECT id FROM dumps WHERE bug = ? AND queued = 0 AND (pinned = ? OR id = ?)"
+    held = db.column(f"{sql} ORDER BY received DESC", bug, UNPINNED, example)
     remove(db, sorted(held, key=lambda id: id != example)[keep:])
 
 

@@ -35,7 +35,7 @@ from gdbext.collector.settings import DEFAULT_PROJECT
 from gdbext.collector.sites import Site
 from gdbext.collector.text import LABEL_MAX, clean
 
-READ_AGAIN = "queued > 0 AND bug <> '' AND pinned = 1"
+READ_AGAIN = f"queued > 0 AND bug <> '' AND pinned <> {dumps.UNPINNED}"
 
 
 def queued(db: Transaction, ids: Sequence[str]) -> list[Crash]:
@@ -54,8 +54,7 @@ def _with_followers(db: Transaction, crash: Crash) -> list[Crash]:
     return found
 
 
-def _note_lacks(db: Transaction, crash: Crash, analysis: Analysis, count: int) -> bool:
-    """Returns whether the dump must be kept for the symbols, as the first with its stack."""
+def _note_lacks(db: Transaction, crash: Crash, analysis: Analysis, count: int) -> None:
     for build, name in analysis.lacking.items():
         db.run(
             "INSERT INTO lacks VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (stack, build) "
@@ -63,11 +62,22 @@ def _note_lacks(db: Transaction, crash: Crash, analysis: Analysis, count: int) -
             *(crash.stack, build, clean(name), crash.version, count),
             *(crash.received, analysis.searched, crash.project),
         )
-    return bool(crash.stack) and not db.value(
-        "SELECT 1 FROM dumps CROSS JOIN crashes WHERE dumps.bug = ? AND pinned = 1 "
-        "AND crashes.id = dumps.id AND stack = ? AND dumps.id <> ?",
-        *(crash.bug, crash.stack, crash.id),
-    )
+
+
+def _pin(db: Transaction, crash: Crash, has_gap: bool) -> int:
+    """Why the dump is kept until the symbols come, if it is."""
+    if not crash.stack:
+        return dumps.UNPINNED
+    if not db.value(
+        "SELECT 1 FROM dumps CROSS JOIN crashes WHERE dumps.bug = ? AND pinned = ? "
+        "AND crashes.id = dumps.id AND stack = ? AND dumps.id <> ? LIMIT 1",
+        *(crash.bug, dumps.FIRST_OF_STACK, crash.stack, crash.id),
+    ):
+        return dumps.FIRST_OF_STACK
+    sql = "SELECT size, (SELECT MAX(count) FROM lacks WHERE stack = ?) FROM dumps WHERE id = ?"
+    size, count = db.row(sql, crash.stack, crash.id)
+    is_kept = has_gap and count <= min(dumps.IN_DOUBT_MAX, dumps.IN_DOUBT_SIZE / size)
+    return dumps.IN_DOUBT if is_kept else dumps.UNPINNED
 
 
 def _may_join(db: Transaction, crash: Crash, former: Site, other: Site) -> bool:
@@ -155,11 +165,12 @@ def _judge(db: Transaction, site: Site, filed: Sequence[Crash], build: float) ->
 
 
 def _offer_example(db: Transaction, site: Site, example: Example, is_newer: bool) -> bool:
-    """A bug shows its best report, from the newest release that has crashed at that site."""
+    """A bug shows its best report, of a frequent site, from its newest release."""
     quality, shown = db.row("SELECT quality, example FROM bugs WHERE id = ?", site.home)
     is_taken: bool = example.quality > quality or shown == example.crash
     if is_newer and not is_taken and example.quality == quality:
         is_taken = db.value("SELECT site FROM crashes WHERE id = ?", shown) == site.id
+    is_taken = is_taken or sites.deserves_the_example(db, site.id, example.quality)
     if is_taken:
         bugs.set_example(db, site.home, example)
     return is_taken
@@ -177,7 +188,7 @@ def _pass_on(db: Transaction, former: Site, site: Site, queued_at: float) -> Non
 
 def enter(db: Transaction, crash: Crash, analysis: Analysis, keep: int) -> None:
     group, report, project = analysis.group, analysis.group.example, crash.project
-    example = bugs.example_of(crash.id, group, 2 * (not analysis.lacking) + report.complete)
+    example = bugs.example_of(crash.id, group, analysis.quality)
     before = _with_followers(db, crash)
     former_ids = dict.fromkeys(each.site for each in before if each.bug)
     formers = [site for id in former_ids if (site := sites.find(db, id))]
@@ -219,9 +230,10 @@ def enter(db: Transaction, crash: Crash, analysis: Analysis, keep: int) -> None:
         is_in_doubt = not formers and db.value(f"SELECT 1 FROM dumps WHERE {READ_AGAIN} LIMIT 1")
         notices.release(db, site.home, bool(analysis.lacking), bool(is_in_doubt))
 
-    pinned = _note_lacks(db, filed[0], analysis, len(filed))
+    _note_lacks(db, filed[0], analysis, len(filed))
+    pinned = _pin(db, filed[0], analysis.has_gap)
     sql = "UPDATE dumps SET queued = 0, member = ?, pinned = ? WHERE id = ? RETURNING bug"
-    bug = db.value(sql, example.member, int(pinned), crash.id)
+    bug = db.value(sql, example.member, pinned, crash.id)
     dumps.trim(db, bug, keep, db.value("SELECT example FROM bugs WHERE id = ?", bug))
 
 

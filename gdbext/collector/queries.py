@@ -81,9 +81,9 @@ def by_day(db: Transaction, ids: Sequence[str], days: Sequence[str]) -> dict[str
     return counts
 
 
-def held_dumps(db: Transaction, bug: str) -> list[HeldDump]:
+def held_dumps(db: Transaction, bug: str, most: int) -> list[HeldDump]:
     sql = f"{HELD} WHERE dumps.bug = ? ORDER BY dumps.received DESC LIMIT ?"
-    return [HeldDump(*row) for row in db.rows(sql, bug, LISTED)]
+    return [HeldDump(*row) for row in db.rows(sql, bug, most)]
 
 
 def held_dump(db: Transaction, id: str) -> HeldDump | None:

@@ -1,22 +1,26 @@
 """Records together the crashes that only repeat an earlier one, as nearly all do in a flood.
 
-If an analysis equals that of a crash which `ledger.enter` has recorded, and its bug is open,
-there is nothing to decide: the new one goes where the earlier one is now.
+If an analysis equals that of a crash which `ledger.enter` has recorded, and its bug is open or
+ignored for good, there is nothing to decide: the new one goes where the earlier one is now.
 """
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from typing import Hashable, Sequence
 
-from gdbext.collector import bugs, crashes, dumps, filing, ledger
+from gdbext.collector import bugs, crashes, dumps, filing, ledger, sites
 from gdbext.collector.analyser import Analysis
 from gdbext.collector.crashes import Crash
 from gdbext.collector.database import Transaction, markers
 from gdbext.collector.text import LABEL_MAX, clean
 
 REMEMBERED = 10_000
-IS_OPEN = "EXISTS (SELECT 1 FROM bugs WHERE bugs.id = bug AND state IN ('open', 'regressed'))"
+# Of a crash: no further one can change the state of its bug.
+IS_SETTLED = (
+    "EXISTS (SELECT 1 FROM bugs WHERE bugs.id = bug AND state <> 'resolved' AND ignored_until = 0)"
+)
 
 
 def _likeness(crash: Crash, analysis: Analysis) -> Hashable | None:
@@ -41,11 +45,14 @@ class Repeats:
         likenesses = [_likeness(*each) for each in analysed]
         ids = list(set(filter(None, map(self._models.get, likenesses))))
         models = {
-            each.id: each for each in crashes.where(db, f"id IN {markers(ids)} AND {IS_OPEN}", *ids)
+            each.id: each
+            for each in crashes.where(db, f"id IN {markers(ids)} AND {IS_SETTLED}", *ids)
         }
+        deserves_the_example = functools.cache(functools.partial(sites.deserves_the_example, db))
         repeats, others = [], []
         for likeness, (crash, analysis) in zip(likenesses, analysed):
-            if model := models.get(self._models.get(likeness, "")):
+            model = models.get(self._models.get(likeness, ""))
+            if model and not deserves_the_example(model.site, analysis.quality):
                 repeats.append((crash, analysis, model))
             else:
                 others.append((crash, analysis, likeness))
@@ -55,7 +62,9 @@ class Repeats:
             # One that is filed already may have moved with an earlier one of these.
             (current,) = crashes.where(db, "id = ?", crash.id) if crash.bug else [crash]
             ledger.enter(db, current, analysis, keep)
-            if likeness and db.value(f"SELECT 1 FROM crashes WHERE id = ? AND {IS_OPEN}", crash.id):
+            if likeness and db.value(
+                f"SELECT 1 FROM crashes WHERE id = ? AND {IS_SETTLED}", crash.id
+            ):
                 self._models[likeness] = crash.id
 
 

@@ -174,6 +174,19 @@ def path_example(db: Transaction, path: str) -> Example | None:
     return row and Example(row[0], load_report(zlib.decompress(row[1]), path), *row[2:])
 
 
+def deserves_the_example(db: Transaction, site: str, quality: int) -> bool:
+    """Whether its open bug shows a site with under half as many crashes, in no better a report."""
+    count = "(SELECT count FROM tallies WHERE bug = bugs.id AND facet = 'site' AND value = {})"
+    return bool(
+        db.value(
+            "SELECT 1 FROM sites JOIN bugs ON bugs.id = home JOIN crashes ON crashes.id = example "
+            "WHERE sites.id = ? AND state = 'open' AND sites.program = bugs.program "
+            f"AND quality <= ? AND {count.format('sites.id')} > 2 * {count.format('crashes.site')}",
+            *(site, quality),
+        )
+    )
+
+
 def best_example(db: Transaction, bug: str) -> Example | None:
     sql = "SELECT paths.id FROM sites JOIN paths ON site = sites.id WHERE bug = ?"
     order = "ORDER BY home = bug DESC, quality DESC, created LIMIT 1"

@@ -18,13 +18,13 @@ _numbers = itertools.count()
 class Orders:
     """One build, shipped stripped. `shift` moves its lines, as an edit above them would."""
 
-    def __init__(self, folder, name="orders", shift=0):
+    def __init__(self, folder, name="orders", shift=0, flags=()):
         (folder / "src").mkdir(parents=True)
         (folder / "bin").mkdir()
         source = (PROGRAMS / "collector" / "orders.cc").read_text()
         (folder / "src" / "orders.cc").write_text("\n" * shift + source)
         self.program, self.shipped, self._cores = folder / "bin" / name, folder / name, {}
-        run("g++", "-g", folder / "src" / "orders.cc", "-o", self.program)
+        run("g++", "-g", *flags, folder / "src" / "orders.cc", "-o", self.program)
         run("strip", self.program, "-o", self.shipped)
 
     def core(self, bug):

@@ -32,7 +32,7 @@ from gdbext.triage.render.text import sections
 routes = Blueprint("pages", __name__)
 PAGE_SIZE = 50
 PLOT_DAYS, SMALL_PLOT_DAYS = 90, 30
-RECENT_CRASHES = 10
+RECENT_CRASHES, RECENT_DUMPS = 10, 20
 
 
 def _page(db: Transaction, template: str, project: str = "", **values: Any) -> str:
@@ -108,7 +108,7 @@ def bug(id: str) -> ResponseReturnValue:
             crashes=crash_lists.newest(db, recent, RECENT_CRASHES).crashes,
             fix=releases.named(db, found.project, found.fixed_in),
             is_fix_ordered=bool(releases.version_order(found.fixed_in)),
-            dumps=queries.held_dumps(db, id),
+            dumps=queries.held_dumps(db, id, RECENT_DUMPS),
             **_stacks(db, found.project, bug_details.example_report(db, id)),
         )
 
