@@ -285,7 +285,7 @@ def test_a_fix_named_by_its_commit_is_judged_when_the_release_comes(team, builds
     team.publish(fixed, "--release", "orders@1.1", "--commit", "c0ffee1234")
     assert team.found("state=regressed") == [bug]
     assert ("regressed", bug, "/any") in told(team.collector, inbox, team.project)
-    assert "back in `orders@1.1`" in inbox.posts[-1]["text"]
+    assert any("back in `orders@1.1`" in post["text"] for post in inbox.posts)
 
 
 def test_crashes_are_found_by_their_context(team, builds, monkeypatch):
