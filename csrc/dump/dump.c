@@ -135,6 +135,13 @@ size_t dump_sweep(Dump *dump, uint64_t address, void *buffer, size_t size)
     return read_with(pages_sweep, dump, address, buffer, size);
 }
 
+void dump_prefetch(Dump *dump, uint64_t address)
+{
+    const Segment *segment = segment_to_read(dump, address);
+    if (segment)
+        pages_prefetch(dump->pages, segment->offset + (address - segment->start));
+}
+
 uint64_t dump_peek_word(Dump *dump, uint64_t address)
 {
     uint64_t value = 0;

@@ -145,6 +145,9 @@ uint64_t dump_peek_word(Dump *dump, uint64_t address);
 /* Like dump_peek, for going through much memory in order; see pages_sweep. */
 size_t dump_sweep(Dump *dump, uint64_t address, void *buffer, size_t size);
 
+/* A hint, for going through very many records: this one will be read soon. */
+void dump_prefetch(Dump *dump, uint64_t address);
+
 /* As a callback for layout/ring.h and the like: false unless the dump has all of it. */
 bool dump_read_all(void *dump, uint64_t address, void *buffer, size_t size);
 

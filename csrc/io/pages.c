@@ -61,8 +61,8 @@ struct Pages {
     VEC(uint8_t *) slabs; /* hold the kept pages, once they are many */
     size_t slab_room;
     Map kept;
-    Map packed;                   /* the pages that `filter` chose; see sparse_page.h */
-    const uint8_t *unpacked_from; /* the one of those that `unpacked` holds */
+    Map packed;                      /* the pages that `filter` chose; see sparse_page.h */
+    const SparsePage *unpacked_from; /* the one of those that `unpacked` holds */
     Ranges zeros;
     int64_t spare_budget, miss_budget;
     PageFilter *filter;
@@ -173,9 +173,9 @@ static bool approach(Pages *pages, uint64_t position)
 /* The result lasts until the next call. */
 static const uint8_t *kept_page(Pages *pages, uint64_t offset)
 {
-    const uint8_t *packed = pages->packed.count ? map_get(&pages->packed, offset / PAGE) : NULL;
+    const SparsePage *packed = sparse_page_get(&pages->packed, offset / PAGE);
     if (packed && packed != pages->unpacked_from)
-        sparse_page_unpack(pages->unpacked_from = packed, pages->unpacked);
+        sparse_page_read(pages->unpacked_from = packed, 0, pages->unpacked, PAGE);
     const uint8_t *page = packed ? pages->unpacked : map_get(&pages->kept, offset / PAGE);
     const Range *zeros = page ? NULL : VEC_FLOOR(&pages->zeros, offset);
     return zeros && offset < zeros->end ? ZERO_PAGE : page;
@@ -199,10 +199,11 @@ static const void *copy_page(Pages *pages, const uint8_t *page, size_t size)
 
 static void keep_packed(Pages *pages, uint64_t offset, const uint8_t *page)
 {
-    uint8_t packed[SPARSE_PAGE_PACKED_MAX];
-    size_t size = sparse_page_pack(page, packed);
-    const void *copy = copy_page(pages, packed, size);
-    if (!copy || !map_put(&pages->packed, offset / PAGE, copy))
+    uint8_t lines[PAGE];
+    SparsePage packed;
+    size_t size = sparse_page_pack(page, lines, &packed.present);
+    packed.lines = copy_page(pages, lines, size);
+    if (!packed.lines || !sparse_page_put(&pages->packed, offset / PAGE, packed, &pages->arena))
         fail_memory(&pages->fault);
     pages->filter_budget -= (int64_t)size;
 }
@@ -498,8 +499,21 @@ static const uint8_t *find_page(Pages *pages, uint64_t offset, size_t *size)
     return page;
 }
 
+void pages_prefetch(const Pages *pages, uint64_t offset)
+{
+    const SparsePage *packed = sparse_page_get(&pages->packed, offset / PAGE);
+    if (packed)
+        sparse_page_prefetch(packed, offset % PAGE);
+}
+
 size_t pages_read(Pages *pages, uint64_t offset, void *buffer, size_t size)
 {
+    /* A few words of a goroutine's page are not worth unpacking it. */
+    const SparsePage *packed = sparse_page_get(&pages->packed, offset / PAGE);
+    if (packed && size <= PAGE - offset % PAGE && offset + size <= pages->size) {
+        sparse_page_read(packed, offset % PAGE, buffer, size);
+        return size;
+    }
     size_t done = 0;
     while (done < size) {
         size_t skip = (offset + done) % PAGE, available = 0;

@@ -18,6 +18,8 @@ void pages_close(Pages *pages);
 
 /* Returns how many bytes there are from `offset` on, at most `size`. */
 size_t pages_read(Pages *pages, uint64_t offset, void *buffer, size_t size);
+/* A hint that it will be read soon. */
+void pages_prefetch(const Pages *pages, uint64_t offset);
 
 /* The same, but what has to be decoded again is not kept. Offsets should only grow. */
 size_t pages_sweep(Pages *pages, uint64_t offset, void *buffer, size_t size);

@@ -143,6 +143,12 @@ static bool starts_in_runtime(Go *go, uint64_t start)
            !same_text(name, "runtime.corostart");
 }
 
+/* With a constant size, the read is one instruction. */
+static uint64_t word_at(Reader *reader, size_t position, size_t word)
+{
+    return word == 8 ? read_uint_at(reader, position, 8) : read_uint_at(reader, position, 4);
+}
+
 /* False unless it has the shape of one. */
 static bool read_goroutine(Go *go, const GoModule *module, uint64_t address, Goroutine *found)
 {
@@ -156,27 +162,26 @@ static bool read_goroutine(Go *go, const GoModule *module, uint64_t address, Gor
         return false;
     if (status == G_IDLE || status == G_DEAD || status == G_DEAD_EXTRA)
         return true;
-    uint64_t m = read_uint_at(&g, G_M * word, word);
-    *found = (Goroutine){
-        {read_uint_at(&g, G_STACK_LOW * word, word), read_uint_at(&g, G_STACK_HIGH * word, word)},
-        address,
-        read_uint_at(&g, layout->id, 8),
-        module,
-        m ?: read_uint_at(&g, layout->locked_m, word),
-        {read_uint_at(&g, G_SAVED_PC * word, word), read_uint_at(&g, G_SAVED_SP * word, word),
-         read_uint_at(&g, layout->saved_link, word)},
-        read_uint_at(&g, layout->creator, word),
-        .status = (uint8_t)status,
-        .wait_reason = (uint8_t)read_uint_at(&g, layout->wait_reason, 1),
-        .has_thread = m != 0,
-        .is_internal = starts_in_runtime(go, read_uint_at(&g, size - word, word))};
+    uint64_t m = word_at(&g, G_M * word, word);
+    *found =
+        (Goroutine){{word_at(&g, G_STACK_LOW * word, word), word_at(&g, G_STACK_HIGH * word, word)},
+                    address,
+                    read_uint_at(&g, layout->id, 8),
+                    module,
+                    m ?: word_at(&g, layout->locked_m, word),
+                    {word_at(&g, G_SAVED_PC * word, word), word_at(&g, G_SAVED_SP * word, word),
+                     word_at(&g, layout->saved_link, word)},
+                    word_at(&g, layout->creator, word),
+                    .status = (uint8_t)status,
+                    .wait_reason = (uint8_t)read_uint_at(&g, layout->wait_reason, 1),
+                    .has_thread = m != 0,
+                    .is_internal = starts_in_runtime(go, word_at(&g, size - word, word))};
     if (status == G_SYSCALL)
-        found->saved =
-            (GoFrame){read_uint_at(&g, layout->syscall_sp + SYSCALL_PC_AFTER_SP * word, word),
-                      read_uint_at(&g, layout->syscall_sp, word)};
+        found->saved = (GoFrame){word_at(&g, layout->syscall_sp + SYSCALL_PC_AFTER_SP * word, word),
+                                 word_at(&g, layout->syscall_sp, word)};
     /* One that has not run yet is at the entry of its function. */
     found->saved.exact = go_code_at(go, found->saved.pc, true)->is_entry;
-    return read_uint_at(&g, G_SELF * word, word) == address && found->id &&
+    return word_at(&g, G_SELF * word, word) == address && found->id &&
            found->stack.start < found->stack.end;
 }
 
@@ -200,6 +205,8 @@ static bool read_list(Go *go, const GoModule *module, Slice list, Error *error)
             go->damaged += list.count - i;
             break;
         }
+        Reader ahead = piece;
+        dump_prefetch(dump, word_at(&ahead, piece.position + PREFETCHED * word, word));
         if (!read_goroutine(go, module, address, &goroutine))
             go->damaged++;
         else if (goroutine.address && !VEC_PUSH(&go->goroutines, goroutine))

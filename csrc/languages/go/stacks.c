@@ -45,7 +45,8 @@ static bool add_creator(Go *go, Analysis *analysis, uint64_t pc)
     if (map_get(&go->creators, pc) || !go_code_at(go, pc, false)->name)
         return true;
     return add_stack(analysis, &go->creators, pc) &&
-           VEC_PUSH(&VEC_LAST(&analysis->task_stacks)->frames, (StackFrame){pc, .trust = TRUST_CONTEXT});
+           VEC_PUSH(&VEC_LAST(&analysis->task_stacks)->frames,
+                    (StackFrame){pc, .trust = TRUST_CONTEXT});
 }
 
 bool unwind_goroutines(Go *go, Analysis *analysis, Unwinder *unwinder, Error *error)
@@ -57,8 +58,11 @@ bool unwind_goroutines(Go *go, Analysis *analysis, Unwinder *unwinder, Error *er
     const Unwinder fresh = *unwinder;
     VEC_EACH (goroutine, &go->goroutines) {
         size_t index = (size_t)(goroutine - go->goroutines.items);
-        if (index % 1024 == 0 && !progress_tick(go->process->progress, "Unwinding goroutines", index, go->goroutines.count))
+        if (index % 1024 == 0 && !progress_tick(go->process->progress, "Unwinding goroutines",
+                                                index, go->goroutines.count))
             return fail_cancelled(error);
+        if (index + PREFETCHED < go->goroutines.count)
+            dump_prefetch(go->process->dump, goroutine[PREFETCHED].saved.sp);
         if (!add_creator(go, analysis, goroutine->creator))
             return fail_memory(error);
         if (goroutine->status == G_RUNNING || !stack_holds(goroutine->stack, goroutine->saved.sp))

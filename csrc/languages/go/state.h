@@ -5,6 +5,9 @@
 #include "languages/go/layout.h"
 #include "unwind/step.h"
 
+/* How many goroutines ahead their memory is asked for. Waiting for it took a fifth of the time. */
+enum { PREFETCHED = 4 };
+
 typedef struct {
     uint64_t start; /* the module's, to search by */
     const Module *module;
