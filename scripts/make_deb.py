@@ -147,6 +147,7 @@ def describe(tree: Path, version: str, scratch: Path) -> None:
     files = sorted(file for file in tree.rglob("*") if file.is_file() and not file.is_symlink())
     binaries = strip_binaries(files)
     write(scratch / "debian/control", "Source: gdbext\n\nPackage: gdbext\nArchitecture: any\n")
+    (tree / "DEBIAN").mkdir()  # by this, dpkg-shlibdeps knows the package's root
     libraries = run("dpkg-shlibdeps", "-O", "--warnings=0", *binaries, cwd=scratch)
     summed = [file.relative_to(tree) for file in files if tree / "etc" not in file.parents]
     sums = run("md5sum", *summed, cwd=tree)

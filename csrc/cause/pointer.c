@@ -425,7 +425,7 @@ static bool blame_listed_argument(Analysis *analysis, Use *call, const Instructi
         int number = dump->arch->arguments[i];
         if (!suits(kinds[i], cause->access.type))
             continue;
-        uint64_t held = cause->registers->value[number], passed;
+        uint64_t held = cause->registers->value[number], passed = held;
         bool is_passed = passed_value(analysis, call, number, &passed);
         passed = is_passed ? passed : held;
         bool is_bad = is_far_from_memory(dump, passed);
