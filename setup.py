@@ -39,7 +39,10 @@ COMPILE_FLAGS = [
     *("-isystem", PYTHON_HEADERS, f'-DGDBEXT_VERSION="{VERSION}"'),
     *shlex.split(os.environ.get("CPPFLAGS", "") + " " + os.environ.get("CFLAGS", "")),
 ]
-LINK_FLAGS = ["-Wl,--build-id", *shlex.split(os.environ.get("LDFLAGS", ""))]
+USER_LINK_FLAGS = shlex.split(os.environ.get("LDFLAGS", ""))
+LINK_FLAGS = ["-Wl,--build-id", *USER_LINK_FLAGS]
+PARTIAL_LINK = ("-r", "-nostdlib", "-Wl,--force-group-allocation")
+OBJCOPY = os.environ.get("OBJCOPY", "objcopy")
 # zstd.h allows the calls that csrc/io/codec.c makes only with the static library.
 ENGINE_LIBRARIES = "dw elf :libzstd.a lz4 lzma bz2 deflate z md iberty inih seccomp".split()  # noqa: SIM905
 HELPERS = ("gdbext-fetch", "libgdbext-capstone.so", "libgdbext-archive.so")
@@ -145,13 +148,13 @@ class BuildNative(build_ext):
         exports = Path(self.build_temp, "archive.map")
         exports.write_text("{ global: archive_*; local: *; };\n")
         # It exits when memory runs out. The engine survives an abort; see csrc/base/attempt.h.
-        original = subprocess.check_output([*COMPILER, "-print-file-name=libarchive.a"], text=True)
-        copy = Path(self.build_temp, "libarchive.a")
-        run("objcopy", "--redefine-sym=exit=abort", original.strip(), copy)
+        copy = Path(self.build_temp, "libarchive.o")
+        wanted = [f"-Wl,--undefined=archive_{name}" for name in names]
+        run(*COMPILER, *PARTIAL_LINK, "-o", copy, *USER_LINK_FLAGS, *wanted, "-l:libarchive.a")
+        run(OBJCOPY, "--redefine-sym=exit=abort", copy)
         run(
             *(*COMPILER, "-shared", "-s", "-o", output, *LINK_FLAGS),
             f"-Wl,-Bsymbolic,-z,defs,--version-script={exports}",
-            *(f"-Wl,--undefined=archive_{name}" for name in names),
             # libbz2.a cannot refer to these from a shared object. Its decoder never uses them.
             *(f"-Wl,--defsym={name}=_end" for name in ("stdin", "stdout", "stderr")),
             copy,
@@ -181,8 +184,8 @@ class BuildNative(build_ext):
         static.unlink(missing_ok=True)
         # One object, whose inner names cannot clash with those of the user's program.
         whole = Path(self.build_temp, stem.name).with_suffix(".o")
-        run(*COMPILER, "-r", "-nostdlib", "-Wl,--force-group-allocation", "-o", whole, *objects)
-        run(os.environ.get("OBJCOPY", "objcopy"), "--localize-hidden", whole)
+        run(*COMPILER, *PARTIAL_LINK, "-o", whole, *objects)
+        run(OBJCOPY, "--localize-hidden", whole)
         run(os.environ.get("AR", "ar"), "rcs", static, whole)
         # Lazy binding would run the loader inside a signal handler.
         options = f"-Wl,--gc-sections,-z,now,-z,defs,-z,nodelete,-soname,{shared.name}"
