@@ -180,6 +180,7 @@ def test_redis_assertion(tmp_path):
     found = report(tmp_path / "output.txt")
     assert found["crash"]["kind"] == "assertion"
     assert found["crash"]["message"].endswith("'1 == 2' is not true")
+    assert "detail 1==2" in found["fingerprint"]["inputs"]
     assert "debugCommand" in functions(found["threads"][0])[:2]
 
 

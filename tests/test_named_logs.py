@@ -1,5 +1,6 @@
 """Logs whose frames have names: of gdb, systemd, Android, the JVM, the sanitizers and runtimes."""
 
+import html
 import json
 import random
 import sys
@@ -11,7 +12,19 @@ import gdbext as api
 from gdbext.errors import Error, NotADump
 from support import cores, logs, pythons, wrappers
 from support.go import build_go
-from support.sample_logs import COREDUMPCTL, FAULTHANDLER, GDB, GO, RUST, SAMPLES, TOMBSTONE
+from support.sample_logs import (
+    CEPH_ASSERTION,
+    COREDUMPCTL,
+    FAULTHANDLER,
+    GDB,
+    GDB_AT_TRAP,
+    GDB_IN_HANDLER,
+    GO,
+    HS_ERR,
+    RUST,
+    SAMPLES,
+    TOMBSTONE,
+)
 from support.tools import PROGRAMS, ROOT, functions, gdbext, report, run
 
 SCHEMA = json.loads((ROOT / "gdbext" / "report.schema.json").read_text())
@@ -71,6 +84,8 @@ def test_a_layout_reads_the_same_however_it_was_kept(name, crashes):
     forms += [wrappers.wrap(text, wrapper) for wrapper in wrappers.WRAPPERS]
     forms += [f"\ufeff{text}", f"It fails:\n```\n{text}```\n"]
     forms += ["".join(f"> {line}\n" for line in text.splitlines())]
+    forms += [f"```{text.rstrip()}```", text.replace("  ", " \xa0")]
+    forms += [f"<testcase><system-err>{html.escape(text.rstrip(), False)}</system-err></testcase>"]
     for form in forms:
         assert [(each.fingerprint.id, len(each.threads)) for each in crashes(form)] == [
             (first.fingerprint.id, len(first.threads))
@@ -78,7 +93,9 @@ def test_a_layout_reads_the_same_however_it_was_kept(name, crashes):
 
 
 def test_a_log_of_every_layout_gives_each_crash_in_order(crashes):
-    chosen = random.Random(1).choices(list(SAMPLES.values()), k=40)
+    # Without gdb's line for the signal, a stack would continue the session before it.
+    headed = [each for each in SAMPLES.values() if each[0] != GDB_IN_HANDLER]
+    chosen = random.Random(1).choices(headed, k=60)
     log = "".join(
         text.replace("4112", str(5000 + n)).replace("4119", str(6000 + n)) + "ready\n" * 120
         for n, (text, _) in enumerate(chosen)
@@ -116,6 +133,16 @@ def test_gdbs_wrapped_lines_and_variables(crashes):
         (20, False, None),
         (591, False, None),
         (None, False, "libstdc++.so.6"),
+    ]
+
+
+def test_an_old_gdbs_threads(crashes):
+    stop = "Program terminated with signal 11, Segmentation fault.\n#0  price () at shop.c:3\n"
+    waiting = "Thread 2 (Thread 42):\n#0  idle () at pool.c:3\n#1  0x55d0 in work () at pool.c:9\n"
+    (found,) = crashes(f"{stop}{waiting}Thread 1 (Thread 41):\n#0  price () at shop.c:3\n")
+    assert [(each.tid, each.frames[0].function) for each in found.threads] == [
+        (41, "price"),
+        (42, "idle"),
     ]
 
 
@@ -228,6 +255,7 @@ def sanitized(folder, compiler, how, *flags, **options):
     [
         ("g++", "thread", "race", 1, ["count"]),
         ("clang++", "thread", "race", 0, ["count"]),
+        ("clang++", "thread", "held", 1, ["drop_held_lock"]),
         ("clang++", "memory", "unset", 0, ["use_unset"]),
         ("g++", "address", "leak", 1, ["lose_order", "lose_cart"]),
         ("g++", "undefined", "add", 0, ["add_tax"]),
@@ -240,6 +268,63 @@ def test_sanitizers(compiler, tool, how, symbolize, where, tmp_path, crashes):
     found = crashes(log, *([] if symbolize else [tmp_path / "findings"]))
     assert titles(found) == [f"abort in {function}" for function in where]
     assert found[0].crash.check == ("add overflow" if tool == "undefined" else None)
+
+
+def test_libfuzzer(tmp_path, crashes):
+    flags = ("-g", "-fsanitize=fuzzer,undefined", "-fno-sanitize-recover=all")
+    run("clang", *flags, SOURCES / "fuzzed.c", "-o", tmp_path / "fuzzed")
+
+    def fuzz(how, symbolize=1):
+        (tmp_path / "input").write_text(how)
+        env = {"UBSAN_OPTIONS": f"symbolize={symbolize}"}
+        return output_of("./fuzzed", "-seed_inputs=input", "-runs=9", cwd=tmp_path, env=env)
+
+    assert titles(crashes(fuzz("assert"))) == ["assertion `sku > 100` in price"]
+    assert titles(crashes(fuzz("exit", 0), tmp_path)) == ["abort in leave"]
+    assert titles(crashes(fuzz("overflow"))) == ["abort in code at fuzzed.c:19"]
+    (trap,) = crashes(fuzz("trap", 0), tmp_path)
+    assert (trap.fingerprint.title, trap.crash.signal) == ("abort in stop", None)
+    assert any("taken for an abort" in warning for warning in trap.warnings)
+
+
+CAUGHT_ABORT = """\
+==4112==ERROR: AddressSanitizer: ABRT on unknown address 0x1010 (pc 0x5b2061 bp 0x10 sp 0x7f00 T0)
+    #0 0x5b2061 in raise (/out/shop+0x5b2061)
+SUMMARY: AddressSanitizer: ABRT
+"""
+
+
+@pytest.mark.parametrize("text", [GO, RUST], ids=["go", "rust"])
+def test_the_abort_that_ends_a_panic_is_no_second_crash(text, crashes):
+    assert titles(crashes(text + CAUGHT_ABORT)) == titles(crashes(text))
+
+
+def test_cephs_assertion_and_its_abort_are_one_crash(crashes):
+    frames = CEPH_ASSERTION[CEPH_ASSERTION.index(" ceph version") :]
+    abort = f"*** Caught signal (Aborted) **\n in thread 7f0000004112 thread_name:osd\n{frames}"
+    assert titles(crashes((CEPH_ASSERTION + abort) * 2)) == [SAMPLES["ceph"][1]]
+
+
+def test_a_panics_message_may_be_long(crashes):
+    log = "panic: no stock\n" + "of this item\n" * 60 + GO[GO.index("goroutine 7") :]
+    assert [each.crash.kind for each in crashes(log)] == ["panic"]
+
+
+OVERFLOW = "thread 'main' has overflowed its stack\nfatal runtime error: stack overflow\n"
+NO_MEMORY = "#\n# There is insufficient memory for the Java Runtime Environment to continue.\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "retold"),
+    [(OVERFLOW, COREDUMPCTL), ("memory allocation of 64 bytes failed\n", GDB), (NO_MEMORY, HS_ERR)],
+    ids=["rust-stack", "rust-memory", "jvm"],
+)
+def test_a_crash_without_a_stack_is_not_passed_over(text, retold, crashes):
+    with pytest.raises(Error, match="tells of a crash"):
+        crashes(text)
+    for other, is_lost in ((FAULTHANDLER, True), (retold, False)):
+        (found,) = crashes(text + "ready\n" * 20 + other)
+        assert any("only 1 could be read" in each for each in found.warnings) == is_lost
 
 
 def test_undefined_behaviour_that_the_program_survives_is_no_crash(tmp_path, crashes):
@@ -280,6 +365,9 @@ def test_rust(tmp_path, crashes):
     in_thread = output_of(program, "thread", env={"RUST_BACKTRACE": "1"})
     assert crashes(in_thread) == []
     assert titles(crashes(in_thread + "Aborted (core dumped)\n")) == [core.fingerprint.title]
+    run("rustc", "-g", SOURCES / "panics.rs", "-o", program)
+    joined = output_of(program, "thread", "join", env={"RUST_BACKTRACE": "1"})
+    assert titles(crashes(joined)) == [core.fingerprint.title]
     run("rustc", "--test", SOURCES / "panics.rs", "-o", tests)
     for options in ((), ("--nocapture",), ("--nocapture", "--test-threads=1")):
         log = output_of(tests, *options, env={"RUST_BACKTRACE": "1"})
@@ -323,6 +411,9 @@ ORDINARY = [
     FAULTHANDLER.replace("Fatal Python error: Bus error", "Timeout (0:00:05)!"),
     'Traceback (most recent call last):\n  File "a.py", line 3, in price\nKeyError: 7\n',
     RUST.replace("'main'", "'worker'"),
+    GDB_IN_HANDLER.replace("entry=7", "entry=15"),
+    GDB_AT_TRAP.replace("price", "_start"),
+    "It prints ERROR: libFuzzer: deadly signal, or memory allocation of N bytes failed\n",
     "#0 building with default (driver=docker)\n#1 0.12 fetch (retry=1)\n#0 {main}\n",
     "".join(f"{text.splitlines()[0]}\nprose\n" for text in (FAULTHANDLER, GDB, GO, TOMBSTONE)),
     "printf(\"Process %d (%s) of user %d dumped core.\");\n// thread 'main' panicked at x\n",

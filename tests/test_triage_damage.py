@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import json
+import lzma
 import os
 import random
 import shutil
@@ -78,6 +79,8 @@ def test_what_looks_damaged_or_newer_is_failed(samples, tmp_path):
         "night.zip": (zipped("job/core.12", core)[:-30], "is a damaged or cut-off archive"),
         "page.zip": (b"<html>503</html>", "does not start as a .zip"),
         "7z.log": (b"7z\xbc\xaf\x27\x1c" + bytes(range(99)), "is packed"),
+        "night.rar": (b"Rar!\x1a\x07\1\0" + bytes(range(99)), "is packed with RAR"),
+        "night.tar.lzma": (lzma.compress(core, lzma.FORMAT_ALONE), "is packed with lzma"),
         "run.log.bz2": (bz2.compress(log)[:-99], "ends before its first"),
         "unmarked.txt": (log.decode().encode("utf-16-be"), "is UTF-16"),
         "appended.txt": (NOISE + log.decode().encode("utf-16-le"), "is UTF-16"),

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "dump/crash_signs.h"
 #include "log/fate.h"
+#include "log/rust_lines.h"
 #include "log/scanner.h"
 
 enum {
@@ -23,6 +24,8 @@ typedef struct {
     Dump *dump;
     LogTrace *unkept;  /* the latest crash, once the limits are reached */
     LogTrace *stopped; /* the first stacks of a process that is not known to have died */
+    LogTrace *panic;   /* the latest one of a Rust thread that did not end the process */
+    bool awaits_stack; /* the latest crash had none, and counts as unread */
     size_t kept_frames;
     bool any_frames, any_crash;
     CrashSigns signs;
@@ -42,6 +45,28 @@ static bool is_from_outside(const LogTrace *trace)
 {
     return trace->format == LOG_SYSTEMD || trace->format == LOG_GDB ||
            trace->format == LOG_TOMBSTONE;
+}
+
+/* Traces do not end in the order in which they start, so either may come first. */
+static bool are_adjacent(const LogTrace *a, const LogTrace *b)
+{
+    return b->start <= a->end + NEXT_LINES_REACH && a->start <= b->end + NEXT_LINES_REACH;
+}
+
+/* A sanitizer or libFuzzer that has caught an abort, and has no finding of its own. */
+static bool is_caught_abort(const LogTrace *trace)
+{
+    return trace->format == LOG_SANITIZER && trace->signal == SIGABRT &&
+           (!trace->verdict || trace->signal_is_assumed);
+}
+
+/* Whether `caught` is the abort with which a panic or a failed CHECK ends. */
+static bool ends_in(const LogTrace *failure, const LogTrace *caught)
+{
+    return is_caught_abort(caught) && failure->format != LOG_SANITIZER &&
+           (failure->verdict || failure->format == LOG_GO) && !is_from_outside(failure) &&
+           failure->writer == caught->writer && failure->start < caught->start &&
+           are_adjacent(failure, caught);
 }
 
 /* `bt` and then `bt full`, without the line that tells of the signal. */
@@ -72,6 +97,10 @@ static bool is_same_crash(const LogTrace *a, const LogTrace *b)
         return true;
     if (b->start > a->end + SAME_CRASH_REACH)
         return false;
+    if (ends_in(a, b) || ends_in(b, a))
+        return true;
+    if (a->list.precedes_abort && b->list.is_announced)
+        return same_text(a->verdict, b->verdict);
     if (a->format == LOG_JVM && b->format == LOG_JVM) /* its summary, and then its file */
         return a->pid == b->pid && a->threads.count && a->threads.items[0].is_cut &&
                a->frames.count == 1;
@@ -81,7 +110,7 @@ static bool is_same_crash(const LogTrace *a, const LogTrace *b)
         return is_same_stop(a, b) || (!b->tid && a->signal == b->signal);
     if (a->format == LOG_GLOG && b->format == LOG_BACKTRACE) /* a CHECK, and then folly's handler */
         return !a->from_signal_handler && b->signal == SIGABRT && b->list.is_announced &&
-               a->writer == b->writer && b->start <= a->end + NEXT_LINES_REACH;
+               a->writer == b->writer && are_adjacent(a, b);
     if (a->format == b->format) /* Abseil reports a CHECK, and then its abort */
         return a->format == LOG_GLOG && !a->from_signal_handler && b->from_signal_handler &&
                b->signal == SIGABRT && a->writer == b->writer;
@@ -90,7 +119,7 @@ static bool is_same_crash(const LogTrace *a, const LogTrace *b)
     if (b->format == LOG_KERNEL)
         return a->signal == b->signal && (!a->tid || a->tid == b->tid);
     if (is_from_outside(b) && !is_from_outside(a)) /* a panic, and then gdb's stop at its abort */
-        return a->signal == b->signal && b->start <= a->end + NEXT_LINES_REACH &&
+        return a->signal == b->signal && are_adjacent(a, b) &&
                (!a->tid || !b->tid || a->tid == b->tid);
     return a->signal == b->signal && b->format == LOG_HANDLER;
 }
@@ -100,6 +129,8 @@ static bool tells_more(const LogTrace *a, const LogTrace *b)
     if (a->format == LOG_GDB && is_from_outside(b))
         return a->threads.items[0].frames.end > a->threads.items[0].frames.start + 1 &&
                (b->format != LOG_GDB || a->frames.count > b->frames.count);
+    if ((ends_in(a, b) && a->frames.count > 1) || (a->list.is_announced && b->list.precedes_abort))
+        return true;
     bool has_one_frame =
         b->frames.count == 1 && b->format != LOG_HANDLER && b->format != LOG_PYTHON;
     /* ClickHouse lists bare addresses first, and then the same frames with names. */
@@ -111,6 +142,11 @@ static bool tells_more(const LogTrace *a, const LogTrace *b)
 /* Adds to one account of a crash what only another has. */
 static void complete_from(LogTrace *trace, const LogTrace *other)
 {
+    if (ends_in(trace, other)) {
+        trace->end = max_u64(trace->end, other->end);
+        return;
+    }
+    bool lacks_words = is_from_outside(trace) || is_caught_abort(trace);
     trace->tid = trace->tid ?: other->tid;
     trace->pid = trace->pid ?: other->pid;
     trace->start = min_u64(trace->start, other->start);
@@ -119,7 +155,7 @@ static void complete_from(LogTrace *trace, const LogTrace *other)
         trace->signal = other->signal;
         trace->signal_is_assumed = false;
     }
-    if (!is_from_outside(trace) || trace->signal != other->signal)
+    if (!lacks_words || trace->signal != other->signal)
         return;
     if (!trace->has_code && other->has_code) {
         trace->has_code = true;
@@ -128,7 +164,8 @@ static void complete_from(LogTrace *trace, const LogTrace *other)
         trace->address = other->address;
     }
     trace->is_panic |= other->is_panic;
-    trace->verdict = trace->verdict ?: arena_strdup(&trace->arena, other->verdict);
+    if (other->verdict && (!trace->verdict || trace->format == LOG_SANITIZER))
+        trace->verdict = arena_strdup(&trace->arena, other->verdict);
 }
 
 static LogTrace **latest_crash(Search *search)
@@ -164,6 +201,44 @@ static LogTrace **find_same_crash(Search *search, const LogTrace *trace)
     return NULL;
 }
 
+/* `join().unwrap()` would give all panics of a program's threads one id. So the thread's own panic
+ * is kept, and takes its place. */
+static void trace_back_panic(Search *search, LogTrace **trace, Fate fate)
+{
+    LogTrace *later = *trace, *first = search->panic;
+    if (fate == FATE_SURVIVED && later->threads.count && !passes_on_panic(later)) {
+        log_trace_destroy(first);
+        search->panic = TAKE(*trace);
+    } else if (fate == FATE_DIED && first && passes_on_panic(later) &&
+               first->writer == later->writer && later->start <= first->end + SAME_CRASH_REACH) {
+        complete_from(first, later);
+        first->program = arena_strdup(&first->arena, later->program);
+        log_trace_destroy(later);
+        *trace = TAKE(search->panic);
+    }
+}
+
+static void note_lost_stack(Search *search, const LogTrace *trace, bool is_known)
+{
+    /* Source code may have a sanitizer's words, but hardly with a pid. */
+    search->any_crash |= trace->format != LOG_SANITIZER || trace->pid;
+    bool is_runtimes = trace->format == LOG_RUST || trace->format == LOG_JVM;
+    if (is_known || (search->awaits_stack && trace->format == LOG_JVM))
+        return;
+    search->dump->unread_crashes +=
+        is_runtimes || trace->format == LOG_HANDLER || is_from_outside(trace);
+    search->awaits_stack = is_runtimes;
+}
+
+/* Rust prints no stack for an overflow, nor the JVM in its summary. Another may then have it. */
+static void note_stack(Search *search, const LogTrace *trace)
+{
+    bool is_retold = is_from_outside(trace) || is_caught_abort(trace) ||
+                     trace->format == LOG_HANDLER || trace->format == LOG_JVM;
+    search->dump->unread_crashes -= search->awaits_stack && is_retold;
+    search->awaits_stack = false;
+}
+
 static void consider(void *context, LogTrace *found)
 {
     Search *search = context;
@@ -176,7 +251,9 @@ static void consider(void *context, LogTrace *found)
     search->any_frames |= own_frames > 0;
     if (fate == FATE_STOPPED && !search->stopped)
         search->stopped = TAKE(trace);
-    if (fate == FATE_STOPPED)
+    if (fate != FATE_STOPPED && trace->format == LOG_RUST)
+        trace_back_panic(search, &trace, fate);
+    if (fate == FATE_STOPPED || !trace)
         return;
     if (fate == FATE_SURVIVED) {
         /* A lot of other output among a crash's lines splits its trace in two. */
@@ -187,10 +264,9 @@ static void consider(void *context, LogTrace *found)
     }
     LogTrace **same = find_same_crash(search, trace);
     if (!own_frames || !trace->threads.count) {
-        /* Source code may have a sanitizer's words, but hardly with a pid. */
-        search->any_crash |= trace->format != LOG_SANITIZER || trace->pid;
-        dump->unread_crashes += !same && (trace->format == LOG_HANDLER || is_from_outside(trace));
+        note_lost_stack(search, trace, same);
     } else if (!same) {
+        note_stack(search, trace);
         add_crash(search, TAKE(trace));
     } else if (tells_more(trace, *same)) {
         complete_from(trace, *same);
@@ -211,6 +287,7 @@ static void free_search(Search *search)
 {
     log_trace_destroy(search->unkept);
     log_trace_destroy(search->stopped);
+    log_trace_destroy(search->panic);
 }
 
 static bool check_size(const Input *input, const Stream *stream, Error *error)

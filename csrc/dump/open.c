@@ -96,7 +96,7 @@ static void weigh(Choice *choice, Candidate *candidate, Rank rank)
     }
 }
 
-static bool check_choice(const Choice *choice, const char *member, Error *error)
+static bool check_choice(const Choice *choice, const char *member, bool is_piped, Error *error)
 {
     if (!choice->count && member)
         return FAIL(error, ERROR_SETTING,
@@ -109,10 +109,11 @@ static bool check_choice(const Choice *choice, const char *member, Error *error)
     if (choice->listed < choice->count)
         snprintf(rest, sizeof rest, " and %zu more", choice->count - choice->listed);
     return choice->count == 1 ||
-           FAIL(error, ERROR_SETTING,
-                "holds %zu %s: %s%s; name one as ARCHIVE/MEMBER, or read all with `gdbext triage`",
-                choice->count, choice->rank == MEMORY_DUMP ? "dumps" : "files with crashes",
-                choice->names, rest);
+           FAIL(
+               error, ERROR_SETTING,
+               "holds %zu %s: %s%s; %sname one as ARCHIVE/MEMBER, or read all with `gdbext triage`",
+               choice->count, choice->rank == MEMORY_DUMP ? "dumps" : "files with crashes",
+               choice->names, rest, is_piped ? "save it as a file, and " : "");
 }
 
 static bool keep_archive(Dump *dump, const char *name, Error *error)
@@ -146,7 +147,7 @@ static bool enter_archive(Dump *dump, const char *name, const char *member, Erro
                       ? MEMORY_DUMP
                       : rank_of(&candidate, dump->input.progress));
     } while (candidate.name);
-    if (!check_choice(&choice, member, error) ||
+    if (!check_choice(&choice, member, dump->was_piped, error) ||
         (members_have_symbols(members) && !keep_archive(dump, name, error)))
         return false;
     dump->member = member ? NULL : arena_strdup(&dump->arena, choice.first);
@@ -228,6 +229,26 @@ bool dump_size_is_within(Dump *dump, uint64_t limit)
     return pages_size(dump->pages) <= limit;
 }
 
+/* The name of the tool that has packed the file, if gdbext cannot unpack it; or NULL. */
+static const char *unread_packing(const char *head, size_t size)
+{
+#define MAGIC(text) text, sizeof(text) - 1
+    static const struct {
+        const char *tool, *magic;
+        size_t size;
+    } packings[] = {
+        {"7z", MAGIC("7z\xbc\xaf\x27\x1c")}, {"RAR", MAGIC("Rar!\x1a\x07")},
+        {"lzop", MAGIC("\x89LZO\0")},        {"lzip", MAGIC("LZIP\1")},
+        {"compress", MAGIC("\x1f\x9d\x90")}, {"lzma", MAGIC("\x5d\0\0\x80\0\xff\xff")},
+    };
+#undef MAGIC
+    for (size_t i = 0; i < COUNT_OF(packings); i++) {
+        if (size >= packings[i].size && !memcmp(head, packings[i].magic, packings[i].size))
+            return packings[i].tool;
+    }
+    return NULL;
+}
+
 static bool recognise(Dump *dump, Error *error)
 {
     if (dump_is_trace(dump))
@@ -236,6 +257,10 @@ static bool recognise(Dump *dump, Error *error)
         return minidump_read(dump, error);
     char head[128] = "";
     size_t size = pages_read(dump->pages, 0, head, sizeof head - 1);
+    const char *tool = unread_packing(head, size);
+    if (tool)
+        return FAIL(error, ERROR_DAMAGED,
+                    "is packed with %s, which gdbext does not read; unpack it", tool);
     if (starts_like_report(head, size))
         return take_as_report(dump, error);
     if (core_read(dump, error))

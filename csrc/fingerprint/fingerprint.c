@@ -256,6 +256,8 @@ static void append_asserted(Text *detail, const char *message)
     const char *end = strrchr(message, '\'');
     if (start && end >= start + strlen("ssertion `")) {
         start += strlen("ssertion `");
+    } else if (ends_with(message, "' is not true") && strchr(message, '\'') < end) { /* Redis */
+        start = strchr(message, '\'') + 1;
     } else { /* translated */
         start = message;
         for (const char *colon; (colon = strstr(start, ": "));)

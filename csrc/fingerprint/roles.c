@@ -172,15 +172,55 @@ static const char STATIC_LIBC_FUNCTIONS[] = "abort raise gsignal kill tgkill pth
                                             "nanosleep clock_nanosleep sleep pause syscall "
                                             "start_thread clone clone3 libc_start_main_stage2";
 
+/* Version 2 of the rules did not know the runtimes in these lists. */
+static const char *const NEWER_RUNTIME_MODULES[] = {"linux-gate.so*", "linux-vdso*.so*", NULL};
+static const char *const NEWER_RUNTIME_FUNCTIONS[] = {
+    "fuzzer::Fuzzer::*",
+    "fuzzer::FuzzerDriver",
+    "fuzzer::RunOneTest",
+    "fuzzer::PrintStackTrace",
+    "fuzzer::*Handler",
+    "fuzzer::MallocHook",
+    "libfuzzer_sys::*",
+    "demangling_terminate_handler",
+    NULL,
+};
+static const char *const NEWER_RUNTIME_FILES[] = {
+    "*/eglibc-2.*/*",
+    "*bionic/libc/*",
+    "*libcxxabi/src/*",
+    "compiler-rt/lib/*",
+    "*sanitizer_common_*.inc",
+    "*[almt]san_interceptors*",
+    "*[almt]san_malloc_*",
+    "*[amt]san_new_delete.*",
+    "*[Ff]uzzer/Fuzzer*.cpp",
+    "*libFuzzer/src/*",
+    NULL,
+};
+/* clang links a sanitizer into the program, without debug information, and its interceptors have
+ * the names of libc's functions. */
+static const char *const INTERCEPTED_FAMILIES[] = {"pthread_*", "sem_*", "epoll_*", NULL};
+static const char INTERCEPTED_FUNCTIONS[] =
+    "read write pread pwrite pread64 pwrite64 readv writev recv recvfrom recvmsg send sendto "
+    "sendmsg "
+    "open open64 close dup dup2 pipe socket accept accept4 connect bind listen poll fopen fopen64 "
+    "fdopen mmap mmap64 munmap strndup strcasecmp strncasecmp strspn strcspn strpbrk strtok memmem "
+    "memrchr wcslen sscanf vsscanf vprintf vsprintf asprintf vasprintf printf_common scanf_common "
+    "getline getdelim getaddrinfo realpath reallocarray localtime tzset setlocale abort_message";
+static const char *const ANDROID_LIBRARIES[] = {"/apex/*", "/system/*", "/vendor/lib*", NULL};
+
 /* Words in the name of a function that ends the program on behalf of its callers. */
 static const char FAILING_WORDS[] = "abort assert assertion bail die fail failed failure fatal "
                                     "panic throw unreachable";
 /* These may also end it by a fault, as in `*(volatile int *)0 = 0`. */
 static const char FAULTING_WORDS[] = "die fatal panic unreachable";
 /* These count only in a helper's caller, as in `die < report_error < parse`. */
-static const char REPORTING_WORDS[] = "err error";
+static const char REPORTING_WORDS[] = "err error report";
 /* Of a class such as `LogMessage`, whose destructor prints it and ends the program. */
 static const char LOGGING_WORDS[] = "log logger logging check checker";
+/* A function whose name ends in one of these does nothing but end the program. */
+static const char FINAL_WORDS[] = "abort die fatal panic";
 static const char CHECKING_WORDS[] = "check ensure expect invariant precondition require verify";
 static const char COMPARING_WORDS[] = "eq equal equals ne lt le gt ge true false that null ok impl";
 
@@ -376,7 +416,8 @@ static bool is_named_like_helper(const char *function, Kind kind, Rules rules, b
         if ((is_deliberate(kind) && in_word_list(FAILING_WORDS, word)) ||
             (calls_helper && in_word_list(REPORTING_WORDS, word)) ||
             (may_fault && in_word_list(FAULTING_WORDS, word)) ||
-            (is_destructor && is_deliberate(kind) && in_word_list(LOGGING_WORDS, word)))
+            (is_destructor && (is_deliberate(kind) || may_fault) &&
+             in_word_list(LOGGING_WORDS, word)))
             return true;
         checks |= in_word_list(CHECKING_WORDS, word);
         last = word;
@@ -384,6 +425,63 @@ static bool is_named_like_helper(const char *function, Kind kind, Rules rules, b
     /* check() and check_equal() serve many callers; check_balance() is about one thing. */
     return is_deliberate(kind) && checks &&
            (in_word_list(CHECKING_WORDS, last) || in_word_list(COMPARING_WORDS, last));
+}
+
+/* `OS::Abort` and `~LogMessage` are, but `abort_order` and `check` may call any code. */
+static bool only_fails(const char *function)
+{
+    AUTO_FREE Text name = {0}, words = {0};
+    plain_name(function, &name);
+    append_words(strrchr(text_string(&name), ':') ?: text_string(&name), &words);
+    const char *last = strrchr(text_string(&words), ' ');
+    return ends_with(text_string(&name), "~LogMessage") ||
+           (last && in_word_list(FINAL_WORDS, last + 1));
+}
+
+/* In `BreakDebugger < Flush < ~LogMessage < parse`, the first two only work for the helper. Returns
+ * the outermost such helper near the top, or NULL. */
+static const Frame *outermost_helper(const Frames *frames)
+{
+    enum { REACH = 6 };
+    const Frame *helper = NULL;
+    size_t seen = 0;
+    VEC_EACH (frame, frames) {
+        if (!is_kept(frame))
+            continue;
+        if (seen++ == REACH)
+            break;
+        if (frame->function && only_fails(frame->function))
+            helper = frame;
+    }
+    return helper;
+}
+
+static bool is_newer_machinery(const Subject *subject)
+{
+    return matches(NEWER_RUNTIME_MODULES, subject->module, 0) ||
+           matches(NEWER_RUNTIME_FUNCTIONS, subject->name, 0) ||
+           matches(NEWER_RUNTIME_FILES, subject->file, 0) ||
+           (!subject->file && subject->name &&
+            (matches(INTERCEPTED_FAMILIES, subject->name, 0) ||
+             in_word_list(INTERCEPTED_FUNCTIONS, subject->name)));
+}
+
+static void mark_newer_runtimes(Frames *frames, const ModuleReports *modules, const Noise *noise)
+{
+    enum { REACH = 256 }; /* an id rests on the innermost frames */
+    for (size_t i = 0; i < min_u64(frames->count, REACH); i++) {
+        Frame *frame = &frames->items[i];
+        if (!is_kept(frame) || is_guest(frame))
+            continue;
+        const ModuleReport *module = module_of(modules, frame);
+        AUTO_FREE Text name = {0};
+        Subject subject = subject_of(frame, module, &name);
+        if (decide(is_newer_machinery(&subject), &noise->machinery, &subject))
+            frame->role = ROLE_MACHINERY;
+        else if (decide(matches(ANDROID_LIBRARIES, module->known_path, 0), &noise->shared,
+                        &subject))
+            frame->role = ROLE_SHARED;
+    }
 }
 
 /* A static library's inner functions have any names, but are reached through a known one. */
@@ -474,6 +572,8 @@ static bool is_cython_helper(const Frame *frame)
 void refine_roles(Frames *frames, const ModuleReports *modules, Kind kind, const Noise *noise,
                   Rules rules)
 {
+    if (rules == RULES_CURRENT)
+        mark_newer_runtimes(frames, modules, noise);
     if (frames->count)
         mark_static_runtime(frames, modules);
     VEC_EACH (frame, frames) {
@@ -486,10 +586,13 @@ void refine_roles(Frames *frames, const ModuleReports *modules, Kind kind, const
     if (rules == RULES_CURRENT && kind == KIND_PANIC)
         mark_later_panics(frames);
     bool calls_helper = false;
+    const Frame *helper =
+        rules == RULES_CURRENT && is_deliberate(kind) ? outermost_helper(frames) : NULL;
     VEC_EACH (frame, frames) {
         if (frame->role != ROLE_USER)
             continue;
         bool is_helper =
+            (helper && frame <= helper) ||
             (rules == RULES_CURRENT &&
              (fails_for_caller(frame, frames, kind) || is_cython_helper(frame) ||
               (kind == KIND_PANIC && panics_for_caller(frame)))) ||

@@ -250,7 +250,7 @@ static bool read_other_line(Scanner *scanner, LogTrace *trace)
         last->line = parts.line;
         last->text.end = last->file ? 0 : last->text.end;
     } else if (!strstr(text, "addr2line") &&
-               !(list->layout == LAYOUT_AT_SIGN && strstr(text, "  -> "))) {
+               !(list->layout == LAYOUT_AT_SIGN && find_words(text, "-> "))) {
         return false;
     }
     return trace_of(scanner, LOG_BACKTRACE, trace->writer) != NULL;

@@ -10,6 +10,7 @@
 enum {
     BANNER_REACH = 64, /* lines; MySQL has about 30 between the signal and its frames */
     REASON_REACH = 12, /* lines before the banner */
+    CEPH_REACH = 3,    /* lines between an assertion and its frames */
     MINUTE_SIZE = sizeof "2027.01.02 10:00" - 1,
     SHELL_SIGNAL_BASE = 128,
 };
@@ -21,13 +22,6 @@ typedef struct {
     uint64_t address, thread;
     int code, pid, tid, sender;
 } Details;
-
-static int if_fatal(int number)
-{
-    bool is_fatal = number == SIGSEGV || number == SIGABRT || number == SIGBUS ||
-                    number == SIGILL || number == SIGFPE || number == SIGTRAP || number == SIGSYS;
-    return is_fatal ? number : 0;
-}
 
 /* The fatal signal whose number, name or description starts the text, or 0. */
 static int signal_at(const char *at)
@@ -49,8 +43,8 @@ static int signal_at(const char *at)
             return described[i].number;
     }
     if (take_word(&at, "SIG"))
-        return if_fatal(signal_named(at));
-    return take_decimal(&at, &number) && number < NSIG ? if_fatal((int)number) : 0;
+        return fatal_or_zero(signal_named(at));
+    return take_decimal(&at, &number) && number < NSIG ? fatal_or_zero((int)number) : 0;
 }
 
 /* The signal that a known program's banner names, or 0. */
@@ -98,7 +92,8 @@ static void read_details(const char *text, Details *details)
     static const char *const address_keys[] = {"Accessing address: ", "faulting address ",
                                                ": Address: ", "si_addr: "};
     for (size_t i = 0; i < COUNT_OF(address_keys); i++) {
-        const char *at = after(text, address_keys[i]);
+        const char *at =
+            starts_with(text, "Address: ") ? after(text, " ") : after(text, address_keys[i]);
         details->has_address |= at && (take_hex(&at, &details->address) ||
                                        starts_with(at, "(nil)") || starts_with(at, "NULL"));
     }
@@ -154,6 +149,15 @@ static const char *reason_in(const char *text)
     return ends_with(text, "' is not true") ? after(text, "==> ") : fatal_message(text);
 }
 
+/* An assertion's expression is part of the id. Without it, all of a stripped Ceph's would be one
+ * bug, since they end in the same unnamed function. */
+static void set_reason(LogTrace *trace, const char *reason)
+{
+    trace->verdict = arena_strdup(&trace->arena, reason);
+    trace->list.is_assertion =
+        ends_with(reason, "' is not true") || starts_with(reason, "FAILED ceph_assert(");
+}
+
 /* Walks back through the lines of one writer. */
 typedef struct {
     EarlierLines lines; /* first, so that AUTO_FREE applies */
@@ -195,7 +199,7 @@ static void read_reason(LogTrace *trace, Walk *walk, bool skips_frames)
         const char *reason = reason_in(text);
         bool is_skipped = is_frame(text);
         if (reason)
-            trace->verdict = arena_strdup(&trace->arena, reason);
+            set_reason(trace, reason);
         if (reason || (is_skipped && !skips_frames))
             break;
         distance = is_skipped ? 1 : distance + 1;
@@ -226,6 +230,16 @@ static void take_banner(LogTrace *trace, Walk *walk, int number, const Details *
         read_reason(trace, walk, is_ceph);
 }
 
+/* Ceph prints a failed assertion with frames, and again once it has aborted. People often paste
+ * only the first. The line before it names the thread. */
+static void take_cephs_assertion(LogTrace *trace, Walk *walk, const char *reason)
+{
+    trace->signal = SIGABRT;
+    set_reason(trace, reason);
+    trace->list.precedes_abort = true;
+    hex_after(previous_line(walk) ?: "", "' thread ", &trace->list.report_key);
+}
+
 void read_crash_banner(LogTrace *trace, EarlierLines lines, size_t prefix)
 {
     AUTO_FREE Walk all = {lines, prefix, trace->writer};
@@ -244,12 +258,15 @@ void read_crash_banner(LogTrace *trace, EarlierLines lines, size_t prefix)
             take_banner(trace, walk, number, &details);
             return;
         }
+        const char *reason = reason_in(text);
+        if (reason && i < CEPH_REACH && strstr(reason, "ceph_")) {
+            take_cephs_assertion(trace, walk, reason);
+            return;
+        }
         /* After a failed assertion, Redis prints its frames and then aborts. */
-        const char *reason = trace->list.style == STYLE_REDIS ? reason_in(text) : NULL;
-        if (reason) {
+        if (reason && trace->list.style == STYLE_REDIS) {
             trace->signal = SIGABRT;
-            trace->verdict = arena_strdup(&trace->arena, reason);
-            trace->list.is_assertion = ends_with(reason, "' is not true");
+            set_reason(trace, reason);
             return;
         }
         if (strstr(text, " WATCHDOG TIMER EXPIRED ") || strstr(text, "Reactor stalled"))
@@ -281,7 +298,7 @@ bool read_exit_report(LogTrace *trace, const char *text, bool is_near)
     int status = 0, number = 0;
     const char *described = after(text, "unable to execute command: ");
     if (int_after(text, " command failed with exit code ", &status))
-        number = if_fatal(status - SHELL_SIGNAL_BASE);
+        number = fatal_or_zero(status - SHELL_SIGNAL_BASE);
     else if (described)
         number = signal_at(described);
     for (const char *at = text; !status && !number && is_near && at; at = after(at, " "))

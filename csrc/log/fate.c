@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "log/line.h"
 
 static size_t count_frames(const LogTrace *trace, const LogThread *thread)
 {
@@ -58,14 +59,37 @@ static bool reaches_start(const LogTrace *trace, const LogThread *thread)
            in_word_list("start_thread runtime.goexit MAIN__", name);
 }
 
+/* Whether a crash handler raises its signal again, as in `kill < on_crash < <signal handler>`. */
+static bool raises_in_handler(const LogTrace *trace, const LogThread *thread)
+{
+    int handled = thread->handled_signal;
+    if (handled && !fatal_or_zero(handled))
+        return false;
+    LogThread handler = {{thread->frames.start, thread->frames.start}};
+    while (handler.frames.end < thread->frames.end &&
+           trace->frames.items[handler.frames.end].kind != ADDRESS_TRAMPOLINE)
+        handler.frames.end++;
+    return handler.frames.end < thread->frames.end &&
+           calls(trace, &handler, "raise __GI_raise kill __GI_kill pthread_kill __pthread_kill");
+}
+
 static void settle_gdb_threads(LogTrace *trace)
 {
     keep_longest_stacks(trace);
+    /* gdb also gets a SIGTRAP when a program starts another. */
+    if (trace->signal == SIGTRAP && trace->frames.count &&
+        same_text(trace->frames.items[0].name, "_start"))
+        trace->signal = 0;
     VEC_EACH (thread, &trace->threads) {
-        if (!trace->signal && !thread->is_superseded && aborts(trace, thread)) {
+        if (trace->signal || thread->is_superseded)
+            continue;
+        if (aborts(trace, thread)) {
             trace->signal = SIGABRT;
-            trace->crashed_thread = thread->number;
+        } else if (raises_in_handler(trace, thread)) {
+            trace->signal = thread->handled_signal ?: SIGSEGV;
+            trace->signal_is_assumed = !thread->handled_signal;
         }
+        trace->crashed_thread = trace->signal ? thread->number : trace->crashed_thread;
     }
     VEC_EACH (thread, &trace->threads) {
         thread->crashed = trace->tid && thread->tid ? thread->tid == trace->tid
@@ -154,8 +178,7 @@ Fate settle_fate(LogTrace *trace)
     case LOG_SYSTEMD:
     case LOG_TOMBSTONE:
         if (!trace->signal && trace->threads.count &&
-            ((trace->format == LOG_SYSTEMD && trace->has_heading) ||
-             aborts(trace, trace->threads.items)))
+            (trace->has_heading || aborts(trace, trace->threads.items)))
             assume_signal(trace);
         if (!trace->signal && !trace->threads.count && trace->pid && trace->has_heading)
             assume_signal(trace);
@@ -167,8 +190,9 @@ Fate settle_fate(LogTrace *trace)
                        ? FATE_STOPPED
                        : FATE_SURVIVED;
         return has_threads ? FATE_DIED : FATE_SURVIVED;
-    case LOG_PYTHON:
     case LOG_RUST:
+        return has_threads || trace->has_heading ? FATE_DIED : FATE_SURVIVED;
+    case LOG_PYTHON:
     case LOG_GO:
         /* A document may quote the first line alone. */
         return trace->signal && has_threads ? FATE_DIED : FATE_SURVIVED;

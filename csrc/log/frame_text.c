@@ -299,7 +299,7 @@ static bool read_numbered(const char *word, const char *end, FrameText *frame)
     const char *at = word;
     bool hash_first = take_word(&at, "#");
     uint64_t number;
-    if (!take_decimal(&at, &number) || number > NUMBER_MAX)
+    if (!take_decimal(&at, &number) || number > NUMBER_MAX || is_build_step(word))
         return false;
     char sign = *at;
     at += sign == '#' || sign == ':' || sign == '.';

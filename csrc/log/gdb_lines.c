@@ -87,8 +87,9 @@ static bool read_thread(const char *at, LogTrace *trace, LogThread *thread)
         thread->number = thread->number << 32 | within_inferior;
     const char *name = strchr(at, '"'), *end = name ? strrchr(name + 1, '"') : NULL;
     thread->name = trace && end ? keep_text(trace, name + 1, end) : NULL;
-    if (!int_after(at, "LWP ", &thread->tid) && !int_after(at, "(process ", &thread->tid))
-        int_after(at, ".", &thread->tid); /* gdbserver's "Thread 41.42" */
+    if (!int_after(at, "LWP ", &thread->tid) && !int_after(at, "(process ", &thread->tid) &&
+        !int_after(at, ".", &thread->tid))       /* gdbserver's "Thread 41.42" */
+        int_after(at, "(Thread ", &thread->tid); /* before gdb 7.3 */
     return true;
 }
 
@@ -135,6 +136,18 @@ static LogTrace *trace_for_stack(Scanner *scanner, uint64_t writer, const char *
     return trace;
 }
 
+/* The 11 in "(sig=11, …)" or "(signo=signo@entry=11)", or 0. */
+static int signal_argument(const char *arguments)
+{
+    if (!take_word(&arguments, " (sig"))
+        return 0;
+    const char *value = memrchr(arguments, '=', strcspn(arguments, ",)"));
+    uint64_t number;
+    return value && take_word(&value, "=") && take_decimal(&value, &number) && number < NSIG
+               ? (int)number
+               : 0;
+}
+
 /* `at` follows the number. A frame that `up` or `frame` prints is out of order. */
 static bool read_frame(Scanner *scanner, const char *body, uint64_t number, const char *at)
 {
@@ -172,13 +185,17 @@ static bool read_frame(Scanner *scanner, const char *body, uint64_t number, cons
         frame->name = keep_text(trace, at, end ?: strchr(at, '\0'));
     trace->wrapped_lines = read_place(trace, frame, end ?: "", false) ? 0 : WRAPPED_LINES_MAX;
     if (is_trampoline)
+        VEC_LAST(&trace->threads)->handled_signal = trace->signal_argument;
+    trace->signal_argument = signal_argument(end ?: "");
+    if (is_trampoline)
         invent_address(frame);
     else if (!has_address)
         complete_address(trace, frame);
     return true;
 }
 
-/* Those that end a process and that no program uses in its normal work. */
+/* Those that end a process and that no program uses in its normal work. gdb names SIGTRAP only if
+ * the breakpoint is not its own, as with g_error, or __builtin_trap on Arm. */
 static int fatal_signal(const char *at, bool has_ended)
 {
     uint64_t number;
@@ -187,7 +204,7 @@ static int fatal_signal(const char *at, bool has_ended)
     if (!take_word(&at, "SIG") || !starts_with(at + strcspn(at, ", "), ", "))
         return 0;
     int named = signal_named(at);
-    if (named == SIGTRAP || named == SIGTERM)
+    if (named == SIGTERM)
         return has_ended ? named : 0;
     return named
                ?: starts_with(at, "SYS,") ? SIGSYS

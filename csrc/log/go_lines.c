@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "log/threads.h"
 
-enum { MESSAGE_LINES_MAX = 20 };
+enum { REASON_LINES_MAX = 20 }; /* only a panic's message can be longer */
 
 /* "goroutine 7 [chan receive, 2 minutes]:". GOTRACEBACK=system puts "gp=0x… m=0" before the state.
  * Returns the state, or NULL. */
@@ -67,16 +67,16 @@ static void find_reason(Scanner *scanner, LogTrace *trace)
     AUTO_FREE EarlierLines lines = lines_before(scanner);
     const char *text;
     uint64_t number;
-    for (int count = 0; count < MESSAGE_LINES_MAX && (text = earlier_line(&lines));) {
+    for (int count = 0; (text = earlier_line(&lines));) {
         text = skip_bom(text);
         const char *body = text + strnlen(text, trace->prefix_size);
         if (line_writer(lines.line, strchr(text, '\0')) != trace->writer)
             continue;
-        if (read_reason(trace, body))
+        if ((count < REASON_LINES_MAX || starts_with(body, "panic: ")) && read_reason(trace, body))
             return;
         if (read_heading(strstr(text, "goroutine "), &number))
             break;
-        count += !starts_with(body, "runtime.") && !strstr(body, "/runtime/");
+        count += *body && !starts_with(body, "runtime.") && !strstr(body, "/runtime/");
     }
     trace->signal = 0;
 }

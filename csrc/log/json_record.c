@@ -243,3 +243,28 @@ bool json_record_read(const char *start, const char *end, uint64_t *message_key,
                      has_key(message, "log") && !ends_in(message->start, message->end, "\\n")));
     return true;
 }
+
+bool next_logfmt_text(const char *line, const char *end, JsonValue *value)
+{
+    for (const char *at = value->end; (at = memmem(at, (size_t)(end - at), "=\"", 2));) {
+        const char *space = memrchr(line, ' ', (size_t)(at - line)),
+                   *key = space ? space + 1 : line;
+        *value = (JsonValue){key, at + 2, closing_quote(at + 2, end), (size_t)(at - key)};
+        if (has_message_key(value) || holds_lines(value))
+            return true;
+        at = value->end;
+    }
+    return false;
+}
+
+bool is_logfmt(const char *line, const char *end)
+{
+    enum { FIRST_KEY_REACH = 128 };
+    const char *equals = memchr(line, '=', min_u64((size_t)(end - line), FIRST_KEY_REACH));
+    if (!equals)
+        return false;
+    const char *space = memrchr(line, ' ', (size_t)(equals - line)),
+               *key = space ? space + 1 : line;
+    return has_key(&(JsonValue){key, .key_size = (size_t)(equals - key)}, "time ts t level lvl") &&
+           is_carrier(line, key) && next_logfmt_text(line, end, &(JsonValue){.end = line});
+}

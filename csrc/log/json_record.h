@@ -1,4 +1,4 @@
-/* Which values of a JSON log record are the log's text, and who wrote it. */
+/* Which values of a log record in JSON or logfmt are the log's text, and who wrote it. */
 #pragma once
 
 #include "base/vec.h"
@@ -26,3 +26,8 @@ const char *json_record_end(const char *start, const char *end);
  * when memory runs out. The caller frees record->texts. */
 MUST_USE bool json_record_read(const char *start, const char *end, uint64_t *message_key,
                                JsonRecord *record);
+
+/* Whether the line is like `time=... level=error msg="..."`. Its strings have JSON's escapes. */
+bool is_logfmt(const char *line, const char *end);
+/* Moves `value`, whose `end` starts as `line`, to the message or the next string with lines. */
+bool next_logfmt_text(const char *line, const char *end, JsonValue *value);

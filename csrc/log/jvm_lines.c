@@ -9,11 +9,27 @@
 enum { FRAMES_MAX = 1024 };
 enum { IN_HEADER, AT_PROBLEMATIC_FRAME, IN_NATIVE_FRAMES, IN_JAVA_FRAMES, AFTER_FRAMES, IN_MAPS };
 
+/* This is all that standard output gets. In the file, a header follows. */
+static bool read_lack_of_memory(Scanner *scanner, uint64_t writer)
+{
+    const char *body = find_words(scanner->line.text, "# There is insufficient memory for the ");
+    if (!body || !ends_with(body, " Java Runtime Environment to continue."))
+        return false;
+    LogTrace *trace = trace_of(scanner, LOG_JVM, writer);
+    if ((!trace || trace->pid) && (trace = begin_trace(scanner, LOG_JVM, writer, body))) {
+        trace->signal = SIGABRT;
+        trace->has_heading = true;
+    }
+    return true;
+}
+
 /* "#  SIGSEGV (0xb) at pc=0x00007f1ca2578103, pid=41, tid=42", or an error of the JVM's own. */
 static bool read_header(Scanner *scanner, uint64_t writer)
 {
-    const char *body = find_words(scanner->line.text, "# "),
-               *at = body ? skip_spaces(body + 1) : "";
+    const char *body = find_words(scanner->line.text, "# ");
+    while (body && skip_spaces(body + 1)[0] == '#') /* TAP's prefix */
+        body = skip_spaces(body + 1);
+    const char *at = body ? skip_spaces(body + 1) : "";
     const char *end = strstr(at, ", pid=");
     bool is_error = starts_with(at, "Internal Error (") || starts_with(at, "Out of Memory Error (");
     int signal = is_error ? SIGABRT : starts_with(at, "SIG") ? signal_named(at + strlen("SIG")) : 0;
@@ -170,7 +186,7 @@ static bool read_body_line(Scanner *scanner, LogTrace *trace, const char *at)
 bool read_jvm_line(Scanner *scanner)
 {
     uint64_t writer = present_writer(scanner);
-    if (read_header(scanner, writer))
+    if (read_header(scanner, writer) || read_lack_of_memory(scanner, writer))
         return true;
     LogTrace *trace = open_trace(scanner, LOG_JVM, writer);
     if (!trace)

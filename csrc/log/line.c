@@ -43,6 +43,39 @@ const char *before_line_break(const char *start, const char *end)
     return end;
 }
 
+/* The character that a web page or an XML report has replaced at `*at`, which is moved past it. */
+static char take_replaced(const char **at, const char *end)
+{
+    static const struct {
+        const char *text;
+        char character;
+    } replaced[] = {{"\xc2\xa0", ' '}, {"&nbsp;", ' '}, {"&lt;", '<'},    {"&gt;", '>'},
+                    {"&amp;", '&'},    {"&quot;", '"'}, {"&apos;", '\''}, {"&#39;", '\''}};
+    for (size_t i = 0; i < COUNT_OF(replaced); i++) {
+        size_t size = strlen(replaced[i].text);
+        if ((size_t)(end - *at) >= size && !memcmp(*at, replaced[i].text, size)) {
+            *at += size;
+            return replaced[i].character;
+        }
+    }
+    return *(*at)++;
+}
+
+/* Markdown's fences and JUnit's tags may share a line with the first or last line of a log. */
+static void drop_enclosure(char *text)
+{
+    const char *start = after(text, "<![CDATA[") ?: after(text, "<system-out>") ?: after(text, "<system-err>");
+    if (!start && starts_with(text, "```") && strpbrk(text, " :"))
+        start = text + strlen("```");
+    if (start)
+        memmove(text, start, strlen(start) + 1);
+    char *end = strstr(text, "]]></") ?: strstr(text, "</system-");
+    if (!end && ends_with(text, "```"))
+        end = strchr(text, '\0') - strlen("```");
+    if (end)
+        *end = '\0';
+}
+
 void line_clean(Line *line, const char *raw, size_t size)
 {
     line->raw = raw;
@@ -52,7 +85,7 @@ void line_clean(Line *line, const char *raw, size_t size)
     char *out = line->text;
     enum { PLAIN, ESCAPED, IN_SEQUENCE } state = PLAIN;
     for (const char *at = raw; at < end;) {
-        char c = *at++;
+        char c = *at == '&' || *at == '\xc2' ? take_replaced(&at, end) : *at++;
         if (state == IN_SEQUENCE)
             state = c >= '@' ? PLAIN : IN_SEQUENCE;
         else if (state == ESCAPED)
@@ -69,7 +102,11 @@ void line_clean(Line *line, const char *raw, size_t size)
     char *address = strstr(line->text, "0x") ?: strstr(line->text, " ip");
     char *answer = address ? strstr(address, ANSWER_MARK) : NULL;
     line->answered = answer != NULL;
-    for (out = answer ?: out; out > line->text && out[-1] == ' ';)
+    if (answer)
+        *answer = '\0';
+    if (strpbrk(line->text, "<`"))
+        drop_enclosure(line->text);
+    for (out = strchr(line->text, '\0'); out > line->text && out[-1] == ' ';)
         out--;
     *out = '\0';
 }
@@ -91,6 +128,14 @@ uint64_t line_writer(const Line *line, const char *body)
     const char *bar = skip_spaces(text + length); /* docker compose */
     return isalpha((unsigned char)*text) && *bar == '|' && bar < body ? hash_bytes(0, text, length)
                                                                       : 0;
+}
+
+bool is_build_step(const char *at)
+{
+    uint64_t number;
+    return take_word(&at, "#") && take_decimal(&at, &number) && take_word(&at, " ") &&
+           take_decimal(&at, &number) && take_word(&at, ".") && take_decimal(&at, &number) &&
+           (!*at || *at == ' ');
 }
 
 bool take_word(const char **at, const char *word)
@@ -180,6 +225,13 @@ int signal_named(const char *text)
             return signals[i].number;
     }
     return 0;
+}
+
+int fatal_or_zero(int number)
+{
+    bool is_fatal = number == SIGSEGV || number == SIGABRT || number == SIGBUS ||
+                    number == SIGILL || number == SIGFPE || number == SIGTRAP || number == SIGSYS;
+    return is_fatal ? number : 0;
 }
 
 const char *read_module_suffix(const char *start, const char *end, LogFrame *frame, Arena *arena)

@@ -1,4 +1,4 @@
-/* One line of a log, without colours and line breaks. */
+/* One line of a log, without colours, line breaks and the escapes of web pages. */
 #pragma once
 
 #include "log/trace.h"
@@ -27,6 +27,9 @@ const char *before_line_break(const char *start, const char *end);
 void line_clean(Line *line, const char *raw, size_t size);
 /* What the prefix of a line, which ends at `body`, says of who wrote it; 0 if nothing. */
 uint64_t line_writer(const Line *line, const char *body);
+/* Whether this is the "#12 3.456" that `docker build` puts before a line. It is no frame's number.
+ */
+bool is_build_step(const char *at);
 
 /* These move `*at` past what they read, or return false and leave it. */
 bool take_word(const char **at, const char *word);
@@ -42,5 +45,7 @@ bool hex_after(const char *text, const char *word, uint64_t *value);
 bool int_after(const char *text, const char *word, int *value);
 /* The number of a fatal signal whose name, without SIG, starts the text; or 0. */
 int signal_named(const char *text);
+/* `number` if that is the signal of a fault or an abort, or else 0. */
+int fatal_or_zero(int number);
 /* Reads the "(MODULE+0xOFFSET)" that ends at `end`. Returns where it starts, or NULL. */
 const char *read_module_suffix(const char *start, const char *end, LogFrame *frame, Arena *arena);

@@ -30,6 +30,7 @@ typedef struct {
     bool in_other_thread; /* than the one that crashed */
     bool is_announced;    /* by the banner of a crash report, not by a mere mention of a signal */
     bool is_assertion;    /* by the program's own macro */
+    bool precedes_abort;  /* so no signal handler has printed it */
     int distant_signal;   /* mentioned too far back to count, unless the list shows a handler */
     uint64_t report_key;  /* the same in each copy of a report that is printed several times */
 } ListState;

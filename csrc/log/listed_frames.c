@@ -19,6 +19,18 @@ bool is_trampoline_name(const char *name)
     return in_word_list("__restore_rt __kernel_rt_sigreturn __kernel_sigreturn", name);
 }
 
+static bool is_handler_name(const char *name)
+{
+    static const char *const parts[] = {
+        "ignalHandler", "sigHandler",   "handle_fatal_signal", "CleanupOnSignal",
+        "HandleExit",   "Process4Exit", "Process::Exit",       "report_fatal_error"};
+    for (size_t i = 0; name && i < COUNT_OF(parts); i++) {
+        if (strstr(name, parts[i]))
+            return true;
+    }
+    return false;
+}
+
 bool may_be_trampoline(const LogTrace *trace, const LogFrame *frame)
 {
     size_t index = (size_t)(frame - trace->frames.items);
@@ -27,7 +39,8 @@ bool may_be_trampoline(const LogTrace *trace, const LogFrame *frame)
     /* glibc's is aligned and has no exported name. The same can hold for the caller of main. */
     return !frame->name && !frame->lacks_address && frame->address % TRAMPOLINE_ALIGNMENT == 0 &&
            (!frame->module || may_hold_trampoline(frame->module)) &&
-           index + OUTERMOST_FRAMES + 1 < trace->frames.count;
+           (index + OUTERMOST_FRAMES + 1 < trace->frames.count ||
+            (index && is_handler_name(frame[-1].name)));
 }
 
 LogFrame *find_trampoline(const LogTrace *trace)
@@ -43,22 +56,10 @@ LogFrame *find_trampoline(const LogTrace *trace)
 bool lacks_trampoline(const LogTrace *trace)
 {
     bool lacks = trace->format == LOG_BACKTRACE && trace->signal && !trace->list.starts_at_pc &&
-                 trace->list.style != STYLE_REDIS;
+                 trace->list.style != STYLE_REDIS && !trace->list.precedes_abort;
     VEC_EACH (frame, &trace->frames)
         lacks &= frame->kind != ADDRESS_TRAMPOLINE;
     return lacks;
-}
-
-static bool is_handler_name(const char *name)
-{
-    static const char *const parts[] = {
-        "ignalHandler", "sigHandler",   "handle_fatal_signal", "CleanupOnSignal",
-        "HandleExit",   "Process4Exit", "Process::Exit",       "report_fatal_error"};
-    for (size_t i = 0; name && i < COUNT_OF(parts); i++) {
-        if (strstr(name, parts[i]))
-            return true;
-    }
-    return false;
 }
 
 void mark_handler_frames(LogTrace *trace, LogFrame *trampoline)
@@ -173,15 +174,32 @@ static void settle_llvm_signal(LogTrace *trace)
     trace->signal = trace->signal ?: aborts ? SIGABRT : SIGSEGV;
 }
 
+/* Newer versions of ClickHouse list their handler's frames too. A row has no names, but there the
+ * trampoline in libc is the first address that is no offset in the program. */
+static bool starts_in_handler(const LogTrace *trace)
+{
+    enum { REACH = 4 };
+    const LogFrame *frames = trace->frames.items;
+    for (size_t i = 0; i < min_u64(trace->frames.count, REACH); i++) {
+        if (is_handler_name(frames[i].name) ||
+            (i && frames[i - 1].address <= UINT32_MAX && frames[i].address > UINT32_MAX &&
+             trace->list.layout == LAYOUT_BARE && may_be_trampoline(trace, &frames[i])))
+            return true;
+    }
+    return false;
+}
+
 void settle_listed_frames(LogTrace *trace)
 {
-    const ListState *list = &trace->list;
+    ListState *list = &trace->list;
     if (trace->format != LOG_BACKTRACE)
         return;
     if (!trace->frames.count) { /* a heading alone may be that of another format */
         trace->signal = list->is_announced ? trace->signal : 0;
         return;
     }
+    if (list->style == STYLE_CLICKHOUSE && starts_in_handler(trace))
+        list->starts_at_pc = false;
     assume_decrement(trace, list->layout == LAYOUT_QUOTED || is_decrement_unsure(trace));
     if (list->starts_at_pc && list->layout != LAYOUT_QUOTED)
         trace->frames.items[0].kind =

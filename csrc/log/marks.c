@@ -41,7 +41,12 @@
     X(7, "#  ", "Int", "ernal Error")
 
 #define EACH_CRASH_MARK(X)                                                                         \
-    X(0, "", "San", "itizer: ")                                                                    \
+    X(0, "", "San", "itizer")                                                                      \
+    X(0, "lib", "Fuz", "zer: ")                                                                    \
+    X(1, "ove", "rfl", "owed its stack")                                                           \
+    X(2, ") at ", "pc=", "0x")                                                                     \
+    X(3, " b", "yte", "s failed")                                                                  \
+    X(7, "for the ", "Jav", "a Runtime Environment to")                                            \
     X(1, "runtim", "e e", "rror: ")                                                                \
     X(2, "pa", "nic", "ked at ")                                                                   \
     X(3, "g", "oro", "utine ")                                                                     \

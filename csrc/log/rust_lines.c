@@ -102,6 +102,29 @@ static bool read_header(Scanner *scanner, uint64_t writer)
     return true;
 }
 
+/* The runtime aborts without a panic if the stack or the memory runs out. */
+static bool read_exhaustion(Scanner *scanner, uint64_t writer)
+{
+    const char *text = scanner->line.text;
+    bool is_overflow = ends_with(text, " has overflowed its stack");
+    const char *body = find_words(text, is_overflow ? "thread '" : "memory allocation of ");
+    const char *size = body && !is_overflow ? body + strlen("memory allocation of ") : "";
+    uint64_t bytes;
+    if (!body ||
+        !(is_overflow || (take_decimal(&size, &bytes) && same_text(size, " bytes failed"))))
+        return false;
+    LogTrace *trace = begin_trace(scanner, LOG_RUST, writer, body);
+    if (!trace)
+        return true;
+    trace->signal = SIGABRT;
+    trace->has_heading = true;
+    trace->section = AFTER_MESSAGE;
+    trace->verdict = trace->what = arena_strdup(&trace->arena, body);
+    if (is_overflow) /* no stack follows */
+        end_trace(scanner, trace);
+    return true;
+}
+
 /* RUST_BACKTRACE=full shows the hashes in "std[e28293b1]::rt::start" and "shop::main::h5c88…". */
 static const char *name_without_hashes(LogTrace *trace, const char *at)
 {
@@ -165,10 +188,11 @@ static bool read_body_line(Scanner *scanner, LogTrace *trace, const char *body)
     if (starts_backtrace || strstr(body, "note: run with `RUST_BACKTRACE=")) {
         trace->verdict = trace->what; /* only now is it known where the message ends */
         trace->section = AFTER_MESSAGE;
-        if (starts_backtrace && trace->frames.count && begin_thread(scanner, trace)) {
+        bool has_place = trace->frames.count;
+        if (starts_backtrace && (has_place || trace->has_heading) && begin_thread(scanner, trace))
             trace->section = IN_BACKTRACE;
+        if (has_place && trace->section == IN_BACKTRACE)
             trace->threads.items[0].is_superseded = trace->frames.items[0].aside = true;
-        }
         return true;
     }
     if (trace->section == AFTER_MESSAGE || trace->wrapped_lines++ >= MESSAGE_LINES_MAX)
@@ -184,7 +208,7 @@ bool read_rust_line(Scanner *scanner)
 {
     uint64_t writer = present_writer(scanner);
     const char *text = scanner->line.text;
-    if (read_header(scanner, writer))
+    if (read_header(scanner, writer) || read_exhaustion(scanner, writer))
         return true;
     LogTrace *trace = open_trace(scanner, LOG_RUST, writer);
     if (!trace)
@@ -195,5 +219,16 @@ bool read_rust_line(Scanner *scanner)
         note_abort(trace_of(scanner, LOG_RUST, writer));
     else if (is_from_test_harness(text) && trace->signal_is_assumed)
         trace->has_survived = true;
+    return false;
+}
+
+bool passes_on_panic(const LogTrace *trace)
+{
+    static const char *const payloads[] = {": Any { .. }", "a scoped thread panicked",
+                                           "PoisonError {", "JoinError::Panic("};
+    for (size_t i = 0; trace->format == LOG_RUST && trace->what && i < COUNT_OF(payloads); i++) {
+        if (strstr(trace->what, payloads[i]))
+            return true;
+    }
     return false;
 }

@@ -5,6 +5,7 @@
 
 #include "base/bom.h"
 #include "base/text.h"
+#include "log/listed_frames.h"
 #include "log/runtime_words.h"
 #include "log/threads.h"
 
@@ -23,31 +24,69 @@ static void read_finding(LogTrace *trace, const char *tool, const char *finding)
     }
 }
 
-/* "==PID==ERROR: AddressSanitizer: …". Thread- and MemorySanitizer say WARNING, and the former has
- * its pid at the end. Both make the process fail, at once or when it exits. */
+/* libFuzzer catches the signals that no sanitizer does, and does not say which it got. */
+static void read_fuzzers_finding(LogTrace *trace, const char *tool, const char *finding)
+{
+    bool is_signal = same_text(finding, "deadly signal");
+    trace->signal = SIGABRT;
+    trace->from_signal_handler = is_signal || starts_with(finding, "timeout ");
+    if (is_signal && (trace->abort_message || trace->terminated))
+        return;
+    trace->signal_is_assumed = is_signal;
+    trace->verdict = arena_strdup(&trace->arena, tool);
+}
+
+/* Where the tool's name starts on the first line of a report that makes the process fail, at once
+ * or when it exits; or NULL. `*finding` is what follows the name. */
+static const char *find_tool(const char *text, const char **finding)
+{
+    const char *end = after(text, "Sanitizer") ?: after(text, "libFuzzer"), *tool = end;
+    if (!end || (*end != ':' && *end != ' '))
+        return NULL;
+    while (tool > text && isalpha((unsigned char)tool[-1]))
+        tool--;
+    *finding = skip_spaces(end + 1);
+    const char *error = strstr(text, "ERROR: "), *warning = strstr(text, "WARNING: ");
+    if (error && error + strlen("ERROR: ") == tool)
+        return *end == ':' || starts_with(*finding, "failed to ") ? tool : NULL;
+    if (warning && warning + strlen("WARNING: ") == tool)
+        return starts_with(tool, "MemorySanitizer: use-of-") ||
+                       (starts_with(tool, "ThreadSanitizer: ") && strstr(tool, " (pid="))
+                   ? tool
+                   : NULL;
+    return starts_with(*finding, "CHECK failed: ") || starts_with(*finding, "hard rss limit ")
+               ? tool
+               : NULL;
+}
+
+/* "==PID==ERROR: AddressSanitizer: …". ThreadSanitizer has its pid at the end. */
 static bool read_header(Scanner *scanner)
 {
-    const char *text = scanner->line.text, *finding = after(text, "Sanitizer: ");
-    const char *word = !finding ? NULL
-                                : strstr(text, "==ERROR: ") ?: strstr(text, "==WARNING: MemorySanitizer: use-of-");
-    const char *pid = finding && !word ? strstr(finding, " (pid=") : NULL;
-    if (pid)
-        word = strstr(text, "WARNING: ThreadSanitizer: ");
-    if (!word || word > finding)
+    const char *text = scanner->line.text, *finding, *tool = find_tool(text, &finding);
+    if (!tool)
         return false;
-    const char *body = word, *tool = after(word, ": ");
+    const char *body = strstr(text, "ERROR: ") ?: strstr(text, "WARNING: ") ?: tool;
+    body = body < tool ? body : tool;
+    body -= body - text >= 3 && starts_with(body - 3, "== ");
     while (body > text && strchr("0123456789=", body[-1]))
         body--;
-    LogTrace *trace = begin_trace(scanner, LOG_SANITIZER, line_writer(&scanner->line, body), body);
+    uint64_t writer = line_writer(&scanner->line, body);
+    const LogTrace *open = open_trace(scanner, LOG_SANITIZER, writer);
+    /* After "failed to allocate", the stack comes with a failed CHECK. */
+    if (open && open->verdict && !open->frames.count && starts_with(finding, "CHECK failed: "))
+        return trace_of(scanner, LOG_SANITIZER, writer) != NULL;
+    LogTrace *trace = begin_trace(scanner, LOG_SANITIZER, writer, body);
     if (!trace)
         return true;
+    const char *pid = strstr(finding, " (pid=");
     int_after(pid ?: body, pid ? "pid=" : "==", &trace->pid);
-    if (starts_with(tool, "LeakSanitizer: detected")) {
+    if (starts_with(tool, "LeakSanitizer: detected"))
         trace->section = IN_LEAKS;
-        return true;
-    }
-    read_finding(trace, tool, finding);
-    if (pid && pid > tool)
+    else if (starts_with(tool, "libFuzzer"))
+        read_fuzzers_finding(trace, tool, finding);
+    else
+        read_finding(trace, tool, finding);
+    if (pid)
         trace->verdict = keep_text(trace, tool, pid);
     return true;
 }
@@ -114,13 +153,13 @@ static void begin_runtime_errors_stack(LogTrace *trace)
     trace->has_survived = false;
 }
 
-/* What a shell, make, ctest or systemd says of a program that failed. */
+/* What a shell, make, ctest, systemd or libFuzzer says of a program that failed. */
 static bool tells_of_failure(const char *text)
 {
     static const char *const phrases[] = {
-        "ABORTING",      "Aborted",        "aborted",     "***Failed",    "] Error 1",
-        "exit status 1", "exit status: 1", "exit code 1", "exit code: 1", "with code 1",
-        "status=1/",     "status=6/",      "FAIL: "};
+        "ABORTING",      "Aborted",        "aborted",     "***Failed",     "] Error 1",
+        "exit status 1", "exit status: 1", "exit code 1", "exit code: 1",  "with code 1",
+        "status=1/",     "status=6/",      "FAIL: ",      "; base unit: ", "Test unit written to "};
     int failed = 0;
     for (size_t i = 0; i < COUNT_OF(phrases); i++) {
         if (strstr(text, phrases[i]))
@@ -155,6 +194,12 @@ static void read_source(LogTrace *trace, LogFrame *frame, const char *at, const 
     char *text = arena_strndup(&trace->arena, at, (size_t)(end - at));
     if (!text || !*text || starts_with(text, "<null>"))
         return;
+    /* OSS-Fuzz puts the library in place of a name that it lacks. */
+    if (!strpbrk(text, " (") &&
+        (strstr(text, ".so.") || ends_with(text, ".so") || same_text(text, "[vdso]"))) {
+        frame->library = text;
+        return;
+    }
     frame->name = text;
     char *space = strstr(text, " /") ?: strrchr(text, ' ');
     if (!space)
@@ -171,7 +216,7 @@ static void read_source(LogTrace *trace, LogFrame *frame, const char *at, const 
     }
     if (colon || space[1] == '/')
         frame->file = space + 1;
-    if (frame->file || same_text(space, " <null>"))
+    if (frame->file || in_word_list("<null> ??:?", space + 1))
         *space = '\0';
 }
 
@@ -188,11 +233,24 @@ static void read_place(LogTrace *trace, LogFrame *frame, const char *at)
     read_source(trace, frame, at, end);
 }
 
+/* libFuzzer's stack starts in its signal handler, which returns to libc. Without names, those
+ * frames would give all of a program's crashes one id. */
+static void set_handler_aside(LogTrace *trace, const LogFrame *latest)
+{
+    const char *module = latest->module ?: latest->library;
+    if (!trace->from_signal_handler || trace->frames.items[0].aside ||
+        trace->frames.count > HANDLER_FRAMES_MAX || latest->name || !module ||
+        !may_hold_trampoline(module))
+        return;
+    VEC_EACH (frame, &trace->frames)
+        frame->aside = true;
+}
+
 static bool read_frame(Scanner *scanner, const char *sign)
 {
     const char *text = scanner->line.text, *at = sign + 1, *body = sign;
     uint64_t number, address = 0;
-    if (!take_decimal(&at, &number) || !take_word(&at, " "))
+    if (!take_decimal(&at, &number) || !take_word(&at, " ") || is_build_step(sign))
         return false;
     for (int i = 0; i < 4 && body > text && body[-1] == ' '; i++)
         body--;
@@ -222,6 +280,7 @@ static bool read_frame(Scanner *scanner, const char *sign)
     frame->kind = exact ? ADDRESS_EXACT : ADDRESS_RETURN;
     frame->address = address + !exact;
     frame->offset += !exact;
+    set_handler_aside(trace, frame);
     return true;
 }
 

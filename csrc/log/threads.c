@@ -116,7 +116,7 @@ const char *find_frame_number(const char **at, uint64_t *number)
 {
     for (const char *sign = *at; (sign = strchr(sign, '#')); sign++) {
         const char *rest = sign + 1;
-        if (take_decimal(&rest, number) && *rest == ' ') {
+        if (take_decimal(&rest, number) && *rest == ' ' && !is_build_step(sign)) {
             *at = skip_spaces(rest);
             return sign;
         }

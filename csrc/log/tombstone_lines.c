@@ -48,12 +48,12 @@ static bool read_signal(Scanner *scanner)
     return true;
 }
 
-/* "pid: 41, tid: 42, name: worker  >>> com.example.shop <<<" */
+/* "pid: 41, tid: 42, name: worker  >>> com.example.shop <<<". The Play Console has no name. */
 static bool read_thread(Scanner *scanner)
 {
     const char *body = find_words(scanner->line.text, "pid: ");
     const char *name = body ? after(body, ", name: ") : NULL;
-    const char *program = name ? after(name, ">>> ") : NULL;
+    const char *program = body ? after(name ?: body, ">>> ") : NULL;
     int pid, tid;
     if (!program || !ends_with(program, " <<<") || !int_after(body, "pid: ", &pid) ||
         !int_after(body, ", tid: ", &tid))
@@ -65,10 +65,10 @@ static bool read_thread(Scanner *scanner)
     if (!thread)
         return true;
     const char *name_end = program - strlen(">>> ");
-    while (name_end > name && name_end[-1] == ' ')
+    while (name && name_end > name && name_end[-1] == ' ')
         name_end--;
     thread->tid = tid;
-    thread->name = keep_text(trace, name, name_end);
+    thread->name = name ? keep_text(trace, name, name_end) : NULL;
     trace->pid = pid;
     trace->past_first_stack = false;
     trace->program = keep_text(trace, program, strchr(program, '\0') - strlen(" <<<"));
@@ -170,7 +170,9 @@ bool read_tombstone_line(Scanner *scanner)
     }
     const char *stars = strstr(text, "*** *** *** *** ");
     if (stars) {
-        trace_for_heading(scanner, stars);
+        LogTrace *begun = trace_for_heading(scanner, stars);
+        if (begun) /* the Play Console leaves out the line with the signal */
+            begun->has_heading = true;
         return true;
     }
     if (read_signal(scanner) || read_thread(scanner))

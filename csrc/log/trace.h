@@ -79,6 +79,7 @@ typedef struct {
     const char *state; /* of a goroutine */
     bool crashed, is_cut, is_python;
     bool is_superseded; /* by another entry for the same thread */
+    int handled_signal; /* the argument of its signal handler */
 } LogThread;
 
 typedef struct {
@@ -110,6 +111,7 @@ typedef struct {
     size_t prefix_size; /* of its first line */
     unsigned section, wrapped_lines;
     uint64_t next_number, current_thread, crashed_thread;
+    int signal_argument; /* of the latest frame */
     bool has_heading, awaits_stop_frame;
 
     bool has_survived;      /* the process went on after it */

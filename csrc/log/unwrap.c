@@ -294,6 +294,17 @@ static void unwrap_syslog(Unwrapper *unwrapper, const Layer *line)
     unwrap_decoded(unwrapper, &decoded, &inner);
 }
 
+static void unwrap_logfmt(Unwrapper *unwrapper, const Layer *line)
+{
+    JsonValue value = {.end = line->start};
+    while (next_logfmt_text(line->start, line->end, &value)) {
+        Layer inner = one_deeper(line, value.start, value.end, IN_JSON_STRING, line->header);
+        CLEANUP(free_decoded) Decoded decoded = {0};
+        decode(&inner, IN_JSON_STRING, &decoded);
+        unwrap_decoded(unwrapper, &decoded, &inner);
+    }
+}
+
 /* False if this is a whole line by itself. */
 static bool join_cri(Unwrapper *unwrapper, const Layer *line, const char *tag)
 {
@@ -328,6 +339,8 @@ static void unwrap_line(Unwrapper *unwrapper, const Layer *line)
         unwrap_records(unwrapper, line, json);
     else if (may_nest && has_syslog_escapes(line->start, line->end))
         unwrap_syslog(unwrapper, line);
+    else if (may_nest && is_logfmt(line->start, line->end))
+        unwrap_logfmt(unwrapper, line);
     else
         give_line(unwrapper, line);
 }
@@ -337,7 +350,8 @@ bool is_wrapped(const Unwrapper *unwrapper, const char *record, size_t size)
 {
     const char *end = before_line_break(record, record + size), *tag = cri_tag(record, end);
     return (tag && (*tag == 'P' || has_partial_line(unwrapper))) ||
-           json_record_start(record, end) || has_syslog_escapes(record, end);
+           json_record_start(record, end) || has_syslog_escapes(record, end) ||
+           is_logfmt(record, end);
 }
 
 void unwrap(Unwrapper *unwrapper, const char *record, size_t size)

@@ -1,4 +1,4 @@
-/* Takes a log's lines out of the records that carry them: JSON lines, the partial lines of
+/* Takes a log's lines out of the records that carry them: JSON lines, logfmt, the partial lines of
  * Kubernetes and Docker, and rsyslog's messages with #012 for a line break. */
 #pragma once
 

@@ -13,13 +13,32 @@ typedef struct {
     Map known; /* the first frame made from each place, so that equal threads are grouped */
 } Namer;
 
+/* A C++ demangler leaves a Rust name as `shop::Cart$LT$T$GT$::price::h5c88d1f0a2b3c4d5`, whose
+ * hash changes with the build. Mangled again, it can be read as Rust's. */
+static void mangle_rust_name(const char *name, Text *mangled)
+{
+    enum { HASH_DIGITS = 16 };
+    const char *end = strchrnul(name, ' '), *hash = memrchr(name, ':', (size_t)(end - name));
+    if (!hash || !starts_with(hash, ":h") || end - hash != HASH_DIGITS + 2 ||
+        strspn(hash + 2, "0123456789abcdef") != HASH_DIGITS || strpbrk(name, "<{"))
+        return;
+    text_add(mangled, "_ZN");
+    for (const char *at = name; at < end; at += strspn(at, ":")) {
+        int size = (int)strcspn(at, ": ");
+        text_printf(mangled, "%d%.*s", size, size, at);
+        at += size;
+    }
+    text_add(mangled, "E");
+}
+
 static const char *readable_name(Namer *namer, const LogFrame *logged)
 {
     Arena *arena = &namer->analysis->report.arena;
     if (!logged->name)
         return arena_printf(arena, "<code at %s:%u>", base_name(logged->file), logged->line);
-    AUTO_FREE Text text = {0};
-    const char *name = logged->name;
+    AUTO_FREE Text text = {0}, mangled = {0};
+    mangle_rust_name(logged->name, &mangled);
+    const char *name = mangled.bytes ?: logged->name;
     /* glibc calls its own functions by such aliases. */
     demangle(name + (starts_with(name, "__GI_") ? strlen("__GI_") : 0), &text);
     return arena_strdup(arena, text.bytes);

@@ -83,8 +83,9 @@ static void warn_of_assumptions(Analysis *analysis)
                     "The log does not say why the process stopped, so it does not count as a "
                     "crash. If it was one, add the line that names the signal.");
     else if (trace->signal_is_assumed && !trace->is_panic && trace->format != LOG_GO)
-        report_warn(report, "The log does not name the signal, so it is taken for a bad access. "
-                            "`coredumpctl info` has the signal.");
+        report_warn(report, "The log does not name the signal, so it is taken for %s.%s",
+                    trace->signal == SIGABRT ? "an abort" : "a bad access",
+                    trace->format == LOG_SYSTEMD ? " `coredumpctl info` has the signal." : "");
     else if (trace->signal == SIGABRT && analysis->cause.signal.number == SIGSEGV)
         report_warn(report, "The log does not say which signal the program's handler got before it "
                             "aborted, so that is taken for a bad access.");

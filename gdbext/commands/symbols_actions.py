@@ -75,7 +75,7 @@ def publish_tree(args: Namespace, host: Host) -> tuple[Publisher, list[ElfFile],
     with ticking(host, "publishing") as tick:
         findings += publisher.run(tick)
     if not publisher.builds and not findings:
-        nothing = "holds no executable or shared library; name the build's output"
+        nothing = "holds no executable or shared library; name the build's output, or each package"
         findings = [Finding(path, nothing) for path in args.paths]
     failed = {finding.path for finding in findings if finding.status == Status.ERROR}
     stored = [build for build in publisher.builds if build.path not in failed]

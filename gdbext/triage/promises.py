@@ -46,7 +46,6 @@ COMPRESSED = {
     ".zip": (b"PK",),
 }
 ELF = b"\x7fELF"
-UNREAD_ARCHIVES = (b"7z\xbc\xaf", b"\x89LZO")
 PICTURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF-")
 # As tsconfig.json may be: with comments or a last comma, but whole.
 LOOSE_JSON = re.compile(rb"[^\w<]{0,3}\s*(//|/\*|[\[{])[^\0]*[\]}]\s*")
@@ -101,8 +100,6 @@ def _check_packing(path: str, name: str, head: bytes) -> None:
     # A whole tar would have been read as an archive.
     if not head.startswith(COMPRESSED.get(suffix, b"")) or suffix == ".tar":
         raise Error(f"{path}: does not start as a {suffix} file does; copy it again, or rename it")
-    if head.startswith(UNREAD_ARCHIVES) and LOG_NAME.fullmatch(name):
-        raise Error(f"{path}: is packed in a format that gdbext does not read; unpack it")
 
 
 def _member_promises(name: str) -> bool:

@@ -16,6 +16,7 @@ PREFIXES = {
     "docker": lambda n: f"2027-01-02T10:00:00.{n:09}Z ",
     "compose": lambda n: "\x1b[36mshop-1  |\x1b[0m ",
     "kubernetes": lambda n: f"2027-01-02T10:00:00.{n:09}Z stderr F ",
+    "docker-build": lambda n: f"#12 3.{n % 1000:03} ",
     "ctest": lambda n: "17: ",
     "gitlab": lambda n: f"\x1b[0K[{n:5}.25] /builds/gdbext/ci \x1b[31;1m| ",
 }

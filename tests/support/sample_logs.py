@@ -132,6 +132,67 @@ Direct leak of 8 byte(s) in 1 object(s) allocated from:
 SUMMARY: AddressSanitizer: 8 byte(s) leaked in 1 allocation(s).
 """
 
+LIBFUZZER = """\
+==4112== ERROR: libFuzzer: deadly signal
+    #0 0x55fad5b97cf1 in __sanitizer_print_stack_trace (/out/shop+0xe9cf1)
+    #1 0x55fad5aeff13 in fuzzer::Fuzzer::CrashCallback() (/out/shop+0x41f13)
+    #2 0x7f5741c5b04f in libpthread.so.0
+    #3 0x7f5741c5afb1 in gsignal /build/eglibc-2.19/signal/raise.c:56
+    #4 0x55fad5bc8a0b in DebugBreak() /src/debugger.cc:3:1
+    #5 0x55fad5bc8b0b in logs::LogMessage::~LogMessage() /src/logs.cc:9:1
+    #6 0x55fad5bc8c0b in shop::Cart$LT$T$GT$::price::h5c88d1f0a2b3c4d5 /src/shop.rs:11:22
+SUMMARY: libFuzzer: deadly signal
+"""
+
+SANITIZERS_CHECK = """\
+==4112==ERROR: AddressSanitizer failed to allocate 0x6003a000 (1610850304) bytes of LargeMmap
+==4112==AddressSanitizer CHECK failed: sanitizer_common.cc:120 "((0)) != (0)" (0x0, 0x0)
+    #0 0x8131f9a in __sanitizer::MmapOrDie(unsigned long, char const*, bool) (/out/shop+0x8131f9a)
+    #1 0x8131fba in malloc /build/asan_malloc_linux.cc:88:3
+    #2 0x8165135 in price /src/shop.c:2:31
+"""
+
+PLAY_CONSOLE = """\
+*** *** *** *** *** *** *** *** *** *** *** *** *** *** *** ***
+pid: 0, tid: 0 >>> com.example.shop <<<
+
+backtrace:
+  #00  pc 0x0000000000051994  /apex/com.android.runtime/lib64/bionic/libc.so (abort+164)
+  #01  pc 0x0000000000445224  /apex/com.android.art/lib64/libart.so (art::Decode(void*)+16)
+  #02  pc 0x0000000000012344  /data/app/com.example.shop/lib/arm64/libshop.so (shop::price()+20)
+"""
+
+GDB_IN_HANDLER = """\
+#0  0x00007f5c0ba5d42b in kill () at ../sysdeps/unix/syscall-template.S:120
+#1  0x0000556b2873339d in on_crash (sig=sig@entry=7, info=0x7ffd0f21dc30) at main.c:26
+#2  <signal handler called>
+#3  0x0000556b2873439d in price (sku=7) at shop.c:13
+#4  0x0000556b2873539d in main () at main.c:40
+"""
+
+GDB_AT_TRAP = """\
+Program received signal SIGTRAP, Trace/breakpoint trap.
+#0  0x0000aaaa2873439c in price (sku=7) at shop.c:13
+#1  0x0000aaaa2873539c in main () at main.c:40
+"""
+
+CEPH_ASSERTION = """\
+/src/shop.cc: In function 'int price(int)' thread 7f0000004112 time 2027-01-02T10:00:00
+/src/shop.cc: 13: FAILED ceph_assert(sku > 100)
+ ceph version 16.2.10 (45fa1a08) pacific (stable)
+ 1: (ceph::__ceph_assert_fail(char const*, char const*, int, char const*)+0x158) [0x562384b7673c]
+ 2: (price(int)+0x13b) [0x56238570861b]
+"""
+
+CLICKHOUSE_IN_HANDLER = """\
+[ 4119 ] {} <Fatal> BaseDaemon: (version 24.12) (from thread 4112) Received signal 11
+[ 4119 ] {} <Fatal> BaseDaemon: Address: 0xa0. Access: read. Address not mapped to object.
+[ 4119 ] {} <Fatal> BaseDaemon: Stack trace: 0x000000000daa6cd5 0x00007ecdb9bc5520 0x10e30de3
+[ 4119 ] {} <Fatal> BaseDaemon: 0. signalHandler(int, siginfo_t*, void*) @ 0x000000000daa6cd5
+[ 4119 ] {} <Fatal> BaseDaemon: 1. ? @ 0x00007ecdb9bc5520
+[ 4119 ] {} <Fatal> BaseDaemon: 2. DB::price(int) @ 0x0000000010e30de3
+"""
+
 SAMPLES = {
     "tombstone": (TOMBSTONE, "out_of_range in shop::price"),
     "coredumpctl": (COREDUMPCTL, "division-by-zero in shop::price"),
@@ -142,4 +203,17 @@ SAMPLES = {
     "go": (GO, "null-dereference in main.price"),
     "ubsan": (UBSAN, "abort in price"),
     "lsan": (LSAN, "abort in price"),
+    "libfuzzer": (
+        LIBFUZZER,
+        "abort in DebugBreak < logs::LogMessage::~LogMessage < shop::Cart::price",
+    ),
+    "sanitizers-check": (SANITIZERS_CHECK, "abort in price"),
+    "play-console": (PLAY_CONSOLE, "abort in art::Decode < shop::price"),
+    "gdb-in-handler": (GDB_IN_HANDLER, "bus-error in price"),
+    "gdb-at-trap": (GDB_AT_TRAP, "trap in price"),
+    "ceph": (
+        CEPH_ASSERTION,
+        "assertion `FAILED ceph_assert(sku > 100)` in ceph::__ceph_assert_fail < price",
+    ),
+    "clickhouse": (CLICKHOUSE_IN_HANDLER, "null-dereference in DB::price"),
 }

@@ -5,6 +5,7 @@ import re
 
 TIME = "2027-01-02T10:00:00.000000001Z"
 SYSLOG = "Jan  2 10:00:00 web1 shop[41]: "
+LOGFMT = f'time="{TIME}" level=error msg='
 
 
 def _lines(records, **options):
@@ -97,6 +98,10 @@ WRAPPERS = {
     "indented-array": _array(indent=2),
     "cri": (_cri, _from_cri),
     "rsyslog": (_syslog, _from_syslog),
+    "logfmt": (
+        lambda log: "".join(f"{LOGFMT}{json.dumps(line)}\n" for line in log.splitlines()),
+        lambda text: "".join(json.loads(line[len(LOGFMT) :]) + "\n" for line in text.splitlines()),
+    ),
 }
 
 

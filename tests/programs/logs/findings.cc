@@ -55,6 +55,13 @@ static void in_thread(void *(*work)(void *))
     pthread_join(thread, nullptr);
 }
 
+KEEP void drop_held_lock()
+{
+    pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    pthread_mutex_destroy(&lock);
+}
+
 int main(int argc, char **argv)
 {
     if (!strcmp(argv[1], "race")) {
@@ -67,6 +74,8 @@ int main(int argc, char **argv)
         in_thread(lose_order);
         in_thread(lose_cart);
         shelf = nullptr;
+    } else if (!strcmp(argv[1], "held")) {
+        drop_held_lock();
     } else if (!strcmp(argv[1], "unset")) {
         use_unset();
     } else {

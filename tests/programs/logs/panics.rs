@@ -6,7 +6,10 @@ fn price(prices: &[usize], sku: usize) -> usize {
 fn main() {
     let count = std::env::args().count();
     if count > 1 {
-        let _ = std::thread::spawn(move || price(&[1], count)).join();
+        let result = std::thread::spawn(move || price(&[1], count)).join();
+        if count > 2 {
+            result.unwrap();
+        }
         return;
     }
     println!("{}", price(&[1], count + 3));
