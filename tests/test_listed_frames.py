@@ -152,7 +152,10 @@ def test_clangs_fatal_error_is_blamed_on_its_caller(tmp_path):
     log = log_of("clang", "-fno-crash-diagnostics", "-fsyntax-only", tmp_path / "fatal.c")
     found = report_on(log)
     assert found["crash"]["message"].startswith("error in backend: ")
-    assert "HandlePragmaDirective" in functions(found["threads"][0])[1]
+    # Between them is the pragma's handler, which has no exported name.
+    reporter, _, caller = functions(found["threads"][0])[:3]
+    assert reporter.startswith("llvm::report_fatal_error")
+    assert "HandlePragmaDirective" in caller
 
 
 def crash_redis(folder, how):

@@ -103,6 +103,15 @@ def test_a_log_of_every_layout_gives_each_crash_in_order(crashes):
     assert titles(crashes(log)) == [title for _, title in chosen]
 
 
+@pytest.mark.parametrize(
+    "names", [("rust", "ceph"), ("tombstone", "ubsan"), ("rust", "play-console"), ("clickhouse",) * 2]
+)
+def test_crashes_with_no_line_between_them(names, crashes):
+    (first, title), (second, other_title) = (SAMPLES[name] for name in names)
+    second = second.replace("4112", "5000").replace("4119", "5001")
+    assert titles(crashes(first + second)) == [title, other_title]
+
+
 def test_a_cut_or_shuffled_log_is_read_or_refused(crashes):
     dice, lines = random.Random(2), "".join(text for text, _ in SAMPLES.values()).splitlines()
     outcomes = set()

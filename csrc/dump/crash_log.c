@@ -65,7 +65,7 @@ static bool ends_in(const LogTrace *failure, const LogTrace *caught)
 {
     return is_caught_abort(caught) && failure->format != LOG_SANITIZER &&
            (failure->verdict || failure->format == LOG_GO) && !is_from_outside(failure) &&
-           failure->writer == caught->writer && failure->start < caught->start &&
+           failure->writer == caught->writer && (!failure->pid || failure->pid == caught->pid) && failure->start < caught->start &&
            are_adjacent(failure, caught);
 }
 
@@ -119,7 +119,7 @@ static bool is_same_crash(const LogTrace *a, const LogTrace *b)
     if (b->format == LOG_KERNEL)
         return a->signal == b->signal && (!a->tid || a->tid == b->tid);
     if (is_from_outside(b) && !is_from_outside(a)) /* a panic, and then gdb's stop at its abort */
-        return a->signal == b->signal && are_adjacent(a, b) &&
+        return a->signal == b->signal && are_adjacent(a, b) && (b->format == LOG_GDB || (b->tid && a->start < b->start)) &&
                (!a->tid || !b->tid || a->tid == b->tid);
     return a->signal == b->signal && b->format == LOG_HANDLER;
 }
@@ -187,15 +187,17 @@ static void add_crash(Search *search, LogTrace *trace)
 }
 
 /* Where the earlier account of the same crash is kept, or NULL. systemd needs time to write a core,
- * in which other processes may crash. */
+ * in which other processes may crash. So may another thread between two copies of a report. */
 static LogTrace **find_same_crash(Search *search, const LogTrace *trace)
 {
     LogTrace **latest = latest_crash(search);
     if (*latest && is_same_crash(*latest, trace))
         return latest;
-    size_t count = trace->format == LOG_SYSTEMD ? search->dump->crashes.count : 0;
+    bool is_systemds = trace->format == LOG_SYSTEMD;
+    size_t count = is_systemds || trace->list.report_key ? search->dump->crashes.count : 0;
     for (size_t i = count; i-- > count - min_u64(count, CRASHES_AT_ONCE);) {
-        if (is_same_crash(search->dump->crashes.items[i], trace))
+        const LogTrace *earlier = search->dump->crashes.items[i];
+        if (is_systemds ? is_same_crash(earlier, trace) : earlier->list.report_key == trace->list.report_key)
             return &search->dump->crashes.items[i];
     }
     return NULL;

@@ -170,7 +170,7 @@ static bool read_frame(Scanner *scanner, const char *body, uint64_t number, cons
     trace = !number ? trace_for_stack(scanner, writer, body)
                     : trace_of(scanner, LOG_GDB, writer) ?: begin_session(scanner, writer, body);
     LogFrame *frame = add_thread_frame(scanner, trace, body);
-    if (!frame)
+    if (!trace || !frame)
         return true;
     if (number && trace->next_number == ANY_NUMBER && frame > trace->frames.items)
         frame[-1].skipped = 1;
@@ -258,7 +258,7 @@ static bool read_heading(Scanner *scanner, uint64_t writer)
         return false;
     LogTrace *trace = trace_of(scanner, LOG_GDB, writer) ?: begin_session(scanner, writer, body);
     LogThread *added = begin_thread(scanner, trace);
-    if (added) {
+    if (trace && added) {
         read_thread(body + strlen("Thread "), trace, added);
         trace->awaits_stop_frame = false;
         trace->wrapped_lines = 0;

@@ -43,15 +43,15 @@ const char *before_line_break(const char *start, const char *end)
     return end;
 }
 
-/* The character that a web page or an XML report has replaced at `*at`, which is moved past it. */
-static char take_replaced(const char **at, const char *end)
+/* Moves past one character, and undoes what a web page or an XML report has made of it. */
+static char take_character(const char **at, const char *end)
 {
     static const struct {
         const char *text;
         char character;
     } replaced[] = {{"\xc2\xa0", ' '}, {"&nbsp;", ' '}, {"&lt;", '<'},    {"&gt;", '>'},
                     {"&amp;", '&'},    {"&quot;", '"'}, {"&apos;", '\''}, {"&#39;", '\''}};
-    for (size_t i = 0; i < COUNT_OF(replaced); i++) {
+    for (size_t i = 0; (**at == '&' || **at == '\xc2') && i < COUNT_OF(replaced); i++) {
         size_t size = strlen(replaced[i].text);
         if ((size_t)(end - *at) >= size && !memcmp(*at, replaced[i].text, size)) {
             *at += size;
@@ -85,7 +85,7 @@ void line_clean(Line *line, const char *raw, size_t size)
     char *out = line->text;
     enum { PLAIN, ESCAPED, IN_SEQUENCE } state = PLAIN;
     for (const char *at = raw; at < end;) {
-        char c = *at == '&' || *at == '\xc2' ? take_replaced(&at, end) : *at++;
+        char c = take_character(&at, end);
         if (state == IN_SEQUENCE)
             state = c >= '@' ? PLAIN : IN_SEQUENCE;
         else if (state == ESCAPED)

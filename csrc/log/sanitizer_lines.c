@@ -265,7 +265,7 @@ static bool read_frame(Scanner *scanner, const char *sign)
     if (trace && trace->section == AFTER_RUNTIME_ERROR)
         begin_runtime_errors_stack(trace);
     LogFrame *frame = add_frame(scanner, trace, body);
-    if (!frame)
+    if (!trace || !frame)
         return true;
     read_place(trace, frame, skip_spaces(at));
     if (!has_address && frame->module) {

@@ -104,7 +104,7 @@ static bool read_frame(Scanner *scanner, const char *body, uint64_t number, cons
     bool is_from_art = strstr(scanner->line.text, "native: #");
     LogTrace *trace = trace_of(scanner, LOG_TOMBSTONE, 0) ?: begin_tombstone(scanner, body);
     LogFrame *frame = add_thread_frame(scanner, trace, body);
-    if (!frame)
+    if (!trace || !frame)
         return true;
     /* A later stack under the same heading shows where memory was allocated or freed. */
     trace->past_first_stack |= !number && trace->next_number && frame->kind != ADDRESS_EXACT;
