@@ -11,7 +11,7 @@ import pytest
 from support import cores, layouts, logs
 from support.layouts import LAYOUTS, lay_out
 from support.logs import log_of, marks, symbolize
-from support.tools import functions, gdbext, report, run
+from support.tools import conda_prefix, functions, gdbext, report, run
 from support.wrappers import wrap
 
 CALLERS = ["total", "checkout", "main"]
@@ -156,6 +156,15 @@ def test_clangs_fatal_error_is_blamed_on_its_caller(tmp_path):
     reporter, _, caller = functions(found["threads"][0])[:3]
     assert reporter.startswith("llvm::report_fatal_error")
     assert "HandlePragmaDirective" in caller
+
+
+def test_node_out_of_memory():
+    script = "for (const kept = []; ; ) kept.push(new Array(1e5).fill(1))"
+    node = conda_prefix("node22", "nodejs=22") / "bin" / "node"
+    found = report_on(log_of(node, "--max-old-space-size=16", "-e", script))
+    assert (found["crash"]["kind"], found["log"]["crashes"]) == ("abort", 1)
+    assert found["crash"]["message"].endswith("JavaScript heap out of memory")
+    assert any("ReportOOMFailure" in (name or "") for name in functions(found["threads"][0]))
 
 
 def crash_redis(folder, how):

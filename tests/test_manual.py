@@ -19,6 +19,7 @@ from support import crashpad
 from support.archives import deb_of
 from support.collector import Collector
 from support.cores import crash
+from support.sample_logs import SAMPLES
 from support.servers import free_port
 from support.tools import PROGRAMS, ROOT, gdbext, report, run, shell
 
@@ -28,7 +29,7 @@ CALL = re.compile(r"(?<![\w/.=-])gdbext ([a-z]+\b.*)")
 # These change the machine, need another kind of one, or serve for ever. They are only parsed.
 BLOCKS_NOT_RUN = re.compile(r"sudo|pytest|postgresql:|conan install|aarch64-linux")
 LINES_NOT_RUN = re.compile(
-    r"docker save|pip install|journalctl|--webhook|cpython_layouts|\bPID\b|\[PATH"
+    r"docker save|pip install|journalctl|coredumpctl info|--webhook|cpython_layouts|\bPID\b|\[PATH"
 )
 PAGES_NOT_RUN = (
     "generated-code.md",
@@ -117,6 +118,14 @@ def project(tmp_path_factory):
     minidump = crashpad.crash(folder / "crashpad", folder / "app")
     minidump.rename(minidump.with_name("6ca71b74.dmp"))
     shell("ulimit -c 0; gdbext run --report-timeout 0 -- ./app 2> crash.log", folder, status=None)
+    crashes = "".join(SAMPLES[name][0] for name in ("gdb", "rust", "faulthandler"))
+    (folder / "service.log").write_text(crashes)
+    (folder / "issue-comment.md").write_text(f"It fails:\n```\n{SAMPLES['gdb'][0]}```\n")
+    shell(
+        "cp app shop; mkdir test-logs; cp service.log test-logs\n"
+        "sed 's/^/2027-01-02T10:00:00Z stderr F /' crash.log > pod.log",
+        folder,
+    )
     gdbext("symbols", "publish", "symbols", "--to", "srv/symbols", cwd=folder)
     gdbext("collector", "token", "--data", "srv/crashes", "--role", "read", cwd=folder)
     return folder
@@ -138,6 +147,7 @@ def on_this_machine(script, folder, server):
         (r":8420", f":{port}"),
         (r"/srv/|~/shop/(?=\.github)", lambda found: f"{folder}/{'srv/' * (found[0] == '/srv/')}"),
         (r"/var/lib/systemd/coredump", "cores"),
+        (r"/var/log/pods/\S+", "pod.log"),
     ):
         script = re.sub(pattern, replacement, script)
     assert set(re.findall(r"\w+://([\w.]*)", script)) <= {"127.0.0.1"}, script

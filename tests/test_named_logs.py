@@ -104,7 +104,8 @@ def test_a_log_of_every_layout_gives_each_crash_in_order(crashes):
 
 
 @pytest.mark.parametrize(
-    "names", [("rust", "ceph"), ("tombstone", "ubsan"), ("rust", "play-console"), ("clickhouse",) * 2]
+    "names",
+    [("rust", "ceph"), ("tombstone", "ubsan"), ("rust", "play-console"), ("clickhouse",) * 2],
 )
 def test_crashes_with_no_line_between_them(names, crashes):
     (first, title), (second, other_title) = (SAMPLES[name] for name in names)

@@ -65,8 +65,8 @@ static bool ends_in(const LogTrace *failure, const LogTrace *caught)
 {
     return is_caught_abort(caught) && failure->format != LOG_SANITIZER &&
            (failure->verdict || failure->format == LOG_GO) && !is_from_outside(failure) &&
-           failure->writer == caught->writer && (!failure->pid || failure->pid == caught->pid) && failure->start < caught->start &&
-           are_adjacent(failure, caught);
+           failure->writer == caught->writer && (!failure->pid || failure->pid == caught->pid) &&
+           failure->start < caught->start && are_adjacent(failure, caught);
 }
 
 /* `bt` and then `bt full`, without the line that tells of the signal. */
@@ -119,7 +119,8 @@ static bool is_same_crash(const LogTrace *a, const LogTrace *b)
     if (b->format == LOG_KERNEL)
         return a->signal == b->signal && (!a->tid || a->tid == b->tid);
     if (is_from_outside(b) && !is_from_outside(a)) /* a panic, and then gdb's stop at its abort */
-        return a->signal == b->signal && are_adjacent(a, b) && (b->format == LOG_GDB || (b->tid && a->start < b->start)) &&
+        return a->signal == b->signal && are_adjacent(a, b) &&
+               (b->format == LOG_GDB || (b->tid && a->start < b->start)) &&
                (!a->tid || !b->tid || a->tid == b->tid);
     return a->signal == b->signal && b->format == LOG_HANDLER;
 }
@@ -197,7 +198,8 @@ static LogTrace **find_same_crash(Search *search, const LogTrace *trace)
     size_t count = is_systemds || trace->list.report_key ? search->dump->crashes.count : 0;
     for (size_t i = count; i-- > count - min_u64(count, CRASHES_AT_ONCE);) {
         const LogTrace *earlier = search->dump->crashes.items[i];
-        if (is_systemds ? is_same_crash(earlier, trace) : earlier->list.report_key == trace->list.report_key)
+        if (is_systemds ? is_same_crash(earlier, trace)
+                        : earlier->list.report_key == trace->list.report_key)
             return &search->dump->crashes.items[i];
     }
     return NULL;

@@ -74,7 +74,7 @@ static void fill_frame(LogTrace *trace, LogFrame *frame, const FrameText *parts)
         frame->base = parts->offset_is_in_name ? FROM_SYMBOL : FROM_LINK_ZERO;
     /* ClickHouse subtracts the load address, which leaves a small number. */
     bool is_relative = parts->layout == LAYOUT_NUMBERED && parts->has_address &&
-                       !parts->has_offset && parts->address <= UINT32_MAX;
+                       !parts->has_offset && !parts->is_absolute && parts->address <= UINT32_MAX;
     if (frame->module && (is_relative || parts->layout == LAYOUT_BARE)) {
         frame->base = FROM_LINK_ZERO;
         frame->offset = is_relative ? parts->address : parts->offset;

@@ -6,11 +6,12 @@
 #include "base/text.h"
 #include "log/frame_text.h"
 #include "log/last_words.h"
+#include "log/threads.h"
 
 enum {
     BANNER_REACH = 64, /* lines; MySQL has about 30 between the signal and its frames */
     REASON_REACH = 12, /* lines before the banner */
-    CEPH_REACH = 3,    /* lines between an assertion and its frames */
+    ABORT_REACH = 3,   /* lines between a reason and its frames, without a banner */
     MINUTE_SIZE = sizeof "2027.01.02 10:00" - 1,
     SHELL_SIGNAL_BASE = 128,
 };
@@ -230,9 +231,17 @@ static void take_banner(LogTrace *trace, Walk *walk, int number, const Details *
         read_reason(trace, walk, is_ceph);
 }
 
-/* Ceph prints a failed assertion with frames, and again once it has aborted. People often paste
- * only the first. The line before it names the thread. */
-static void take_cephs_assertion(LogTrace *trace, Walk *walk, const char *reason)
+/* Ceph and Node.js print a reason and their frames, and then abort. Ceph's handler prints them
+ * again, but people often paste only the first list. */
+static const char *reason_before_abort(const char *text)
+{
+    const char *nodes = find_words(text, "FATAL ERROR: ") ?: strstr(text, "#  Assertion failed: ");
+    return nodes ? nodes + strspn(nodes, "# ")
+                 : strstr(text, "FAILED ceph_assert(") ?: strstr(text, "ceph_abort_msg(");
+}
+
+/* Ceph names the thread in the line before. */
+static void take_reason_before_abort(LogTrace *trace, Walk *walk, const char *reason)
 {
     trace->signal = SIGABRT;
     set_reason(trace, reason);
@@ -258,13 +267,13 @@ void read_crash_banner(LogTrace *trace, EarlierLines lines, size_t prefix)
             take_banner(trace, walk, number, &details);
             return;
         }
-        const char *reason = reason_in(text);
-        if (reason && i < CEPH_REACH && strstr(reason, "ceph_")) {
-            take_cephs_assertion(trace, walk, reason);
+        const char *reason = reason_before_abort(text);
+        if (reason && i < ABORT_REACH) {
+            take_reason_before_abort(trace, walk, reason);
             return;
         }
         /* After a failed assertion, Redis prints its frames and then aborts. */
-        if (reason && trace->list.style == STYLE_REDIS) {
+        if (trace->list.style == STYLE_REDIS && (reason = reason_in(text))) {
             trace->signal = SIGABRT;
             set_reason(trace, reason);
             return;

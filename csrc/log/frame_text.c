@@ -196,6 +196,18 @@ static bool peel_module_offset(Span *rest, FrameText *frame)
     return true;
 }
 
+/* Node.js's "[/usr/bin/node]". */
+static bool peel_bracketed_module(Span *rest, FrameText *frame)
+{
+    const char *open = !is_empty(*rest) && rest->end[-1] == ']' ? find_last(*rest, "[") : NULL;
+    if (!open || (open > rest->start && open[-1] != ' '))
+        return false;
+    frame->module = (Span){open + 1, rest->end - 1};
+    frame->is_absolute = true;
+    *rest = trimmed(rest->start, open);
+    return true;
+}
+
 /* " at FILE:LINE" or " FILE:LINE:COLUMN". */
 static bool peel_source(Span *rest, FrameText *frame)
 {
@@ -321,8 +333,8 @@ static bool read_numbered(const char *word, const char *end, FrameText *frame)
         return !is_empty(rest) && read_symbol(rest, frame) && frame->body == rest.start;
     } else if (sign == '.') {
         found = read_dotted(rest, frame);
-    } else if (peel_leading_address(&rest, frame)) { /* Rust: "3: 0x55d0 - NAME" */
-        found = take_word(&rest.start, "- ");
+    } else if (peel_leading_address(&rest, frame)) { /* Rust: "3: 0x55d0 - NAME"; Node.js */
+        found = take_word(&rest.start, "- ") || peel_bracketed_module(&rest, frame);
         set_name(frame, rest);
     } else { /* Ceph has no address for a C function: "5: main()" */
         found = frame->is_doubtful =

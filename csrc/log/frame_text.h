@@ -16,6 +16,7 @@ typedef struct {
     uint64_t number, address;
     uint64_t offset; /* from the name if `offset_is_in_name`, else from the module */
     bool offset_is_in_name;
+    bool is_absolute; /* even if the address is small */
     Span module, name, file;
     uint32_t line;
     const char *build_id; /* its digits, or NULL */

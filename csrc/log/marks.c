@@ -43,6 +43,7 @@
 #define EACH_CRASH_MARK(X)                                                                         \
     X(0, "", "San", "itizer")                                                                      \
     X(0, "lib", "Fuz", "zer: ")                                                                    \
+    X(0, " ", "1: ", "0x")                                                                         \
     X(1, "ove", "rfl", "owed its stack")                                                           \
     X(2, ") at ", "pc=", "0x")                                                                     \
     X(3, " b", "yte", "s failed")                                                                  \

@@ -160,8 +160,12 @@ static bool read_frame(Scanner *scanner, LogTrace *trace, const char *body)
                 last[-1].address == last->address && !same_text(last[-1].name, last->name);
         return true;
     }
-    if (!take_decimal(&at, &number) || !take_word(&at, ": ") || number < trace->next_number)
+    if (!take_decimal(&at, &number) || !take_word(&at, ": "))
         return false;
+    if (number < trace->next_number) { /* another program's list has begun */
+        trace->section = AFTER_MESSAGE;
+        return false;
+    }
     trace->next_number = number + 1;
     LogFrame *frame = add_thread_frame(scanner, trace, body);
     if (!frame)

@@ -100,9 +100,10 @@ static void warn_of_assumptions(Analysis *analysis)
                     "The log has no native frames, and no classes in its Python names, so a "
                     "core of this crash may have another id.");
     VEC_EACH (frame, &trace->frames) {
-        const Module *module = frame->library && !frame->module && !frame->name && !frame->aside
-                                   ? dump_module_at(analysis->process.dump, frame->address)
-                                   : NULL;
+        const Module *module =
+            frame->library && frame->base == FROM_NOWHERE && !frame->name && !frame->aside
+                ? dump_module_at(analysis->process.dump, frame->address)
+                : NULL;
         if (module && !is_system_module(module) &&
             !process_binary(&analysis->process, module)->code) {
             report_warn(report,

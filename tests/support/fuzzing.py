@@ -178,6 +178,8 @@ class Seeds:
         crash = layouts.parse(logs.log_of(programs / "listed", "assert"))
         yield from (layouts.lay_out(crash, each).encode() for each in layouts.LAYOUTS)
         yield layouts.REDIS_THREADS.encode()
+        yield b"FATAL ERROR: out of memory\n 1: 0xb7a940 node::Abort() [node]\n 2: 0xa8  [node]\n"
+        yield b"```memory allocation of 64 bytes failed\nstack backtrace:\n 0: a&lt;T&gt;```\n"
         if not self.few:
             for variant in ("backward", "backward-dw"):
                 yield logs.log_of(logs.build(root, variant), "null").encode()
