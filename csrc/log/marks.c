@@ -42,21 +42,21 @@
 
 #define EACH_CRASH_MARK(X)                                                                         \
     X(0, "", "San", "itizer")                                                                      \
-    X(0, "lib", "Fuz", "zer: ")                                                                    \
     X(0, " ", "1: ", "0x")                                                                         \
-    X(1, "ove", "rfl", "owed its stack")                                                           \
-    X(2, ") at ", "pc=", "0x")                                                                     \
-    X(3, " b", "yte", "s failed")                                                                  \
-    X(7, "for the ", "Jav", "a Runtime Environment to")                                            \
     X(1, "runtim", "e e", "rror: ")                                                                \
+    X(1, "for the Jav", "a R", "untime Environment to")                                            \
+    X(2, "overfl", "owe", "d its stack")                                                           \
     X(2, "pa", "nic", "ked at ")                                                                   \
     X(3, "g", "oro", "utine ")                                                                     \
+    X(4, "memor", "y a", "llocation of ")                                                          \
     X(4, "signal ", "SIG", "")                                                                     \
     X(4, " (", "SIG", "")                                                                          \
+    X(5, ") at p", "c=0", "x")                                                                     \
     X(5, "", "(LW", "P ")                                                                          \
     X(5, "", "(Th", "read ")                                                                       \
     X(6, "", ") o", "f user ")                                                                     \
     X(6, "Stac", "k t", "race of thread ")                                                         \
+    X(7, "libF", "uzz", "er: ")                                                                    \
     X(7, ", ", "tid", "")
 
 typedef enum { TRACE_MARKS, CRASH_MARKS } MarkSet;

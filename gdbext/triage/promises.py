@@ -26,7 +26,7 @@ NEVER_EMPTY = _pattern(r".*\.(json|crash|dump|zst|lz4|xz|gz|bz2|zip|tar|tgz)")
 # core.c and its like are in every other build tree.
 OTHER_SUFFIX = _pattern(
     r".*\.([chados]|cc|cpp|cxx|hh|hpp|so|dwo|gcda|gcno|cmake|rs|go|py[ci]?|[cm]?js|ts|map|css|html"
-    r"|md|rst|txt|log|json|xml|ya?ml|toml|sh|jar|class|whl|wasm|dll|png|jpe?g|gif|svg|pdf)"
+    r"|md|rst|pod|pm|txt|log|json|xml|ya?ml|toml|sh|jar|class|whl|wasm|dll|png|jpe?g|gif|svg|pdf)"
 )
 # `core.%e` gives these for a crash of sh or go, and leaves them empty on a full disk.
 PROGRAM_SUFFIX = _pattern(r".*\.(sh|go|cc|cmake)")
