@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support.tools import functions, gdbext, report
+from support.tools import PROGRAMS, functions, gdbext, report, run
 from support.tracing import builder, by_function, calls
 
 
@@ -19,6 +19,16 @@ def test_a_run_is_recorded_with_its_children_and_replaces_the_last(build, tmp_pa
         script = f"cd /; {program} fib 10; {program} fib 5; exit 7"
         gdbext("run", "--trace", "run.trace", "--", "sh", "-c", script, cwd=tmp_path, status=7)
         assert by_function(calls(tmp_path / "run.trace")) == {"main": 2, "fib": 177 + 15}
+
+
+def test_a_child_that_uses_musl_is_recorded(tmp_path):
+    # musl has no empty hooks to link against, so the program is left to find the tracer's.
+    flags = ("-g", "-finstrument-functions", "-Wl,--build-id,-z,dynamic-undefined-weak")
+    weak = "#pragma weak __cyg_profile_func_enter\n#pragma weak __cyg_profile_func_exit\n"
+    (tmp_path / "weak.h").write_text(weak)
+    run("musl-gcc", *flags, "-includeweak.h", PROGRAMS / "tracer/known.c", cwd=tmp_path)
+    gdbext("run", "--trace", "run.trace", "--", "./a.out", "fib", 5, cwd=tmp_path)
+    assert by_function(calls(tmp_path / "run.trace")) == {"main": 1, "fib": 15}
 
 
 def test_a_crash_leaves_a_trace_and_a_slim_core_with_the_rings(build, tmp_path):

@@ -42,8 +42,9 @@ static LoadedModule describe(const struct dl_phdr_info *object)
 }
 
 #ifdef DLFO_STRUCT_HAS_EH_DBASE /* glibc 2.35 and later can answer without the loader's lock */
+#pragma weak _dl_find_object    /* a traced program's child may use musl */
 
-bool gdbext_module_at(uint64_t address, LoadedModule *module)
+static bool find_without_lock(uint64_t address, LoadedModule *module)
 {
     struct dl_find_object found;
     if (_dl_find_object((void *)address, &found) != 0)
@@ -62,8 +63,7 @@ bool gdbext_module_at(uint64_t address, LoadedModule *module)
     *module = describe(&object);
     return true;
 }
-
-#else
+#endif
 
 static int take_if_holding(struct dl_phdr_info *object, size_t size, void *context)
 {
@@ -76,11 +76,13 @@ static int take_if_holding(struct dl_phdr_info *object, size_t size, void *conte
 
 bool gdbext_module_at(uint64_t address, LoadedModule *module)
 {
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+    if (_dl_find_object)
+        return find_without_lock(address, module);
+#endif
     module->start = address;
     return dl_iterate_phdr(take_if_holding, module);
 }
-
-#endif
 
 void gdbext_module_path(const LoadedModule *module, char *path, size_t size)
 {

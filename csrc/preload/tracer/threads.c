@@ -1,5 +1,6 @@
 #include "preload/tracer/threads.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
@@ -127,5 +128,14 @@ static void after_fork_in_child(void)
 
 __attribute__((constructor(101))) static void watch_forks(void)
 {
+#ifdef __GLIBC__
+    /* glibc's pthread_atfork is a stub that calls this, which a child that uses musl lacks. */
+    typedef int Register(void (*)(void), void (*)(void), void (*)(void), void *);
+    extern Register __register_atfork __attribute__((weak));
+    Register *add = __register_atfork ?: (Register *)dlsym(RTLD_DEFAULT, "pthread_atfork");
+    if (add)
+        add(NULL, NULL, after_fork_in_child, NULL);
+#else
     pthread_atfork(NULL, NULL, after_fork_in_child);
+#endif
 }
