@@ -43,7 +43,7 @@ USER_LINK_FLAGS = shlex.split(os.environ.get("LDFLAGS", ""))
 LINK_FLAGS = ["-Wl,--build-id", *USER_LINK_FLAGS]
 PARTIAL_LINK = ("-r", "-nostdlib", "-Wl,--force-group-allocation")
 OBJCOPY = os.environ.get("OBJCOPY", "objcopy")
-# zstd.h allows the calls that csrc/io/codec.c makes only with the static library.
+# zstd.h allows the calls that csrc/io/zstd.c makes only with the static library.
 ENGINE_LIBRARIES = "dw elf :libzstd.a lz4 lzma bz2 deflate z md iberty inih seccomp".split()  # noqa: SIM905
 HELPERS = ("gdbext-fetch", "libgdbext-capstone.so", "libgdbext-archive.so")
 DEBIAN_PACKAGE_OF_HEADER = {

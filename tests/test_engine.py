@@ -1,5 +1,6 @@
 """The engine without Python, under AddressSanitizer and UndefinedBehaviorSanitizer."""
 
+import itertools
 import random
 import re
 import struct
@@ -15,8 +16,18 @@ def test_containers(c_test):
     run(c_test("containers"))
 
 
-@pytest.mark.parametrize("pack", ["zstd -1 < plain", "lz4 < plain", "cat plain"])
-@pytest.mark.parametrize("through_pipe", [False, True])
+IN_ODD_FRAMES = "split -b 3000001 --filter='zstd -1' plain"
+
+
+@pytest.mark.parametrize(
+    ("pack", "through_pipe"),
+    [
+        *itertools.product(
+            ["zstd -1 < plain", "lz4 < plain", "cat plain", IN_ODD_FRAMES], [False, True]
+        ),
+        ("(head -c 5000001 plain | pzstd -1; tail -c +5000002 plain | zstd -1)", False),
+    ],
+)
 def test_random_access_to_a_stream(c_test, tmp_path, pack, through_pipe):
     chance = random.Random(1)
     with open(tmp_path / "plain", "wb") as plain:

@@ -76,7 +76,9 @@ def test_threads_do_not_race(corpus, tmp_path):
     core.loads.insert(0, Load(1 << 40, 48 << 20, 6, (1 << 40).to_bytes(8, "little") * (6 << 20)))
     core.loads.insert(0, Load(1 << 39, 8 << 20, 6, bytes(8 << 20)))  # hashed on another thread
     run("zstd", "-q1", "--rm", core.write(tmp_path / "python"))
-    dumps.append(tmp_path / "python.zst")
+    # Frames are decoded side by side.
+    run("sh", "-c", "zstd -qdc python.zst | pzstd -q1 > frames.zst", cwd=tmp_path)
+    dumps += [tmp_path / "frames.zst", tmp_path / "python.zst"]
 
     settings = {
         "LD_PRELOAD": run("gcc", "-print-file-name=libtsan.so").stdout.strip(),
@@ -89,6 +91,6 @@ def test_threads_do_not_race(corpus, tmp_path):
     assert "ThreadSanitizer" not in done.stderr
     sessions, triage = done.stdout.split("\n", 1)
     *found, files = sessions.split()
-    assert found == [str(module), "True", "True", "True"]
+    assert found == [str(module), "True", "True", "True", "True"]
     assert int(files) >= 3
     assert (len(json.loads(triage)["groups"]), json.loads(triage)["failed"]) == (3, [])

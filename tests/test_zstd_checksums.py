@@ -1,6 +1,7 @@
 """The engine verifies zstd's checksums itself, and must judge every file as zstd does."""
 
 import random
+import zlib
 
 from support.tools import run
 
@@ -43,6 +44,6 @@ def test_files_are_judged_as_by_zstd(c_test, tmp_path):
         if by_zstd.returncode:
             assert "its zstd data is" in verdict, file
         else:
-            assert verdict == str(len(by_zstd.stdout)), file
+            assert verdict == f"{len(by_zstd.stdout)} {zlib.crc32(by_zstd.stdout)}", file
     assert len(verdicts) == len(files)
     assert sum("checksum" in verdict for verdict in verdicts) >= 5

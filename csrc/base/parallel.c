@@ -17,6 +17,16 @@ typedef struct {
     atomic_size_t next;
 } Batch;
 
+bool cores_are_busy;
+
+size_t usable_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0
+               ? min_u64((size_t)CPU_COUNT(&cores), MAX_THREADS)
+               : 1;
+}
+
 bool start_thread(pthread_t *thread, void *(*run)(void *argument), void *argument)
 {
     sigset_t all, before;
@@ -54,12 +64,9 @@ static void run_batch(void *argument)
     Batch *batch = argument;
     pthread_t threads[MAX_THREADS];
     size_t started = 0;
-    cpu_set_t cores;
-    if (batch->count > 1 && sched_getaffinity(0, sizeof cores, &cores) == 0) {
-        size_t wanted = min_u64(min_u64(batch->count, (size_t)CPU_COUNT(&cores)), MAX_THREADS) - 1;
-        while (started < wanted && start_thread(&threads[started], help, batch))
-            started++;
-    }
+    size_t wanted = batch->count > 1 ? min_u64(batch->count, usable_cores()) - 1 : 0;
+    while (started < wanted && start_thread(&threads[started], help, batch))
+        started++;
     take_work(batch);
     while (started)
         pthread_join(threads[--started], NULL);

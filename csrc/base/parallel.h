@@ -4,6 +4,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Set it where other processes of ours keep every core busy. Decoding then uses no threads. */
+extern bool cores_are_busy;
+
+size_t usable_cores(void); /* at most 16 */
+
 /* The thread has all signals but faults blocked, since gdb expects them on its main thread. */
 bool start_thread(pthread_t *thread, void *(*run)(void *argument), void *argument);
 

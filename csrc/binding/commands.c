@@ -3,12 +3,12 @@
 #include "binding/model_loader.h"
 #include "binding/settings.h"
 
+#include "base/parallel.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/parse.h"
 #include "cli/progress_line.h"
 #include "dump/open.h"
-#include "io/zstd_checksum.h"
 
 static bool succeeded(PyObject *result, Error *error)
 {
@@ -203,7 +203,7 @@ static PyObject *show_progress_object(PyObject *module, PyObject *arguments)
 
 static PyObject *expect_busy_cores(PyObject *module, PyObject *nothing)
 {
-    zstd_checksum_uses_thread = false;
+    cores_are_busy = true;
     Py_RETURN_NONE;
 }
 

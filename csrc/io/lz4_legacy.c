@@ -41,17 +41,12 @@ const char *lz4_legacy_step(void *context, Flow *flow)
 {
     Decoder *decoder = context;
     if (decoder->delivered == decoder->decoded) {
-        size_t wanted = decoder->block_size ?: WORD;
-        size_t size = min_u64(wanted - decoder->gathered, flow->in_size);
-        memcpy(decoder->packed + decoder->gathered, flow->in, size);
-        flow_advance(flow, size, 0);
-        if ((decoder->gathered += size) == wanted && !take_gathered(decoder))
+        if (flow_gather(flow, decoder->packed, &decoder->gathered, decoder->block_size ?: WORD) &&
+            !take_gathered(decoder))
             return "corrupt data";
     }
-    size_t size = min_u64(decoder->decoded - decoder->delivered, flow->out_size);
-    memcpy(flow->out, decoder->plain + decoder->delivered, size);
-    flow_advance(flow, 0, size);
-    decoder->delivered += size;
+    decoder->delivered += flow_give(flow, (uint8_t *)decoder->plain + decoder->delivered,
+                                    decoder->decoded - decoder->delivered, false);
     flow->at_frame_end =
         decoder->delivered == decoder->decoded && !decoder->block_size && !decoder->gathered;
     return NULL;

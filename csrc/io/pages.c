@@ -71,7 +71,8 @@ struct Pages {
     PageWatcher *watcher;
     void *watcher_context;
     bool is_watched; /* during pages_load */
-    Range swept;     /* what pages_sweep has left in `chunk` */
+    Range swept;     /* what pages_sweep has left in `swept_bytes` */
+    const uint8_t *swept_bytes;
     uint8_t chunk[CHUNK];
     uint8_t unpacked[PAGE];
 };
@@ -161,10 +162,15 @@ static void set_fault(Pages *pages, const Error *error)
                      error->code == ERROR_MEMORY ? "" : "the dump: ", error->message);
 }
 
+/* Stops at the start of a chunk, which the start of a frame need not be. */
 static bool approach(Pages *pages, uint64_t position)
 {
     Error error;
-    bool moved = stream_approach(pages->stream, position, &error);
+    size_t got;
+    pages->swept = (Range){0};
+    bool moved = stream_approach(pages->stream, position / CHUNK * CHUNK, &error) &&
+                 stream_read(pages->stream, pages->chunk, -stream_position(pages->stream) % CHUNK,
+                             &got, &error);
     if (!moved)
         set_fault(pages, &error);
     return moved;
@@ -232,23 +238,28 @@ static int64_t *budget_for(Wish *wishes, size_t count, uint64_t offset)
     return NULL;
 }
 
-/* Reads the next chunk, and notes where and why the stream ends. Returns its size. */
-static size_t next_chunk(Pages *pages, uint8_t *chunk)
+/* Reads the next chunk, and notes where and why the stream ends. A short one is padded. */
+static Borrowed next_chunk(Pages *pages)
 {
     uint64_t offset = stream_position(pages->stream);
     Error error = {0};
-    size_t got = 0;
+    Borrowed chunk = {pages->chunk};
     pages->swept = (Range){0};
     if (!(progress_tick(pages->input->progress, "Reading the dump", offset, pages->expected_size)
-              ? stream_read(pages->stream, chunk, CHUNK, &got, &error)
+              ? stream_borrow(pages->stream, pages->chunk, CHUNK, &chunk, &error)
               : fail_cancelled(&error)))
         set_fault(pages, &error);
     if (!pages->ended) {
-        pages->size = max_u64(pages->size, offset + got);
-        pages->ended = got < CHUNK;
+        pages->size = max_u64(pages->size, offset + chunk.size);
+        pages->ended = chunk.size < CHUNK;
     }
-    memset(chunk + got, 0, CHUNK - got);
-    return got;
+    memset(pages->chunk + chunk.size, 0, CHUNK - chunk.size);
+    return chunk;
+}
+
+static bool is_hole(Borrowed chunk)
+{
+    return chunk.are_zeros || all_zero(chunk.bytes, chunk.size);
 }
 
 /* If the disk is full, dropped pages are decoded again, as for any other dump. */
@@ -283,22 +294,21 @@ static bool is_bulk_data(const uint8_t *chunk)
     return pointers < POINTERS_LEAST;
 }
 
-static void spill_chunk(Pages *pages, const uint8_t *chunk, uint64_t start, size_t size)
+static void spill_chunk(Pages *pages, Borrowed chunk, uint64_t start)
 {
-    if (all_zero(chunk, size) ||
-        (is_bulk_data(chunk) && leave_unspilled(pages, start, start + size)))
+    if (is_hole(chunk) ||
+        (is_bulk_data(chunk.bytes) && leave_unspilled(pages, start, start + chunk.size)))
         return;
-    if (!spill_submit(pages->spill, start, size))
+    if (!spill_add(pages->spill, start, chunk.bytes, chunk.size))
         end_spill(pages);
 }
 
-static uint8_t *room_for_chunk(Pages *pages, uint64_t start)
+static void spill_if_full(Pages *pages, uint64_t start)
 {
     if (pages->scattered && pages->spare_budget < CHUNK) {
         pages->scattered = false;
         pages->spill = leave_unspilled(pages, 0, start) ? spill_open(&(Error){0}) : NULL;
     }
-    return pages->spill ? spill_buffer(pages->spill) : pages->chunk;
 }
 
 /* While chunks go to the scratch file, only the first wish is also kept in memory, in case the disk
@@ -313,8 +323,10 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
             stream_mark(pages->stream);
             pages->next_mark = start + max_u64(pages->expected_size / MARKS, MARK_SPACING_MIN);
         }
-        uint8_t *chunk = room_for_chunk(pages, start);
-        got = next_chunk(pages, chunk);
+        spill_if_full(pages, start);
+        Borrowed borrowed = next_chunk(pages);
+        const uint8_t *chunk = borrowed.bytes;
+        got = borrowed.size;
         if (!first_visit)
             pages->decoded_again += got;
         else if (pages->is_watched)
@@ -322,8 +334,7 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
         for (size_t at = 0; at < got; at += PAGE) {
             int64_t *budget = budget_for(wishes, pages->spill ? 1 : wish_count, start + at);
             /* It sees wished pages too, since they may be what it learns from. */
-            bool is_chosen = pages->filter && pages->filter_budget > 0 &&
-                             !stream_read_zeros(pages->stream) &&
+            bool is_chosen = pages->filter && pages->filter_budget > 0 && !borrowed.are_zeros &&
                              pages->filter(pages->filter_context, start + at, chunk + at);
             if (!budget && is_chosen && !pages->spill) {
                 keep_packed(pages, start + at, chunk + at);
@@ -333,7 +344,7 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
                 budget = &pages->spare_budget;
             if (!budget || (!first_visit && kept_page(pages, start + at)))
                 continue;
-            if (stream_read_zeros(pages->stream) || all_zero(chunk + at, PAGE)) {
+            if (borrowed.are_zeros || all_zero(chunk + at, PAGE)) {
                 keep_zeros(pages, start + at, PAGE);
                 continue;
             }
@@ -343,7 +354,7 @@ static void decode_until(Pages *pages, uint64_t end, Wish *wishes, size_t wish_c
             *budget -= PAGE;
         }
         if (pages->spill)
-            spill_chunk(pages, chunk, start, got);
+            spill_chunk(pages, borrowed, start);
     }
 }
 
@@ -404,13 +415,15 @@ void pages_load(Pages *pages, uint64_t size, const Ranges *needed, const Ranges 
 
 static bool unpack(Pages *pages, uint64_t end, Error *error)
 {
+    pages->swept = (Range){0};
     Spill *spill = stream_approach(pages->stream, 0, error) ? spill_open(error) : NULL;
     if (!spill)
         return false;
     uint64_t offset = 0;
     for (size_t got = CHUNK; got == CHUNK && offset < end; offset += got) {
-        got = next_chunk(pages, spill_buffer(spill));
-        if (!spill_submit(spill, offset, got))
+        Borrowed chunk = next_chunk(pages);
+        got = chunk.size;
+        if (!is_hole(chunk) && !spill_add(spill, offset, chunk.bytes, got))
             break;
     }
     AUTO_CLOSE int fd = spill_finish(spill, offset, error);
@@ -535,7 +548,9 @@ static bool sweep_to(Pages *pages, uint64_t offset)
         return false;
     for (size_t got = CHUNK; got == CHUNK && stream_position(pages->stream) <= offset;) {
         uint64_t start = stream_position(pages->stream);
-        pages->decoded_again += got = next_chunk(pages, pages->chunk);
+        Borrowed chunk = next_chunk(pages);
+        pages->decoded_again += got = chunk.size;
+        pages->swept_bytes = chunk.bytes;
         pages->swept = (Range){start, start + got};
     }
     return offset >= pages->swept.start && offset < pages->swept.end;
@@ -555,7 +570,7 @@ size_t pages_sweep(Pages *pages, uint64_t offset, void *buffer, size_t size)
                 break;
         } else if (sweep_to(pages, at)) {
             piece = min_u64(piece, pages->swept.end - at);
-            memcpy((char *)buffer + done, pages->chunk + (at - pages->swept.start), piece);
+            memcpy((char *)buffer + done, pages->swept_bytes + (at - pages->swept.start), piece);
         } else {
             return done;
         }

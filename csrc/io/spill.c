@@ -1,11 +1,12 @@
 #include "io/spill.h"
 
 #include <errno.h>
+#include <string.h>
 
+#include "base/backlog.h"
 #include "base/cleanup.h"
-#include "base/parallel.h"
 
-enum { SLOTS = 32, WAKE_AT = 8 /* waking the writer for each chunk would slow the decoder */ };
+enum { SLOTS = 32, WAKE_EVERY = 8 };
 
 typedef struct {
     uint64_t offset;
@@ -15,42 +16,17 @@ typedef struct {
 
 struct Spill {
     int fd;
-    pthread_t writer;
-    bool has_writer;
-    pthread_mutex_t lock; /* for the next four */
-    size_t submitted, written;
-    bool closing;
-    int failure; /* an errno */
-    pthread_cond_t changed;
+    atomic_int failure; /* an errno */
+    Backlog backlog;
     Slot slots[SLOTS];
 };
 
-/* Called with the lock held; releases it during the write. */
-static void write_oldest(Spill *spill)
+static void write_slot(void *context, uint64_t number)
 {
-    const Slot *slot = &spill->slots[spill->written % SLOTS];
-    int failure = spill->failure;
-    pthread_mutex_unlock(&spill->lock);
-    if (!failure && !write_sparse(spill->fd, slot->offset, slot->bytes, slot->size))
-        failure = errno ?: EIO;
-    pthread_mutex_lock(&spill->lock);
-    spill->failure = failure;
-    if (spill->submitted - ++spill->written == SLOTS - WAKE_AT)
-        pthread_cond_signal(&spill->changed);
-}
-
-static void *write_all(void *argument)
-{
-    Spill *spill = argument;
-    pthread_mutex_lock(&spill->lock);
-    while (spill->written < spill->submitted || !spill->closing) {
-        if (spill->written < spill->submitted)
-            write_oldest(spill);
-        else
-            pthread_cond_wait(&spill->changed, &spill->lock);
-    }
-    pthread_mutex_unlock(&spill->lock);
-    return NULL;
+    Spill *spill = context;
+    const Slot *slot = &spill->slots[number % SLOTS];
+    if (!spill->failure && !write_sparse(spill->fd, slot->offset, slot->bytes, slot->size))
+        spill->failure = errno ?: EIO;
 }
 
 Spill *spill_open(Error *error)
@@ -62,50 +38,28 @@ Spill *spill_open(Error *error)
     }
     if ((spill->fd = open_scratch(error)) < 0)
         return NULL;
-    pthread_mutex_init(&spill->lock, NULL);
-    pthread_cond_init(&spill->changed, NULL);
-    spill->has_writer = start_thread(&spill->writer, write_all, spill);
+    backlog_init(&spill->backlog, write_slot, spill);
     return TAKE(spill);
 }
 
-uint8_t *spill_buffer(Spill *spill)
+bool spill_add(Spill *spill, uint64_t offset, const uint8_t *bytes, size_t size)
 {
-    pthread_mutex_lock(&spill->lock);
-    while (spill->submitted - spill->written == SLOTS)
-        pthread_cond_wait(&spill->changed, &spill->lock);
-    pthread_mutex_unlock(&spill->lock);
-    return spill->slots[spill->submitted % SLOTS].bytes;
-}
-
-bool spill_submit(Spill *spill, uint64_t offset, size_t size)
-{
-    Slot *slot = &spill->slots[spill->submitted % SLOTS];
+    Slot *slot = &spill->slots[backlog_slot(&spill->backlog, SLOTS)];
     slot->offset = offset;
     slot->size = size;
-    if (all_zero(slot->bytes, size))
-        return true;
-    pthread_mutex_lock(&spill->lock);
-    if (++spill->submitted - spill->written == WAKE_AT)
-        pthread_cond_signal(&spill->changed);
-    if (!spill->has_writer)
-        write_oldest(spill);
-    bool sound = !spill->failure;
-    pthread_mutex_unlock(&spill->lock);
-    return sound;
+    memcpy(slot->bytes, bytes, size);
+    backlog_add(&spill->backlog);
+    if (spill->backlog.added % WAKE_EVERY == 0)
+        backlog_wake(&spill->backlog);
+    return !spill->failure;
 }
 
 int spill_finish(Spill *spill, uint64_t size, Error *error)
 {
-    pthread_mutex_lock(&spill->lock);
-    spill->closing = true;
-    pthread_cond_signal(&spill->changed);
-    pthread_mutex_unlock(&spill->lock);
-    if (spill->has_writer)
-        pthread_join(spill->writer, NULL);
+    backlog_wait(&spill->backlog, spill->backlog.added);
+    backlog_free(&spill->backlog);
     AUTO_CLOSE int fd = spill->fd;
     int failure = spill->failure;
-    pthread_cond_destroy(&spill->changed);
-    pthread_mutex_destroy(&spill->lock);
     free(spill);
     errno = failure;
     if (!failure && ftruncate(fd, (off_t)size) == 0)

@@ -8,9 +8,7 @@ enum { SPILL_CHUNK = 128 << 10 }; /* a zstd block; it stays in the processor's c
 typedef struct Spill Spill;
 
 Spill *spill_open(Error *error);
-/* Room for the next chunk, which stays readable after spill_submit until this is called again. */
-uint8_t *spill_buffer(Spill *spill);
-/* False once a write has failed. */
-MUST_USE bool spill_submit(Spill *spill, uint64_t offset, size_t size);
+/* Copies up to SPILL_CHUNK bytes. False once a write has failed. */
+MUST_USE bool spill_add(Spill *spill, uint64_t offset, const uint8_t *bytes, size_t size);
 /* Frees it, and returns the descriptor of a file of `size` bytes, or -1. */
 int spill_finish(Spill *spill, uint64_t size, Error *error);

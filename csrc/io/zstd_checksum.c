@@ -2,34 +2,28 @@
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
-#include <zstd.h>
 
-#include "base/parallel.h"
-#include "base/reader.h"
+#include "base/backlog.h"
 #include "base/vec.h"
-#include "io/files.h"
 
 enum {
-    HAS_CHECKSUM = 1 << 2, /* in the byte after a frame's magic number */
-    QUIET_INPUT = 64,      /* a block of zeros takes a few bytes */
-    HANDOVER = 1 << 20,    /* waking the thread for each block would cost more than it saves */
+    HANDOVER = 768 << 10, /* waking the thread for each block would cost more than it saves */
     STRIPE = 32,
-    OWED_MAX = 256 << 20, /* so that no wait for the thread is long */
+    PIECES = 256,
 };
 
-bool zstd_checksum_uses_thread = true;
+typedef struct {
+    const uint8_t *bytes; /* NULL for zeros */
+    uint64_t size, place;
+} Piece;
 
 struct ZstdChecksum {
-    uint8_t head[5], tail[4]; /* of the frame's compressed bytes so far */
-    size_t head_size;
-    uint64_t zeros_held; /* not yet hashed, nor handed to the thread */
-    XXH64_state_t hash;  /* belongs to the thread while zeros_owed > 0 */
-    pthread_t thread;
-    bool has_thread;
-    pthread_mutex_t lock; /* for the next two */
-    uint64_t zeros_owed;
-    bool closing;
-    pthread_cond_t changed;
+    Backlog backlog;
+    Piece pieces[PIECES];
+    uint64_t released;    /* the number of pieces that are known not to need their bytes */
+    uint64_t zeros_held;  /* in no piece yet */
+    uint64_t unannounced; /* bytes since the thread was last woken */
+    XXH64_state_t hash;   /* belongs to the backlog's tasks */
 };
 
 /* Zeros need only half of XXH64's multiplications. */
@@ -54,44 +48,14 @@ static void update_with_zeros(XXH64_state_t *hash, uint64_t count)
     XXH64_update(hash, zeros, count % STRIPE);
 }
 
-static void *hash_zeros(void *argument)
+static void hash_piece(void *context, uint64_t number)
 {
-    ZstdChecksum *checksum = argument;
-    pthread_mutex_lock(&checksum->lock);
-    while (!checksum->closing) {
-        uint64_t taken = checksum->zeros_owed;
-        if (!taken) {
-            pthread_cond_signal(&checksum->changed);
-            pthread_cond_wait(&checksum->changed, &checksum->lock);
-            continue;
-        }
-        pthread_mutex_unlock(&checksum->lock);
-        update_with_zeros(&checksum->hash, taken);
-        pthread_mutex_lock(&checksum->lock);
-        checksum->zeros_owed -= taken;
-    }
-    pthread_mutex_unlock(&checksum->lock);
-    return NULL;
-}
-
-/* Queues `zeros` more zero bytes for the thread to hash. With 0, waits until it has finished. */
-static void owe(ZstdChecksum *checksum, uint64_t zeros)
-{
-    pthread_mutex_lock(&checksum->lock);
-    while (checksum->zeros_owed > (zeros ? OWED_MAX : 0))
-        pthread_cond_wait(&checksum->changed, &checksum->lock);
-    if (zeros && !checksum->zeros_owed)
-        pthread_cond_signal(&checksum->changed);
-    checksum->zeros_owed += zeros;
-    pthread_mutex_unlock(&checksum->lock);
-}
-
-/* Afterwards the hash covers all that was added. */
-static void settle(ZstdChecksum *checksum)
-{
-    owe(checksum, 0);
-    update_with_zeros(&checksum->hash, checksum->zeros_held);
-    checksum->zeros_held = 0;
+    ZstdChecksum *checksum = context;
+    const Piece *piece = &checksum->pieces[number % PIECES];
+    if (piece->bytes)
+        XXH64_update(&checksum->hash, piece->bytes, piece->size);
+    else
+        update_with_zeros(&checksum->hash, piece->size);
 }
 
 ZstdChecksum *zstd_checksum_create(void)
@@ -99,77 +63,75 @@ ZstdChecksum *zstd_checksum_create(void)
     ZstdChecksum *checksum = allocated(calloc(1, sizeof *checksum));
     if (!checksum)
         return NULL;
-    pthread_mutex_init(&checksum->lock, NULL);
-    pthread_cond_init(&checksum->changed, NULL);
-    zstd_checksum_jump(checksum, true);
+    backlog_init(&checksum->backlog, hash_piece, checksum);
+    XXH64_reset(&checksum->hash, 0);
     return checksum;
 }
 
 void zstd_checksum_destroy(ZstdChecksum *checksum)
 {
-    if (!checksum)
-        return;
-    pthread_mutex_lock(&checksum->lock);
-    checksum->closing = true;
-    pthread_cond_signal(&checksum->changed);
-    pthread_mutex_unlock(&checksum->lock);
-    if (checksum->has_thread)
-        pthread_join(checksum->thread, NULL);
-    pthread_cond_destroy(&checksum->changed);
-    pthread_mutex_destroy(&checksum->lock);
+    if (checksum)
+        backlog_free(&checksum->backlog);
     free(checksum);
 }
 
-static bool is_checked(const ZstdChecksum *checksum)
+static void add_piece(ZstdChecksum *checksum, Piece piece, bool may_use_thread)
 {
-    Reader head = reader_over(checksum->head, checksum->head_size);
-    return read_uint(&head, 4) == ZSTD_MAGICNUMBER && (read_uint(&head, 1) & HAS_CHECKSUM);
+    Backlog *backlog = &checksum->backlog;
+    checksum->pieces[backlog_slot(backlog, PIECES)] = piece;
+    backlog_add(backlog);
+    if (backlog->added - checksum->released > PIECES) /* its slot was free, so it is hashed */
+        checksum->released++;
+    if (!may_use_thread) {
+        backlog_wait(backlog, backlog->added);
+    } else if ((checksum->unannounced += piece.size) >= HANDOVER) {
+        checksum->unannounced = 0;
+        backlog_wake(backlog);
+    }
 }
 
-bool zstd_checksum_add(ZstdChecksum *checksum, const uint8_t *in, size_t in_size,
-                       const uint8_t *out, size_t out_size)
+static void add_held_zeros(ZstdChecksum *checksum, bool may_use_thread)
 {
-    for (size_t i = 0; i < in_size && checksum->head_size < sizeof checksum->head; i++)
-        checksum->head[checksum->head_size++] = in[i];
-    for (size_t i = in_size - min_u64(in_size, sizeof checksum->tail); i < in_size; i++) {
-        memmove(checksum->tail, checksum->tail + 1, sizeof checksum->tail - 1);
-        checksum->tail[sizeof checksum->tail - 1] = in[i];
-    }
-    if (!out_size || !is_checked(checksum))
-        return false;
-    if (in_size > QUIET_INPUT || !all_zero(out, out_size)) {
-        settle(checksum);
-        XXH64_update(&checksum->hash, out, out_size);
-        return false;
-    }
-    checksum->zeros_held += out_size;
-    if (checksum->zeros_held < HANDOVER)
-        return true;
-    if (!checksum->has_thread && zstd_checksum_uses_thread)
-        checksum->has_thread = start_thread(&checksum->thread, hash_zeros, checksum);
-    if (checksum->has_thread)
-        owe(checksum, checksum->zeros_held);
-    else
-        update_with_zeros(&checksum->hash, checksum->zeros_held);
+    if (checksum->zeros_held)
+        add_piece(checksum, (Piece){NULL, checksum->zeros_held}, may_use_thread);
     checksum->zeros_held = 0;
-    return true;
 }
 
-bool zstd_checksum_finish(ZstdChecksum *checksum)
+void zstd_checksum_add(ZstdChecksum *checksum, const uint8_t *bytes, size_t size, uint64_t place,
+                       bool may_use_thread)
 {
-    settle(checksum);
-    Reader tail = reader_over(checksum->tail, sizeof checksum->tail);
-    bool sound =
-        !is_checked(checksum) || read_uint(&tail, 4) == (uint32_t)XXH64_digest(&checksum->hash);
-    zstd_checksum_jump(checksum, true);
-    return sound;
+    /* Once another core has read the window, writing to it can cost more than hashing saves. So
+     * bytes go to the thread only while it is behind with zeros. */
+    may_use_thread = may_use_thread && !backlog_is_empty(&checksum->backlog);
+    add_held_zeros(checksum, may_use_thread);
+    add_piece(checksum, (Piece){bytes, size, place}, may_use_thread);
 }
 
-void zstd_checksum_jump(ZstdChecksum *checksum, bool to_frame_start)
+void zstd_checksum_add_zeros(ZstdChecksum *checksum, size_t size, bool may_use_thread)
 {
-    settle(checksum);
+    if ((checksum->zeros_held += size) >= HANDOVER)
+        add_held_zeros(checksum, may_use_thread);
+}
+
+void zstd_checksum_release(ZstdChecksum *checksum, uint64_t end)
+{
+    uint64_t needed = 0;
+    for (; checksum->released < checksum->backlog.added; checksum->released++) {
+        const Piece *piece = &checksum->pieces[checksum->released % PIECES];
+        if (piece->bytes && piece->place >= end)
+            break;
+        needed = piece->bytes ? checksum->released + 1 : needed;
+    }
+    if (needed)
+        backlog_wait(&checksum->backlog, needed);
+}
+
+uint32_t zstd_checksum_take(ZstdChecksum *checksum)
+{
+    add_held_zeros(checksum, false);
+    backlog_wait(&checksum->backlog, checksum->released = checksum->backlog.added);
+    uint32_t value = (uint32_t)XXH64_digest(&checksum->hash);
     XXH64_reset(&checksum->hash, 0);
-    /* In the middle of a frame the head stays zero, which turns the check off. */
-    memset(checksum->head, 0, sizeof checksum->head);
-    checksum->head_size = to_frame_start ? 0 : sizeof checksum->head;
+    checksum->unannounced = 0;
+    return value;
 }

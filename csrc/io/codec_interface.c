@@ -1,0 +1,3 @@
+#include "io/codec_interface.h"
+
+const char CODEC_LACKS_MEMORY[] = "out of memory";
