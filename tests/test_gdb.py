@@ -13,6 +13,7 @@ import pytest
 from gdbext.paths import LOADER
 from support import cores
 from support.corpus import Case, wait_for_rest
+from support.elfcore import Core, Load
 from support.tools import functions, gdb, gdbext, report, run, shell
 
 
@@ -236,6 +237,78 @@ def test_load(shop, any_gdb):
     assert "the guilty line" in text
     assert re.search(r"in main \(\) at main.cc:5", text)
     assert not list(Path(os.environ["XDG_CACHE_HOME"]).glob("gdbext/loaded/*"))
+
+
+def enlarged(core, folder):
+    """A copy that is large enough to be unpacked while gdb reads the program."""
+    parts = Core(core)
+    parts.loads.append(Load(1 << 46 | 1 << 45, 130 << 20, 6, bytes(130 << 20)))
+    run("zstd", "-q1", "--rm", parts.write(folder / "large"))
+    return folder / "large.zst"
+
+
+@pytest.fixture(scope="module")
+def large(shop):
+    run("zstd", "-qd", "core.zst", "-o", "plain", cwd=shop)
+    return enlarged(shop / "plain", shop)
+
+
+def test_load_reads_the_program_while_it_unpacks(shop, large, any_gdb):
+    watch = (
+        "python gdb.events.new_objfile.connect("
+        "lambda e: loads.append((e.new_objfile.filename, "
+        "'gdbext.plugin.unpacking' in sys.modules)))"
+    )
+    commands = ["info locals", "print basket", "list", "bt", "crash-report"]
+    show = "python print('read', [early for name, early in loads if name.endswith('/app')])"
+    text = gdb(
+        *("python import sys; loads = []", watch),
+        *(f"crash-load --symbols store {large.name}", *commands, show),
+        program=any_gdb,
+        cwd=shop,
+    ).stdout
+    assert "read [True]" in text
+    assert '{"tea", "jam"}' in text
+    assert "the guilty line" in text
+    assert re.search(r"in main \(\) at main.cc:5", text)
+    assert not list(Path(os.environ["XDG_CACHE_HOME"]).glob("gdbext/loaded/*"))
+
+
+def test_large_core_from_the_shell(shop, large):
+    done = gdbext("debug", "--symbols", shop / "store", large, "--batch", "--ex", "print limit")
+    assert "$1 = 1" in done.stdout
+
+
+def test_program_is_read_again_if_the_stacks_need_more_files(tmp_path):
+    case = Case("split-dwarf", tmp_path / "case")
+    shell("mkdir symbols; mv main.dwo app symbols", case.folder)
+    load = f"crash-load --symbols {case.folder}/symbols {enlarged(case.core, tmp_path)}"
+    assert re.search(r"t_fetch \(\w+=", gdb(load, "bt").stdout)
+    assert not list(Path(os.environ["XDG_CACHE_HOME"]).glob("gdbext/loaded/*"))
+
+
+def test_failed_load_takes_the_program_out_again(shop, large):
+    state = "python print('state', gdb.objfiles(), gdb.parameter('sysroot'))"
+    limit = "python import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (64 << 20, 64 << 20))"
+    ignore = "python import signal; signal.signal(signal.SIGXFSZ, signal.SIG_IGN)"
+    load = f"crash-load --symbols store {large.name}"
+    done = gdb(limit, ignore, state, load, state, cwd=shop, status=1)
+    assert "cannot write a temporary file" in done.stderr
+    before, after = re.findall("state .*", done.stdout)
+    assert before == after
+    assert not list(Path(os.environ["XDG_CACHE_HOME"]).glob("gdbext/loaded/*"))
+
+
+def test_wrong_checksum_is_not_lost_in_unpacking(corpus, tmp_path):
+    packed = bytearray(corpus("plain-o0").zst.read_bytes())
+    packed[-1] ^= 1
+    damaged = tmp_path / "core.zst"
+    damaged.write_bytes(packed)
+    full = report("--full", damaged)
+    assert not full["complete"]
+    assert full["warnings"][0] == report(damaged)["warnings"][0]
+    assert "checksum" in gdb(f"crash-load {damaged}").stdout
+    assert "checksum" in gdbext("debug", "--batch", damaged).stderr
 
 
 def test_load_never_uses_another_build(shop, any_gdb):

@@ -7,6 +7,7 @@
 #include "dump/crash_log.h"
 #include "dump/open.h"
 #include "io/files.h"
+#include "report/completeness.h"
 #include "report/describe.h"
 
 PyObject *raise_about(const char *path, const Error *error)
@@ -191,13 +192,24 @@ static PyObject *unpack(PyObject *module, PyObject *arguments)
         return NULL;
     const char *path = PyBytes_AsString(encoded);
     Progress progress = progress_for(callback);
-    Error error = {0};
+    Error damage = {0}, error = {0};
     PyThreadState *state = PyEval_SaveThread();
-    int fd = dump_unpack(path, &progress, &error);
+    AUTO_CLOSE int fd = dump_unpack(path, &progress, &damage, &error);
     PyEval_RestoreThread(state);
-    if (attempt_failed())
-        close_descriptor_at(&fd);
-    return fd < 0 ? raise_about(path, &error) : PyLong_FromLong(fd);
+    if (fd < 0 || attempt_failed())
+        return raise_about(path, &error);
+    AUTO_DECREF PyObject *warning =
+        damage.code ? PyUnicode_FromFormat(DAMAGE_WARNING, damage.message) : Py_BuildValue("");
+    return warning ? Py_BuildValue("iO", take_descriptor(&fd), warning) : NULL;
+}
+
+static PyObject *unpack_head(PyObject *module, PyObject *path)
+{
+    AUTO_DECREF PyObject *encoded = NULL;
+    if (!PyUnicode_FSConverter(path, (void *)&encoded))
+        return NULL;
+    AUTO_CLOSE int fd = dump_unpack_head(PyBytes_AsString(encoded), &(Progress){0});
+    return fd < 0 || attempt_failed() ? Py_BuildValue("") : PyLong_FromLong(take_descriptor(&fd));
 }
 
 /* gdb prints through stdio, and says nothing when that fails. */
@@ -215,5 +227,6 @@ PyMethodDef report_functions[] = {
     {"core_attributes", core_attributes, METH_O, NULL},
     {"crossings", crossings, METH_VARARGS, NULL},
     {"unpack", unpack, METH_VARARGS, NULL},
+    {"unpack_head", unpack_head, METH_O, NULL},
     {0},
 };

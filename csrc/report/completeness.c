@@ -13,9 +13,7 @@ static void judge_dump(Analysis *analysis)
     Shortfall shortfall = dump_shortfall(analysis->process.dump);
     analysis->report.complete &= !shortfall.lacks_data;
     if (shortfall.fault)
-        report_warn(&analysis->report,
-                    "Part of the dump cannot be read: %s. Copy it again from where it was written.",
-                    shortfall.fault);
+        report_warn(&analysis->report, DAMAGE_WARNING, shortfall.fault);
     else if (shortfall.expected_size)
         report_warn(
             &analysis->report, "The dump is truncated: it has %" PRIu64 " of %" PRIu64 " bytes. %s",

@@ -16,15 +16,16 @@ from gdbext import _native
 from gdbext.commands import options
 from gdbext.commands.host import Host
 from gdbext.errors import Error, Status, UsageError
-from gdbext.model import Report
+from gdbext.model import Module, Report
 from gdbext.plugin import last_report
 from gdbext.plugin.crossings import CrossingUnwinder, unwinder_for
 from gdbext.plugin.frames import matching_frames, threads_by_tid
 from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
 from gdbext.processors import PROCESSORS
-from gdbext.reports.debugger import quote, symbols_for, unpack_core
+from gdbext.reports.debugger import Unpacked, quote, symbols_for, unpack_core
 from gdbext.reports.evidence import deciding_threads
+from gdbext.session import Progress, Session
 from gdbext.text_file import as_text
 
 GCC_PRINTERS = "/usr/share/gcc/python"
@@ -58,15 +59,19 @@ def _in_folder(folder: str) -> Iterator[None]:
 class LoadedCore:
     current: LoadedCore | None = None
 
-    def __init__(self, descriptor: int, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         # gdb opens the path again when it needs to, so the descriptor stays open.
-        self.descriptor = descriptor
-        self.path = f"/proc/self/fd/{descriptor}"
+        self.descriptor: int | None = None
         self.workspace = workspace
         self.connection: int | None = None
         self._unwinder: CrossingUnwinder | None = None
         self._redirects_sources = False
         self._changed: dict[str, tuple[str, str]] = {}
+        self._debuginfod = "off"
+
+    @property
+    def path(self) -> str:
+        return f"/proc/self/fd/{self.descriptor}"
 
     def _set(self, name: str, value: str) -> None:
         before = self._changed[name][0] if name in self._changed else _setting(name)
@@ -90,13 +95,29 @@ class LoadedCore:
             self.connection = None
             self._restore_settings()
 
-    def load(self, report: Report, ask_servers: bool) -> None:
+    def _on_exiting(self, event: object) -> None:
+        self._changed.clear()  # a new sysroot would make gdb unload each library first
+
+    def load_program(self) -> None:
         workspace = self.workspace
         self._set("sysroot", workspace.root)
         self._set("solib-search-path", "")
         self._set(
             "debug-file-directory", f"{workspace.debug_folder}:{_setting('debug-file-directory')}"
         )
+        # The servers have been asked for all but the sources of other functions.
+        with contextlib.suppress(RuntimeError):  # not every gdb is built with it
+            self._debuginfod = _setting("debuginfod enabled")
+            self._set("debuginfod enabled", "off")
+        # The libstdc++ script looks for its printers relative to the library.
+        if os.path.isdir(GCC_PRINTERS) and GCC_PRINTERS not in sys.path:
+            sys.path.append(GCC_PRINTERS)
+        if workspace.executable and not workspace.unplaced:
+            with _in_folder(workspace.program_folder):
+                quietly(f"file {quote(workspace.executable)}")
+
+    def load_core(self, report: Report, ask_servers: bool) -> None:
+        workspace = self.workspace
         self._set(
             "directories",
             " ".join([*map(quote, workspace.source_folders), _setting("directories")]),
@@ -108,17 +129,7 @@ class LoadedCore:
         self._unwinder = unwinder_for(report, self.path)
         if self._unwinder:
             self._unwinder.register()
-        # The servers have been asked for all but the sources of other functions.
-        debuginfod = "off"
-        with contextlib.suppress(RuntimeError):  # not every gdb is built with it
-            debuginfod = _setting("debuginfod enabled")
-            self._set("debuginfod enabled", "off")
-        # The libstdc++ script looks for its printers relative to the library.
-        if os.path.isdir(GCC_PRINTERS) and GCC_PRINTERS not in sys.path:
-            sys.path.append(GCC_PRINTERS)
         with _in_folder(workspace.program_folder):
-            if workspace.executable and not workspace.unplaced:
-                quietly(f"file {quote(workspace.executable)}")
             quietly(f"core-file {self.path}")
             if workspace.unplaced:  # else gdb reads zeros where the core leaves their code out
                 self._set("trust-readonly-sections", "on")
@@ -126,7 +137,8 @@ class LoadedCore:
                 quietly(f"add-symbol-file {quote(file)} -o {start}")
         self.connection = gdb.selected_inferior().connection_num
         gdb.events.connection_removed.connect(self._on_connection_removed)
-        if ask_servers and debuginfod != "off":
+        gdb.events.gdb_exiting.connect(self._on_exiting)
+        if ask_servers and self._debuginfod != "off":
             with contextlib.suppress(RuntimeError):
                 self._set("debuginfod enabled", "on")
         _register_cxx_printers()
@@ -135,9 +147,11 @@ class LoadedCore:
     def close(self) -> None:
         with contextlib.suppress(SystemError, ValueError):
             gdb.events.connection_removed.disconnect(self._on_connection_removed)
+            gdb.events.gdb_exiting.disconnect(self._on_exiting)
         self._restore_settings()
         self.workspace.remove()
-        os.close(self.descriptor)
+        if self.descriptor is not None:
+            os.close(self.descriptor)
 
 
 def _register_cxx_printers() -> None:
@@ -182,16 +196,12 @@ def _clear_gdb() -> None:
         LoadedCore.current = None
 
 
-def load_core(
-    descriptor: int, report: Report, workspace: Workspace, ask_servers: bool = False
-) -> None:
-    """Takes over the descriptor and the workspace."""
+@contextlib.contextmanager
+def _loading() -> Iterator[None]:
     confirm = _setting("confirm")
     quietly("set confirm off")
     try:
-        _clear_gdb()
-        LoadedCore.current = LoadedCore(descriptor, workspace)
-        LoadedCore.current.load(report, ask_servers)
+        yield
     except gdb.error as error:
         _clear_gdb()
         raise Error(
@@ -199,6 +209,32 @@ def load_core(
         ) from None
     finally:
         quietly(f"set confirm {confirm}")
+
+
+def _unload() -> None:
+    with _loading():
+        _clear_gdb()
+
+
+def _with_program(workspace: Workspace, descriptor: int | None = None) -> LoadedCore:
+    """Has gdb read the workspace's program, unless it has already."""
+    loaded = LoadedCore.current
+    if loaded and loaded.workspace is workspace:
+        loaded.descriptor = descriptor
+        return loaded
+    _clear_gdb()
+    loaded = LoadedCore.current = LoadedCore(workspace)
+    loaded.descriptor = descriptor
+    loaded.load_program()
+    return loaded
+
+
+def load_core(
+    descriptor: int, report: Report, workspace: Workspace, ask_servers: bool = False
+) -> None:
+    """Takes over the descriptor and the workspace."""
+    with _loading():
+        _with_program(workspace, descriptor).load_core(report, ask_servers)
 
 
 def _check_architecture(report: Report) -> None:
@@ -219,6 +255,55 @@ def _confirm_leaving_process() -> None:
         raise Error("not confirmed; nothing has changed")
 
 
+def _program_of(report: Report) -> Module | None:
+    return next((m for m in report.modules if m.path == report.process.executable), None)
+
+
+def _same_files(early: Module | None, final: Module | None) -> bool:
+    return bool(early and final and (early.path, early.files) == (final.path, final.files))
+
+
+def _load_program_early(head: int, session: Session, progress: Progress) -> Module | None:
+    """From the start of a core. Any error is left for the whole core to give."""
+    try:
+        report = session.report(f"/proc/self/fd/{head}", all_modules=True, progress=progress)
+        _check_architecture(report)
+    except Error:
+        return None
+    program = _program_of(report)
+    if (
+        not program
+        or not program.build_id
+        or program.matched_by == "layout"
+        or program.files.patched
+    ):
+        return None
+    workspace = Workspace()
+    workspace.add_files(report._replace(modules=(program,)))
+    with _loading():
+        _with_program(workspace)
+    return program
+
+
+def _unpack(
+    dump: str, session: Session, progress: Progress, on_failure: contextlib.ExitStack
+) -> tuple[Unpacked, Module | None]:
+    """Also returns the program, if gdb has read it meanwhile.
+
+    That needs a gdb that has nothing loaded, since a failed command must leave it as it was.
+    """
+    is_empty = not gdb.objfiles() and not gdb.selected_inferior().connection
+    head = _native.unpack_head(dump) if is_empty else None
+    if head is None:
+        return unpack_core(dump, progress), None
+    from gdbext.plugin.unpacking import Unpacking
+
+    on_failure.callback(_unload)
+    with open(head, "rb"), Unpacking(dump) as unpacking:
+        program = _load_program_early(head, session, progress)
+        return unpacking.finish(progress), program
+
+
 def load_command(args: Namespace, host: Host) -> int:
     last = last_report.recall()
     if not args.dump:
@@ -229,21 +314,21 @@ def load_command(args: Namespace, host: Host) -> int:
     args.symbols = symbols_for(args)
     with contextlib.ExitStack() as on_failure:
         with host.progress() as progress, options.open_session(args, (), progress) as session:
-            descriptor = unpack_core(args.dump, progress)
-            on_failure.callback(os.close, descriptor)
-            report = session.report(
-                f"/proc/self/fd/{descriptor}", all_modules=True, progress=progress
-            )
+            core, early = _unpack(args.dump, session, progress, on_failure)
+            on_failure.callback(os.close, core.descriptor)
+            report = session.report(core.path, all_modules=True, progress=progress)
+            report = core.with_damage(report)
             _check_architecture(report)
-            workspace = Workspace()
+            # The stacks may show that the program needs more files, such as split DWARF.
+            loaded = LoadedCore.current if _same_files(early, _program_of(report)) else None
+            workspace = loaded.workspace if loaded else Workspace()
             on_failure.callback(workspace.remove)
-            core = f"/proc/self/fd/{descriptor}"
-            workspace.add_files(with_stand_ins(report, core, workspace.root))
+            workspace.add_files(with_stand_ins(report, core.path, workspace.root))
             report = workspace.add_sources(report, session, progress)
         _confirm_leaving_process()
         on_failure.pop_all()
     served = any("://" in (module.source or "") for module in report.modules)
-    load_core(descriptor, report, workspace, ask_servers=served)
+    load_core(core.descriptor, report, workspace, ask_servers=served)
     host.write(_native.report_text(report, host.colour(), only_summary=True))
     for command in ["frame", *args.ex, *["quit"] * args.batch]:
         gdb.execute(as_text(command))

@@ -58,8 +58,9 @@ def _is_position_independent(path: str) -> bool:
 class Workspace:
     def __init__(self) -> None:
         self.root = os.path.abspath(_new_folder())
-        self._lock = os.open(f"{self.root}/.locking", os.O_WRONLY | os.O_CREAT, 0o600)
-        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        lock = os.open(f"{self.root}/.locking", os.O_WRONLY | os.O_CREAT, 0o600)
+        self._held = {self.root: lock}
+        fcntl.flock(lock, fcntl.LOCK_EX)
         os.rename(f"{self.root}/.locking", f"{self.root}/.lock")
         atexit.register(self.remove)
         self.program_folder = self.root + PROGRAM_FOLDER
@@ -68,14 +69,13 @@ class Workspace:
         self.executable: str | None = None
         self.unplaced: list[tuple[str, str]] = []  # files that gdb must be told the address of
         self._folders: set[str] = set()
-        self._held: dict[str, int] = {}
         os.makedirs(self.program_folder)
         os.makedirs(self.debug_folder)
 
     def remove(self) -> None:
         atexit.unregister(self.remove)
-        for descriptor in (self._lock, *self._held.values()):
-            os.close(descriptor)
+        while self._held:
+            os.close(self._held.popitem()[1])
         shutil.rmtree(self.root, ignore_errors=True)
 
     def _hold(self, folder: str) -> None:

@@ -7,11 +7,12 @@ import os
 import re
 import shutil
 from argparse import Namespace
-from typing import NoReturn
+from typing import Callable, NamedTuple, NoReturn
 
 from gdbext import _native, paths
 from gdbext.archives import archive_of
 from gdbext.errors import Error, NotADump, UsageError
+from gdbext.model import Report
 from gdbext.session import Progress
 
 
@@ -28,10 +29,26 @@ def quote(word: str) -> str:
     return '"' + re.sub(r'(["\\])', r"\\\1", word) + '"'
 
 
-def unpack_core(path: str, progress: Progress = None) -> int:
-    """Return a descriptor of the plain core, which is all that gdb can read."""
+class Unpacked(NamedTuple):
+    """A plain core, which is all that gdb can read."""
+
+    descriptor: int
+    damage: str | None
+
+    @property
+    def path(self) -> str:
+        return f"/proc/self/fd/{self.descriptor}"
+
+    def with_damage(self, report: Report) -> Report:
+        """A report on the copy knows nothing of a wrong checksum in the original."""
+        if not self.damage:
+            return report
+        return report._replace(complete=False, warnings=(self.damage, *report.warnings))
+
+
+def unpack_core(path: str, progress: Progress = None) -> Unpacked:
     try:
-        return _native.unpack(path, progress)
+        return Unpacked(*_native.unpack(path, progress))
     except NotADump as error:
         cause = str(error).rpartition("; ")[0]
         raise NotADump(
@@ -44,11 +61,24 @@ def symbols_for(args: Namespace) -> list[str]:
     return [*args.symbols, *filter(None, [archive_of(args.dump)])]
 
 
-def become_gdb(args: Namespace, progress: Progress) -> NoReturn:
+def _core_for_gdb(path: str, progress: Progress, say: Callable[[str], None]) -> int:
+    """crash-load unpacks a large core while gdb reads symbols. Any other file is unpacked first, so
+    that gdb does not start if it is no core."""
+    head = _native.unpack_head(path)
+    if head is not None:
+        os.close(head)
+        return os.open(path, os.O_RDONLY)
+    core = unpack_core(path, progress)
+    if core.damage:
+        say(core.damage)
+    return core.descriptor
+
+
+def become_gdb(args: Namespace, progress: Progress, say: Callable[[str], None]) -> NoReturn:
     if not args.dump:
         raise UsageError("name a core")
     gdb = find_gdb()
-    core = unpack_core(args.dump, progress)
+    core = _core_for_gdb(args.dump, progress, say)
     os.set_inheritable(core, True)
     if args.dump == "-":
         with contextlib.suppress(OSError):

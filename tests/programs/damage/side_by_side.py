@@ -15,7 +15,7 @@ folder, *dumps = sys.argv[1:]
 def work(_):
     with gdbext.Session() as session:
         reports = [session.report(dump, full=True) for dump in dumps]
-    os.close(_native.unpack(dumps[-1], None))
+    os.close(_native.unpack(dumps[-1], None)[0])
     files = _native.find_elf_files(folder)
     return [(each.fingerprint.id, each.complete) for each in reports], len(files)
 
