@@ -293,3 +293,9 @@ def test_damaged_heaps_under_the_sanitizers(bug, c_test, tmp_path):
     assert run(program, *files, env={"FUZZ_FILES": tmp_path}).stderr.split() == list(
         map(str, files)
     )
+
+
+def test_a_long_list_in_random_order(tmp_path):
+    """The census takes shortcuts through it, and they must reach no block that is leaked."""
+    run("gcc", "-O0", PROGRAMS / "heap/shuffled.c", "-o", tmp_path / "app")
+    assert heap(crash(tmp_path, "./app"))["unreferenced"]["blocks"] == 2 * 50_000

@@ -142,4 +142,35 @@ static inline uint64_t outline_block_of(const Outline *outline, uint64_t granule
                    : outline->owners[granule / GROUP_GRANULES];
 }
 
+/* The same, but 0 also for a block that is free or reached. */
+static inline uint64_t outline_unreached_block(const Outline *outline, uint64_t granule)
+{
+    uint64_t block = outline_block_of(outline, granule);
+    const Line *line = line_of(outline, block);
+    return (line->reached | line->free) & bit_of(block) ? 0 : block;
+}
+
+/* Where a block's words end. */
+static inline uint64_t outline_words_end(const Outline *outline, uint64_t block)
+{
+    uint64_t end = outline_block_end(outline, block);
+    /* The last word stands for the next block's link, but a mapped block has no next one. */
+    return 2 * end - (end % GROUP_GRANULES != 0);
+}
+
+/* Unless they are inlined, gcc drops calls of these two as having no effect. */
+__attribute__((always_inline)) static inline void outline_prefetch_line(const Outline *outline,
+                                                                        uint64_t granule)
+{
+    __builtin_prefetch(&line_of(outline, granule)->pointers);
+    __builtin_prefetch(&line_of(outline, granule)->pending);
+}
+
+__attribute__((always_inline)) static inline void outline_prefetch_targets(const Outline *outline,
+                                                                           uint64_t block)
+{
+    if (line_of(outline, block)->pointers)
+        __builtin_prefetch(outline_targets_from(outline, 2 * block));
+}
+
 uint64_t outline_address(const Outline *outline, uint64_t granule);

@@ -1,28 +1,65 @@
 #include "heap/reach.h"
 
-enum { STACK_MAX = 1 << 18, RED_ZONE = 128, THREAD_TOP_MAX = 64 << 10, TICK_BLOCKS = 1 << 16 };
+#include "heap/shortcuts.h"
+
+enum {
+    STACK_MAX = 1 << 18,
+    RED_ZONE = 128,
+    THREAD_TOP_MAX = 64 << 10,
+    TICK_ROUNDS = 1 << 12,
+    NARROW = 4,          /* blocks to choose from, as in a list */
+    FAR_GRANULES = 4096, /* a step that probably misses the cache */
+    SLOW_STEPS_LEAST = 4096,
+};
 
 typedef struct {
     Outline *outline;
     Progress *progress;
     /* Blocks that are reached but not searched. Those that do not fit are `pending` instead. */
     Addresses stack;
-    uint64_t first_pending, searched;
+    uint64_t first_pending, rounds;
+    /* Granules that are pointed to. They wait here while their lines are loaded into the cache. */
+    uint64_t found[2 * BLOCKS_AT_ONCE];
+    size_t found_count;
+    uint64_t last_block, slow_steps;
+    Map shortcuts;
 } Marker;
+
+static void free_marker(Marker *marker)
+{
+    map_free(&marker->shortcuts);
+}
 
 static inline void reach(Marker *marker, uint64_t granule)
 {
-    uint64_t block = outline_block_of(marker->outline, granule);
-    Line *line = line_of(marker->outline, block);
-    if (!block || ((line->reached | line->free) & bit_of(block)))
-        return;
-    line->reached |= bit_of(block);
-    if (marker->stack.count < STACK_MAX) {
-        marker->stack.items[marker->stack.count++] = block;
-    } else {
-        line->pending |= bit_of(block);
-        marker->first_pending = min_u64(marker->first_pending, block);
+    for (uint64_t block; (block = outline_unreached_block(marker->outline, granule));) {
+        Line *line = line_of(marker->outline, block);
+        line->reached |= bit_of(block);
+        if (marker->stack.count < STACK_MAX) {
+            marker->stack.items[marker->stack.count++] = block;
+        } else {
+            line->pending |= bit_of(block);
+            marker->first_pending = min_u64(marker->first_pending, block);
+        }
+        if (!marker->shortcuts.count || !is_sampled(block) ||
+            !(granule = (uintptr_t)map_get(&marker->shortcuts, block)))
+            return;
     }
+}
+
+static void reach_found(Marker *marker)
+{
+    for (size_t i = 0; i < marker->found_count; i++)
+        reach(marker, marker->found[i]);
+    marker->found_count = 0;
+}
+
+static inline void add_found(Marker *marker, uint64_t granule)
+{
+    outline_prefetch_line(marker->outline, granule);
+    marker->found[marker->found_count++] = granule;
+    if (marker->found_count == COUNT_OF(marker->found))
+        reach_found(marker);
 }
 
 static inline void search_words(Marker *marker, uint64_t start, uint64_t end)
@@ -37,21 +74,42 @@ static inline void search_words(Marker *marker, uint64_t start, uint64_t end)
         const uint16_t *targets =
             bits ? outline_targets_from(outline, max_u64(first, start)) : NULL;
         for (; bits; bits &= bits - 1)
-            reach(marker,
-                  outline_next_target(outline, first + (unsigned)__builtin_ctzll(bits), &targets));
+            add_found(marker, outline_next_target(outline, first + (unsigned)__builtin_ctzll(bits),
+                                                  &targets));
     }
 }
 
+/* Shortcuts are found once slow steps have cost about as much as finding them will. */
+static void note_narrow_step(Marker *marker, uint64_t block)
+{
+    marker->slow_steps += block - marker->last_block + FAR_GRANULES > 2 * (uint64_t)FAR_GRANULES;
+    marker->last_block = block;
+    if (marker->shortcuts.count ||
+        marker->slow_steps < SLOW_STEPS_LEAST + marker->outline->granules / 128)
+        return;
+    marker->slow_steps = 0;
+    find_shortcuts(marker->outline, block, marker->progress, &marker->shortcuts);
+}
+
+/* Searches several blocks in a round, so that their cache misses overlap. */
 static void drain(Marker *marker)
 {
-    while (marker->stack.count) {
-        if (++marker->searched % TICK_BLOCKS == 0 &&
-            !progress_tick(marker->progress, "Following pointers", marker->searched, 0))
+    const Outline *outline = marker->outline;
+    for (reach_found(marker); marker->stack.count; reach_found(marker)) {
+        if (++marker->rounds % TICK_ROUNDS == 0 &&
+            !progress_tick(marker->progress, "Following pointers", marker->rounds, 0))
             return;
-        uint64_t block = marker->stack.items[--marker->stack.count];
-        uint64_t end = outline_block_end(marker->outline, block);
-        /* The last word stands for the next block's link, but a mapped block has no next one. */
-        search_words(marker, 2 * block, 2 * end - (end % GROUP_GRANULES != 0));
+        uint64_t blocks[BLOCKS_AT_ONCE];
+        size_t count = min_u64(marker->stack.count, BLOCKS_AT_ONCE);
+        for (size_t i = 0; i < count; i++) {
+            blocks[i] = marker->stack.items[--marker->stack.count];
+            if (count > 1)
+                outline_prefetch_targets(outline, blocks[i]);
+        }
+        if (count <= NARROW)
+            note_narrow_step(marker, blocks[marker->rounds % count]);
+        for (size_t i = 0; i < count; i++)
+            search_words(marker, 2 * blocks[i], outline_words_end(outline, blocks[i]));
     }
 }
 
@@ -67,9 +125,11 @@ static void drain_pending(Marker *marker)
                     (uint64_t)(line - outline->lines) * LINE_GRANULES +
                     (unsigned)__builtin_ctz(line->pending);
                 line->pending &= line->pending - 1;
-                drain(marker);
+                if (marker->stack.count == BLOCKS_AT_ONCE)
+                    drain(marker);
             }
         }
+        drain(marker);
     }
 }
 
@@ -130,7 +190,7 @@ bool mark_reachable(Scan *scan, const GlibcHeap *heap, Error *error)
     Outline *outline = &scan->outline;
     AUTO_VEC Ranges non_roots = {0};
     AUTO_FREE uint64_t *stack = allocated(malloc(STACK_MAX * sizeof *stack));
-    Marker marker = {outline, heap->process->progress, {stack}, UINT64_MAX};
+    CLEANUP(free_marker) Marker marker = {outline, heap->process->progress, {stack}, UINT64_MAX};
     if (!stack || !list_non_roots(scan, heap, outline, &non_roots))
         return fail_memory(error);
     VEC_EACH (thread, &heap->process->dump->threads) {
