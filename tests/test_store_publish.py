@@ -46,6 +46,13 @@ def test_files_are_found_by_content(tmp_path):
     listed = symbols("list", tree, "--exclude", "*.o", "--exclude", "liby.so").stdout.splitlines()
     assert sorted(line.split()[0] for line in listed) == sorted(map(build_id, builds))
 
+    # Without an option the executable lists the tree itself.
+    (tree / "caf\u00e9\n\udcff").write_bytes(builds[0].read_bytes()[:200])
+    paths = (tree, builds[0].parent, f"{tree}/")
+    whole = run("gdbext", "symbols", "list", *paths, env={"PYTHONHOME": "/nonexistent"}).stdout
+    assert whole == symbols("list", *paths, "--exclude", "nothing").stdout
+    assert {"dwarf", "damaged"} <= {line.split()[1] for line in whole.splitlines()}
+
 
 def test_an_unchanged_tree_costs_only_headers(tmp_path):
     program, store = shop(tmp_path, "-g -O2 -gsplit-dwarf"), tmp_path / "store"

@@ -232,16 +232,20 @@ static bool unpack(Unpacked *unpacked, int source, const char *cache, Progress *
     return false;
 }
 
+bool is_oci_layout(const char *folder)
+{
+    char marker[PATH_MAX];
+    snprintf(marker, sizeof marker, "%s/oci-layout", folder);
+    return access(marker, F_OK) == 0;
+}
+
 /* -1 for what is certainly no archive, and for what cannot be opened: the search reports that. */
 static int open_source(const char *path)
 {
     struct stat status;
     AUTO_CLOSE int fd = open_regular(AT_FDCWD, path, &status);
-    if (fd < 0 && errno == EISDIR) {
-        char marker[PATH_MAX];
-        snprintf(marker, sizeof marker, "%s/oci-layout", path);
-        return access(marker, F_OK) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    }
+    if (fd < 0 && errno == EISDIR)
+        return is_oci_layout(path) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     uint8_t head[ARCHIVE_HEAD];
     size_t size = fd < 0 ? 0 : read_at(fd, 0, head, sizeof head);
     bool may_be_archive =

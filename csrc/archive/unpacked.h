@@ -21,6 +21,8 @@ typedef struct Unpacked {
     CacheEntry entry;
 } Unpacked;
 
+bool is_oci_layout(const char *folder);
+
 /* Opens `path` unless `fd` is given. `*unpacked` is NULL if it is neither an archive nor an OCI
  * layout. A message starts with the path. `cache` may be NULL. */
 MUST_USE bool unpacked_open(const char *path, int fd, const char *cache, Progress *progress,

@@ -1,6 +1,7 @@
 /* What the symbol store needs to know of ELF files. */
 #include "binding/binding.h"
 
+#include "cli/listing.h"
 #include "store/inventory.h"
 #include "store/loaded_bytes.h"
 #include "store/references.h"
@@ -38,6 +39,20 @@ static PyObject *inspect_elf(PyObject *module, PyObject *path)
     inventory_inspect(name, &entry);
     PyEval_RestoreThread(thread);
     return entry_object(name, &entry);
+}
+
+static PyObject *listed_file(PyObject *module, PyObject *arguments)
+{
+    AUTO_DECREF PyObject *name = NULL;
+    const char *build_id;
+    int content, has_dwarf, has_symtab;
+    if (!PyArg_ParseTuple(arguments, "O&zipp", PyUnicode_FSConverter, &name, &build_id, &content,
+                          &has_dwarf, &has_symtab))
+        return NULL;
+    AUTO_FREE Text text = {0};
+    append_listed_file(&text, PyBytes_AsString(name), build_id, (Content)content, has_dwarf,
+                       has_symtab);
+    return text_object(text_string(&text));
 }
 
 static PyObject *find_elf_files(PyObject *module, PyObject *root)
@@ -182,6 +197,7 @@ static PyObject *unloaded_sections(PyObject *module, PyObject *path)
 
 PyMethodDef inventory_functions[] = {
     {"inspect_elf", inspect_elf, METH_O, NULL},
+    {"listed_file", listed_file, METH_VARARGS, NULL},
     {"find_elf_files", find_elf_files, METH_O, NULL},
     {"dwarf_units", dwarf_units, METH_VARARGS, NULL},
     {"split_unit_ids", split_unit_ids, METH_O, NULL},

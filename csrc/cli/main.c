@@ -8,6 +8,7 @@
 
 #include "archive/library.h"
 #include "cli/commands.h"
+#include "cli/listing.h"
 #include "cli/output.h"
 #include "cli/parse.h"
 #include "cli/progress_line.h"
@@ -158,6 +159,15 @@ static bool run(const Command *command, char **argv, const char *called_as, Job 
                                                 : command_run(command, job, error);
 }
 
+static bool run_other(char **argv, Job *job, Error *error)
+{
+    if (IS_STANDALONE || !is_plain_listing(argv + 1))
+        return start_python(argv, error);
+    set_up_process();
+    job->host.is_streaming = true;
+    return run_plain_listing(argv + 1, &(Progress){update, job}, error);
+}
+
 /* The kernel frees the rest faster than job_free would. */
 static int finish(Job *job, Status status)
 {
@@ -178,7 +188,7 @@ int main(int argc, char **argv)
         : argc > 1 && same_text(argv[1], "--version")
             ? write_output(NULL, &(Text){(char *)version, sizeof version - 1}, &error)
         : argc == 1 || in_word_list("-h --help", argv[1]) ? show_help(argv, called_as, NULL, &error)
-                                                          : start_python(argv, &error))
+                                                          : run_other(argv, &job, &error))
         return finish(&job, job.status);
     char line[sizeof called_as + sizeof error.message + 2];
     snprintf(line, sizeof line, "%s: %s", called_as,

@@ -9,20 +9,12 @@ from __future__ import annotations
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
+from gdbext import _native
 from gdbext.commands.host import Host
 from gdbext.commands.subcommands import add_actions
 from gdbext.errors import Status
-from gdbext.render.terminal import printable
 from gdbext.store import inventory
 
-CONTENT_NAMES = {
-    inventory.OBJECT: "object",
-    inventory.DEBUG: "debug-file",
-    inventory.SPLIT: "split-dwarf",
-    inventory.DAMAGED: "damaged",
-    inventory.UNREADABLE: "unreadable",
-}
-FORM_NAMES = ("stripped", "symtab", "dwarf", "dwarf")
 SECONDS_IN = {"h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
 
 
@@ -114,10 +106,10 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def list_files(args: Namespace, host: Host) -> Status:
-    lines = []
-    for file in inventory.find(args.paths, args.exclude):
-        content = CONTENT_NAMES.get(file.content) or FORM_NAMES[file.richness]
-        lines.append(f"{file.build_id or '-':<40} {content:<11} {printable(file.name)}\n")
+    lines = (
+        _native.listed_file(file.name, file.build_id, file.content, file.has_dwarf, file.has_symtab)
+        for file in inventory.find(args.paths, args.exclude)
+    )
     host.write("".join(lines))
     return Status.DONE
 
