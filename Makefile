@@ -28,6 +28,7 @@ install: $(READY)
 	@$(PYTHON) scripts/generate_model.py gdbext
 	@rm -rf build/lib.*
 	$(PIP) --no-build-isolation --no-deps --force-reinstall .
+	@$(BIN)/python -B scripts/generate_commands.py docs/commands.md
 
 demo: install
 	PATH="$(BIN):$$PATH" docs/demo/run build/demo

@@ -22,9 +22,18 @@ import gdbext
 
 gdbext.__path__.insert(0, str(Path(sys.argv[1]).parent))  # for _native, which has the options
 
+from declarations import (
+    DESCRIPTION,
+    ENVIRONMENT,
+    STATUSES,
+    arguments,
+    family,
+    usage_words,
+    whole_parser,
+)
+
 from gdbext import __version__
 from gdbext.commands import COMMANDS
-from gdbext.commands.parser import parser_for
 
 FOLDER_VALUES = {"DIR", "STORE"}
 FILE_VALUES = {"FILE", "PATH", "DUMP", "CORE", "LOG", "CODEOWNERS"}
@@ -37,44 +46,6 @@ PREAMBLES = {
     "bash": '_gdbext_programs_and_files() { compgen -cf -- "$1"; }',
     "zsh": "_gdbext_program() { [[ $words[1] = -- ]] && shift words && (( CURRENT-- )); _normal }",
 }
-DESCRIPTION = """\
-gdbext finds a crash's symbols by build ID, shows every thread's frames, and says why the process
-died and which bug it is. Results go to standard output, and all else to standard error. A command
-that gdb has too takes the same options there."""
-ENVIRONMENT = {
-    "DEBUGINFOD_URLS": "The symbol servers to ask. The other DEBUGINFOD_ variables mean what they "
-    "mean in gdb.",
-    "GDBEXT_GDB": "The gdb to run, if it is not the one on PATH.",
-    "GDBEXT_READ_TOKENS": "Tokens for symbol servers, each bound to one URL prefix.",
-    "GDBEXT_TOKEN": "The token for the URL that is given to publish, strip or upload.",
-    "XDG_CACHE_HOME": "Where the caches are; by default ~/.cache.",
-}
-STATUSES = {
-    "0": "Done.",
-    "1": "An error.",
-    "2": "The command line is wrong.",
-    "3": "The result is incomplete, and --fail-on asks for that to count.",
-    "4": "There is a crash or a new bug, and --fail-on asks for that to count.",
-}
-
-
-def whole_parser() -> argparse.ArgumentParser:
-    """Every command under one parser, which `gdbext` itself never takes the time to build."""
-    parser = argparse.ArgumentParser(prog="gdbext", description=DESCRIPTION)
-    parser.add_argument("--version", action="version", help="print the version")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, (_, summary) in COMMANDS.items():
-        commands.add_parser(name, help=summary)
-        commands.choices[name] = parser_for(name, f"gdbext {name}")
-    return parser
-
-
-def family(parser: argparse.ArgumentParser) -> Iterator[argparse.ArgumentParser]:
-    yield parser
-    for action in parser._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for child in action.choices.values():
-                yield from family(child)
 
 
 def completion(shell: str) -> str:
@@ -114,23 +85,11 @@ def definitions(meanings: dict[str, str]) -> Iterator[str]:
 
 
 def describe(parser: argparse.ArgumentParser) -> Iterator[str]:
-    formatter = parser._get_formatter()
-    usage = parser.format_usage().partition(parser.prog)[2]
     # A line may break between two options, but not within one.
-    words = re.findall(r"\[(?:[^][]|\[[^]]*\])*\]|\S+", usage)
-    synopsis = " ".join(escape(word).replace(" ", r"\ ") for word in words)
+    synopsis = " ".join(escape(word).replace(" ", r"\ ") for word in usage_words(parser))
     yield f'.SS "{parser.prog}"\n\\fB{parser.prog}\\fR {synopsis}'
     yield from paragraphs(parser.description or "")
-    yield from definitions(
-        {
-            formatter._format_action_invocation(action): (
-                formatter._expand_help(action) if action.help else ""
-            )
-            for action in parser._actions
-            if action.help != argparse.SUPPRESS
-            and not isinstance(action, (argparse._HelpAction, argparse._SubParsersAction))
-        }
-    )
+    yield from definitions(arguments(parser))
 
 
 def man_page() -> Iterator[str]:

@@ -88,6 +88,11 @@ def test_command_lines_parse(page):
             assert {word for word in words if word.startswith("--")} - {"--"} <= OPTIONS[name], code
 
 
+def test_the_page_of_commands_is_current(tmp_path):
+    run(sys.executable, "-B", ROOT / "scripts/generate_commands.py", tmp_path / "page")
+    assert PAGES["commands.md"].read_text() == (tmp_path / "page").read_text(), "run make install"
+
+
 def test_the_manual_names_every_option_and_only_real_variables():
     manual = "".join(page.read_text() for page in PAGES.values())
     missing = set().union(*OPTIONS.values()) - set(re.findall(r"(?<!\w)--?[a-z][\w-]*", manual))

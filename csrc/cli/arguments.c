@@ -74,7 +74,12 @@ static const Option OFFLINE = {"offline", NO_VALUE, AT(places.offline), NULL,
 static const Option CONFIG = {
     "config", ONE_VALUE, AT(config), "FILE",
     "your own noise rules for fingerprints; default: the nearest gdbext.ini"};
-static const Option FORMAT = {"format", ONE_VALUE, AT(format), .complaint = format_complaint,
+static const Option FORMAT = {"format",
+                              ONE_VALUE,
+                              AT(format),
+                              .help =
+                                  "the result's format; default: text, or json for -o FILE.json",
+                              .complaint = format_complaint,
                               .choices = {"text", "json"}};
 static const Option OUTPUT = {
     "output", ONE_VALUE, AT(output), "FILE", "write the result to this file", 'o'};

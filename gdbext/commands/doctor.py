@@ -1,6 +1,6 @@
 """Check gdb, its Python, the init file, core settings, caches and symbol servers.
 
-Each problem comes with the way to mend it. The exit status is 1 if gdbext cannot work as set up.
+It prints the fix for each problem. The exit status is 1 if a problem stops gdbext from working.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -12,7 +12,7 @@ from gdbext.setup.doctor import Verdict, examine
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument("--offline", action="store_true", help="ask no debuginfod server")
+    parser.add_argument("--offline", action="store_true", help="do not contact the symbol servers")
 
 
 def run(args: Namespace, host: Host) -> Status:

@@ -1,4 +1,4 @@
-"""Make gdb load gdbext at start-up, by a marked block in your gdb init file."""
+"""Make gdb load gdbext at start-up. This adds a marked block to your gdb init file."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -9,7 +9,7 @@ from gdbext.setup import gdbinit, init_block, shell_help
 
 def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--uninstall", action="store_true", help="take it out again, with what --shell added"
+        "--uninstall", action="store_true", help="remove the block, and what --shell added"
     )
     parser.add_argument(
         "--shell",
@@ -18,11 +18,18 @@ def declare(parser: ArgumentParser) -> None:
     )
     conan = parser.add_argument_group("Conan")
     conan.add_argument(
-        "--conan", action="store_true", help="instead, make Conan publish each package's symbols"
+        "--conan",
+        action="store_true",
+        help="set up Conan instead of gdb, so that it publishes each package's symbols",
     )
-    conan.add_argument("--to", metavar="STORE", help="a folder or an HTTP(S) URL to publish to")
     conan.add_argument(
-        "--skip-channel", metavar="GLOB", action="append", help="not to be published (repeatable)"
+        "--to", metavar="STORE", help="with --conan: the folder or HTTP(S) URL to publish to"
+    )
+    conan.add_argument(
+        "--skip-channel",
+        metavar="GLOB",
+        action="append",
+        help="with --conan: do not publish the packages of these channels; repeatable",
     )
 
 
@@ -30,7 +37,11 @@ def set_up_conan(args: Namespace) -> str:
     from gdbext.store import conan
 
     if args.uninstall:
-        return "Removed the Conan hook." if conan.uninstall_hook() else "It was not installed."
+        return (
+            "Removed the Conan hook."
+            if conan.uninstall_hook()
+            else "The Conan hook was not installed."
+        )
     hook = conan.install_hook(args.to, args.skip_channel or ())
     where = "" if args.to else " Name the store with --to, or user.gdbext:store in global.conf."
     return f"{hook} now publishes each package that Conan builds.{where}"

@@ -58,7 +58,8 @@ def open_session(
 
 
 def add_output_options(parser: ArgumentParser, formats: Sequence[str]) -> None:
-    _add(parser, _of_report("format"), choices=formats, default="text")
+    purpose = "the result's format; default: text"
+    _add(parser, _of_report("format"), choices=formats, default="text", help=purpose)
     _add(parser, _of_report("output"))
 
 

@@ -1,4 +1,4 @@
-"""Print where an installed file is."""
+"""Print where an installed file is, such as the loader for gdb or the crash handler."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -8,7 +8,9 @@ from gdbext.paths import INSTALLED
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument("name", choices=list(INSTALLED))
+    parser.add_argument(
+        "name", metavar="NAME", choices=list(INSTALLED), help=f"one of {', '.join(INSTALLED)}"
+    )
 
 
 def run(args: Namespace, host: Host) -> Status:
