@@ -25,6 +25,7 @@ from gdbext.collector.settings import Settings
 from gdbext.collector.web import sentry
 from support import crashpad
 from support.collector import Collector, Shop, slim_core, system_libc
+from support.sample_logs import SAMPLES
 from support.servers import wait_until
 from support.tools import gdbext, report, run
 
@@ -362,6 +363,12 @@ def test_a_log_of_another_runtime_is_taken(collector):
     fate = collector.upload(run(*command, "-c", script, status=None).stderr.encode())
     assert collector.groups(f"q={fate['bug']}")[0]["example"]["crash"]["signal"] == "SIGSEGV"
     assert collector.upload(b"no fatal error today\n")["state"] == "failed"
+
+
+def test_a_log_of_each_layout_is_taken(tmp_path):
+    with Collector(tmp_path / "data", "--jobs", 1) as collector:
+        for name, (text, _) in SAMPLES.items():
+            assert "id" in collector.ask("POST", "/api/dumps", "upload", text.encode()).json, name
 
 
 def test_a_repeat_follows_a_merge_and_keeps_its_own_context(collector, tmp_path):

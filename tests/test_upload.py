@@ -169,6 +169,13 @@ def test_each_crash_of_a_growing_log_is_sent_once_without_the_rest(server, uploa
     ]
 
 
+def test_a_long_panic_is_sent_from_its_first_line(server, upload, tmp_path):
+    stack = "goroutine 1 [running]:\nmain.main()\n\t/src/shop.go:3 +0x1d\n"
+    (tmp_path / "app.log").write_text(log := "panic: no stock\n" + "of this\n" * 99 + stack)
+    upload(server.url, tmp_path / "app.log")
+    assert [each.body.decode() for each in server.requests] == [log]
+
+
 def test_folder_sends_each_dump_once_and_changes_nothing(dumps, server, upload, corpus, tmp_path):
     (dumps / "notes.txt").write_text("not a dump")
     (dumps / "empty").touch()

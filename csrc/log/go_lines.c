@@ -72,8 +72,12 @@ static void find_reason(Scanner *scanner, LogTrace *trace)
         const char *body = text + strnlen(text, trace->prefix_size);
         if (line_writer(lines.line, strchr(text, '\0')) != trace->writer)
             continue;
-        if ((count < REASON_LINES_MAX || starts_with(body, "panic: ")) && read_reason(trace, body))
+        if ((count < REASON_LINES_MAX || starts_with(body, "panic: ")) &&
+            read_reason(trace, body)) {
+            /* `upload` sends only a few lines from before a trace. */
+            trace->start -= min_u64(trace->start, (uint64_t)(scanner->line.raw - lines.end));
             return;
+        }
         if (read_heading(strstr(text, "goroutine "), &number))
             break;
         count += *body && !starts_with(body, "runtime.") && !strstr(body, "/runtime/");

@@ -38,6 +38,8 @@ CRASH_WORDS = (
     *(b"signal", b"sigsegv", b"sigabrt", b"sigbus", b"sigill", b"sigfpe", b"segmentation fault"),
     *(b"abort", b"panic", b"fatal", b"illegal instruction", b"bus error", b"floating point"),
     *(b"backtrace", b"stack trace", b"stack dump", b"goroutine ", b"dumped core", b"#0  "),
+    *(b"assert", b"libfuzzer", b"runtime error: ", b"internal error (", b"#00 "),
+    *(b"out of memory", b"insufficient memory", b"memory allocation of", b"overflowed its stack"),
 )
 # A decoder's memory grows with its output, so only a few at a time may go far.
 LIGHT_SIZE, HEAVY_WAIT_S = 16 * MIB, 20
