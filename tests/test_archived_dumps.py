@@ -179,6 +179,7 @@ def test_no_damage_to_an_archive_makes_triage_green(shop, tmp_path):
     cases = {"boundary.tar": tar[:1536], "hole.tar": tar[:1536] + bytes(1024) + tar[2560:]}
     whole = {"zip": zip_of(members), "tar": tar[: 2048 + len(slim)], "tgz": gzip.compress(tar)}
     whole.update({"tar.xz": lzma.compress(tar, preset=0), "tar.bz2": bz2.compress(tar)})
+    cases["unlisted.zip"] = whole["zip"][:-18] + bytes(18)  # an end record that counts no members
     for ending, content in whole.items():
         for number in range(25):
             at = chance.randrange(len(content))

@@ -25,6 +25,7 @@ struct Archive {
     ArchiveFormat format;
     ArchiveUsage *usage;
     bool is_layer;
+    bool owes_member; /* a zip starts with one, and none has been read yet */
     Input *input;
     Stream *stream;
     Input copy;     /* of a zip that came as a stream, since its directory is at its end */
@@ -292,6 +293,7 @@ Archive *archive_open(Input *input, ArchiveUsage *usage, bool is_layer, Error *e
                   "is no archive that gdbext reads; name a zip, a tar, a package or an image");
         return NULL;
     }
+    archive->owes_member = has_magic(archive->buffer, archive->pending, 0, "PK\3\4");
     /* libarchive does not recognise an empty zip, which is only its end record. */
     if (archive->pending == EMPTY_ZIP && has_magic(archive->buffer, EMPTY_ZIP, 0, "PK\5\6"))
         return TAKE(archive);
@@ -327,6 +329,8 @@ static bool verify_end(Archive *archive, Error *error)
 {
     if (archive->fault.code)
         return fail_library(archive, error);
+    if (archive->format == ARCHIVE_ZIP && archive->owes_member)
+        return fail_damaged("its directory lists none of its members", error);
     if (archive->format != ARCHIVE_TAR && archive->format != ARCHIVE_CPIO)
         return true;
     uint64_t used = (uint64_t)archive->library->archive_filter_bytes(archive->handle, 0);
@@ -384,6 +388,7 @@ static bool accept_member(Archive *archive, Error *error)
 {
     ArchiveMember *member = &archive->member;
     const char *name = member->name;
+    archive->owes_member = false;
     if (!name || member->size > INT64_MAX)
         return fail_damaged("a member's header cannot be read", error);
     if (archive->is_encrypted)
