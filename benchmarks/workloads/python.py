@@ -4,7 +4,7 @@ import importlib.metadata
 from pathlib import Path
 
 from harness import PROGRAMS, empty_cache, measure, show
-from workloads.report import UNPACK, compress
+from workloads.report import UNPACK, compare_loading, compress
 
 from support.cores import crash
 from support.pythons import SCRIPTS
@@ -13,9 +13,13 @@ PYTHON = "/usr/bin/python3"
 EXPECT = "settle_accounts"
 
 
-def compare(title: str, folder: Path, threads: int, heap_mb: int, filling: str = "objects") -> None:
+def crash_service(folder: Path, threads: int, heap_mb: int, filling: str = "objects") -> None:
     if not (folder / "core.zst").exists():
         compress(crash(folder, PYTHON, PROGRAMS / "python_service.py", threads, heap_mb, filling))
+
+
+def compare(title: str, folder: Path, threads: int, heap_mb: int, filling: str = "objects") -> None:
+    crash_service(folder, threads, heap_mb, filling)
     ours = [
         measure("gdbext report, cold", "gdbext report core.zst", folder, EXPECT, empty_cache),
         measure("gdbext report, warm", "gdbext report core.zst", folder, EXPECT),
@@ -42,6 +46,11 @@ def bench_python_heap(folder: Path) -> None:
 
 def bench_python_buffers(folder: Path) -> None:
     compare("Python, 200 threads and 1 GB of buffers", folder, 199, 1024, "buffers")
+
+
+def bench_load_python(folder: Path) -> None:
+    crash_service(folder, 199, 300)
+    compare_loading("Python with its DWARF and a 300 MB heap", folder, PYTHON, "Py_BytesMain")
 
 
 def bench_asyncio(folder: Path) -> None:

@@ -8,7 +8,7 @@ from harness import PROGRAMS, empty_cache, measure, show
 from gdbext.paths import LOADER
 from support.cores import crash
 from support.corpus import Case
-from support.tools import run
+from support.tools import run, shell
 
 GDB = "gdb -nx -batch"
 UNPACK = "zstd -qdf core.zst -o unpacked &&"
@@ -103,15 +103,41 @@ def bench_overflow(folder: Path) -> None:
     show(f"To the end of a stack of {frames:,} frames", [ours], [peer])
 
 
-def bench_load(folder: Path) -> None:
+def bench_many_frames(folder: Path) -> None:
     build_service(folder, 10, 8, 200)
+    for tool, name in (("pzstd", "frames.zst"), ("xz -1 -T0", "blocks.xz")):
+        if not (folder / name).exists():
+            shell(
+                f"zstd -dc core.zst | {tool} -qc > partial; mv partial {name}", folder, timeout=600
+            )
+        command, expect = f"gdbext report {name}", "service.cc:"
+        ours = [
+            measure("gdbext report, warm", command, folder, expect),
+            measure("The same on one core", f"taskset 1 {command}", folder, expect),
+            measure(f"{tool} -t, which only decodes", f"{tool} -qt {name}", folder),
+        ]
+        unpack = f"{tool} -qdc {name} > unpacked &&"
+        peer = measure(
+            "eu-stack", f"{unpack} eu-stack -i -s -e app --core unpacked", folder, expect
+        )
+        show(f"A 200 MB heap, packed by {tool}", ours, [peer])
+    (folder / "unpacked").unlink()
+
+
+def compare_loading(title: str, folder: Path, program: str, expect: str) -> None:
     command = f"{GDB} -x {LOADER} -ex 'crash-load core.zst' -ex bt"
     ours = [
-        measure("crash-load, cold", command, folder, "main (argv", empty_cache),
-        measure("crash-load, warm", command, folder, "main (argv"),
+        measure("crash-load, cold", command, folder, expect, empty_cache),
+        measure("crash-load, warm", command, folder, expect),
     ]
-    peer = measure("unzstd, then gdb", f"{UNPACK} {GDB} app unpacked -ex bt", folder, "main (argv")
-    show("To the first `bt`, 10 threads and a 200 MB heap", ours, [peer])
+    peer = measure("unzstd, then gdb", f"{UNPACK} {GDB} {program} unpacked -ex bt", folder, expect)
+    (folder / "unpacked").unlink()
+    show(f"To the first `bt`, {title}", ours, [peer])
+
+
+def bench_load(folder: Path) -> None:
+    build_service(folder, 10, 8, 200)
+    compare_loading("10 threads and a 200 MB heap", folder, "app", "main (argv")
 
 
 def bench_start(folder: Path) -> None:
