@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from typing import Iterator, Sequence
 
 import gdb
@@ -27,29 +28,35 @@ def keeping_selection() -> Iterator[None]:
         frame.select()
 
 
-def _physical_frames(limit: int) -> list[list[gdb.Frame]]:
+def _physical_frames() -> Iterator[list[gdb.Frame]]:
     """Each of the current thread's frames, after those that are inlined into it."""
-    groups: list[list[gdb.Frame]] = [[]]
+    group: list[gdb.Frame] = []
     with contextlib.suppress(gdb.error):
         frame: gdb.Frame | None = gdb.newest_frame()
-        while frame and len(groups) <= limit:
-            groups[-1].append(frame)
+        while frame:
+            group.append(frame)
             if frame.type() != gdb.INLINE_FRAME:
-                groups.append([])
+                yield group
+                group = []
             frame = frame.older()
-    return groups[:-1]
 
 
 def matching_frames(frames: Sequence[Frame], count: int) -> Iterator[tuple[int, gdb.Frame]]:
     """Pair indices of about the first `count` frames with gdb's frames, where it has them too."""
-    groups = _physical_frames(count + LOOK_AHEAD)
-    addresses = [int(group[-1].pc()) for group in groups]
+    # Only as far as needed: gdb reads all the DWARF of each frame's source file.
+    unread = itertools.islice(_physical_frames(), count + LOOK_AHEAD)
+    groups: list[list[gdb.Frame]] = []
+    addresses: list[int] = []
     position = first = 0
     for index, frame in enumerate(frames):
         if frame.inlined:
             continue
-        if int(frame.pc, 16) in addresses[position:]:
-            position = addresses.index(int(frame.pc, 16), position)
+        pc = int(frame.pc, 16)
+        while pc not in addresses[position:] and (group := next(unread, None)):
+            groups.append(group)
+            addresses.append(int(group[-1].pc()))
+        if pc in addresses[position:]:
+            position = addresses.index(pc, position)
             # From the outside in: gdb hides inlined calls that have only just begun.
             yield from zip(range(index, first - 1, -1), reversed(groups[position]))
             position += 1
