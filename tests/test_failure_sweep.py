@@ -16,8 +16,9 @@ import pytest
 
 from support import ledger
 from support.cores import crash
+from support.pieces import enlarge
 from support.servers import http_server
-from support.tools import PROGRAMS, ROOT, run, shell
+from support.tools import PROGRAMS, ROOT, gdbext, run, shell
 
 EVERY = 100_000
 KINDS = pytest.mark.parametrize("kind", ["memory", "files"])
@@ -76,14 +77,44 @@ def check_error(each):
 def report_in(each):
     """Another copy of a file may take the place of one that could not be opened."""
     report = json.loads(each["output"])
-    return {**report, "modules": [{**module, "files": None} for module in report["modules"]]}
+    return {
+        **report,
+        "modules": [{**module, "files": None, "source": None} for module in report["modules"]],
+    }
 
 
 @KINDS
 @pytest.mark.parametrize("job", ["report", "session"])
 def test_report(shop, job, kind):
     options = ("--format", "json", "--symbols") if job == "report" else ()
-    right, runs = sweep(shop, job, kind, EVERY, shop.core, *options, shop.symbols)
+    check_reports(*sweep(shop, job, kind, EVERY, shop.core, *options, shop.symbols))
+
+
+@pytest.fixture(scope="module")
+def large_shop(shop):
+    """Its core, and the program, which is published in pieces."""
+    folder = shop.folder / "large"
+    folder.mkdir()
+    shell("musl-gcc -g -O1 -Wl,--build-id ../src/*.c -o shop", folder)
+    program = enlarge(folder / "shop", folder / "built/shop")
+    core = crash(folder, "./shop", "total")
+    (folder / "shop").unlink()
+    gdbext("symbols", "publish", program, "--to", folder / "store")
+    return SimpleNamespace(core=core, program=program, store=folder / "store")
+
+
+@KINDS
+def test_pieces(shop, large_shop, kind):
+    arguments = (large_shop.core, "--format", "json")
+    check_reports(*sweep(shop, "report", kind, 50, *arguments, "--symbols", large_shop.store))
+    server = {"DEBUGINFOD_URLS": f"file://{large_shop.store}"}
+    check_reports(*sweep(shop, "report", kind, 40, *arguments, env=server))
+    check_written_files(
+        *sweep(shop, "symbols", kind, 20, "publish", large_shop.program, "--to", "out")
+    )
+
+
+def check_reports(right, runs):
     report = report_in(right)
     assert report["complete"]
     assert report["threads"][0]["frames"][0]["line"]
@@ -102,7 +133,7 @@ def test_archive(shop, kind):
     packed = shop.folder / f"{kind}.tgz"
     shell(f"tar czf {packed} dumps/core.total.zst symbols/shop", shop.folder)
     right, runs = sweep(shop, "report", kind, 60, packed, "--format", "json")
-    assert report_in(right)["modules"][0]["source"] == f"{packed}/symbols/shop"
+    assert json.loads(right["output"])["modules"][0]["source"] == f"{packed}/symbols/shop"
     for each in runs:
         assert report_in(each["next"]) == report_in(right), each
         if each["failed"]:

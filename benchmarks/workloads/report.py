@@ -83,11 +83,16 @@ def bench_heap(folder: Path) -> None:
     compare("2.4 GB heap", folder, "app", "service.cc:")
 
 
-def bench_jvm(folder: Path) -> None:
-    java = Path(shutil.which("java")).resolve()
+def jvm_core(folder: Path) -> Path:
     if not (folder / "core.zst").exists():
         run("javac", "-d", folder, PROGRAMS / "Busy.java")
-        compress(crash(folder, java, "-Xmx64m", "Busy"))
+        compress(crash(folder, Path(shutil.which("java")).resolve(), "-Xmx64m", "Busy"))
+    return folder / "core.zst"
+
+
+def bench_jvm(folder: Path) -> None:
+    java = Path(shutil.which("java")).resolve()
+    jvm_core(folder)
     compare("The JVM with openjdk-17-dbg", folder, str(java), "os_posix.cpp")
 
 

@@ -3,6 +3,7 @@
  * if some caller took the NULL or the short count for "there is none". */
 #pragma once
 
+#include <errno.h>
 #include <stdatomic.h>
 
 #include "base/error.h"
@@ -29,13 +30,22 @@ void attempt_fail(ErrorCode code, const char *format, ...) __attribute__((format
 void attempt_fail_errno(const char *verb, const char *path);
 bool attempt_failed(void);
 
-/* Every allocation's result goes through this, as in `allocated(malloc(size))`. */
-static inline void *allocated(void *memory)
+static inline void *judge_allocation(void *memory, int errno_before)
 {
-    if (!memory)
+    if (memory)
+        errno = errno_before;
+    else
         attempt_fail(ERROR_MEMORY, OUT_OF_MEMORY);
     return memory;
 }
+
+/* Every allocation goes through this, as in `allocated(malloc(size))`. One that succeeds may leave
+ * ENOMEM, as glibc's does when a thread's heap passes 64 MB, and a guard would believe that. */
+#define allocated(allocation)                                                                      \
+    ({                                                                                             \
+        int errno_before_ = errno;                                                                 \
+        judge_allocation(allocation, errno_before_);                                               \
+    })
 
 /* For work with libelf and libdw on the file at `path`, which may be NULL. They report a failed
  * allocation or read like a missing attribute, or crash on it; either fails the attempt. After a

@@ -49,6 +49,16 @@ void text_printf(Text *text, const char *format, ...)
     va_end(arguments);
 }
 
+void text_append_leb128(Text *text, uint64_t number)
+{
+    uint8_t bytes[10];
+    size_t size = 0;
+    for (; number >= 0x80; number >>= 7)
+        bytes[size++] = (uint8_t)(number | 0x80);
+    bytes[size++] = (uint8_t)number;
+    text_append(text, bytes, size);
+}
+
 void text_truncate(Text *text, size_t size)
 {
     if (size < text->size)

@@ -20,6 +20,7 @@ void text_vprintf(Text *text, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 /* A surrogate that stands for an undecodable byte becomes that byte again. */
 void append_utf8(Text *text, uint32_t character);
+void text_append_leb128(Text *text, uint64_t number);
 void text_truncate(Text *text, size_t size);
 const char *text_string(const Text *text); /* never NULL */
 

@@ -13,6 +13,7 @@ extern PyMethodDef fingerprint_functions[];
 extern PyMethodDef frames_functions[];
 extern PyMethodDef inventory_functions[];
 extern PyMethodDef json_functions[];
+extern PyMethodDef pieces_functions[];
 extern PyMethodDef render_functions[];
 extern PyMethodDef report_functions[];
 extern PyMethodDef session_functions[];
@@ -62,10 +63,10 @@ __attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__native(void)
 {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "gdbext._native"};
     PyMethodDef *tables[] = {
-        archive_functions, command_functions,   elf_functions,  fingerprint_functions,
-        frames_functions,  inventory_functions, json_functions, render_functions,
-        report_functions,  session_functions,   slim_functions, settings_functions,
-        trace_functions,
+        archive_functions,  command_functions,   elf_functions,     fingerprint_functions,
+        frames_functions,   inventory_functions, json_functions,    pieces_functions,
+        render_functions,   report_functions,    session_functions, slim_functions,
+        settings_functions, trace_functions,
     };
     locate_libarchive();
     AUTO_DECREF PyObject *module = PyModule_Create(&definition);

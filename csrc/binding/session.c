@@ -106,6 +106,7 @@ static DownloadResult fetch_file(Session *session, const BuildId *id, bool wants
                                  Progress *progress)
 {
     char hex[BUILD_ID_HEX_SIZE];
+    session->options.downloads.wants_whole_files = true;
     Binary *binary =
         session_binary(session, &(Module){.name = build_id_hex(id, hex), .build_id = *id}, NULL);
     if (!binary)

@@ -231,7 +231,7 @@ static bool is_parameter(Namer *namer, const ValueName *name)
 {
     VEC_EACH (local, &namer->scopes.locals) {
         if ((int)local->block == name->scope && dwarf_tag(&local->die) == DW_TAG_formal_parameter &&
-            same_text(dwarf_diename(&local->die), name->text))
+            same_text(dwarf_own_name(&local->die), name->text))
             return true;
     }
     return false;

@@ -5,6 +5,10 @@
 #include "base/reader.h"
 #include "base/text.h"
 
+/* Raise it whenever the same debug file would give other answers, or they are encoded otherwise.
+ * Those in the address cache and in published pieces are then no longer used. */
+enum { ANSWERS_VERSION = 5 };
+
 typedef struct {
     const char *function, *file; /* NULL if unknown */
     uint32_t line;               /* 0 if unknown */

@@ -32,6 +32,8 @@ void check_debug_sections(ElfFile *file)
         if (!data || !data->d_buf || data->d_size <= BLANK_SIZE_MAX || header.sh_type == SHT_NOBITS)
             continue;
         const uint8_t *bytes = data->d_buf;
+        if (is_sparse(bytes)) /* it was checked when it was published */
+            continue;
         if (all_zero(bytes, data->d_size) || (has_strings && bytes[data->d_size - 1]))
             elf_file_note_damage(file, "a debug section is overwritten");
     }
@@ -114,6 +116,6 @@ bool has_lost_its_address(Dwarf_Die *entry, uint64_t first_code)
 bool is_sound_split_unit(Dwarf_Die *root, Reader string_offsets)
 {
     return dwarf_tag(root) == DW_TAG_compile_unit &&
-           (dwarf_diename(root) || !dwarf_hasattr(root, DW_AT_name)) &&
+           (dwarf_own_name(root) || !dwarf_hasattr(root, DW_AT_name)) &&
            lists_strings(string_offsets, offset_size(root));
 }

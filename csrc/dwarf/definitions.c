@@ -30,7 +30,7 @@ static bool search_in(Search *search, Dwarf_Die *parent, int depth)
             search->found = die;
             return true;
         }
-        bool enters = tag == DW_TAG_namespace ? !same_text(dwarf_diename(&die), "std")
+        bool enters = tag == DW_TAG_namespace ? !same_text(dwarf_own_name(&die), "std")
                                               : search->enters_classes && is_class(tag);
         if (enters && search_in(search, &die, depth + 1))
             return true;
@@ -44,6 +44,7 @@ static bool search_units(Search *search, Dwarf *dwarf)
     for (Dwarf_CU *unit = NULL; dwarf &&
                                 dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0 &&
                                 root.addr && dwarf_dieoffset(&root) < SEARCHED_BYTES_MAX;) {
+        dwarf_need_unit(&root);
         if (search_in(search, &root, 0))
             return true;
     }

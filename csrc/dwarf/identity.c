@@ -70,12 +70,44 @@ static void append_stem(const char *name, Text *stem)
     }
 }
 
+typedef enum { WHOLE_NAME, STEM } NamePart;
+
+/* Of the function's name, or else the symbol's. Each symbol is compared with all functions of its
+ * unit, and a name from Boost.Spirit takes a millisecond to demangle, so the hashes are kept. */
+static uintptr_t name_hash(Lineage *lineage, const char *symbol, Dwarf_Die *function, NamePart part)
+{
+    uint64_t key = hash_word((uintptr_t)(function ? function->addr : symbol), 2 * part + !function);
+    uintptr_t hash = (uintptr_t)map_get(&lineage->name_hashes, key);
+    if (hash)
+        return hash;
+    AUTO_FREE Text name = {0}, stem = {0};
+    if (function)
+        dwarf_function_name(lineage, function, NULL, &name);
+    else
+        demangle(symbol, &name);
+    if (part == STEM)
+        append_stem(text_string(&name), &stem);
+    hash = (uintptr_t)hash_string(0, text_string(part == STEM ? &stem : &name)) | 1;
+    map_add(&lineage->name_hashes, key, (void *)hash);
+    return hash;
+}
+
+static bool names_function(Lineage *lineage, const char *symbol, const char *other)
+{
+    return name_hash(lineage, symbol, NULL, WHOLE_NAME) ==
+               name_hash(lineage, other, NULL, WHOLE_NAME) &&
+           same_function(symbol, other);
+}
+
 bool symbol_fits(Lineage *lineage, const char *symbol, Dwarf_Die *function)
 {
     const char *own = dwarf_own_name(function) ?: "";
     const char *linkage = dwarf_linkage_name(function);
     if (linkage || !is_mangled(symbol))
-        return same_function(symbol, linkage ?: own) || same_function(symbol, own);
+        return names_function(lineage, symbol, linkage ?: own) ||
+               names_function(lineage, symbol, own);
+    if (name_hash(lineage, symbol, NULL, STEM) != name_hash(lineage, NULL, function, STEM))
+        return false;
     AUTO_FREE Text name = {0}, described = {0}, stem = {0}, described_stem = {0};
     demangle(symbol, &name);
     dwarf_function_name(lineage, function, NULL, &described);

@@ -26,9 +26,17 @@ static bool may_fold_to_zero(const ElfFile *file)
            memmem(comment.bytes, comment.size, "mold", 4);
 }
 
-void dwarf_index_open(ElfFile *file, ElfFile *shared, DwarfIndex **opened)
+static Dwarf *open_names(ElfFile *file, const Addresses *expected)
 {
-    Dwarf *dwarf = dwarf_open(file, DWARF_FOR_NAMES);
+    if (expected)
+        inflate_sparingly(file, expected);
+    return dwarf_open(file, DWARF_FOR_NAMES);
+}
+
+void dwarf_index_open(ElfFile *file, ElfFile *shared, const Addresses *expected,
+                      DwarfIndex **opened)
+{
+    Dwarf *dwarf = open_names(file, expected);
     DwarfIndex *index = *opened = dwarf ? allocated(calloc(1, sizeof *index)) : NULL;
     if (!index) {
         dwarf_end(dwarf);
@@ -36,7 +44,7 @@ void dwarf_index_open(ElfFile *file, ElfFile *shared, DwarfIndex **opened)
     }
     index->file = file;
     index->dwarf = dwarf;
-    if (shared && (index->shared = dwarf_open(shared, DWARF_FOR_NAMES)))
+    if (shared && (index->shared = open_names(shared, expected ? &(Addresses){0} : NULL)))
         dwarf_setalt(index->dwarf, index->shared);
     index->lacks_shared = !index->shared && elf_file_shared_link(file, &(BuildId){0});
     index->linked_by_gold = elf_file_section(file, ".note.gnu.gold-version") != NULL;
@@ -65,19 +73,14 @@ void dwarf_index_close(DwarfIndex *index)
 {
     if (!index)
         return;
-    VEC_EACH (unit, &index->units) {
-        VEC_EACH (function, &unit->functions)
-            function_free(function);
-        VEC_FREE(&unit->functions);
-        VEC_FREE(&unit->definitions);
-        VEC_FREE(&unit->spans);
-        line_table_free(&unit->lines);
-    }
+    VEC_EACH (unit, &index->units)
+        unit_forget(unit);
     VEC_FREE(&index->units);
     map_free(&index->unit_numbers);
     VEC_FREE(&index->listed);
     VEC_FREE(&index->spans);
     VEC_FREE(&index->discarded);
+    VEC_FREE(&index->last_twins);
     map_free(&index->names);
     map_free(&index->source_counts);
     map_free(&index->folders);

@@ -9,8 +9,11 @@
 typedef struct DwarfIndex DwarfIndex;
 
 /* `shared` is the dwz file, or NULL. `*opened` is NULL if there is no usable DWARF, and is set
- * early, so that it can be closed even if the guard abandons this call. */
-void dwarf_index_open(ElfFile *file, ElfFile *shared, DwarfIndex **opened);
+ * early, so that it can be closed even if the guard abandons this call. `expected` has
+ * the sorted offsets that will be looked up first; of a large file, only the units that are needed
+ * stay in memory. With NULL, all do. */
+void dwarf_index_open(ElfFile *file, ElfFile *shared, const Addresses *expected,
+                      DwarfIndex **opened);
 void dwarf_index_close(DwarfIndex *index);
 /* Roughly the memory that it has taken so far, libdw's included. */
 size_t dwarf_index_size(const DwarfIndex *index);

@@ -29,6 +29,8 @@ LineSections line_sections_of(const ElfFile *file, uint64_t first_code)
 
 static const char *string_at(Reader strings, uint64_t offset)
 {
+    if (offset < strings.size)
+        sparse_need_string((const char *)strings.bytes + offset);
     reader_seek(&strings, offset);
     return read_string(&strings);
 }
@@ -110,10 +112,12 @@ static void read_plain_lists(LineTable *table, Reader *reader)
 /* Leaves the reader over the line program. */
 static bool read_header(LineTable *table, Header *header, Reader *reader)
 {
+    sparse_need_next(reader, 12);
     uint64_t length = read_uint(reader, 4);
     header->offset_size = length == UINT32_MAX ? 8 : 4;
     if (length == UINT32_MAX)
         length = read_uint(reader, 8);
+    sparse_need_next(reader, length);
     const uint8_t *content = read_bytes(reader, length);
     *reader = reader_over(content, content ? length : 0);
     header->version = (unsigned)read_uint(reader, 2);

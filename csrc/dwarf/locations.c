@@ -4,7 +4,7 @@
 
 #include "dwarf/sections.h"
 
-enum { WORD = 8, RANGES_MAX = 1 << 18, LIST_HEADER_SIZE = 12 };
+enum { WORD = 8, RANGES_MAX = 1 << 18, LIST_HEADER_SIZE = 12, BOUNDS_MAX = 32 };
 
 static Reader rest_from(Reader section, uint64_t start)
 {
@@ -56,7 +56,9 @@ static uint64_t list_offset(UnitLocations *unit, Dwarf_Attribute *list)
     if (!unit->is_split && dwarf_attr(&unit->body, DW_AT_loclists_base, &number))
         base = number.form == DW_FORM_sec_offset ? list_offset(unit, &number) : UINT64_MAX;
     Reader offsets = rest_from(unit->lists, base);
-    uint64_t offset = read_uint_at(&offsets, value * 4, 4);
+    reader_seek(&offsets, value * 4);
+    sparse_need_next(&offsets, 4);
+    uint64_t offset = read_uint(&offsets, 4);
     return offsets.failed ? UINT64_MAX : base + offset;
 }
 
@@ -112,12 +114,14 @@ void read_location_list(UnitLocations *unit, Dwarf_Attribute *list, uint32_t own
     Reader entries = rest_from(unit->lists, list_offset(unit, list));
     for (; unit->entries_read < RANGES_MAX; unit->entries_read++) {
         Range range = {0};
+        sparse_need_next(&entries, BOUNDS_MAX);
         unsigned kind = read_bounds(unit, &entries, &base, &range);
         if (kind == DW_LLE_end_of_list || entries.failed)
             return;
         if (kind == DW_LLE_base_address)
             continue;
         uint64_t size = unit->version < 5 ? read_uint(&entries, 2) : read_leb128(&entries, false);
+        sparse_need_next(&entries, size);
         const uint8_t *expression = read_bytes(&entries, size);
         if (expression && range.start < range.end)
             VEC_ADD(ranges,

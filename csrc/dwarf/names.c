@@ -5,10 +5,22 @@
 
 #include "base/vec.h"
 #include "elf/demangle.h"
+#include "pieces/sparse.h"
 
 enum { LINKS_MAX = 16, NESTING_MAX = 64 };
 
-bool dwarf_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *target)
+void dwarf_need_unit(const Dwarf_Die *entry)
+{
+    sparse_need(entry->addr, 1); /* a block holds whole units */
+}
+
+const char *dwarf_text(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return sparse_need_string(dwarf_formstring(dwarf_attr(die, name, &attribute)));
+}
+
+static bool find_target(Dwarf_Die *die, unsigned name, Dwarf_Die *target)
 {
     Dwarf_Attribute link;
     if (!dwarf_attr(die, name, &link))
@@ -22,6 +34,15 @@ bool dwarf_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *target)
     link.form = DW_FORM_data4;
     link.code = DW_AT_const_value;
     return shared && dwarf_formudata(&link, &offset) == 0 && dwarf_offdie(shared, offset, target);
+}
+
+bool dwarf_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *target)
+{
+    const Dwarf_CU *unit = die->cu;
+    bool is_found = find_target(die, name, target);
+    if (is_found && target->cu != unit)
+        dwarf_need_unit(target);
+    return is_found;
 }
 
 static bool follow_to_declaration(Dwarf_Die *die)
@@ -58,9 +79,8 @@ Dwarf_Die dwarf_holder_of(Dwarf_Die die, unsigned name)
 
 static const char *string_attribute(const Dwarf_Die *start, unsigned name)
 {
-    Dwarf_Attribute attribute;
     Dwarf_Die die = dwarf_holder_of(*start, name);
-    return dwarf_formstring(dwarf_attr(&die, name, &attribute));
+    return dwarf_text(&die, name);
 }
 
 const char *dwarf_own_name(const Dwarf_Die *die)
@@ -95,6 +115,7 @@ void lineage_free(Lineage *lineage)
         free(slot->value);
     }
     map_free(&lineage->children);
+    map_free(&lineage->name_hashes);
 }
 
 bool dwarf_entry_at(const Dwarf_Die *neighbour, void *address, Dwarf_Die *entry)

@@ -9,6 +9,7 @@
  * children of each scope visited. Zeroed, it is empty. */
 typedef struct {
     Map children;
+    Map name_hashes; /* for identity.c, by the addresses of symbols and entries */
 } Lineage;
 
 void lineage_free(Lineage *lineage);
@@ -36,3 +37,9 @@ bool dwarf_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *target);
 
 /* C has no scopes to qualify a name with, or to find functions in. */
 bool dwarf_unit_is_c(Dwarf_Die *unit);
+
+/* A section may be sparse. So take strings with dwarf_text or the functions for names, follow
+ * references with dwarf_follow, and call dwarf_need_unit before going from a root to its children.
+ */
+const char *dwarf_text(Dwarf_Die *die, unsigned name); /* NULL if it has none */
+void dwarf_need_unit(const Dwarf_Die *entry);

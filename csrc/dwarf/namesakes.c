@@ -65,13 +65,11 @@ static const char *find_folder(DwarfIndex *index, Dwarf_Die function, const char
     Dwarf_Die die;
     for (Dwarf_CU *at = NULL;
          dwarf_get_units(index->dwarf, at, &at, NULL, NULL, &die, NULL) == 0;) {
-        const char *name = dwarf_diename(&die);
+        const char *name = dwarf_own_name(&die);
         if (at == home || !name || !same_text(base_name(name), last_slash + 1))
             continue;
-        Dwarf_Attribute folder;
         AUTO_FREE Text other = {0};
-        append_source_path(&other, dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &folder)),
-                           name);
+        append_source_path(&other, dwarf_text(&die, DW_AT_comp_dir), name);
         if (other.size && !same_text(other.bytes, own.bytes) &&
             defines_namesake(index, dwarf_dieoffset(&die), &function))
             start = min_u64(start, distinguishing_start(&own, &other));
@@ -103,7 +101,7 @@ static void count_sources(DwarfIndex *index)
     Dwarf_Die die;
     for (Dwarf_CU *at = NULL;
          !is_whole && dwarf_get_units(index->dwarf, at, &at, NULL, NULL, &die, NULL) == 0;)
-        count_source(index, dwarf_diename(&die) ?: "");
+        count_source(index, dwarf_own_name(&die) ?: "");
 }
 
 const char *distinguishing_folder(DwarfIndex *index, Dwarf_Die function, const char *file)

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "dwarf/checks.h"
+#include "dwarf/names.h"
 #include "dwarf/sections.h"
 #include "dwarf/split_package.h"
 #include "elf/section_file.h"
@@ -24,17 +25,10 @@ static const struct {
 };
 enum { PART_COUNT = COUNT_OF(PARTS), STRING_OFFSETS_PART = 2 };
 
-static Dwarf_Attribute *name_attribute(Dwarf_Die *skeleton, Dwarf_Attribute *attribute)
-{
-    return dwarf_attr(skeleton, DW_AT_dwo_name, attribute)
-               ?: dwarf_attr(skeleton, DW_AT_GNU_dwo_name, attribute);
-}
-
 bool split_name_of(Dwarf_Die *skeleton, SplitName *name)
 {
-    Dwarf_Attribute attribute;
-    name->name = dwarf_formstring(name_attribute(skeleton, &attribute));
-    name->folder = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
+    name->name = dwarf_text(skeleton, DW_AT_dwo_name) ?: dwarf_text(skeleton, DW_AT_GNU_dwo_name);
+    name->folder = dwarf_text(skeleton, DW_AT_comp_dir);
     return dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &name->id, NULL, NULL) == 0;
 }
 

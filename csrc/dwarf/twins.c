@@ -177,15 +177,23 @@ static void add_named_twins(const Code *code, Strings *names)
 void note_twins(DwarfIndex *index, const Symtab *symtab, uint64_t offset, Location **location)
 {
     CLEANUP(code_free) Code code;
-    AUTO_VEC Strings names = {0};
     if (!code_open(&code, index, symtab, offset))
         return;
-    add_described_twins(&code, &names);
-    add_named_twins(&code, &names);
-    Location *folded = names.count ? locate(&code, home_of(&code), code.kept) : NULL;
+    /* Neighbouring offsets have the same twins. */
+    uint64_t key =
+        hash_bytes((uintptr_t)code.kept->die.addr, code.units.items, VEC_BYTES(&code.units));
+    key = hash_bytes(hash_word(key, code.size), code.symbols.items, VEC_BYTES(&code.symbols));
+    Strings *names = &index->last_twins;
+    if (key != index->last_twins_key) {
+        names->count = 0;
+        add_described_twins(&code, names);
+        add_named_twins(&code, names);
+        index->last_twins_key = key;
+    }
+    Location *folded = names->count ? locate(&code, home_of(&code), code.kept) : NULL;
     if (!folded)
         return;
-    VEC_EACH (name, &names)
+    VEC_EACH (name, names)
         location_add_twin(folded, *name, &index->arena);
     *location = folded;
 }

@@ -50,7 +50,7 @@ static Dwarf_Die defined(Types *types, Dwarf_Die type)
     enum { SEARCHES_MAX = 4 };
     if (!known && types->definitions.count < SEARCHES_MAX &&
         (known = arena_copy(&types->arena, &type, sizeof type))) {
-        if (!starts_with(dwarf_diename(&type) ?: "", "basic_"))
+        if (!starts_with(dwarf_own_name(&type) ?: "", "basic_"))
             map_add(&types->definitions, (uintptr_t)type.addr, known);
         find_class(types->index, known);
     }
@@ -196,7 +196,7 @@ static uint64_t start_of(Dwarf_Die *member)
 /* A tuple's elements all have one member name, in bases such as `_Head_base<1, T>`. */
 static bool name_tuple_element(Types *types, Selection *at)
 {
-    const char *base = dwarf_diename(&at->type) ?: "";
+    const char *base = dwarf_own_name(&at->type) ?: "";
     if (!starts_with(base, "_Head_base<") && !starts_with(base, "__tuple_leaf<"))
         return false;
     dereference(types, at);
@@ -216,7 +216,7 @@ static bool select_in_member(Types *types, Selection *at, Dwarf_Die *member, int
     at->offset -= (int64_t)start_of(member);
     if (is_element)
         return descend(types, at, asked, false, depth + 1);
-    const char *name = dwarf_tag(member) == DW_TAG_member ? dwarf_diename(member) : NULL;
+    const char *name = dwarf_tag(member) == DW_TAG_member ? dwarf_own_name(member) : NULL;
     if (name && starts_with(name, "_vptr")) {
         at->owner = at->text;
         name = "_vptr";
@@ -287,7 +287,7 @@ static bool select_in_class(Types *types, Selection *at, int64_t asked, int dept
 /* What to write after one of the standard library's objects for the pointer at `offset`. */
 static const char *pointer_within(Dwarf_Die type, int64_t offset)
 {
-    const char *name = dwarf_diename(&type) ?: "";
+    const char *name = dwarf_own_name(&type) ?: "";
     if (offset)
         return offset == WORD && starts_with(name, "vector<") && !starts_with(name, "vector<bool")
                    ? ".end()"
@@ -307,7 +307,7 @@ static const char *pointer_within(Dwarf_Die type, int64_t offset)
  * vtable pointer. */
 static bool select_in_declared(Types *types, Selection *at)
 {
-    at->is_unwrapped = starts_with(dwarf_diename(&at->type) ?: "", "basic_string<");
+    at->is_unwrapped = starts_with(dwarf_own_name(&at->type) ?: "", "basic_string<");
     at->owner = at->is_unwrapped ? NULL : at->text;
     at->is_untyped_pointer = at->is_exact = true;
     at->is_guess = !at->is_unwrapped;

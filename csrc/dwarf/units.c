@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "elf/demangle.h"
+
 enum { NESTING_MAX = 512, OVERLAPS_MAX = 8, UNIT_PADDING_MAX = 8 };
 
 static void note_damage(const DwarfIndex *index)
@@ -116,14 +118,18 @@ static bool ends_in_padding(const DwarfIndex *index, Dwarf_Die *last)
     return !units.failed && all_zero(units.bytes + units.position, reader_left(&units));
 }
 
-static void survey_units(DwarfIndex *index)
+void survey_units(DwarfIndex *index)
 {
+    if (index->surveyed)
+        return;
     index->surveyed = true;
     Dwarf_Die die, last = {0};
     int status;
     for (Dwarf_CU *at = NULL;
          (status = dwarf_get_units(index->dwarf, at, &at, NULL, NULL, &die, NULL)) == 0;) {
         last = die;
+        if (die.addr && has_lost_children(&die)) /* or its root is longer than what was kept */
+            dwarf_need_unit(&die);
         size_t number = unit_number(index, &die);
         Dwarf_Addr base, start, end;
         for (ptrdiff_t next = 0;
@@ -156,6 +162,18 @@ void function_free(Function *function)
     VEC_FREE(&function->calls);
 }
 
+void unit_forget(Unit *unit)
+{
+    VEC_EACH (function, &unit->functions)
+        function_free(function);
+    VEC_FREE(&unit->functions);
+    VEC_FREE(&unit->definitions);
+    VEC_FREE(&unit->spans);
+    line_table_free(&unit->lines);
+    unit->lines = (LineTable){0};
+    unit->indexed = unit->lines_read = false;
+}
+
 Unit *unit_of_entry(DwarfIndex *index, Dwarf_Off entry)
 {
     Dwarf_Die die;
@@ -163,6 +181,7 @@ Unit *unit_of_entry(DwarfIndex *index, Dwarf_Off entry)
         note_damage(index);
         return NULL;
     }
+    dwarf_need_unit(&die);
     size_t number = unit_number(index, &die);
     return number ? &index->units.items[number - 1] : NULL;
 }
@@ -171,7 +190,7 @@ Unit *unit_of_entry(DwarfIndex *index, Dwarf_Off entry)
 static const Span *first_claim(DwarfIndex *index, uint64_t address, const Spans **spans)
 {
     const Span *listed = span_at(&index->listed, address);
-    if (!listed && !index->surveyed)
+    if (!listed)
         survey_units(index);
     *spans = listed ? &index->listed : &index->spans;
     return listed ?: span_at(*spans, address);
@@ -221,7 +240,7 @@ Unit *unit_at(DwarfIndex *index, uint64_t offset)
     return unit;
 }
 
-void link_unit(const DwarfIndex *index, Unit *unit, SplitUnitFinder *find, void *context)
+void link_unit(DwarfIndex *index, Unit *unit, SplitUnitFinder *find, void *context)
 {
     Dwarf_Die split;
     if (!unit || !unit->is_skeleton || unit->link_tried)
@@ -232,6 +251,7 @@ void link_unit(const DwarfIndex *index, Unit *unit, SplitUnitFinder *find, void 
     if (find(context, &unit->die, &split)) {
         unit->body = split;
         unit->is_skeleton = false;
+        index->last_twins_key = 0; /* it may have more of them */
     }
 }
 
@@ -350,6 +370,7 @@ void index_unit(DwarfIndex *index, Unit *unit)
     if (unit->indexed || unit->is_skeleton)
         return;
     unit->indexed = true;
+    dwarf_need_unit(&unit->body);
     if (!has_sound_string_offsets(&index->tables, &unit->die))
         note_damage(index);
     int language = dwarf_srclang(&unit->body);
@@ -390,10 +411,17 @@ const char *scope_name(DwarfIndex *index, Scope *scope, const char *symbol)
     bool shares_name = !symbol && dwarf_follow(&scope->die, DW_AT_abstract_origin, &origin);
     uint64_t key = (uintptr_t)(shares_name ? origin.addr : scope->die.addr);
     const char *name = map_get(&index->names, key);
+    /* Each unit describes an inline function anew, but they share the string of its linkage name.
+     */
+    const char *linkage = name ? NULL : dwarf_linkage_name(&scope->die);
+    if (linkage && is_mangled(linkage)) {
+        key = (uintptr_t)linkage;
+        name = map_get(&index->names, key);
+    }
     if (!name) {
         AUTO_FREE Text text = {0};
         dwarf_function_name(&index->lineage, &scope->die, symbol, &text);
-        if (same_text(dwarf_diename(&scope->die), "")) /* it points into a block of zeros */
+        if (same_text(dwarf_own_name(&scope->die), "")) /* it points into a block of zeros */
             note_damage(index);
         if ((name = arena_strdup(&index->arena, text_string(&text))))
             map_add(&index->names, key, name);
@@ -403,22 +431,26 @@ const char *scope_name(DwarfIndex *index, Scope *scope, const char *symbol)
 
 LineTable *lines_of(const DwarfIndex *index, Unit *unit)
 {
-    Dwarf_Attribute folder;
     if (!unit->lines_read && dwarf_hasattr(&unit->die, DW_AT_stmt_list) &&
         !line_table_read(&unit->lines, &index->line_sections,
                          dwarf_number(&unit->die, DW_AT_stmt_list, UINT64_MAX),
-                         dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &folder))))
+                         dwarf_text(&unit->die, DW_AT_comp_dir)))
         elf_file_note_damage(index->file, "its line table is damaged");
     unit->lines_read = true;
     return &unit->lines;
 }
 
-static void add_declaration(SourceFrame *frame, const Dwarf_Die *function)
+static void add_declaration(SourceFrame *frame, Scope *scope)
 {
-    Dwarf_Die holder = dwarf_holder_of(*function, DW_AT_noreturn);
-    frame->never_returns = dwarf_flag(&holder, DW_AT_noreturn);
-    holder = dwarf_holder_of(*function, DW_AT_decl_line);
-    frame->first_line = (uint32_t)dwarf_number(&holder, DW_AT_decl_line, 0);
+    if (!scope->has_declaration) {
+        Dwarf_Die holder = dwarf_holder_of(scope->die, DW_AT_noreturn);
+        scope->never_returns = dwarf_flag(&holder, DW_AT_noreturn);
+        holder = dwarf_holder_of(scope->die, DW_AT_decl_line);
+        scope->first_line = (uint32_t)dwarf_number(&holder, DW_AT_decl_line, 0);
+        scope->has_declaration = true;
+    }
+    frame->never_returns = scope->never_returns;
+    frame->first_line = scope->first_line;
 }
 
 Location *scope_frames(DwarfIndex *index, Unit *unit, Function *function, size_t innermost,
@@ -443,11 +475,11 @@ Location *scope_frames(DwarfIndex *index, Unit *unit, Function *function, size_t
             scope->call_line = (uint32_t)dwarf_number(&scope->die, DW_AT_call_line, 0);
         }
         frame->function = scope->name;
-        add_declaration(frame, &scope->die);
+        add_declaration(frame, scope);
         *++frame = (SourceFrame){NULL, scope->call_file, scope->call_line};
     }
     if (function)
-        add_declaration(frame, &function->die);
+        add_declaration(frame, function->scopes.items);
     return location;
 }
 

@@ -20,7 +20,8 @@ typedef struct {
     size_t caller;         /* the function itself is scope 0 */
     const char *name;      /* this and the rest are read when first needed */
     const char *call_file; /* may be NULL */
-    uint32_t call_line;
+    uint32_t call_line, first_line;
+    bool has_declaration, never_returns;
 } Scope;
 
 typedef struct {
@@ -70,14 +71,18 @@ typedef struct DwarfIndex {
     VEC(Discarded) discarded;
     LineSections line_sections;
     UnitTables tables;
-    Map names;                  /* by the address of the entry that holds the name */
+    Map names; /* by the address of a mangled name, or of the entry that holds the name */
     Map source_counts, folders; /* for namesakes.c */
     bool sources_counted;
+    Strings last_twins; /* for twins.c */
+    uint64_t last_twins_key;
     Lineage lineage;
     Arena arena;
 } DwarfIndex;
 
-void list_units(DwarfIndex *index); /* once, when it is opened */
+void list_units(DwarfIndex *index);   /* once, when it is opened */
+void survey_units(DwarfIndex *index); /* adds every unit, with its spans */
+void unit_forget(Unit *unit);         /* frees what was read of it */
 
 /* Of the spans that cover the address and start together, the first; or NULL. */
 const Span *span_at(const Spans *sorted, uint64_t address);
@@ -89,7 +94,7 @@ Unit *unit_of_entry(DwarfIndex *index, Dwarf_Off entry);
 /* The offsets of the entries of all units that claim the code at `offset`. */
 void list_units_at(DwarfIndex *index, uint64_t offset, Addresses *entries);
 
-void link_unit(const DwarfIndex *index, Unit *unit, SplitUnitFinder *find, void *context);
+void link_unit(DwarfIndex *index, Unit *unit, SplitUnitFinder *find, void *context);
 void index_unit(DwarfIndex *index, Unit *unit);
 LineTable *lines_of(const DwarfIndex *index, Unit *unit);
 

@@ -20,6 +20,10 @@ void elf_file_close(ElfFile *file)
     VEC_EACH (buffer, &file->buffers)
         free(*buffer);
     VEC_FREE(&file->buffers);
+    VEC_EACH (section, &file->sparse)
+        sparse_section_destroy(*section);
+    VEC_FREE(&file->sparse);
+    pieces_close(file->pieces);
     VEC_FREE(&file->loads);
     free(file);
 }
@@ -30,6 +34,24 @@ bool elf_file_own(ElfFile *file, void *buffer)
         return true;
     free(buffer);
     return false;
+}
+
+SparseSection *elf_file_add_sparse(ElfFile *file, size_t size)
+{
+    SparseSection *section =
+        VEC_RESERVE(&file->sparse, file->sparse.count + 1) ? sparse_section_create(size) : NULL;
+    if (section)
+        VEC_ADD(&file->sparse, section);
+    return section;
+}
+
+void elf_file_release_pages(const ElfFile *file, const void *bytes, size_t size)
+{
+    /* Only whole pages, since those at the ends may hold edited headers. */
+    uintptr_t page = (uintptr_t)getpagesize(), start = (uintptr_t)bytes - (uintptr_t)file->mapping;
+    uintptr_t first = (start + page - 1) / page * page, end = (start + size) / page * page;
+    if (file->mapping && start < file->stamp.size && end <= file->stamp.size && first < end)
+        madvise((char *)file->mapping + first, end - first, MADV_DONTNEED);
 }
 
 const Arch *elf_file_arch(const ElfFile *file)

@@ -9,6 +9,8 @@
 #include "base/vec.h"
 #include "io/elf_headers.h"
 #include "io/files.h"
+#include "pieces/pieces.h"
+#include "pieces/sparse.h"
 
 typedef struct {
     Elf *elf;
@@ -23,7 +25,9 @@ typedef struct {
     const char *path;   /* NULL if it is in memory */
     const char *origin; /* the server that it came from, else its path */
     VEC(void *) buffers;
-    void *mapping; /* of stamp.size bytes */
+    VEC(SparseSection *) sparse;
+    Pieces *pieces; /* or NULL; see outline.h */
+    void *mapping;  /* of stamp.size bytes */
 } ElfFile;
 
 /* NULL, with errno set, unless it is a whole ELF file. Holds no descriptor. */
@@ -47,6 +51,10 @@ static inline void elf_file_note_damage(ElfFile *file, const char *what)
 
 /* Makes a malloc'ed buffer live as long as the file. Frees it and returns false if it cannot. */
 bool elf_file_own(ElfFile *file, void *buffer);
+/* A section that lives as long as the file, or NULL. */
+SparseSection *elf_file_add_sparse(ElfFile *file, size_t size);
+/* Gives back the memory of a section's mapped bytes. They can still be read. */
+void elf_file_release_pages(const ElfFile *file, const void *bytes, size_t size);
 const Arch *elf_file_arch(const ElfFile *file); /* UNKNOWN_ARCH if it is not supported */
 const char *elf_section_name(const ElfFile *file, Elf_Scn *section, GElf_Shdr *header);
 /* Detects a file whose end was overwritten with zeros: a section's name is empty, or the last

@@ -20,7 +20,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "base/vec.h"
-#include "fetcher/transfer.h"
+#include "fetcher/ranges.h"
 #include "find/fetch_protocol.h"
 #include "io/files.h"
 
@@ -40,6 +40,7 @@ typedef struct {
     debuginfod_client *client;
     long connect_s, patience_s; /* 0 for no limit */
     long retries;
+    bool has_limits; /* on a download's size or time, which only libdebuginfod applies */
 } Fetcher;
 
 /* One try at a request. */
@@ -183,6 +184,9 @@ static void explain_failure(Try *try, int code)
     case TRANSFER_WRITE_ERROR:
         explain_cache_failure(try, "its disk is full or has failed");
         break;
+    case TRANSFER_WRONG_RANGE:
+        conclude(try, FETCH_FAILED, 0, "did not send the range that was asked for");
+        break;
     case TRANSFER_ABORTED:
     case TRANSFER_TIMED_OUT:
         conclude(try, FETCH_SILENT, 0, "no %s in %ld s; set DEBUGINFOD_TIMEOUT to wait longer",
@@ -222,27 +226,26 @@ static int find(debuginfod_client *client, const FetchRequest *request, char **p
                : debuginfod_find_debuginfo(client, id, 0, path);
 }
 
-static void try_once(Try *try)
+static void start_transfer(Try *try, bool is_probe)
+{
+    try->received = 0;
+    try->progressed_at = monotonic_ms();
+    try->transfer = (Transfer){try->fetcher->connect_s, go_on, try, is_probe};
+}
+
+static void try_whole(Try *try, bool is_probe)
 {
     const FetchRequest *request = try->request;
     debuginfod_client *client = try->fetcher->client;
-    if (!make_folders(request->cache)) {
-        explain_code(try, errno == ENOENT ? EACCES : errno);
-        return;
-    }
     setenv("DEBUGINFOD_URLS", request->server, 1);
     setenv("DEBUGINFOD_CACHE_PATH", request->cache, 1);
-    if (request->token[0]) {
-        char header[sizeof request->token + 32];
-        snprintf(header, sizeof header, "Authorization: Bearer %.8191s", request->token);
+    char header[AUTHORIZATION_SIZE];
+    if (authorization_of(request, header))
         debuginfod_add_http_header(client, header);
-    }
     bool verbose = getenv("DEBUGINFOD_VERBOSE") && !request->token[0];
     debuginfod_set_verbose_fd(client, verbose ? STDERR_FILENO : -1);
 
-    AUTO_CLOSE int lock = lock_download(request);
-    uint64_t started = try->progressed_at = monotonic_ms();
-    try->transfer = (Transfer){try->fetcher->connect_s, go_on, try};
+    start_transfer(try, is_probe);
     transfer_watch(&try->transfer);
     forget_misses(request);
     AUTO_FREE char *path = NULL;
@@ -252,6 +255,50 @@ static void try_once(Try *try)
         conclude(try, FETCH_FOUND, 0, "%s", path);
     else
         explain_failure(try, result < 0 ? -result : ENOMEM);
+}
+
+static void try_pieces(Try *try)
+{
+    bool wants_ranges = try->request->range_count;
+    char path[PATH_MAX];
+    start_transfer(try, false);
+    if ((wants_ranges ? fetch_ranges : fetch_outlines)(try->request, &try->transfer, path))
+        conclude(try, wants_ranges ? FETCH_FOUND : FETCH_FOUND_PIECES, 0, "%s", path);
+    else
+        explain_failure(try, ENOMEM);
+}
+
+/* Whatever is wrong with the pieces, the whole file gives the right answers. */
+static void try_pieces_or_whole(Try *try)
+{
+    bool is_folder = starts_with(try->request->server, "file:");
+    if (!is_folder)
+        try_whole(try, true);
+    if (is_folder || try->transfer.status == STATUS_PARTIAL) {
+        try_pieces(try);
+        if (try->reply.state == FETCH_FOUND_PIECES || try->reply.state == FETCH_SILENT)
+            return;
+    } else if (try->transfer.status != STATUS_BEYOND_END) {
+        return;
+    }
+    try_whole(try, false);
+}
+
+static void try_once(Try *try)
+{
+    const FetchRequest *request = try->request;
+    if (!make_folders(request->cache)) {
+        explain_code(try, errno == ENOENT ? EACCES : errno);
+        return;
+    }
+    AUTO_CLOSE int lock = request->range_count ? -1 : lock_download(request);
+    uint64_t started = monotonic_ms();
+    if (request->range_count)
+        try_pieces(try);
+    else if (request->takes_pieces && !try->fetcher->has_limits)
+        try_pieces_or_whole(try);
+    else
+        try_whole(try, false);
     try->reply.waited_ms = monotonic_ms() - started;
 }
 
@@ -301,6 +348,7 @@ int main(void)
     bool has_timeout = getenv("DEBUGINFOD_TIMEOUT") != NULL;
     Fetcher fetcher = {.patience_s = take_setting("DEBUGINFOD_TIMEOUT", PATIENCE_S),
                        .retries = take_setting("DEBUGINFOD_RETRY_LIMIT", RETRIES)};
+    fetcher.has_limits = getenv("DEBUGINFOD_MAXSIZE") || getenv("DEBUGINFOD_MAXTIME");
     fetcher.connect_s = has_timeout ? fetcher.patience_s : CONNECT_S;
     if (!(fetcher.client = debuginfod_begin())) {
         perror("gdbext-fetch: libdebuginfod");

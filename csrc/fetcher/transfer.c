@@ -1,44 +1,13 @@
 #include "fetcher/transfer.h"
 
-#include <dlfcn.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
-
-/* From libcurl's ABI. Its headers belong to one TLS flavour, and libdebuginfod may use another. */
-enum {
-    OPTION_NO_PROGRESS = 43,
-    OPTION_CONNECT_TIMEOUT = 78,
-    OPTION_QUICK_EXIT = 322, /* do not wait for a hung DNS lookup after the timeout */
-    OPTION_PROGRESS_DATA = 10057,
-    OPTION_AUTHORITY_FILE = 10065,
-    OPTION_AUTHORITY_FOLDER = 10097,
-    OPTION_PROGRESS_FUNCTION = 20219,
-    INFO_URL = 0x100001,
-    INFO_STATUS = 0x200002,
-    INFO_RETRY_AFTER = 0x600039,
-};
-
-typedef struct {
-    int kind; /* always "done" */
-    void *handle;
-    union {
-        void *other;
-        int result;
-    };
-} Message;
-
-#define EXPORTED __attribute__((visibility("default")))
-#define LIBCURL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
-
-EXPORTED int curl_multi_add_handle(void *multi, void *handle);
-EXPORTED Message *curl_multi_info_read(void *multi, int *left);
-int curl_easy_setopt(void *handle, int option, ...);
-int curl_easy_getinfo(void *handle, int info, ...);
-const char *curl_easy_strerror(int result);
+#include "pieces/format.h"
 
 static Transfer *watched;
 
@@ -61,34 +30,63 @@ static void set_from_environment(void *handle, int option, const char *variable)
         LIBCURL(curl_easy_setopt)(handle, option, value);
 }
 
+/* So that the requests for pieces use the connections of libdebuginfod's, and the reverse. */
+static void *shared_connections(void)
+{
+    static void *share;
+    if (!share && (share = LIBCURL(curl_share_init)())) {
+        LIBCURL(curl_share_setopt)(share, SHARE_ADD, SHARED_CONNECTIONS);
+        LIBCURL(curl_share_setopt)(share, SHARE_ADD, SHARED_TLS_SESSIONS);
+    }
+    return share;
+}
+
+void transfer_configure(const Transfer *transfer, void *handle)
+{
+    __typeof__(curl_easy_setopt) *set = LIBCURL(curl_easy_setopt);
+    set(handle, OPTION_CONNECT_TIMEOUT, transfer->connect_s);
+    set(handle, OPTION_QUICK_EXIT, 1L);
+    set(handle, OPTION_SHARE, shared_connections());
+    set_from_environment(handle, OPTION_AUTHORITY_FILE, "SSL_CERT_FILE");
+    set_from_environment(handle, OPTION_AUTHORITY_FOLDER, "SSL_CERT_DIR");
+}
+
+void transfer_record(Transfer *transfer, const Message *message)
+{
+    __typeof__(curl_easy_getinfo) *get = LIBCURL(curl_easy_getinfo);
+    int64_t retry_after = 0;
+    const char *url = NULL;
+    get(message->handle, INFO_STATUS, &transfer->status);
+    get(message->handle, INFO_RETRY_AFTER, &retry_after);
+    get(message->handle, INFO_URL, &url);
+    transfer->result = message->result;
+    transfer->description = LIBCURL(curl_easy_strerror)(message->result);
+    transfer->retry_after_s = retry_after > 0 ? (uint64_t)retry_after : 0;
+    if (url && starts_with(url, "file://"))
+        transfer->file_error = access(url + strlen("file://"), R_OK) == 0 ? EIO : errno;
+}
+
 int curl_multi_add_handle(void *multi, void *handle)
 {
     __typeof__(curl_easy_setopt) *set = LIBCURL(curl_easy_setopt);
-    set(handle, OPTION_CONNECT_TIMEOUT, watched->connect_s);
-    set(handle, OPTION_QUICK_EXIT, 1L);
+    transfer_configure(watched, handle);
     set(handle, OPTION_NO_PROGRESS, 0L);
     set(handle, OPTION_PROGRESS_FUNCTION, on_progress);
     set(handle, OPTION_PROGRESS_DATA, watched);
-    set_from_environment(handle, OPTION_AUTHORITY_FILE, "SSL_CERT_FILE");
-    set_from_environment(handle, OPTION_AUTHORITY_FOLDER, "SSL_CERT_DIR");
+    if (watched->is_probe) {
+        char range[32];
+        snprintf(range, sizeof range, "%d-%d", PIECES_FROM - 1, PIECES_FROM - 1);
+        set(handle, OPTION_RANGE, range);
+    }
     return LIBCURL(curl_multi_add_handle)(multi, handle);
 }
 
 Message *curl_multi_info_read(void *multi, int *left)
 {
     Message *message = LIBCURL(curl_multi_info_read)(multi, left);
-    if (!message)
-        return NULL;
-    __typeof__(curl_easy_getinfo) *get = LIBCURL(curl_easy_getinfo);
-    int64_t retry_after = 0;
-    const char *url = NULL;
-    get(message->handle, INFO_STATUS, &watched->status);
-    get(message->handle, INFO_RETRY_AFTER, &retry_after);
-    get(message->handle, INFO_URL, &url);
-    watched->result = message->result;
-    watched->description = LIBCURL(curl_easy_strerror)(message->result);
-    watched->retry_after_s = retry_after > 0 ? (uint64_t)retry_after : 0;
-    if (url && starts_with(url, "file://"))
-        watched->file_error = access(url + strlen("file://"), R_OK) == 0 ? EIO : errno;
+    if (message)
+        transfer_record(watched, message);
+    if (message && watched->is_probe && watched->status == STATUS_PARTIAL)
+        message->result = TRANSFER_HTTP_ERROR; /* so that libdebuginfod keeps nothing */
     return message;
 }

@@ -7,10 +7,9 @@
 #include <libdeflate.h>
 #include <stdio.h>
 
+#include "dwarf/answers.h"
 #include "io/files.h"
 
-/* Raise it whenever the same debug file would give other answers, or they are encoded otherwise. */
-enum { FORMAT_VERSION = 5 };
 enum { FILE_MAX = 32 << 20, FOLDER_MAX = 256 << 20, FILES_MAX = 4096 };
 
 /* A record with this key holds the stamp and path of another file that the answers depend on. */
@@ -69,7 +68,7 @@ void address_cache_open(AddressCache *cache, const char *folder, const ElfFile *
     Text path = {0};
     text_printf(&path, "%s/%s-%016" PRIx64 ".v%d", folder, build_id_hex(&debug_file->build_id, hex),
                 hash_bytes(debug_file->link_base, &debug_file->stamp, sizeof debug_file->stamp),
-                FORMAT_VERSION);
+                ANSWERS_VERSION);
     if (!(cache->path = path.bytes))
         return;
     Attempt optional;
@@ -123,7 +122,7 @@ void address_cache_depend(AddressCache *cache, const ElfFile *file)
 static bool is_of_earlier_version(const char *name)
 {
     const char *suffix = strrchr(name, '.');
-    return suffix && suffix[1] == 'v' && strtol(suffix + 2, NULL, 10) < FORMAT_VERSION;
+    return suffix && suffix[1] == 'v' && strtol(suffix + 2, NULL, 10) < ANSWERS_VERSION;
 }
 
 void address_cache_trim(const char *folder)

@@ -6,6 +6,7 @@ void binary_destroy(Binary *binary)
 {
     address_cache_close(&binary->cache);
     dwarf_index_close(binary->dwarf);
+    row_reader_free(&binary->published);
     dwarf_end(binary->debug_frame);
     dwarf_cfi_end(binary->eh_frame);
     if (binary->debug != binary->code)
@@ -43,6 +44,23 @@ bool binary_has_dwarf(const Binary *binary)
     return binary->debug && binary->debug->has_dwarf;
 }
 
+static Failure failure_of_pieces(const Binary *binary)
+{
+    const ElfFile *files[] = {binary->debug, binary->shared};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        const Pieces *pieces = files[i] ? files[i]->pieces : NULL;
+        if (pieces && pieces->failure.place)
+            return (Failure){pieces->failure.place, pieces->failure.cause,
+                             pieces->failure.may_pass};
+    }
+    return (Failure){0};
+}
+
+bool binary_lacks_piece(const Binary *binary)
+{
+    return failure_of_pieces(binary).place != NULL;
+}
+
 static Failure damage_of(const Binary *binary)
 {
     const ElfFile *files[] = {binary->debug, binary->shared, binary->code};
@@ -60,6 +78,8 @@ bool binary_is_damaged(const Binary *binary)
 
 Failure binary_failure(const Binary *binary, bool needs_code)
 {
+    if (binary_lacks_piece(binary))
+        return failure_of_pieces(binary);
     if (binary_is_damaged(binary))
         return damage_of(binary);
     bool lacks =
@@ -71,20 +91,6 @@ void binary_guard(const Binary *binary, void (*work)(void *context), void *conte
 {
     const ElfFile *file = binary_names_file(binary);
     attempt_guard(work, context, file ? file->path : NULL);
-}
-
-static void open_index(void *context)
-{
-    Binary *binary = context;
-    dwarf_index_open(binary->debug, binary->shared, &binary->dwarf);
-}
-
-void binary_open_dwarf(Binary *binary)
-{
-    if (binary_has_dwarf(binary) && !binary->dwarf_opened) {
-        binary->dwarf_opened = true;
-        binary_guard(binary, open_index, binary);
-    }
 }
 
 const ElfFile *binary_names_file(const Binary *binary)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dump/dump.h"
+#include "dwarf/answer_table.h"
 #include "dwarf/index.h"
 #include "elf/go_table.h"
 #include "elf/symtab.h"
@@ -52,6 +53,7 @@ typedef struct {
     const GoTable *go;
     Map go_symbols; /* by their starts */
     DwarfIndex *dwarf;
+    RowReader published;
     Dwarf *debug_frame;
     Dwarf_CFI *eh_frame;
     AddressCache cache;
@@ -69,10 +71,10 @@ bool binary_has_dwarf(const Binary *binary);
 Failure binary_failure(const Binary *binary, bool needs_code);
 /* Whether a file in use is damaged, so that answers may be wrong as well as missing. */
 bool binary_is_damaged(const Binary *binary);
-/* attempt_guard, for work on its files. */
+/* Whether a published piece could not be read or downloaded. */
+bool binary_lacks_piece(const Binary *binary);
+/* attempt_guard, for work on its files. For its DWARF, see reading.h. */
 void binary_guard(const Binary *binary, void (*work)(void *context), void *context);
-/* Sets binary->dwarf, at the first call with DWARF at hand. Find the dwz file first. */
-void binary_open_dwarf(Binary *binary);
 /* "dwarf", "gopclntab", "symtab" or "none". */
 const char *binary_symbols(Binary *binary);
 /* The file that names come from, or NULL. */

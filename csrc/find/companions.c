@@ -1,6 +1,7 @@
 #include "find/companions.h"
 
 #include "find/failures.h"
+#include "find/reading.h"
 #include "find/search.h"
 
 static void remember(Binary *binary, Strings *list, const char *text)
@@ -31,12 +32,11 @@ static bool take_shared(void *context, const char *path)
     return true;
 }
 
-static const char *download_companion(Binary *binary, const BuildId *id, DownloadCheck *check,
-                                      const char *name, Progress *progress)
+static const char *await_companion(Binary *binary, Download *download, const char *name,
+                                   Progress *progress)
 {
-    Downloads *downloads = binary->session->downloads;
-    const DownloadResult *result = download_wait(
-        downloads, download_start(downloads, id, ARTIFACT_DEBUGINFO, NULL, check), name, progress);
+    const DownloadResult *result =
+        download_wait(binary->session->downloads, download, name, progress);
     note_download(binary, result);
     return result->path;
 }
@@ -55,10 +55,11 @@ void find_shared_file(Binary *binary, Progress *progress)
         (sysroot && offer_path(take_shared, &search, "%s%s", sysroot, name)) ||
         offer_paths_by_id(session, &search.id, take_shared, &search) ||
         offer_indexed_paths(session, index_key_of_id(&search.id), take_shared, &search) ||
-        offer_indexed_paths(session, index_key_of_name(base_name(name)), take_shared, &search))
+        offer_indexed_paths(session, index_key_of_name(base_name(name)), take_shared, &search) ||
+        offer_outlines(session, &search.id, take_shared, &search))
         return;
-    if (!take_shared(&search,
-                     download_companion(binary, &search.id, file_has_build_id, name, progress)))
+    Download *download = download_build(session->downloads, &search.id, ARTIFACT_DEBUGINFO);
+    if (!take_shared(&search, await_companion(binary, download, name, progress)))
         remember(binary, &binary->lacking, name);
 }
 
@@ -119,9 +120,13 @@ static void search_for_split(void *context)
 {
     SplitSearch *search = context;
     Binary *binary = search->binary;
-    search->found = find_split_locally(search) ||
-                    take_split(search, download_companion(binary, &search->key, holds_unit,
-                                                          search->name.name, search->progress));
+    search->found = find_split_locally(search);
+    if (search->found)
+        return;
+    Download *download = download_start(binary->session->downloads, &search->key,
+                                        ARTIFACT_DEBUGINFO, NULL, holds_unit);
+    search->found =
+        take_split(search, await_companion(binary, download, search->name.name, search->progress));
     if (!search->found)
         remember(binary, &binary->lacking, search->name.name);
 }
@@ -171,11 +176,11 @@ bool lacks_split_unit(Binary *binary, uint64_t offset)
 {
     UnitQuestion question = {binary->dwarf, offset};
     if (binary->dwarf && binary->lacking.count)
-        binary_guard(binary, ask_for_unit, &question);
+        binary_read(binary, ask_for_unit, &question, &(Progress){0});
     return question.is_lacking;
 }
 
 void find_split_units(Binary *binary, const uint64_t *offsets, size_t count, Progress *progress)
 {
-    binary_guard(binary, link_units, &(Linking){{binary, progress}, offsets, count});
+    binary_read(binary, link_units, &(Linking){{binary, progress}, offsets, count}, progress);
 }

@@ -12,11 +12,13 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "elf/elf_file.h"
+#include "elf/outline.h"
 
 enum { WORKERS = 16, POLL_MS = 100, EXIT_GRACE_MS = 1500 };
 /* A server that timed out is skipped for this many times the wait: 50 s after a wait of 5 s. */
 enum { REST_FACTOR = 10, SHORTEST_RESTED_WAIT_MS = 100 };
+
+static const uint64_t NO_ROUND = UINT64_MAX;
 
 struct Download {
     DownloadResult result;
@@ -26,6 +28,8 @@ struct Download {
     Artifact artifact;
     const char *source;
     DownloadCheck *check;
+    bool takes_pieces;
+    Ranges ranges; /* of its pieces, if it asks for those */
     size_t server; /* the one to ask now */
     bool running, finished;
     uint64_t done, total;
@@ -141,6 +145,7 @@ static void stop_workers(Worker *workers, size_t count)
 static void clear_result(Download *download)
 {
     VEC_FREE(&download->result.tried);
+    VEC_FREE(&download->ranges);
     arena_free(&download->arena);
     download->result = (DownloadResult){0};
 }
@@ -176,6 +181,9 @@ static bool send_request(const Downloads *downloads, Worker *worker, Download *d
 {
     const Server *server = &downloads->options->servers.items[download->server];
     FetchRequest request = {download->artifact, downloads->servers[download->server].is_ailing};
+    request.takes_pieces = download->takes_pieces;
+    VEC_EACH (range, &download->ranges)
+        request.ranges[request.range_count++] = *range;
     build_id_hex(&download->id, request.build_id);
     snprintf(request.server, sizeof request.server, "%s", server->url);
     snprintf(request.token, sizeof request.token, "%s", server->token ? server->token : "");
@@ -231,6 +239,27 @@ static const char *why_refused(const char *path)
                                        : "sent another file";
 }
 
+static bool write_outlines(const Download *download, const char *path)
+{
+    CLEANUP(close_pieces_at) Pieces *pieces = pieces_open(path, true);
+    return pieces && build_id_equal(&pieces->id, &download->id) &&
+           outline_write(pieces, PART_NAMES) &&
+           (download->artifact != ARTIFACT_EXECUTABLE || outline_write(pieces, PART_CODE));
+}
+
+/* Replaces the path of the pieces by that of the outline. If they are of no use, the same server is
+ * asked for the whole file. */
+static bool take_pieces(const Downloads *downloads, Download *download, char path[PATH_MAX])
+{
+    PartKind kind = download->artifact == ARTIFACT_EXECUTABLE ? PART_CODE : PART_NAMES;
+    if (write_outlines(download, path))
+        return outline_path(downloads->options->cache, &download->id, kind, path);
+    if (!attempt_failed())
+        unlink(path);
+    download->takes_pieces = download->running = false;
+    return false;
+}
+
 static void receive_reply(Downloads *downloads, Worker *worker)
 {
     Download *download = worker->job;
@@ -246,7 +275,9 @@ static void receive_reply(Downloads *downloads, Worker *worker)
     }
     worker->job = NULL;
     judge_server(&downloads->servers[download->server], &reply);
-    if (reply.state != FETCH_FOUND) {
+    if (reply.state == FETCH_FOUND_PIECES && !take_pieces(downloads, download, reply.text))
+        return;
+    if (reply.state != FETCH_FOUND && reply.state != FETCH_FOUND_PIECES) {
         try_next_server(downloads, download, reply.state, reply.text);
     } else if (download->check && !download->check(reply.text, &download->id)) {
         const char *why = why_refused(reply.text);
@@ -257,6 +288,7 @@ static void receive_reply(Downloads *downloads, Worker *worker)
         download->result.path = arena_strdup(&download->arena, reply.text);
         download->result.server = downloads->servers[download->server].public_url;
         download->result.failure = NULL;
+        download->result.in_pieces = reply.state == FETCH_FOUND_PIECES;
         download->finished = true;
     }
 }
@@ -281,31 +313,102 @@ static bool is_outdated(const Downloads *downloads, const Download *download)
            (result->failure || (result->path && access(result->path, F_OK) != 0));
 }
 
+static uint64_t key_of_download(const Download *wanted)
+{
+    uint64_t kind = 2 * wanted->artifact + wanted->takes_pieces;
+    return hash_string(hash_bytes(kind, wanted->id.bytes, wanted->id.size), wanted->source);
+}
+
+/* A new one counts as finished, in no round. */
+static Download *find_or_add(Downloads *downloads, Download wanted)
+{
+    uint64_t key = key_of_download(&wanted);
+    Download *download = map_get(&downloads->by_key, key);
+    if (download)
+        return download;
+    wanted.source = arena_strdup(&downloads->arena, wanted.source);
+    wanted.finished = true;
+    wanted.round = NO_ROUND;
+    download = arena_copy(&downloads->arena, &wanted, sizeof wanted);
+    return download && map_put(&downloads->by_key, key, download) ? download : NULL;
+}
+
+static bool enqueue(Downloads *downloads, Download *download, size_t server)
+{
+    if (!VEC_PUSH(&downloads->queue, download))
+        return false;
+    download->round = downloads->round;
+    download->server = server;
+    download->finished = download->running = false;
+    dispatch(downloads, download);
+    return true;
+}
+
+static Download *start_once(Downloads *downloads, Download wanted)
+{
+    Download *download = downloads && wanted.id.size ? find_or_add(downloads, wanted) : NULL;
+    if (!download || (download->round != NO_ROUND && !is_outdated(downloads, download)))
+        return download;
+    clear_result(download);
+    download->takes_pieces = wanted.takes_pieces;
+    return enqueue(downloads, download, 0) ? download : NULL;
+}
+
 Download *download_start(Downloads *downloads, const BuildId *id, Artifact artifact,
                          const char *source, DownloadCheck *check)
 {
-    if (!downloads || !id->size)
-        return NULL;
-    uint64_t key = hash_string(hash_bytes(artifact, id->bytes, id->size), source);
-    Download *download = map_get(&downloads->by_key, key);
-    if (download && !is_outdated(downloads, download))
-        return download;
-    if (!download) {
-        Download fresh = {.id = *id,
-                          .artifact = artifact,
-                          .check = check,
-                          .source = arena_strdup(&downloads->arena, source)};
-        download = arena_copy(&downloads->arena, &fresh, sizeof fresh);
+    return start_once(
+        downloads, (Download){.id = *id, .artifact = artifact, .source = source, .check = check});
+}
+
+static bool file_has_build_id(const char *path, const BuildId *id)
+{
+    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
+    return file && build_id_equal(&file->build_id, id);
+}
+
+Download *download_build(Downloads *downloads, const BuildId *id, Artifact artifact)
+{
+    bool takes_pieces = downloads && !downloads->options->wants_whole_files;
+    return start_once(downloads, (Download){.id = *id,
+                                            .artifact = artifact,
+                                            .check = file_has_build_id,
+                                            .takes_pieces = takes_pieces});
+}
+
+/* The one that sent the last ranges or the outline, if this session has asked for them. */
+static size_t server_of_pieces(const Downloads *downloads, const Download *ranges)
+{
+    if (ranges->result.path)
+        return ranges->server;
+    for (Artifact artifact = ARTIFACT_EXECUTABLE; artifact <= ARTIFACT_DEBUGINFO; artifact++) {
+        Download wanted = {.id = ranges->id, .artifact = artifact, .takes_pieces = true};
+        const Download *outline = map_get(&downloads->by_key, key_of_download(&wanted));
+        if (outline && outline->result.in_pieces)
+            return outline->server;
     }
-    if (!download || !map_put(&downloads->by_key, key, download) ||
-        !VEC_PUSH(&downloads->queue, download))
-        return NULL;
-    clear_result(download);
-    download->round = downloads->round;
-    download->server = 0;
-    download->finished = false;
-    dispatch(downloads, download);
-    return download;
+    return 0;
+}
+
+const DownloadResult *download_ranges(Downloads *downloads, const BuildId *id, const Ranges *ranges,
+                                      const char *label, Progress *progress)
+{
+    Download *download = find_or_add(
+        downloads,
+        (Download){.id = *id, .artifact = ARTIFACT_DEBUGINFO, .source = PIECES_IN_STORE});
+    /* An earlier call may have been cancelled. */
+    const DownloadResult *result = download_wait(downloads, download, label, progress);
+    for (size_t next = 0; download && download->finished && next < ranges->count;) {
+        size_t server = server_of_pieces(downloads, download);
+        clear_result(download);
+        while (next < ranges->count && download->ranges.count < FETCH_RANGES_MAX)
+            if (!VEC_PUSH(&download->ranges, ranges->items[next++]))
+                return result;
+        if (!enqueue(downloads, download, server) ||
+            !download_wait(downloads, download, label, progress)->path)
+            break;
+    }
+    return result;
 }
 
 const DownloadResult *download_wait(Downloads *downloads, Download *download, const char *label,

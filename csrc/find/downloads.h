@@ -14,7 +14,8 @@ typedef struct {
 typedef struct {
     const char *fetcher; /* the program */
     const char *cache;
-    VEC(Server) servers; /* asked in this order */
+    VEC(Server) servers;    /* asked in this order */
+    bool wants_whole_files; /* until the attempt ends; else a large build comes in pieces */
 } DownloadOptions;
 
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
     const char *server;  /* the one that did */
     Strings tried;       /* "URL (why)" for those that did not */
     const char *failure; /* if no path: the first server error, or NULL */
+    bool in_pieces;      /* the path is that of an outline */
 } DownloadResult;
 
 /* Whether a downloaded file is the one that `id` names. */
@@ -43,6 +45,11 @@ void download_discard(const Downloads *downloads, const char *path);
 /* Each file is asked for once, however often this is called. `check` and `source` may be NULL. */
 Download *download_start(Downloads *downloads, const BuildId *id, Artifact artifact,
                          const char *source, DownloadCheck *check);
+/* The same for a build's executable or debug file, or its outline; see elf/outline.h. */
+Download *download_build(Downloads *downloads, const BuildId *id, Artifact artifact);
+/* Adds ranges to the cache's copy of a build's pieces, and waits. Never NULL. */
+const DownloadResult *download_ranges(Downloads *downloads, const BuildId *id, const Ranges *ranges,
+                                      const char *label, Progress *progress);
 /* Never NULL. `label` names the file in the progress line. */
 const DownloadResult *download_wait(Downloads *downloads, Download *download, const char *label,
                                     Progress *progress);

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "elf/outline.h"
+
 /* Keeps the most useful failure: a temporary one first, and a guess last. */
 static void note_failure(Binary *binary, Failure failure)
 {
@@ -42,6 +44,11 @@ static ElfFile *open_for(Binary *binary, const BuildId *id, const char *path, bo
     attempt_begin(&attempt);
     CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(real);
     int code = errno;
+    if (file && !attach_pieces(file)) {
+        elf_file_close(TAKE(file));
+        note_failure(binary, (Failure){path, "its pieces have left the cache", true});
+        code = ENOENT;
+    }
     Error error;
     bool was_read = attempt_end(&attempt, &error);
     if (file && real != path)
@@ -99,6 +106,10 @@ static const char *next_step(const Session *session, Failure failure)
         return "try again, or pass --offline";
     if (failure.may_pass)
         return "try again";
+    if (same_text(failure.cause, LACKS_SERVER))
+        return "name its server in DEBUGINFOD_URLS, and leave out --offline";
+    if (ends_with(failure.place, PIECES_IN_STORE))
+        return "publish that build again, with --repair";
     bool is_discarded = session->downloads &&
                         is_download(&session->options.downloads, failure.place) &&
                         !same_text(failure.cause, strerror(EACCES));

@@ -15,6 +15,9 @@ void note_download(Binary *binary, const DownloadResult *result);
 /* Call after a search, to note any part of a --symbols directory that could not be read. */
 void note_unlisted_files(Binary *binary);
 
+/* The cause when a build was downloaded in pieces, and one more is needed. */
+#define LACKS_SERVER "it has only the pieces that earlier reports needed"
+
 /* Appends a warning that names it, and the next step. */
 void describe_failure(const Binary *binary, Failure failure, Text *text);
 /* The same as an error, for `return fail_for(...)`. */

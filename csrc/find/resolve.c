@@ -2,10 +2,10 @@
 
 #include "base/parallel.h"
 #include "dwarf/twins.h"
-#include "elf/demangle.h"
 #include "find/companions.h"
 #include "find/failures.h"
 #include "find/go_names.h"
+#include "find/reading.h"
 
 /* A larger batch is not cached: it would evict the answers of every crash. */
 enum { CACHED_BATCH_MAX = 20000 };
@@ -16,17 +16,9 @@ typedef struct {
     Binary *binary;
     Question question;
     Addresses offsets;
+    Progress *progress;
 } Batch;
 typedef VEC(Batch) Batches;
-
-const Location *unknown_location(void)
-{
-    static const union {
-        Location location;
-        char room[sizeof(Location) + sizeof(SourceFrame)];
-    } unknown = {.location = {.count = 1}};
-    return &unknown.location;
-}
 
 void resolve_store(Binary *binary, uint64_t key, Reader record)
 {
@@ -44,53 +36,66 @@ void resolve_store(Binary *binary, uint64_t key, Reader record)
         map_add(&binary->answers, key, answer);
 }
 
-/* Neighbouring offsets mostly share their symbol. */
-typedef struct {
-    const Symbol *symbol;
-    const char *name;
-    const Symbol *without_twins;
-} LastName;
-
-static const char *name_of(Binary *binary, const Symbol *symbol, LastName *last)
+static void store_frames(const Batch *batch, uint64_t offset, const Location *answer, bool lasting)
 {
-    if (symbol != last->symbol) {
-        AUTO_FREE Text name = {0};
-        demangle(symbol->name, &name);
-        *last = (LastName){symbol, arena_strdup(&binary->arena, name.bytes)};
-    }
-    return last->name;
-}
-
-static void compute_frames(Binary *binary, uint64_t offset, bool to_cache, LastName *last)
-{
-    const Symbol *symbol = binary_function_at(binary, offset);
-    Location *location = NULL;
-    bool lasting = binary->dwarf && dwarf_index_frames(binary->dwarf, offset,
-                                                       symbol ? symbol->name : NULL, &location);
-    if (symbol && !location)
-        location = location_create(1, &binary->arena);
-    if (symbol && location && !location->frames[location->count - 1].function) {
-        location->frames[location->count - 1].function = name_of(binary, symbol, last);
-        note_aliases(&binary->symtab, offset, location, &binary->arena);
-    } else if (location && (!symbol || symbol != last->without_twins)) {
-        note_twins(binary->dwarf, &binary->symtab, offset, &location);
-        last->without_twins = location->twins ? NULL : symbol;
-    }
-    const Location *answer = location ?: unknown_location();
-    map_add(&binary->answers, key_of(ASK_FRAMES, offset), answer);
-    if (lasting && to_cache) {
+    map_add(&batch->binary->answers, key_of(ASK_FRAMES, offset), answer);
+    if (lasting && batch->offsets.count <= CACHED_BATCH_MAX) {
         AUTO_FREE Text record = {0};
         encode_location(&record, answer);
-        address_cache_put(&binary->cache, key_of(ASK_FRAMES, offset), &record);
+        address_cache_put(&batch->binary->cache, key_of(ASK_FRAMES, offset), &record);
     }
+}
+
+static void store_tail_calls(Binary *binary, uint64_t offset, const Text *record, bool lasting)
+{
+    if (lasting)
+        address_cache_put(&binary->cache, key_of(ASK_TAIL_CALLS, offset), record);
+    resolve_store(binary, key_of(ASK_TAIL_CALLS, offset), reader_over(record->bytes, record->size));
+}
+
+/* NULL once a piece of it has failed. */
+static DwarfIndex *sound_dwarf(const Binary *binary)
+{
+    return binary_lacks_piece(binary) ? NULL : binary->dwarf;
+}
+
+static void compute_frames(const Batch *batch, uint64_t offset, LastName *last)
+{
+    Binary *binary = batch->binary;
+    DwarfIndex *dwarf = sound_dwarf(binary);
+    bool lasting;
+    const Location *answer = locate_offset(binary, dwarf, offset, last, &lasting);
+    if (dwarf && !sound_dwarf(binary))
+        answer = locate_offset(binary, NULL, offset, last, &lasting);
+    store_frames(batch, offset, answer, lasting);
 }
 
 static void compute_tail_calls(Binary *binary, uint64_t offset)
 {
     AUTO_FREE Text record = {0};
-    if (binary->dwarf && dwarf_index_tail_calls(binary->dwarf, offset, &record))
-        address_cache_put(&binary->cache, key_of(ASK_TAIL_CALLS, offset), &record);
-    resolve_store(binary, key_of(ASK_TAIL_CALLS, offset), reader_over(record.bytes, record.size));
+    bool lasting = sound_dwarf(binary) && dwarf_index_tail_calls(binary->dwarf, offset, &record);
+    store_tail_calls(binary, offset, sound_dwarf(binary) ? &record : &(Text){0}, lasting);
+}
+
+static const PiecePart *answer_table(const Binary *binary)
+{
+    return binary->debug ? answer_table_of(binary->debug->pieces, binary->debug->link_base) : NULL;
+}
+
+/* False if there is no table of answers, or it has failed. */
+static bool take_published(const Batch *batch, const PiecePart *table, uint64_t offset)
+{
+    Binary *binary = batch->binary;
+    RowReader *row = &binary->published;
+    if (!table || !row_reader_seek(row, binary->debug->pieces, table, offset, &binary->arena))
+        return false;
+    if (batch->question == ASK_FRAMES)
+        store_frames(batch, offset, row_reader_location(row, &binary->arena) ?: unknown_location(),
+                     true);
+    else
+        store_tail_calls(binary, offset,
+                         &(Text){(char *)row->tail_calls.bytes, row->tail_calls.size}, true);
+    return true;
 }
 
 /* Leaves in the batch, sorted, only what the cache does not answer. */
@@ -127,22 +132,28 @@ static void consult_cache(Batch *batch, Progress *progress)
     batch->offsets.count = kept;
     batch->order =
         kept && binary_has_dwarf(binary) ? ~(uint64_t)binary->debug->bytes.size : UINT64_MAX;
-    if (kept && binary_has_dwarf(binary) && !binary->dwarf_opened)
+    if (kept && binary_has_dwarf(binary) && !binary->dwarf_opened && !answer_table(binary))
         find_shared_file(binary, progress);
 }
 
-static void open_dwarf(void *batches, size_t index)
+static void open_dwarf(Batch *batch)
 {
-    binary_open_dwarf(((Batch *)batches)[index].binary);
+    if (!answer_table(batch->binary))
+        binary_open_dwarf(batch->binary, &batch->offsets, batch->progress);
 }
 
 static void compute_batch(void *context)
 {
     const Batch *batch = context;
     LastName last = {0};
+    const PiecePart *table = answer_table(batch->binary);
+    if (table)
+        answer_table_prefetch(batch->binary->debug->pieces, table, &batch->offsets);
     VEC_EACH (offset, &batch->offsets) {
+        if (take_published(batch, table, *offset))
+            continue;
         if (batch->question == ASK_FRAMES)
-            compute_frames(batch->binary, *offset, batch->offsets.count <= CACHED_BATCH_MAX, &last);
+            compute_frames(batch, *offset, &last);
         else
             compute_tail_calls(batch->binary, *offset);
     }
@@ -154,11 +165,33 @@ static void flush_cache(Binary *binary)
         address_cache_flush(&binary->cache);
 }
 
-static void compute_answers(void *batches, size_t index)
+static void compute_answers(Batch *batch)
 {
-    Batch *batch = (Batch *)batches + index;
-    binary_guard(batch->binary, compute_batch, batch);
+    binary_read(batch->binary, compute_batch, batch, batch->progress);
     flush_cache(batch->binary);
+}
+
+typedef struct {
+    Batches *batches;
+    void (*work)(Batch *batch);
+} Step;
+
+static void run_if_local(void *context, size_t index)
+{
+    const Step *step = context;
+    if (!binary_may_download(step->batches->items[index].binary))
+        step->work(&step->batches->items[index]);
+}
+
+static void run_step(Batches *batches, void (*work)(Batch *batch), Progress *progress)
+{
+    if (!progress_tick(progress, "Reading symbols", 0, 0))
+        return;
+    parallel_for(batches->count, run_if_local, &(Step){batches, work});
+    VEC_EACH (batch, batches) {
+        if (binary_may_download(batch->binary))
+            work(batch);
+    }
 }
 
 /* Only this thread may download or report progress, so serial and parallel steps alternate. */
@@ -168,6 +201,7 @@ static void answer_batches(Batches *batches, Progress *progress)
         binary_request(batch->binary, ARTIFACT_DEBUGINFO);
     size_t count = 0;
     VEC_EACH (batch, batches) {
+        batch->progress = progress;
         consult_cache(batch, progress);
         if (batch->offsets.count)
             batches->items[count++] = *batch;
@@ -183,12 +217,12 @@ static void answer_batches(Batches *batches, Progress *progress)
             break;
         }
     }
-    if (progress_tick(progress, "Reading symbols", 0, 0))
-        parallel_for(count, open_dwarf, batches->items);
-    VEC_EACH (batch, batches)
-        find_split_units(batch->binary, batch->offsets.items, batch->offsets.count, progress);
-    if (progress_tick(progress, "Reading symbols", 0, 0))
-        parallel_for(count, compute_answers, batches->items);
+    run_step(batches, open_dwarf, progress);
+    VEC_EACH (batch, batches) {
+        if (!answer_table(batch->binary))
+            find_split_units(batch->binary, batch->offsets.items, batch->offsets.count, progress);
+    }
+    run_step(batches, compute_answers, progress);
     const char *grown = NULL;
     VEC_EACH (batch, batches) {
         if (batch->binary->cache.has_grown)
@@ -261,17 +295,17 @@ static void run_visit(void *context)
 {
     VisitJob *job = context;
     Binary *binary = job->search.binary;
-    job->lasting = visit_function(binary->dwarf, &binary->symtab, job->offset, job->function,
+    job->lasting = visit_function(sound_dwarf(binary), &binary->symtab, job->offset, job->function,
                                   find_split_unit, &job->search, &job->record);
 }
 
-static void prepare_dwarf(Binary *binary, Progress *progress)
+static void prepare_dwarf(Binary *binary, uint64_t offset, Progress *progress)
 {
     if (binary_has_dwarf(binary) && !binary->dwarf_opened) {
         find_shared_file(binary, progress);
         session_make_room(binary->session);
     }
-    binary_open_dwarf(binary);
+    binary_open_dwarf(binary, &(Addresses){&offset, 1}, progress);
 }
 
 static void store_copy(Binary *binary, uint64_t key, const void *record, size_t size)
@@ -284,11 +318,13 @@ static void store_copy(Binary *binary, uint64_t key, const void *record, size_t 
 static void compute_visit(Binary *binary, uint64_t offset, const char *function, uint64_t key,
                           Progress *progress)
 {
-    prepare_dwarf(binary, progress);
+    prepare_dwarf(binary, offset, progress);
     binary_function_at(binary, offset); /* loads the symbol table */
     VisitJob job = {{binary, progress}, offset, function};
-    binary_guard(binary, run_visit, &job);
+    bool is_sound = binary_read(binary, run_visit, &job, progress);
     AUTO_FREE Text record = job.record;
+    if (!is_sound)
+        return;
     if (job.lasting && !progress->cancelled) {
         address_cache_put(&binary->cache, key, &record);
         flush_cache(binary);
@@ -343,11 +379,13 @@ static void find_operand(OperandJob *job, uint64_t offset, uint64_t key, bool wi
         return;
     }
     if (with_dwarf) {
-        prepare_dwarf(binary, progress);
+        prepare_dwarf(binary, offset, progress);
         find_split_units(binary, &offset, 1, progress);
     }
-    binary_guard(binary, run_analysis, job);
+    bool is_sound = binary_read(binary, run_analysis, job, progress);
     AUTO_FREE Text found = job->record;
+    if (with_dwarf && !is_sound)
+        return;
     if (job->lasting && !progress->cancelled && !binary_failure(binary, false).place) {
         address_cache_put(cache, key, &found);
         address_cache_flush(cache);

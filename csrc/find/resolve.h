@@ -2,6 +2,7 @@
  * long as their Binary. */
 #pragma once
 
+#include "find/locate.h"
 #include "find/search.h"
 
 typedef struct {
@@ -30,9 +31,6 @@ typedef bool OperandAnalysis(void *context, Binary *binary, Text *record);
 /* That record, from the cache if possible. `variant` tells the questions about one offset apart. */
 Reader resolve_operand(Binary *binary, uint64_t offset, uint64_t variant, bool with_dwarf,
                        OperandAnalysis *analyse, void *context, Progress *progress);
-
-/* A location about which nothing is known. */
-const Location *unknown_location(void);
 
 /* The keys of binary->answers, as the address cache and stand-ins store them. */
 typedef enum { ASK_FRAMES, ASK_TAIL_CALLS, ASK_VISIT, ASK_OPERAND } Question;

@@ -40,6 +40,8 @@ static Weight weight_of(const Binary *binary)
         const ElfFile *file = *each;
         VEC_EACH (buffer, &file->buffers)
             weight.allocated += malloc_usable_size(*buffer);
+        VEC_EACH (section, &file->sparse)
+            weight.allocated += (*section)->filled_size;
         if (binary->dwarf && (file == binary->debug || file == binary->shared))
             weight.mapped += file->bytes.size;
     }

@@ -4,6 +4,7 @@
 #include <libdeflate.h>
 #include <stdio.h>
 
+#include "elf/outline.h"
 #include "find/failures.h"
 #include "find/headerless.h"
 #include "find/match.h"
@@ -30,12 +31,6 @@ static void note_tried(Binary *binary, const char *place, const char *why)
     }
     if (note)
         VEC_ADD(&binary->tried, note);
-}
-
-bool file_has_build_id(const char *path, const BuildId *id)
-{
-    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
-    return file && build_id_equal(&file->build_id, id);
 }
 
 static void adopt(Binary *binary, ElfFile *file)
@@ -144,6 +139,17 @@ bool offer_paths_by_id(Session *session, const BuildId *id, PathTaker *take, voi
             offer_tree(options->sysroot, "/usr/lib/debug/.build-id", hex, take, context)) ||
            offer_tree(options->system_debug, "/.build-id", hex, take, context) ||
            offer_store(options->downloads.cache, "", hex, take, context);
+}
+
+bool offer_outlines(Session *session, const BuildId *id, PathTaker *take, void *context)
+{
+    const DownloadOptions *options = &session->options.downloads;
+    char path[PATH_MAX];
+    for (PartKind kind = PART_NAMES; kind <= PART_CODE && !options->wants_whole_files; kind++) {
+        if (id->size && outline_path(options->cache, id, kind, path) && take(context, path))
+            return true;
+    }
+    return false;
 }
 
 bool offer_indexed_paths(Session *session, uint64_t key, PathTaker *take, void *context)
@@ -298,7 +304,8 @@ static void search_locally(Binary *binary, const Module *module, Dump *dump)
         try_heaps(&search);
         try_debuglink(&search);
     }
-    if (!binary_has_all_files(binary))
+    if (!binary_has_all_files(binary) &&
+        !offer_outlines(session, &identified.build_id, take_quietly, &search))
         evict_useless_downloads(binary);
 }
 
@@ -322,6 +329,9 @@ Binary *session_binary(Session *session, const Module *module, Dump *dump)
     session_use(session);
     uint64_t identity = identity_of(module, dump);
     Binary *binary = retention_find(&session->binaries, identity);
+    if (binary && session->options.downloads.wants_whole_files &&
+        (is_outline(binary->code) || is_outline(binary->debug) || is_outline(binary->shared)))
+        binary = retention_find(&session->binaries, ++identity);
     if (binary)
         return binary;
     if (!(binary = binary_create(session, module)) ||
@@ -342,9 +352,7 @@ static Download *needed_download(Binary *binary, Artifact artifact)
     bool needed = artifact == ARTIFACT_EXECUTABLE
                       ? !binary->code_settled && !binary->code
                       : !binary->debug_settled && !binary_has_dwarf(binary);
-    return needed ? download_start(binary->session->downloads, &binary->build_id, artifact, NULL,
-                                   file_has_build_id)
-                  : NULL;
+    return needed ? download_build(binary->session->downloads, &binary->build_id, artifact) : NULL;
 }
 
 void binary_request(Binary *binary, Artifact artifact)
@@ -367,6 +375,12 @@ void binary_settle(Binary *binary, Artifact artifact, Progress *progress)
     VEC_EACH (failure, &result->tried)
         note_tried(binary, *failure, NULL);
     Module module = {.build_id = binary->build_id};
-    if (result->path)
-        consider(&(Search){binary, &module, .origin = result->server}, result->path);
+    Search search = {binary, &module, .origin = result->server};
+    if (result->in_pieces)
+        offer_outlines(binary->session, &binary->build_id, take_quietly, &search);
+    else if (result->path)
+        consider(&search, result->path);
+    if (result->in_pieces && binary->debug && binary->debug->pieces &&
+        binary->debug->pieces->header.debug_has_code) /* the whole file would have brought it */
+        binary_settle(binary, ARTIFACT_EXECUTABLE, progress);
 }

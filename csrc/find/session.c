@@ -86,6 +86,7 @@ static void review(void *context)
     Session *session = context;
     session_verify(session);
     session->binaries.attempt++;
+    session->options.downloads.wants_whole_files = false;
     if (!attempt_failed())
         retention_drop_failed(&session->binaries, session->downloads);
     session_trim(session);

@@ -3,6 +3,7 @@
 #include "elf/unwind_table.h"
 #include "find/companions.h"
 #include "find/headerless.h"
+#include "find/reading.h"
 #include "process/stand_in.h"
 
 enum { PREFETCH_SCAN = 64 << 10 };
@@ -236,7 +237,7 @@ void process_find_split_unit(Process *process, uint64_t address)
     /* Both compilers add this section when they split. */
     if (!binary || !binary->debug || !elf_file_section(binary->debug, ".debug_gnu_pubnames"))
         return;
-    binary_open_dwarf(binary);
     uint64_t offset = address - module->start;
+    binary_open_dwarf(binary, &(Addresses){&offset, 1}, process->progress);
     find_split_units(binary, &offset, 1, process->progress);
 }

@@ -205,10 +205,12 @@ static char *read_source_of(void *context, const Frame *frame)
 bool report_make(Analysis *analysis, Dump *dump, Session *session, const ReportOptions *options,
                  Progress *progress, Error *error)
 {
+    bool all_modules = options->all_modules || options->only_modules;
+    session_use(session);
+    session->options.downloads.wants_whole_files = all_modules;
     if (options->only_modules ? !find_only_stacks(analysis, dump, session, progress, error)
                               : !analyse(analysis, dump, session, options, progress, error))
         return false;
-    bool all_modules = options->all_modules || options->only_modules;
     if (all_modules)
         gather_files(analysis);
     if (!describe_modules(analysis, all_modules) ||

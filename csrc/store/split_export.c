@@ -18,11 +18,11 @@
 #include "dwarf/split_package.h"
 #include "elf/section_file.h"
 
-typedef VEC(NamedSection) Pieces;
+typedef VEC(NamedSection) UnitSections;
 
 typedef struct {
     ElfFile *source; /* NULL if it is not ELF */
-    Pieces sections;
+    UnitSections sections;
     PackageIndex index;
 } SplitFile;
 
@@ -119,15 +119,15 @@ bool split_export_list(const char *path, Addresses *ids, Error *error)
     return true;
 }
 
-static bool write_unit(const SplitFile *file, uint64_t id, const Pieces *pieces, const char *folder,
-                       Error *error)
+static bool write_unit(const SplitFile *file, uint64_t id, const UnitSections *pieces,
+                       const char *folder, Error *error)
 {
     struct {
         GElf_Nhdr header;
         char owner[4];
         uint64_t id;
     } note = {{sizeof note.owner, sizeof note.id, NT_GNU_BUILD_ID}, "GNU", htobe64(id)};
-    AUTO_VEC Pieces all = {0};
+    AUTO_VEC UnitSections all = {0};
     VEC_ADD(&all, (NamedSection){".note.gnu.build-id", reader_over(&note, sizeof note)});
     VEC_EACH (piece, pieces)
         VEC_ADD(&all, *piece);
@@ -182,7 +182,7 @@ static bool cut_strings(const SplitFile *file, Reader table, Text *offsets, Text
 
 static bool cut_unit(SplitFile *file, uint64_t row, uint64_t id, const char *folder, Error *error)
 {
-    AUTO_VEC Pieces pieces = {0};
+    AUTO_VEC UnitSections pieces = {0};
     AUTO_FREE Text offsets = {0};
     AUTO_FREE Text strings = {0};
     PackageIndex *index = &file->index;

@@ -69,6 +69,11 @@ def declare_publishing(parser: ArgumentParser) -> None:
         "--repair", action="store_true", help="read all that is stored already, and replace damage"
     )
     parser.add_argument(
+        "--no-pieces",
+        action="store_true",
+        help="save time and space; reports then read whole files",
+    )
+    parser.add_argument(
         "--fail-on",
         choices=("incomplete", "none"),
         help="whether a file that lacks symbols gives status 3 (by default only if `strip` has "

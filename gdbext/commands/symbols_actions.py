@@ -52,6 +52,7 @@ def publishing_options(args: Namespace) -> Options:
         compare=args.repair or args.action == "strip",
         repair=args.repair,
         release=releases.chosen(args.release, args.commit),
+        with_pieces=not args.no_pieces,
     )
 
 

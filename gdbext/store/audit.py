@@ -8,7 +8,7 @@ from typing import Callable, Sequence
 from gdbext import _native
 from gdbext.errors import Error, MachineError
 from gdbext.render.terminal import plural
-from gdbext.store import decay, inventory
+from gdbext.store import decay, inventory, pieces
 from gdbext.store.base import Store, StoreFailure, key
 from gdbext.store.inventory import ElfFile
 
@@ -17,6 +17,17 @@ DAMAGED_UNIT = "a stored unit of its split DWARF is damaged"
 
 def _examine_unit(file: ElfFile) -> str | None:
     return None if _native.split_unit_ids(file.path) else DAMAGED_UNIT
+
+
+def _fault_of_pieces(store: Store, debug: ElfFile) -> str | None:
+    build_id = debug.build_id or ""
+    if debug.size < pieces.LEAST_SIZE or not pieces.is_damaged(store, build_id):
+        return None
+    decay.note_damaged(build_id)
+    return (
+        f"its pieces in {store.name} are damaged; "
+        "publish the build again (on another machine, with --repair)"
+    )
 
 
 class Auditor:
@@ -49,7 +60,7 @@ class Auditor:
                 with store.fetch(key(build_id, "debuginfo")) as path:
                     file = inventory.inspect(path).readable() if path else None
                     if file and file.build_id == build_id and file.holds_debug_information:
-                        faults.append(examine(file))
+                        faults.append(examine(file) or _fault_of_pieces(store, file))
                     elif file:
                         faults.append(
                             f"what {store.name} holds under build ID {build_id} is not its debug "

@@ -45,6 +45,14 @@ class Store(ABC):
         """Create or replace a small file in one step. A power cut may empty an `expendable` one."""
 
     @abstractmethod
+    def read_start(self, key: str, size: int) -> tuple[bytes, int] | None:
+        """The file's first bytes and its whole size, or None if it is absent."""
+
+    @abstractmethod
+    def write_file(self, key: str, path: str) -> None:
+        """Like `write`, for a file of any size."""
+
+    @abstractmethod
     def settle(self) -> None:
         """Have all that is written so far survive a power cut."""
 

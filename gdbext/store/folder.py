@@ -71,6 +71,19 @@ class FolderStore(Store):
                 flush(staged[0])
             self._move_in(staged, key)
 
+    def read_start(self, key: str, size: int) -> tuple[bytes, int] | None:
+        try:
+            with open(self.path(key), "rb") as file:
+                return file.read(size), os.fstat(file.fileno()).st_size
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def write_file(self, key: str, path: str) -> None:
+        with self._staging() as staged:
+            shutil.copyfile(path, staged[0])
+            flush(staged[0])
+            self._move_in(staged, key)
+
     def settle(self) -> None:
         with self._settling:  # another thread may have taken this one's folders
             while self._unsettled:

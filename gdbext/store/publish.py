@@ -9,10 +9,10 @@ import threading
 from typing import Callable, NamedTuple, Sequence
 
 from gdbext import _native
-from gdbext.errors import Error, Status
+from gdbext.errors import Error, MachineError, Status
 from gdbext.render.terminal import plural
-from gdbext.store import decay, inventory, labels, releases, transfer
-from gdbext.store.base import Store, key
+from gdbext.store import decay, inventory, labels, pieces, releases, transfer
+from gdbext.store.base import Store, StoreFailure, key
 from gdbext.store.companions import Companions
 from gdbext.store.findings import NO_BUILD_ID, NO_DEBUG_INFORMATION, Finding, for_each
 from gdbext.store.folder import FolderStore
@@ -20,6 +20,7 @@ from gdbext.store.inventory import ElfFile, Unit
 from gdbext.store.sources import SourceRules, detours, is_under, own_sources, plain
 
 RACES_OUTLASTED = 4
+CUTTERS = 4
 
 
 class Options(NamedTuple):
@@ -30,6 +31,7 @@ class Options(NamedTuple):
     compare: bool = False
     repair: bool = False  # also read back the split units
     release: releases.Release | None = None
+    with_pieces: bool = True
 
 
 class Build(NamedTuple):
@@ -91,8 +93,11 @@ class Publisher:
         self.added: dict[str, Build] = {}
         self._companions = Companions(files, options.look_in)
         self._dwz_lock = threading.Lock()
-        self._dwz_stored: set[str] = set()
+        self._dwz_stored: set[str | None] = set()
         self._noted = decay.noted_as_damaged()
+        self._written: set[str] = set()
+        # Making pieces takes a core, and memory for all of a file's DWARF.
+        self._cutters = threading.Semaphore(min(os.cpu_count() or 1, CUTTERS))
 
     def run(self, tick: Callable[[int, int], None]) -> list[Finding]:
         # A dwz file goes in with the programs that use it, and lives as long as they do.
@@ -133,10 +138,30 @@ class Publisher:
         if code and code is not debug:
             self._put(build, code, ["executable"])
         if debug:
-            return self._add_companions(build, debug)
+            return self._add_companions(build, debug) + self._add_pieces(build, debug)
         if self._holds(build.id):
-            return self._complete_stored(build)
+            return self._complete_stored(build) + self._add_pieces(build, None)
         return [Finding(build.path, NO_DEBUG_INFORMATION)]
+
+    def _add_pieces(self, build: Build, debug: ElfFile | None) -> list[Finding]:
+        """`debug` is None if only the store has it."""
+        if not self.options.with_pieces or (debug and debug.size < pieces.LEAST_SIZE):
+            return []
+        file_id = (debug and debug.build_id) or build.id
+        at_hand = [*build.files, *filter(None, [debug])]
+        check = self.options.repair or file_id in self._noted
+        try:
+            with self._cutters:
+                if pieces.add(self.store, file_id, at_hand, file_id in self._written, check):
+                    self.added[build.id] = build
+        except (MachineError, StoreFailure):
+            raise
+        except Error as error:
+            message = f"has no pieces, so reports will read all of its debug file: {error}"
+            return [Finding(build.path, message, Status.DONE)]
+        if file_id in self._noted:
+            decay.note_repaired(file_id)
+        return []
 
     def _holds(self, build_id: str) -> bool:
         """Whether the store has the debug information of a build, a dwz file or a split unit."""
@@ -171,6 +196,7 @@ class Publisher:
         if not written:
             return
         self.added[build.id] = build
+        self._written.add(file.build_id or "")
         if self.store.puts_atomically:
             return
         # A server that ignores conditions lets a job with a poorer copy write just after this one.
@@ -203,7 +229,9 @@ class Publisher:
     def _add_companions(self, build: Build, debug: ElfFile) -> list[Finding]:
         findings = []
         dwz = self._companions.dwz_file(debug)
-        if debug.dwz_id and not self._add_dwz(build, debug.dwz_id, dwz):
+        if dwz:
+            findings += self._add_dwz(build, dwz)
+        elif debug.dwz_id and not self._holds(debug.dwz_id):
             message = f"its dwz file {debug.dwz_path} was not found; name its folder with --look-in"
             findings.append(Finding(build.path, message))
 
@@ -221,12 +249,13 @@ class Publisher:
             findings += self._add_sources(build, self.options.sources, units)
         return findings
 
-    def _add_dwz(self, build: Build, dwz_id: str, dwz: ElfFile | None) -> bool:
+    def _add_dwz(self, build: Build, dwz: ElfFile) -> list[Finding]:
         with self._dwz_lock:
-            if dwz and dwz_id not in self._dwz_stored:
-                self._put(build, dwz, ["debuginfo"])
-                self._dwz_stored.add(dwz_id)
-        return dwz is not None or self._holds(dwz_id)
+            if dwz.build_id in self._dwz_stored:
+                return []
+            self._put(build, dwz, ["debuginfo"])
+            self._dwz_stored.add(dwz.build_id)
+        return self._add_pieces(build, dwz)
 
     def _is_unit_in_doubt(self, dwo_id: str) -> bool:
         return self.options.repair or self.store.was_altered(key(dwo_id, "debuginfo"))

@@ -87,6 +87,18 @@ class RemoteStore(Connection, Store):
     def write(self, key: str, content: bytes, expendable: bool = False) -> None:
         self._request("PUT", key, lambda reply: None, body=io.BytesIO(content))
 
+    def read_start(self, key: str, size: int) -> tuple[bytes, int] | None:
+        def read(reply: HTTPResponse) -> tuple[bytes, int]:
+            whole = reply.getheader("Content-Range") or reply.getheader("Content-Length", "")
+            digits = re.search(r"\d{1,13}$", whole)
+            return reply.read(size), int(digits[0]) if digits else 0
+
+        return self._request("GET", key, read, {"Range": f"bytes=0-{size - 1}"})
+
+    def write_file(self, key: str, path: str) -> None:
+        with open(path, "rb") as body:
+            self._request("PUT", key, lambda reply: None, body=body)
+
     def settle(self) -> None:
         """That is up to the server, before it answers."""
 

@@ -9,7 +9,7 @@ from typing import Iterator, NoReturn, Sequence
 
 from gdbext.errors import Status
 from gdbext.paths import exists, is_excluded
-from gdbext.store import decay, inventory, labels, releases
+from gdbext.store import decay, inventory, labels, pieces, releases
 from gdbext.store.base import Store, key
 from gdbext.store.findings import Finding, for_each
 from gdbext.store.folder import FolderStore
@@ -109,6 +109,7 @@ def copy_sources(entry: str, store: Store, build_id: str) -> bool:
         copy(os.path.join(folder, name))
         for folder, _, names in os.walk(top, onerror=_raise)
         for name in names
+        if os.path.join(folder, name) != os.path.join(entry, pieces.FILE)  # they are made anew
     ]
     if exists(record):
         store.settle()  # or the record could outlast the files

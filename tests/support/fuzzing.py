@@ -19,6 +19,7 @@ from support import (
     ledger,
     logs,
     minidump,
+    pieces,
     pythons,
     tracing,
     wrappers,
@@ -38,6 +39,8 @@ TARGETS = (
     "address_cache",
     "heap",
     "archive",
+    "pieces",
+    "inflate",
 )
 # Without /usr/lib/debug, since reading libc's DWARF would take most of the time.
 SYSTEM_FOLDERS = ("/lib", "/lib64", "/usr/bin", "/usr/lib/x86_64-linux-gnu", "/usr/lib32")
@@ -225,6 +228,33 @@ class Seeds:
         own = build_id(case.folder / "app")
         (file,) = cache.rglob(f"{own}-*")
         yield file.read_bytes()
+
+    def pieces(self):
+        case, store = self.corpus("tail-calls-sigfpe"), self._place("pieces-store")
+        (self.folder / "pieces-core").write_bytes(self._small_whole_core(case))
+        program = pieces.enlarge(case.folder / "app", self.folder / "pieces-app")
+        gdbext("symbols", "publish", program, "--to", store)
+        content = pieces.pieces_of(store, program).read_bytes()
+        yield from (content, pieces.with_plain_blocks(content))
+
+    def inflate(self):
+        chance = random.Random(1)
+        words = [chance.randbytes(chance.randrange(1, 12)) for _ in range(300)]
+        units = (
+            b"".join(chance.choices(words, k=chance.choice([1, 100, 9000]))) + bytes(number * 99)
+            for number in range(70)
+        )
+        section = b"".join(len(unit).to_bytes(4, "little") + unit for unit in units)
+        for level, strategy in (
+            (0, 0),
+            (1, 0),
+            (9, 0),
+            (6, zlib.Z_FIXED),
+            (6, zlib.Z_HUFFMAN_ONLY),
+        ):
+            for content in (section, section[:3000]):
+                packer = zlib.compressobj(level, wbits=-15, strategy=strategy)
+                yield packer.compress(content) + packer.flush()
 
     def heap(self):
         folder = self._place("heap")

@@ -20,7 +20,7 @@ from gdbext.collector.web.access import needs
 from gdbext.collector.web.admission import admit
 from gdbext.collector.web.context import CONTEXT, Context, context
 from gdbext.paths import exists
-from gdbext.store import inventory, labels, releases
+from gdbext.store import inventory, labels, pieces, releases
 from gdbext.store.base import BUILD_ID, key
 from gdbext.store.inventory import ElfFile
 from gdbext.store.sources import plain
@@ -127,7 +127,7 @@ async def publish(request: web.Request) -> web.Response:
     _key(build, name)  # refuses a wrong name before its file is sent
     only_first = request.headers.get("If-None-Match") == "*"
     with tempfile.NamedTemporaryFile() as file:
-        limit = ELF_MAX if name in (*BY_BUILD_ID, "dwp") else OTHER_MAX
+        limit = ELF_MAX if name in (*BY_BUILD_ID, "dwp", pieces.FILE) else OTHER_MAX
         size = await bodies.receive(request, file, limit)
         written = await here.in_thread(
             size, _put, here, project, build, name, file.name, only_first
