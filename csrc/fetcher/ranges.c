@@ -12,8 +12,8 @@ enum { CONNECTIONS = 8, REDIRECTS = 30, WAIT_MS = 100 };
 
 typedef struct {
     void *handle;
-    int fd;
     Range left;
+    int fd;
     TransferResult fault; /* why it refused what arrived */
 } Part;
 

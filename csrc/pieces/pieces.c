@@ -143,7 +143,7 @@ void pieces_fail(Pieces *pieces, const char *place, const char *cause, bool may_
 
 void pieces_note_damage(Pieces *pieces)
 {
-    if (pieces->is_copy && !pieces->failure.place && !attempt_failed())
+    if (pieces->is_copy && pieces->path && !pieces->failure.place && !attempt_failed())
         unlink(pieces->path);
     pieces_fail(pieces, pieces->path, "a piece is damaged, or of another publication", false);
 }

@@ -16,7 +16,7 @@ void pieces_file_add(PiecesFile *file, PartKind kind, size_t section, uint64_t k
         attempt_fail(ERROR_DAMAGED, "it has a unit of over 2 GiB; publish it with --no-pieces");
         return;
     }
-    const PiecePart *last = file->parts.count ? VEC_LAST(&file->parts) : NULL;
+    const PiecePart *last = file->parts.items ? VEC_LAST(&file->parts) : NULL;
     if (!(last && last->kind == kind && last->section == section) &&
         !VEC_PUSH(&file->parts, (PiecePart){kind, (uint32_t)section, (uint32_t)file->blocks.count}))
         return;
