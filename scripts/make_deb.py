@@ -40,7 +40,7 @@ Description: crash reports from core dumps, in gdb and in the shell
  units that send crashes to a collector. The units are not enabled.
 """
 COPYRIGHT = """\
-gdbext states no licence of its own. licences.md in this folder lists the
+gdbext states no licence of its own. docs/licences.md here lists the
 libraries that it uses.
 
 Copyright {year} the gdbext maintainers, and the authors of these source packages,
@@ -102,8 +102,9 @@ def arrange(tree: Path) -> None:
     bash = share / "bash-completion/completions"
     move(bash / "gdbext.bash", bash / "gdbext")
     move(share / "zsh/site-functions", share / "zsh/vendor-completions")
-    for manual in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        write(share / "doc/gdbext" / manual.name, manual.read_text())
+    shutil.copytree(ROOT / "docs", share / "doc/gdbext/docs")
+    for page in ("README.md", "CHANGELOG.md"):
+        shutil.copy(ROOT / page, share / "doc/gdbext")
     write(share / "lintian/overrides/gdbext", OVERRIDES)
 
 
@@ -125,6 +126,7 @@ def strip_binaries(files: list[Path]) -> list[Path]:
     binaries = [file for file in files if file.read_bytes().startswith(b"\x7fELF")]
     for file in files:
         is_program = file.parent.name == "bin" or file.name == "gdbext-fetch"
+        is_program |= file.parent.name == "demo" and not file.suffix
         file.chmod(0o755 if is_program else 0o644)
     run("strip", "--strip-unneeded", "--remove-section=.comment", *binaries)
     archives = [file for file in files if file.suffix == ".a"]

@@ -19,12 +19,14 @@ from support import crashpad
 from support.archives import deb_of
 from support.collector import Collector
 from support.cores import crash
+from support.guides import GUIDES, assert_shows, follow
+from support.markdown import FENCE, links_of
 from support.sample_logs import SAMPLES
 from support.servers import free_port
 from support.tools import PROGRAMS, ROOT, gdbext, report, run, shell
 
-PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
-FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FILES = (ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md")))
+PAGES = {page.name: page for page in FILES}
 CALL = re.compile(r"(?<![\w/.=-])gdbext ([a-z]+\b.*)")
 # These change the machine, need another kind of one, or serve for ever. They are only parsed.
 BLOCKS_NOT_RUN = re.compile(r"sudo|pytest|postgresql:|conan install|aarch64-linux")
@@ -32,6 +34,7 @@ LINES_NOT_RUN = re.compile(
     r"docker save|pip install|journalctl|coredumpctl info|--webhook|cpython_layouts|\bPID\b|\[PATH"
 )
 PAGES_NOT_RUN = (
+    *(guide.name for guide in GUIDES),  # test_guides_work_word_for_word runs these
     "generated-code.md",
     "README.md",
     "install.md",
@@ -68,7 +71,7 @@ OPTIONS = {name: set(options_of(parser_for(name, name))) for name in COMMANDS}
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_resolve(page):
-    for link in re.findall(r"\]\((?!https://)([^)]+)\)", prose(page)):
+    for link in links_of(PAGES[page].read_text()):
         path, _, anchor = link.partition("#")
         target = PAGES[page].parent / (path or page)
         assert target.exists(), link
@@ -77,7 +80,8 @@ def test_links_resolve(page):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_command_lines_parse(page):
-    for block in blocks(page, "sh", "console", "yaml"):
+    is_run = PAGES[page] in GUIDES
+    for block in blocks(page, "sh", "yaml", *["console"] * (not is_run)):
         lines = re.sub(r"\\\n|\n +(?=-[-a-z])", " ", block)
         for call in CALL.findall(re.sub(r"(?m)(^|\s)#.*", "", lines)):
             name, *arguments = shlex.split(re.split(r"[)|;&<>]|'$", call)[0])
@@ -101,6 +105,18 @@ def test_the_manual_names_every_option_and_only_real_variables():
     source = "".join(file.read_text(errors="replace") for file in files)
     conan = {f"GDBEXT_{name.upper()}" for name in re.findall(r"user\.gdbext:(\w+)", manual)}
     assert set(re.findall(r"GDBEXT_\w+", manual)) - conan <= set(re.findall(r"GDBEXT_\w+", source))
+
+
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.name)
+def test_guides_work_word_for_word(guide, tmp_path):
+    demo = shutil.copytree(ROOT / "docs/demo", tmp_path / "demo")
+    env = {"HOME": tmp_path, "XDG_STATE_HOME": tmp_path, "no_proxy": "*"}
+    follow(guide, lambda script: run("bash", "-c", script, cwd=demo, env=env).stdout)
+
+
+def test_the_readme_shows_the_demos_report(tmp_path):
+    (shown,) = (block for block in blocks("README.md", "") if block.startswith("(gdb)"))
+    assert_shows(shown, run(ROOT / "docs/demo/run", tmp_path).stdout)
 
 
 @pytest.fixture(scope="module")

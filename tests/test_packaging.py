@@ -13,6 +13,7 @@ import pytest
 from gdbext.paths import PACKAGE
 from support.handler import without_core
 from support.hosts import PROCESSORS, QUICKLY, package
+from support.markdown import assert_has_the_manual
 from support.pythons import interpreter
 from support.tools import PROGRAMS, ROOT, run, shell
 
@@ -183,6 +184,11 @@ def test_the_wheel_has_a_notice_for_each_library_and_the_manual_lists_it(wheel):
     for name in package.target_root.LINKED:
         assert f"{name}.copyright" in notices
         assert re.sub("^lib|(1g)?-dev", "", name) in (ROOT / "docs/licences.md").read_text().lower()
+
+
+def test_the_sdist_has_the_whole_manual(wheel, tmp_path):
+    run("tar", "-xf", *wheel.parent.glob("*.tar.gz"), "--strip-components=1", cwd=tmp_path)
+    assert_has_the_manual(tmp_path)
 
 
 def test_from_a_git_url(repository, corpus, tmp_path):

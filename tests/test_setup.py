@@ -9,7 +9,7 @@ import pytest
 
 from gdbext.setup.doctor import Verdict, check_cores, examine
 from support.servers import free_port, http_server
-from support.tools import ROOT, gdbext, run, shell
+from support.tools import gdbext, run, shell
 
 UNLIMITED = (resource.RLIM_INFINITY, resource.RLIM_INFINITY)
 SYSTEMD = "|/lib/systemd/systemd-coredump %P %u %g %s %t"
@@ -120,7 +120,7 @@ def test_doctor(home):
         ("@/run/systemd/coredump", (0, 0), 0x33, None),
         ("@@/run/systemd/coredump-kernel", UNLIMITED, 0x33, None),
         ("", UNLIMITED, 0x33, "No cores are written"),
-        ("core", UNLIMITED, 0x23, "lack build IDs"),
+        ("core", UNLIMITED, 0x23, "have no build IDs"),
     ],
 )
 def test_doctor_says_why_there_are_no_cores(pattern, limits, dump_filter, words, monkeypatch):
@@ -164,10 +164,3 @@ def test_a_user_without_a_home_gets_no_folder_named_tilde(corpus, tmp_path):
     assert any(cache.rglob("addresses/*"))
     cache.chmod(0o777)
     assert "not private" in homeless("report", corpus("plain-o0").core, status=1).stderr
-
-
-def test_demo(tmp_path):
-    text = run(ROOT / "docs/demo/run", tmp_path).stdout
-    assert "orderd (pid" in text
-    assert "std::out_of_range: no price for sku 7731" in text
-    assert "Catalog::price(int) const" in text

@@ -1,44 +1,56 @@
-// A small service with a bug: nothing catches the exception for an unknown product.
-#include <chrono>
-#include <map>
+// A small service with two bugs. A guest has no account, which Checkout does not expect. And
+// nothing catches the exception for an unknown product, as in `orderd 7731`.
+#include <pthread.h>
 #include <stdexcept>
 #include <string>
-#include <thread>
-#include <vector>
+#include <unistd.h>
 
-struct Catalog {
-    std::map<int, long> prices{{1001, 250}, {1002, 1200}};
+struct Account {
+    long spent, limit;
+};
 
-    [[gnu::noinline]] long price(int sku) const
+struct Customer {
+    std::string name;
+    Account *account;
+};
+
+struct Order {
+    int sku;
+    Customer *customer;
+};
+
+struct Checkout {
+    [[gnu::noinline]] static long price(int sku)
     {
-        if (!prices.count(sku))
+        if (sku != 1001)
             throw std::out_of_range("no price for sku " + std::to_string(sku));
-        return prices.at(sku);
+        return 250;
     }
-};
 
-struct Cart {
-    std::vector<int> skus;
-
-    long total(const Catalog &catalog) const
+    [[gnu::noinline]] static bool approve(const Order *order)
     {
-        long sum = 0;
-        for (int sku : skus)
-            sum += catalog.price(sku);
-        return sum;
+        long amount = price(order->sku);
+        return amount <= order->customer->account->limit;
     }
 };
 
-void wait_for_orders()
+static int handle(Order order)
 {
-    for (;;)
-        std::this_thread::sleep_for(std::chrono::hours(1));
+    return Checkout::approve(&order) ? 0 : 1;
 }
 
-int main()
+static void *wait_for_orders(void *)
 {
-    for (int i = 0; i < 4; i++)
-        std::thread(wait_for_orders).detach();
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    return Cart{{1001, 7731}}.total(Catalog()) > 0;
+    for (;;)
+        pause();
+}
+
+int main(int argc, char **argv)
+{
+    pthread_t workers[4];
+    for (pthread_t &worker : workers)
+        pthread_create(&worker, nullptr, wait_for_orders, nullptr);
+    usleep(100000);
+    Customer guest{"guest", nullptr};
+    return handle({argc > 1 ? std::stoi(argv[1]) : 1001, &guest});
 }

@@ -88,7 +88,7 @@ def _check_disassembler() -> Iterator[Finding]:
     try:
         ctypes.CDLL(paths.DISASSEMBLER)
     except OSError as error:
-        fact = f"The disassembler cannot be loaded, so no bad pointer is named: {error}."
+        fact = f"The disassembler cannot be loaded, so reports cannot name bad pointers: {error}."
         yield Finding(Verdict.BROKEN, fact, "Install gdbext again.")
 
 
@@ -96,7 +96,7 @@ def _check_libarchive() -> Iterator[Finding]:
     try:
         ctypes.CDLL(paths.LIBARCHIVE)
     except OSError as error:
-        fact = f"libarchive cannot be loaded, so no archive or package is read: {error}."
+        fact = f"libarchive cannot be loaded, so gdbext cannot read archives or packages: {error}."
         yield Finding(Verdict.BROKEN, fact, "Install gdbext again.")
 
 
@@ -146,7 +146,7 @@ def check_cores(pattern: str, limits: tuple[int, int], dump_filter: int) -> Iter
     is_systemd = "systemd-coredump" in helper or bool(re.match(r"@+/run/systemd/", pattern))
     if is_systemd and shutil.which("coredumpctl"):
         yield Finding(
-            Verdict.FINE, "Cores go to systemd-coredump; `gdbext report --latest` takes the newest."
+            Verdict.FINE, "Cores go to systemd-coredump; `gdbext report --latest` reads the newest."
         )
     elif is_systemd:
         yield Finding(
@@ -155,7 +155,7 @@ def check_cores(pattern: str, limits: tuple[int, int], dump_filter: int) -> Iter
             "Install systemd-coredump; in a container, run `gdbext report --latest` on the host.",
         )
     elif "apport" in helper and os.path.exists(helper):
-        remedy = "Packaged programs' are in /var/crash, others' in /var/lib/apport/coredump."
+        remedy = "Look in /var/crash for packaged programs, else in /var/lib/apport/coredump."
         yield Finding(Verdict.FINE, "Cores go to apport.", remedy)
     elif helper or pattern.startswith("@"):
         yield Finding(
@@ -173,17 +173,17 @@ def check_cores(pattern: str, limits: tuple[int, int], dump_filter: int) -> Iter
         yield Finding(
             Verdict.LIMITING,
             f"No cores are written: core_pattern's {folder} is missing or not writable.",
-            "Create it, with write access for all who may crash.",
+            "Create it, and let every user whose programs may crash write to it.",
         )
     else:
-        place = pattern if pattern.startswith("/") else f"{pattern} in the process's own folder"
+        place = pattern if pattern.startswith("/") else f"{pattern} in the process's working folder"
         yield Finding(Verdict.FINE, f"Cores go to {place}.")
     soft, hard = limits
     # The kernel applies the limit only to files, but takes 1 to mean "pipe no core".
     # systemd-coredump applies it itself if it is told of it, by %c.
     is_applied = not pattern.startswith(("|", "@")) or (is_systemd and "%c" in pattern)
     if soft != resource.RLIM_INFINITY and (is_applied or (helper and soft == 1)):
-        effect = f"cut at {soft:,} bytes" if soft >= resource.getpagesize() else "not written"
+        effect = f"truncated to {soft:,} bytes" if soft >= resource.getpagesize() else "not written"
         remedy = "Run `ulimit -c unlimited` first, or give the service LimitCORE=infinity."
         if hard != resource.RLIM_INFINITY:
             remedy = "Raise the hard limit: in limits.conf, or by `docker run --ulimit core=-1`."
@@ -191,7 +191,7 @@ def check_cores(pattern: str, limits: tuple[int, int], dump_filter: int) -> Iter
     if not dump_filter & ELF_HEADERS_BIT:
         yield Finding(
             Verdict.LIMITING,
-            f"Cores will lack build IDs: coredump_filter is {dump_filter:#x}.",
+            f"Cores will have no build IDs: coredump_filter is {dump_filter:#x}.",
             "Run `echo 0x33 > /proc/self/coredump_filter` before the program.",
         )
 
@@ -204,7 +204,7 @@ def _check_folder(folder: str, purpose: str, variable: str) -> Iterator[Finding]
         yield Finding(
             Verdict.LIMITING,
             f"{folder} is not writable, so {purpose}.",
-            f"Set {variable} to a folder that is.",
+            f"Set {variable} to a writable folder.",
         )
 
 

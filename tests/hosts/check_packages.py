@@ -3,10 +3,13 @@
 import shutil
 import sys
 import zipfile
+from importlib import metadata
 
 import pytest
 
+from support.guides import GUIDES, follow, packages_of
 from support.hosts import PROCESSORS, package
+from support.markdown import assert_has_the_manual
 from support.tools import ROOT, run
 
 pytestmark = pytest.mark.timeout(1500)
@@ -23,29 +26,42 @@ def test_lintian_finds_nothing(deb):
     assert run("lintian", "--fail-on", "error,warning", deb, timeout=600).stdout.count("W: ") == 0
 
 
-def test_the_main_job_in_a_fresh_root(deb, corpus, tmp_path):
-    case, root = corpus("binary-deleted"), tmp_path / "root"
+def fresh_root(root, deb, *packages):
+    """Returns a function that runs a script there."""
     listing = run("apt-get", "indextargets", "--format", "$(RELEASE) $(REPO_URI)", "Origin: Debian")
     release, mirror = listing.stdout.split()[:2]
-    packages = f"--include=gdb,man-db,{deb}"
+    included = f"--include={','.join(packages)},{deb}"
     hook = "--hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount"
-    run("mmdebstrap", "--variant=apt", hook, packages, release, root, mirror, timeout=1200)
+    run("mmdebstrap", "--variant=apt", hook, included, release, root, mirror, timeout=1200)
+    enter = ("unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", f"--root={root}")
+    env = ("env", "-i", "PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root")
+    return lambda script, shell="sh -ec": run(*enter, *env, *shell.split(), script).stdout
+
+
+def test_the_guides_in_a_fresh_root(deb, tmp_path):
+    """While a guide runs, the programs of the packages that only others name are disabled."""
+    root, manual = tmp_path / "root", "usr/share/doc/gdbext"
+    named = {guide: set(packages_of(guide)) for guide in GUIDES}
+    everything = set().union(*named.values())
+    inside = fresh_root(root, deb, *everything)
+    assert_has_the_manual(root / manual)
+    for guide, packages in named.items():
+        if "collector serve" in guide.read_text():  # what `pipx install '.[collector]'` adds
+            extra = [each.partition(";")[0] for each in metadata.requires("gdbext")]
+            [site] = root.glob("usr/local/lib/python3*/dist-packages")
+            run(sys.executable, "-m", "pip", "install", "--target", site, *extra, timeout=600)
+        others = " ".join(everything - packages)
+        programs = inside(f"dpkg --listfiles {others} | grep ^/usr/bin/.").split()
+        inside(f"chmod -x {' '.join(programs)}; rm -rf /tmp/demo; cp -r /{manual}/docs/demo /tmp")
+        follow(guide, lambda script: inside(f"cd /tmp/demo\n{script}", "bash -c"))
+        inside(f"chmod +x {' '.join(programs)}")
+
+
+def test_the_main_job_in_a_fresh_root(deb, corpus, tmp_path):
+    case, root = corpus("binary-deleted"), tmp_path / "root"
+    inside = fresh_root(root, deb, "gdb", "man-db")
     shutil.copy(case.zst, root)
     shutil.copytree(case.folder / "symbols", root / "symbols")
-    enter = ("unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", f"--root={root}")
-
-    def inside(script):
-        return run(
-            *enter,
-            "env",
-            "-i",
-            "PATH=/usr/sbin:/usr/bin:/sbin:/bin",
-            "HOME=/root",
-            "sh",
-            "-ec",
-            script,
-        ).stdout
-
     for command in ("gdbext report", "gdb -batch -ex 'crash-report {}'"):
         arguments = "core.zst --symbols symbols"
         text = inside(command.format(arguments) if "{" in command else f"{command} {arguments}")
