@@ -37,6 +37,7 @@ PAGES_NOT_RUN = (
     *(guide.name for guide in GUIDES),  # test_guides_work_word_for_word runs these
     "generated-code.md",
     "README.md",
+    "CHANGELOG.md",
     "install.md",
     "performance.md",
     "licences.md",
