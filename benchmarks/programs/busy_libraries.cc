@@ -84,12 +84,11 @@ STEP long evaluate(int depth, int round)
 
 int main()
 {
-    std::vector<std::function<void(int)>> steps = {
-        sort_words, parse_numbers, match, count_words,
-        [](int round) {
-            for (int i = 0; i < 60; i++)
-                total += evaluate(12, round + i);
-        }};
+    std::vector<std::function<void(int)>> steps = {sort_words, parse_numbers, match, count_words,
+                                                   [](int round) {
+                                                       for (int i = 0; i < 60; i++)
+                                                           total += evaluate(12, round + i);
+                                                   }};
     for (int round = 0;; round++) {
         if (round == 2) {
             itimerval often = {{0, 1000}, {0, 1000}};

@@ -8,17 +8,16 @@
 #include "base/error.h"
 
 /* setup.py reads this list, and puts these functions into libgdbext-archive.so. */
-#define LIBARCHIVE_FUNCTIONS(X)                                                                    \
-    X(read_new)                                                                                    \
-    X(read_free)                                                                                   \
-    X(read_open1)                                                                                  \
-    X(read_set_callback_data)                                                                      \
-    X(read_set_read_callback) X(read_set_skip_callback) X(read_set_seek_callback)                  \
-        X(read_support_format_zip_seekable) X(read_support_format_tar) X(read_support_format_ar)   \
-            X(read_support_format_cpio) X(read_support_format_raw) X(read_support_filter_rpm)      \
-                X(read_next_header) X(read_header_position) X(read_data_block) X(filter_bytes)     \
-                    X(errno) X(error_string) X(entry_pathname) X(entry_filetype) X(entry_size)     \
-                        X(entry_mtime) X(entry_symlink) X(entry_hardlink) X(entry_is_encrypted)
+// clang-format off
+#define LIBARCHIVE_FUNCTIONS(X) \
+    X(read_new) X(read_free) X(read_open1) X(read_set_callback_data) X(read_set_read_callback) \
+    X(read_set_skip_callback) X(read_set_seek_callback) X(read_support_format_zip_seekable) \
+    X(read_support_format_tar) X(read_support_format_ar) X(read_support_format_cpio) \
+    X(read_support_format_raw) X(read_support_filter_rpm) X(read_next_header) \
+    X(read_header_position) X(read_data_block) X(filter_bytes) X(errno) X(error_string) \
+    X(entry_pathname) X(entry_filetype) X(entry_size) X(entry_mtime) X(entry_symlink) \
+    X(entry_hardlink) X(entry_is_encrypted)
+// clang-format on
 
 typedef struct {
 #define DECLARE(name) __typeof__(archive_##name) *archive_##name;

@@ -203,7 +203,7 @@ bool core_read_size(Dump *dump, Error *error)
 
 bool core_read_outline(Dump *dump, Error *error)
 {
-    Elf64_Ehdr header;
+    Elf64_Ehdr header = {0};
     AUTO_VEC Ranges notes = {0};
     return read_header(dump, &header, error) && read_segments(dump, &header, &notes, error) &&
            read_notes(dump, &notes, error) &&
@@ -212,7 +212,7 @@ bool core_read_outline(Dump *dump, Error *error)
 
 bool core_read(Dump *dump, Error *error)
 {
-    Elf64_Ehdr header;
+    Elf64_Ehdr header = {0};
     AUTO_VEC Ranges notes = {0};
     if (!read_header(dump, &header, error) || !read_segments(dump, &header, &notes, error))
         return false;

@@ -1,5 +1,5 @@
 /* Go's table of functions, .gopclntab, which survives stripping because the runtime needs it. The
- * formats are those of runtime/symtab.go, from Go 1.18 on. Offsets count from the module's start. */
+ * formats are those of runtime/symtab.go, from Go 1.18 on. Offsets are within the module. */
 #pragma once
 
 #include "elf/elf_file.h"

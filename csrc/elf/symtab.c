@@ -200,7 +200,9 @@ bool elf_file_symbol(const ElfFile *file, const char *name, uint64_t *offset)
     static const uint32_t types[] = {SHT_DYNSYM, SHT_SYMTAB};
     size_t length = strlen(name);
     GElf_Shdr got;
-    if (file && same_text(name, TOC_SYMBOL) && gelf_getshdr(elf_file_section(file, ".got"), &got)) {
+    if (!file)
+        return false;
+    if (same_text(name, TOC_SYMBOL) && gelf_getshdr(elf_file_section(file, ".got"), &got)) {
         *offset = got.sh_addr + elf_file_arch(file)->toc.bias - file->link_base;
         return true;
     }

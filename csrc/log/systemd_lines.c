@@ -117,7 +117,9 @@ static bool read_frame(Scanner *scanner, const char *body, uint64_t number, cons
     if (plus ? !hex_after(plus, " + ", &offset) : !trace)
         return false;
     trace = trace ?: begin_report(scanner, body);
-    bool is_next_thread = !number && trace && trace->threads.count &&
+    if (!trace)
+        return true;
+    bool is_next_thread = !number && trace->threads.count &&
                           VEC_LAST(&trace->threads)->frames.start < trace->frames.count;
     LogFrame *frame = !is_next_thread || begin_thread(scanner, trace)
                           ? add_thread_frame(scanner, trace, body)
@@ -149,7 +151,7 @@ static bool read_thread(Scanner *scanner)
     if (!body || !int_after(body, "thread ", &tid) || !ends_with(body, ":"))
         return false;
     LogTrace *trace = trace_of(scanner, LOG_SYSTEMD, 0) ?: begin_report(scanner, body);
-    LogThread *thread = begin_thread(scanner, trace);
+    LogThread *thread = trace ? begin_thread(scanner, trace) : NULL;
     if (thread) {
         thread->tid = tid;
         trace->has_heading = true;

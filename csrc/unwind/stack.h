@@ -23,11 +23,11 @@ typedef enum {
 typedef struct {
     uint64_t pc, sp;
     Trust trust;
-    bool exact;         /* pc is the instruction itself, not a return address */
-    bool is_trampoline; /* the kernel's way back from a signal handler */
-    bool after_gap;     /* frames between the one before and this one may be lost */
-    bool is_unsure;     /* and not only frames of missing code */
-    bool is_missing;    /* its module's file is not at hand */
+    bool exact;             /* pc is the instruction itself, not a return address */
+    bool is_trampoline;     /* the kernel's way back from a signal handler */
+    bool after_gap;         /* frames between the one before and this one may be lost */
+    bool is_unsure;         /* and not only frames of missing code */
+    bool is_missing;        /* its module's file is not at hand */
     bool is_on_other_stack; /* than the frame before it; signal frames aside */
     const char *within; /* then the function by which the next frame entered that code, or NULL */
     /* For stack_registers: a bit for each kept register, and the index of the first one's value. */

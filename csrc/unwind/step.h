@@ -9,7 +9,7 @@ typedef struct {
     Registers registers;
     Trust trust;
     bool exact, after_gap;
-    bool is_unsure; /* frames in readable code may be lost in the gap too */
+    bool is_unsure;         /* frames in readable code may be lost in the gap too */
     bool is_on_other_stack; /* than the frame that it called */
 } Cursor;
 

@@ -197,7 +197,8 @@ bool unwind_from(Unwinder *unwinder, const Thread *thread, Cursor frame, Stack *
                             interrupted,
                             frame.after_gap,
                             frame.is_unsure,
-                            .is_missing = site->is_missing, .is_on_other_stack = frame.is_on_other_stack};
+                            .is_missing = site->is_missing,
+                            .is_on_other_stack = frame.is_on_other_stack};
         if (interrupted)
             keep_until = stack->frames.count + 1 + FRAMES_WITH_REGISTERS;
         if (!VEC_PUSH(&stack->frames, found) ||

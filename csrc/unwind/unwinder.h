@@ -10,9 +10,9 @@ typedef struct {
     const Arch *arch;
     Arena arena;
     Map sites, walks, returns, tail_chains, exits, landmarks, callbacks, import_names;
-    const struct Site *recent_site; /* each frame asks for its site several times */
+    const struct Site *recent_site;     /* each frame asks for its site several times */
     const struct RuntimeSteps *runtime; /* see step.h; mostly NULL */
-    const Thread *thread;           /* the one that is being unwound */
+    const Thread *thread;               /* the one that is being unwound */
     int64_t instruction_budget, scan_budget, frame_budget;
 } Unwinder;
 

@@ -7,7 +7,12 @@
 /* Words of runtime.g that no version has moved. */
 enum { G_STACK_LOW, G_STACK_HIGH, G_PANIC = 4, G_M = 6, G_SAVED_SP, G_SAVED_PC, G_SELF };
 /* Words after another field. */
-enum { SYSCALL_PC_AFTER_SP = 1, ADDRESS_AFTER_CODE = 1, START_AFTER_CREATOR = 2, LINK_AFTER_VALUE = 2 };
+enum {
+    SYSCALL_PC_AFTER_SP = 1,
+    ADDRESS_AFTER_CODE = 1,
+    START_AFTER_CREATOR = 2,
+    LINK_AFTER_VALUE = 2
+};
 
 /* Offsets in bytes, each with the runtime's name for it. */
 typedef struct {

@@ -14,7 +14,9 @@ const char *go_string_at(Process *process, uint64_t header, Arena *arena)
 {
     uint64_t bytes = process_word(process, header);
     uint64_t length = process_word(process, header + process->dump->arch->word);
-    return length && length <= INT32_MAX ? process_string(process, bytes, min_u64(length, MESSAGE_MAX), arena) : NULL;
+    return length && length <= INT32_MAX
+               ? process_string(process, bytes, min_u64(length, MESSAGE_MAX), arena)
+               : NULL;
 }
 
 typedef struct {
@@ -32,7 +34,8 @@ static Type read_type(Process *process, const GoModule *module, uint64_t address
     Reader type = reader_over(bytes, process_read(process, address, bytes, 4 * word + 12));
     Type found = {read_uint(&type, word), read_uint_at(&type, 2 * word + 7, 1) & KIND_MASK};
     bool has_star = read_uint_at(&type, 2 * word + 4, 1) & HAS_EXTRA_STAR;
-    uint64_t name = module->module->start + module->table->types + read_uint_at(&type, 4 * word + 8, 4);
+    uint64_t name =
+        module->module->start + module->table->types + read_uint_at(&type, 4 * word + 8, 4);
     /* The offset of a type that reflection made, or a plugin's, counts from elsewhere. */
     if (type.failed || dump_module_at(process->dump, address) != module->module)
         return found;
@@ -51,7 +54,8 @@ static bool append_number(Text *text, Process *process, const Type *type, uint64
         float single;
         double wide;
     } value = {0};
-    if (type->kind < TYPE_BOOL || type->kind > TYPE_FLOAT64 || !type->size || type->size > sizeof value ||
+    if (type->kind < TYPE_BOOL || type->kind > TYPE_FLOAT64 || !type->size ||
+        type->size > sizeof value ||
         process_read(process, address, &value, type->size) != type->size)
         return false;
     if (type->kind == TYPE_BOOL)
@@ -67,7 +71,8 @@ static bool append_number(Text *text, Process *process, const Type *type, uint64
 
 /* By now the runtime has replaced an error or a Stringer by its text. Returns whether the value
  * is a plain string or number. */
-static bool append_value(Text *text, Process *process, const GoModule *module, uint64_t interface, Arena *arena)
+static bool append_value(Text *text, Process *process, const GoModule *module, uint64_t interface,
+                         Arena *arena)
 {
     uint64_t address = dump_word(process->dump, interface + process->dump->arch->word);
     Type type = read_type(process, module, dump_word(process->dump, interface), arena);
@@ -105,7 +110,8 @@ const char *go_panic_message(Process *process, const Goroutine *goroutine, Arena
     AUTO_FREE Text message = {0};
     for (size_t i = 0; i < values.count && i < PANICS_SHOWN; i++) {
         AUTO_FREE Text value = {0};
-        bool is_plain = append_value(&value, process, goroutine->module, values.items[values.count - 1 - i], arena);
+        bool is_plain = append_value(&value, process, goroutine->module,
+                                     values.items[values.count - 1 - i], arena);
         /* `panic(recover())` adds nothing, and since Go 1.25 its error is left as it is. */
         if (!i || (is_plain && !ends_with(text_string(&message), text_string(&value))))
             text_printf(&message, "%s%s", i ? "\npanic: " : "", text_string(&value));

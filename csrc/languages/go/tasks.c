@@ -21,8 +21,8 @@ Goroutine *goroutine_of(const Go *go, const Stack *stack, size_t *first)
 static const char *state_of(const Goroutine *goroutine)
 {
     static const char *const states[G_DEAD_EXTRA + 1] = {
-        [G_RUNNABLE] = "runnable", [G_RUNNING] = "running", [G_SYSCALL] = "syscall",
-        [G_WAITING] = "waiting", [G_COPYING_STACK] = "copystack", [G_PREEMPTED] = "preempted",
+        [G_RUNNABLE] = "runnable", [G_RUNNING] = "running",         [G_SYSCALL] = "syscall",
+        [G_WAITING] = "waiting",   [G_COPYING_STACK] = "copystack", [G_PREEMPTED] = "preempted",
         [G_LEAKED] = "leaked"};
     return states[goroutine->status] ?: "unknown";
 }
@@ -64,14 +64,19 @@ static Frame *creator_of(const Lister *lister, const Goroutine *goroutine)
     if (!number || goroutine->id == 1)
         return NULL;
     Analysis *analysis = lister->analysis;
-    return arena_copy(&analysis->report.arena, analysis->task_frames.items[number - 1].items, sizeof(Frame));
+    return arena_copy(&analysis->report.arena, analysis->task_frames.items[number - 1].items,
+                      sizeof(Frame));
 }
 
-static size_t group_for(Lister *lister, const Goroutine *goroutine, const ThreadReport *thread, bool crashed)
+static size_t group_for(Lister *lister, const Goroutine *goroutine, const ThreadReport *thread,
+                        bool crashed)
 {
     Analysis *analysis = lister->analysis;
-    Task task = {.language = LANGUAGE_GO, .state = state_of(goroutine), .crashed = crashed,
-                 .created_by = creator_of(lister, goroutine), .stop = STOP_NO_CALLER};
+    Task task = {.language = LANGUAGE_GO,
+                 .state = state_of(goroutine),
+                 .crashed = crashed,
+                 .created_by = creator_of(lister, goroutine),
+                 .stop = STOP_NO_CALLER};
     if (is_waiting(goroutine))
         task.waits_on = wait_reason_of(lister->go, goroutine, &analysis->report.arena);
     if (thread) {
@@ -92,9 +97,11 @@ static size_t group_for(Lister *lister, const Goroutine *goroutine, const Thread
 
 static bool add_task(Lister *lister, const Goroutine *goroutine, bool crashed)
 {
-    const ThreadReport *thread = goroutine->m ? map_get(&lister->threads, goroutine->address) : NULL;
-    const uint64_t parts[] = {goroutine->task_stack, goroutine->creator, goroutine->status,
-                              goroutine->wait_reason, goroutine->is_internal, crashed, (uintptr_t)thread};
+    const ThreadReport *thread =
+        goroutine->m ? map_get(&lister->threads, goroutine->address) : NULL;
+    const uint64_t parts[] = {goroutine->task_stack,  goroutine->creator,     goroutine->status,
+                              goroutine->wait_reason, goroutine->is_internal, crashed,
+                              (uintptr_t)thread};
     uint64_t key = hash_bytes(0, parts, sizeof parts);
     size_t number = (uintptr_t)map_get(&lister->numbers, key);
     TaskMember member = {NULL, goroutine->id, is_waiting(goroutine) ? goroutine->object : 0,
@@ -105,7 +112,8 @@ static bool add_task(Lister *lister, const Goroutine *goroutine, bool crashed)
             return false;
         /* The ids stand for the names of the others. */
         if (!lister->groups.groups.items[number - 1].task.count)
-            member.name = arena_printf(&lister->analysis->report.arena, "goroutine %" PRIu64, goroutine->id);
+            member.name =
+                arena_printf(&lister->analysis->report.arena, "goroutine %" PRIu64, goroutine->id);
     }
     return task_group_add(&lister->groups, number, member);
 }
