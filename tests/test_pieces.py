@@ -97,7 +97,7 @@ def check_equal_reports(cores, built, tmp_path, monkeypatch):
     large = [
         path
         for path in whole_downloads(tmp_path / "nginx")
-        if (store / path[1:]).stat().st_size > 4 << 20
+        if (store / path[1:]).stat().st_size > 2 << 20
     ]
     assert not large
     return truths
@@ -126,7 +126,7 @@ def test_pointers_in_each_form_of_dwarf(form, tmp_path, monkeypatch):
     if form == "dwz":
         # objcopy would drop the sections of a file that has no others.
         with open(tmp_path / "common", "ab") as common:
-            common.write(bytes(4 << 20))
+            common.write(bytes(2 << 20))
     built = [enlarge(tmp_path / "app", tmp_path / "large")]
     truths = check_equal_reports(cores, built, tmp_path, monkeypatch)
     assert all(each["crash"]["pointer"]["expression"] for each in truths)
@@ -195,6 +195,16 @@ def test_little_is_downloaded_and_nothing_twice(app, tmp_path):
     assert cached and all(
         name.startswith("source") for name in cached
     )  # libdebuginfod cleans those
+
+
+def test_a_token_does_not_follow_a_redirect_to_another_server(app, tmp_path):
+    refusal = "if ($http_authorization) { return 500; }"
+    with nginx(tmp_path / "storage", app.store, refusal) as storage:
+        rules = f"return 307 {storage}$uri;"
+        with nginx(tmp_path / "front", tmp_path, rules) as url:
+            env = {"GDBEXT_READ_TOKENS": f"{url}=secret"}
+            assert findings(report_from(url, app.core, env=env)) == app.truths[0]
+    assert not whole_downloads(tmp_path / "storage")
 
 
 def test_gdb_and_fetch_get_whole_files(app, tmp_path, monkeypatch):

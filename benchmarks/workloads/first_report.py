@@ -53,7 +53,8 @@ def count_downloads(folder: Path, core: Path) -> None:
             options = f"system_debug='{root}', recorded_paths={has_programs}"
             script = f"from gdbext.session import Session; Session({options}).report('{core}')"
             with nginx(folder / "nginx", folder / store) as url:
-                run("python", "-c", script, env={"DEBUGINFOD_URLS": url, "XDG_CACHE_HOME": CACHE})
+                env = {"DEBUGINFOD_URLS": url, "XDG_CACHE_HOME": CACHE}
+                run("python", "-c", script, env=env, cwd=folder)
             lines = (folder / "nginx/access.log").read_text().splitlines()
             sent = totals[store] = sum(int(line.split()[-1]) for line in lines)
             name = "pieces" if store == "store" else "whole files"

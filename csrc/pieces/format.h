@@ -14,7 +14,7 @@
 #define PIECES_MAGIC "gdbextPC"
 
 enum { PIECES_VERSION = 1 };
-enum { PIECES_FROM = 4 << 20 }; /* a smaller file is always read whole */
+enum { PIECES_FROM = 2 << 20 }; /* a smaller file is always read whole */
 
 typedef struct {
     char magic[8];

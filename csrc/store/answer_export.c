@@ -5,7 +5,7 @@
 #include "find/locate.h"
 
 /* An index keeps all that it has read and answered, so a large one is replaced. */
-enum { BLOCK_SIZE = 64 << 10, INDEX_MAX = 128 << 20 };
+enum { BLOCK_SIZE = 64 << 10, FIRST_ROWS_PER_BLOCK = 8, INDEX_MAX = 128 << 20 };
 
 typedef struct {
     Binary *binary;
@@ -14,6 +14,7 @@ typedef struct {
     RowWriter rows;
     Text tail_calls;
     LastName last;
+    size_t block_limit;
 } Export;
 
 static bool open_index(Binary *binary)
@@ -49,7 +50,7 @@ static void end_block(Export *export)
 static bool add_row(Export *export, uint64_t offset, bool starts_function)
 {
     Binary *binary = export->binary;
-    if (export->rows.block.size >= BLOCK_SIZE) {
+    if (export->rows.block.size >= export->block_limit) {
         end_block(export);
         if (dwarf_index_size(binary->dwarf) > INDEX_MAX && !open_index(binary))
             return false;
@@ -60,9 +61,13 @@ static bool add_row(Export *export, uint64_t offset, bool starts_function)
         text_truncate(&export->tail_calls, 0);
         has_calls = dwarf_index_tail_calls(binary->dwarf, offset, &export->tail_calls);
     }
+    bool starts_block = !export->rows.block.size;
     row_writer_add(&export->rows, offset,
                    locate_offset(binary, binary->dwarf, offset, &export->last, &has_frames),
                    &export->tail_calls);
+    /* Each block repeats the names of its first row, which with Boost.Spirit can fill a block. */
+    if (starts_block)
+        export->block_limit = BLOCK_SIZE + FIRST_ROWS_PER_BLOCK * export->rows.block.size;
     if (!has_calls || !has_frames)
         elf_file_note_damage(binary->debug, "part of its DWARF is missing");
     return !binary->debug->damage && !attempt_failed();
@@ -96,7 +101,7 @@ void export_answers(Binary *binary, PiecesFile *file)
     if (binary->debug->has_go || !binary->debug->loads.count ||
         !(binary->debug->has_symtab || binary->code))
         return;
-    Export export = {binary, file};
+    Export export = {binary, file, .block_limit = BLOCK_SIZE};
     binary_guard(binary, add_rows, &export);
     VEC_FREE(&export.boundaries.of_functions);
     VEC_FREE(&export.boundaries.of_lines);

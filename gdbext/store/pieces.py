@@ -15,7 +15,7 @@ from gdbext.store.base import Store, key
 from gdbext.store.inventory import ElfFile
 
 FILE = "source/.gdbext-pieces"
-LEAST_SIZE = 4 << 20  # of a debug file that gets pieces
+LEAST_SIZE = 2 << 20  # PIECES_FROM in that file
 HEADER_SIZE = 152
 
 

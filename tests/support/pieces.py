@@ -14,10 +14,10 @@ PART, BLOCK = struct.Struct("<4I"), struct.Struct("<Q4I")
 
 
 def enlarge(program, copy, compress=True):
-    """A copy of the same build with 4 MiB more of debug sections, which nothing reads."""
+    """A copy of the same build with 2 MiB more of debug sections, which nothing reads."""
     copy.parent.mkdir(parents=True, exist_ok=True)
     padding = Path(f"{copy}.padding")
-    padding.write_bytes(bytes(4 << 20))
+    padding.write_bytes(bytes(2 << 20))
     run("objcopy", *["--compress-debug-sections"] * compress, program, copy)
     run("objcopy", "--add-section", f".debug_padding={padding}", copy)
     padding.unlink()
