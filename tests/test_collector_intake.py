@@ -357,6 +357,25 @@ def test_each_crash_of_a_log_is_counted_also_when_symbols_come_later(collector, 
     assert any("holds 4 crashes, but only 3 could be read" in each["error"] for each in failed)
 
 
+def test_a_log_that_has_grown_counts_only_its_new_crashes(collector, tmp_path):
+    grown = Shop(tmp_path, "-O0 -Dcart_total=grown_total")
+    collector.publish(grown.program)
+    first, second, third = crash_log(grown.shipped, "total", "total", "total")
+
+    def send(log, machine="a", pack=bytes):
+        path = f"/api/dumps?machine={machine}"
+        id = collector.ask("POST", path, "upload", pack(log.encode())).json["id"]
+        assert collector.fate(id)["state"] == "grouped"
+        return [each["count"] for each in collector.groups("q=grown_total")]
+
+    assert send(first) == [1]
+    for _ in range(2):
+        assert send(first + "started\n") == [1]
+    assert send(first + "started\n" + second, pack=zstandard.compress) == [2]
+    assert send(first + "started\n" + second + third) == [3]
+    assert send(first + "started\n" + second, machine="b") == [5]
+
+
 def test_a_log_of_another_runtime_is_taken(collector):
     script = "import ctypes; ctypes.string_at(0)"
     command = ("sh", "-c", 'ulimit -c 0; exec "$@"', "sh", sys.executable, "-X", "faulthandler")

@@ -392,6 +392,7 @@ def test_a_bug_keeps_its_identity_when_symbols_arrive(collector, team, inbox, tm
     kept = [bug[name] for name in ("count", "machines", "state", "owners", "ticket")]
     assert kept == [6, 2, "ignored", ["@ana"], "SHOP-9"]
     assert ("Ana", "commented", "seen in the kiosks") in team.story(new)
+    assert [each["bug"] for each in bug["history"] if each["event"] == "ignored"] == [old]
     assert told(collector, inbox, team.project) == before
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import NamedTuple, Sequence
 
-from gdbext.collector import crashes
+from gdbext.collector import crashes, grown_logs
 from gdbext.collector.crash_context import Breadcrumb, plain_id
 from gdbext.collector.crashes import Crash
 from gdbext.collector.database import Transaction
@@ -35,7 +35,9 @@ class Details(NamedTuple):
 def find(db: Transaction, projects: Sequence[str], id: str) -> Crash | None:
     """By the id that the collector answered with, or by the one that an SDK made."""
     id = plain_id(id)
-    found = crashes.where(db, "id = ?", id)
+    found = crashes.where(db, "id = ?", id) or crashes.where(
+        db, "id = ?", grown_logs.last_crash_of(db, id)
+    )
     found += crashes.where(db, "event_id = ? AND event_id <> '' LIMIT 1000", id)
     return next((crash for crash in found if crash.project in projects), None)
 

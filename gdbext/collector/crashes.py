@@ -107,15 +107,24 @@ def add(db: Transaction, contexts: Mapping[str, CrashContext], now: float) -> li
     return new
 
 
+def _remove_extras(db: Transaction, id: str) -> int:
+    """Returns their size."""
+    db.run("DELETE FROM attachments WHERE crash = ?", id)
+    return int(db.value("DELETE FROM extras WHERE crash = ? RETURNING size", id) or 0)
+
+
+def remove_uncounted(db: Transaction, id: str) -> None:
+    db.run("DELETE FROM crashes WHERE id = ?", id)
+    _count_extra_bytes(db, -_remove_extras(db, id))
+
+
 def evict_extras(db: Transaction, limit: int) -> None:
     """Removes the oldest breadcrumbs and attachments until all fit in `limit` bytes."""
     excess, freed = int(shared(db, "extra bytes")) - limit, 0
     if excess <= 0:
         return
-    sql = "SELECT crash, size FROM extras ORDER BY received LIMIT ?"
-    for id, size in db.rows(sql, EVICTED_AT_ONCE):
+    sql = "SELECT crash FROM extras ORDER BY received LIMIT ?"
+    for id in db.column(sql, EVICTED_AT_ONCE):
         if freed < excess:
-            db.run("DELETE FROM extras WHERE crash = ?", id)
-            db.run("DELETE FROM attachments WHERE crash = ?", id)
-            freed += size
+            freed += _remove_extras(db, id)
     _count_extra_bytes(db, -freed)

@@ -164,16 +164,18 @@ class Tasks:
     def _read(
         self, id: str, dump: dumps.Waiting, settings: Settings, symbols: str, waiting: deque[str]
     ) -> Outcome | None:
-        """None if another worker is reading it. Adds a log's other crashes to `waiting`."""
+        """None if another worker is reading it, or if it is a log with nothing new.
+        Adds a log's other crashes to `waiting`."""
         with self.database.claim(f"analyse {id}") as claimed:
             if not claimed:
                 return None
             outcomes = self._outcomes(dump, _for_analysis(settings, dump.project), symbols)
-            if not dump.part and (len(outcomes) > 1 or dump.suffix == ".log"):
-                text = chunks.read(self.database, dump.key) if dump.suffix == ".log" else ()
-                times = log_parts.times_in(text, outcomes)
-                with self.database.ledger(durable=False) as db:
-                    waiting += log_parts.split(db, id, times)
+            if not dump.part and (len(outcomes) > 1 or dump.suffix.startswith(".log")):
+                part, others = log_parts.divide(self.database, id, dump, outcomes)
+                if not part:
+                    return None
+                dump = dump._replace(part=part)
+                waiting += others
         if dump.part > len(outcomes) and isinstance(outcomes[-1], Analysis):
             return Unreadable("is no longer found in its log; check that with `gdbext triage`")
         # If the whole log could not be read this time, that holds for each of its crashes.
