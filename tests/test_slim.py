@@ -359,7 +359,9 @@ def test_command(corpus, tmp_path):
     assert gdbext("slim", "-", "-o", "-", input=case.zst.read_bytes()).stdout == output.read_bytes()
     assert "main" in functions(report(output)["threads"][0])
     assert "CORE (Core file)" in run("readelf", "-hlnW", unpacked(output)).stdout
-    assert "cut short" in gdbext("slim", corpus("truncated-core").core, "-o", output).stderr
+    cut = gdbext("slim", corpus("truncated-core").core, "-o", output, status=3)
+    assert "cut short" in cut.stderr
+    assert not report(output)["complete"]
 
 
 def test_failure_leaves_all_files_as_they_were(corpus, tmp_path):

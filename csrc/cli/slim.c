@@ -62,10 +62,13 @@ bool run_slim(Job *job, Error *error)
     struct stat status;
     if (job->partial_file && !is_standard_stream(path) && stat(path, &status) == 0)
         futimens(fd, (struct timespec[]){status.st_atim, status.st_mtim});
-    if (!is_whole_file(dump))
-        job->remark = arena_printf(
-            &job->arena, "gdbext slim: %s is cut short; the slim core has what could be read",
-            path);
+    if (!is_whole_file(dump)) {
+        job->status = STATUS_INCOMPLETE;
+        job->remark = arena_printf(&job->arena,
+                                   "gdbext slim: %s is damaged or cut short, so the slim core has "
+                                   "only what could be read; if you have a complete copy, use that",
+                                   path);
+    }
     return true;
 }
 
