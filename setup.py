@@ -184,7 +184,8 @@ class BuildNative(build_ext):
         static.unlink(missing_ok=True)
         # One object, whose inner names cannot clash with those of the user's program.
         whole = Path(self.build_temp, stem.name).with_suffix(".o")
-        run(*COMPILER, *PARTIAL_LINK, "-o", whole, *objects)
+        linkable = [each for each in objects if each.parent.name != "shared_only"]
+        run(*COMPILER, *PARTIAL_LINK, "-o", whole, *linkable)
         run(OBJCOPY, "--localize-hidden", whole)
         run(os.environ.get("AR", "ar"), "rcs", static, whole)
         # Lazy binding would run the loader inside a signal handler.

@@ -119,7 +119,7 @@ def test_the_dump_is_private_and_has_no_environment_or_command_line(crashes, tmp
         os.umask(umask)
     assert dump == only_dump(folder)
     assert stat.S_IMODE(dump.stat().st_mode) == 0o600
-    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+    assert stat.S_IMODE(folder.stat().st_mode) == (0o711 if os.geteuid() == 0 else 0o700)
     assert b"hunter2" not in dump.read_bytes()
 
 
@@ -148,6 +148,19 @@ def test_no_rights_are_needed(crashes):
         dump = dump_of(folder, crashes, "no-rights")
         assert dump.stat().st_uid != 0
         assert run("eu-readelf", "-n", dump).stdout.count("PRSTATUS") == 3
+
+
+def test_a_worker_that_leaves_root_gets_a_private_subfolder(crashes):
+    with tempfile.TemporaryDirectory(dir="/tmp") as parent:
+        os.chmod(parent, 0o755)
+        folder = Path(parent, "dumps")
+        env = {"GDBEXT_DUMP_DIR": folder, "GDBEXT_DUMP_REPEATS": 2}
+        for _ in range(3):
+            preloaded(crashes, "no-rights", dies_of=SIGSEGV, env=env)
+        first, _ = folder.rglob("core.*")
+        assert first.stat().st_uid != 0
+        assert stat.S_IMODE(first.parent.stat().st_mode) == 0o700
+        assert not folder.stat().st_mode & 0o066
 
 
 def test_a_relative_folder_is_the_one_at_the_start(tmp_path):
@@ -307,6 +320,15 @@ def test_a_password_is_blanked_wherever_the_environment_has_it(programs, tmp_pat
     for dump in (only_dump(tmp_path / "dumps"), tmp_path / "slim"):
         assert b"x" * len(password) in dump.read_bytes()
         assert password.encode() not in dump.read_bytes()
+
+
+@pytest.mark.parametrize(("more", "dies_of"), [((), SIGABRT), (("wild",), SIGSEGV)])
+def test_an_argument_is_blanked_after_a_title_has_replaced_it(programs, tmp_path, more, dies_of):
+    password, env = "Vq7rTz2pLw5k", {"GDBEXT_DUMP_DIR": tmp_path}
+    preloaded(programs["server.c"], "retitled", password, *more, dies_of=dies_of, env=env)
+    content = only_dump(tmp_path).read_bytes()
+    assert b"x" * len(password) in content
+    assert password.encode() not in content
 
 
 @pytest.mark.parametrize(

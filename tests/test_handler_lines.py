@@ -155,11 +155,19 @@ def test_limits_that_cannot_be_lifted_still_leave_the_lines(crashes, mode):
     assert any(frame.name == "__libc_start_main" for frame in crash.frames)
 
 
+CONTAINER = ("unshare", "--map-root-user", "--pid", "--fork", "--mount-proc")
+FIRST_PROCESS = (*CONTAINER, "env", f"LD_PRELOAD={LIBRARY}")
+
+
 @pytest.mark.parametrize(("mode", "signal"), [("null", SIGSEGV), ("trap", SIGTRAP)])
 def test_a_containers_first_process_dies_though_it_cannot_signal_itself(crashes, mode, signal):
-    container = ("unshare", "--map-root-user", "--pid", "--fork", "--mount-proc")
-    done = launch(*container, "env", f"LD_PRELOAD={LIBRARY}", crashes, mode, dies_of=signal)
+    done = launch(*FIRST_PROCESS, crashes, mode, dies_of=signal)
     assert only_crash(done).fields["pid"] == "1"
+
+
+def test_a_signal_that_the_first_process_survives_is_no_crash():
+    done = launch(*FIRST_PROCESS, "sh", "-c", "(kill -ABRT 1); echo alive", dies_of=0)
+    assert (done.stdout, done.stderr) == ("alive\n", "")
 
 
 def test_a_crash_after_fork_is_the_childs_alone(crashes, tmp_path):

@@ -22,11 +22,13 @@ def test_gdbext_path_names_the_library():
 
 def test_only_the_interface_is_visible():
     interface = {"gdbext_handler_install", "gdbext_handler_protect_thread"}
-    for arguments in (("-D", LIBRARY), (STATIC[1],)):
+    set_user = {"setuid", "seteuid", "setreuid", "setresuid"}
+    for arguments, more in ((("-D", LIBRARY), set_user), ((STATIC[1],), ())):
         listing = run("nm", "--defined-only", "--extern-only", *arguments).stdout
         names = set(re.findall(r"^\w+ \w (\S+)$", listing, re.MULTILINE))
         assert names == {
             *interface,
+            *more,
             "pthread_create",
             "thrd_create",
             "mlockall",

@@ -105,6 +105,10 @@ static void parse_own_note(Dump *dump, uint32_t type, Reader note)
 {
     if (type == SLIM_NOTE_TYPE)
         dump->slim_note = reader_over(arena_copy(&dump->arena, note.bytes, note.size), note.size);
+    if (type == OVERWRITTEN_TEXT_NOTE_TYPE) {
+        const void *copy = arena_copy(&dump->arena, note.bytes, note.size);
+        dump->overwritten_text = reader_over(copy, copy ? note.size : 0);
+    }
     if (type == XCR0_NOTE_TYPE)
         dump->xcr0 = read_uint(&note, 8);
     dump->lacks_threads |= type == MISSING_THREADS_NOTE_TYPE;

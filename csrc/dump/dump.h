@@ -80,8 +80,9 @@ typedef struct {
     bool lacks_headers; /* no ELF headers or link map: modules are as its writer listed them */
     bool lacks_map;     /* memory outside the segments and modules may have been mapped too */
     bool lacks_senders; /* a signal's sender of 0 means "not recorded" */
-    bool lacks_threads; /* the process had more of them */
-    bool lacks_stacks;  /* its frames are given, so nothing is unwound and no code is needed */
+    Reader overwritten_text; /* see OVERWRITTEN_TEXT_NOTE_TYPE */
+    bool lacks_threads;      /* the process had more of them */
+    bool lacks_stacks;       /* its frames are given, so nothing is unwound and no code is needed */
     Signal signal;
     bool by_debugger;      /* so the signal may be only the debugger's way to stop it */
     VEC(Thread) threads;   /* the one that got the signal is first */

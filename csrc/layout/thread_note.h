@@ -8,6 +8,9 @@
 enum {
     THREAD_NOTE_TYPE = 0x64726874,
     MISSING_THREADS_NOTE_TYPE = 0x7373696d, /* empty: the process had more threads */
+    /* Arguments and variables that a process title has overwritten. The handler gives this note
+     * only to `gdbext`, through memory, so that copies of them are blanked. It is never saved. */
+    OVERWRITTEN_TEXT_NOTE_TYPE = 0x73677261,
 };
 
 /* Both are padded with zeros, and empty if unknown. */

@@ -269,6 +269,9 @@ static void find_moved_variables(SlimMemory *memory, Process *process)
         if (list != first)
             add_moved_variables(memory, dump, list);
     }
+    if (dump->overwritten_text.size)
+        text_append(&memory->moved_variables, dump->overwritten_text.bytes,
+                    dump->overwritten_text.size);
     dump->copied = copied;
 }
 

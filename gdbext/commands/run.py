@@ -125,7 +125,8 @@ def handler_variables(args: Namespace) -> dict[str, str]:
 def make_dump_folder(folder: str) -> str:
     """Return its absolute path, which holds for children that run elsewhere."""
     try:
-        os.makedirs(folder, 0o700, exist_ok=True)
+        # Workers that leave root must get through to their subfolders; see user_folders.h.
+        os.makedirs(folder, 0o711 if os.geteuid() == 0 else 0o700, exist_ok=True)
     except OSError as error:
         raise Error(
             f"cannot make the folder {folder}: {error.strerror}; name another with --dump-dir"

@@ -43,7 +43,7 @@ typedef struct {
     Redactor redactor;
     uint8_t buffer[1 << 15];
     Line dump_stem; /* "core.PROGRAM." */
-    Line dump_path, partial_path, reporter_path;
+    Line dump_folder, dump_path, partial_path, reporter_path;
     uint64_t mark; /* see repeats.h */
     DumpName same_dumps[MOST_REPEATS + 1];
     const char *variables[MAX_VARIABLES];

@@ -9,6 +9,7 @@
 #include "preload/handler/repeats.h"
 #include "preload/handler/reporter.h"
 #include "preload/handler/system.h"
+#include "preload/handler/user_folders.h"
 
 enum { LAST_AUXV_TYPE = 51, NAME_ATTEMPTS = 100, LONGEST_NAME = 64, MEMFD_CLOEXEC = 1 };
 
@@ -63,13 +64,16 @@ static const char *program_name(Crash *crash, size_t *length)
     return name;
 }
 
-/* Leaves the file at its start. */
-static bool write_kept(Crash *crash, SlimRanges *kept, int fd)
+/* Leaves the file at its start. `secrets` is only for an outline, which is never saved. */
+static bool write_kept(Crash *crash, SlimRanges *kept, Reader secrets, int fd)
 {
     uintptr_t auxv[2 * (LAST_AUXV_TYPE + 1)];
     SlimNote auxv_note = {NULL, "CORE", NT_AUXV, auxv, list_auxv(auxv)};
     SlimNote signal_note = {&auxv_note, "CORE", NT_SIGINFO, crash->info, sizeof *crash->info};
     SlimNote missing_note = {&signal_note, SLIM_NOTE_OWNER, MISSING_THREADS_NOTE_TYPE, "", 0};
+    SlimNote *notes = crash->lacks_threads ? &missing_note : &signal_note;
+    SlimNote secrets_note = {notes, SLIM_NOTE_OWNER, OVERWRITTEN_TEXT_NOTE_TYPE, secrets.bytes,
+                             secrets.size};
     size_t length;
     const char *name = program_name(crash, &length);
     char short_name[16] = {0};
@@ -85,7 +89,7 @@ static bool write_kept(Crash *crash, SlimRanges *kept, int fd)
         .name = short_name,
         .arguments = short_name,
         .threads = &crash->crashed.thread,
-        .notes = crash->lacks_threads ? &missing_note : &signal_note,
+        .notes = secrets.size ? &secrets_note : notes,
         .xcr0 = crash->info->si_signo == SIGILL ? arch_xcr0() : 0,
         .mappings = crash->maps.mappings,
         .mapping_count = crash->maps.mapping_count,
@@ -136,9 +140,10 @@ static bool may_blame_heap(const Crash *crash)
 static bool write_with_engine(Crash *crash, int fd, bool is_python)
 {
     int outline = open_in_memory();
-    const char *advice = outline >= 0 && write_kept(crash, &(SlimRanges){0}, outline)
-                             ? run_slimmer(crash, outline, fd)
-                             : "raise the process's limits on memory and file size";
+    const char *advice =
+        outline >= 0 && write_kept(crash, &(SlimRanges){0}, redactor_overwritten_text(), outline)
+            ? run_slimmer(crash, outline, fd)
+            : "raise the process's limits on memory and file size";
     system_close(outline);
     if (!advice)
         return true;
@@ -158,18 +163,7 @@ static bool write_core(Crash *crash, int fd)
         printer_note(&crash->printer, "too many threads: the core lacks some stacks", NULL, 0,
                      "the kernel's core has them all");
     redactor_prepare(&crash->redactor, &crash->maps);
-    return write_kept(crash, &crash->kept, fd);
-}
-
-static void make_folders(Line *path, const char *folder)
-{
-    for (size_t length = 1; folder[length - 1]; length++) {
-        if (folder[length] && folder[length] != '/')
-            continue;
-        line_clear(path);
-        line_add_bytes(path, folder, length);
-        syscall(SYS_mkdirat, AT_FDCWD, path->text, 0700);
-    }
+    return write_kept(crash, &crash->kept, (Reader){0}, fd);
 }
 
 static bool is_plain(char byte)
@@ -192,7 +186,7 @@ static void build_stem(Crash *crash)
 static void build_path(Crash *crash, Line *path, const char *prefix, int attempt)
 {
     line_clear(path);
-    line_add(path, crash->settings->dump_folder);
+    line_add(path, crash->dump_folder.text);
     line_add(path, prefix);
     line_add_number(path, crash->dump_stem.text, crash->pid);
     line_add_number(path, ".", crash->time_ms + attempt);
@@ -201,8 +195,6 @@ static void build_path(Crash *crash, Line *path, const char *prefix, int attempt
 /* The file is hidden until it is whole. Containers that share a folder also share pids. */
 static int create_partial_file(Crash *crash)
 {
-    build_stem(crash);
-    make_folders(&crash->partial_path, crash->settings->dump_folder);
     for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
         build_path(crash, &crash->dump_path, "/", attempt);
         build_path(crash, &crash->partial_path, "/.partial.", attempt);
@@ -216,6 +208,21 @@ static int create_partial_file(Crash *crash)
     return -1;
 }
 
+static int create_in_a_writable_folder(Crash *crash)
+{
+    build_stem(crash);
+    line_add(&crash->dump_folder, crash->settings->dump_folder);
+    make_folders(&crash->partial_path, crash->dump_folder.text);
+    int fd = create_partial_file(crash);
+    if (fd >= 0 || errno != EACCES)
+        return fd;
+    line_add_number(&crash->dump_folder, "/" USER_FOLDER_PREFIX, geteuid());
+    fd = create_partial_file(crash);
+    if (fd < 0 && errno == ENOENT)
+        errno = EACCES;
+    return fd;
+}
+
 static const char *advice_on(int error)
 {
     switch (error) {
@@ -224,7 +231,7 @@ static const char *advice_on(int error)
         return "free some space there";
     case EFBIG:
         return "raise `ulimit -Hf`";
-    case EACCES: /* as for a worker of nginx, which root has started */
+    case EACCES:
         return "let this process's user write there, as with `chmod 1777`";
     default:
         return "name a writable folder";
@@ -234,7 +241,7 @@ static const char *advice_on(int error)
 int save_dump(Crash *crash)
 {
     const char *partial = crash->partial_path.text, *whole = crash->dump_path.text;
-    int fd = create_partial_file(crash);
+    int fd = create_in_a_writable_folder(crash);
     bool written = fd >= 0 && write_core(crash, fd);
     if (written)
         repeats_mark(crash, fd);

@@ -11,6 +11,7 @@
 #include "preload/handler/signal_stacks.h"
 #include "preload/handler/signals.h"
 #include "preload/handler/stderr.h"
+#include "preload/handler/user_folders.h"
 
 static int install(unsigned flags)
 {
@@ -19,7 +20,8 @@ static int install(unsigned flags)
     pthread_mutex_lock(&installing);
     settings_read(&settings);
     stderr_remember();
-    redactor_remember_environment();
+    redactor_remember_start_up();
+    user_folders_enable(settings.dump_folder);
     settings.sigterm |= flags & GDBEXT_HANDLER_SIGTERM;
     int error = signals_install(&settings);
     pthread_mutex_unlock(&installing);

@@ -1,17 +1,38 @@
 #include "preload/handler/redact.h"
 
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "preload/handler/memory.h"
 
-enum { MOST_VARIABLES = 1 << 16 };
+enum { MOST_VARIABLES = 1 << 16, LONGEST_COPY = 128 << 10, LONGEST_TEXT = 8 << 20 };
 
 static char **first_environment;
+static const uint8_t *first_text;
+static Reader first_text_copy;
 
-void redactor_remember_environment(void)
+void redactor_remember_start_up(void)
 {
-    first_environment = first_environment ?: environ;
+    if (first_environment)
+        return;
+    first_environment = environ;
+    first_text = (const uint8_t *)getauxval(AT_RANDOM) + AT_RANDOM_SIZE;
+    const uint8_t *end = (const uint8_t *)getauxval(AT_EXECFN);
+    /* Under Valgrind the two are on different stacks. */
+    if (end <= first_text || end - first_text > LONGEST_TEXT)
+        return;
+    size_t size = end - first_text < LONGEST_COPY ? end - first_text : LONGEST_COPY;
+    void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    /* A program that wipes a password from its arguments must not find it in the kernel's core. */
+    if (copy != MAP_FAILED && madvise(copy, size, MADV_DONTDUMP) == 0)
+        first_text_copy = reader_over(memcpy(copy, first_text, size), size);
+}
+
+Reader redactor_overwritten_text(void)
+{
+    Reader copy = first_text_copy;
+    return copy.size && memcmp(copy.bytes, first_text, copy.size) != 0 ? copy : (Reader){0};
 }
 
 static uint64_t piece_at(uintptr_t address)
@@ -53,6 +74,16 @@ static void add_moved_variables(Redactor *redactor, char **list)
     secrets->moved = reader_over(redactor->moved_text, size);
 }
 
+static void add_overwritten_text(Redactor *redactor)
+{
+    Reader text = redactor_overwritten_text();
+    size_t used = redactor->secrets.moved.size, room = redactor->moved_capacity - used;
+    size_t size = text.size < room ? text.size : room;
+    if (size)
+        memcpy(redactor->moved_text + used, text.bytes, size);
+    redactor->secrets.moved = reader_over(redactor->moved_text, used + size);
+}
+
 void redactor_prepare(Redactor *redactor, const Maps *maps)
 {
     uintptr_t random = getauxval(AT_RANDOM), path = getauxval(AT_EXECFN);
@@ -68,6 +99,7 @@ void redactor_prepare(Redactor *redactor, const Maps *maps)
     add_moved_variables(redactor, environ);
     if (first_environment != environ)
         add_moved_variables(redactor, first_environment);
+    add_overwritten_text(redactor);
     secrets_learn(&redactor->secrets);
 }
 

@@ -14,8 +14,11 @@ typedef struct {
     size_t moved_capacity;
 } Redactor;
 
-/* At installation: the program may later replace `environ` and leave the first list as it is. */
-void redactor_remember_environment(void);
+/* At installation. The program may later replace `environ` and leave the first list as it is, or
+ * write its title over the arguments. */
+void redactor_remember_start_up(void);
+/* The arguments and variables as they were then, if the program has overwritten any. */
+Reader redactor_overwritten_text(void);
 void redactor_add_locals(Redactor *redactor, const Maps *maps, SlimRange locals);
 /* Call it once all those are added. */
 void redactor_prepare(Redactor *redactor, const Maps *maps);

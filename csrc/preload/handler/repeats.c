@@ -225,7 +225,7 @@ static bool lock(int folder)
 void repeats_prune(Crash *crash)
 {
     size_t limit = crash->settings->dump_repeats;
-    int folder = limit ? system_open(crash->settings->dump_folder, O_RDONLY | O_DIRECTORY) : -1;
+    int folder = limit ? system_open(crash->dump_folder.text, O_RDONLY | O_DIRECTORY) : -1;
     if (folder < 0)
         return;
     size_t count = lock(folder) ? list_repeats(crash, folder) : 0;

@@ -193,10 +193,20 @@ static bool is_relayed(const siginfo_t *info)
     return info->si_code <= 0 && info->si_pid == system_pid() && resets_is_relayed(info->si_signo);
 }
 
+/* Without a handler, the kernel drops a signal that another process sends to a container's init.
+ * SIGTERM is reported all the same: SIGKILL usually follows, and the user has asked for it. */
+static bool is_survived(const siginfo_t *info)
+{
+    return info->si_code <= 0 && info->si_pid != 1 && info->si_signo != SIGTERM &&
+           system_pid() == 1;
+}
+
 static void handle(Delivery *delivery)
 {
     Previous *previous = delivery->previous;
     if (previous->action.sa_handler == SIG_DFL) {
+        if (is_survived(delivery->info))
+            return;
         if (!is_relayed(delivery->info)) {
             leave_to_crashed_thread(delivery);
             report_once(delivery, 0);

@@ -99,6 +99,11 @@ int main(int count, char **arguments)
         sscanf(getenv("KEY"), "db://bob:%[^@]", copy);
     } else if (strcmp(mode, "option") == 0) {
         strcpy(copy, arguments[2] + 2);
+    } else if (strcmp(mode, "retitled") == 0) {
+        strcpy(copy, arguments[2]);
+        memset(arguments[2], '-', strlen(copy));
+        if (count > 3)
+            steps = *(volatile int *)0x12345678;
     } else if (strcmp(mode, "setenv") == 0) {
         setenv("KEY", fgets(copy, sizeof copy, fopen(arguments[2], "r")), 1);
     } else {
