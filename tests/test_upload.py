@@ -169,6 +169,18 @@ def test_each_crash_of_a_growing_log_is_sent_once_without_the_rest(server, uploa
     ]
 
 
+def test_identical_crashes_of_a_log_are_each_sent(server, upload, tmp_path):
+    crash = "panic: no stock\n\ngoroutine 1 [running]:\nmain.main()\n\t/src/shop.go:3 +0x1d\n"
+    log = tmp_path / "logs" / "app.log"
+    log.parent.mkdir()
+    for count in (3, 4):
+        log.write_text(("ready\n" * 70 + crash) * count)
+        upload(server.url, log.parent)
+        assert len({each.body for each in server.requests}) == len(server.requests) == count
+    (tmp_path / "last.log").write_bytes(server.requests[-1].body)
+    assert report(tmp_path / "last.log")["fingerprint"] == report(log)["fingerprint"]
+
+
 def test_a_long_panic_is_sent_from_its_first_line(server, upload, tmp_path):
     stack = "goroutine 1 [running]:\nmain.main()\n\t/src/shop.go:3 +0x1d\n"
     (tmp_path / "app.log").write_text(log := "panic: no stock\n" + "of this\n" * 99 + stack)
@@ -208,7 +220,7 @@ def test_each_dump_of_an_archive_is_sent_by_itself(corpus, server, upload, tmp_p
     assert [each.query["name"] for each in server.stored] == [f"{name}.core" for name in CASES]
     upload(server.url, packed / "job/null-call.core", "--no-slim")
     assert [each.body for each in server.stored[3:]] == [members["job/null-call.core"]]
-    assert "is no dump" in upload(server.url, packed / "notes.txt", status=1).err
+    assert "is not a dump" in upload(server.url, packed / "notes.txt", status=1).err
 
 
 def test_a_refused_member_blocks_no_other_and_is_not_offered_at_once(
@@ -350,7 +362,7 @@ def test_long_retry_after_outlasts_the_run(dumps, server, upload, pauses, monkey
     wait = email.utils.formatdate(now + 3600, usegmt=True) if as_date else 3600
     server.script = [(429, {"Retry-After": wait}, b"")]
     upload(server.url, dumps, status=3)
-    assert "more of rest" in upload(server.url, dumps, status=3).err
+    assert "more before a retry" in upload(server.url, dumps, status=3).err
     assert (len(server.requests), pauses) == (1, [])
     monkeypatch.setattr("gdbext.upload.ledger.time", SimpleNamespace(time=lambda: now + 3700))
     upload(server.url, dumps)
@@ -420,7 +432,7 @@ def test_ledger_that_cannot_be_used_says_why(dumps, server, upload, tmp_path):
         database.execute("PRAGMA user_version = 2")
     assert "newer gdbext" in upload(server.url, dumps, "--state", ledger.parent, status=1).err
     ledger.write_bytes(b"junk" * 999)
-    assert "remove it" in upload(server.url, dumps, "--state", ledger.parent, status=1).err
+    assert "remove the file" in upload(server.url, dumps, "--state", ledger.parent, status=1).err
 
 
 def test_systemd_units(dumps, server, tmp_path):

@@ -10,6 +10,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from typing import IO, Callable, Iterable, Iterator, Sequence
 
 from gdbext import _native
@@ -34,6 +35,14 @@ def _digest(body: IO[bytes]) -> bytes:
     for block in iter(functools.partial(body.read, 1 << 20), b""):
         digest.update(block)
     return digest.digest()
+
+
+def _numbered(excerpts: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes count once, but a log without timestamps can repeat a crash exactly."""
+    seen: Counter[bytes] = Counter()
+    for each in excerpts:
+        yield b"(repeat %d of these lines)\n%s" % (seen[each], each) if seen[each] else each
+        seen[each] += 1
 
 
 def _about(path: str, error: Exception) -> Error:
@@ -83,7 +92,7 @@ class Sender:
                     path, slim.fileno(), env=self._env
                 )
                 if isinstance(made, list):
-                    yield [io.BytesIO(each) for each in made], True
+                    yield list(map(io.BytesIO, _numbered(made))), True
                 else:
                     yield [slim], made
         elif path != "-" and (os.path.isfile(path) or not os.path.exists(path)):
@@ -154,7 +163,7 @@ class Sender:
             self.complain(error)
             return True
         if not count and (not ledger or must_be_dump(path, empty=False)):
-            self.complain(Error(f"{path}: is no dump, nor an archive with one; check the path"))
+            self.complain(Error(f"{path}: is not a dump or an archive of dumps; check the path"))
         return True
 
     def _send_found_archive(self, file: Found, ledger: Ledger) -> bool:
@@ -236,7 +245,9 @@ class Sender:
         waiting = sorted((n, file.modified_ns, file) for n, file in counted if n is not None)
         pause = ledger.pause_left()
         if waiting and pause:
-            raise Postponed(f"{self._collector.name} has asked for {pause:.0f} s more of rest")
+            raise Postponed(
+                f"{self._collector.name} has asked for {pause:.0f} s more before a retry"
+            )
         try:
             for _, _, file in waiting:
                 self._send_found(file, ledger)
