@@ -377,7 +377,7 @@ def pem(tmp_path_factory):
         ("smtps", None, None),
         ("smtp", None, None),
         ("smtp", "password", "check the user in --smtp and GDBEXT_SMTP_PASSWORD"),
-        ("smtp", "certificate", "name its authority in SSL_CERT_FILE"),
+        ("smtp", "certificate", "set SSL_CERT_FILE to its CA file"),
         ("smtp", "no TLS", "a login needs TLS"),
     ],
 )
@@ -402,7 +402,7 @@ def test_smtp_logs_in_and_only_over_tls(shop, pem, tmp_path, scheme, fault, comp
         with Collector(tmp_path / "data", *options, env=env) as collector:
             collector.publish(shop.program)
             collector.upload(shop.core("total"))
-            wait_until(lambda: inbox.mails or "cannot tell" in collector.log.read_text(), "mail")
+            wait_until(lambda: inbox.mails or "cannot notify" in collector.log.read_text(), "mail")
     if fault:
         assert complaint in collector.log.read_text()
         assert (inbox.mails, bool(logins)) == ([], fault == "password")

@@ -103,12 +103,15 @@ def test_restore_overwrites_nothing_and_takes_only_a_whole_backup(taken, tmp_pat
         content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :],
     ):
         (tmp_path / "damaged").write_bytes(damaged)
-        assert "no whole backup" in gdbext(*restore, tmp_path / "damaged", status=1).stderr
+        assert (
+            "not a complete collector backup"
+            in gdbext(*restore, tmp_path / "damaged", status=1).stderr
+        )
         assert not (tmp_path / "data/symbols").exists()
     gdbext(*restore, taken.file)
     assert "not empty" in gdbext(*restore, taken.file, status=1).stderr
     absent = ("collector", "backup", "--data", tmp_path, "-o", tmp_path / "out")
-    assert "holds no collector" in gdbext(*absent, status=1).stderr
+    assert "contains no collector" in gdbext(*absent, status=1).stderr
 
 
 def test_minidumps_of_the_first_schema_are_blanked_at_the_first_start(shop, tmp_path):

@@ -277,8 +277,8 @@ def test_an_event_that_cannot_be_analysed_is_listed_as_failed(collector, event):
         ([{"exception": {"values": [unhandled]}}], "(KeyError: sku), but it names no signal"),
         ([{"exception": [{"type": "SIGBUS"}]}], "it has no stack"),
         ([{"exception": [no_addresses]}], "its stack has no addresses"),
-        ([b'{"level": "fat'], "no JSON object"),
-        ([{}, broken], "a.dmp is no dump"),
+        ([b'{"level": "fat'], "not a JSON object"),
+        ([{}, broken], "a.dmp is not a Linux dump"),
     ):
         fate = fate_of(collector, *sent)
         assert fate["state"] == "failed" and reason in fate["error"]

@@ -126,12 +126,13 @@ def test_the_library_calls_nothing_that_allocates_locks_or_buffers_after_install
     }
     pure = {name for name in imported if re.fullmatch("(mem|str)[a-z]+", name)} - {"strdup"}
     system_calls = """__clone clock_gettime getrlimit madvise mmap mprotect mremap munmap setrlimit
-        __sigaction sigprocmask syscall clone fstat isatty"""
+        __sigaction sigprocmask syscall clone fstat isatty geteuid"""
     plain = """__environ environ __errno_location getauxval sigaddset sigdelset sigfillset
         sigismember __stack_chk_fail"""
     outside_crashes = """dladdr dlerror dlsym getcwd getenv secure_getenv timer_create
         pthread_getspecific pthread_key_create pthread_mutex_lock pthread_mutex_unlock pthread_once
         pthread_setspecific __pthread_create __cxa_finalize __gmon_start__
+        mkdirat fchownat unlinkat
         sigignore __isoc23_strtoul _ITM_deregisterTMCloneTable _ITM_registerTMCloneTable"""
     assert imported - pure - set(f"{system_calls} {plain} {outside_crashes}".split()) == set()
     assert re.findall(r"NEEDED\s+(\S+)", run("objdump", "-p", LIBRARY).stdout) == ["libc.so.6"]

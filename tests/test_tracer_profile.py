@@ -95,7 +95,7 @@ def test_tables_stay_exact_past_the_limit_on_paths(known):
     assert sum(by_function(profile, "self_ns").values()) == profile["tree"][0]["total_ns"]
     assert len(profile["tree"]) == 100
     missing = profile["calls"] - sum(node["calls"] for node in profile["tree"])
-    assert profile["warnings"][0].startswith(f"{missing} calls came past the limit")
+    assert profile["warnings"][0].startswith(f"{missing} calls exceeded the limit")
 
 
 def test_very_deep_recursion_in_every_format(known):

@@ -145,7 +145,8 @@ const Syntax SLIM_SYNTAX = {
     "Shrink a dump to a compressed core that holds only what a report needs.\n\n"
     "Run it on the machine that crashed: the result carries what the report uses of that machine's "
     "system\n"
-    "libraries. It holds the threads' stacks, and of the heap only what the report shows.\n",
+    "libraries. It holds the threads' stacks, and of the heap only what the report shows.\n\n"
+    "Exit status 3 means that the slim core was written, but DUMP is damaged or cut short.\n",
     {"dump", REQUIRED_VALUE, AT(operands), "DUMP", "a core or a minidump; - for standard input"},
     {&(const Option){"output", REQUIRED_VALUE, AT(output), "FILE", "- for standard output", 'o'},
      &(const Option){"env", NO_VALUE, AT(env), NULL, "keep the environment and command line"},

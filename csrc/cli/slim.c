@@ -32,7 +32,7 @@ static int open_target(Job *job, Error *error)
     const char *output = job->arguments.output;
     struct stat status;
     if (is_standard_stream(output) && isatty(STDOUT_FILENO)) {
-        error_set(error, ERROR_USAGE, "a core is not for a terminal; name a file with -o");
+        error_set(error, ERROR_USAGE, "cannot write a core to a terminal; name a file with -o");
         return -1;
     }
     if (is_standard_stream(output) || (stat(output, &status) == 0 && !S_ISREG(status.st_mode)))

@@ -228,7 +228,7 @@ static bool say_what_is_missing(const Parser *parser, const TraceHeader *header,
     bool said = true;
     if (header->failure || header->dropped_calls)
         said = trace_warn(trace,
-                          "%" PRIu64 " calls were dropped, and the timeline may lack more: %s%s; "
+                          "%" PRIu64 " calls were dropped, and the timeline may miss more: %s%s; "
                           "make room, or instrument less, and record again",
                           header->dropped_calls,
                           header->failure ? "the traced program could not extend the file: "

@@ -178,8 +178,9 @@ static bool say_what_is_missing(const Rings *rings, Trace *trace)
 {
     bool said = true;
     if (!rings->whole || dump_is_truncated(rings->dump))
-        said = trace_warn(trace, "the dump lacks part of the process's memory, so threads or calls "
-                                 "may be missing; raise the limit on the size of cores");
+        said =
+            trace_warn(trace, "the dump misses part of the process's memory, so threads or calls "
+                              "may be missing; raise the limit on the size of cores");
     if (trace->dropped_calls)
         said &=
             trace_warn(trace,

@@ -150,8 +150,8 @@ bool summarize(Trace *trace, const Filter *filter, Summary *summary, Error *erro
     add_calls_outside_tree(trace, summary);
     return !summary->calls_outside_tree ||
            trace_warn(trace,
-                      "%" PRIu64 " calls came past the limit on call paths. The tree, the depths "
-                      "of cycles and all filtered results lack them; the unfiltered tables count "
+                      "%" PRIu64 " calls exceeded the limit on call paths. The tree, the depths "
+                      "of cycles and all filtered results omit them; the unfiltered tables count "
                       "them. To keep more, raise GDBEXT_TRACE_PATHS and record again",
                       summary->calls_outside_tree) ||
            fail_memory(error);

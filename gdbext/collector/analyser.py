@@ -108,7 +108,7 @@ def _analysis(group: Group, searched: float) -> Analysis | Lost:
 def _outcomes(found: Triage | None, searched: float) -> list[Outcome]:
     """One for each crash of a log, and one for whatever of it could not be read."""
     if not found:
-        return [Unreadable("holds no crash; send a dump of one")]
+        return [Unreadable("contains no crash; send a core dump, a minidump or a crash log")]
     reasons = [failure.error for failure in found.failed]
     for group in found.groups[:1]:
         reasons += [each for each in group.example.warnings if each.startswith(UNREAD_IN_LOG)]
@@ -182,7 +182,7 @@ class Analyser:
                     outcome: list[Outcome] | Lost = pickle.loads(reply)
                     return outcome
         except EOFError:
-            return Lost(f"ended the process that read it ({self._stop()}); check --max-memory")
+            return Lost(f"made the analyser process exit ({self._stop()}); check --max-memory")
         return Lost(f"took over {timeout_s:g} s to read; raise --timeout")
 
     def analyse(

@@ -86,13 +86,13 @@ class _Opener:
 
     def _copy(self, content: IO[bytes], copy: IO[bytes]) -> None:
         limit = self._settings.max_unpacked
-        refusal = intake.too_large("the archive, unpacked,", limit, "--max-unpacked")
+        refusal = intake.too_large("the extracted archive", limit, "--max-unpacked")
         for block in intake.blocks(content, self._room, refusal):
             self._room -= copy.write(block)
 
     def _take(self, archive: Dump, member: _Member, name: str, depth: int) -> None:
         if not member.content:
-            reason = "is encrypted, or packed in an unusual way; send it in a tar or plain zip file"
+            reason = "is encrypted, or its compression is unsupported; use a tar or plain zip file"
             self._add_failure(archive, name, reason)
             return
         copy = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115 (the Dump owns it)
@@ -104,11 +104,13 @@ class _Opener:
         elif dump:
             self._add(intake.packed(dump) if dump.size > MIB else dump, name, member.modified)
         elif must_be_dump(name, is_empty):
-            self._add_failure(archive, name, "has a dump's name, but other content; check the file")
+            self._add_failure(archive, name, "is named like a dump but is not one; check the file")
 
     def open(self, archive: Dump, prefix: str, depth: int) -> None:
         if depth > DEPTH_MAX:
-            self._add_failure(archive, prefix, f"lies in {DEPTH_MAX} other archives; unpack it")
+            self._add_failure(
+                archive, prefix, f"is nested in {DEPTH_MAX} archives; extract it first"
+            )
             return
         with contextlib.ExitStack() as stack:
             file = intake.unpacked(archive.file)
@@ -136,7 +138,7 @@ def dumps_in(upload: Dump, settings: Settings) -> list[Dump]:
     opener = _Opener(settings)
     opener.open(upload, "", 1)
     if not opener.dumps:
-        raise Refused(415, "the archive holds no core, minidump, apport file or crash log; add one")
+        raise Refused(415, "the archive contains no core, minidump, apport file or crash log")
     return [
         dump._replace(
             context=context_fields.merged(dump.context, upload.context._replace(attachments=()))

@@ -176,7 +176,7 @@ def _load(archive: tarfile.TarFile, connection: sqlalchemy.Connection, staging: 
         raise ValueError("it does not start with backup.json")
     header = json.load(_content(archive, first))
     if header["format"] != FORMAT:
-        raise Error("the backup is of a later gdbext; upgrade this one")
+        raise Error("the backup was made by a newer gdbext; upgrade gdbext here")
     upgrade(connection, header["schema"])
     for table in _tables(connection):  # a new schema comes with a few rows
         connection.exec_driver_sql(f"DELETE FROM {_quoted(connection, table)}")
@@ -224,7 +224,7 @@ def restore(database: Database, folder: str, backup: IO[bytes]) -> Totals:
         except (*DAMAGE, sqlalchemy.exc.DataError, sqlalchemy.exc.IntegrityError) as error:
             cause = str(getattr(error, "orig", error))[:200]
             advice = "copy it again, or use another"
-            raise Error(f"this is no whole backup of a collector ({cause}); {advice}") from None
+            raise Error(f"this is not a complete collector backup ({cause}); {advice}") from None
         upgrade(connection, "head")
         _move_in(staging, folder)
     return totals

@@ -52,6 +52,6 @@ def run(database: Database) -> None:
                 if claimed:
                     _send_all_due(database)
         except (Unavailable, OSError) as error:
-            log.warning("notices are put off, and will be tried again: %s", explain(error))
+            log.warning("cannot send notices now, and will retry: %s", explain(error))
             time.sleep(AFTER_FAILURE_S)
         time.sleep(POLL_S)

@@ -270,4 +270,4 @@ def upgrade(connection: sqlalchemy.Connection, revision: str) -> None:
     try:
         command.upgrade(settings, revision)
     except util.CommandError:
-        raise Error("the database is of a later gdbext; upgrade this one") from None
+        raise Error("the database was written by a newer gdbext; upgrade gdbext here") from None

@@ -35,12 +35,13 @@ def measure(database: Database, id: str, text: Iterable[bytes]) -> Log:
             head = hashlib.sha256(digest.digest() + block[:HEAD_SIZE]).hexdigest()[:16]
             with database.reading() as db:
                 ends = db.column("SELECT size FROM log_sizes WHERE head = ? ORDER BY 1 DESC", head)
+        hashed = 0
         while ends and ends[-1] <= size + len(block):
-            length = ends.pop() - size
-            digest.update(block[:length])
+            end = ends.pop() - size
+            digest.update(block[hashed:end])
             prefixes.append(digest.hexdigest()[:32])
-            block, size = block[length:], size + length
-        digest.update(block)
+            hashed = end
+        digest.update(block[hashed:])
         size += len(block)
     return Log(head, size, digest.hexdigest()[:32], prefixes)
 

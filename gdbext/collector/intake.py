@@ -220,7 +220,7 @@ def recognise(file: IO[bytes], settings: Settings) -> Dump | None:
     for block in blocks(file, settings.max_upload, refusal):
         digest.update(block)
     size = file.tell()
-    refusal = too_large("the dump, unpacked,", settings.max_unpacked, "--max-unpacked")
+    refusal = too_large("the decompressed dump", settings.max_unpacked, "--max-unpacked")
 
     def content() -> Iterator[bytes]:
         return _in_turn(blocks(unpacked(file), settings.max_unpacked, refusal))
@@ -232,7 +232,7 @@ def recognise(file: IO[bytes], settings: Settings) -> Dump | None:
 
 
 def not_a_dump() -> Refused:
-    return Refused(415, "this is no core, minidump, apport file or crash log; send one of those")
+    return Refused(415, "this is not a core, minidump, apport file or crash log; send one of those")
 
 
 def check(file: IO[bytes], settings: Settings) -> Dump:

@@ -188,7 +188,7 @@ def _mail(address: str, notice: Notice, report: str, settings: Settings) -> None
 def _advice(error: Exception, is_hook: bool) -> str:
     cause = error.reason if isinstance(error, URLError) else error
     if isinstance(cause, ssl.SSLCertVerificationError):
-        return "if the server's certificate is private, name its authority in SSL_CERT_FILE"
+        return "if the server's certificate is private, set SSL_CERT_FILE to its CA file"
     if isinstance(error, smtplib.SMTPAuthenticationError):
         return "check the user in --smtp and GDBEXT_SMTP_PASSWORD"
     if isinstance(error, smtplib.SMTPNotSupportedError):
@@ -240,7 +240,7 @@ def send(database: Database, delivery: Delivery, place: str) -> bool:
     except (OSError, HTTPException, ValueError, Error) as error:
         name = urlsplit(place).hostname if is_hook else place  # the path is a secret
         advice = _advice(error, is_hook)
-        log.warning("cannot tell %s of the bug %s: %s; %s", name, notice.bug, error, advice)
+        log.warning("cannot notify %s about the bug %s: %s; %s", name, notice.bug, error, advice)
         return False
     with database.writing() as db:
         sql = "UPDATE notices SET delivered = delivered || ? WHERE id = ?"

@@ -69,7 +69,7 @@ class Settings(NamedTuple):
     def decode(cls, text: str) -> Settings:
         fields = json.loads(text)
         if fields.pop("format") != FORMAT:
-            raise Error("the server runs a later gdbext; upgrade this one")
+            raise Error("the server runs a newer gdbext; upgrade gdbext here")
         fields["noise"] = decode_noise(fields["noise"])
         fields["projects"] = tuple(_decode_project(*each) for each in fields.get("projects", ()))
         for routes in ("webhooks", "addresses"):

@@ -82,7 +82,7 @@ def _put_off_on_failure(job: Callable[..., None]) -> Callable[..., None]:
         try:
             job(*arguments)
         except (Unavailable, OSError) as error:
-            log.warning("%s is put off, and will be tried again: %s", job.__name__, explain(error))
+            log.warning("%s failed, and will be retried: %s", job.__name__, explain(error))
 
     return run
 

@@ -69,7 +69,7 @@ class Workflow:
         if not target or target.project != bug.project:
             raise Refused(400, "this project has no bug with that id; copy it from the bug's page")
         if target.id == bug.id:
-            raise Refused(400, "that is this very bug; give the id of another")
+            raise Refused(400, "a bug cannot be merged into itself; give another bug's id")
         db.run("UPDATE bugs SET merged_into = ? WHERE id = ?", target.id, bug.id)
         db.run("DELETE FROM notices WHERE bug = ?", bug.id)
         self._move_sites(target.id)
@@ -95,10 +95,14 @@ class Workflow:
         if len(sites.where(db, "home = ?", site.home)) == 1:
             if site.home != bug.id:
                 return self.unmerge(site.home)
-            raise Refused(400, "this is the bug's only site of its own; split off the others")
+            raise Refused(
+                400, "this is the bug's last site that no merge brought in; split off another"
+            )
         sql = "SELECT 1 FROM paths WHERE site = ? AND report IS NOT NULL"
         if not db.value(sql, site.id):
-            raise Refused(400, "no report of this site is left; split off the others")
+            raise Refused(
+                400, "no report of this site is stored; split off the other sites instead"
+            )
         new = secrets.token_hex(8)
         bugs.create(db, new, bug.project)
         db.run("UPDATE sites SET home = ?, is_split_off = 1 WHERE id = ?", new, site.id)

@@ -43,17 +43,21 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--recursion",
         choices=("fold", "expand"),
-        help="whether the tree counts a recursive call with the one it repeats (text: fold)",
+        help="fold counts a recursive call in its outer call's node; default: fold for text only",
     )
     filters = parser.add_argument_group("filters", "A PATTERN may hold *, ? and [...].")
     for option, purpose in (
         ("--function", "only these functions, and what they call"),
         ("--exclude", "neither these functions nor what they call"),
-        ("--module", "only the functions of these executables and libraries"),
+        ("--module", "only functions of these executables and libraries, by name or path"),
     ):
         filters.add_argument(option, action="append", default=[], metavar="PATTERN", help=purpose)
     filters.add_argument(
-        "--depth", type=whole_number(0), default=0, metavar="N", help="only N levels"
+        "--depth",
+        type=whole_number(0),
+        default=0,
+        metavar="N",
+        help="show only N levels of what the other filters leave",
     )
 
 

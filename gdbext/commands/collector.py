@@ -112,9 +112,13 @@ def declare_serve(parser: ArgumentParser) -> None:
         help="default: %(default)s",
     )
     add("--host", metavar="ADDRESS", default="127.0.0.1", help="default: %(default)s")
-    add("--url", type=url_of("http", "https"), help="the address that people use, for links")
+    add(
+        "--url",
+        type=url_of("http", "https"),
+        help="the collector's public URL, for links in notices",
+    )
     add("--tls-cert", metavar="FILE", help="serve HTTPS with this certificate chain")
-    add("--tls-key", metavar="FILE", help="its key, if that is in another file")
+    add("--tls-key", metavar="FILE", help="the certificate's key, if it is in another file")
     add("--behind-proxy", action="store_true", help="trust one proxy's X-Forwarded-* headers")
     for option, name, meaning in (
         ("--owners", "CODEOWNERS", "a CODEOWNERS file"),
@@ -131,8 +135,14 @@ def declare_serve(parser: ArgumentParser) -> None:
 
     add = parser.add_argument_group("notices").add_argument
     for option, name, value, check, meaning in (
-        ("--webhook", "webhooks", "URL", url_of("http", "https"), "post JSON there"),
-        ("--mail", "addresses", "ADDRESS", address, "send mail there"),
+        (
+            "--webhook",
+            "webhooks",
+            "URL",
+            url_of("http", "https"),
+            "post notices as JSON to this URL",
+        ),
+        ("--mail", "addresses", "ADDRESS", address, "mail notices to this address"),
     ):
         add(
             option,
@@ -144,17 +154,22 @@ def declare_serve(parser: ArgumentParser) -> None:
             help=f"{meaning}; WHOSE is OWNER, PROJECT or PROJECT:OWNER; repeatable",
         )
     add("--smtp", metavar="URL", type=url_of("smtp", "smtps"), help="smtp[s]://[USER@]HOST[:PORT]")
-    add("--mail-from", metavar="ADDRESS", type=address, help="default: gdbext@ this machine")
+    add(
+        "--mail-from",
+        metavar="ADDRESS",
+        type=address,
+        help="the sender of mail; default: gdbext@HOSTNAME",
+    )
 
     add = parser.add_argument_group("limits").add_argument
     for option, name, meaning in (
         ("--keep", "keep", "dumps kept for each bug"),
         ("--rate", "rate", "uploads a minute, for each token and address"),
         ("--timeout", "timeout_s", "seconds to analyse one dump"),
-        ("--max-upload", "max_upload", "of one upload"),
-        ("--max-unpacked", "max_unpacked", "of one dump, decompressed"),
-        ("--max-stored", "max_stored", "of all dumps kept"),
-        ("--max-memory", "max_memory", "of the process that analyses a dump"),
+        ("--max-upload", "max_upload", "maximum size of one upload"),
+        ("--max-unpacked", "max_unpacked", "maximum size of one decompressed dump"),
+        ("--max-stored", "max_stored", "maximum total size of stored dumps"),
+        ("--max-memory", "max_memory", "memory limit for analysing one dump"),
     ):
         default, is_size = getattr(DEFAULTS, name), name.startswith("max")
         add(
@@ -172,13 +187,15 @@ def declare_token(parser: ArgumentParser) -> None:
     job = parser.add_mutually_exclusive_group(required=True)
     job.add_argument("--role", choices=ROLES, help="print a new token")
     job.add_argument("--list", action="store_true", help="list the tokens' ids")
-    job.add_argument("--revoke", metavar="ID", help="end a token, given by its id or by itself")
-    parser.add_argument("--name", default="", help="whose the new token is")
+    job.add_argument("--revoke", metavar="ID", help="revoke a token; give its id or the token")
+    parser.add_argument(
+        "--name", default="", help="the new token's user, as shown in a bug's history"
+    )
     parser.add_argument(
         "--project",
         metavar="NAME",
         type=project,
-        help="tie the new token to this project, which is created if need be; or list only its own",
+        help="limit the new token, or the list, to this project; a new project is created",
     )
 
 
@@ -198,9 +215,9 @@ def declare_restore(parser: ArgumentParser) -> None:
 ACTIONS = {
     "serve": (declare_serve, "Take uploads, analyse them, and serve the pages and symbols."),
     "worker": (declare_worker, "Analyse dumps for a collector that runs elsewhere."),
-    "token": (declare_token, "Make, list and revoke tokens."),
+    "token": (declare_token, "Create, list and revoke tokens."),
     "backup": (declare_backup, "Copy the database and the symbols into a file, while it runs."),
-    "restore": (declare_restore, "Fill a new folder and database, of either kind, from a backup."),
+    "restore": (declare_restore, "Restore a backup into a new folder and database."),
 }
 
 

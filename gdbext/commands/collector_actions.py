@@ -33,7 +33,7 @@ def _files(chosen: list[tuple[str, str]], site: Site, name: str) -> dict[str, st
     for path in sorted(glob.glob(f"{glob.escape(site.folder)}/projects/*/{name}")):
         folder = os.path.dirname(path)
         if not re.fullmatch(PROJECT_NAME, project := os.path.basename(folder).lower()):
-            raise Error(f"{folder} is not named as a project can be; rename it")
+            raise Error(f"{folder} is not a valid project name; rename it")
         found[project] = path
     return {**found, **dict(chosen)}
 
@@ -153,7 +153,7 @@ def token(args: Namespace, host: Host) -> None:
         listed = [each for each in tokens.every(db) if args.project in (None, each.project)]
     if args.role:
         host.write(f"{secret}\n")
-        host.say(f"This token is shown only now. To end it: --revoke {id}")
+        host.say(f"This token is shown only once. To revoke it: --revoke {id}")
     elif args.list:
         rows = [("ID", "ROLE", "CREATED", "STATE", "PROJECT", "NAME")]
         for each in listed:

@@ -28,7 +28,7 @@ def _output(path: str) -> Iterator[IO[bytes]]:
     """An earlier backup of that name stays until this one is whole."""
     if path == "-":
         if sys.stdout.isatty():
-            raise UsageError("a backup is not for a terminal; name a file with -o")
+            raise UsageError("cannot write a backup to a terminal; name a file with -o")
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     elif exists(path) and not os.path.isfile(path):
@@ -55,7 +55,9 @@ def _summary(totals: backups.Totals) -> str:
 def backup(args: Namespace, host: Host) -> None:
     database, file = _database(args), os.path.join(args.data, "collector.db")
     if not exists(args.data if database.url else file):
-        raise Error(f"{args.data} holds no collector; give the --data and --database of `serve`")
+        raise Error(
+            f"{args.data} contains no collector data; give the --data and --database of `serve`"
+        )
     if os.path.realpath(args.output).startswith(os.path.realpath(file)):
         raise UsageError("-o names the database itself; choose another file")
     with _output(args.output) as output:

@@ -3,7 +3,7 @@
 Of a folder, each finished dump is sent once, however often this runs. A core or minidump that is
 named is always sent. No dump is ever changed or deleted.
 
-Exit status: 0 if all is sent, 3 if the collector cannot take dumps now, 1 if something needs you.
+Exit status: 0 if all is sent, 3 if the collector cannot take dumps now, 1 on any other error.
 """
 
 from __future__ import annotations

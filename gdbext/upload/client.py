@@ -24,9 +24,9 @@ from gdbext.store.connection import (
 )
 
 REFUSALS = {
-    400: "it takes this for no dump; check the file with `gdbext report`",
+    400: "it does not recognise this file as a dump; check the file with `gdbext report`",
     413: "the dump is over its size limit; leave out any --no-slim, or raise its --max-upload",
-    415: "it takes this for no dump; check the file with `gdbext report`",
+    415: "it does not recognise this file as a dump; check the file with `gdbext report`",
 }
 LONGEST_WAIT_S = 24 * 3600
 REPLY_MAX = 1 << 16
@@ -93,7 +93,9 @@ class Collector(Connection):
         if status in (408, 425, 429) or (status >= 500 and status not in (501, 505)):
             self._asked_to_wait = seconds = retry_after(reply)
             if seconds > LONGEST_PAUSE_S:
-                raise Postponed(f"{self.name} {answer} and asks for {seconds} s of rest", seconds)
+                raise Postponed(
+                    f"{self.name} {answer} and asks for {seconds} s before a retry", seconds
+                )
             raise PassingFault(answer, str(seconds))
         advice = "set GDBEXT_TOKEN to an upload token" if status in (401, 403) else "check the URL"
         raise StoreFailure(f"{self.name} {answer}; {advice}")

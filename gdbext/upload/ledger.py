@@ -116,11 +116,11 @@ def open_ledger(folder: str, url: str) -> Iterator[Ledger]:
             if not version:
                 database.executescript(SCHEMA)
             elif version != VERSION:
-                raise Error(f"{stem}.sqlite is from a newer gdbext; update this one")
+                raise Error(f"{stem}.sqlite is from a newer gdbext; upgrade gdbext here")
             yield Ledger(database)
         except sqlite3.OperationalError as error:
             raise Error(f"{stem}.sqlite: {error}; check its disk and permissions") from None
         except sqlite3.DatabaseError as error:
             raise Error(
-                f"{stem}.sqlite: {error}; remove it, and the collector will count no dump twice"
+                f"{stem}.sqlite: {error}; remove the file; no dump will be counted twice"
             ) from None

@@ -160,7 +160,7 @@ static bool write_core(Crash *crash, int fd)
     if ((is_python || may_blame_heap(crash)) && write_with_engine(crash, fd, is_python))
         return syscall(SYS_lseek, fd, 0L, SEEK_SET) == 0;
     if (!keep_choose(crash, &crash->kept))
-        printer_note(&crash->printer, "too many threads: the core lacks some stacks", NULL, 0,
+        printer_note(&crash->printer, "too many threads: the core omits some stacks", NULL, 0,
                      "the kernel's core has them all");
     redactor_prepare(&crash->redactor, &crash->maps);
     return write_kept(crash, &crash->kept, (Reader){0}, fd);

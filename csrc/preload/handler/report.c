@@ -43,7 +43,7 @@ static void dump_and_report(Crash *crash)
     if (!saving && !reporting)
         return;
     if (!crash->maps.from_kernel) {
-        printer_note(&crash->printer, "no dump or report, for want of /proc/self/maps", NULL, 0,
+        printer_note(&crash->printer, "no dump or report: cannot read /proc/self/maps", NULL, 0,
                      "mount /proc, or run `gdbext symbolize` on these lines");
         return;
     }

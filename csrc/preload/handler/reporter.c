@@ -133,7 +133,7 @@ void run_reporter(Crash *crash, int core)
     Launch launch = {crash, arguments, {core, STDERR_FILENO, STDERR_FILENO, -1}};
     if (!run_gdbext(&launch, crash->settings->report_limit_s * INT64_C(1000)))
         printer_note(&crash->printer, "the report ran out of time", NULL, 0,
-                     "GDBEXT_REPORT_TIMEOUT gives it more");
+                     "raise GDBEXT_REPORT_TIMEOUT");
 }
 
 /* -1 if the process is not dumpable, or if the file shows an emulator's memory instead. */

@@ -58,7 +58,9 @@ def require(token: tokens.Token | None, right: str) -> tokens.Token:
         raise Refused(401, "the token is missing, wrong or revoked; see `gdbext collector token`")
     if not token.may(right):
         roles = " or ".join(role for role, rights in tokens.RIGHTS.items() if right in rights)
-        raise Refused(403, f"a token for {token.role} may not do this; use one for {roles}")
+        raise Refused(
+            403, f"a token with the role {token.role} may not do this; use the role {roles}"
+        )
     return token
 
 

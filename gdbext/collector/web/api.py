@@ -147,7 +147,7 @@ def attachment(id: str, number: int) -> Response:
     with context().database.reading() as db:
         found = crash_details.attachment(db, wanted.crash(db, id).id, number)
     if not found:
-        raise Refused(404, "this attachment is not held; the crash's page lists those that are")
+        raise Refused(404, "this attachment is not stored; the crash's page lists the stored ones")
     name, content = found
     return send_file(io.BytesIO(content), "application/octet-stream", True, name)
 
@@ -192,7 +192,7 @@ def download(id: str) -> Response:
     with context().database.reading() as db:
         dump = queries.held_dump(db, clean(id))
     if not dump or not g.token.sees(dump.project):
-        raise Refused(404, "this dump is not held; its bug's page lists those that are")
+        raise Refused(404, "this dump is not stored; its bug's page lists the stored ones")
     headers = {
         "Content-Disposition": f"attachment; filename={dump.id}{dump.suffix}",
         "Content-Length": str(dump.size),

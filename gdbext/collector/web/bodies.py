@@ -53,7 +53,7 @@ def _decode(encoding: str, sent: IO[bytes], file: IO[bytes], limit: int, refusal
         for block in intake.blocks(DECODERS[encoding](sent), limit, refusal):
             file.write(block)
     except intake.DAMAGE:
-        raise Refused(400, "the body is not in its Content-Encoding; send it again") from None
+        raise Refused(400, "the body does not match its Content-Encoding; send it again") from None
 
 
 async def receive(request: web.Request, file: IO[bytes], limit: int, option: str = "") -> int:
@@ -64,7 +64,7 @@ async def receive(request: web.Request, file: IO[bytes], limit: int, option: str
     here.need_room(request.content_length or 0)
     encoding = request.headers.get("Content-Encoding", "identity").lower()
     if encoding != "identity" and encoding not in DECODERS:
-        raise Refused(415, "this Content-Encoding is not understood; use gzip, zstd or none")
+        raise Refused(415, "this Content-Encoding is not supported; use gzip, zstd or none")
     with spool() if encoding in DECODERS else contextlib.nullcontext(file) as sent:
         async for block in blocks(request, limit, refusal):
             if sent.tell() + len(block) <= IN_MEMORY:

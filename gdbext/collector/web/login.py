@@ -39,7 +39,7 @@ def login() -> Response:
     with context().database.reading() as db:
         token = tokens.find(db, secret)
     if not token or not token.may("read"):
-        return _login_form("That is no valid token for read or admin.")
+        return _login_form("That is not a valid read or admin token.")
     with context().database.writing() as db:
         cookie = tokens.log_in(db, secret)
     wanted = request.args.get("next", "")

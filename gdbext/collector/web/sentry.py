@@ -150,7 +150,7 @@ def read_form(
 
 def _header(line: bytes) -> dict[str, Any]:
     if (header := _parsed(line, _json)) is None:
-        advice = "is no JSON object of at most 1 MiB; correct it"
+        advice = "is not a JSON object of at most 1 MiB; correct it"
         raise Refused(400, f"the envelope has a header that {advice}")
     return header
 
@@ -162,7 +162,7 @@ def _payload(body: IO[bytes], length: object) -> Iterator[bytes]:
         yield block[:-1]
         return
     if not isinstance(length, int) or length < 0:
-        raise Refused(400, "the envelope has an item whose length is no size; correct it")
+        raise Refused(400, "the envelope has an item with an invalid length; correct it")
     while length:
         block = body.read(min(length, BLOCK))
         if not block:
@@ -202,7 +202,7 @@ def read_event(file: IO[bytes], event_id: str = "") -> tuple[CrashContext, Dump 
     context = context._replace(event_id=event_id or context.event_id)
     identity = context.event_id or hashlib.sha256(content).hexdigest()[:32]
     if event is None:
-        reason = "is a Sentry event that is no JSON object of at most 16 MiB; check its sender"
+        reason = "is a Sentry event that is not a JSON object of at most 16 MiB; check the client"
         return context, intake.unreadable(reason, identity)
     if not native_event.tells_of_crash(event):
         return context, None
@@ -228,7 +228,7 @@ def read_envelope(body: IO[bytes], settings: Settings) -> tuple[str, list[Dump]]
     if crash and not submission.dumps:
         submission.dumps.append(crash)
     if submission.refused and not submission.dumps:
-        reason = f"is a Sentry envelope whose {submission.refused[0][:200]} is no dump of Linux"
+        reason = f"is a Sentry envelope whose {submission.refused[0][:200]} is not a Linux dump"
         body.seek(0)
         identity = context.event_id or hashlib.sha256(body.read(EVENT_MAX)).hexdigest()
         submission.dumps.append(intake.unreadable(f"{reason}; check its sender", identity))

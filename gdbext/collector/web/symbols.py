@@ -65,7 +65,9 @@ def _claim(here: Context, project: str, build: str, name: str, path: str) -> boo
             return False
         fullest = next(filter(exists, (store.path(key(build, each)) for each in BY_BUILD_ID)), None)
         if not (fullest and name in BY_BUILD_ID and filecmp.cmp(fullest, path, shallow=False)):
-            raise Refused(403, "another project has published this build; use a token of that one")
+            raise Refused(
+                403, "another project has published this build; use a token of that project"
+            )
     with here.database.ledger() as db:
         if is_first or projects.publishers(db, build):
             projects.note_published(db, project, build)
@@ -93,7 +95,7 @@ def _put(here: Context, project: str, build: str, name: str, path: str, only_fir
     """Returns whether the file was written."""
     new = inventory.inspect(path).readable() if name in BY_BUILD_ID else None
     if new and (new.defect or new.build_id != build):
-        raise Refused(400, "this is no whole ELF file with that build ID; publish it again")
+        raise Refused(400, "this is not a complete ELF file with that build ID; publish it again")
     if project and not _claim(here, project, build, name, path):
         return False
 
