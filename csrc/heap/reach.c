@@ -106,7 +106,7 @@ static void drain(Marker *marker)
             if (count > 1)
                 outline_prefetch_targets(outline, blocks[i]);
         }
-        if (count <= NARROW)
+        if (count && count <= NARROW)
             note_narrow_step(marker, blocks[marker->rounds % count]);
         for (size_t i = 0; i < count; i++)
             search_words(marker, 2 * blocks[i], outline_words_end(outline, blocks[i]));

@@ -1,6 +1,5 @@
 #include "preload/handler/index_rules.h"
 
-#include "base/cleanup.h"
 #include "layout/arm_unwind.h"
 #include "preload/handler/memory.h"
 
@@ -38,8 +37,8 @@ bool index_find_rules(const Module *module, uintptr_t address, Rules *rules)
     *rules = (Rules){.cfa = {RULE_IS_REGISTER, frame.base, .value = (intptr_t)frame.callers_sp},
                      .return_register = frame.saved >> ARM_PC & 1 ? ARM_PC : ARCH_RA,
                      .indexed_start = unwind_index_address(&index, row * UNWIND_ROW_SIZE) & ~1U};
-    for (size_t i = 0; i < COUNT_OF(frame.saved_at) && i < COUNT_OF(rules->registers); i++) {
-        if (frame.saved >> i & 1)
+    for (size_t i = 0; i < ARM_REGISTERS; i++) {
+        if (i < ARCH_REGISTERS && frame.saved >> i & 1)
             rules->registers[i] =
                 (Rule){RULE_AT_OFFSET, .value = (intptr_t)(frame.saved_at[i] - frame.callers_sp)};
     }
