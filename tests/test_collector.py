@@ -330,22 +330,24 @@ def test_tokens_are_hashed_and_can_be_revoked(collector):
 
 
 def test_rate_time_memory_and_disk_are_bounded(shop, tmp_path):
-    options = ("--rate", 3, "--timeout", 1, "--max-stored", "1K", "--max-memory", "300M")
+    options = ("--jobs", 1, "--rate", 2, "--max-stored", "1K", "--max-memory", "300M")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         servers = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{silent.getsockname()[1]}"}
-        with Collector(tmp_path / "data", "--jobs", 1, *options, env=servers) as collector:
+        with Collector(tmp_path / "data", *options, "--timeout", 1, env=servers) as collector:
             assert "took over 1 s" in collector.upload(shop.core("total"))["error"]
-            silent.close()
-            collector.publish(shop.program, system_libc())
-            assert collector.upload(shop.core("total"))["state"] == "grouped"
-            pids = descendants(collector.process.pid)
-            limits = run("cat", *(f"/proc/{pid}/limits" for pid in pids)).stdout
-            assert re.search(rf"Max data size +{300 << 20} ", limits)
-            last, refused = (collector.send(shop.core("total")) for _ in range(2))
-            assert (last.status, refused.status) == (201, 429)
-            assert 0 < int(refused.headers["Retry-After"]) <= 61
-            wait_until(lambda: not collector.metrics()["gdbext_stored_dump_bytes"], "eviction")
-            assert collector.groups()[0]["count"] == 2
+
+    # Without that timeout, which a sound analysis may pass too on a busy machine.
+    with Collector(tmp_path / "data", *options) as collector:
+        collector.publish(shop.program, system_libc())
+        assert collector.upload(shop.core("total"))["state"] == "grouped"
+        pids = descendants(collector.process.pid)
+        limits = run("cat", *(f"/proc/{pid}/limits" for pid in pids)).stdout
+        assert re.search(rf"Max data size +{300 << 20} ", limits)
+        last, refused = (collector.send(shop.core("total")) for _ in range(2))
+        assert (last.status, refused.status) == (201, 429)
+        assert 0 < int(refused.headers["Retry-After"]) <= 61
+        wait_until(lambda: not collector.metrics()["gdbext_stored_dump_bytes"], "eviction")
+        assert collector.groups()[0]["count"] == 2
 
 
 def test_symbols_may_arrive_in_the_folder_and_owners_may_change(shop, tmp_path):

@@ -2,7 +2,7 @@
 
 import contextlib
 import io
-import os
+import random
 import sqlite3
 import tarfile
 import threading
@@ -31,7 +31,7 @@ def taken(tmp_path_factory, shop):
     folder, acknowledged, stop = tmp_path_factory.mktemp("backup"), [], threading.Event()
     (folder / "data").mkdir()
     (folder / "data/CODEOWNERS").write_text("* @org/shop\n")
-    large = zstandard.decompress(shop.core("pay")) + os.urandom(6 << 20)
+    large = zstandard.decompress(shop.core("pay")) + random.Random(1).randbytes(6 << 20)
 
     def load(bug):
         while not stop.wait(0.01):

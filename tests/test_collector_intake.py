@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import random
+import re
 import struct
 import sys
 import tarfile
@@ -340,7 +341,7 @@ def crash_log(program, *bugs):
 def test_each_crash_of_a_log_is_counted_also_when_symbols_come_later(collector, tmp_path):
     late = Shop(tmp_path, "-O0 -Dcart_total=basket_total")
     total, pay, again, cut = crash_log(late.shipped, "total", "pay", "total", "pay")
-    pay = pay.replace(f"time={time.gmtime().tm_year}", "time=2021")
+    pay = re.sub(r"time=\d+-\d+-\d+", "time=2021-06-01", pay)
     log = f"{total}started\n{pay}{again}{cut.strip().splitlines()[0]}\n".encode()
     before = collector.metrics()["gdbext_stored_dump_bytes"]
     for _ in range(2):

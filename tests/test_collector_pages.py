@@ -1,10 +1,12 @@
 """The collector's pages, in Chromium."""
 
+import contextlib
 import json
 import os
 import shlex
 
 import pytest
+from selenium.common.exceptions import WebDriverException
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
@@ -41,8 +43,12 @@ def texts(page, selector):
 def follow(page, selector):
     page.execute_script("window.left = true")
     find(page, selector)[0].click()
-    arrived = "return !window.left && document.readyState == 'complete'"
-    wait_until(lambda: page.execute_script(arrived), "the next page")
+
+    def has_arrived():
+        with contextlib.suppress(WebDriverException):  # a script fails if its page goes meanwhile
+            return page.execute_script("return !window.left && document.readyState == 'complete'")
+
+    wait_until(has_arrived, "the next page")
 
 
 def look(page, name):

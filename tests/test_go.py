@@ -6,14 +6,13 @@ import random
 import re
 import shutil
 import struct
-import time
 
 import pytest
 
 import gdbext as api
 from gdbext.noise import NO_NOISE
 from gdbext.reports.evidence import refingerprint
-from support.cores import collect, crash, start
+from support.cores import collect, crash, start, wait_for_output, wait_until_asleep
 from support.go import build_go, printed_goroutines, reported_goroutines
 from support.tools import functions, gdbext, report, run
 
@@ -109,10 +108,9 @@ def test_a_stack_overflow_and_a_fatal_signal(built, tmp_path, toolchain):
 )
 def test_a_hung_program_that_gets_a_signal(built, tmp_path, toolchain, sent):
     process = start(tmp_path, built(toolchain, STRIP), "wait", env=CRASH)
-    while not (pid := re.search(r"ready (\d+)\n", (tmp_path / "output.txt").read_text())):
-        assert process.poll() is None
-        time.sleep(0.01)
-    run("kill", f"-{sent}", pid[1])
+    pid = wait_for_output(tmp_path, process, r"ready (\d+)\n")[1]
+    wait_until_asleep(pid)  # the goroutine that said so has yet to end
+    run("kill", f"-{sent}", pid)
     found = report(collect(tmp_path, process))
     assert (found["crash"]["kind"], found["crash"]["signal"]) == ("killed", sent)
     # Those that wait for a lock count, but not the idle workers.

@@ -4,7 +4,6 @@ import functools
 import random
 import re
 import shutil
-import time
 
 import pytest
 
@@ -173,9 +172,7 @@ def crash_redis(folder, how):
     shutil.copy(shutil.which("redis-check-rdb"), server)
     options = ["--port", "0", "--unixsocket", "socket", "--enable-debug-command", "yes"]
     process = cores.start(folder, server, *options, "--crash-memcheck-enabled", "no")
-    while "ready to accept" not in (folder / "output.txt").read_text().lower():
-        assert process.poll() is None
-        time.sleep(0.02)
+    cores.wait_for_output(folder, process, "(?i)ready to accept")
     run("redis-cli", "-s", "socket", "debug", how, cwd=folder, status=None)
     return cores.collect(folder, process), server
 

@@ -8,7 +8,6 @@ import random
 import re
 import struct
 import subprocess
-import time
 from pathlib import Path
 
 import jsonschema
@@ -31,6 +30,7 @@ from support.pythons import (
     interpreter,
     truth_of,
 )
+from support.servers import wait_until
 from support.tools import ROOT, gdb, gdbext, report, run
 
 SCHEMA = json.loads(Path(api.__file__).with_name("report.schema.json").read_text())
@@ -232,12 +232,11 @@ def test_collector_and_exceptions(core_of, build):
 
 
 def wait_for_two_sleepers(pid):
-    for _ in range(1000):
+    def are_blocked():
         tasks = list(Path(f"/proc/{pid}/task").iterdir())
-        if len(tasks) == 2 and all("futex" in (task / "wchan").read_text() for task in tasks):
-            return
-        time.sleep(0.02)
-    raise AssertionError("the threads did not block")
+        return len(tasks) == 2 and all("futex" in (task / "wchan").read_text() for task in tasks)
+
+    wait_until(are_blocked, "both threads to block")
 
 
 @pytest.fixture

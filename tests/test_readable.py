@@ -91,10 +91,10 @@ def test_triage_shows_the_threads_of_a_deadlock(tmp_path):
     (tmp_path / "app.c").write_text(
         """#include <pthread.h>
         #include <signal.h>
-        #include <unistd.h>
+        #include "settle.h"
         pthread_mutex_t stock;
         void *restock(void *p) { pthread_mutex_lock(&stock); pthread_mutex_lock(&stock); return p; }
-        void *watch(void *p) { usleep(200000); kill(getpid(), SIGQUIT); return p; }
+        void *watch(void *p) { settle(); kill(getpid(), SIGQUIT); return p; }
         int main() {
             pthread_t thread;
             signal(SIGQUIT, SIG_DFL);
@@ -103,7 +103,7 @@ def test_triage_shows_the_threads_of_a_deadlock(tmp_path):
             return pthread_join(thread, 0);
         }"""
     )
-    run("gcc", "-g", "app.c", "-o", "app", cwd=tmp_path)
+    run("gcc", "-g", f"-I{PROGRAMS}", "app.c", "-o", "app", cwd=tmp_path)
     text = gdbext("triage", crash(tmp_path, "./app"), status=4).stdout
     assert re.search(r"(?s)Thread \d+.*stock.*restock +app\.c:5", text)
 

@@ -1,9 +1,12 @@
 """Real cores: the kernel's where it writes them beside the program, else gdb's."""
 
 import os
+import re
 import resource
 import subprocess
 from pathlib import Path
+
+from support.servers import wait_until
 
 
 def kernel_writes_cores():
@@ -43,6 +46,25 @@ def start(folder, *argv, stack_kib=8192, env=None, through_gdb=False, emulator=(
             stdout=log,
             stderr=log,
         )
+
+
+def wait_for_output(folder, process, pattern):
+    """Return the match, once the program that `start` started has printed it."""
+
+    def search():
+        output = (folder / "output.txt").read_text()
+        assert process.poll() is None, output
+        return re.search(pattern, output)
+
+    wait_until(search, repr(pattern))
+    return search()
+
+
+def wait_until_asleep(pid):
+    def is_asleep():
+        return all(") S " in stat.read_text() for stat in Path(f"/proc/{pid}/task").glob("*/stat"))
+
+    wait_until(is_asleep, "every thread to block")
 
 
 def collect(folder, process):

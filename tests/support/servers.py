@@ -9,11 +9,19 @@ import time
 import urllib.request
 from http.server import ThreadingHTTPServer
 
+_reserved = []
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Nothing listens on it, and the kernel gives it to no other socket while this process lives.
+
+    So a connection is refused until a server that sets SO_REUSEADDR takes it, as all of ours do.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    _reserved.append(holder)
+    return holder.getsockname()[1]
 
 
 def wait_until(condition, what, seconds=60):

@@ -18,6 +18,8 @@
 #include <threads.h>
 #include <unistd.h>
 
+#include "../settle.h"
+
 #ifdef LINKED
 #include <gdbext/handler.h>
 #endif
@@ -166,9 +168,11 @@ FRAME void *t_sleeper(void *unused)
     _exit(0); /* if the handler cuts the sleep short */
 }
 
+static volatile int is_spinning;
+
 FRAME void *t_spinner(void *unused)
 {
-    pthread_barrier_wait(&barrier);
+    is_spinning = 1;
     while (forever)
         STAY();
     return NULL;
@@ -180,16 +184,15 @@ static void start_sleepers(int count)
     for (int i = 0; i < count; i++)
         start(t_sleeper, NULL);
     pthread_barrier_wait(&barrier);
-    usleep(50000);
+    settle();
 }
 
 static void among_threads(void)
 {
     start_sleepers(atoi(argument));
-    pthread_barrier_init(&barrier, NULL, 2);
     start(t_spinner, NULL);
-    pthread_barrier_wait(&barrier);
-    usleep(50000);
+    while (!is_spinning)
+        usleep(1000);
     t_outer();
 }
 
@@ -225,7 +228,9 @@ static void deadlock(void)
     pthread_barrier_init(&barrier, NULL, 2);
     start(t_locker, NULL);
     if (fork() == 0) { /* a watchdog */
-        usleep(200000);
+        char tasks[32];
+        snprintf(tasks, sizeof tasks, "/proc/%d/task", getppid());
+        settle_tasks(tasks, 0);
         _exit(kill(getppid(), SIGABRT));
     }
     t_locker(&barrier);

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../settle.h"
+
 static pthread_mutex_t locks[2];
 static pthread_barrier_t both;
 static volatile int steps;
@@ -48,10 +50,7 @@ static void watch(void *(*work)(void *))
     pthread_barrier_init(&both, NULL, 2);
     pthread_create(&thread, NULL, work, NULL);
     pthread_create(&thread, NULL, work, "");
-    for (size_t i = 0; i < 2; i++)
-        while (*(volatile int *)&locks[i] != 2)
-            usleep(1000);
-    usleep(50000);
+    settle();
 }
 
 static void *outlive_main(void *unused)

@@ -6,6 +6,8 @@ import sys
 import threading
 import time
 
+import truth
+
 accounts, ledger, plain = threading.RLock(), threading.RLock(), threading.Lock()
 abandoned = threading.RLock()
 
@@ -26,8 +28,10 @@ def leave(released):
     released.wait()
 
 
-def abort_later():
-    time.sleep(0.5)
+def abort_later(leaver):
+    while os.path.exists(f"/proc/self/task/{leaver.native_id}"):
+        time.sleep(0.01)
+    truth.settle()
     signal.pthread_kill(threading.main_thread().ident, signal.SIGABRT)
     time.sleep(60)
 
@@ -41,9 +45,9 @@ def credit(how):
     start("plain", plain.acquire)
     start("event", threading.Event().wait)
     start("reader", os.read, os.pipe()[0], 1)
-    time.sleep(0.2)
+    truth.settle()
     start("orphan", abandoned.acquire)
-    start("watchdog", abort_later)
+    start("watchdog", abort_later, leaver)
     released.set()  # only now, so that no other thread gets its ident
     leaver.join()
     if how == "join":

@@ -14,6 +14,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "../settle.h"
+
 #define APART __attribute__((noinline))
 
 enum { PAGE = 4096, STACK = 256 << 10, GUARD_INSTALL = 102, NO_SUCH_GUARD = 77 };
@@ -102,7 +104,8 @@ static void *watch(void *unused)
 {
     while (!started)
         usleep(1000);
-    usleep(50000);
+    if (has("asleep") || has("circle"))
+        settle();
     pthread_kill(main_thread, has("abrt")   ? SIGABRT
                               : has("fpe")  ? SIGFPE
                               : has("term") ? SIGTERM
@@ -140,9 +143,7 @@ static void lock_in_a_circle(void)
     main_thread = pthread_self();
     pthread_mutex_lock(&first);
     pthread_create(&thread, NULL, lock_backwards, NULL);
-    while (!started)
-        usleep(1000);
-    usleep(50000);
+    settle();
     pthread_create(&thread, NULL, watch, NULL);
     pthread_mutex_lock(&second);
 }

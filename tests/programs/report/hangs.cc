@@ -1,4 +1,5 @@
 // Hangs that all wait in the same functions, for different things.
+#include <atomic>
 #include <condition_variable>
 #include <csignal>
 #include <cstdio>
@@ -9,21 +10,26 @@
 #include <thread>
 #include <unistd.h>
 
+#include "../settle.h"
+
 std::mutex orders, ledger;
 std::shared_mutex prices;
 std::condition_variable has_work;
+static std::atomic<bool> has_ledger;
 
 static void *watchdog(void *)
 {
-    usleep(400000);
+    settle();
     kill(getpid(), SIGABRT);
     for (;;)
         pause();
 }
 
-static void nap()
+// It never sleeps, which the watchdog would take for the hang.
+static void wait_until_ledger_is_held()
 {
-    usleep(100000);
+    while (!has_ledger)
+        sched_yield();
 }
 
 int main(int, char **argv)
@@ -48,9 +54,10 @@ int main(int, char **argv)
     if (how == "tail-call") {
         std::thread([] {
             ledger.lock();
+            has_ledger = true;
             pthread_mutex_lock(orders.native_handle());
         }).detach();
-        nap();
+        wait_until_ledger_is_held();
         ledger.lock();
     }
     std::thread other([&] {
@@ -59,10 +66,11 @@ int main(int, char **argv)
         else if (how == "stream")
             flockfile(stdout);
         ledger.lock();
+        has_ledger = true;
         orders.lock();
         pause();
     });
-    nap();
+    wait_until_ledger_is_held();
     if (how == "rwlock")
         prices.lock_shared();
     else if (how == "stream")

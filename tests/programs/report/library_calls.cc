@@ -16,6 +16,8 @@
 #include <thread>
 #include <unistd.h>
 
+#include "../settle.h"
+
 #define NOINLINE __attribute__((noinline))
 
 char *volatile nowhere;
@@ -186,7 +188,7 @@ NOINLINE void run(const std::string &how)
     if (how == "idle-threads") {
         for (auto idle : {wait_for_notice, sleep_after_callbacks, wait_for_input})
             std::thread(idle).detach();
-        usleep(200000);
+        settle();
         fault(nullptr);
     }
     if (how == "guarded-stack")

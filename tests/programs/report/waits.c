@@ -1,7 +1,6 @@
 /* Blocks threads in the way that its argument names, then has its main thread sent SIGABRT. Each
  * thread's function is called t_WHAT, which is how the tests tell them apart. */
 #define _GNU_SOURCE
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -18,6 +17,8 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "../settle.h"
 
 #define THREAD(name, ...)                                                                          \
     __attribute__((noinline)) static void *t_##name(void *argument)                                \
@@ -56,29 +57,6 @@ static void stall(void)
 {
     for (;;)
         pause();
-}
-
-/* Whether every thread but the caller is asleep. */
-static int all_asleep(void)
-{
-    int awake = 0;
-    DIR *tasks = opendir("/proc/self/task");
-    for (struct dirent *task; (task = readdir(tasks));) {
-        char path[300], status[200] = "";
-        snprintf(path, sizeof path, "/proc/self/task/%s/stat", task->d_name);
-        int fd = open(path, O_RDONLY);
-        if (*task->d_name != '.' && read(fd, status, sizeof status - 1) > 0)
-            awake += !strstr(status, ") S ");
-        close(fd);
-    }
-    closedir(tasks);
-    return awake <= 1;
-}
-
-static void settle(void)
-{
-    for (int calm = 0; calm < 5; usleep(10000))
-        calm = all_asleep() ? calm + 1 : 0;
 }
 
 /* With STAY_ALIVE, a byte of output says that a debugger can attach. */

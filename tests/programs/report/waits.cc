@@ -6,6 +6,8 @@
 #include <thread>
 #include <unistd.h>
 
+#include "../settle.h"
+
 std::mutex orders, idle;
 std::shared_mutex prices;
 std::condition_variable has_work;
@@ -51,9 +53,9 @@ int main()
     orders.lock();
     prices.lock();
     std::thread(registry).detach();
-    usleep(100000);
+    settle();
     for (auto function : {t_mutex, t_shared, t_guard, t_future, t_condition})
         std::thread(function).detach();
-    usleep(400000);
+    settle();
     abort();
 }

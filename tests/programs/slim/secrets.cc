@@ -9,6 +9,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "../settle.h"
+
 static thread_local char *volatile thread_secrets[8];
 static char static_secret[256];
 
@@ -59,7 +61,7 @@ int main(int argc, char **argv)
         secret = heap_secret();
     char *volatile held = heap_secret();
     std::thread([] { pause(); }).detach();
-    usleep(20000);
+    settle();
     std::string how = argv[1];
     if (how == "throw")
         t_throw();
