@@ -8,7 +8,17 @@ from pathlib import Path
 import pytest
 
 from support.servers import debuginfod, free_port
-from support.stores import build_id, entry, nginx, scripted_store, sections, shop, symbols, tiny
+from support.stores import (
+    build_id,
+    entry,
+    logged_requests,
+    nginx,
+    scripted_store,
+    sections,
+    shop,
+    symbols,
+    tiny,
+)
 from support.tools import run, shell
 
 TOKEN = "s3cret-t0ken"
@@ -29,14 +39,13 @@ def test_webdav_gets_what_a_folder_gets_and_gets_it_once(tmp_path):
     options = ("--sources", "--label", "release/1 é")
     symbols("publish", program, "--to", tmp_path / "folder", *options)
     run("strip", "-o", tmp_path / "bare", program)
-    log = tmp_path / "nginx" / "access.log"
-    with nginx(log.parent, tmp_path / "served", PRIVATE) as url:
+    with nginx(tmp_path / "nginx", tmp_path / "served", PRIVATE) as url:
         symbols("publish", program, "--to", f"{url}/team/", *options, env=WRITER)
-        os.truncate(log, 0)
+        first = logged_requests(tmp_path / "nginx", url)
         for again in (program, tmp_path / "bare"):
             done = symbols("publish", again, "--to", f"{url}/team", *options, env=WRITER)
             assert "1 already there" in done.stdout
-        requests = [line.split() for line in log.read_text().splitlines()]
+        requests = logged_requests(tmp_path / "nginx", url)[len(first) :]
         assert {words[0] for words in requests} == {"GET", "HEAD"}
         assert sum(int(words[-1]) for words in requests) < program.stat().st_size / 3
         symbols("strip", program, "--to", f"{url}/team", *options, env=WRITER)

@@ -1,6 +1,7 @@
 """Builds to publish, and stores to publish them to."""
 
 import contextlib
+import http.client
 import os
 import pwd
 import re
@@ -100,6 +101,18 @@ def nginx(work, store, rules="", certificate=None):
             yield f"{'https' if certificate else 'http'}://127.0.0.1:{port}"
         finally:
             server.kill()
+
+
+def logged_requests(work, url):
+    """The method, path, status and size of each request that this nginx has answered.
+
+    It logs a request after its reply, but before it takes the next one. So this sends one more.
+    """
+    with contextlib.closing(http.client.HTTPConnection(url.partition("//")[2])) as connection:
+        connection.request("HEAD", "/flush")
+        connection.getresponse()
+    rows = (line.split() for line in (work / "access.log").read_text().splitlines())
+    return [row for row in rows if row[1] != "/flush"]
 
 
 @contextlib.contextmanager
