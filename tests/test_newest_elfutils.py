@@ -10,7 +10,8 @@ from test_symbols import FORMS, build_and_crash
 
 from support.cores import crash
 from support.corpus import NAMES
-from support.tools import conda_prefix, gdbext, run
+from support.pieces import enlarge
+from support.tools import PROGRAMS, conda_prefix, gdbext, run
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +51,30 @@ def test_corpus(libraries, corpus, name):
 @pytest.mark.parametrize("build", FORMS)
 def test_forms_of_debug_information(libraries, tmp_path, build):
     check_same(libraries, "--symbols", tmp_path / "symbols", build_and_crash(tmp_path, build))
+
+
+@pytest.mark.parametrize("compiler", ["g++ -gdwarf-4", "clang++ -gdwarf-5"])
+def test_pieces(libraries, tmp_path, compiler):
+    run(
+        *compiler.split(),
+        "-std=c++17",
+        "-O2",
+        PROGRAMS / "report/pointers.cc",
+        "-o",
+        tmp_path / "app",
+    )
+    core = crash(tmp_path, "./app", "chain")
+    gdbext(
+        "symbols",
+        "publish",
+        enlarge(tmp_path / "app", tmp_path / "large"),
+        "--to",
+        tmp_path / "store",
+    )
+    (tmp_path / "app").unlink()
+    newest = cold_report("--symbols", tmp_path / "store", core, **preloaded(libraries))
+    assert "order->customer->account" in newest[1]
+    assert newest == cold_report("--symbols", tmp_path / "store", core)
 
 
 @pytest.mark.parametrize("compiler", FOLDING_COMPILERS)

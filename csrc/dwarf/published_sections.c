@@ -37,11 +37,14 @@ static void announce_blocks(SparseSection *section, size_t first, size_t end)
 
 static void fill_block(SparseSection *section, size_t block)
 {
+    enum { POPULATED_MAX = 16 << 20 }; /* the size is only a claim so far */
+    Pieces *pieces = section->source;
     Range extent = sparse_block_extent(section, block);
-    uint8_t *bytes = section->bytes + extent.start;
-    bool is_read = pieces_read(section->source, section->first_in_source + block, bytes);
-    if (!is_read) /* a unit's root may now be half overwritten */
-        memset(bytes, 0, extent.end - extent.start);
+    if (pieces->failure.place)
+        return;
+    populate(section->bytes + extent.start, min_u64(extent.end - extent.start, POPULATED_MAX));
+    /* After a failure, whatever is made of these bytes is dropped; see binary_read. */
+    (void)!pieces_read(pieces, section->first_in_source + block, section->bytes + extent.start);
 }
 
 static SparseSection *section_of(ElfFile *file, const PiecePart *part)

@@ -87,6 +87,7 @@ static void fill_block(SparseSection *section, size_t block)
     Stream *stream = section->source;
     Range wanted = sparse_block_extent(section, block);
     const Mark *mark = floor_by_key(stream->marks, stream->mark_count, sizeof *mark, wanted.start);
+    populate(section->bytes + wanted.start, wanted.end - wanted.start);
     /* The last step may have gone a little into this block. */
     Chunk chunk = {INFLATE_FULL, stream->buffer, stream->offset - stream->held, stream->offset};
     if (chunk.start <= wanted.start && mark->offset <= chunk.end)

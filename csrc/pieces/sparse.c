@@ -4,8 +4,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/arena.h"
-
 static SparseSection *_Atomic sections;
 static pthread_mutex_t sections_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -78,7 +76,6 @@ static void fill(SparseSection *section, size_t block)
     Range extent = sparse_block_extent(section, block);
     section->blocks.items[block].is_filled = true;
     section->filled_size += extent.end - extent.start;
-    populate(section->bytes + extent.start, extent.end - extent.start);
     section->fill(section, block);
 }
 

@@ -29,7 +29,7 @@ void pieces_file_add(PiecesFile *file, PartKind kind, size_t section, uint64_t k
                                     kind == PART_SPARSE_SECTION ? SPARSE_LEVEL : LEVEL);
     errno = errno_before;
     /* With that much room, zstd fails only for a lack of memory. */
-    AUTO_FREE void *packed = allocated(ZSTD_isError(size) ? NULL : malloc(size));
+    AUTO_FREE void *packed = ZSTD_isError(size) ? allocated(NULL) : allocated(malloc(size));
     if (!packed || !VEC_RESERVE(&file->packed, file->packed.count + 1) ||
         !VEC_PUSH(&file->blocks,
                   (PieceBlock){key, (uint32_t)content.size, (uint32_t)size,
