@@ -5,17 +5,11 @@ from __future__ import annotations
 import random
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
-from harness import Timing, measure, show
+from harness import measure, show
 
 PLACEHOLDER = bytes(range(100, 120))
-TIMED_SCAN = """
-import statistics, timeit
-from gdbext.store import inventory
-print(statistics.median(timeit.repeat(lambda: inventory.find(["tree"]), number=1, repeat=21)))
-"""
 
 
 def make_tree(folder: Path, count: int) -> Path:
@@ -57,15 +51,13 @@ def bench_store_scan(folder: Path) -> None:
     for count in (2000, 20000):
         top = make_tree(folder, count)
         whole = measure("`gdbext symbols list`", "gdbext symbols list tree", top, "dwarf")
-        seconds = float(subprocess.check_output([sys.executable, "-c", TIMED_SCAN], cwd=top))
-        alone = Timing("its search alone, without Python's start", seconds, whole.peak_mb, True)
         batched = "find tree -type f -exec eu-readelf -n {} +"
         peers = [measure("batched `eu-readelf -n`", batched, top, "Build ID")]
         if count == 2000:
             for end in ("+", "';'"):
                 command = f"find tree -type f -exec file {{}} {end}"
                 peers.append(measure(f"`find -exec file {{}} {end}`", command, top, "BuildID"))
-        show(f"Finding the ELF files and build IDs among {count:,} files", [whole, alone], peers)
+        show(f"Finding the ELF files and build IDs among {count:,} files", [whole], peers)
 
 
 def bench_store_publish(folder: Path) -> None:
