@@ -20,7 +20,7 @@ from werkzeug.datastructures import FileStorage
 from werkzeug.test import encode_multipart
 
 from gdbext import build_id
-from gdbext.collector import intake
+from gdbext.collector import intake, packings
 from gdbext.collector.context_fields import moment
 from gdbext.collector.settings import Settings
 from gdbext.collector.web import sentry
@@ -67,7 +67,7 @@ def has_secrets(content):
 def stored(content):
     """What intake keeps of an upload, unpacked."""
     dump = intake.recognise(io.BytesIO(content), Settings())
-    return intake.unpacked(dump.file).read() if dump else b""
+    return packings.unpacked(dump.file).read() if dump else b""
 
 
 def event_of(core, program, folder):
@@ -127,7 +127,7 @@ def test_a_minidump_is_blanked_and_gives_the_same_report(collector, shop, minidu
     for pack in (bytes, gzip.compress):
         fate = collector.upload(pack(unique(minidump)))
         download = collector.get(f"/{fate['dump']}").body
-        assert not has_secrets(intake.unpacked(io.BytesIO(download)).read())
+        assert not has_secrets(packings.unpacked(io.BytesIO(download)).read())
     assert (fate["release"], fate["tags"]) == ("7.0", {"channel": "beta"})
     assert fate["machine"] and fate["crashed"] == struct.unpack_from("<I", minidump, 20)[0]
     for name, content in (("before", minidump), ("after", download)):

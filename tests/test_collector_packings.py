@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from gdbext.collector import intake
+from gdbext.collector import intake, packings
 from gdbext.collector.settings import Settings
 from support.tools import run
 
@@ -24,6 +24,6 @@ def test_a_rarer_compression_is_recognised_and_its_damage_refused(pack, suffix):
     content = CORE[:99999] if pack == "bzip2" else CORE
     packed = run("sh", "-c", pack, input=content).stdout
     assert intake.check(io.BytesIO(packed), Settings()).suffix == suffix
-    assert intake.unpacked(io.BytesIO(packed)).read() == content
+    assert packings.unpacked(io.BytesIO(packed)).read() == content
     with pytest.raises(intake.Refused):
         intake.check(io.BytesIO(packed[:12] + b"\xff" * 99), Settings())

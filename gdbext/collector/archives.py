@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 from typing import IO, Any, Iterator, NamedTuple
 
-from gdbext.collector import context_fields, intake
+from gdbext.collector import context_fields, intake, packings
 from gdbext.collector.crash_context import CrashContext
 from gdbext.collector.intake import Dump, Refused
 from gdbext.collector.settings import MIB, Settings
@@ -18,7 +18,7 @@ from gdbext.triage.promises import must_be_dump
 DUMPS_MAX, MEMBERS_MAX, DEPTH_MAX = 1000, 100_000, 3
 HEADERS_MAX = 32 * MIB
 IN_MEMORY = 128 << 10
-DAMAGE = (*intake.DAMAGE, tarfile.TarError, zipfile.BadZipFile, ValueError, OverflowError)
+DAMAGE = (*packings.DAMAGE, tarfile.TarError, zipfile.BadZipFile, ValueError, OverflowError)
 
 
 class _Member(NamedTuple):
@@ -113,7 +113,7 @@ class _Opener:
             )
             return
         with contextlib.ExitStack() as stack:
-            file = intake.unpacked(archive.file)
+            file = packings.unpacked(archive.file)
             if archive.suffix.startswith(".zip") and file is not archive.file:
                 self._copy(file, file := stack.enter_context(tempfile.TemporaryFile()))
             walk = _in_zip if archive.suffix.startswith(".zip") else _in_tar

@@ -23,7 +23,7 @@ import msgpack  # type: ignore[import-untyped]
 import sqlalchemy
 import zstandard
 
-from gdbext.collector.database import Database, upgrade
+from gdbext.collector.database import Database, marker_of, upgrade
 from gdbext.collector.settings import MIB
 from gdbext.errors import Error
 from gdbext.store.folder import flush
@@ -135,7 +135,7 @@ def write(database: Database, folder: str, output: IO[bytes], with_symbols: bool
 def _insert(connection: sqlalchemy.Connection, table: str, batch: IO[bytes]) -> int:
     parts = msgpack.Unpacker(batch, max_buffer_size=0, use_list=False)
     names, count = next(parts), 0
-    marker = "?" if connection.dialect.name == "sqlite" else "%s"
+    marker = marker_of(connection)
     sql = f"INSERT INTO {_quoted(connection, table)} ({_quoted(connection, *names)})"
     for rows in parts:
         connection.exec_driver_sql(f"{sql} VALUES ({', '.join([marker] * len(names))})", list(rows))

@@ -14,6 +14,17 @@ RELEASE_KEYS = ("release", "version", "ver", "_version")
 SENTRYS_OWN = re.compile(r"sentry($|\[|__)")
 
 
+def parse_time(written: str) -> float:
+    """Seconds since 1970, from ISO 8601. UTC is the default. Raises ValueError or OverflowError."""
+    # Before 3.11, Python takes no Z, and only 3 or 6 digits after the point.
+    text = written.upper().replace("Z", "+00:00")
+    whole, _, rest = text.partition(".")
+    zone = rest.lstrip("0123456789")
+    parsed = datetime.fromisoformat(whole + zone)
+    fraction = float(f"0.{rest[: len(rest) - len(zone)]}")
+    return parsed.replace(tzinfo=parsed.tzinfo or timezone.utc).timestamp() + fraction
+
+
 def moment(value: object) -> float:
     """Seconds since 1970, from a number or from RFC 3339. 0 for anything else."""
     if not isinstance(value, (str, int, float)):
@@ -21,13 +32,7 @@ def moment(value: object) -> float:
     with contextlib.suppress(ValueError, OverflowError):
         return float(value) if math.isfinite(float(value)) else 0
     with contextlib.suppress(ValueError, OverflowError):
-        # Before 3.11, Python takes no Z, and only 3 or 6 digits after the point.
-        text = str(value).upper().replace("Z", "+00:00")
-        whole, _, rest = text.partition(".")
-        zone = rest.lstrip("0123456789")
-        parsed = datetime.fromisoformat(whole + zone)
-        fraction = float(f"0.{rest[: len(rest) - len(zone)]}")
-        return parsed.replace(tzinfo=parsed.tzinfo or timezone.utc).timestamp() + fraction
+        return parse_time(str(value))
     return 0
 
 

@@ -10,9 +10,9 @@ import time
 from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from gdbext.collector import notices
+from gdbext.collector import deliveries
 from gdbext.collector.database import Database, Unavailable
-from gdbext.collector.notices import Delivery
+from gdbext.collector.deliveries import Delivery
 from gdbext.explain import explain
 
 log = logging.getLogger("gdbext.collector")
@@ -28,13 +28,15 @@ def _send_all_due(database: Database) -> None:
         while True:
             for id, (delivery, sendings) in list(under_way.items()):
                 if all(each.done() for each in sendings):
-                    notices.finish(database, delivery, all(each.result() for each in sendings))
+                    deliveries.finish(database, delivery, all(each.result() for each in sendings))
                     del under_way[id]
             with database.reading() as db:
-                due = [notices.prepare(db, id) for id in notices.due(db) if id not in under_way]
+                due = [
+                    deliveries.prepare(db, id) for id in deliveries.due(db) if id not in under_way
+                ]
             for each in filter(None, due):
                 places = (*each.hooks, *each.addresses)
-                sendings = [lanes[to].submit(notices.send, database, each, to) for to in places]
+                sendings = [lanes[to].submit(deliveries.send, database, each, to) for to in places]
                 under_way[each.notice.id] = (each, sendings)
             if not under_way:
                 return

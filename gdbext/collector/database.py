@@ -92,6 +92,11 @@ class Transaction:
         return next(iter(self.column(sql, *values)), None)
 
 
+def marker_of(link: sqlalchemy.Connection | sqlalchemy.Engine) -> str:
+    """What the driver takes for a parameter."""
+    return "?" if link.dialect.name == "sqlite" else "%s"
+
+
 def markers(values: Sequence[object]) -> str:
     """For `IN`. An empty list matches nothing."""
     return f"({', '.join('?' * len(values)) or 'NULL'})"
@@ -103,6 +108,11 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
         connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
     for pragma in PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _cause_of(error: Exception) -> str:
+    """On one line, and without the statement that SQLAlchemy adds."""
+    return " ".join(str(getattr(error, "orig", error)).split())
 
 
 class Database:
@@ -145,10 +155,10 @@ class Database:
     def _connected(self) -> Iterator[Transaction]:
         try:
             with contextlib.closing(self.engine.raw_connection()) as connection:
-                yield Transaction(connection.cursor(), "%s" if self.url else "?")
+                yield Transaction(connection.cursor(), marker_of(self.engine))
                 connection.commit()
         except self._faults as error:
-            cause = " ".join(str(getattr(error, "orig", error)).split())
+            cause = _cause_of(error)
             if "disk is full" in cause or "No space left" in cause:
                 raise Full("the database's disk is full; free some space") from error
             if self.url:  # After a restart of the server, every pooled connection is dead.
@@ -237,7 +247,7 @@ class Database:
         try:
             yield
         except self._faults as error:
-            cause = " ".join(str(getattr(error, "orig", error)).split())
+            cause = _cause_of(error)
             raise Unavailable(f"cannot {verb} the database: {cause}; {self._advice}") from None
 
     @contextlib.contextmanager

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 import time
-from datetime import datetime, timezone
 from typing import Iterator, NamedTuple, Sequence
 
 from gdbext.collector import bugs
-from gdbext.collector.context_fields import RELEASE_KEYS
+from gdbext.collector.context_fields import RELEASE_KEYS, parse_time
 from gdbext.collector.database import Transaction, markers
 from gdbext.collector.intake import Refused
 from gdbext.collector.search import function_words
@@ -73,9 +72,7 @@ def moment_of(name: str, text: str) -> float:
         return float(text)
     try:
         # In a URL, the plus of an offset turns into a space.
-        written = re.sub(r"(?<=:\d\d) (?=\d\d:\d\d$)", "+", text.upper()).replace("Z", "+00:00")
-        parsed = datetime.fromisoformat(written)
-        return parsed.replace(tzinfo=parsed.tzinfo or timezone.utc).timestamp()
+        return parse_time(re.sub(r"(?<=:\d\d) (?=\d\d:\d\d$)", "+", text))
     except (ValueError, OverflowError):
         examples = "24h, 7d, yesterday, 2026-03-01, 2026-03-01T08:00Z or seconds since 1970"
         raise Refused(400, f"write `{name}` as {examples}") from None

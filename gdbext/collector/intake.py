@@ -6,27 +6,20 @@ A minidump is also blanked. Only the analyser, in its own process, reads a dump'
 from __future__ import annotations
 
 import contextlib
-import functools
-import gzip
 import hashlib
 import io
-import lzma
 import re
 import tempfile
 import threading
-import zlib
-from typing import IO, Any, Callable, Iterator, NamedTuple
+from typing import IO, Any, Iterator, NamedTuple
 
-import lz4.frame  # type: ignore[import-untyped]
 import zstandard
 
-from gdbext.collector import context_fields, minidumps, rare_packings
+from gdbext.collector import context_fields, minidumps, packings
 from gdbext.collector.crash_context import CrashContext
 from gdbext.collector.settings import MIB, Settings
-from gdbext.triage.promises import SKIPPABLE_FRAMES
 
 BLOCK = 64 << 10
-DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError, RuntimeError)
 CORE = re.compile(rb"\x7fELF.{12}(\x04\0|\0\x04)", re.DOTALL)
 LOG_MARKS = (
     *(b"gdbext/1[", b"*** SIG", b"*** Check failure", b"Sanitizer", b"{{{bt:", b")[0x"),
@@ -64,22 +57,6 @@ class Dump(NamedTuple):
     size: int
     suffix: str
     context: CrashContext = CrashContext()  # what came in it, or with it
-
-
-def unzstd(file: IO[bytes], window: int = 1 << 31) -> Any:
-    decoder = zstandard.ZstdDecompressor(max_window_size=window)
-    return decoder.stream_reader(file, read_across_frames=True, closefd=False)
-
-
-PACKINGS: dict[bytes, tuple[str, Callable[[IO[bytes]], Any]]] = {
-    b"\x28\xb5\x2f\xfd": (".zst", unzstd),
-    **dict.fromkeys(SKIPPABLE_FRAMES, (".zst", unzstd)),
-    rare_packings.LZ4_LEGACY_MAGIC: (".lz4", rare_packings.open_lz4_legacy),
-    **{b"BZh%d" % level: (".bz2", rare_packings.open_bzip2) for level in range(1, 10)},
-    b"\x04\x22\x4d\x18": (".lz4", lz4.frame.open),
-    b"\xfd7zX": (".xz", functools.partial(lzma.open, format=lzma.FORMAT_XZ)),  # skips padding
-    b"\x1f\x8b": (".gz", gzip.open),
-}
 
 
 def too_large(what: str, limit: int, option: str = "") -> Refused:
@@ -138,7 +115,7 @@ def _may_be_crash_log(block: bytes) -> bool:
 def _kind(content: Iterator[bytes]) -> str | None:
     """The suffix for a file of this kind. A dump that is cut short still counts."""
     head, kind = b"", None
-    with contextlib.suppress(*DAMAGE):
+    with contextlib.suppress(*packings.DAMAGE):
         for block in content:
             if kind:
                 continue
@@ -151,21 +128,10 @@ def _kind(content: Iterator[bytes]) -> str | None:
     return kind
 
 
-def _packing(file: IO[bytes]) -> tuple[str, Callable[[IO[bytes]], Any]]:
-    file.seek(0)
-    magic = file.read(4)
-    file.seek(0)
-    return PACKINGS.get(magic) or PACKINGS.get(magic[:2]) or ("", lambda file: file)
-
-
-def unpacked(file: IO[bytes]) -> Any:
-    return _packing(file)[1](file)
-
-
 def holds_memory(file: IO[bytes]) -> bool:
     """Whether it starts like a core or a minidump."""
-    with contextlib.suppress(*DAMAGE):
-        return _kind_by_header(unpacked(file).read(32)) in (".core", ".dmp")
+    with contextlib.suppress(*packings.DAMAGE):
+        return _kind_by_header(packings.unpacked(file).read(32)) in (".core", ".dmp")
     return False
 
 
@@ -183,7 +149,7 @@ def check_small_core(file: IO[bytes], size: int, settings: Settings) -> Dump | N
         return None
     file.seek(0)
     sent = file.read()
-    with contextlib.suppress(*DAMAGE):
+    with contextlib.suppress(*packings.DAMAGE):
         plain = _small_decoder.stream_reader(sent, read_across_frames=True).read(SMALL_SIZE)
         if len(plain) < min(SMALL_SIZE, settings.max_unpacked) and CORE.match(plain):
             return Dump(file, _id(hashlib.sha256(sent)), len(sent), ".core.zst")
@@ -192,7 +158,7 @@ def check_small_core(file: IO[bytes], size: int, settings: Settings) -> Dump | N
 
 def packed(dump: Dump) -> Dump:
     """Compressed, under the same id."""
-    if _packing(dump.file)[0]:
+    if packings.suffix_of(dump.file):
         return dump
     file = tempfile.SpooledTemporaryFile(SMALL_SIZE)  # noqa: SIM115 (the Dump owns it)
     size = zstandard.ZstdCompressor().copy_stream(dump.file, file)[1]
@@ -202,7 +168,7 @@ def packed(dump: Dump) -> Dump:
 def _blanked(dump: Dump, content: Iterator[bytes]) -> Dump:
     """It keeps the id of the bytes that were sent."""
     file = tempfile.TemporaryFile()  # noqa: SIM115 (the Dump owns it)
-    with contextlib.suppress(*DAMAGE):
+    with contextlib.suppress(*packings.DAMAGE):
         for block in content:
             file.write(block)
     size, facts = file.tell(), minidumps.blank(file)
@@ -223,11 +189,11 @@ def recognise(file: IO[bytes], settings: Settings) -> Dump | None:
     refusal = too_large("the decompressed dump", settings.max_unpacked, "--max-unpacked")
 
     def content() -> Iterator[bytes]:
-        return _in_turn(blocks(unpacked(file), settings.max_unpacked, refusal))
+        return _in_turn(blocks(packings.unpacked(file), settings.max_unpacked, refusal))
 
     if not (kind := _kind(content())):
         return None
-    dump = Dump(file, _id(digest), size, kind + _packing(file)[0])
+    dump = Dump(file, _id(digest), size, kind + packings.suffix_of(file))
     return _blanked(dump, content()) if kind == ".dmp" else dump
 
 

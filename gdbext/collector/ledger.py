@@ -6,9 +6,7 @@ or killed at any point, counts once.
 
 from __future__ import annotations
 
-import time
-from collections import Counter
-from typing import Iterable, Sequence
+from typing import Sequence
 
 from gdbext.collector import (
     bugs,
@@ -20,18 +18,17 @@ from gdbext.collector import (
     identity,
     notices,
     projects,
+    regressions,
     regroup,
     releases,
     sites,
-    tallies,
 )
-from gdbext.collector.analyser import SEARCH_FAILED, Analysis
-from gdbext.collector.bugs import Bug, Example
+from gdbext.collector.analyser import Analysis
+from gdbext.collector.bugs import Example
 from gdbext.collector.crash_context import id_in_project
 from gdbext.collector.crashes import Crash
 from gdbext.collector.database import Transaction, markers
 from gdbext.collector.releases import version_order
-from gdbext.collector.settings import DEFAULT_PROJECT
 from gdbext.collector.sites import Site
 from gdbext.collector.text import LABEL_MAX, clean
 
@@ -117,53 +114,6 @@ def _site(
     return identity.add_site(db, project, report, home, former)
 
 
-def _has_the_fix(db: Transaction, bug: Bug, version: str, build: float) -> bool:
-    """Whether a crash is from the release that a person named, or from a later one."""
-    known = releases.named(db, bug.project, bug.fixed_in)
-    order, fixed = version_order(version), version_order(known or bug.fixed_in)
-    if order and fixed:
-        return order >= fixed
-    seen = releases.first_seen(db, bug.project, [known, version])
-    return known in seen and seen.get(version, build) >= seen[known]
-
-
-def _is_regression(db: Transaction, bug: Bug, site: Site, crash: Crash, build: float) -> bool:
-    """Only versions of the same program are compared."""
-    if bug.state != "resolved" or crash.received <= bug.resolved:
-        return False
-    if bug.fixed_in and site.may_be_of(bug.program):
-        return _has_the_fix(db, bug, crash.version, build)
-    peers = [each for each in sites.where(db, "bug = ?", bug.id) if each.may_be_of(site.program)]
-    order, newest = version_order(crash.version), max(each.newest_version for each in peers)
-    if order and newest and order != newest:
-        return order > newest
-    return build > max(each.newest_build for each in peers)
-
-
-def _judge(db: Transaction, site: Site, filed: Sequence[Crash], build: float) -> bool:
-    """Opens a resolved or ignored bug again if these crashes call for it, and says so."""
-    bug = bugs.get(db, site.bug)
-    crash = max(filed, key=lambda each: (version_order(each.version), each.received))
-    event = None
-    if _is_regression(db, bug, site, crash, build):
-        event, state = "regressed", "regressed"
-    elif bug.state == "ignored" and 0 < bug.ignored_until <= bug.crashes:
-        event, state = "grown", "open"
-    if event or bug.state != "resolved" or bug.fixed_in:
-        sites.note_seen_in(db, site, version_order(crash.version), build)
-    if not event:
-        return False
-    # With no quality, the example is replaced by the next crash, from the build that matters now.
-    db.run(
-        "UPDATE bugs SET state = ?, returns = returns + 1, ignored_until = 0, fixed_in = '', "
-        "quality = -1 WHERE id = ?",
-        *(state, bug.id),
-    )
-    history.add(db, bug.id, history.COLLECTOR, event, crash.version)
-    notices.add(db, bug.id, event, bug.returns + 1, crash.version)
-    return True
-
-
 def _offer_example(db: Transaction, site: Site, example: Example, is_newer: bool) -> bool:
     """A bug shows its best report, of a frequent site, from its newest release."""
     quality, shown = db.row("SELECT quality, example FROM bugs WHERE id = ?", site.home)
@@ -220,7 +170,7 @@ def enter(db: Transaction, crash: Crash, analysis: Analysis, keep: int) -> None:
     build = builds.first_seen(db, analysis.builds, min(each.received for each in filed))
     # A crash that did not bring back its former bug does not bring back that bug's heir either.
     was_resolved = formers and bugs.get(db, formers[0].bug).state == "resolved"
-    if not was_resolved and _judge(db, site, filed, build):
+    if not was_resolved and regressions.judge(db, site, filed, build):
         _offer_example(db, site, example, is_newer)
     for former in formers:
         if bugs.find(db, former.home):
@@ -235,55 +185,3 @@ def enter(db: Transaction, crash: Crash, analysis: Analysis, keep: int) -> None:
     sql = "UPDATE dumps SET queued = 0, member = ?, pinned = ? WHERE id = ? RETURNING bug"
     bug = db.value(sql, example.member, pinned, crash.id)
     dumps.trim(db, bug, keep, db.value("SELECT example FROM bugs WHERE id = ?", bug))
-
-
-def _give_release(db: Transaction, found: Sequence[Crash], name: str) -> None:
-    filed = [crash._replace(version=name) for crash in found]
-    filing.refile(db, found, filed)
-    by_site: dict[str, list[Crash]] = {}
-    for crash in filed:
-        by_site.setdefault(crash.site, []).append(crash)
-    for site in filter(None, (sites.find(db, id) for id in by_site)):
-        if bugs.get(db, site.bug).fixed_in:  # without their release, they could not be judged
-            _judge(db, site, by_site[site.id], 0)
-        else:
-            sites.note_seen_in(db, site, version_order(name), 0)
-
-
-def name_release(
-    db: Transaction, build: str, name: str, commit: str = "", files: Iterable[str] = ()
-) -> None:
-    """A build was published with its release, under the names in `files`. Its crashes that have no
-    release get that one."""
-    name, commit = clean(name, LABEL_MAX), clean(commit, LABEL_MAX)
-    unnamed = "version = '' AND build = ?"
-    crashed_in = db.column(f"SELECT DISTINCT project FROM crashes WHERE {unnamed}", build)
-    for project in projects.publishers(db, build) or {DEFAULT_PROJECT, *crashed_in}:
-        releases.note(db, project, name, time.time(), commit)
-        releases.note_files(db, project, name, files)
-        # Without the `|| ''`, SQLite may read all of the project's crashes through its index.
-        found = crashes.where(db, f"{unnamed} AND project || '' = ?", build, project)
-        _give_release(db, found, name)
-
-
-def enter_failure(db: Transaction, crash: Crash, reason: str) -> None:
-    """A crash that was read before stays with its bug, until it can be read with its symbols."""
-    db.run("UPDATE dumps SET queued = 0 WHERE id = ?", crash.id)
-    if crash.bug:
-        db.run("UPDATE lacks SET tried = ? WHERE stack = ?", SEARCH_FAILED, crash.stack)
-    else:
-        db.run("UPDATE crashes SET error = ? WHERE id = ?", clean(reason), crash.id)
-        tallies.count_failures(db, crash.project, 1)
-        dumps.trim(db, "", dumps.FAILED_KEPT)
-
-
-def retry_failures(db: Transaction, wanted: Sequence[str]) -> list[str]:
-    """Queues these projects' failed dumps that are still held, and returns them."""
-    sql = "SELECT id, project FROM dumps WHERE bug = '' AND queued = 0"
-    failed = {id: project for id, project in db.rows(sql) if project in wanted}
-    sql = "UPDATE dumps SET queued = ?, attempts = 0 WHERE id = ?"
-    db.run_many(sql, [(time.time(), id) for id in failed])
-    db.run_many("UPDATE crashes SET error = '' WHERE id = ?", [(id,) for id in failed])
-    for project, count in Counter(failed.values()).items():
-        tallies.count_failures(db, project, -count)
-    return list(failed)

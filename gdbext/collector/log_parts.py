@@ -9,7 +9,7 @@ import tempfile
 from collections import defaultdict, deque
 from typing import IO, Iterable, Iterator, Sequence
 
-from gdbext.collector import chunks, crashes, dumps, grown_logs, intake
+from gdbext.collector import chunks, crashes, dumps, grown_logs, intake, packings
 from gdbext.collector.analyser import Analysis, Outcome
 from gdbext.collector.context_fields import moment
 from gdbext.collector.crash_context import YEAR_2000
@@ -59,8 +59,8 @@ def _split(db: Transaction, id: str, first: int, times: Sequence[float]) -> list
 
 
 def _text(file: IO[bytes]) -> Iterator[bytes]:
-    with contextlib.suppress(*intake.DAMAGE):
-        text = intake.unpacked(file)
+    with contextlib.suppress(*packings.DAMAGE):
+        text = packings.unpacked(file)
         yield from iter(lambda: text.read(intake.BLOCK), b"")
 
 

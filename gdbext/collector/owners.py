@@ -24,15 +24,19 @@ def _saved(db: Transaction, project: str) -> str:
     return db.value("SELECT owners FROM projects WHERE name = ?", project) or ""
 
 
+def _named(rules: Owners, files: Iterable[str]) -> str:
+    return printable(" ".join(rules.of_files(files)))
+
+
 def of_files(db: Transaction, project: str, files: Iterable[str]) -> str:
-    return printable(" ".join(_parse(_saved(db, project)).of_files(files)))
+    return _named(_parse(_saved(db, project)), files)
 
 
 def _by_rules(db: Transaction, project: str, only: str = "", *values: str) -> None:
     rules = _parse(_saved(db, project))
     sql = "SELECT id, files FROM bugs JOIN examples ON bug = id WHERE assigned = 0 AND project = ?"
     found = db.rows(f"{sql} {only}", project, *values)
-    owners = ((printable(" ".join(rules.of_files(json.loads(files)))), id) for id, files in found)
+    owners = ((_named(rules, json.loads(files)), id) for id, files in found)
     db.run_many("UPDATE bugs SET owners = ? WHERE id = ?", owners)
 
 

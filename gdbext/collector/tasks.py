@@ -25,7 +25,9 @@ from gdbext.collector import (
     crashes,
     debug_ids,
     dumps,
+    failed_dumps,
     intake,
+    late_releases,
     ledger,
     log_parts,
 )
@@ -218,7 +220,7 @@ class Tasks:
                 if isinstance(outcome, Lost) and db.value(sql, id) < ATTEMPTS:
                     again.append(id)
                 else:
-                    ledger.enter_failure(db, crash, outcome.reason)
+                    failed_dumps.enter(db, crash, outcome.reason)
             self._repeats.enter(db, analysed, settings.keep)
         return again
 
@@ -274,7 +276,7 @@ class Tasks:
         for build in waiting:
             if tied := published.of_build(self.site.store, build):
                 with self.database.ledger() as db:
-                    ledger.name_release(db, build, *tied[0])
+                    late_releases.name_release(db, build, *tied[0])
 
     def ask_servers(self) -> None:
         if not servers():

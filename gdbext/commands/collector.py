@@ -239,6 +239,8 @@ def install_command() -> str:
 
 
 def run(args: Namespace, host: Host) -> Status:
+    args.database = args.database or os.environ.get("GDBEXT_DATABASE")
+    os.umask(0o077)  # all that a collector writes is private
     try:
         from gdbext.commands.collector_actions import BY_NAME
 

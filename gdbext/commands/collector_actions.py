@@ -22,11 +22,6 @@ from gdbext.paths import exists
 from gdbext.render.terminal import plural, printable, table
 
 
-def _site(args: Namespace) -> Site:
-    os.umask(0o077)
-    return Site(args.data, args.database or os.environ.get("GDBEXT_DATABASE"))
-
-
 def _files(chosen: list[tuple[str, str]], site: Site, name: str) -> dict[str, str]:
     """Each project's file of this name."""
     found = {DEFAULT_PROJECT: site.path(name)} if exists(site.path(name)) else {}
@@ -98,7 +93,7 @@ def serve(args: Namespace, host: Host) -> None:
     if args.tls_key and not args.tls_cert:
         raise UsageError("--tls-key needs its certificate; add --tls-cert")
     tls = _tls(args) if args.tls_cert else None
-    site = _site(args)
+    site = Site(args.data, args.database)
     processes.prepare(site)
     listener = processes.listen(args.host, args.port)
     name = f"[{args.host}]" if ":" in args.host else args.host
@@ -132,7 +127,7 @@ def worker(args: Namespace, host: Host) -> None:
 
     if not args.jobs:
         raise UsageError("a worker with --jobs 0 would do nothing; give 1 or more")
-    site = _site(args)
+    site = Site(args.data, args.database)
     processes.prepare(site)
     tasks = Tasks(site)
     ready = f"Analysing up to {args.jobs} dumps at a time"
@@ -141,11 +136,11 @@ def worker(args: Namespace, host: Host) -> None:
 
 
 def token(args: Namespace, host: Host) -> None:
-    if not os.path.isdir(args.data) and not (args.database or os.environ.get("GDBEXT_DATABASE")):
+    if not os.path.isdir(args.data) and not args.database:
         if not args.role:
             raise Error(f"{args.data} does not exist; give the --data of `collector serve`")
         host.say(f"Starting a new collector in {args.data}; give `collector serve` that --data.")
-    with _site(args).database.writing() as db:
+    with Site(args.data, args.database).database.writing() as db:
         if args.role:
             id, secret = tokens.create(db, args.role, printable(args.name), args.project or "")
         elif args.revoke and not tokens.revoke(db, printable(args.revoke)):

@@ -18,11 +18,6 @@ from gdbext.render.terminal import plural
 from gdbext.store.folder import flush
 
 
-def _database(args: Namespace) -> Database:
-    os.umask(0o077)
-    return Database(args.data, args.database or os.environ.get("GDBEXT_DATABASE"))
-
-
 @contextlib.contextmanager
 def _output(path: str) -> Iterator[IO[bytes]]:
     """An earlier backup of that name stays until this one is whole."""
@@ -53,7 +48,7 @@ def _summary(totals: backups.Totals) -> str:
 
 
 def backup(args: Namespace, host: Host) -> None:
-    database, file = _database(args), os.path.join(args.data, "collector.db")
+    database, file = Database(args.data, args.database), os.path.join(args.data, "collector.db")
     if not exists(args.data if database.url else file):
         raise Error(
             f"{args.data} contains no collector data; give the --data and --database of `serve`"
@@ -66,7 +61,7 @@ def backup(args: Namespace, host: Host) -> None:
 
 
 def restore(args: Namespace, host: Host) -> None:
-    database = _database(args)
+    database = Database(args.data, args.database)
     with contextlib.ExitStack() as stack:
         is_piped = args.backup == "-"
         source = sys.stdin.buffer if is_piped else stack.enter_context(open(args.backup, "rb"))

@@ -13,6 +13,8 @@ import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
+from gdbext.collector.crash_context import TAG_KEY_MAX, TAGS_MAX
+from gdbext.collector.text import LABEL_MAX
 from gdbext.commands.host import Host
 from gdbext.errors import Status, UsageError
 from gdbext.paths import exists
@@ -23,15 +25,13 @@ from gdbext.upload.folders import list_folder
 from gdbext.upload.ledger import default_folder, open_ledger
 from gdbext.upload.sender import Sender
 
-# The collector's limits, which would otherwise cut a tag without a word.
-TAGS_MAX, KEY_MAX, VALUE_MAX = 50, 64, 200
-
 
 def tag(text: str) -> str:
+    """Within the collector's limits, since it would cut a longer one without a word."""
     key, _, value = (part.strip() for part in text.partition("="))
-    if not (0 < len(key) <= KEY_MAX and 0 < len(value) <= VALUE_MAX):
+    if not (0 < len(key) <= TAG_KEY_MAX and 0 < len(value) <= LABEL_MAX):
         raise ArgumentTypeError(
-            f"write KEY=VALUE, such as region=eu, of up to {KEY_MAX} and {VALUE_MAX} characters"
+            f"write KEY=VALUE, such as region=eu, of up to {TAG_KEY_MAX} and {LABEL_MAX} characters"
         )
     return f"{key}={value}"
 

@@ -7,7 +7,7 @@ from typing import Any
 from alembic import op
 from sqlalchemy import BigInteger, Column, Double, Text, text
 
-from gdbext.collector.database import Transaction
+from gdbext.collector.database import Transaction, marker_of
 
 
 def key(name: str, kind: Any = Text) -> Column[Any]:
@@ -44,5 +44,4 @@ def extend(table: str, *columns: Column[Any]) -> None:
 def transaction() -> Transaction:
     """The migration's own, for filling tables."""
     connection = op.get_bind()
-    marker = "?" if connection.dialect.name == "sqlite" else "%s"
-    return Transaction(connection.connection.cursor(), marker)
+    return Transaction(connection.connection.cursor(), marker_of(connection))

@@ -7,7 +7,7 @@ from typing import Callable
 from flask import Blueprint, g, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
-from gdbext.collector import ledger
+from gdbext.collector import failed_dumps
 from gdbext.collector.intake import Refused
 from gdbext.collector.text import LABEL_MAX, TEXT_MAX, clean
 from gdbext.collector.web import wanted
@@ -80,6 +80,6 @@ def change(id: str, action: str) -> ResponseReturnValue:
 @needs("change")
 def retry() -> ResponseReturnValue:
     with context().database.ledger() as db:
-        ids = ledger.retry_failures(db, wanted.scope(db))
+        ids = failed_dumps.retry(db, wanted.scope(db))
     context().tasks.queue(ids)
     return redirect(url_for("pages.failed", project=wanted.text("project") or None), 303)

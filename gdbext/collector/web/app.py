@@ -5,7 +5,17 @@ from __future__ import annotations
 from flask import Flask, Response, jsonify, make_response, render_template, request
 from werkzeug.middleware.proxy_fix import ProxyFix
 
-from gdbext.collector.web import access, actions, api, failures, formats, login, pages, symbols
+from gdbext.collector.web import (
+    access,
+    actions,
+    api,
+    failures,
+    formats,
+    login,
+    monitoring,
+    pages,
+    symbols,
+)
 from gdbext.collector.web.context import Context, context
 
 FORM_MAX = 64 << 10
@@ -39,7 +49,7 @@ def create(here: Context) -> Flask:
     app.after_request(_protect)
     for kind in failures.KINDS:
         app.register_error_handler(kind, _failure)
-    for module in (symbols, api, formats, login, pages, actions):
+    for module in (symbols, api, monitoring, formats, login, pages, actions):
         app.register_blueprint(module.routes)
     for name in app.jinja_env.list_templates():
         app.jinja_env.get_template(name)  # or the first visitor waits for it

@@ -11,7 +11,7 @@ from typing import IO, Any, AsyncIterator, Callable
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from gdbext.collector import intake
+from gdbext.collector import intake, packings
 from gdbext.collector.intake import Refused
 from gdbext.collector.settings import MIB
 from gdbext.collector.web.context import CONTEXT
@@ -21,7 +21,7 @@ IN_MEMORY = MIB
 DECODERS: dict[str, Callable[[IO[bytes]], Any]] = {
     "gzip": gzip.open,
     "x-gzip": gzip.open,
-    "zstd": lambda stream: intake.unzstd(stream, window=128 * MIB),
+    "zstd": lambda stream: packings.unzstd(stream, window=128 * MIB),
 }
 CUT_OFF = (asyncio.TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError)
 
@@ -52,7 +52,7 @@ def _decode(encoding: str, sent: IO[bytes], file: IO[bytes], limit: int, refusal
     try:
         for block in intake.blocks(DECODERS[encoding](sent), limit, refusal):
             file.write(block)
-    except intake.DAMAGE:
+    except packings.DAMAGE:
         raise Refused(400, "the body does not match its Content-Encoding; send it again") from None
 
 

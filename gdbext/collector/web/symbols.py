@@ -12,7 +12,7 @@ from aiohttp import web
 from flask import Blueprint, g, send_file
 from flask.typing import ResponseReturnValue
 
-from gdbext.collector import builds, ledger, projects
+from gdbext.collector import builds, late_releases, projects
 from gdbext.collector.intake import Refused
 from gdbext.collector.settings import GIB, MIB
 from gdbext.collector.web import bodies
@@ -115,7 +115,7 @@ def _put(here: Context, project: str, build: str, name: str, path: str, only_fir
         files = labels.file_names(here.site.store, build)
         with here.database.ledger() as db:
             for release in releases.in_file(path)[: releases.RELEASES_MAX]:
-                ledger.name_release(db, build, *release, files=files)
+                late_releases.name_release(db, build, *release, files=files)
     if new:
         here.tasks.symbols_arrived(build)
     return written
