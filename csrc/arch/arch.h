@@ -36,6 +36,13 @@ typedef struct {
     uint32_t abi;     /* its AUDIT_ARCH_ number */
 } Signal;
 
+/* Whether the processor raises it, though a process may send it too. */
+static inline bool is_fault_signal(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+           number == SIGTRAP;
+}
+
 static inline bool is_from_seccomp(const Signal *signal)
 {
     enum { BY_SECCOMP = 1 };

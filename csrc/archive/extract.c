@@ -282,12 +282,8 @@ static bool is_payload(ArchiveFormat format, const char *name)
  * usr/share/go/testdata/bad.tar, are only data, and may be damaged on purpose. */
 static bool is_inner_package(const char *name)
 {
-    static const char *const system[] = {"usr/", "opt/", "var/", "home/", "root/", "lib/"};
-    for (size_t i = 0; i < COUNT_OF(system); i++) {
-        if (starts_with(name, system[i]))
-            return false;
-    }
-    return has_archive_ending(name);
+    static const char *const system[] = {"usr/", "opt/", "var/", "home/", "root/", "lib/", NULL};
+    return !starts_with_any(name, system) && has_archive_ending(name);
 }
 
 static bool read_archive(Job *job, Input *input, const char *name, int depth, Error *error);

@@ -92,7 +92,7 @@ bool is_blob_name(const char *name)
     enum { DIGEST = 64 };
     if (starts_with(name, "blobs/sha"))
         return true;
-    return strspn(name, "0123456789abcdef") == DIGEST &&
+    return strspn(name, HEX_DIGITS) == DIGEST &&
            in_word_list("/layer.tar .tar .tar.gz", name + DIGEST);
 }
 
@@ -132,14 +132,19 @@ static bool fail_library(const Archive *archive, Error *error)
     return false;
 }
 
+static bool is_seekable(const Archive *archive)
+{
+    return !archive->input->is_pipe && !stream_is_compressed(archive->stream);
+}
+
 static bool fill(Archive *archive, size_t size, size_t *got, Error *error)
 {
     const Input *input = archive->input;
     uint64_t position = stream_position(archive->stream);
-    bool knows_end = !input->is_pipe && !stream_is_compressed(archive->stream);
+
     *got = 0;
     if (!progress_tick(input->progress, "Reading the archive", position,
-                       knows_end ? input->size : 0))
+                       is_seekable(archive) ? input->size : 0))
         return fail_cancelled(error);
     return (position <= BYTES_MAX || fail_too_large(error)) &&
            stream_read(archive->stream, archive->buffer, size, got, error);
@@ -216,11 +221,6 @@ static la_int64_t on_skip(struct archive *handle, void *context, la_int64_t size
     Archive *archive = context;
     la_int64_t before = (la_int64_t)(stream_position(archive->stream) - archive->pending);
     return on_seek(handle, context, size, SEEK_CUR) - before;
-}
-
-static bool is_seekable(const Archive *archive)
-{
-    return !archive->input->is_pipe && !stream_is_compressed(archive->stream);
 }
 
 static bool make_seekable(Archive *archive, Error *error)

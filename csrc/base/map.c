@@ -63,6 +63,17 @@ bool map_put(Map *map, uint64_t key, const void *value)
     return true;
 }
 
+bool map_add_new(Map *map, uint64_t key)
+{
+    return !map_get(map, key) && map_put(map, key, map);
+}
+
+void *map_add_copy(Map *map, uint64_t key, const void *value, size_t size, Arena *arena)
+{
+    void *copy = arena_copy(arena, value, size);
+    return copy && map_put(map, key, copy) ? copy : NULL;
+}
+
 void map_remove(Map *map, uint64_t key)
 {
     MapSlot *slot = map->count ? slot_for(map, key) : NULL;

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/arena.h"
 #include "base/error.h"
 
 typedef struct {
@@ -24,6 +25,10 @@ void *map_get(const Map *map, uint64_t key);
 MUST_USE bool map_put(Map *map, uint64_t key, const void *value); /* false when memory runs out */
 /* map_put for a caller that needs no cleanup on failure. A failure still fails the attempt. */
 #define map_add(map, key, value) ((void)!map_put(map, key, value))
+/* For a set: adds the key. False if it was there already, or memory runs out. */
+bool map_add_new(Map *map, uint64_t key);
+/* Adds a copy of the value in `arena`, and returns that. NULL when memory runs out. */
+void *map_add_copy(Map *map, uint64_t key, const void *value, size_t size, Arena *arena);
 void map_remove(Map *map, uint64_t key); /* not during MAP_EACH */
 MapSlot *map_next(const Map *map, const MapSlot *after);
 void map_free(Map *map);

@@ -86,6 +86,20 @@ bool same_text(const char *a, const char *b)
     return a && b && strcmp(a, b) == 0;
 }
 
+bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    while (text && *prefixes && !starts_with(text, *prefixes))
+        prefixes++;
+    return text && *prefixes;
+}
+
+bool contains_any(const char *text, const char *const *parts)
+{
+    while (text && *parts && !strstr(text, *parts))
+        parts++;
+    return text && *parts;
+}
+
 bool in_word_list(const char *list, const char *word)
 {
     size_t length = word ? strlen(word) : 0;
@@ -104,7 +118,7 @@ const char *base_name(const char *path)
 
 void to_hex(const void *bytes, size_t size, char *hex)
 {
-    static const char digits[] = "0123456789abcdef";
+    static const char digits[] = HEX_DIGITS;
     for (size_t i = 0; i < size; i++) {
         uint8_t byte = ((const uint8_t *)bytes)[i];
         *hex++ = digits[byte >> 4];

@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define DIGITS "0123456789"
+#define HEX_DIGITS DIGITS "abcdef"
+
 /* Zeroed, it is empty. When memory runs out `failed` is set and later appends do nothing. */
 typedef struct {
     char *bytes; /* NUL-terminated once anything is appended; first, so that AUTO_FREE applies */
@@ -27,6 +30,9 @@ const char *text_string(const Text *text); /* never NULL */
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 bool same_text(const char *a, const char *b); /* false if either is NULL */
+/* The lists end with NULL. False if `text` is NULL. */
+bool starts_with_any(const char *text, const char *const *prefixes);
+bool contains_any(const char *text, const char *const *parts);
 /* Whether `word` is one of the space-separated words of `list`. */
 bool in_word_list(const char *list, const char *word);
 const char *base_name(const char *path);

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/attempt.h"
 #include "base/cleanup.h"
@@ -36,6 +37,14 @@ MUST_USE static inline bool must_use(bool result)
 #define VEC_FREE(vec) (free(TAKE((vec)->items)), (vec)->count = (vec)->capacity = 0)
 #define VEC_BYTES(vec) ((vec)->count * sizeof *(vec)->items)
 #define VEC_LAST(vec) (&(vec)->items[(vec)->count - 1])
+/* Moves `*item` to the earlier `place`, and what lay between one step on. */
+#define MOVE_TO(place, item)                                                                       \
+    ({                                                                                             \
+        __typeof__(item) from_ = (item), to_ = (place);                                            \
+        __typeof__(*from_) moved_ = *from_;                                                        \
+        memmove(to_ + 1, to_, (size_t)(from_ - to_) * sizeof moved_);                              \
+        *to_ = moved_;                                                                             \
+    })
 #define VEC_EACH(item, vec)                                                                        \
     for (__typeof__((vec)->items + 0) item = (vec)->items;                                         \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)

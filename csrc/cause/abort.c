@@ -74,7 +74,7 @@ static bool has_terminated_unseen(Analysis *analysis)
     bool passes_cxx_library = is_cxx_library(dump_module_at(dump, frame->pc));
     for (uint64_t at = frame->sp; !passes_cxx_library && at - frame->sp < ABORT_FRAMES_MAX;
          at += dump->arch->word) {
-        uint64_t address = dump_peek_word(dump, at) & dump->code_mask;
+        uint64_t address = dump_peek_code_pointer(dump, at);
         passes_cxx_library =
             is_cxx_library(dump_module_at(dump, address)) && dump_is_code(dump, address);
     }

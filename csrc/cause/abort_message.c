@@ -48,7 +48,7 @@ const char *abort_message(Analysis *analysis, const Module *libc)
 static bool names_source_line(const char *message)
 {
     for (const char *colon = message; (colon = strchr(colon, ':')); colon++) {
-        size_t digits = strspn(colon + 1, "0123456789");
+        size_t digits = strspn(colon + 1, DIGITS);
         if (digits && starts_with(colon + 1 + digits, ": "))
             return true;
     }

@@ -235,8 +235,7 @@ static HeapBlock judge_allocator_failure(GlibcHeap *heap, Call call, const char 
 static BlockReport ask_heap(Analysis *analysis, const Module *libc)
 {
     const Cause *cause = &analysis->cause;
-    bool is_fault = cause->kind == KIND_NULL_DEREFERENCE || cause->kind == KIND_BAD_ACCESS ||
-                    cause->kind == KIND_BAD_CALL || cause->kind == KIND_BUS_ERROR;
+    bool is_fault = is_pointer_fault(cause->kind);
     if (!is_fault && cause->kind != KIND_HEAP_CORRUPTION)
         return (BlockReport){0};
     Call call = call_into_glibc(analysis, libc);

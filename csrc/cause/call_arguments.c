@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cause/abort_message.h"
+#include "dump/runtimes.h"
 #include "elf/demangle.h"
 #include "elf/relocations.h"
 #include "unwind/instruction.h"
@@ -131,10 +132,9 @@ const char *message_from_calls(Analysis *analysis)
         if (frame->role != ROLE_MACHINERY)
             break;
         const char *name = name_of_work(frame),
-                   *module = module_of(&analysis->report.modules, frame)->name ?: "";
+                   *module = module_of(&analysis->report.modules, frame)->name;
         /* musl keeps no message, so its cores have none, and the fingerprints must agree. */
-        in_glibc |= starts_with(module, "libc.so.6") || starts_with(module, "libc-2.") ||
-                    starts_with(name ?: "", "__assert_fail_base") ||
+        in_glibc |= is_glibc_module(module) || starts_with(name ?: "", "__assert_fail_base") ||
                     starts_with(name ?: "", "__libc_message");
         Constant arguments[CALL_ARGUMENTS];
         if (!in_glibc || !arguments_of(process, thread, frame, arguments))

@@ -27,12 +27,6 @@ const char *signal_name(int number, char buffer[16])
     return buffer;
 }
 
-static bool is_fault_signal(int number)
-{
-    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
-           number == SIGTRAP;
-}
-
 bool is_snapshot(Process *process)
 {
     const Dump *dump = process->dump;

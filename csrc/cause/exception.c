@@ -273,16 +273,14 @@ static Fate fate_by_caller(Process *process, const ThreadReport *thread, size_t 
 {
     /* These catch an exception only because nothing else did. */
     static const char *const last_resorts[] = {"__cxa", "unhandled_exception",
-                                               "execute_native_thread_routine"};
+                                               "execute_native_thread_routine", NULL};
     bool is_named = false;
     VEC_EACH (frame, &thread->frames) {
         if (frame->physical != caller || !frame->function)
             continue;
         is_named = true;
-        for (size_t i = 0; i < COUNT_OF(last_resorts); i++) {
-            if (strstr(frame->function, last_resorts[i]))
-                return UNCAUGHT;
-        }
+        if (contains_any(frame->function, last_resorts))
+            return UNCAUGHT;
     }
     if (is_named || caller >= thread->stack->frames.count)
         return is_named ? CAUGHT : CAUGHT_OR_NOT;

@@ -9,12 +9,10 @@
 static bool calls_operator_new(Process *process, const StackFrame *caller)
 {
     Instruction call = transfer_before(process, caller->pc, CALLS);
-    Range extent;
+
     const char *name = call.transfer != CALLS ? NULL
                                               : import_called(process, &call)
-                                                    ?: process_function_at(
-                                                           process, destination_of(process, &call),
-                                                           &extent);
+                                                    ?: process_name_at(process, destination_of(process, &call));
     return name && starts_with(name, "_Zn") && (name[3] == 'w' || name[3] == 'a') &&
            (name[4] == 'm' || name[4] == 'j') && (!name[5] || name[5] == '@');
 }

@@ -246,8 +246,7 @@ void explain_fault(Analysis *analysis)
         cause->has_address = false;
     } else {
         explain_memory_fault(analysis, &accesses);
-        if (cause->kind == KIND_NULL_DEREFERENCE || cause->kind == KIND_BAD_ACCESS ||
-            cause->kind == KIND_BAD_CALL || cause->kind == KIND_BUS_ERROR)
+        if (is_pointer_fault(cause->kind))
             explain_pointer(analysis, &accesses);
     }
 }

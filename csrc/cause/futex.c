@@ -23,8 +23,8 @@ static bool peek(const Futex *futex, uint64_t address, uint32_t *words, size_t c
 
 static void keep(const Futex *futex, uint64_t address, size_t count)
 {
-    if (futex->dump->copied)
-        read_log_add(futex->dump->copied, address, count * sizeof(uint32_t));
+
+    read_log_add(futex->dump->copied, address, count * sizeof(uint32_t));
 }
 
 static bool entered_by(const Futex *futex, WaitKind kind)

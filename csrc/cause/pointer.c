@@ -319,9 +319,8 @@ static bool lasting_value(Analysis *analysis, const Use *call, size_t index, Wor
 
 static const char *name_of_callee(Analysis *analysis, const Instruction *call)
 {
-    Range extent;
     const char *symbol = import_called(&analysis->process, call)
-                             ?: process_function_at(&analysis->process, call->target, &extent);
+                             ?: process_name_at(&analysis->process, call->target);
     AUTO_FREE Text name = {0};
     if (symbol)
         demangle(symbol, &name);

@@ -483,8 +483,7 @@ static Origin find_origin(Flow *flow, Place place, uint32_t at, int depth)
     Definitions found = flow_definitions(flow, place, at);
     Origin joined = {FROM_CODE, found.id, .crosses_call = found.crosses_call};
     /* A loop leads back here, and then finds this. */
-    if (!(origin = arena_copy(&flow->arena, &joined, sizeof joined)) ||
-        !map_put(&flow->origins, key, origin))
+    if (!(origin = map_add_copy(&flow->origins, key, &joined, sizeof joined, &flow->arena)))
         return joined;
     Origin common = {0};
     return *origin = common_origin(flow, place, &found, depth, &common) ? common : joined;

@@ -38,8 +38,7 @@ static const char *buffered_finding(Analysis *analysis, uint64_t sp)
     const char *finding = NULL;
     for (uint64_t at = sp; !finding && at - sp < STACK_SEARCHED; at += dump->arch->word) {
         uint64_t buffer = dump_peek_word(dump, at);
-        const Segment *segment = buffer % DUMP_PAGE ? NULL : dump_segment_at(dump, buffer);
-        if (segment && (segment->flags & PF_W))
+        if (buffer % DUMP_PAGE == 0 && dump_is_writable(dump, buffer))
             finding = finding_in(analysis, buffer);
     }
     return finding;

@@ -167,8 +167,7 @@ static const ThreadReport *end_of_waits(const Analysis *analysis, const ThreadRe
     CLEANUP(map_free) Map by_tid = {0}, seen = {0};
     if (at->waits_for.owner)
         index_reports(analysis, &by_tid);
-    while (owner_of(&by_tid, at) && !map_get(&seen, (uintptr_t)at) &&
-           map_put(&seen, (uintptr_t)at, at))
+    while (owner_of(&by_tid, at) && map_add_new(&seen, (uintptr_t)at))
         at = owner_of(&by_tid, at);
     return at;
 }

@@ -44,16 +44,21 @@ static const char *build_id_complaint(const char *value)
                                                 : "a build ID is an even number of hex digits";
 }
 
+bool is_address(const char *word)
+{
+    word += strncasecmp(word, "0x", 2) == 0 ? 2 : 0;
+    size_t digits = strspn(word, HEX_DIGITS "ABCDEF");
+    return digits && digits <= 16 && !word[digits];
+}
+
 static const char *address_complaint(const char *value)
 {
-    const char *digits = value + (strncasecmp(value, "0x", 2) == 0 ? 2 : 0);
-    size_t count = strspn(digits, "0123456789abcdefABCDEF");
-    return count && count <= 16 && !digits[count] ? NULL : "give hex digits, as in 0x55d0c0de12a0";
+    return is_address(value) ? NULL : "give hex digits, as in 0x55d0c0de12a0";
 }
 
 static const char *crash_complaint(const char *value)
 {
-    bool is_number = *value > '0' && !value[strspn(value, "0123456789")];
+    bool is_number = *value > '0' && !value[strspn(value, DIGITS)];
     return is_number || in_word_list("last all", value) ? NULL
                                                         : "give a number from 1, last or all";
 }

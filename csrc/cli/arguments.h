@@ -40,6 +40,8 @@ extern const Syntax REPORT_SYNTAX, MODULES_SYNTAX, SYMBOLIZE_SYNTAX, SLIM_SYNTAX
 #define OPTION_EACH(option, syntax)                                                                \
     for (const Option *const *option = (syntax)->options; *(option); (option)++)
 
+/* Up to 16 hex digits, with or without 0x. */
+bool is_address(const char *word);
 /* By --format, or else by the name that -o gives. */
 bool wants_json(const Arguments *arguments);
 /* What --fail-on makes of a result, or STATUS_USAGE if its value is wrong. */

@@ -11,13 +11,6 @@
 #include "render/json.h"
 #include "symbolize/filter.h"
 
-static bool is_address(const char *word)
-{
-    word += strncasecmp(word, "0x", 2) == 0 ? 2 : 0;
-    size_t digits = strspn(word, "0123456789abcdefABCDEF");
-    return digits && digits <= 16 && !word[digits];
-}
-
 static bool check_address(const char *word, Error *error)
 {
     return is_address(word) ||

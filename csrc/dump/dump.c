@@ -76,6 +76,12 @@ const Segment *dump_stack_at(const Dump *dump, uint64_t sp)
     return NULL;
 }
 
+bool dump_is_writable(const Dump *dump, uint64_t address)
+{
+    const Segment *segment = dump_segment_at(dump, address);
+    return segment && (segment->flags & PF_W);
+}
+
 bool dump_is_code(const Dump *dump, uint64_t address)
 {
     const Module *module = dump_module_at(dump, address);
@@ -166,10 +172,15 @@ bool dump_read_uint(Dump *dump, uint64_t address, size_t size, uint64_t *value)
     return dump_read(dump, address, value, size) == size;
 }
 
-uint64_t dump_word(Dump *dump, uint64_t address)
+uint64_t dump_uint(Dump *dump, uint64_t address, size_t size)
 {
     uint64_t value;
-    return dump_read_uint(dump, address, dump->arch->word, &value) ? value : 0;
+    return dump_read_uint(dump, address, size, &value) ? value : 0;
+}
+
+uint64_t dump_word(Dump *dump, uint64_t address)
+{
+    return dump_uint(dump, address, dump->arch->word);
 }
 
 const char *dump_string(Dump *dump, uint64_t address, size_t limit)

@@ -130,7 +130,8 @@ static inline void close_dump_at(Dump **dump)
 /* Returns how many bytes the dump has from `address` on, at most `size`. */
 size_t dump_read(Dump *dump, uint64_t address, void *buffer, size_t size);
 bool dump_read_uint(Dump *dump, uint64_t address, size_t size, uint64_t *value);
-/* A pointer-sized value, or 0 if the dump lacks it. */
+/* A value of that size, or of a pointer's; 0 if the dump lacks it. */
+uint64_t dump_uint(Dump *dump, uint64_t address, size_t size);
 uint64_t dump_word(Dump *dump, uint64_t address);
 /* The same for a pointer to code, without its signature. */
 static inline uint64_t dump_code_pointer(Dump *dump, uint64_t address)
@@ -143,6 +144,10 @@ const char *dump_string(Dump *dump, uint64_t address, size_t limit);
 /* For searches: what these read is left out of a slim core, so read what is found once more. */
 size_t dump_peek(Dump *dump, uint64_t address, void *buffer, size_t size);
 uint64_t dump_peek_word(Dump *dump, uint64_t address);
+static inline uint64_t dump_peek_code_pointer(Dump *dump, uint64_t address)
+{
+    return dump_peek_word(dump, address) & dump->code_mask;
+}
 /* Like dump_peek, for going through much memory in order; see pages_sweep. */
 size_t dump_sweep(Dump *dump, uint64_t address, void *buffer, size_t size);
 
@@ -157,6 +162,11 @@ const Mapping *dump_mapping_at(const Dump *dump, uint64_t address);
 const Module *dump_module_at(const Dump *dump, uint64_t address);
 /* The writable segment that `sp` lies in or, after an overflow, just below. */
 const Segment *dump_stack_at(const Dump *dump, uint64_t sp);
+/* Goes through the segments, from the last one that starts at or below `address`. */
+#define SEGMENTS_FROM(segment, dump, address)                                                      \
+    for (const Segment *segment = VEC_FLOOR(&(dump)->segments, address) ?: (dump)->segments.items; \
+         (segment) && (segment) < (dump)->segments.items + (dump)->segments.count; (segment)++)
+bool dump_is_writable(const Dump *dump, uint64_t address);
 bool dump_is_code(const Dump *dump, uint64_t address);
 bool dump_is_generated_code(const Dump *dump, uint64_t address); /* code outside all modules */
 uint64_t dump_auxv(const Dump *dump, uint64_t type);             /* 0 if absent */

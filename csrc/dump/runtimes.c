@@ -4,9 +4,7 @@
 
 static bool has_prefix(const Module *module, const char *const *prefixes)
 {
-    while (module && *prefixes && !starts_with(module->name, *prefixes))
-        prefixes++;
-    return module && *prefixes;
+    return module && starts_with_any(module->name, prefixes);
 }
 
 bool is_loader(const Module *module)
@@ -34,10 +32,16 @@ bool is_runtime_library(const Module *module)
     return is_c_library(module) || is_cxx_library(module);
 }
 
+bool is_glibc_module(const char *name)
+{
+    static const char *const names[] = {"libc.so.6", "libc-2.", NULL};
+    return starts_with_any(name, names);
+}
+
 const Module *find_glibc(const Dump *dump)
 {
     VEC_EACH (module, &dump->modules) {
-        if (starts_with(module->name, "libc.so.6") || starts_with(module->name, "libc-2."))
+        if (is_glibc_module(module->name))
             return module;
     }
     return dump_auxv(dump, AT_BASE) ? NULL : dump->executable;

@@ -12,6 +12,7 @@ bool is_cxx_library(const Module *module);
 bool is_runtime_library(const Module *module); /* any of those */
 /* libc itself, or a static program, which may have another C library; else NULL. */
 const Module *find_glibc(const Dump *dump);
-bool is_node_module(const char *name); /* Node, or its library; `name` may be NULL */
-bool is_jvm_module(const char *name);  /* likewise for HotSpot */
+bool is_node_module(const char *name);  /* Node, or its library; `name` may be NULL */
+bool is_jvm_module(const char *name);   /* likewise for HotSpot */
+bool is_glibc_module(const char *name); /* and for glibc's libc */
 const Module *find_jvm(const Dump *dump);

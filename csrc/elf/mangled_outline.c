@@ -48,8 +48,6 @@ static void print(Text *out, const char *text)
         text_add(out, text);
 }
 
-#define DIGITS "0123456789"
-
 /* Each entry is `CODE:RULE`; see `follow`. Of codes that begin alike, the longer comes first. */
 static bool follow_table(Parser *parser, const char *table)
 {

@@ -45,7 +45,7 @@ static bool is_conversion(const char *at)
 static bool is_clone_suffix(const char *at)
 {
     const char *last = *at == '.' && !strstr(at + 1, ".func") ? strrchr(at, '.') + 1 : NULL;
-    return last && (same_text(last, "cold") || (*last && !last[strspn(last, "0123456789")]));
+    return last && (same_text(last, "cold") || (*last && !last[strspn(last, DIGITS)]));
 }
 
 const char *skip_brackets(const char *start, const char *at)
@@ -70,7 +70,7 @@ static const char *skip_lambda(const char *start, const char *at)
         starts_with(at, "{{closure") || starts_with(at, "{unnamed type"))
         return skip_brackets(start, at);
     if (starts_with(at, "$_") && isdigit((unsigned char)at[2]))
-        return at + 2 + strspn(at + 2, "0123456789");
+        return at + 2 + strspn(at + 2, DIGITS);
     return NULL;
 }
 

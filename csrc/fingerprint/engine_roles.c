@@ -19,8 +19,7 @@ static bool is_in_engine(const Frame *frame, const ModuleReports *modules)
 /* V8's interpreter runs a function that has no name here. */
 static bool is_nameless_function(const Frame *frame)
 {
-    return is_builtin(frame, "Interpreter") ||
-           (frame->language == LANGUAGE_GENERATED && !frame->function && !frame->signal_frame);
+    return is_builtin(frame, "Interpreter") || is_nameless_generated(frame);
 }
 
 /* What Node's perf map lists without a file, such as a regular expression, is no function. */

@@ -321,8 +321,7 @@ static WaitKind stable_kind(const Wait *wait)
 static void append_waits(Text *text, const Evidence *evidence)
 {
     bool is_deadlock = evidence->kind == KIND_DEADLOCK;
-    if (evidence->rules != RULES_CURRENT ||
-        (!is_deadlock && evidence->kind != KIND_KILLED && evidence->kind != KIND_SNAPSHOT))
+    if (evidence->rules != RULES_CURRENT || !is_hang(evidence->kind))
         return;
     bool seen[WAIT_DESCRIPTOR + 1][OWNER_OUTSIDE + 1] = {0};
     for (size_t i = 0; i < evidence->wait_count; i++) {
@@ -350,14 +349,9 @@ static void append_without_spaces(Text *text, const char *source)
 
 static const char *hash_text(const Text *text, Arena *arena)
 {
-    char hex[2 * FINGERPRINT_BYTES + 1];
-    SHA2_CTX context;
-    uint8_t digest[SHA256_DIGEST_LENGTH];
-    SHA256Init(&context);
-    SHA256Update(&context, (const uint8_t *)text_string(text), text->size);
-    SHA256Final(digest, &context);
-    to_hex(digest, FINGERPRINT_BYTES, hex);
-    return arena_strdup(arena, hex);
+    char hex[SHA256_DIGEST_STRING_LENGTH];
+    SHA256Data((const uint8_t *)text_string(text), text->size, hex);
+    return arena_strndup(arena, hex, 2 * (size_t)FINGERPRINT_BYTES);
 }
 
 static void append_cause(Text *title, Kind kind, const char *detail)

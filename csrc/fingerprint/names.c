@@ -6,7 +6,6 @@
 
 enum { CALLERS_MAX = 64 };
 
-static const char DIGITS[] = "0123456789";
 static const char WORD[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
 /* Whether the namespace at `at`, which is `length` long, is a version. */

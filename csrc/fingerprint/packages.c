@@ -31,7 +31,7 @@ static size_t conan_name_at(const char *at, const char **name)
     *name = at + strlen(starts_with(at, "p/b/") ? "p/b/" : "p/");
     size_t length = strcspn(*name, "/"), own = length - CONAN_HASH_DIGITS;
     return length > CONAN_HASH_DIGITS && own <= CONAN_NAME_MAX && (*name)[length] &&
-                   strspn(*name + own, "0123456789abcdef") == CONAN_HASH_DIGITS
+                   strspn(*name + own, HEX_DIGITS) == CONAN_HASH_DIGITS
                ? own
                : 0;
 }

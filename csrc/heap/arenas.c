@@ -143,9 +143,9 @@ static bool find_main_arena(GlibcHeap *heap)
 {
     const Dump *dump = heap->process->dump;
     const Module *libc = heap->libc;
-    const Segment *segment = VEC_FLOOR(&dump->segments, libc->start) ?: dump->segments.items;
     int64_t budget = DATA_MAX;
-    for (int beyond = 0; segment && segment <= VEC_LAST(&dump->segments); segment++) {
+    int beyond = 0;
+    SEGMENTS_FROM (segment, dump, libc->start) {
         if (segment->start >= libc->end && (libc->image || beyond++ == 2))
             break;
         if (segment->end > libc->start && (segment->flags & PF_W) &&
@@ -158,11 +158,12 @@ static bool find_main_arena(GlibcHeap *heap)
 
 static bool may_start_main_heap(Dump *dump, const Region *region)
 {
-    const Segment *segment = dump_segment_at(dump, region->start);
+
     Chunk first = {region->start, {0, dump_peek_word(dump, region->start + region->word)}};
     return region->start <= region->top && region->top < region->end &&
-           region->end - region->top >= 4 * (uint64_t)region->word && segment &&
-           (segment->flags & PF_W) && chunk_shape(region, &first, &(Chunk){0}) != CHUNK_IMPOSSIBLE;
+           region->end - region->top >= 4 * (uint64_t)region->word &&
+           dump_is_writable(dump, region->start) &&
+           chunk_shape(region, &first, &(Chunk){0}) != CHUNK_IMPOSSIBLE;
 }
 
 /* The brk heap ends where its top chunk does. That chunk's size may have been overwritten, and may

@@ -22,9 +22,9 @@ static const char *type_name(Classes *classes, uint64_t type)
 {
     Process *process = classes->process;
     uint64_t name = process_word(process, type + process->dump->arch->word) & (UINT64_MAX >> 1);
-    const Segment *segment = dump_segment_at(process->dump, name);
+
     /* A name is a constant. Anything else would put the process's data into a report. */
-    return holder_of(process, name) && !(segment && (segment->flags & PF_W))
+    return holder_of(process, name) && !dump_is_writable(process->dump, name)
                ? process_string(process, name, NAME_MAX_SIZE, classes->arena)
                : NULL;
 }

@@ -50,8 +50,7 @@ HeapBlock judge_header_damage(const GlibcHeap *heap, const Region *region, const
 
 static bool may_be_bin_link(const Dump *dump, uint64_t link)
 {
-    const Segment *segment = dump_segment_at(dump, link);
-    return link % dump->arch->word == 0 && segment && (segment->flags & PF_W);
+    return link % dump->arch->word == 0 && dump_is_writable(dump, link);
 }
 
 bool has_bad_bin_links(const Dump *dump, const Chunk *chunk)

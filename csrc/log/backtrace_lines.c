@@ -92,8 +92,7 @@ static void fill_frame(LogTrace *trace, LogFrame *frame, const FrameText *parts)
 static void move_last_to_front(LogTrace *trace)
 {
     LogFrame *frames = trace->frames.items, added = *VEC_LAST(&trace->frames);
-    memmove(frames + 1, frames, VEC_BYTES(&trace->frames) - sizeof added);
-    frames[0] = added;
+    MOVE_TO(frames, VEC_LAST(&trace->frames));
     for (size_t i = 1; i < trace->frames.count && frames[i].lacks_address && !added.lacks_address &&
                        !frames[i - 1].lacks_address;
          i++) {

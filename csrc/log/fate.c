@@ -129,9 +129,8 @@ static bool put_crashed_first(LogTrace *trace)
 {
     VEC_EACH (thread, &trace->threads) {
         if (thread->crashed) {
-            LogThread crashed = *thread, *first = trace->threads.items;
-            memmove(first + 1, first, (size_t)(thread - first) * sizeof *first);
-            *first = crashed;
+            LogThread *first = trace->threads.items;
+            MOVE_TO(first, thread);
             first->tid = trace->tid = first->tid ?: trace->tid;
             first->name = first->name ?: trace->thread_name;
             return true;

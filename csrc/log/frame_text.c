@@ -16,9 +16,7 @@ static Span trimmed(const char *start, const char *end)
 {
     while (start < end && *start == ' ')
         start++;
-    while (end > start && end[-1] == ' ')
-        end--;
-    return (Span){start, end};
+    return (Span){start, before_spaces(start, end)};
 }
 
 static const char *find_last(Span span, const char *text)
@@ -29,22 +27,6 @@ static const char *find_last(Span span, const char *text)
             return span.start + left - size;
     }
     return NULL;
-}
-
-static const char *word_start(const char *first, const char *at)
-{
-    while (at > first && at[-1] != ' ')
-        at--;
-    return at;
-}
-
-/* Where the ":12" that ends at `end` starts, or NULL. */
-static const char *colon_and_digits(const char *start, const char *end)
-{
-    const char *at = end;
-    while (at > start && isdigit((unsigned char)at[-1]))
-        at--;
-    return at < end && at > start && at[-1] == ':' ? at - 1 : NULL;
 }
 
 /* FILE:LINE or FILE:LINE:COLUMN. */
@@ -250,7 +232,7 @@ static bool read_hash_first(Span rest, FrameText *frame)
 {
     const char *digits = rest.start + strlen("0x");
     if (peel_leading_address(&rest, frame)) {
-        bool is_full = strspn(digits, "0123456789abcdef") == FULL_WIDTH;
+        bool is_full = strspn(digits, HEX_DIGITS) == FULL_WIDTH;
         if (starts_with(rest.start, "in ") || find_last(rest, " + 0x") ||
             (!is_full && (find_last(rest, "+0x") || find_last(rest, "(<unknown module>)"))))
             return false;
@@ -293,7 +275,7 @@ static bool read_dotted(Span rest, FrameText *frame)
 static bool read_columns(Span rest, FrameText *frame)
 {
     const char *address = strstr(rest.start, " 0x");
-    if (!address || strspn(address + strlen(" 0x"), "0123456789abcdef") != FULL_WIDTH)
+    if (!address || strspn(address + strlen(" 0x"), HEX_DIGITS) != FULL_WIDTH)
         return false;
     frame->module = trimmed(rest.start, address);
     rest.start = address + 1;
@@ -350,7 +332,7 @@ static bool read_at_sign(const char *text, FrameText *frame)
 {
     const char *sign = strstr(text, "@ 0"), *at = sign ? sign + strlen("@ ") : NULL;
     *frame = (FrameText){LAYOUT_AT_SIGN, sign, .has_address = true};
-    if (!at || (sign > text && sign[-1] != ' ') || strspn(at, "0123456789abcdef") != FULL_WIDTH ||
+    if (!at || (sign > text && sign[-1] != ' ') || strspn(at, HEX_DIGITS) != FULL_WIDTH ||
         !take_hex(&at, &frame->address) || (*at && *at != ' '))
         return false;
     set_name(frame, trimmed(at, strchr(at, 0)));

@@ -85,8 +85,7 @@ static bool read_thread(const char *at, LogTrace *trace, LogThread *thread)
     uint64_t within_inferior;
     if (take_word(&at, ".") && take_decimal(&at, &within_inferior))
         thread->number = thread->number << 32 | within_inferior;
-    const char *name = strchr(at, '"'), *end = name ? strrchr(name + 1, '"') : NULL;
-    thread->name = trace && end ? keep_text(trace, name + 1, end) : NULL;
+    thread->name = trace ? keep_quoted(trace, at) : NULL;
     if (!int_after(at, "LWP ", &thread->tid) && !int_after(at, "(process ", &thread->tid) &&
         !int_after(at, ".", &thread->tid))       /* gdbserver's "Thread 41.42" */
         int_after(at, "(Thread ", &thread->tid); /* before gdb 7.3 */
@@ -316,12 +315,9 @@ static bool read_stop_frame(Scanner *scanner, LogTrace *trace)
 
 bool read_gdb_line(Scanner *scanner)
 {
-    const char *text = scanner->line.text, *at = text;
-    uint64_t number;
-    for (const char *sign; (sign = find_frame_number(&at, &number));) {
-        if (read_frame(scanner, sign, number, at))
-            return true;
-    }
+    const char *text = scanner->line.text;
+    if (read_numbered_frame(scanner, read_frame))
+        return true;
     if (!scanner->wants_last_words && !scanner->open.count)
         return false;
     uint64_t writer = present_writer(scanner);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "log/listed_frames.h"
 
-enum { OWN_FRAMES_MAX = 6, TRAMPOLINE_ALIGNMENT = 16 };
+enum { OWN_FRAMES_MAX = 6 };
 
 /* The index of the signal's trampoline among the first frames of the list, or `count`. */
 static size_t trampoline_index(const LogFrame *list, size_t count, const LogFrame *pc)

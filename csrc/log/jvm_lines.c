@@ -70,10 +70,8 @@ static void read_native_frame(LogTrace *trace, LogFrame *frame, const char *at)
 /* "Shop.price(I)I+0", "812 c2 Shop.price(I)I (9 bytes) @ 0x…" or "~StubRoutines::call_stub". */
 static void read_generated_frame(LogTrace *trace, LogFrame *frame, const char *at)
 {
-    const char *end = strchr(at, '(') ?: strchrnul(at, ' '), *name = end;
-    while (name > at && name[-1] != ' ')
-        name--;
-    frame->name = keep_text(trace, name, end);
+    const char *end = strchr(at, '(') ?: strchrnul(at, ' ');
+    frame->name = keep_text(trace, word_start(at, end), end);
     frame->is_generated = true;
     invent_address(frame);
 }
@@ -168,8 +166,7 @@ static bool read_body_line(Scanner *scanner, LogTrace *trace, const char *at)
         if (!int_after(at, "si_pid: ", &trace->sender))
             int_after(at, "sent from pid: ", &trace->sender);
     } else if (starts_with(at, "Current thread (")) {
-        const char *name = strchr(at, '"'), *end = name ? strrchr(name + 1, '"') : NULL;
-        trace->thread_name = end ? keep_text(trace, name + 1, end) : NULL;
+        trace->thread_name = keep_quoted(trace, at);
         int_after(at, ", id=", &trace->tid);
     } else if (starts_with(at, "Dynamic libraries:")) {
         trace->section = IN_MAPS;

@@ -2,13 +2,14 @@
 
 #include <signal.h>
 
+#include "arch/arch.h"
 #include "base/text.h"
 #include "log/runtime_words.h"
 
 const char *fatal_message(const char *text)
 {
     for (const char *at = text; (at = strchr(at, 'F')); at++) {
-        size_t date = strspn(at + 1, "0123456789");
+        size_t date = strspn(at + 1, DIGITS);
         const char *time = at + 1 + date;
         if ((date == 4 || date == 8) && *time == ' ' && strspn(time + 1, "0123456789:.") >= 8)
             return after(time, "] ");
@@ -41,9 +42,7 @@ static int signal_mentioned(const char *text)
         word += strlen("signal");
         number = (int)strtol(word + strspn(word, " :=("), NULL, 10);
     }
-    bool is_fatal = number == SIGSEGV || number == SIGABRT || number == SIGBUS ||
-                    number == SIGILL || number == SIGFPE || number == SIGTRAP;
-    return is_fatal ? number : 0;
+    return is_fault_signal(number) || number == SIGABRT ? number : 0;
 }
 
 /* Such as a stop in `on_fault (signal=11)`, or a line of source. */

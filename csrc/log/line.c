@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <signal.h>
 
+#include "arch/arch.h"
 #include "base/map.h"
 #include "base/text.h"
 
@@ -176,7 +177,7 @@ bool take_decimal(const char **at, uint64_t *value)
 const BuildId *take_build_id(const char **at, Arena *arena)
 {
     char hex[BUILD_ID_HEX_SIZE] = "";
-    size_t length = strspn(*at, "0123456789abcdefABCDEF");
+    size_t length = strspn(*at, HEX_DIGITS "ABCDEF");
     BuildId id;
     if (length >= sizeof hex || !build_id_parse(memcpy(hex, *at, length), &id))
         return NULL;
@@ -229,9 +230,7 @@ int signal_named(const char *text)
 
 int fatal_or_zero(int number)
 {
-    bool is_fatal = number == SIGSEGV || number == SIGABRT || number == SIGBUS ||
-                    number == SIGILL || number == SIGFPE || number == SIGTRAP || number == SIGSYS;
-    return is_fatal ? number : 0;
+    return is_fault_signal(number) || number == SIGABRT || number == SIGSYS ? number : 0;
 }
 
 const char *read_module_suffix(const char *start, const char *end, LogFrame *frame, Arena *arena)

@@ -49,3 +49,27 @@ int signal_named(const char *text);
 int fatal_or_zero(int number);
 /* Reads the "(MODULE+0xOFFSET)" that ends at `end`. Returns where it starts, or NULL. */
 const char *read_module_suffix(const char *start, const char *end, LogFrame *frame, Arena *arena);
+
+/* These three look back from `end`, and stop at `start`. */
+static inline const char *word_start(const char *start, const char *end)
+{
+    while (end > start && end[-1] != ' ')
+        end--;
+    return end;
+}
+
+static inline const char *before_spaces(const char *start, const char *end)
+{
+    while (end > start && end[-1] == ' ')
+        end--;
+    return end;
+}
+
+/* Where a final ":12" starts, or NULL. */
+static inline const char *colon_and_digits(const char *start, const char *end)
+{
+    const char *at = end;
+    while (at > start && at[-1] >= '0' && at[-1] <= '9')
+        at--;
+    return at < end && at > start && at[-1] == ':' ? at - 1 : NULL;
+}

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-enum { TRAMPOLINE_ALIGNMENT = 16, OUTERMOST_FRAMES = 2 };
+enum { OUTERMOST_FRAMES = 2 };
 
 bool may_hold_trampoline(const char *path)
 {
@@ -22,13 +22,10 @@ bool is_trampoline_name(const char *name)
 static bool is_handler_name(const char *name)
 {
     static const char *const parts[] = {
-        "ignalHandler", "sigHandler",   "handle_fatal_signal", "CleanupOnSignal",
-        "HandleExit",   "Process4Exit", "Process::Exit",       "report_fatal_error"};
-    for (size_t i = 0; name && i < COUNT_OF(parts); i++) {
-        if (strstr(name, parts[i]))
-            return true;
-    }
-    return false;
+        "ignalHandler",    "sigHandler",         "handle_fatal_signal",
+        "CleanupOnSignal", "HandleExit",         "Process4Exit",
+        "Process::Exit",   "report_fatal_error", NULL};
+    return contains_any(name, parts);
 }
 
 bool may_be_trampoline(const LogTrace *trace, const LogFrame *frame)

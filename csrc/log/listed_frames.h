@@ -5,6 +5,8 @@
 
 /* So many frames of a signal handler may come before the interrupted one. */
 enum { HANDLER_FRAMES_MAX = 12 };
+/* Of glibc's return from a signal handler. */
+enum { TRAMPOLINE_ALIGNMENT = 16 };
 
 /* Sets the kinds of the frames. It may be called again once there are more. */
 void settle_listed_frames(LogTrace *trace);

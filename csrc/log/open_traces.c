@@ -32,28 +32,31 @@ void end_trace(Scanner *scanner, LogTrace *trace)
     scanner->found(scanner->context, trace);
 }
 
-LogTrace *trace_of(Scanner *scanner, LogFormat format, uint64_t writer)
+LogTrace *open_trace(const Scanner *scanner, LogFormat format, uint64_t writer)
 {
     VEC_EACH (open, &scanner->open) {
-        LogTrace *trace = *open;
-        if (trace->format == format && trace->writer == writer) {
-            trace->own_bytes += trace->lines_since ? scanner->line.raw_size : 0;
-            trace->lines_since = 0;
-            trace->end = scanner->source.end;
-            return trace;
-        }
+        if ((*open)->format == format && (*open)->writer == writer)
+            return *open;
     }
     return NULL;
 }
 
+LogTrace *trace_of(Scanner *scanner, LogFormat format, uint64_t writer)
+{
+    LogTrace *trace = open_trace(scanner, format, writer);
+    if (trace) {
+        trace->own_bytes += trace->lines_since ? scanner->line.raw_size : 0;
+        trace->lines_since = 0;
+        trace->end = scanner->source.end;
+    }
+    return trace;
+}
+
 LogTrace *begin_trace(Scanner *scanner, LogFormat format, uint64_t writer, const char *body)
 {
-    VEC_EACH (open, &scanner->open) {
-        if ((*open)->format == format && (*open)->writer == writer) {
-            end_trace(scanner, *open);
-            break;
-        }
-    }
+    LogTrace *earlier = open_trace(scanner, format, writer);
+    if (earlier)
+        end_trace(scanner, earlier);
     if (scanner->open.count == OPEN_MAX)
         end_trace(scanner, scanner->open.items[0]);
     LogTrace *trace = allocated(calloc(1, sizeof *trace));

@@ -59,6 +59,8 @@ void markup_layout_free(MarkupLayout *layout);
 EarlierLines lines_before(const Scanner *scanner);
 /* The open trace that the present line may add to, or NULL. */
 LogTrace *trace_of(Scanner *scanner, LogFormat format, uint64_t writer);
+/* Like trace_of, but does not take the present line for one of the trace's. */
+LogTrace *open_trace(const Scanner *scanner, LogFormat format, uint64_t writer);
 /* Closes that one and opens another. `body` is where the line's prefix ends. NULL when memory runs
  * out. */
 LogTrace *begin_trace(Scanner *scanner, LogFormat format, uint64_t writer, const char *body);

@@ -52,9 +52,9 @@ bool is_heap_complaint(const char *text)
         "munmap_chunk(): ", "mremap_chunk(): ",  "malloc_consolidate(): ",
         "int_mallinfo(): ", "__malloc_info(): ", "tcache_thread_shutdown(): "};
     /* A program's own perror("malloc()") continues with other words than these. */
-    static const char *const faults[] = {"invalid ",         "corrupt",     "unaligned ",
-                                         "double free ",     "mismatching", "too many chunks",
-                                         "memory corruption"};
+    static const char *const faults[] = {"invalid ",          "corrupt",     "unaligned ",
+                                         "double free ",      "mismatching", "too many chunks",
+                                         "memory corruption", NULL};
     if (is_failed_assertion(text))
         return is_allocators_assertion(text);
     for (size_t i = 0; i < COUNT_OF(openings); i++) {
@@ -62,11 +62,8 @@ bool is_heap_complaint(const char *text)
             return true;
     }
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        const char *rest = after_words(text, functions[i]);
-        for (size_t j = 0; rest && j < COUNT_OF(faults); j++) {
-            if (strstr(rest, faults[j]))
-                return true;
-        }
+        if (contains_any(after_words(text, functions[i]), faults))
+            return true;
     }
     return false;
 }

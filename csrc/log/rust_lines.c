@@ -129,11 +129,12 @@ static bool read_exhaustion(Scanner *scanner, uint64_t writer)
 static const char *name_without_hashes(LogTrace *trace, const char *at)
 {
     enum { HASH_DIGITS = 16, CRATE_DIGITS_LEAST = 12 };
-    static const char digits[] = "0123456789abcdef";
+
     char *name = arena_strdup(&trace->arena, at), *out = name;
     while (name && *at) {
-        size_t crate = *at == '[' ? strspn(at + 1, digits) : 0;
-        if (starts_with(at, "::h") && strspn(at + 3, digits) == HASH_DIGITS && !at[3 + HASH_DIGITS])
+        size_t crate = *at == '[' ? strspn(at + 1, HEX_DIGITS) : 0;
+        if (starts_with(at, "::h") && strspn(at + 3, HEX_DIGITS) == HASH_DIGITS &&
+            !at[3 + HASH_DIGITS])
             break;
         if (crate >= CRATE_DIGITS_LEAST && at[crate + 1] == ']')
             at += crate + 2;
@@ -230,10 +231,6 @@ bool read_rust_line(Scanner *scanner)
 bool passes_on_panic(const LogTrace *trace)
 {
     static const char *const payloads[] = {": Any { .. }", "a scoped thread panicked",
-                                           "PoisonError {", "JoinError::Panic("};
-    for (size_t i = 0; trace->format == LOG_RUST && trace->what && i < COUNT_OF(payloads); i++) {
-        if (strstr(trace->what, payloads[i]))
-            return true;
-    }
-    return false;
+                                           "PoisonError {", "JoinError::Panic(", NULL};
+    return trace->format == LOG_RUST && contains_any(trace->what, payloads);
 }

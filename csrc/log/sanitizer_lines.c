@@ -116,11 +116,10 @@ static bool read_leak(Scanner *scanner, LogTrace *trace)
 /* "shop.c:2:31: runtime error: signed integer overflow: …" */
 static bool read_runtime_error(Scanner *scanner)
 {
-    const char *text = scanner->line.text, *end = strstr(text, ": runtime error: "), *body = end;
+    const char *text = scanner->line.text, *end = strstr(text, ": runtime error: ");
     if (!end || end == text || !(isdigit((unsigned char)end[-1]) || end[-1] == ')'))
         return false;
-    while (body > skip_bom(text) && body[-1] != ' ')
-        body--;
+    const char *body = word_start(skip_bom(text), end);
     LogTrace *trace = begin_trace(scanner, LOG_SANITIZER, line_writer(&scanner->line, body), body);
     if (!trace)
         return true;
@@ -156,16 +155,24 @@ static void begin_runtime_errors_stack(LogTrace *trace)
 /* What a shell, make, ctest, systemd or libFuzzer says of a program that failed. */
 static bool tells_of_failure(const char *text)
 {
-    static const char *const phrases[] = {
-        "ABORTING",      "Aborted",        "aborted",     "***Failed",     "] Error 1",
-        "exit status 1", "exit status: 1", "exit code 1", "exit code: 1",  "with code 1",
-        "status=1/",     "status=6/",      "FAIL: ",      "; base unit: ", "Test unit written to "};
+    static const char *const phrases[] = {"ABORTING",
+                                          "Aborted",
+                                          "aborted",
+                                          "***Failed",
+                                          "] Error 1",
+                                          "exit status 1",
+                                          "exit status: 1",
+                                          "exit code 1",
+                                          "exit code: 1",
+                                          "with code 1",
+                                          "status=1/",
+                                          "status=6/",
+                                          "FAIL: ",
+                                          "; base unit: ",
+                                          "Test unit written to ",
+                                          NULL};
     int failed = 0;
-    for (size_t i = 0; i < COUNT_OF(phrases); i++) {
-        if (strstr(text, phrases[i]))
-            return true;
-    }
-    return int_after(text, "% tests passed, ", &failed) && failed;
+    return contains_any(text, phrases) || (int_after(text, "% tests passed, ", &failed) && failed);
 }
 
 /* UndefinedBehaviorSanitizer prints the same whether it goes on or not, so the next line decides.
@@ -222,15 +229,11 @@ static void read_source(LogTrace *trace, LogFrame *frame, const char *at, const 
 
 static void read_place(LogTrace *trace, LogFrame *frame, const char *at)
 {
-    const char *id = strstr(at, " (BuildId: "), *end = id ?: at + strlen(at);
-    if (id && take_word(&id, " (BuildId: "))
-        frame->build_id = take_build_id(&id, &trace->arena);
+    const char *end = read_build_id_suffix(trace, frame, at);
     if (ends_with(at, "(<unknown module>)"))
         end = at;
     end = read_module_suffix(at, end, frame, &trace->arena) ?: end;
-    while (end > at && end[-1] == ' ')
-        end--;
-    read_source(trace, frame, at, end);
+    read_source(trace, frame, at, before_spaces(at, end));
 }
 
 /* libFuzzer's stack starts in its signal handler, which returns to libc. Without names, those

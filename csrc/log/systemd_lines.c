@@ -161,12 +161,9 @@ static bool read_thread(Scanner *scanner)
 
 bool read_systemd_line(Scanner *scanner)
 {
-    const char *text = scanner->line.text, *at = text;
-    uint64_t number;
-    for (const char *sign; (sign = find_frame_number(&at, &number));) {
-        if (read_frame(scanner, sign, number, at))
-            return true;
-    }
+    const char *text = scanner->line.text;
+    if (read_numbered_frame(scanner, read_frame))
+        return true;
     if (read_opening(scanner) || read_module(scanner) || read_thread(scanner))
         return true;
     LogTrace *trace = open_trace(scanner, LOG_SYSTEMD, 0);

@@ -14,15 +14,6 @@ uint64_t present_writer(const Scanner *scanner)
     return line_writer(&scanner->line, strchr(scanner->line.text, '\0'));
 }
 
-LogTrace *open_trace(const Scanner *scanner, LogFormat format, uint64_t writer)
-{
-    VEC_EACH (open, &scanner->open) {
-        if ((*open)->format == format && (*open)->writer == writer)
-            return *open;
-    }
-    return NULL;
-}
-
 LogThread *begin_thread(Scanner *scanner, LogTrace *trace)
 {
     if (!trace)
@@ -91,13 +82,25 @@ char *keep_text(LogTrace *trace, const char *start, const char *end)
     return end > start ? arena_strndup(&trace->arena, start, (size_t)(end - start)) : NULL;
 }
 
-/* The colon of a ":123" that ends at `end`, or NULL. */
+char *keep_quoted(LogTrace *trace, const char *text)
+{
+    const char *open = strchr(text, '"'), *close = open ? strrchr(open + 1, '"') : NULL;
+    return close ? keep_text(trace, open + 1, close) : NULL;
+}
+
+const char *read_build_id_suffix(LogTrace *trace, LogFrame *frame, const char *text)
+{
+    const char *suffix = strstr(text, " (BuildId: "), *digits = suffix;
+    if (suffix && take_word(&digits, " (BuildId: "))
+        frame->build_id = take_build_id(&digits, &trace->arena);
+    return suffix ?: strchr(text, '\0');
+}
+
+/* The colon of a final ":123" that follows a name, or NULL. */
 static const char *number_before(const char *start, const char *end)
 {
-    const char *at = end;
-    while (at > start && at[-1] >= '0' && at[-1] <= '9')
-        at--;
-    return at < end && at - 1 > start && at[-1] == ':' ? at - 1 : NULL;
+    const char *colon = colon_and_digits(start, end);
+    return colon == start ? NULL : colon;
 }
 
 bool read_file_and_line(LogTrace *trace, LogFrame *frame, const char *start, const char *end)
@@ -112,16 +115,16 @@ bool read_file_and_line(LogTrace *trace, LogFrame *frame, const char *start, con
     return true;
 }
 
-const char *find_frame_number(const char **at, uint64_t *number)
+bool read_numbered_frame(Scanner *scanner, NumberedFrameReader *read)
 {
-    for (const char *sign = *at; (sign = strchr(sign, '#')); sign++) {
+    uint64_t number;
+    for (const char *sign = scanner->line.text; (sign = strchr(sign, '#')); sign++) {
         const char *rest = sign + 1;
-        if (take_decimal(&rest, number) && *rest == ' ' && !is_build_step(sign)) {
-            *at = skip_spaces(rest);
-            return sign;
-        }
+        if (take_decimal(&rest, &number) && *rest == ' ' && !is_build_step(sign) &&
+            read(scanner, sign, number, skip_spaces(rest)))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
 const char *find_words(const char *text, const char *words)

@@ -5,8 +5,6 @@
 
 /* Who wrote the present line, for a reader that does not know where its prefix ends. */
 uint64_t present_writer(const Scanner *scanner);
-/* Like trace_of, but does not take the present line for one of the trace's. */
-LogTrace *open_trace(const Scanner *scanner, LogFormat format, uint64_t writer);
 
 /* These return NULL if `trace` is NULL or memory runs out. */
 LogThread *begin_thread(Scanner *scanner, LogTrace *trace);
@@ -21,11 +19,17 @@ void invent_address(LogFrame *frame);
 void invent_load_address(LogTrace *trace, LogFrame *frame);
 
 char *keep_text(LogTrace *trace, const char *start, const char *end);
+/* What lies between the first and the last double quote, or NULL. */
+char *keep_quoted(LogTrace *trace, const char *text);
+/* Reads a " (BuildId: 5004)" if there is one. Returns where the text before it ends. */
+const char *read_build_id_suffix(LogTrace *trace, LogFrame *frame, const char *text);
 /* Reads the "FILE:LINE" or "FILE:LINE:COLUMN" between `start` and `end`. */
 bool read_file_and_line(LogTrace *trace, LogFrame *frame, const char *start, const char *end);
-/* Finds a word such as "#12" at or after `*at`, and moves `*at` to the next word. Returns where the
- * sign is, or NULL. */
-const char *find_frame_number(const char **at, uint64_t *number);
+/* `body` is a word such as "#12", and `at` is the next word. */
+typedef bool NumberedFrameReader(Scanner *scanner, const char *body, uint64_t number,
+                                 const char *at);
+/* Tries each such word of the present line, until `read` accepts one. */
+bool read_numbered_frame(Scanner *scanner, NumberedFrameReader *read);
 /* Where `words` are in the text, if they start it or follow a space; or NULL. */
 const char *find_words(const char *text, const char *words);
 /* Takes the si_code and si_addr that a report gives. */

@@ -65,10 +65,9 @@ static bool read_thread(Scanner *scanner)
     if (!thread)
         return true;
     const char *name_end = program - strlen(">>> ");
-    while (name && name_end > name && name_end[-1] == ' ')
-        name_end--;
+
     thread->tid = tid;
-    thread->name = name ? keep_text(trace, name, name_end) : NULL;
+    thread->name = name ? keep_text(trace, name, before_spaces(name, name_end)) : NULL;
     trace->pid = pid;
     trace->past_first_stack = false;
     trace->program = keep_text(trace, program, strchr(program, '\0') - strlen(" <<<"));
@@ -78,9 +77,7 @@ static bool read_thread(Scanner *scanner)
 /* What follows the path: "(offset 0x1000) (shop::price(int)+24) (BuildId: 5004…)", all optional. */
 static void read_symbol(LogTrace *trace, LogFrame *frame, const char *at)
 {
-    const char *id = strstr(at, " (BuildId: "), *end = id ?: strchr(at, '\0');
-    if (id && take_word(&id, " (BuildId: "))
-        frame->build_id = take_build_id(&id, &trace->arena);
+    const char *end = read_build_id_suffix(trace, frame, at);
     take_word(&at, " (deleted)");
     if (starts_with(at, " (offset 0x"))
         at = strchrnul(at, ')') + (strchr(at, ')') != NULL);
@@ -162,12 +159,9 @@ static bool read_detail(LogTrace *trace, const char *text)
 
 bool read_tombstone_line(Scanner *scanner)
 {
-    const char *text = scanner->line.text, *at = text;
-    uint64_t number;
-    for (const char *sign; (sign = find_frame_number(&at, &number));) {
-        if (read_frame(scanner, sign, number, at))
-            return true;
-    }
+    const char *text = scanner->line.text;
+    if (read_numbered_frame(scanner, read_frame))
+        return true;
     const char *stars = strstr(text, "*** *** *** *** ");
     if (stars) {
         LogTrace *begun = trace_for_heading(scanner, stars);

@@ -162,3 +162,10 @@ static inline uint64_t log_frame_address(const LogFrame *frame)
 {
     return frame->address - (frame->kind == ADDRESS_RETURN);
 }
+
+/* Whether all that the log has is a file and a line, as of a panic without a backtrace. */
+static inline bool has_only_place(const LogTrace *trace)
+{
+    return trace->frames.count == 1 && !trace->frames.items[0].name &&
+           trace->frames.items[0].lacks_address;
+}

@@ -203,6 +203,13 @@ static void unwrap_decoded(Unwrapper *unwrapper, Decoded *decoded, const Layer *
     }
 }
 
+static void unwrap_escaped(Unwrapper *unwrapper, const Layer *layer, Escaping escaping)
+{
+    CLEANUP(free_decoded) Decoded decoded = {0};
+    decode(layer, escaping, &decoded);
+    unwrap_decoded(unwrapper, &decoded, layer);
+}
+
 static void take_partial(Text *partial, Decoded *decoded)
 {
     decoded->text = *partial;
@@ -289,9 +296,7 @@ static void unwrap_syslog(Unwrapper *unwrapper, const Layer *line)
     char header[HEADER_MAX];
     make_header(line, body, 0, header);
     Layer inner = one_deeper(line, body, line->end, IN_SYSLOG, header);
-    CLEANUP(free_decoded) Decoded decoded = {0};
-    decode(&inner, IN_SYSLOG, &decoded);
-    unwrap_decoded(unwrapper, &decoded, &inner);
+    unwrap_escaped(unwrapper, &inner, IN_SYSLOG);
 }
 
 static void unwrap_logfmt(Unwrapper *unwrapper, const Layer *line)
@@ -299,9 +304,7 @@ static void unwrap_logfmt(Unwrapper *unwrapper, const Layer *line)
     JsonValue value = {.end = line->start};
     while (next_logfmt_text(line->start, line->end, &value)) {
         Layer inner = one_deeper(line, value.start, value.end, IN_JSON_STRING, line->header);
-        CLEANUP(free_decoded) Decoded decoded = {0};
-        decode(&inner, IN_JSON_STRING, &decoded);
-        unwrap_decoded(unwrapper, &decoded, &inner);
+        unwrap_escaped(unwrapper, &inner, IN_JSON_STRING);
     }
 }
 

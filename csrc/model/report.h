@@ -33,6 +33,18 @@ typedef enum {
     KIND_SNAPSHOT,
 } Kind;
 
+/* The process did not fail by itself, so where its threads are is partly chance. */
+static inline bool is_hang(Kind kind)
+{
+    return kind == KIND_DEADLOCK || kind == KIND_KILLED || kind == KIND_SNAPSHOT;
+}
+
+static inline bool is_pointer_fault(Kind kind)
+{
+    return kind == KIND_NULL_DEREFERENCE || kind == KIND_BAD_ACCESS || kind == KIND_BAD_CALL ||
+           kind == KIND_BUS_ERROR;
+}
+
 typedef enum {
     ROLE_USER,
     ROLE_SHARED,      /* code that many callers use, so its caller belongs to the bug's identity */
@@ -131,6 +143,11 @@ uint64_t frame_key(const Frame *frame);
 static inline bool is_guest(const Frame *frame)
 {
     return frame->language == LANGUAGE_PYTHON;
+}
+
+static inline bool is_nameless_generated(const Frame *frame)
+{
+    return frame->language == LANGUAGE_GENERATED && !frame->function && !frame->signal_frame;
 }
 
 /* What a frame is busy with, also where its module's file is missing. May be NULL. */

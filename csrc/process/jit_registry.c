@@ -36,8 +36,8 @@ void jit_registry_add(JitRegistry *registry, Dump *dump, uint64_t descriptor)
         return;
     size_t first = registry->images.count;
     uint64_t entry = dump_word(dump, descriptor + FIRST_ENTRY_AT + dump->arch->word), next;
-    for (Range place; entry && registry->images.count < IMAGES_MAX && !map_get(&seen, entry) &&
-                      map_put(&seen, entry, registry) && read_entry(dump, entry, &next, &place);
+    for (Range place; entry && registry->images.count < IMAGES_MAX && map_add_new(&seen, entry) &&
+                      read_entry(dump, entry, &next, &place);
          entry = next)
         VEC_ADD(&registry->images, (JitImage){place});
     /* The newest is listed first. Indexed last, it wins over a stale one at the same address. */

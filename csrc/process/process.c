@@ -4,6 +4,7 @@
 #include "find/companions.h"
 #include "find/headerless.h"
 #include "find/reading.h"
+#include "find/resolve.h"
 #include "process/stand_in.h"
 
 enum { PREFETCH_SCAN = 64 << 10 };
@@ -72,7 +73,7 @@ static void prefetch_code(Process *process)
         uint64_t end = stack ? min_u64(stack->end, start + PREFETCH_SCAN) : 0;
         for (uint64_t slot = start; slot <= end; slot += dump->arch->word) {
             uint64_t address =
-                slot < end ? dump_peek_word(dump, slot) & dump->code_mask : thread->registers.pc;
+                slot < end ? dump_peek_code_pointer(dump, slot) : thread->registers.pc;
             const Module *module = dump_module_at(dump, address);
             if (module && address >= module->code.start && address < module->code.end)
                 binary_request(process_binary(process, module), ARTIFACT_EXECUTABLE);
@@ -184,6 +185,16 @@ const char *process_function_at(Process *process, uint64_t address, Range *exten
 const char *process_name_at(Process *process, uint64_t address)
 {
     return process_function_at(process, address, &(Range){0});
+}
+
+const char *process_physical_function(Process *process, uint64_t address)
+{
+    const Module *module = dump_module_at(process->dump, address);
+    if (!module)
+        return NULL;
+    const Location *location =
+        resolve_one(process_binary(process, module), address - module->start, process->progress);
+    return location->frames[location->count - 1].function;
 }
 
 uint64_t process_hot_part(Process *process, uint64_t address, const char *name)

@@ -41,6 +41,8 @@ uint64_t process_symbol(Process *process, const Module *module, const char *name
 /* The symbol whose code holds `address`, and where that is; NULL if there is none. */
 const char *process_function_at(Process *process, uint64_t address, Range *extent);
 const char *process_name_at(Process *process, uint64_t address); /* the same, without the extent */
+/* The name that a frame at `address` has in a report, whatever is inlined there; or NULL. */
+const char *process_physical_function(Process *process, uint64_t address);
 /* For "f.cold", the part that gcc splits off f: the address of f. 0 for any other name. */
 uint64_t process_hot_part(Process *process, uint64_t address, const char *name);
 /* Where that function is, also without a symbol, if it has unwind rules. */

@@ -46,7 +46,7 @@ static bool index_by_glibc_tids(ThreadIndex *index, Dump *dump)
         if (!offset || !dump_read_uint(dump, thread->thread_pointer + offset, 4, &tid) || !tid ||
             map_get(&index->by_tid, tid) || !map_put(&index->by_tid, tid, thread)) {
             map_free(&index->by_tid);
-            index->by_tid = (Map){0};
+
             return false;
         }
     }

@@ -61,12 +61,6 @@ static const char *place_of(Page *page, const Frame *frame)
                ?: "";
 }
 
-static const void *remember(Page *page, Map *map, uint64_t key, const void *value, size_t size)
-{
-    const void *copy = arena_copy(&page->arena, value, size);
-    return copy && map_put(map, key, copy) ? copy : NULL;
-}
-
 static const Needs *needs_of(Page *page, const Frame *frame, uint64_t key)
 {
     const Needs *known = map_get(&page->needs, key);
@@ -83,7 +77,7 @@ static const Needs *needs_of(Page *page, const Frame *frame, uint64_t key)
     if (!frame->file)
         needs.file_name = min_u64(needs.file_name, MODULE_PLACE_LEAST);
     needs.own_place = is_own_frame(frame) ? needs.place : needs.file_name;
-    return remember(page, &page->needs, key, &needs, sizeof needs);
+    return map_add_copy(&page->needs, key, &needs, sizeof needs, &page->arena);
 }
 
 static size_t less(size_t total, size_t part)
@@ -130,7 +124,7 @@ static const Cells *cells_of(Page *page, const Frame *frame, uint64_t key, const
                    cell_of(page, is_own ? FILE_NAME : FAINT, place.bytes),
                    cell_of(page, FAINT, remarks.bytes), cell_of(page, FAINT, aside.bytes),
                    cell_of(page, FAINT, few.bytes)};
-    return remember(page, &page->cells, key, &cells, sizeof cells);
+    return map_add_copy(&page->cells, key, &cells, sizeof cells, &page->arena);
 }
 
 void write_note(Page *page, const char *note)

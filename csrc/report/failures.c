@@ -4,9 +4,15 @@
 #include "find/failures.h"
 #include "fingerprint/roles.h"
 
+/* Never the stand-in that process_binary may give. */
+static const Binary *real_binary(const Process *process, const Module *module)
+{
+    return process->binaries[module - process->dump->modules.items];
+}
+
 Failure failure_of(const Process *process, const Module *module)
 {
-    const Binary *binary = process->binaries[module - process->dump->modules.items];
+    const Binary *binary = real_binary(process, module);
     /* A module that nothing was asked of cannot have changed the result. */
     Failure failure = binary && binary->is_needed
                           ? binary_failure(binary, !process->dump->lacks_stacks)
@@ -62,8 +68,7 @@ static bool lacks_inlined_calls(const Process *process, const Frame *frame, cons
 
 static bool has_code(const Process *process, const Module *module)
 {
-    return process->binaries[module - process->dump->modules.items]->code ||
-           process_stand_in(process, module);
+    return real_binary(process, module)->code || process_stand_in(process, module);
 }
 
 /* An id is the same with and without the debug information of libc and its like. That of libsqlite3
@@ -79,15 +84,14 @@ static bool is_harmless(const Analysis *analysis, const Module *module, Failure 
 {
     const Process *process = &analysis->process;
     return has_code(process, module) && !puts_id_in_doubt(analysis, module) &&
-           !binary_is_damaged(process->binaries[module - process->dump->modules.items]) &&
-           !(failure.may_pass && failure.cause);
+           !binary_is_damaged(real_binary(process, module)) && !(failure.may_pass && failure.cause);
 }
 
 void judge_failures(Analysis *analysis)
 {
     const Process *process = &analysis->process;
     VEC_EACH (module, &process->dump->modules) {
-        const Binary *binary = process->binaries[module - process->dump->modules.items];
+        const Binary *binary = real_binary(process, module);
         if (binary && binary->lacking.count && decides(analysis, module, lacks_inlined_calls))
             analysis->report.complete = false;
         Failure failure = failure_of(process, module);

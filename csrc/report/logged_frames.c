@@ -20,7 +20,7 @@ static void mangle_rust_name(const char *name, Text *mangled)
     enum { HASH_DIGITS = 16 };
     const char *end = strchrnul(name, ' '), *hash = memrchr(name, ':', (size_t)(end - name));
     if (!hash || !starts_with(hash, ":h") || end - hash != HASH_DIGITS + 2 ||
-        strspn(hash + 2, "0123456789abcdef") != HASH_DIGITS || strpbrk(name, "<{"))
+        strspn(hash + 2, HEX_DIGITS) != HASH_DIGITS || strpbrk(name, "<{"))
         return;
     text_add(mangled, "_ZN");
     for (const char *at = name; at < end; at += strspn(at, ":")) {
@@ -59,14 +59,10 @@ static const LogFrame *next_at(const LogTrace *trace, Range range, uint64_t pc, 
 
 static bool is_in_glibc_source(const char *file)
 {
-    static const char *const folders[] = {"./sysdeps/", "./nptl/",        "./csu/",
-                                          "./libio/",   "./malloc/",      "./stdlib/",
-                                          "./assert/",  "./stdio-common/"};
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        if (strstr(file, folders[i]))
-            return true;
-    }
-    return false;
+    static const char *const folders[] = {"./sysdeps/", "./nptl/",         "./csu/",
+                                          "./libio/",   "./malloc/",       "./stdlib/",
+                                          "./assert/",  "./stdio-common/", NULL};
+    return contains_any(file, folders);
 }
 
 /* gdb and the sanitizers give a file in place of the module, and glibc's files are relative paths

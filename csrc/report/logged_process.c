@@ -208,15 +208,12 @@ static Trust trust_of(const Dump *dump, const LogFrame *logged, const Stack *sta
 
 static bool may_be_waiting(const char *function)
 {
-    static const char *const words[] = {"wait", "poll",   "select", "sleep",   "pause",     "futex",
-                                        "read", "accept", "recv",   "syscall", "sigsuspend"};
+    static const char *const words[] = {"wait",  "poll",    "select",     "sleep",
+                                        "pause", "futex",   "read",       "accept",
+                                        "recv",  "syscall", "sigsuspend", NULL};
     bool is_libc = function && !starts_with(function, "_Z") &&
                    (*function == '_' || !strpbrk(function, ":_") || strstr(function, "wait"));
-    for (size_t i = 0; is_libc && i < COUNT_OF(words); i++) {
-        if (strstr(function, words[i]))
-            return true;
-    }
-    return false;
+    return is_libc && contains_any(function, words);
 }
 
 /* The log has only the last signal. A handler that raises a fault's signal is passing it on. In a
@@ -368,6 +365,5 @@ void finish_logged(Analysis *analysis)
     if (trace->signal_is_assumed || trace->format == LOG_RUST || trace->has_innermost_frames)
         report->crash.sender = trace->sender ? report->crash.sender : NULL;
     /* Without a function's name, the id rests on a line number. */
-    report->fingerprint.weak |= trace->frames.count == 1 && !trace->frames.items[0].name &&
-                                trace->frames.items[0].lacks_address;
+    report->fingerprint.weak |= has_only_place(trace);
 }

@@ -76,8 +76,7 @@ static void warn_of_assumptions(Analysis *analysis)
     const LogTrace *trace = analysis->process.dump->log;
     Report *report = &analysis->report;
     const LogThread *crashed = trace->threads.items;
-    bool has_only_place = trace->frames.count == 1 && !trace->frames.items[0].name &&
-                          trace->frames.items[0].lacks_address;
+
     if (!trace->signal)
         report_warn(report,
                     "The log does not say why the process stopped, so it does not count as a "
@@ -92,7 +91,7 @@ static void warn_of_assumptions(Analysis *analysis)
     if (trace->may_have_survived)
         report_warn(report, "The log does not say whether the process went on after this finding. "
                             "It counts as a crash because nothing follows it.");
-    if (has_only_place && (trace->is_panic || trace->format == LOG_SANITIZER))
+    if (has_only_place(trace) && (trace->is_panic || trace->format == LOG_SANITIZER))
         report_warn(report, "The log has no stack. Run the program with %s.",
                     trace->is_panic ? "RUST_BACKTRACE=1" : "UBSAN_OPTIONS=print_stacktrace=1");
     if (trace->format == LOG_PYTHON && crashed->frames.start == crashed->frames.end)

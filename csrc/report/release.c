@@ -129,12 +129,10 @@ static void list_own_modules(const Analysis *analysis, Addresses *indices)
     if (dump->executable)
         VEC_ADD(indices, (uint64_t)(dump->executable - dump->modules.items));
     VEC_EACH (frame, &analysis->report.threads.items[0].frames) {
-        if (frame->role != ROLE_USER || !frame->module || frame->module > dump->modules.count ||
-            &dump->modules.items[frame->module - 1] == dump->executable ||
-            map_get(&seen, frame->module))
-            continue;
-        map_add(&seen, frame->module, frame);
-        VEC_ADD(indices, frame->module - 1);
+        if (frame->role == ROLE_USER && frame->module && frame->module <= dump->modules.count &&
+            &dump->modules.items[frame->module - 1] != dump->executable &&
+            map_add_new(&seen, frame->module))
+            VEC_ADD(indices, frame->module - 1);
     }
 }
 

@@ -103,10 +103,10 @@ static bool merge_languages(Analysis *analysis, Error *error)
 static void blame_tasks(Analysis *analysis)
 {
     Kind kind = analysis->cause.kind;
-    bool is_hang = kind == KIND_DEADLOCK || kind == KIND_KILLED || kind == KIND_SNAPSHOT;
+
     bool has_other_cause = analysis->deadlock.count || analysis->deciding.items[0] ||
                            analysis->report.crash.system_call;
-    if (is_hang && !has_other_cause)
+    if (is_hang(kind) && !has_other_cause)
         blame_goroutines(&analysis->report.tasks, kind == KIND_DEADLOCK);
 }
 
@@ -175,7 +175,7 @@ static void gather_files(Analysis *analysis)
     process_settle_all(&analysis->process);
     VEC_EACH (stack, &analysis->stacks) {
         VEC_EACH (frame, &stack->frames) {
-            if (!map_get(&seen, frame->pc) && map_put(&seen, frame->pc, frame))
+            if (map_add_new(&seen, frame->pc))
                 process_find_split_unit(&analysis->process, frame_address(frame));
         }
     }

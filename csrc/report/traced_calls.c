@@ -74,10 +74,8 @@ static bool read_shadow(Process *process, const Rings *rings, const RingThread *
 
 static bool starts_thread(Process *process, const RingFrame *frame)
 {
-    Range extent;
-    const char *caller = process_function_at(process, frame->return_address - 1, &extent);
-    return same_text(process_function_at(process, frame->body, &extent), "main") ||
-           same_text(caller, "start_thread");
+    return same_text(process_name_at(process, frame->return_address - 1), "start_thread") ||
+           same_text(process_name_at(process, frame->body), "main");
 }
 
 static bool mend_stack(Process *process, const Rings *rings, const RingThread *thread, Stack *stack)

@@ -47,7 +47,7 @@ static void look_up_possible_frames(Process *process, const Ranges *stacks)
     CLEANUP(map_free) Map seen = {0};
     VEC_EACH (stack, stacks) {
         for (uint64_t at = stack->start / word * word; stack->end - at >= word; at += word) {
-            uint64_t pc = dump_peek_word(dump, at) & dump->code_mask;
+            uint64_t pc = dump_peek_code_pointer(dump, at);
             const Module *module = dump_module_at(dump, pc);
             if (module && dump_is_code(dump, pc) && !map_get(&seen, pc) &&
                 map_put(&seen, pc, module) && is_system_library(module) &&

@@ -14,7 +14,7 @@ enum {
     PROBE_BASE = 1 << 28,
     START_ROUTINE_SIZE = 64,
     DECODED_MAX = 64 << 10,
-    TRAMPOLINE_ALIGNMENT = 16,
+
     RECURSION_REACH = 32,
     PROGRAM_MARGIN = 4 << 20,
 };

@@ -213,5 +213,6 @@ const Walk *walk_code(Unwinder *unwinder, uint64_t entry, uint64_t goal, bool ex
     VEC_FREE(&walker.queue);
     VEC_FREE(&walker.switches);
     map_free(&walker.visited);
-    return unwinder_remember(unwinder, &unwinder->walks, key, &fresh, sizeof fresh) ?: &no_memory;
+    return map_add_copy(&unwinder->walks, key, &fresh, sizeof fresh, &unwinder->arena)
+               ?: &no_memory;
 }

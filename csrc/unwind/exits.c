@@ -83,7 +83,7 @@ static const Exits *exits_of(Unwinder *unwinder, const Instruction *call)
              next_jump_out(unwinder, search.functions[i], &rest, &jump);)
             follow(&search, &jump);
     }
-    return unwinder_remember(unwinder, &unwinder->exits, key, &search.exits, sizeof *exits)
+    return map_add_copy(&unwinder->exits, key, &search.exits, sizeof *exits, &unwinder->arena)
                ?: &ANY_EXIT;
 }
 

@@ -141,7 +141,7 @@ static bool is_too_deep(const Gap *gap, uint64_t slot)
 
 static const Module *caller_at(Dump *dump, uint64_t slot)
 {
-    return dump_module_at(dump, dump_peek_word(dump, slot) & dump->code_mask);
+    return dump_module_at(dump, dump_peek_code_pointer(dump, slot));
 }
 
 bool is_asleep(const Gap *gap)

@@ -15,9 +15,9 @@ static bool add_pointers(Process *process, const Module *module, Landmarks *foun
     uint64_t end = min_u64(module->end, module->dynamic + DATA_REACH), word = dump->arch->word;
     uint8_t page[DUMP_PAGE];
     /* By segment, since a slim core has only words here and there. */
-    const Segment *first = VEC_FLOOR(&dump->segments, start) ?: dump->segments.items;
-    for (const Segment *part = first;
-         part && part <= VEC_LAST(&dump->segments) && part->start < end; part++) {
+    SEGMENTS_FROM (part, dump, start) {
+        if (part->start >= end)
+            break;
         uint64_t stop = min_u64(end, part->start + part->stored), at = max_u64(start, part->start);
         for (at += -at % word; at < stop; at += DUMP_PAGE) {
             Reader words =

@@ -71,7 +71,7 @@ bool step_out_of_binder(const Gap *gap, Cursor *caller)
     uint64_t found = by_register ?: by_slot ?: saved_count == 1 ? by_saved_register : 0;
     if (!found)
         return false;
-    *caller = (Cursor){{.pc = dump_word(dump, found)}, TRUST_SCAN, .after_gap = true};
-    register_set(&caller->registers, dump->arch->sp, found + word);
+    *caller = cursor_at(gap->unwinder, dump_word(dump, found), found + word, TRUST_SCAN);
+    caller->after_gap = true;
     return true;
 }

@@ -3,13 +3,6 @@
 #include "base/text.h"
 #include "dump/runtimes.h"
 
-static bool has_any(const char *name, const char *const *parts)
-{
-    while (*parts && !strstr(name, *parts))
-        parts++;
-    return *parts != NULL;
-}
-
 Habits habits_of(const Module *module, const char *function)
 {
     static const char ending[] = "abort __assert_fail __assert_perror_fail __stack_chk_fail "
@@ -42,15 +35,15 @@ Habits habits_of(const Module *module, const char *function)
     if (!function)
         return (Habits){.may_call_back = true};
     bool is_small = is_runtime_library(module) &&
-                    (in_word_list(small, function) || has_any(function, small_families));
+                    (in_word_list(small, function) || contains_any(function, small_families));
     return (Habits){
         in_word_list(ending, function),
         is_small,
-        is_runtime_library(module) && has_any(function, waiting),
-        is_c_library(module) ? has_any(function, calling_back)
-                             : !is_small && !has_any(function, throwing),
-        is_runtime_library(module) && has_any(function, throwing),
+        is_runtime_library(module) && contains_any(function, waiting),
+        is_c_library(module) ? contains_any(function, calling_back)
+                             : !is_small && !contains_any(function, throwing),
+        is_runtime_library(module) && contains_any(function, throwing),
         in_word_list("raise kill pthread_kill tgkill", function),
-        has_any(function, variadic),
+        contains_any(function, variadic),
     };
 }

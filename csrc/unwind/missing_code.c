@@ -18,8 +18,8 @@ static bool find_signal_frame(Gap *gap, uint64_t end, Cursor *caller)
         const Site *site = site_at(unwinder, address, false);
         if ((site->trampoline || (site->is_missing && trampoline_by_stack(dump, sp))) &&
             is_signal_frame_alive(unwinder, sp)) {
-            *caller = (Cursor){{.pc = address}, TRUST_SCAN, .after_gap = true};
-            register_set(&caller->registers, dump->arch->sp, sp);
+            *caller = cursor_at(unwinder, address, sp, TRUST_SCAN);
+            caller->after_gap = true;
             return true;
         }
     }
@@ -109,7 +109,7 @@ static bool step_by_link(Gap *gap, Cursor *caller)
          sp += arch->call_alignment) {
         /* Further up, only a saved copy of the link can be better evidence. */
         if ((sp - lowest > LEAF_FRAME_MAX || best >= LINKED) &&
-            (dump_peek_word(gap->dump, sp - arch->word) & gap->dump->code_mask) != link)
+            dump_peek_code_pointer(gap->dump, sp - arch->word) != link)
             continue;
         Cursor guess = cursor_at(unwinder, link, sp, TRUST_SCAN);
         follow_run(unwinder, frame, &guess, &(Map){0}, &run);

@@ -232,7 +232,7 @@ static bool try_own_return(Unwinder *unwinder, const Cursor *frame, Cursor *call
 static bool holds_return_address(Unwinder *unwinder, uint64_t slot)
 {
     Dump *dump = unwinder->dump;
-    uint64_t value = dump_peek_word(dump, slot) & dump->code_mask;
+    uint64_t value = dump_peek_code_pointer(dump, slot);
     bool holds = site_at(unwinder, value, false)->call.transfer == CALLS;
     if (holds)
         read_log_add(dump->copied, slot, dump->arch->word);
@@ -333,7 +333,7 @@ static bool try_entries(Unwinder *unwinder, const Cursor *frame, Range range, Cu
     for (uint64_t slot = range.start;
          slot < min_u64(range.end, range.start + DUMP_PAGE) && unwinder->scan_budget-- > 0;
          slot += dump->arch->word) {
-        uint64_t address = dump_peek_word(dump, slot) & dump->code_mask;
+        uint64_t address = dump_peek_code_pointer(dump, slot);
         if (dump_is_code(dump, address) && check_link(unwinder, frame, address) == LINK_PROVEN &&
             step_from_entry(unwinder, frame, address, 0, caller) == SHAPE_AGREES)
             return true;

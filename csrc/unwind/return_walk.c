@@ -144,5 +144,6 @@ const FrameShape *shape_by_return(Unwinder *unwinder, uint64_t pc, bool exact)
     if (shape)
         return shape;
     FrameShape fresh = walk(unwinder, pc, exact);
-    return unwinder_remember(unwinder, &unwinder->returns, key, &fresh, sizeof fresh) ?: &unknown;
+    return map_add_copy(&unwinder->returns, key, &fresh, sizeof fresh, &unwinder->arena)
+               ?: &unknown;
 }

@@ -99,7 +99,7 @@ static bool leads_to_code(Unwinder *unwinder, Cursor frame, uint64_t fp)
     Dump *dump = unwinder->dump;
     Cursor caller;
     if (!dump->arch->lacks_frame_records)
-        return dump_is_code(dump, dump_peek_word(dump, fp + dump->arch->word) & dump->code_mask);
+        return dump_is_code(dump, dump_peek_code_pointer(dump, fp + dump->arch->word));
     register_set(&frame.registers, fp_of(unwinder, &frame), fp);
     return step_exactly(unwinder, &frame, &caller, &(Interruption){0}) == STEP_DONE;
 }

@@ -39,7 +39,7 @@ bool read_interruption(Process *process, const Trampoline *trampoline, uint64_t 
     const Arch *arch = dump->arch;
     uint8_t bytes[CONTEXT_SIZE];
     uint64_t context = sp + (uint64_t)trampoline->context;
-    *found = (Interruption){.trampoline_sp = sp};
+    *found = (Interruption){0};
     if (!read_registers(arch, &arch->sigcontext,
                         reader_over(bytes, dump_read(dump, context, bytes, sizeof bytes)),
                         &found->registers))

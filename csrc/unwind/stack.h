@@ -36,7 +36,7 @@ typedef struct {
 
 /* A signal whose handler is on the stack. */
 typedef struct {
-    uint64_t trampoline_sp;
+
     Signal signal;       /* from the handler's siginfo; its number is 0 if there is none */
     Signal last_fault;   /* from the processor's state, which may be left from an earlier signal */
     Registers registers; /* of the code that it interrupted */

@@ -19,22 +19,12 @@ typedef struct {
     bool is_missing; /* then it may have been called by any other missing code */
 } Callee;
 
-static const char *physical_name(Process *process, uint64_t address)
-{
-    const Module *module = dump_module_at(process->dump, address);
-    if (!module)
-        return NULL;
-    const Location *location =
-        resolve_one(process_binary(process, module), address - module->start, process->progress);
-    return location->frames[location->count - 1].function;
-}
-
 /* By name too, since a function's cold part and its clones lie elsewhere. */
 static bool is_callee(const Callee *callee, uint64_t entry)
 {
     return entry == callee->start ||
            (dump_module_at(callee->process->dump, entry) == callee->module &&
-            same_text(physical_name(callee->process, entry), callee->name));
+            same_text(process_physical_function(callee->process, entry), callee->name));
 }
 
 static const TailCalls *tail_calls_of(Process *process, uint64_t entry, const Module **module)
@@ -107,7 +97,7 @@ static TailChain find_chain(Unwinder *unwinder, const StackFrame *frame, const S
     Callee callee = {process,
                      dump_module_at(process->dump, address),
                      start,
-                     physical_name(process, address),
+                     process_physical_function(process, address),
                      SITES_EXAMINED_MAX,
                      frame->is_missing};
     while (entry && chain.count < CHAIN_MAX && !is_callee(&callee, entry)) {
@@ -125,8 +115,8 @@ static TailChain find_chain(Unwinder *unwinder, const StackFrame *frame, const S
         }
         /* A site that llvm-bolt has left behind may lie in the old copy of the code. */
         if (candidates != 1 || !chain.pcs[chain.count] ||
-            !same_text(physical_name(process, chain.pcs[chain.count] - 1),
-                       physical_name(process, from)))
+            !same_text(process_physical_function(process, chain.pcs[chain.count] - 1),
+                       process_physical_function(process, from)))
             break;
         chain.count++;
     }
@@ -144,7 +134,7 @@ static const TailChain *chain_between(Unwinder *unwinder, const StackFrame *fram
     if (chain)
         return chain;
     TailChain fresh = find_chain(unwinder, frame, caller);
-    return unwinder_remember(unwinder, &unwinder->tail_chains, key, &fresh, sizeof fresh);
+    return map_add_copy(&unwinder->tail_chains, key, &fresh, sizeof fresh, &unwinder->arena);
 }
 
 bool restore_tail_callers(Unwinder *unwinder, Stack *stack, Error *error)

@@ -25,10 +25,3 @@ void unwinder_free(Unwinder *unwinder)
     map_free(&unwinder->import_names);
     arena_free(&unwinder->arena);
 }
-
-const void *unwinder_remember(Unwinder *unwinder, Map *map, uint64_t key, const void *answer,
-                              size_t size)
-{
-    const void *copy = arena_copy(&unwinder->arena, answer, size);
-    return copy && map_put(map, key, copy) ? copy : NULL;
-}

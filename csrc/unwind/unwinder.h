@@ -18,6 +18,3 @@ typedef struct {
 
 Unwinder unwinder_for(Process *process);
 void unwinder_free(Unwinder *unwinder);
-/* Keeps a copy of `answer` in one of its maps. NULL when memory runs out. */
-const void *unwinder_remember(Unwinder *unwinder, Map *map, uint64_t key, const void *answer,
-                              size_t size);

@@ -48,9 +48,7 @@ static const char *name_text(Heap *heap, Object name)
     Int number;
     if (!int_open(heap, name, &number))
         return str_text(heap, name);
-    const char *text = arena_printf(&heap->arena, "Task-%" PRIu64, int_low_word(heap, &number));
-    heap_check(heap, text != NULL);
-    return text;
+    return arena_printf(&heap->arena, "Task-%" PRIu64, int_low_word(heap, &number));
 }
 
 /* None has no members, and unlike its name, that shows without the interpreter's file. */
@@ -100,9 +98,9 @@ static bool add_task(Search *search, Object object)
         return true;
     if (!read_task(heap, &task))
         search->is_whole = false;
-    else if (!heap_check(heap, VEC_PUSH(search->tasks, task)))
+    else if (!VEC_PUSH(search->tasks, task))
         return false;
-    return heap_check(heap, map_put(&search->seen, object, search));
+    return map_put(&search->seen, object, search);
 }
 
 static void search_set(Search *search, Object set, bool is_weak)
@@ -126,8 +124,7 @@ static void search_list(Search *search, uint64_t head)
     Heap *heap = search->heap;
     CLEANUP(map_free) Map nodes = {0};
     uint64_t node = word_at(heap, head);
-    while (node && node != head && !map_get(&nodes, node) &&
-           heap_check(heap, map_put(&nodes, node, search)) &&
+    while (node && node != head && map_add_new(&nodes, node) &&
            add_task(search, node - search->asyncio->node))
         node = word_at(heap, node);
     search->is_whole &= node == head;
@@ -193,7 +190,7 @@ bool find_tasks(Heap *heap, uint64_t interpreter, int64_t id, const Addresses *t
     if (found.c_task && !find_c_layout(heap, &found))
         return false;
     const Asyncio *asyncio = arena_copy(&heap->arena, &found, sizeof found);
-    heap_check(heap, asyncio != NULL);
+
     if (!asyncio)
         return false;
     Search search = {heap, asyncio, tasks, .is_whole = true};

@@ -70,21 +70,20 @@ static bool read_lines(Heap *heap, Code *code)
     if (!is_a(heap, bytes, IS_BYTES) || size > LINE_TABLE_MAX)
         return false;
     AUTO_FREE uint8_t *content = allocated(malloc(size + 1));
-    if (!heap_check(heap, content != NULL) ||
-        dump_read(heap->process->dump, field_address(heap, bytes, PY_BYTES_DATA), content, size) !=
-            size)
+    if (!content || !dump_read_all(heap->process->dump, field_address(heap, bytes, PY_BYTES_DATA),
+                                   content, size))
         return false;
     AUTO_VEC LineRuns runs = {0};
     Reader table = reader_over(content, size);
     int minor = heap->layout.of[PY_MINOR_VERSION];
-    if (!heap_check(heap, (minor < 10    ? decode_lnotab
-                           : minor == 10 ? decode_pairs
-                                         : decode_locations)(&table, code->first_line, &runs)))
+    if (!(minor < 10    ? decode_lnotab
+          : minor == 10 ? decode_pairs
+                        : decode_locations)(&table, code->first_line, &runs))
         return false;
     code->line_count = runs.count;
     code->lines =
         runs.count ? arena_copy(&heap->arena, runs.items, runs.count * sizeof(LineRun)) : NULL;
-    return heap_check(heap, code->lines || !runs.count);
+    return code->lines || !runs.count;
 }
 
 const Code *code_at(Heap *heap, Object address, Object globals)
@@ -100,8 +99,7 @@ const Code *code_at(Heap *heap, Object address, Object globals)
         return NULL;
     if (globals)
         code.function = qualified_name(heap, address, code.function, globals);
-    known = arena_copy(&heap->arena, &code, sizeof code);
-    return heap_check(heap, known && map_put(&heap->codes, address, known)) ? known : NULL;
+    return map_add_copy(&heap->codes, address, &code, sizeof code, &heap->arena);
 }
 
 bool code_line(const Code *code, int64_t offset, uint32_t *line)

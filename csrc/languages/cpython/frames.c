@@ -42,7 +42,7 @@ bool add_python_frame(Heap *heap, PythonFrame frame, int64_t owner, PythonFrames
     frame.function = code->function;
     frame.file = code->file;
     return is_incomplete(heap, owner, frame.code, offset) ||
-           (code_line(code, offset, &frame.line) && heap_check(heap, VEC_PUSH(frames, frame)));
+           (code_line(code, offset, &frame.line) && VEC_PUSH(frames, frame));
 }
 
 /* Each call of the eval loop keeps a record on the C stack: in 3.10 and 3.11 a `cframe`, and from
@@ -57,7 +57,7 @@ bool read_frames(Heap *heap, uint64_t state, int64_t interpreter, Map *seen, Pyt
         if (map_get(seen, frame) || seen->count >= FRAMES_MAX ||
             !dump_read_uint(heap->process->dump, field_address(heap, frame, PY_FRAME_PREVIOUS), 8,
                             &previous) ||
-            !heap_check(heap, map_put(seen, frame, heap)))
+            !map_put(seen, frame, heap))
             return false;
         int64_t owner = (int64_t)field_uint(heap, frame, PY_FRAME_OWNER, 1);
         if (has_entry_frames && owner >= heap->layout.of[PY_OWNER_ENTRY]) {
@@ -124,7 +124,8 @@ static void place_by_count(Process *process, const Stack *stack, PythonFrames *f
 {
     AUTO_VEC VEC(ptrdiff_t) loops = {0};
     VEC_EACH (frame, &stack->frames) {
-        if (frame->trust != TRUST_TAIL_CALL && is_eval_loop(physical_function(process, frame)) &&
+        if (frame->trust != TRUST_TAIL_CALL &&
+            is_eval_loop(process_physical_function(process, frame_address(frame))) &&
             !VEC_PUSH(&loops, frame - stack->frames.items))
             return;
     }

@@ -29,23 +29,13 @@ bool is_eval_loop(const char *function)
     return function && starts_with(function, "_PyEval_EvalFrameDefault");
 }
 
-const char *physical_function(Process *process, const StackFrame *frame)
-{
-    const Module *module = dump_module_at(process->dump, frame_address(frame));
-    if (!module)
-        return NULL;
-    const Location *location = resolve_one(process_binary(process, module),
-                                           frame_address(frame) - module->start, process->progress);
-    return location->frames[location->count - 1].function;
-}
-
 uint64_t search_data(Dump *dump, const Module *module, Matcher *match, const void *context)
 {
     uint64_t words[DUMP_PAGE / 8], budget = DATA_SEARCHED_MAX;
-    const Segment *end = dump->segments.items + dump->segments.count;
-    const Segment *segment = VEC_FLOOR(&dump->segments, module->start) ?: dump->segments.items;
-    /* What follows the last page of the file is .bss. */
-    for (; segment && segment < end && segment->start <= module->end; segment++) {
+    SEGMENTS_FROM (segment, dump, module->start) {
+        /* What follows the last page of the file is .bss. */
+        if (segment->start > module->end)
+            break;
         for (uint64_t at = segment->start; (segment->flags & PF_W) && at < segment->end && budget;
              at += DUMP_PAGE, budget -= DUMP_PAGE) {
             size_t count = dump_peek(dump, at, words, sizeof words) / 8;
@@ -69,7 +59,7 @@ static bool is_version_text(Dump *dump, uint64_t address, uint64_t word, const v
     char text[24] = {0};
     if (memcmp(&word, "3.", 2) != 0 || !dump_read(dump, address, text, sizeof text - 1))
         return false;
-    const char *dot = text + 2 + strspn(text + 2, "0123456789");
+    const char *dot = text + 2 + strspn(text + 2, DIGITS);
     return dot > text + 2 && *dot == '.' && isdigit((unsigned char)dot[1]) &&
            (starts_with(dot + strspn(dot, ".0123456789abrc+"), " (") ||
             starts_with(dot + strspn(dot, ".0123456789abrc+"), " | "));
@@ -178,9 +168,8 @@ static const Module *module_by_stacks(Process *process, const Stack *stacks, siz
     for (const Stack *stack = stacks; stack < stacks + count; stack++) {
         VEC_EACH (frame, &stack->frames) {
             uint64_t address = frame_address(frame);
-            if (map_get(&seen, address) || !map_put(&seen, address, frame))
-                continue;
-            if (is_eval_loop(physical_function(process, frame)))
+            if (map_add_new(&seen, address) &&
+                is_eval_loop(process_physical_function(process, address)))
                 return dump_module_at(process->dump, address);
         }
     }

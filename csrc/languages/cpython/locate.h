@@ -17,8 +17,6 @@ PythonWhereabouts locate_python(Process *process, const Stack *stacks, size_t co
 bool is_python_module(const char *name);
 /* The function that runs bytecode, whole or a part that the compiler split off. */
 bool is_eval_loop(const char *function);
-/* The function that a frame belongs to, whatever is inlined at its place; or NULL. */
-const char *physical_function(Process *process, const StackFrame *frame);
 
 /* Calls `match` on each word of a module's variables. Returns the first address that it accepts. */
 typedef bool Matcher(Dump *dump, uint64_t address, uint64_t word, const void *context);

@@ -215,8 +215,9 @@ bool identify_python_lock(PythonLocks *locks, ThreadReport *thread)
     Wait found = known ? *known : wait_for_semaphore(locks, thread, wait->address);
     if (!found.kind)
         return false;
-    if (!known && (known = arena_copy(&locks->analysis->report.arena, &found, sizeof found)))
-        map_add(&locks->known, wait->address, known);
+    if (!known)
+        map_add_copy(&locks->known, wait->address, &found, sizeof found,
+                     &locks->analysis->report.arena);
     found.timed = wait->timed;
     /* A waiter cannot own an RLock, or it would not wait. */
     if (found.kind == WAIT_PYTHON_RLOCK && found.owner == thread->tid)

@@ -11,17 +11,9 @@ void heap_free(Heap *heap)
     arena_free(&heap->arena);
 }
 
-bool heap_check(Heap *heap, bool allocated)
-{
-    heap->out_of_memory |= !allocated;
-    return allocated;
-}
-
 const char *heap_keep(Heap *heap, const Text *text)
 {
-    const char *copy = text->failed ? NULL : arena_strdup(&heap->arena, text_string(text));
-    heap_check(heap, copy != NULL);
-    return copy;
+    return text->failed ? NULL : arena_strdup(&heap->arena, text_string(text));
 }
 
 uint64_t word_at(Heap *heap, uint64_t address)
@@ -31,11 +23,8 @@ uint64_t word_at(Heap *heap, uint64_t address)
 
 uint64_t field_uint(Heap *heap, uint64_t base, Field field, size_t size)
 {
-    uint64_t value;
-    return base && has_field(heap, field) &&
-                   dump_read_uint(heap->process->dump, field_address(heap, base, field), size,
-                                  &value)
-               ? value
+    return base && has_field(heap, field)
+               ? dump_uint(heap->process->dump, field_address(heap, base, field), size)
                : 0;
 }
 
@@ -56,8 +45,8 @@ const Type *type_at(Heap *heap, Object address)
         return NULL;
     const char *name = process_string(heap->process, field_word(heap, address, PY_TYPE_NAME),
                                       TYPE_NAME_MAX, &heap->arena);
-    type = arena_copy(&heap->arena, &(Type){address, flags, name}, sizeof *type);
-    return heap_check(heap, type && map_put(&heap->types, address, type)) ? type : NULL;
+    return map_add_copy(&heap->types, address, &(Type){address, flags, name}, sizeof *type,
+                        &heap->arena);
 }
 
 const Type *type_of(Heap *heap, Object object)

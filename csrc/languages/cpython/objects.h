@@ -13,7 +13,7 @@ typedef struct PythonHeap {
     Layout layout;
     Arena arena; /* holds every string and record that is read */
     Map types, codes, qualified_names, searched_for_names;
-    bool out_of_memory;
+
 } Heap;
 
 /* tp_flags; the stable ABI fixes these. */
@@ -36,8 +36,7 @@ typedef struct {
 } Type;
 
 void heap_free(Heap *heap);
-/* Notes a failed allocation, and passes the result on. */
-bool heap_check(Heap *heap, bool allocated);
+
 const char *heap_keep(Heap *heap, const Text *text);
 
 static inline bool has_field(const Heap *heap, Field field)

@@ -31,7 +31,8 @@ __attribute__((format(printf, 2, 3))) static void warn(Python *python, const cha
     va_start(arguments, format);
     const char *warning = arena_vprintf(&python->heap->arena, format, arguments);
     va_end(arguments);
-    heap_check(python->heap, warning && VEC_PUSH(&python->warnings, warning));
+    if (warning)
+        VEC_ADD(&python->warnings, warning);
 }
 
 static bool find_layout(Python *python, Process *process)
@@ -61,12 +62,6 @@ static bool find_layout(Python *python, Process *process)
     return false;
 }
 
-static bool is_unvisited(Walk *walk, uint64_t address)
-{
-    return !map_get(&walk->seen, address) &&
-           heap_check(walk->heap, map_put(&walk->seen, address, walk));
-}
-
 static void read_states(Walk *walk, uint64_t interpreter, int64_t id)
 {
     Heap *heap = walk->heap;
@@ -75,9 +70,9 @@ static void read_states(Walk *walk, uint64_t interpreter, int64_t id)
         ThreadState state = {0, address, field_word(heap, address, PY_THREAD_IDENT),
                              field_word(heap, address, PY_THREAD_TID)};
         if (field_word(heap, address, PY_THREAD_INTERPRETER) != interpreter ||
-            walk->states.count >= STATES_MAX || !is_unvisited(walk, address) ||
+            walk->states.count >= STATES_MAX || !map_add_new(&walk->seen, address) ||
             !progress_tick(walk->progress, "Reading Python frames", walk->states.count, 0) ||
-            !heap_check(heap, VEC_PUSH(&walk->states, state))) {
+            !VEC_PUSH(&walk->states, state)) {
             walk->lists_damaged = true;
             return;
         }
@@ -109,9 +104,8 @@ static void read_interpreters(Walk *walk)
             return;
         if (!dump_read_uint(dump, field_address(heap, address, PY_INTERPRETER_ID), 8, &id) ||
             id > INT32_MAX || python->interpreters.count >= INTERPRETERS_MAX ||
-            !is_unvisited(walk, address) ||
-            !heap_check(heap, VEC_PUSH(&python->interpreters,
-                                       describe_interpreter(heap, runtime, address))))
+            !map_add_new(&walk->seen, address) ||
+            !VEC_PUSH(&python->interpreters, describe_interpreter(heap, runtime, address)))
             break;
         if (id == 0)
             python->modules = field_word(heap, address, PY_INTERPRETER_MODULES);
@@ -119,7 +113,7 @@ static void read_interpreters(Walk *walk)
         read_states(walk, address, (int64_t)id);
         AUTO_VEC Addresses states = {0};
         for (size_t i = first_state; i < walk->states.count; i++)
-            heap_check(heap, VEC_PUSH(&states, walk->states.items[i].address));
+            VEC_ADD(&states, walk->states.items[i].address);
         walk->tasks_damaged |= !find_tasks(heap, address, (int64_t)id, &states, &python->tasks);
         link = field_address(heap, address, PY_INTERPRETER_NEXT);
     }
@@ -143,7 +137,7 @@ static void add_state(Heap *heap, const ThreadState *state, PythonThread *thread
     thread->present = true;
     thread->is_damaged |= state->is_damaged;
     VEC_EACH (frame, &state->frames)
-        heap_check(heap, VEC_PUSH(&thread->frames, *frame));
+        VEC_ADD(&thread->frames, *frame);
     if (!thread->raising.type)
         thread->raising =
             describe_python_exception(heap, field_word(heap, state->address, PY_THREAD_RAISED_TYPE),
@@ -187,7 +181,7 @@ static void find_gil_holders(Walk *walk)
     Heap *heap = walk->heap;
     CLEANUP(map_free) Map by_address = {0};
     VEC_EACH (state, &walk->states)
-        heap_check(heap, map_put(&by_address, state->address, state));
+        map_add(&by_address, state->address, state);
     uint64_t current = field_word(heap, python->where.runtime, PY_RUNTIME_CURRENT);
     VEC_EACH (interpreter, &python->interpreters) {
         uint64_t gil = interpreter->gil;
@@ -207,8 +201,7 @@ static void name_threads(Walk *walk)
     CLEANUP(map_free) Map by_ident = {0};
     VEC_EACH (state, &walk->states) {
         if (state->thread != UNPLACED && !state->is_lent)
-            heap_check(heap, map_put(&by_ident, state->ident,
-                                     &walk->python->threads.items[state->thread]));
+            map_add(&by_ident, state->ident, &walk->python->threads.items[state->thread]);
     }
     Object threading = walk_to(heap, walk_dict(heap, walk->python->modules), "threading");
     Object active = attribute_of(heap, threading, "_active");
@@ -256,7 +249,7 @@ bool python_read(Python *python, Process *process, const Stack *stacks, Error *e
         find_gil_holders(&walk);
         name_threads(&walk);
     }
-    return !heap->out_of_memory || fail_memory(error);
+    return !attempt_failed() || fail_memory(error);
 }
 
 void python_free(Python *python)

@@ -9,16 +9,10 @@ typedef struct {
     size_t visits;
 } Search;
 
-static bool is_new(Heap *heap, Object object)
-{
-    return !map_get(&heap->searched_for_names, object) &&
-           heap_check(heap, map_put(&heap->searched_for_names, object, heap));
-}
-
 static void remember(Heap *heap, Object code, Object name)
 {
     if (is_a(heap, name, IS_STR) && !map_get(&heap->qualified_names, code))
-        heap_check(heap, map_put(&heap->qualified_names, code, (void *)(uintptr_t)name));
+        map_add(&heap->qualified_names, code, (void *)(uintptr_t)name);
 }
 
 /* The compiler loads a nested function's code and then its qualified name. */
@@ -26,7 +20,9 @@ static void search_constants(Search *search, Object code, unsigned depth)
 {
     Heap *heap = search->heap;
     Object constants = field_word(heap, code, PY_CODE_CONSTANTS);
-    uint64_t count = depth < DEPTH_MAX && is_new(heap, code) ? tuple_size(heap, constants) : 0;
+    uint64_t count = depth < DEPTH_MAX && map_add_new(&heap->searched_for_names, code)
+                         ? tuple_size(heap, constants)
+                         : 0;
     for (uint64_t i = 0; i + 1 < count && search->visits++ < VISITS_MAX; i++) {
         Object constant = tuple_item(heap, constants, i);
         if (!type_is_named(heap, constant, "code"))
@@ -64,10 +60,11 @@ static void search_object(Search *search, Object object, unsigned depth)
     if (search->visits++ >= VISITS_MAX || !type || depth > DEPTH_MAX)
         return;
     if (type->flags & IS_TYPE) {
-        if ((field_word(heap, object, PY_TYPE_FLAGS) & IS_HEAP_TYPE) && is_new(heap, object))
+        if ((field_word(heap, object, PY_TYPE_FLAGS) & IS_HEAP_TYPE) &&
+            map_add_new(&heap->searched_for_names, object))
             search_values(search, walk_attributes(heap, object), depth);
     } else if (same_text(type->name, "function")) {
-        if (is_new(heap, object))
+        if (map_add_new(&heap->searched_for_names, object))
             search_function(search, object, depth);
     } else if (in_word_list("staticmethod classmethod property", type->name)) {
         search_object(search, first_member(heap, object), depth + 1);
@@ -76,7 +73,7 @@ static void search_object(Search *search, Object object, unsigned depth)
 
 const char *qualified_name(Heap *heap, Object code, const char *bare, Object globals)
 {
-    if (is_new(heap, globals))
+    if (map_add_new(&heap->searched_for_names, globals))
         search_values(&(Search){heap}, walk_dict(heap, globals), 0);
     const char *name = str_text(heap, (uintptr_t)map_get(&heap->qualified_names, code));
     size_t prefix = name && ends_with(name, bare) ? strlen(name) - strlen(bare) : 0;

@@ -68,12 +68,10 @@ void cpython_explain(Analysis *analysis)
         if (!innermost || task->frames.count < innermost->frames.count)
             innermost = task;
     }
-    if (!innermost || kind == KIND_SNAPSHOT || kind == KIND_KILLED || kind == KIND_DEADLOCK)
+    if (!innermost || is_hang(kind))
         return;
-    Task crashed = *innermost, *first = analysis->report.tasks.items;
-    crashed.crashed = true;
-    memmove(first + 1, first, (size_t)(innermost - first) * sizeof *first);
-    *first = crashed;
+    innermost->crashed = true;
+    MOVE_TO(analysis->report.tasks.items, innermost);
 }
 
 void cpython_judge(Analysis *analysis)

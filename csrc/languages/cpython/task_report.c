@@ -48,11 +48,9 @@ static const Place *place_on_thread(Reporter *reporter, uint64_t frame)
     bool is_indexed = reporter->on_threads.count != 0;
     for (size_t t = 0; !is_indexed && t < python->threads.count; t++) {
         const PythonFrames *frames = &python->threads.items[t].frames;
-        for (size_t i = 0; i < frames->count; i++) {
-            const Place *place = arena_copy(&reporter->heap->arena, &(Place){t, i}, sizeof *place);
-            heap_check(reporter->heap,
-                       place && map_put(&reporter->on_threads, frames->items[i].address, place));
-        }
+        for (size_t i = 0; i < frames->count; i++)
+            map_add_copy(&reporter->on_threads, frames->items[i].address, &(Place){t, i},
+                         sizeof(Place), &reporter->heap->arena);
     }
     return map_get(&reporter->on_threads, frame);
 }
@@ -63,7 +61,7 @@ static void take_thread_frames(Reporter *reporter, const Place *place, size_t mo
     const Analysis *analysis = reporter->analysis;
     const PythonFrames *frames = &analysis->python->threads.items[place->thread].frames;
     for (size_t i = 0; i <= place->index && i < most; i++)
-        heap_check(reporter->heap, VEC_PUSH(&reporter->chain, frames->items[i]));
+        VEC_ADD(&reporter->chain, frames->items[i]);
     task->stop = place->index < most ? STOP_OUTERMOST : STOP_FRAME_LIMIT;
     task->thread = analysis->process.dump->threads.items[place->thread].tid;
 }
@@ -190,9 +188,8 @@ static void add_variables(Reporter *reporter, const PythonTask *own, Task *task)
     for (size_t i = 0; i < min_u64(reporter->chain.count, task->frames.count); i++) {
         PythonFrame *frame = &reporter->chain.items[i];
         read_variables(heap, frame);
-        Variables *copy = arena_copy(&heap->arena, &frame->variables, sizeof *copy);
-        heap_check(heap, copy != NULL);
-        task->frames.items[i].variables = copy;
+        task->frames.items[i].variables =
+            arena_copy(&heap->arena, &frame->variables, sizeof(Variables));
     }
 }
 
@@ -233,5 +230,5 @@ bool report_tasks(Analysis *analysis, bool with_variables, Error *error)
         if (with_variables && task->count == 1)
             add_variables(&reporter, reporter.firsts.items[i], task);
     }
-    return (!heap->out_of_memory && task_groups_finish(&reporter.groups)) || fail_memory(error);
+    return (!attempt_failed() && task_groups_finish(&reporter.groups)) || fail_memory(error);
 }

@@ -75,7 +75,7 @@ void read_variables(Heap *heap, PythonFrame *frame)
         read_namespace(heap, field_word(heap, frame->address, PY_FRAME_NAMESPACE), &found);
     /* Allocate at least one item, since NULL means that variables were not asked for. */
     Variable *copy = arena_alloc(&heap->arena, (found.count + 1) * sizeof *copy);
-    heap_check(heap, copy != NULL);
+
     if (!copy)
         return;
     frame->variables =
@@ -91,5 +91,5 @@ bool python_read_variables(Python *python, Error *error)
         for (size_t i = 0; i < min_u64(thread->frames.count, FRAMES_MAX); i++)
             read_variables(python->heap, &thread->frames.items[i]);
     }
-    return !python->heap || !python->heap->out_of_memory || fail_memory(error);
+    return !attempt_failed() || fail_memory(error);
 }

@@ -22,13 +22,6 @@ static bool is_stuck(const Task *task, bool is_deadlock)
     return false;
 }
 
-static void move_forward(Task *task, Task *place)
-{
-    Task moved = *task;
-    memmove(place + 1, place, (size_t)(task - place) * sizeof *task);
-    *place = moved;
-}
-
 void blame_goroutines(Tasks *tasks, bool is_deadlock)
 {
     size_t count = 0, others = 0;
@@ -38,7 +31,7 @@ void blame_goroutines(Tasks *tasks, bool is_deadlock)
         bool is_main = same_text(task->name, "goroutine 1");
         task->blamed = is_main || (is_stuck(task, is_deadlock) && others++ < BLAMED_MAX);
         if (task->blamed) {
-            move_forward(task, tasks->items + (is_main ? 0 : count));
+            MOVE_TO(tasks->items + (is_main ? 0 : count), task);
             count++;
         }
     }

@@ -68,6 +68,5 @@ const GoCode *go_code_at(Go *go, uint64_t pc, bool exact)
     if (code)
         return code;
     GoCode described = describe(go, module, pc, exact);
-    code = arena_copy(&go->arena, &described, sizeof described);
-    return code && map_put(&go->code, key, code) ? code : &foreign;
+    return map_add_copy(&go->code, key, &described, sizeof described, &go->arena) ?: &foreign;
 }

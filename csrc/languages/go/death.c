@@ -4,6 +4,7 @@
 #include "languages/go/code.h"
 #include "languages/go/panic_value.h"
 #include "languages/go/tasks.h"
+#include "log/line.h"
 
 enum { THROW_FRAME_MAX = 256 };
 
@@ -37,21 +38,9 @@ static bool got_fatal_signal(Go *go, const Stack *stack)
     if (!stack->interruptions.count || !frame_in(go, stack, "runtime.sighandler"))
         return false;
     const Signal *signal = &VEC_LAST(&stack->interruptions)->signal;
-    switch (signal->number) {
-    case SIGQUIT:
+    if (signal->number == SIGQUIT)
         return is_from_outside(go, signal);
-    case SIGILL:
-    case SIGTRAP:
-    case SIGABRT:
-    case SIGBUS:
-    case SIGFPE:
-    case SIGSEGV:
-    case SIGSTKFLT:
-    case SIGSYS:
-        return true;
-    default:
-        return false;
-    }
+    return fatal_or_zero(signal->number) || signal->number == SIGSTKFLT;
 }
 
 static void put_signalled_thread_first(Go *go, ThreadReports *threads)

@@ -29,8 +29,7 @@ static Words peek_section(Dump *dump, const GoModule *module, Range section)
         return words;
     words.count = size / words.word;
     /* A slim core has only pieces. */
-    const Segment *segment = VEC_FLOOR(&dump->segments, words.start) ?: dump->segments.items;
-    for (; segment && segment <= VEC_LAST(&dump->segments); segment++) {
+    SEGMENTS_FROM (segment, dump, words.start) {
         uint64_t skip = max_u64(segment->start, words.start) - words.start;
         if (skip >= size)
             break;

@@ -2,16 +2,13 @@
 
 #include "base/cleanup.h"
 #include "elf/demangle.h"
-
-static const char DIGITS[] = "0123456789";
+#include "log/line.h"
 
 /* The length of `text` without a final ":12", or all of it. */
 static size_t without_number(const char *text, size_t length)
 {
-    size_t end = length;
-    while (end && strchr(DIGITS, text[end - 1]))
-        end--;
-    return end < length && end && text[end - 1] == ':' ? end - 1 : length;
+    const char *colon = colon_and_digits(text, text + length);
+    return colon ? (size_t)(colon - text) : length;
 }
 
 /* V8's "JS:*total /srv/cart.js:12:20". The sign is the tier. The line is where the function starts,
@@ -43,8 +40,7 @@ static bool take_javascript(const char *label, SourceFrame *frame, Arena *arena)
 /* A JVM calls a lambda's class "Cart$$Lambda$14/0x0000000800c03000", by its address. */
 static void append_without_addresses(Text *text, const char *label)
 {
-    for (const char *at; (at = strstr(label, "/0x"));
-         label = at + 3 + strspn(at + 3, "0123456789abcdef"))
+    for (const char *at; (at = strstr(label, "/0x")); label = at + 3 + strspn(at + 3, HEX_DIGITS))
         text_append(text, label, (size_t)(at - label));
     text_add(text, label);
 }

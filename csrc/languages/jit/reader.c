@@ -24,8 +24,8 @@ static bool list_addresses(const Analysis *analysis, Addresses *addresses)
     VEC_EACH (stack, &analysis->stacks) {
         VEC_EACH (frame, &stack->frames) {
             uint64_t address = frame_address(frame);
-            if (may_be_in_map(analysis->process.dump, address) && !map_get(&seen, address) &&
-                (!map_put(&seen, address, frame) || !VEC_PUSH(addresses, address)))
+            if (may_be_in_map(analysis->process.dump, address) && map_add_new(&seen, address) &&
+                !VEC_PUSH(addresses, address))
                 return false;
         }
     }
@@ -72,18 +72,13 @@ Language jit_name(Analysis *analysis, uint64_t address, const Location **locatio
     return may_be_in_module || dump_module_at(dump, address) ? LANGUAGE_NATIVE : LANGUAGE_GENERATED;
 }
 
-static bool is_nameless(const Frame *frame)
-{
-    return frame->language == LANGUAGE_GENERATED && !frame->function && !frame->signal_frame;
-}
-
 /* Gives the code that crashed an identity, if it has no name. Not where the pc is a matter of
  * chance, and not in a JVM or Node, which compile a function differently in each run. */
 void jit_explain(Analysis *analysis)
 {
     Kind kind = analysis->cause.kind;
-    if (!analysis->jit || kind == KIND_SNAPSHOT || kind == KIND_KILLED || kind == KIND_DEADLOCK ||
-        kind == KIND_STACK_OVERFLOW || find_jvm(analysis->process.dump))
+    if (!analysis->jit || is_hang(kind) || kind == KIND_STACK_OVERFLOW ||
+        find_jvm(analysis->process.dump))
         return;
     VEC_EACH (module, &analysis->process.dump->modules) {
         if (is_node_module(module->name))
@@ -93,7 +88,7 @@ void jit_explain(Analysis *analysis)
         if (frame->role == ROLE_MACHINERY || frame->role == ROLE_HANDLER ||
             (!frame->module && frame->language != LANGUAGE_GENERATED))
             continue;
-        if (is_nameless(frame))
+        if (is_nameless_generated(frame))
             frame->code_hash = hash_code_at(&analysis->process, frame->pc, &analysis->report.arena);
         return;
     }
@@ -102,7 +97,7 @@ void jit_explain(Analysis *analysis)
 static bool has_nameless_frames(const ThreadReport *thread)
 {
     VEC_EACH (frame, &thread->frames) {
-        if (is_nameless(frame))
+        if (is_nameless_generated(frame))
             return true;
     }
     return false;

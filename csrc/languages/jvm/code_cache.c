@@ -12,12 +12,6 @@ enum {
     FRAME_WORDS_MAX = 1 << 16,
 };
 
-static uint64_t uint_at(Dump *dump, uint64_t address, size_t size)
-{
-    uint64_t value;
-    return dump_read_uint(dump, address, size, &value) ? value : 0;
-}
-
 /* A heap's map has a byte for each segment: how many to go back, towards the first of its block. */
 static uint64_t blob_in_heap(Dump *dump, const uint64_t *of, uint64_t heap, uint64_t address)
 {
@@ -25,7 +19,7 @@ static uint64_t blob_in_heap(Dump *dump, const uint64_t *of, uint64_t heap, uint
     if (address < low || address >= dump_word(dump, memory + of[JVM_SPACE_HIGH]))
         return 0;
     uint64_t map = dump_word(dump, heap + of[JVM_HEAP_MAP] + of[JVM_SPACE_LOW]);
-    uint64_t shift = min_u64(uint_at(dump, heap + of[JVM_HEAP_SHIFT], 4), SHIFT_MAX), back;
+    uint64_t shift = min_u64(dump_uint(dump, heap + of[JVM_HEAP_SHIFT], 4), SHIFT_MAX), back;
     uint64_t segment = (address - low) >> shift;
     for (size_t hops = 0; hops < HOPS_MAX; hops++, segment -= back) {
         if (!dump_read_uint(dump, map + segment, 1, &back) || back == FREE_SEGMENT ||
@@ -44,7 +38,7 @@ static uint64_t blob_at(Dump *dump, const JvmLayout *layout, uint64_t address)
         return blob_in_heap(dump, of, dump_word(dump, of[JVM_ONE_HEAP]), address);
     uint64_t list = dump_word(dump, of[JVM_HEAPS]), found = 0;
     uint64_t items = dump_word(dump, list + of[JVM_LIST_ITEMS]);
-    uint64_t count = min_u64(uint_at(dump, list + of[JVM_LIST_LENGTH], 4), HEAPS_MAX);
+    uint64_t count = min_u64(dump_uint(dump, list + of[JVM_LIST_LENGTH], 4), HEAPS_MAX);
     for (uint64_t i = 0; i < count && !found; i++)
         found = blob_in_heap(dump, of, dump_word(dump, items + i * dump->arch->word), address);
     return found;
@@ -62,13 +56,13 @@ bool find_blob(Process *process, const JvmLayout *layout, uint64_t address, Aren
         return false;
     if (ends_with(blob->name, "nmethod"))
         blob->method = dump_word(dump, at + of[JVM_BLOB_METHOD]);
-    uint64_t words = uint_at(dump, at + of[JVM_BLOB_FRAME_WORDS], 4);
+    uint64_t words = dump_uint(dump, at + of[JVM_BLOB_FRAME_WORDS], 4);
     blob->frame_size = words <= FRAME_WORDS_MAX ? words * dump->arch->word : 0;
     uint64_t code = layout->has[JVM_BLOB_CODE]
                         ? dump_word(dump, at + of[JVM_BLOB_CODE])
-                        : at + uint_at(dump, at + of[JVM_BLOB_CODE_OFFSET], 4);
+                        : at + dump_uint(dump, at + of[JVM_BLOB_CODE_OFFSET], 4);
     /* It has 16 bits in newer versions, and is -1 if the frame is never known to be complete. */
-    blob->body = code + uint_at(dump, at + of[JVM_BLOB_PROLOGUE_SIZE], 2);
+    blob->body = code + dump_uint(dump, at + of[JVM_BLOB_PROLOGUE_SIZE], 2);
     return true;
 }
 
@@ -76,7 +70,7 @@ bool find_blob(Process *process, const JvmLayout *layout, uint64_t address, Aren
 static bool append_symbol(Dump *dump, const uint64_t *of, uint64_t symbol, Text *name)
 {
     char text[SYMBOL_MAX_BYTES + 1];
-    size_t length = symbol ? uint_at(dump, symbol + of[JVM_SYMBOL_LENGTH], 2) : 0;
+    size_t length = symbol ? dump_uint(dump, symbol + of[JVM_SYMBOL_LENGTH], 2) : 0;
     if (!length || length > SYMBOL_MAX_BYTES ||
         dump_read(dump, symbol + of[JVM_SYMBOL_TEXT], text, length) != length)
         return false;
@@ -96,7 +90,7 @@ const char *java_method_name(Dump *dump, const JvmLayout *layout, uint64_t metho
     uint64_t part = dump_word(dump, method + of[JVM_METHOD_CONSTANT_PART]);
     uint64_t pool = dump_word(dump, part + of[JVM_METHOD_POOL]);
     uint64_t class = dump_word(dump, pool + of[JVM_POOL_CLASS]);
-    uint64_t index = uint_at(dump, part + of[JVM_METHOD_NAME_INDEX], 2);
+    uint64_t index = dump_uint(dump, part + of[JVM_METHOD_NAME_INDEX], 2);
     AUTO_FREE Text name = {0};
     if (!append_symbol(dump, of, dump_word(dump, class + of[JVM_CLASS_NAME]), &name))
         return NULL;
