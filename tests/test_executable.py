@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 
 from gdbext import __version__
 from support.cores import crash
+from support.sample_logs import COREDUMPCTL
 from support.servers import wait_until
 from support.tools import gdbext, on_terminal, report, run, shell
 
@@ -114,6 +116,21 @@ def test_every_way_to_write_an_option(corpus, tmp_path):
 def test_a_result_that_cannot_be_written_is_an_error(corpus, redirection, said, tmp_path):
     command = f"gdbext report {corpus('plain-o0').core} {redirection}"
     assert said in shell(command, tmp_path, status=1).stderr
+
+
+@pytest.mark.parametrize("command", ["report --crash all --format json", "symbolize"])
+def test_a_full_pipe_that_does_not_block_is_waited_for(command, tmp_path):
+    log = tmp_path / "many.log"
+    log.write_text("".join(COREDUMPCTL.replace("4112", str(pid)) for pid in range(1, 200)))
+    arguments = (Path(sys.executable).with_name("gdbext"), *command.split(), log)
+    expected = subprocess.run(arguments, capture_output=True, check=False)
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    with subprocess.Popen(arguments, stdout=writing) as process, open(reading, "rb") as pipe:
+        wait_until(lambda: not select.select([], [writing], [], 0)[1], "the pipe to be full")
+        os.close(writing)
+        assert pipe.read() == expected.stdout
+    assert process.returncode == expected.returncode
 
 
 def test_an_interrupted_slim_leaves_nothing(tmp_path):

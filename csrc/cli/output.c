@@ -7,6 +7,7 @@
 #include "cli/job.h"
 #include "dump/open.h"
 #include "io/files.h"
+#include "io/output.h"
 #include "io/paths.h"
 #include "render/terminal.h"
 
@@ -67,13 +68,11 @@ int open_output(const char *output, Error *error)
 bool write_output(const char *output, const Text *result, Error *error)
 {
     AUTO_CLOSE int fd = open_output(output, error);
-    for (size_t done = 0; fd >= 0 && done < result->size;) {
-        ssize_t count = write(fd, result->bytes + done, result->size - done);
-        if (count < 0)
-            return fail_output(output, error);
-        done += (size_t)count;
-    }
-    return fd >= 0 && (close(take_descriptor(&fd)) == 0 || fail_output(output, error));
+    if (fd < 0)
+        return false;
+    return (write_fully(fd, result->bytes, result->size, NULL) &&
+            close(take_descriptor(&fd)) == 0) ||
+           fail_output(output, error);
 }
 
 bool wants_colour(void)

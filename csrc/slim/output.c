@@ -6,6 +6,7 @@
 #include "dump/core_registers.h"
 #include "dump/slim_note.h"
 #include "dump/start_up.h"
+#include "io/output.h"
 #include "layout/secrets.h"
 #include "layout/slim_core.h"
 
@@ -80,15 +81,10 @@ static bool read_memory(void *context, uint64_t address, void *buffer, size_t si
 
 static bool write_out(Output *output, const uint8_t *bytes, size_t size)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(output->fd, bytes + done, size - done);
-        if (written < 0 && errno != EINTR)
-            return FAIL(output->error, ERROR_SYSTEM, "its slim core cannot be written: %m; %s",
-                        errno == EPIPE ? "check the command that reads it"
-                                       : "free some space or write it elsewhere");
-        done += written > 0 ? (size_t)written : 0;
-    }
-    return true;
+    return write_fully(output->fd, bytes, size, &(Progress){0}) ||
+           FAIL(output->error, ERROR_SYSTEM, "its slim core cannot be written: %m; %s",
+                errno == EPIPE ? "check the command that reads it"
+                               : "free some space or write it elsewhere");
 }
 
 static bool compress(Output *output, ZSTD_inBuffer plain, ZSTD_EndDirective directive)

@@ -1,9 +1,9 @@
 #include "symbolize/filter.h"
 
 #include <errno.h>
-#include <poll.h>
 
 #include "base/bom.h"
+#include "io/output.h"
 #include "log/scanner.h"
 #include "symbolize/annotation.h"
 #include "symbolize/candidates.h"
@@ -13,7 +13,7 @@ enum {
     PATIENCE_MS = 300, /* for the rest of a trace or of a line */
     HELD_MAX = SCANNER_KEPT_MAX / 2,
     ADDRESS_BATCH = 4 << 20,
-    POLL_MS = 100,
+
 };
 
 /* Text that is waiting to go in at a position of the log. */
@@ -68,19 +68,12 @@ static bool write_all(void *context, const char *bytes, size_t size, Error *erro
     Filter *filter = context;
     if (attempt_failed()) /* which will then say why */
         return fail_cancelled(error);
-    while (size) {
-        ssize_t count = write(filter->output, bytes, size);
-        if (count < 0 && errno != EINTR && errno != EAGAIN)
-            return FAIL(error, errno == EPIPE ? ERROR_UNREAD : ERROR_SYSTEM,
-                        "cannot write the result: %s; name another place with -o", strerror(errno));
-        if (count < 0)
-            poll(&(struct pollfd){filter->output, POLLOUT, 0}, 1, POLL_MS);
-        if (count != (ssize_t)size && !progress_tick(filter->placer->progress, "", 0, 0))
-            return fail_cancelled(error);
-        bytes += count > 0 ? count : 0;
-        size -= count > 0 ? (size_t)count : 0;
-    }
-    return true;
+    if (write_fully(filter->output, bytes, size, filter->placer->progress))
+        return true;
+    if (errno == EINTR)
+        return fail_cancelled(error);
+    return FAIL(error, errno == EPIPE ? ERROR_UNREAD : ERROR_SYSTEM,
+                "cannot write the result: %s; name another place with -o", strerror(errno));
 }
 
 static void note_lack(Filter *filter, const LogFrame *frame, const Binary *binary,
