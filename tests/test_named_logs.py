@@ -360,6 +360,19 @@ def test_faulthandler(build, tmp_path, crashes):
     assert bool(found.threads[0].frames) == (build == "3.14")
 
 
+@pytest.mark.parametrize("trampoline", ["__kernel_rt_sigreturn", "__kernel_sigreturn"])
+def test_a_handler_in_the_journal_is_not_the_bug(trampoline, crashes):
+    """On i386, a handler without SA_SIGINFO returns to the second."""
+    (found,) = crashes(
+        "Process 41 (shop) of user 1000 dumped core.\n\nStack trace of thread 41:\n"
+        "#0  0x00000000f7c8a2e7 abort (libc.so.6 + 0x8a2e7)\n"
+        "#1  0x00000000565561f0 on_crash (shop + 0x11f0)\n"
+        f"#2  0x00000000f7f1c570 {trampoline} (linux-gate.so.1 + 0x570)\n"
+        "#3  0x0000000056556210 price (shop + 0x1210)\n"
+    )
+    assert found.fingerprint.title == "bad-access in price"
+
+
 def test_rust(tmp_path, crashes):
     program, tests = tmp_path / "panics", tmp_path / "tests"
     run("rustc", "-g", "-C", "panic=abort", SOURCES / "panics.rs", "-o", program)

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "log/last_words.h"
+#include "log/listed_frames.h"
 #include "log/threads.h"
 
 /* systemd-coredump lists no more of a thread. */
@@ -130,7 +131,7 @@ static bool read_frame(Scanner *scanner, const char *body, uint64_t number, cons
     frame->kind = number ? ADDRESS_RETURN : ADDRESS_EXACT;
     frame->name = starts_with(name, "n/a ") ? NULL : keep_text(trace, name, name_end);
     VEC_LAST(&trace->threads)->is_cut = number + 1 >= FRAMES_LISTED;
-    if (in_word_list("__restore_rt __kernel_rt_sigreturn", frame->name))
+    if (is_trampoline_name(frame->name))
         frame->kind = ADDRESS_TRAMPOLINE;
     const LogModule *module =
         starts_with(file, "n/a") ? NULL : module_named(trace, file, (size_t)(end - file));

@@ -4,6 +4,7 @@
 
 #include "arch/processors.h"
 #include "base/text.h"
+#include "log/listed_frames.h"
 #include "log/threads.h"
 
 /* debuggerd lists no more of a thread. */
@@ -114,7 +115,7 @@ static bool read_frame(Scanner *scanner, const char *body, uint64_t number, cons
     read_symbol(trace, frame, end);
     if (*path != '<' && !starts_with(path, "[anon:"))
         frame->module = keep_text(trace, in_archive ? in_archive + 1 : path, end);
-    if (in_word_list("__restore_rt __kernel_rt_sigreturn", frame->name))
+    if (is_trampoline_name(frame->name))
         frame->kind = ADDRESS_TRAMPOLINE;
     /* A caller's pc has been moved back into its call instruction. */
     const Arch *arch = arch_named(trace->arch);
