@@ -1,4 +1,6 @@
 #include "arch/x86.h"
+#include "arch/x86_accesses.h"
+#include "arch/x86_emulator.h"
 #include "arch/x86_extensions.h"
 
 enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI };

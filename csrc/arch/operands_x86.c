@@ -3,7 +3,7 @@
 #include <capstone/capstone.h>
 
 #include "arch/operands.h"
-#include "arch/x86.h"
+#include "arch/x86_accesses.h"
 #include "base/cleanup.h"
 #include "base/text.h"
 

@@ -1,5 +1,7 @@
 #include "arch/operands.h"
 #include "arch/x86.h"
+#include "arch/x86_accesses.h"
+#include "arch/x86_emulator.h"
 #include "arch/x86_extensions.h"
 
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R10 = 10, R12 = 12 };

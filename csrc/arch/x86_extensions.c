@@ -1,6 +1,6 @@
 #include "arch/x86_extensions.h"
 
-#include "arch/x86.h"
+#include "arch/x86_fields.h"
 #include "base/vec.h"
 
 /* The bits of XCR0 without which an instruction cannot run. Having them proves nothing: a processor

@@ -6,5 +6,3 @@
 
 /* Sets crash.block, once the rest of the cause is known. */
 void find_block(Analysis *analysis);
-/* For a slim core, which has the verdict instead of the heap. Adds nothing if there is none. */
-void block_write(const BlockReport *block, Text *note);

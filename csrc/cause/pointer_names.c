@@ -23,11 +23,6 @@ enum {
     COST_OF_LIBRARY = 60,
 };
 
-static Node *node_of(const Namer *namer, uint32_t index)
-{
-    return &namer->flow->nodes.items[index];
-}
-
 static bool same_name(const ValueName *a, const ValueName *b)
 {
     return same_text(a->text, b->text) && a->offset == b->offset && a->scope == b->scope &&
@@ -111,7 +106,7 @@ static bool load_binding(Namer *namer, Binding *binding, uint32_t at)
 
 static bool covers(const Namer *namer, const LocationRange *range, uint32_t at)
 {
-    return node_of(namer, at)->address - range->start < range->end - range->start;
+    return flow_node(namer->flow, at)->address - range->start < range->end - range->start;
 }
 
 /* In `c = *p++`, the compiler may advance `p` first, and then `p` is no name for the old value. */
@@ -441,7 +436,7 @@ static void name_result(Namer *namer, uint32_t call, Origin result, int depth, V
 {
     Dwarf_Die callee;
     const char *own =
-        callee_of(namer, node_of(namer, call), &callee) ? dwarf_own_name(&callee) : NULL;
+        callee_of(namer, flow_node(namer->flow, call), &callee) ? dwarf_own_name(&callee) : NULL;
     if (!own)
         return;
     if (in_word_list("operator-> operator* get", own) &&
@@ -461,12 +456,12 @@ static void name_result(Namer *namer, uint32_t call, Origin result, int depth, V
 static void name_definition(Namer *namer, Place place, uint32_t definition, int depth,
                             ValueNames *names)
 {
-    if (definition >= BY_UNKNOWN || !node_of(namer, definition)->falls_through)
+    if (definition >= BY_UNKNOWN || !flow_node(namer->flow, definition)->falls_through)
         return;
     Origin made = flow_defined_origin(namer->flow, place, definition);
     Source source;
     name_by_locals(namer, made, definition + 1, names);
-    if (node_of(namer, definition)->transfer == CALLS &&
+    if (flow_node(namer->flow, definition)->transfer == CALLS &&
         (uint8_t)place.number == namer->flow->arch->result)
         name_result(namer, definition, made, depth, names);
     if (!flow_source(namer->flow, definition, place, &source))
@@ -489,7 +484,7 @@ static void name_by_stores(Namer *namer, Origin wanted, int depth, ValueNames *n
     enum { LOOK_BACK = 12 };
     Flow *flow = namer->flow;
     for (uint32_t at = namer->use; at && namer->use - at < LOOK_BACK; at--) {
-        const Node *after = node_of(namer, at), *store = after - 1;
+        const Node *after = flow_node(namer->flow, at), *store = after - 1;
         if (after->first_jump || after->is_table_target || !store->falls_through ||
             store->transfer == CALLS)
             return;

@@ -2,7 +2,7 @@
  * Use these within attempt_guard. */
 #pragma once
 
-#include "cause/pointer_flow.h"
+#include "cause/pointer_origins.h"
 #include "dwarf/scopes.h"
 #include "dwarf/types.h"
 

@@ -95,7 +95,7 @@ typedef struct {
     Reader arguments, environment; /* NUL-separated, if the dump has them apart from memory */
     uint64_t expected_size;        /* 0 if it is not a file */
     Reader slim_note;              /* empty unless `gdbext slim` wrote it */
-    Reader slim_verdict;           /* the end of that note; see cause/block.h */
+    Reader slim_verdict;           /* the end of that note; see cause/block_note.h */
     Shortfall inherited;           /* from the dump that it was slimmed from */
     ReadLog *copied;               /* what was read; NULL unless it is being slimmed */
     size_t recent_segment;         /* the index that the last read used */

@@ -5,10 +5,10 @@
 #include <sha2.h>
 
 #include "elf/plain_name.h"
+#include "fingerprint/detail.h"
 #include "fingerprint/engine_roles.h"
 #include "fingerprint/names.h"
 #include "fingerprint/python_roles.h"
-#include "layout/fatal_line.h"
 #include "model/stacks.h"
 
 enum {
@@ -221,82 +221,6 @@ static bool choose_frames(Chooser *chooser, const Evidence *evidence)
     return is_set;
 }
 
-/* The end of a run without spaces, or with spaces only inside brackets and quotes. */
-static const char *skip_operand(const char *at)
-{
-    char quote = 0;
-    for (int depth = 0; *at && (quote || depth > 0 || !isspace((unsigned char)*at)); at++) {
-        if (quote && *at == '\\' && at[1])
-            at++;
-        else if (quote ? *at == quote : *at == '"')
-            quote = quote ? 0 : '"';
-        else if (!quote && *at == '\'' && at[1] && at[2] == '\'')
-            at += 2;
-        else if (!quote)
-            depth += strchr("([{", *at) ? 1 : strchr(")]}", *at) ? -1 : 0;
-    }
-    return at;
-}
-
-/* In glog's and Abseil's `count <= limit (7 vs. 5) too many`, only a space separates the expression
- * from the run's values. So it is taken to go on for as long as operators join its parts. */
-static void append_checked(Text *detail, const char *start)
-{
-    const char *end = skip_operand(start);
-    for (size_t length;
-         *end == ' ' && (length = strspn(end + 1, "=!<>&|+-*/%^")) && end[1 + length] == ' ';)
-        end = skip_operand(end + length + 2);
-    text_append(detail, start, (size_t)(end - start));
-}
-
-/* glibc's message also has the program, path, line and signature, which vary with the build. */
-static void append_asserted(Text *detail, const char *message)
-{
-    const char *start = strstr(message, "ssertion `") ?: strstr(message, "ssertion '");
-    const char *end = strrchr(message, '\'');
-    if (start && end >= start + strlen("ssertion `")) {
-        start += strlen("ssertion `");
-    } else if (ends_with(message, "' is not true") && strchr(message, '\'') < end) { /* Redis */
-        start = strchr(message, '\'') + 1;
-    } else { /* translated */
-        start = message;
-        for (const char *colon; (colon = strstr(start, ": "));)
-            start = colon + 2;
-        end = start + strlen(start);
-    }
-    text_append(detail, start, (size_t)(end - start));
-}
-
-/* The expression of a failed check, or NULL. A log may know it as no more than an abort. */
-static const char *failed_check(const Evidence *evidence)
-{
-    bool aborted = evidence->kind == KIND_ASSERTION || evidence->kind == KIND_ABORT;
-    const char *check =
-        aborted && evidence->message ? strstr(evidence->message, CHECK_FAILED) : NULL;
-    return check ? check + strlen(CHECK_FAILED) : NULL;
-}
-
-/* what() varies from run to run. */
-static void append_thrown_type(Text *detail, const char *message, Rules rules)
-{
-    AUTO_FREE Text type = {0};
-    text_append(rules == RULES_CURRENT ? &type : detail, message,
-                (size_t)((strstr(message, ": ") ?: strchr(message, 0)) - message));
-    append_unversioned(detail, text_string(&type), true);
-}
-
-static void append_detail(Text *detail, const Evidence *evidence)
-{
-    const char *message = evidence->message;
-    const char *check = failed_check(evidence);
-    if (check)
-        append_checked(detail, check);
-    else if (message && evidence->kind == KIND_ASSERTION)
-        append_asserted(detail, message);
-    else if (message && evidence->kind == KIND_UNCAUGHT_EXCEPTION)
-        append_thrown_type(detail, message, evidence->rules);
-}
-
 /* The kind of a hang's wait as every form of dump shows it, or WAIT_NONE. The handler's signal ends
  * a wait with a timeout, and many a wait for a descriptor. And it can take libc's file or Python's
  * heap to tell what a plain futex belongs to. */
@@ -467,14 +391,15 @@ static bool hash_evidence(const Evidence *evidence, Arena *arena, Fingerprint *f
     Chooser chooser = {arena, evidence->modules, evidence->rules};
     AUTO_FREE Text detail = {0}, hashed = {0}, title = {0};
     bool is_set = choose_frames(&chooser, evidence);
-    append_detail(&detail, evidence);
+    append_detail(&detail, evidence->kind, evidence->message, evidence->rules);
     append_title(&title, evidence->kind, text_string(&detail), &chooser, is_set);
     *fingerprint =
         (Fingerprint){.title = arena_strdup(arena, title.bytes), .version = FINGERPRINT_VERSION};
     fingerprint->weak = fingerprint->generic = chooser.generic || !chooser.chosen.count;
 
     text_printf(&hashed, "version %d\nclass %s\n", INPUTS_VERSION,
-                class_of(failed_check(evidence) ? KIND_ASSERTION : evidence->kind));
+                class_of(failed_check(evidence->kind, evidence->message) ? KIND_ASSERTION
+                                                                         : evidence->kind));
     if (detail.size) {
         text_add(&hashed, "detail ");
         append_without_spaces(&hashed, detail.bytes);

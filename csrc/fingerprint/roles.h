@@ -1,6 +1,7 @@
 /* Tells a program's own code from the machinery around it. */
 #pragma once
 
+#include "fingerprint/rules.h"
 #include "model/report.h"
 
 /* A team's additions to the built-in rules, as shell patterns. Functions are matched by their plain
@@ -13,9 +14,6 @@ typedef struct {
 typedef struct {
     Patterns machinery, shared;
 } Noise;
-
-/* Known lists hold ids that version 2 of the rules gave. */
-typedef enum { RULES_CURRENT, RULES_OF_VERSION_2 } Rules;
 
 /* Never ROLE_HANDLER, which depends on the rest of the stack. */
 Role role_of(const Frame *frame, const ModuleReport *module, const Noise *noise);

@@ -1,6 +1,6 @@
 #include "slim/slim.h"
 
-#include "cause/block.h"
+#include "cause/block_note.h"
 #include "dump/slim_note.h"
 #include "io/files.h"
 #include "layout/slim_core.h"
