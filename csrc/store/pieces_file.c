@@ -10,15 +10,23 @@
 /* Units are most of the bytes, and few of them are ever fetched. */
 enum { SPARSE_LEVEL = 3, LEVEL = 6 };
 
+static bool enter_part(PiecesFile *file, PartKind kind, uint32_t section)
+{
+    VEC_EACH (part, &file->parts) {
+        if (part->kind == kind && part->section == section)
+            return true;
+    }
+    return VEC_RESERVE(&file->parts, file->parts.count + 1) && file->parts.items &&
+           VEC_PUSH(&file->parts, (PiecePart){kind, section, (uint32_t)file->blocks.count});
+}
+
 void pieces_file_add(PiecesFile *file, PartKind kind, size_t section, uint64_t key, Reader content)
 {
     if (content.size > INT32_MAX) {
         attempt_fail(ERROR_DAMAGED, "it has a unit of over 2 GiB; publish it with --no-pieces");
         return;
     }
-    const PiecePart *last = file->parts.items ? VEC_LAST(&file->parts) : NULL;
-    if (!(last && last->kind == kind && last->section == section) &&
-        !VEC_PUSH(&file->parts, (PiecePart){kind, (uint32_t)section, (uint32_t)file->blocks.count}))
+    if (!enter_part(file, kind, (uint32_t)section))
         return;
     size_t room = ZSTD_compressBound(content.size);
     AUTO_FREE void *scratch = allocated(malloc(room));

@@ -14,7 +14,7 @@ typedef struct {
     struct ZSTD_CCtx_s *encoder;
 } PiecesFile;
 
-/* Starts a part if the last block was of another. The outlines must come first. */
+/* The blocks of a part come one after another, and the outlines first. */
 void pieces_file_add(PiecesFile *file, PartKind kind, size_t section, uint64_t key, Reader content);
 MUST_USE bool pieces_file_write(PiecesFile *file, const char *path, Error *error);
 void pieces_file_free(PiecesFile *file);
