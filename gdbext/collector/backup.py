@@ -26,7 +26,7 @@ import zstandard
 from gdbext.collector.database import Database, marker_of, upgrade
 from gdbext.collector.settings import MIB
 from gdbext.errors import Error
-from gdbext.store.folder import flush
+from gdbext.files import flush
 
 FORMAT = 1
 BATCH_SIZE = 8 * MIB

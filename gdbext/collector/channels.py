@@ -22,6 +22,7 @@ from gdbext._native import report_text
 from gdbext.collector.settings import Settings
 from gdbext.errors import Error
 from gdbext.reports.saved import load_report
+from gdbext.store.connection import plain_opener
 
 TIMEOUT_S = 15
 REPORT_LINES = 40
@@ -61,11 +62,7 @@ def post(url: str, notice: Notice) -> None:
     text = f"{notice.summary(_as_code)} {' '.join(notice.owners)} {notice.url}"
     body = json.dumps({"schema": 1, **notice._asdict(), "text": text}).encode()
     headers = {"Content-Type": "application/json", "Idempotency-Key": notice.id}
-    # With no handler for redirects, a notice goes only where it was configured to.
-    opener = urllib.request.OpenerDirector()
-    opener.add_handler(urllib.request.ProxyHandler())
-    opener.add_handler(urllib.request.HTTPHandler())
-    opener.add_handler(urllib.request.HTTPSHandler())
+    opener = plain_opener()  # so a notice goes only where it was configured to
     with opener.open(urllib.request.Request(url, body, headers), timeout=TIMEOUT_S) as reply:
         if not 200 <= reply.status < 300:
             raise OSError(f"it answered {reply.status}")

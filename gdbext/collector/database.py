@@ -15,6 +15,7 @@ from typing import Any, Callable, Iterable, Iterator, Sequence, TypeVar
 import sqlalchemy
 
 from gdbext.errors import Error, UsageError
+from gdbext.files import locked
 
 Row = Any
 Result = TypeVar("Result")
@@ -165,15 +166,9 @@ class Database:
                 self.engine.dispose()
             raise Unavailable(f"the database failed: {cause}; {self._advice}") from error
 
-    @contextlib.contextmanager
-    def _only_writer(self) -> Iterator[None]:
+    def _only_writer(self) -> contextlib.AbstractContextManager[None]:
         """SQLite's own writers poll for their turn; these are woken."""
-        fd = os.open(f"{self._file}.lock", os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            fcntl.flock(fd, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(fd)
+        return locked(f"{self._file}.lock", 0o600)
 
     def reading(self) -> contextlib.AbstractContextManager[Transaction]:
         return self._connected()

@@ -13,9 +13,9 @@ from gdbext.collector import backup as backups
 from gdbext.collector.database import Database
 from gdbext.commands.host import Host
 from gdbext.errors import Error, UsageError
+from gdbext.files import flush
 from gdbext.paths import exists
 from gdbext.render.terminal import plural
-from gdbext.store.folder import flush
 
 
 @contextlib.contextmanager

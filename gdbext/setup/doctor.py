@@ -84,20 +84,16 @@ def _check_gdb() -> Iterator[Finding]:
     yield Finding(Verdict.BROKEN, f"{gdb} cannot load gdbext: {reason}", remedy)
 
 
-def _check_disassembler() -> Iterator[Finding]:
-    try:
-        ctypes.CDLL(paths.DISASSEMBLER)
-    except OSError as error:
-        fact = f"The disassembler cannot be loaded, so reports cannot name bad pointers: {error}."
-        yield Finding(Verdict.BROKEN, fact, "Install gdbext again.")
-
-
-def _check_libarchive() -> Iterator[Finding]:
-    try:
-        ctypes.CDLL(paths.LIBARCHIVE)
-    except OSError as error:
-        fact = f"libarchive cannot be loaded, so gdbext cannot read archives or packages: {error}."
-        yield Finding(Verdict.BROKEN, fact, "Install gdbext again.")
+def _check_libraries() -> Iterator[Finding]:
+    for path, name, loss in (
+        (paths.DISASSEMBLER, "The disassembler", "reports cannot name bad pointers"),
+        (paths.LIBARCHIVE, "libarchive", "gdbext cannot read archives or packages"),
+    ):
+        try:
+            ctypes.CDLL(path)
+        except OSError as error:
+            fact = f"{name} cannot be loaded, so {loss}: {error}."
+            yield Finding(Verdict.BROKEN, fact, "Install gdbext again.")
 
 
 def _is_loaded_for_everyone() -> bool:
@@ -250,8 +246,7 @@ def _check_downloads(offline: bool) -> Iterator[Finding]:
 
 def examine(offline: bool) -> Iterator[Finding]:
     yield from _check_gdb()
-    yield from _check_disassembler()
-    yield from _check_libarchive()
+    yield from _check_libraries()
     yield from _check_init_file()
     yield from check_cores(
         _read("/proc/sys/kernel/core_pattern"),

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
-import shutil
-import tempfile
+
+from gdbext.files import replace_text
 
 BEGIN = "# >>> gdbext: `gdbext install --uninstall` removes this block >>>"
 END = "# <<< gdbext <<<"
@@ -29,20 +28,9 @@ def read(path: str) -> str:
 
 
 def _replace(path: str, before: str, after: str) -> bool:
-    if after == before:
-        return False
-    path = os.path.realpath(path)  # dotfiles are often links into a repository
-    descriptor, temporary = tempfile.mkstemp(prefix=".gdbinit-", dir=os.path.dirname(path))
-    try:
-        with open(descriptor, "w", encoding="utf-8", errors="surrogateescape", newline="") as file:
-            file.write(after)
-        if os.path.exists(path):
-            shutil.copymode(path, temporary)
-        os.replace(temporary, path)
-    except BaseException:
-        os.unlink(temporary)
-        raise
-    return True
+    if after != before:
+        replace_text(path, after)
+    return after != before
 
 
 def install(path: str, block: str) -> bool:

@@ -44,6 +44,15 @@ def describe(status: int) -> str:
     return f"{status} {responses.get(status, '')}".strip()
 
 
+def plain_opener(context: ssl.SSLContext | None = None) -> urllib.request.OpenerDirector:
+    """It has no handlers for errors and redirects, so every reply comes back as it is."""
+    opener = urllib.request.OpenerDirector()
+    opener.add_handler(urllib.request.ProxyHandler())
+    opener.add_handler(urllib.request.HTTPHandler())
+    opener.add_handler(urllib.request.HTTPSHandler(context=context))
+    return opener
+
+
 class Connection(ABC):
     """`token` goes to the URL's own scheme, host and port; `token_for` decides for each URL."""
 
@@ -68,12 +77,8 @@ class Connection(ABC):
         self._failure: StoreFailure | None = None
         timeout = os.environ.get("DEBUGINFOD_TIMEOUT", "")
         self._timeout = int(timeout) if re.fullmatch(r"[1-9][0-9]*", timeout) else SILENCE_LIMIT_S
-        # With no handlers for errors and redirects, every reply comes back as it is.
-        self._opener = urllib.request.OpenerDirector()
         context = ssl.create_default_context() if parts.scheme == "https" else None
-        self._opener.add_handler(urllib.request.ProxyHandler())
-        self._opener.add_handler(urllib.request.HTTPHandler())
-        self._opener.add_handler(urllib.request.HTTPSHandler(context=context))
+        self._opener = plain_opener(context)
 
     def _request(
         self,

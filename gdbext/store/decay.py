@@ -12,8 +12,8 @@ import os
 
 from gdbext._native import caches
 from gdbext.errors import Error, MachineError
+from gdbext.files import remove_if_there
 from gdbext.store import inventory, sections
-from gdbext.store.folder import remove_if_there
 from gdbext.store.inventory import ElfFile
 
 

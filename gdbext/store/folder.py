@@ -7,31 +7,18 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import fcntl
 import os
 import shutil
 import threading
 from typing import Callable, ContextManager, Iterator
 
+from gdbext.files import flush, locked, remove_if_there
 from gdbext.store import inventory
 from gdbext.store.base import Store, StoreFailure
 from gdbext.store.inventory import ElfFile
 
 INCOMING = ".incoming"
-
-
-def flush(path: str) -> None:
-    """Have a file, or the names in a folder, survive a power cut."""
-    fd = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(fd)
-    finally:
-        os.close(fd)
-
-
-def remove_if_there(path: str) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(path)
+SET_ASIDE = ".pruning"
 
 
 class FolderStore(Store):
@@ -115,15 +102,8 @@ class FolderStore(Store):
                     self._move_in(copies, key)
         return bool(keys)
 
-    @contextlib.contextmanager
-    def locked(self, name: str) -> Iterator[None]:
-        # NFS locks only what is open for writing, and the first job's user may not be this one's.
-        fd = os.open(self.path(name), os.O_RDWR | os.O_CREAT, 0o666)
-        try:
-            fcntl.flock(fd, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(fd)
+    def locked(self, name: str) -> ContextManager[None]:
+        return locked(self.path(name), 0o666)  # the first job's user may not be this one's
 
     @contextlib.contextmanager
     def _staging(self, count: int = 1) -> Iterator[list[str]]:

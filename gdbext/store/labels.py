@@ -23,6 +23,10 @@ def file_name(label: str) -> str:
     return quote(os.fsencode(label), safe="") + ".json"
 
 
+def key_of(build_id: str, label: str) -> str:
+    return key(build_id, f"labels/{file_name(label)}")
+
+
 def checked(label: str) -> str:
     if not label or not label.isprintable() or len(file_name(label)) > MAX_LENGTH + len(".json"):
         raise UsageError(f"a label is 1 to {MAX_LENGTH} printable characters, such as nightly")
@@ -30,7 +34,7 @@ def checked(label: str) -> str:
 
 
 def mark(store: Store, build_id: str, label: str, name: str) -> None:
-    place = key(build_id, f"labels/{file_name(label)}")
+    place = key_of(build_id, label)
     if time.time() - (store.modified(place) or 0) > FRESH_S:
         store.write_record(place, name=name)
 
@@ -51,5 +55,5 @@ def dates_in(entry: str) -> dict[str, float]:
 def file_names(store: FolderStore, build_id: str) -> set[str]:
     """What the build's file was called when it was published."""
     labels = dates_in(store.path(key(build_id, "")))
-    records = (store.read_record(key(build_id, f"labels/{file_name(each)}")) for each in labels)
+    records = (store.read_record(key_of(build_id, each)) for each in labels)
     return {record["name"] for record in records if isinstance(record.get("name"), str)}

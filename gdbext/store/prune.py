@@ -15,12 +15,12 @@ import time
 from typing import NamedTuple, Sequence
 
 from gdbext.errors import Error
+from gdbext.files import remove_if_there
 from gdbext.paths import exists
 from gdbext.store import inventory, labels
 from gdbext.store.base import BUILD_ID, key
-from gdbext.store.folder import INCOMING, FolderStore, remove_if_there
+from gdbext.store.folder import INCOMING, SET_ASIDE, FolderStore
 
-SET_ASIDE = ".pruning"
 DELETING = ".deleting"
 ABANDONED_AFTER_S = 24 * 3600
 
@@ -87,7 +87,7 @@ def make_plan(entries: list[Entry], rule: Rule) -> Plan:
 
 
 def name_of(store: FolderStore, entry: Entry) -> str:
-    places = [key(entry.id, f"labels/{labels.file_name(label)}") for label in entry.dates]
+    places = [labels.key_of(entry.id, label) for label in entry.dates]
     return str(store.read_record(places[0]).get("name", "")) if places else ""
 
 
@@ -159,7 +159,7 @@ class Pruner:
         """Else two labels that expire in separate runs would keep the build for each other."""
         expired = [label for label, date in entry.dates.items() if self._rule.expires(label, date)]
         for label in expired if len(expired) < len(entry.dates) else ():
-            place = key(entry.id, f"labels/{labels.file_name(label)}")
+            place = labels.key_of(entry.id, label)
             if self._store.modified(place) == entry.dates[label]:
                 remove_if_there(self._store.path(place))
 

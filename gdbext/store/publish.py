@@ -15,7 +15,7 @@ from gdbext.store import decay, inventory, labels, pieces, releases, transfer
 from gdbext.store.base import Store, StoreFailure, key
 from gdbext.store.companions import Companions
 from gdbext.store.findings import NO_BUILD_ID, NO_DEBUG_INFORMATION, Finding, for_each
-from gdbext.store.folder import FolderStore
+from gdbext.store.folder import INCOMING, SET_ASIDE, FolderStore
 from gdbext.store.inventory import ElfFile, Unit
 from gdbext.store.sources import SourceRules, detours, is_under, own_sources, plain
 
@@ -50,7 +50,7 @@ def outside_of(store: Store, files: list[ElfFile]) -> list[ElfFile]:
     if not isinstance(store, FolderStore):
         return files
     top = os.path.realpath(store.folder)
-    own = [os.path.join(top, name) for name in ("buildid", ".incoming", ".pruning")]
+    own = [os.path.join(top, name) for name in ("buildid", INCOMING, SET_ASIDE)]
 
     @functools.lru_cache(None)
     def is_own(folder: str) -> bool:

@@ -6,6 +6,7 @@ import contextlib
 import email.utils
 import io
 import re
+import shutil
 import tempfile
 from http.client import HTTPResponse, IncompleteRead
 from typing import IO, Callable, Iterator
@@ -29,11 +30,7 @@ ADVICE = {
 
 
 def save(reply: HTTPResponse, file: IO[bytes]) -> None:
-    while True:
-        block = reply.read(1 << 20)
-        if not block:
-            break
-        file.write(block)
+    shutil.copyfileobj(reply, file, 1 << 20)
     if reply.length:
         raise IncompleteRead(b"")
     file.flush()
@@ -114,8 +111,7 @@ class RemoteStore(Connection, Store):
                 if reply == 412:  # Another job came first, perhaps with less.
                     there = self.peek(key)
                     if there is None or replaces(there):
-                        with open(path, "rb") as body:
-                            self._request("PUT", key, lambda reply: None, body=body)
+                        self.write_file(key, path)
         return written
 
     def _accept(self, method: str, reply: HTTPResponse) -> bool:

@@ -14,11 +14,11 @@ from typing import Callable, Sequence
 
 from gdbext import _native
 from gdbext.errors import Error, Status
+from gdbext.files import flush, remove_if_there
 from gdbext.store import inventory, sections
 from gdbext.store.audit import Auditor
 from gdbext.store.base import Store, StoreFailure, key
 from gdbext.store.findings import Finding, for_each
-from gdbext.store.folder import flush, remove_if_there
 from gdbext.store.inventory import ElfFile
 from gdbext.store.verify import IS_DEBUG_FILE
 

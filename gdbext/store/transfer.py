@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import os
-import re
 import stat
 from typing import Iterator, NoReturn, Sequence
 
 from gdbext.errors import Status
 from gdbext.paths import exists, is_excluded
 from gdbext.store import decay, inventory, labels, pieces, releases
-from gdbext.store.base import Store, key
+from gdbext.store.base import BUILD_ID, Store, key
 from gdbext.store.findings import Finding, for_each
 from gdbext.store.folder import FolderStore
 from gdbext.store.inventory import ElfFile
 from gdbext.store.sources import is_under
 
-BUILD_ID = re.compile("[0-9a-f]+")
 SLOTS = ("debuginfo", "executable", "dwp")
 MEND = "publish the build's original to the new store"
 
@@ -74,7 +72,7 @@ def copy_labels(entry: str, store: Store, build_id: str) -> bool:
     origin = FolderStore(os.path.dirname(os.path.dirname(entry)))
     dates = labels.dates_in(entry)
     for label, date in dates.items():
-        place = key(build_id, f"labels/{labels.file_name(label)}")
+        place = labels.key_of(build_id, label)
         if (store.modified(place) or 0) < int(date):
             store.write_record(place, name=origin.read_record(place).get("name", ""))
             if isinstance(store, FolderStore):

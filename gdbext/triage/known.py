@@ -14,6 +14,7 @@ from typing import Any, Iterable, Iterator, Sequence
 from gdbext import paths
 from gdbext.errors import Error
 from gdbext.explain import cause_and_step
+from gdbext.files import replace_text
 from gdbext.model import Site
 from gdbext.noise import Noise
 from gdbext.render.terminal import printable
@@ -311,7 +312,7 @@ class KnownList:
                 text = self._extended(fresh, inserted)
                 if text != self._text:
                     self._take(text)
-                    self._save()
+                    replace_text(self.path, self._text)
         except OSError as error:
             reason = cause_and_step(error, "correct --known")
             raise Error(f"cannot write {self.path}: {reason}") from None
@@ -326,18 +327,3 @@ class KnownList:
         for number, added in inserted.items():
             lines[number - 1] += "".join(line + feed for line in added)
         return "".join([*lines, *(line + feed for group in fresh for line in _entry_lines(group))])
-
-    def _save(self) -> None:
-        """A full disk, an interruption or a power cut must not cost the notes that are there."""
-        target = os.path.realpath(self.path)
-        draft = f"{target}.{os.getpid()}.new"
-        try:
-            with open(draft, "w", encoding="utf-8", errors="surrogateescape", newline="") as file:
-                file.write(self._text)
-                file.flush()
-                os.fsync(file.fileno())
-            os.chmod(draft, os.stat(target).st_mode & 0o7777)
-            os.replace(draft, target)
-        finally:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(draft)
