@@ -8,6 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.builds import Builds  # noqa: E402
 from support.corpus import Case  # noqa: E402
 from support.sanitized import c_program  # noqa: E402
 from support.tools import conda_prefix  # noqa: E402
@@ -70,3 +71,8 @@ def any_gdb(request):
     """Debian's gdb, then two of conda-forge's, which embed other Pythons."""
     package = {"oldest": "gdb=12", "newest": "gdb"}.get(request.param)
     return str(conda_prefix(package.replace("=", "-"), package) / "bin/gdb") if package else "gdb"
+
+
+@pytest.fixture(scope="module")
+def builds(tmp_path_factory):
+    return Builds(tmp_path_factory)

@@ -14,7 +14,7 @@ import pytest
 import gdbext as api
 from gdbext.session import Session
 from support import logs
-from support.archives import build_shop, tar_of, zip_of
+from support.archives import build_shop, tar_of, written, zip_of
 from support.fuzzing import apport_report
 from support.shop import triage
 from support.tools import functions, gdb, gdbext, report, shell
@@ -34,11 +34,6 @@ def shop(tmp_path_factory):
 
 def top(found):
     return functions(found["threads"][0])[:2]
-
-
-def written(path, content):
-    path.write_bytes(content)
-    return path
 
 
 def outcome(*paths, status):

@@ -21,6 +21,7 @@ from support.archives import (
     oci_layout,
     rpm_of,
     tar_of,
+    written,
     zip_of,
 )
 from support.tools import functions, gdb, gdbext, report, run, shell
@@ -33,12 +34,6 @@ def shop(tmp_path_factory):
     shop = build_shop(tmp_path_factory.mktemp("shop"))
     shop.files = {f"{shop.home}/shop": shop.program, f"{shop.home}/lib/libstock.so": shop.library}
     return shop
-
-
-def written(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
-    return path
 
 
 def names(core, *options):

@@ -7,7 +7,6 @@ import random
 import re
 import shutil
 import struct
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -16,9 +15,8 @@ import gdbext as api
 from support.collector import Collector
 from support.cores import crash
 from support.pythons import BUILDS, DEBIAN, SCRIPTS, crash_script, interpreter, truth_of
-from support.tools import gdbext, report, run
+from support.tools import SCHEMA, gdbext, report, run
 
-SCHEMA = json.loads(Path(api.__file__).with_name("report.schema.json").read_text())
 SECRET = b"private-text-of-a-user"
 CASES = [
     *((build, "c") for build in BUILDS),

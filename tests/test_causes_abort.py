@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from support.builds import Builds, under_handler
+from support.builds import under_handler
 from support.tools import gdbext, report, run
 
 LIBCXX = "clang++ -stdlib=libc++"
@@ -30,11 +30,6 @@ THROWN = {
 }
 HANDLING = "std::terminate was called while a catch block was handling " + THROWN["rethrow"]
 SANITIZED = dict.fromkeys(["ASAN_OPTIONS", "UBSAN_OPTIONS"], "abort_on_error=1:disable_coredump=0")
-
-
-@pytest.fixture(scope="module")
-def builds(tmp_path_factory):
-    return Builds(tmp_path_factory)
 
 
 def cause(found):

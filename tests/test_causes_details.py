@@ -8,7 +8,7 @@ import pytest
 
 import gdbext as api
 from support import crashpad
-from support.builds import QEMU, Builds, under_handler
+from support.builds import QEMU, under_handler
 from support.cores import crash, kernel_writes_cores
 from support.corpus import AARCH64_ROOT
 from support.tools import PROGRAMS, gdbext, report
@@ -16,11 +16,6 @@ from support.tools import PROGRAMS, gdbext, report
 LIBCXX = "clang++ -stdlib=libc++"
 RUNTIME = r"libstdc\+\+|libc\+\+|libgcc_s|libc\.so|libubsan"
 ABORTS = "abort_on_error=1:disable_coredump=0"
-
-
-@pytest.fixture(scope="module")
-def builds(tmp_path_factory):
-    return Builds(tmp_path_factory)
 
 
 def slimmed(core):

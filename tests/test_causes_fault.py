@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.builds import Builds, under_handler
+from support.builds import under_handler
 from support.cores import crash, kernel_writes_cores
 from support.tools import functions, gdb, gdbext, report, run
 
@@ -48,11 +48,6 @@ NOT_IN_LOGS = {
     "circle-timed-abrt": ("killed", "lock_in_a_circle", WITHIN),
 }
 ALL = {**STACKS, **SENT, **INSTRUCTIONS, **NOT_IN_LOGS}
-
-
-@pytest.fixture(scope="module")
-def builds(tmp_path_factory):
-    return Builds(tmp_path_factory)
 
 
 def check(found, how, truth):

@@ -11,7 +11,6 @@ import sys
 import tarfile
 import time
 import uuid
-import zipfile
 
 import msgpack
 import pytest
@@ -25,10 +24,11 @@ from gdbext.collector.context_fields import moment
 from gdbext.collector.settings import Settings
 from gdbext.collector.web import sentry
 from support import crashpad
+from support.archives import zip_of
 from support.collector import Collector, Shop, slim_core, system_libc
 from support.sample_logs import SAMPLES
 from support.servers import wait_until
-from support.tools import gdbext, report, run
+from support.tools import NO_CORE, gdbext, report, run
 
 SECRET, ARGUMENT = b"correct-horse-battery", b"--password=staple-staple"
 NOON = 1_700_049_600  # 2023-11-15T12:00:00Z
@@ -379,7 +379,7 @@ def test_a_log_that_has_grown_counts_only_its_new_crashes(collector, tmp_path):
 
 def test_a_log_of_another_runtime_is_taken(collector):
     script = "import ctypes; ctypes.string_at(0)"
-    command = ("sh", "-c", 'ulimit -c 0; exec "$@"', "sh", sys.executable, "-X", "faulthandler")
+    command = (*NO_CORE, sys.executable, "-X", "faulthandler")
     fate = collector.upload(run(*command, "-c", script, status=None).stderr.encode())
     assert collector.groups(f"q={fate['bug']}")[0]["example"]["crash"]["signal"] == "SIGSEGV"
     assert collector.upload(b"no fatal error today\n")["state"] == "failed"
@@ -417,14 +417,7 @@ def as_tar(files):
     return packed.getvalue()
 
 
-def as_zip(files):
-    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return packed.getvalue()
-
-
-@pytest.mark.parametrize("pack", [lambda files: zstandard.compress(as_tar(files)), as_zip])
+@pytest.mark.parametrize("pack", [lambda files: zstandard.compress(as_tar(files)), zip_of])
 def test_each_dump_of_an_archive_is_a_crash(collector, shop, minidump, pack):
     core = shop.core("pay")
     inner = gzip.compress(as_tar({"core.zst": core}))

@@ -13,10 +13,8 @@ from gdbext.model import Site
 from gdbext.reports.saved import from_json
 from gdbext.triage.sites import compare
 from support import cores, logs
-from support.logs import log_of, stripped
-from support.tools import ROOT, functions, gdb, gdbext, report, run
-
-SCHEMA = json.loads((ROOT / "gdbext" / "report.schema.json").read_text())
+from support.logs import assert_same_bug, log_of, stripped
+from support.tools import SCHEMA, functions, gdb, gdbext, report, run
 
 
 @pytest.fixture
@@ -32,12 +30,6 @@ def both_reports(folder, program, *arguments, run_stripped=False, env=None):
     from_log = report(folder / "crash.log", "--exe", program)
     jsonschema.validate(from_log, SCHEMA)
     return from_log, report(core, "--exe", program)
-
-
-def assert_same_bug(from_log, from_core):
-    assert from_log["fingerprint"]["inputs"] == from_core["fingerprint"]["inputs"]
-    assert from_log["fingerprint"]["id"] == from_core["fingerprint"]["id"]
-    assert from_log["crash"]["signal"] == from_core["crash"]["signal"]
 
 
 @pytest.mark.parametrize("how", ["null", "assert", "throw", "divide", "overflow", "call", "twice"])

@@ -4,11 +4,12 @@ import shutil
 from http.server import BaseHTTPRequestHandler
 
 import pytest
-from test_failures import SOURCE, check_named, overwrite, section
+from test_failures import SOURCE, check_named
 
 import gdbext as api
 from gdbext.session import Session
 from support.cores import crash
+from support.damage import overwrite, place_of
 from support.servers import http_server
 from support.tools import gdbext, report, run, shell
 
@@ -53,7 +54,7 @@ def wrecks_of(file):
 
 def with_zeros(file, name, share=1):
     """Its content, with that share of the section's end zeroed."""
-    start, size = section(file, name)
+    start, size = place_of(file, name)
     count = int(size * share)
     whole = file.read_bytes()
     return whole[: start + size - count] + bytes(count) + whole[start + size :]

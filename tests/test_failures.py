@@ -20,7 +20,8 @@ import gdbext as api
 from gdbext.errors import MachineError
 from gdbext.session import Session
 from support.cores import crash
-from support.tools import ROOT, gdb, gdbext, report, run, shell
+from support.damage import overwrite, place_of
+from support.tools import NO_CORE, ROOT, gdb, gdbext, report, run, shell
 
 SOURCE = """
 static inline __attribute__((always_inline)) int price_of(volatile int *item) { return *item; }
@@ -42,18 +43,6 @@ def build(folder, flags="", compiler="gcc", source=SOURCE):
         debug=symbols / "shop",
         report=lambda **options: report(core, "--symbols", symbols, **options),
     )
-
-
-def section(file, name):
-    listing = run("readelf", "-SW", file).stdout
-    found = re.search(rf" {re.escape(name)} +\w+ +\w+ (\w+) (\w+)", listing)
-    return int(found[1], 16), int(found[2], 16)
-
-
-def overwrite(file, offset, data):
-    with open(file, "r+b") as opened:
-        opened.seek(offset)
-        opened.write(data)
 
 
 def cached_files():
@@ -79,7 +68,7 @@ def test_zeros_in_a_debug_file_are_named_or_harmless(tmp_path, compiler, flags):
         right = session.report(shop.core)
         assert right.complete
         for name in (".debug_info", ".debug_abbrev", ".debug_line", ".debug_str"):
-            start, size = section(shop.debug, name)
+            start, size = place_of(shop.debug, name)
             for skip in range(0, size - 24, size // 5):
                 overwrite(shop.debug, start + skip, bytes(min(128, size - skip)))
                 found = session.report(shop.core)
@@ -95,7 +84,7 @@ def test_zeros_in_a_debug_file_are_named_or_harmless(tmp_path, compiler, flags):
 
 def test_answers_from_a_damaged_file_are_not_cached(tmp_path):
     shop = build(tmp_path, "-gz", source=SOURCE + FILLER)
-    overwrite(shop.debug, section(shop.debug, ".debug_line")[0] + 32, bytes(16))
+    overwrite(shop.debug, place_of(shop.debug, ".debug_line")[0] + 32, bytes(16))
     check_named(shop.report(), shop.debug)
     assert not [file for file in cached_files() if api.build_id(shop.debug) in file.name]
     check_named(shop.report(), shop.debug)
@@ -228,7 +217,7 @@ def test_faults_that_are_not_the_engines_reach_the_host(tmp_path):
     """Python's faulthandler stands in for gdb's own handler, and a signal comes from outside."""
     os.mkfifo(tmp_path / "pipe")
     script = "import gdbext, sys; gdbext.report(sys.argv[1])"
-    command = ("sh", "-c", 'ulimit -c 0; exec "$@"', "sh", sys.executable, "-X", "faulthandler")
+    command = (*NO_CORE, sys.executable, "-X", "faulthandler")
     with subprocess.Popen(
         [*command, "-c", script, tmp_path / "pipe"], stderr=subprocess.PIPE, cwd=tmp_path
     ) as process, open(tmp_path / "pipe", "wb"):
@@ -254,7 +243,7 @@ def test_a_heap_that_cannot_grow_in_place_is_no_lack_of_memory(tmp_path):
 def with_large_dwarf(program, size):
     """Compresses .debug_info, with so many zeros behind it."""
     image = bytearray(program.read_bytes())
-    start, length = section(program, ".debug_info")
+    start, length = place_of(program, ".debug_info")
     header = image.rindex(struct.pack("<QQ", start, length)) - 16
     packed = zlib.compress(image[start : start + length] + bytes(size), 1)
     packed = struct.pack("<IIQQ", 1, 0, length + size, 1) + packed

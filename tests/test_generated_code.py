@@ -13,7 +13,7 @@ import pytest
 import gdbext as api
 from support.cores import crash
 from support.elfcore import Core
-from support.go import unfolded
+from support.stacks import unfolded
 from support.tools import PROGRAMS, conda_prefix, functions, gdbext, report, run
 
 SOURCES = PROGRAMS / "generated"

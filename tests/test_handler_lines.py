@@ -23,6 +23,7 @@ from support.handler import (
     preloaded,
     without_core,
 )
+from support.stores import build_id
 from support.tools import run
 
 NULL_CHAIN = ["t_inner", "t_outer", "main"]
@@ -41,10 +42,6 @@ def crashes(folder):
 @pytest.fixture(scope="module")
 def throws(folder):
     return build(folder, "throws.cc")
-
-
-def build_id(path):
-    return re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
 
 
 def test_the_lines_tell_when_where_and_what(crashes):

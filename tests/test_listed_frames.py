@@ -9,7 +9,7 @@ import pytest
 
 from support import cores, layouts, logs
 from support.layouts import LAYOUTS, lay_out
-from support.logs import log_of, marks, symbolize
+from support.logs import assert_same_bug, log_of, marks, symbolize
 from support.tools import conda_prefix, functions, gdbext, report, run
 from support.wrappers import wrap
 
@@ -36,12 +36,6 @@ def crashed(built, tmp_path_factory):
 
 def report_on(log, *options):
     return report("-", *options, input=log)
-
-
-def assert_same_bug(from_log, from_core):
-    assert from_log["fingerprint"]["inputs"] == from_core["fingerprint"]["inputs"]
-    assert from_log["fingerprint"]["id"] == from_core["fingerprint"]["id"]
-    assert from_log["crash"]["signal"] == from_core["crash"]["signal"]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -7,7 +7,6 @@ import pytest
 
 import gdbext
 from support import stepping
-from support.builds import Builds
 from support.cores import crash, kernel_writes_cores
 from support.corpus import NAMES
 from support.tools import PROGRAMS, functions, gdb, report, run
@@ -17,11 +16,6 @@ CXX_LIBRARY = r"libstdc\+\+|libgcc_s"
 # With neither the program nor libc, all that is left of these is frame pointers.
 WITHOUT_PROGRAM = {"binary-gone", "binary-rebuilt"}
 AFTER_SIBLING = "plugin-gone-after-sibling"
-
-
-@pytest.fixture(scope="module")
-def builds(tmp_path_factory):
-    return Builds(tmp_path_factory)
 
 
 def without(pattern, core, folders=()):

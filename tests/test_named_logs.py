@@ -25,9 +25,8 @@ from support.sample_logs import (
     SAMPLES,
     TOMBSTONE,
 )
-from support.tools import PROGRAMS, ROOT, functions, gdbext, report, run
+from support.tools import PROGRAMS, ROOT, SCHEMA, functions, gdbext, report, run
 
-SCHEMA = json.loads((ROOT / "gdbext" / "report.schema.json").read_text())
 SOURCES = PROGRAMS / "logs"
 # systemd-coredump gets its text from this function, and needs a journal only to store it.
 SYSTEMD_TEXT = """

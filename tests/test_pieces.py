@@ -21,7 +21,16 @@ from support.cores import crash
 from support.corpus import NAMES
 from support.pieces import PIECES, enlarge, pieces_of
 from support.servers import debuginfod
-from support.stores import build_id, contents, entry, nginx, scripted_store, symbols, tiny
+from support.stores import (
+    build_id,
+    contents,
+    entry,
+    logged_requests,
+    nginx,
+    scripted_store,
+    symbols,
+    tiny,
+)
 from support.symbolizers import function_symbols, random_addresses
 from support.tools import PROGRAMS, ROOT, gdb, gdbext, report, run, shell
 
@@ -39,13 +48,10 @@ def findings(found):
     return {**found, "modules": modules, "fingerprint": fingerprint, "warnings": warnings}
 
 
-def requests_in(work):
-    lines = (work / "access.log").read_text().splitlines()
-    return [(path, int(status), int(size)) for _, path, status, size in map(str.split, lines)]
-
-
 def whole_downloads(work):
-    return [path for path, status, _ in requests_in(work) if status == 200]
+    """Call this once nginx has ended, when its log is whole."""
+    rows = map(str.split, (work / "access.log").read_text().splitlines())
+    return [path for _, path, status, _ in rows if status == "200"]
 
 
 @pytest.fixture(scope="module")
@@ -185,16 +191,16 @@ def test_little_is_downloaded_and_nothing_twice(app, tmp_path):
     with nginx(tmp_path / "nginx", app.store, rules) as url:
         env = {"GDBEXT_READ_TOKENS": f"{url}=secret"}
         assert findings(report_from(url, app.core, env=env)) == app.truths[0]
-        first = requests_in(tmp_path / "nginx")
+        first = logged_requests(tmp_path / "nginx", url)
         shutil.rmtree(os.environ["XDG_CACHE_HOME"])
         assert findings(report_from(url, app.core, env=env)) == app.truths[0]
+        second = logged_requests(tmp_path / "nginx", url)[len(first) :]
     own = f"/buildid/{build_id(app.program)}/"
-    assert not [each for each in requests_in(tmp_path / "nginx")[len(first) :] if own in each[0]]
-    assert sum(size for *_, size in first) < app.program.stat().st_size / 10
+    assert not [path for _, path, *_ in second if own in path]
+    assert sum(int(size) for *_, size in first) < app.program.stat().st_size / 10
     cached = [file.name for file in Path(os.environ[DOWNLOADS]).glob(f"{own[9:]}*")]
-    assert cached and all(
-        name.startswith("source") for name in cached
-    )  # libdebuginfod cleans those
+    # libdebuginfod cleans those.
+    assert cached and all(name.startswith("source") for name in cached)
 
 
 def test_a_token_does_not_follow_a_redirect_to_another_server(app, tmp_path):

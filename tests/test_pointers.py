@@ -6,12 +6,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from test_failures import section
 
 from support import crashpad
-from support.builds import Builds, under_handler
+from support.builds import under_handler
 from support.cores import crash
 from support.corpus import AARCH64_ROOT
+from support.damage import place_of
 from support.dereferences import judge, tally
 from support.tools import PROGRAMS, gdb, gdbext, report, run, shell
 
@@ -78,11 +78,6 @@ DEBUG_FORMATS = {
     "dwz": f"{GCC} -g app.cc -o app; cp app twin; dwz -m $PWD/common app twin",
     "LTO, at a fixed address": f"{GCC} -g -flto -fno-pie -no-pie app.cc -o app",
 }
-
-
-@pytest.fixture(scope="module")
-def builds(tmp_path_factory):
-    return Builds(tmp_path_factory)
 
 
 def check(dump, truth, *options):
@@ -226,7 +221,7 @@ def test_damaged_dwarf_under_the_sanitizers(builds, c_test, tmp_path, compiler):
     whole = program.read_bytes()
     for name in [".debug_info", ".debug_loclists", ".debug_abbrev", ".text"] * 5:
         program.write_bytes(whole)
-        start, size = section(program, name)
+        start, size = place_of(program, name)
         damaged = bytearray(whole)
         for _ in range(size // choices.choice([30, 300, 3000]) + 1):
             damaged[start + choices.randrange(size)] = choices.randrange(256)

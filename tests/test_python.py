@@ -31,9 +31,8 @@ from support.pythons import (
     truth_of,
 )
 from support.servers import wait_until
-from support.tools import ROOT, gdb, gdbext, report, run
+from support.tools import ROOT, SCHEMA, gdb, gdbext, report, run
 
-SCHEMA = json.loads(Path(api.__file__).with_name("report.schema.json").read_text())
 # One of each way to place Python frames among native ones.
 FAMILIES = ("3.9", "3.10", DEBIAN, "3.14")
 

@@ -10,6 +10,7 @@ import pytest
 from gdbext import _native
 from gdbext.errors import Error
 from support.bad_disk import gdbext_failing
+from support.damage import overwrite, place_of
 from support.stores import contents, entry, nginx, sections, shop, symbols, tiny
 from support.tools import run, shell
 
@@ -27,18 +28,6 @@ REWRITERS = {
     ),
     "lld": ("-fuse-ld=lld", "cp plain app"),
 }
-
-
-def place_of(program, section):
-    table = run("readelf", "-SW", program).stdout
-    found = re.search(rf" {re.escape(section)} +\w+ +\w+ (\w+) (\w+)", table)
-    return int(found[1], 16), int(found[2], 16)
-
-
-def overwrite(path, offset, content):
-    with open(path, "r+b") as file:
-        file.seek(offset)
-        file.write(content)
 
 
 def segments(program):

@@ -232,12 +232,12 @@ def test_dwarf_cannot_name_a_secret_into_the_store(tmp_path):
 
 
 def test_sources_are_stored_under_the_names_that_the_compiler_recorded(tmp_path):
-    mapping, store = f"{tmp_path}/shop=/work/shop", tmp_path / "store"
+    mapping, store = f"{tmp_path}/shop=/build/shop", tmp_path / "store"
     program = shop(tmp_path, f"-g -fdebug-prefix-map={mapping}")
     assert "--prefix-map" in symbols("publish", program, "--to", store, "--sources").stderr
     choice = ("--prefix-map", mapping, "--source-root", tmp_path / "shop" / "include")
     symbols("publish", program, "--to", store, "--sources", *choice)
-    assert stored_sources(store, program) == {"/work/shop/include/shop.h"}
+    assert stored_sources(store, program) == {"/build/shop/include/shop.h"}
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import gdbext as api
 from gdbext.noise import NO_NOISE
 from gdbext.triage.sample import fingerprint_of_sample, sample_of
 from support import pythons
-from support.builds import Builds, under_handler
+from support.builds import under_handler
 from support.cores import crash
 from support.tools import PROGRAMS, functions, gdb, gdbext, report, run
 
@@ -48,11 +48,6 @@ ON_MUSL = {
     "t_condition": ("condition", None, None),
 }
 DESCRIPTORS = {"read": 40, "accept": 41, "recv": 42, "poll": 40, "epoll": 43, "flock": 44}
-
-
-@pytest.fixture(scope="module")
-def builds(tmp_path_factory):
-    return Builds(tmp_path_factory)
 
 
 @pytest.fixture(scope="module")

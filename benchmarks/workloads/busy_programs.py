@@ -15,22 +15,15 @@ from pathlib import Path
 from harness import PROGRAMS
 
 from support.cores import collect, start
+from support.servers import wait_until
 from support.tools import run
 
 CEPH_PACKAGES = ("ceph-mon", "ceph-mon-dbg", "ceph-base", "librados2", "librados2-dbg")
 POSTGRES = Path("/usr/lib/postgresql/15/bin")
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        if time.monotonic() > deadline:
-            raise SystemExit("the program did not get busy; see output.txt in its folder")
-        time.sleep(0.02)
-
-
 def wait_for_output(folder, words):
-    wait_until(lambda: words in (folder / "output.txt").read_text(errors="replace"))
+    wait_until(lambda: words in (folder / "output.txt").read_text(errors="replace"), words)
 
 
 def signal_running_thread(pid, number):
@@ -44,7 +37,7 @@ def signal_running_thread(pid, number):
                     return True
         return False
 
-    wait_until(send)
+    wait_until(send, "a running thread")
 
 
 @contextlib.contextmanager
@@ -134,7 +127,7 @@ def redis(folder, moment):
         Path(short, "redis-server").symlink_to("/usr/bin/redis-check-rdb")
         options = ("--port", 0, "--unixsocket", path, "--save", "")
         with ending(start(folder, Path(short, "redis-server"), *options)) as server:
-            wait_until(path.exists)
+            wait_until(path.exists, path)
             script = "for i = 1, 500 do redis.call('zadd', 'z', i, cjson.encode({i})) end"
             client = ("redis-benchmark", "-s", path, "-l", "-c", "4", "eval", script, "0")
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -135,3 +135,9 @@ def rpm_of(tree, output, payload="w1.zstdio"):
     run("rpmbuild", *(f"--define={each}" for each in macros), "-bb", folder / "shop.spec")
     [built] = folder.glob("RPMS/*/*.rpm")
     return built.rename(output)
+
+
+def written(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return path

@@ -18,7 +18,7 @@ from gdbext.collector import tokens
 from gdbext.collector.database import Database
 from support.servers import free_port, wait_until
 from support.shop import build_shop
-from support.tools import gdbext, run
+from support.tools import NO_CORE, gdbext, run
 
 CODEOWNERS = "* @org/shop\n/src/cart/ @org/cart cart@example.com\n"
 
@@ -168,9 +168,8 @@ class Collector(Service):
 def slim_core(program, *arguments):
     """What the crash handler saves."""
     with tempfile.TemporaryDirectory() as folder:
-        limited = ("sh", "-c", 'ulimit -c 0; exec "$@"', "sh")
         options = ("--dump-dir", folder, "--report-timeout", "0")
-        run(*limited, "gdbext", "run", *options, "--", program, *arguments, status=None)
+        run(*NO_CORE, "gdbext", "run", *options, "--", program, *arguments, status=None)
         (core,) = Path(folder).iterdir()
         return core.read_bytes()
 

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from support.stacks import unfolded
 from support.tools import PROGRAMS, conda_prefix, run
 
 
@@ -37,16 +38,6 @@ def printed_goroutines(text):
         place = creator and (creator[1], int(creator[2]))
         found.setdefault(int(number), (state.split(",")[0], frames, place))
     return found
-
-
-def unfolded(frames):
-    """Each recursion with all its turns."""
-    result, at = [], 0
-    while at < len(frames):
-        length = frames[at].get("cycle", 1)
-        result += frames[at : at + length] * frames[at]["repeat"]
-        at += length
-    return result
 
 
 def reported_goroutines(report):

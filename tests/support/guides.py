@@ -15,7 +15,11 @@ exec 2>&1
 ulimit -c 0
 trap 'for job in $(jobs -p); do kill $job; done; wait' EXIT
 sleep() {
-    while command sleep 0.1; grep -q '^State:.[RD]' /proc/$!/task/*/status; do :; done
+    local calm=0
+    while [ $calm -lt 3 ]; do
+        command sleep 0.1
+        if grep -q '^State:.[RD]' /proc/$!/task/*/status; then calm=0; else calm=$((calm + 1)); fi
+    done
 }
 """
 # What differs between runs, or with libc's debug symbols: paths, ids, pids and frame numbers.

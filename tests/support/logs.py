@@ -4,7 +4,7 @@ import functools
 import re
 from pathlib import Path
 
-from support.tools import PROGRAMS, conda_prefix, gdbext, run
+from support.tools import NO_CORE, PROGRAMS, conda_prefix, gdbext, run
 
 SHOP = PROGRAMS / "logs" / "shop.cc"
 OWN_HANDLER = PROGRAMS / "logs" / "own_handler.c"
@@ -79,7 +79,7 @@ def stripped(program):
 def log_of(*argv, env=None):
     """What a program prints as it dies, leaving no core."""
     settings = {"ASAN_OPTIONS": "symbolize=0", "TSAN_OPTIONS": "symbolize=0", **(env or {})}
-    return run("sh", "-c", 'ulimit -c 0; exec "$@"', "sh", *argv, status=None, env=settings).stderr
+    return run(*NO_CORE, *argv, status=None, env=settings).stderr
 
 
 def handler_environment():
@@ -106,3 +106,9 @@ def dress(log, prefix, ending="\n"):
 
 def without_answers(output):
     return re.sub(rb" => [^\r\n]*(\r*\n[^\n]*\(inlined by\) [^\r\n]*)*", b"", output)
+
+
+def assert_same_bug(from_log, from_core):
+    assert from_log["fingerprint"]["inputs"] == from_core["fingerprint"]["inputs"]
+    assert from_log["fingerprint"]["id"] == from_core["fingerprint"]["id"]
+    assert from_log["crash"]["signal"] == from_core["crash"]["signal"]

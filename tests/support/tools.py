@@ -14,6 +14,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
+SCHEMA = json.loads((ROOT / "gdbext" / "report.schema.json").read_text())
+NO_CORE = ("sh", "-c", 'ulimit -c 0; exec "$@"', "sh")
 
 
 def run(*argv, status=0, env=None, timeout=120, **options):
