@@ -246,6 +246,7 @@ class Crash(NamedTuple):
     block: Block | None = None
     requested: int = 0
     blocker: int | None = None
+    misaligned: bool = False
 
 
 class Site(NamedTuple):
@@ -262,6 +263,7 @@ class Site(NamedTuple):
     distance: int = 0
     column: int = 0
     compiler: str | None = None
+    functions: tuple[str, ...] = ()
 
 
 class Fingerprint(NamedTuple):

@@ -386,6 +386,17 @@ static bool split_lines(const Text *text, Arena *arena, Sentences *lines)
     return rest != NULL;
 }
 
+/* Without its tasks, as in faulthandler's log, every hang of an idle event loop looks the same. */
+static bool lacks_tasks(const Chooser *chooser, const Evidence *evidence)
+{
+    if (evidence->stack_count != 1 || evidence->rules != RULES_CURRENT)
+        return false;
+    /* A log with only Python frames cannot tell a watchdog's SIGABRT from an abort. */
+    bool may_be_sent = evidence->kind == KIND_ABORT && !evidence->message &&
+                       chooser->chosen.count && is_guest(chooser->chosen.items[0].frame);
+    return (is_hang(evidence->kind) || may_be_sent) && is_in_event_loop(evidence->stacks);
+}
+
 static bool hash_evidence(const Evidence *evidence, Arena *arena, Fingerprint *fingerprint)
 {
     Chooser chooser = {arena, evidence->modules, evidence->rules};
@@ -395,7 +406,8 @@ static bool hash_evidence(const Evidence *evidence, Arena *arena, Fingerprint *f
     append_title(&title, evidence->kind, text_string(&detail), &chooser, is_set);
     *fingerprint =
         (Fingerprint){.title = arena_strdup(arena, title.bytes), .version = FINGERPRINT_VERSION};
-    fingerprint->weak = fingerprint->generic = chooser.generic || !chooser.chosen.count;
+    fingerprint->weak = fingerprint->generic =
+        chooser.generic || !chooser.chosen.count || lacks_tasks(&chooser, evidence);
 
     text_printf(&hashed, "version %d\nclass %s\n", INPUTS_VERSION,
                 class_of(failed_check(evidence->kind, evidence->message) ? KIND_ASSERTION

@@ -140,6 +140,19 @@ void mark_interpreter(Frames *frames, const ModuleReports *modules)
         mark_embedded(frames, modules, embedded);
 }
 
+bool is_in_event_loop(const Frames *frames)
+{
+    bool is_in_loop = false;
+    VEC_EACH (frame, frames) {
+        if (frame->language != LANGUAGE_PYTHON)
+            continue;
+        if (frame->role != ROLE_MACHINERY)
+            break;
+        is_in_loop |= in_word_list("base_events.py runners.py", base_name(frame->file ?: ""));
+    }
+    return is_in_loop;
+}
+
 /* A file is hashed by its base name, which for a package would always be the same. */
 static const char *hashed_file(const char *file, Arena *arena)
 {

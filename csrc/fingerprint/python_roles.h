@@ -14,3 +14,5 @@ bool in_python_installation(const char *name, const char *path);
 void mark_interpreter(Frames *frames, const ModuleReports *modules);
 /* Gives a Python frame the function and file by which it is hashed. */
 void put_in_hashed_form(Frame *frame, Arena *arena);
+/* Whether asyncio's loop is running, and is not in a Python function of the program. */
+bool is_in_event_loop(const Frames *frames);

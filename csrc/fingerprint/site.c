@@ -10,6 +10,7 @@
 #include "model/stacks.h"
 
 enum { HASH_BYTES = 4, PLACES_MAX = 4, CALLERS_MAX = 3, FIRST_LINES = 4, LINES_AROUND_MAX = 2000 };
+enum { POSITIONS_MAX = 256 };
 
 typedef struct {
     Report *report;
@@ -23,6 +24,20 @@ static const char *keep(Describer *describer, const Text *text)
     const char *copy = text->size ? arena_strdup(&describer->report->arena, text->bytes) : NULL;
     describer->failed |= text->failed || (text->size && !copy);
     return copy;
+}
+
+static void keep_names(Describer *describer, Texts *list, const char **names, size_t count)
+{
+    if (!count)
+        return;
+    list->items = arena_copy(&describer->report->arena, names, count * sizeof *names);
+    list->count = list->items ? count : 0;
+    describer->failed |= !list->items;
+}
+
+static bool is_in_runtime(const Frames *frames)
+{
+    return frames->count && !is_kept(frames->items);
 }
 
 static const char *keep_hash(Describer *describer, Text *text)
@@ -131,6 +146,30 @@ static bool has_function(const Frame *const *frames, size_t count, const Frame *
     return false;
 }
 
+static void describe_places(Describer *describer, const SourceReader *sources,
+                            const Frame *const *own, size_t count, const char *separator)
+{
+    AUTO_FREE Text places = {0}, lines = {0}, build = {0};
+    bool has_source = true, has_build = true;
+    for (size_t i = 0; i < count; i++) {
+        const Frame *frame = own[i];
+        const ModuleReport *module = module_of(&describer->report->modules, frame);
+        text_add(&places, i ? separator : "");
+        if (frame->file && frame->line)
+            text_printf(&places, "%s:%u", base_name(frame->file), frame->line);
+        else
+            text_printf(&places, "%s+0x%" PRIx64, module->name ?: "?", frame->offset);
+        has_source = has_source && frame->line && append_source_line(&lines, sources, frame);
+        const char *id = module->known_build_id ?: module->build_id;
+        has_build = has_build && id;
+        text_add(&build, id ?: "");
+    }
+    describer->site->at = keep(describer, &places);
+    describer->site->build = has_build ? keep_hash(describer, &build) : NULL;
+    describer->site->source = has_source ? keep_hash(describer, &lines) : NULL;
+    describer->failed |= lines.failed;
+}
+
 /* The lines of the id's frames that the program's authors wrote: the innermost ones, and that of
  * the `user` frame. A library's lines would change with its version. */
 static void describe_lines(Describer *describer, const SourceReader *sources)
@@ -143,30 +182,12 @@ static void describe_lines(Describer *describer, const SourceReader *sources)
         if (frame->role == ROLE_USER ||
             (count < PLACES_MAX - 1 && !has_function(own, count, frame)))
             own[count++] = frame;
+        if (frame->role == ROLE_USER && frame->first_line && frame->line > frame->first_line)
+            describer->site->distance = frame->line - frame->first_line;
         if (frame->role == ROLE_USER)
             break;
     }
-    AUTO_FREE Text places = {0}, lines = {0}, build = {0};
-    bool has_source = true, has_build = true;
-    for (size_t i = 0; i < count; i++) {
-        const Frame *frame = own[i];
-        const ModuleReport *module = module_of(&describer->report->modules, frame);
-        text_add(&places, i ? " < " : "");
-        if (frame->file && frame->line)
-            text_printf(&places, "%s:%u", base_name(frame->file), frame->line);
-        else
-            text_printf(&places, "%s+0x%" PRIx64, module->name ?: "?", frame->offset);
-        has_source = has_source && frame->line && append_source_line(&lines, sources, frame);
-        if (frame->role == ROLE_USER && frame->first_line && frame->line > frame->first_line)
-            describer->site->distance = frame->line - frame->first_line;
-        const char *id = module->known_build_id ?: module->build_id;
-        has_build = has_build && id;
-        text_add(&build, id ?: "");
-    }
-    describer->site->at = keep(describer, &places);
-    describer->site->build = has_build ? keep_hash(describer, &build) : NULL;
-    describer->site->source = has_source ? keep_hash(describer, &lines) : NULL;
-    describer->failed |= lines.failed;
+    describe_places(describer, sources, own, count, " < ");
 }
 
 /* `no user "ann" in /srv/7` gives `no user in`: what is quoted, a number or a path is taken for
@@ -269,7 +290,7 @@ static void describe_pointer(Describer *describer)
     /* The address of `items[i]` is data of the run. */
     bool is_indexed = ends_with(crash->access.expression ?: "", "]");
     /* Where in its argument memcpy starts depends on the size and the processor. */
-    bool is_in_library = describer->frames->count && !is_kept(describer->frames->items);
+    bool is_in_library = is_in_runtime(describer->frames);
     if (crash->kind == KIND_NULL_DEREFERENCE || (pointer && !pointer->value))
         text_add(&fault, "null");
     else if ((crash->kind == KIND_BAD_ACCESS && !same_text(crash->message, UNKNOWN_ACCESS)) ||
@@ -339,30 +360,116 @@ static void describe_callers(Describer *describer)
     }
     if (count && fails_for_caller(describer))
         site->passed = 1;
-    if (count) {
-        site->callers.items = arena_copy(&describer->report->arena, names, count * sizeof *names);
-        site->callers.count = site->callers.items ? count : 0;
-        describer->failed |= !site->callers.items;
+    keep_names(describer, &site->callers, names, count);
+}
+
+/* The innermost frame of the program's own code in a thread or a task. */
+typedef struct {
+    const Frame *frame;
+    bool is_blocked; /* otherwise its line is only where it happened to be */
+} Position;
+typedef VEC(Position) Positions;
+
+/* By its frames, since minidumps and logs have no waits. An interpreter on top is running. */
+static bool seems_blocked(const ThreadReport *thread)
+{
+    return is_in_runtime(&thread->frames) && thread->frames.items[0].role != ROLE_INTERPRETER;
+}
+
+static void add_position(Describer *describer, Positions *positions, const Frames *frames,
+                         bool is_blocked)
+{
+    VEC_EACH (frame, frames) {
+        if (frame->role == ROLE_USER && is_own_frame(frame)) {
+            describer->failed |= !VEC_PUSH(positions, (Position){frame, is_blocked});
+            return;
+        }
     }
 }
 
-/* For these the id says all, or the line is only where the thread happened to be. */
-static bool has_one_site(Kind kind)
+static int by_place(const void *a, const void *b)
 {
-    return kind == KIND_STACK_OVERFLOW || kind == KIND_STACK_SMASHED || kind == KIND_DEADLOCK ||
-           kind == KIND_KILLED || kind >= KIND_SNAPSHOT;
+    const Frame *one = ((const Position *)a)->frame, *other = ((const Position *)b)->frame;
+    uint64_t first = one->line ?: one->offset, second = other->line ?: other->offset;
+    return strcmp(one->function ?: "", other->function ?: "")
+               ?: strcmp(one->file ?: "", other->file ?: "") ?: (first > second) - (first < second);
+}
+
+static void describe_functions(Describer *describer, const Positions *positions)
+{
+    const char *names[POSITIONS_MAX], *previous = NULL;
+    size_t count = 0;
+    VEC_EACH (each, positions) {
+        const char *function = each->frame->function;
+        if (!function || same_text(function, previous) || count == POSITIONS_MAX)
+            continue;
+        AUTO_FREE Text name = {0};
+        if (is_guest(each->frame))
+            text_add(&name, function);
+        else
+            plain_name(function, &name);
+        names[count++] = keep(describer, &name) ?: "";
+        previous = function;
+    }
+    keep_names(describer, &describer->site->functions, names, count);
+}
+
+/* A thread that waits for a condition, a channel or a future does not show who should wake it. So
+ * two hangs are the same only if all threads and tasks are in the same places. */
+static void describe_hang(Describer *describer, const SourceReader *sources)
+{
+    const Report *report = describer->report;
+    AUTO_VEC Positions positions = {0};
+    bool has_goroutines = false, is_waiting = false;
+    VEC_EACH (task, &report->tasks) {
+        has_goroutines |= task->language == LANGUAGE_GO;
+        is_waiting |= task->blamed;
+        add_position(describer, &positions, &task->frames, same_text(task->state, "waiting"));
+    }
+    int deciding = report->crash.blocker ? *report->crash.blocker : report->threads.items[0].tid;
+    VEC_EACH (thread, &report->threads) {
+        is_waiting |= thread->tid == deciding && seems_blocked(thread);
+        if (!has_goroutines)
+            add_position(describer, &positions, &thread->frames, seems_blocked(thread));
+    }
+    if (!is_waiting || !positions.count)
+        return;
+    qsort(positions.items, positions.count, sizeof(Position), by_place);
+    describe_functions(describer, &positions);
+    const Frame *blocked[POSITIONS_MAX];
+    const Position *previous = NULL;
+    size_t count = 0;
+    VEC_EACH (each, &positions) {
+        if (each->is_blocked && count < POSITIONS_MAX && (!previous || by_place(each, previous))) {
+            blocked[count++] = each->frame;
+            previous = each;
+        }
+    }
+    describe_places(describer, sources, blocked, count, ", ");
+}
+
+/* For these the id says all, or the line is only where the thread happened to be. */
+static bool has_one_site(const CrashReport *crash)
+{
+    Kind kind = crash->kind;
+    return kind == KIND_STACK_OVERFLOW || kind == KIND_STACK_SMASHED || kind > KIND_SNAPSHOT ||
+           (is_hang(kind) && (crash->deadlock.count || crash->system_call));
 }
 
 bool site_compute(Report *report, const SourceReader *sources)
 {
     CrashSite *site = arena_copy(&report->arena, &(CrashSite){0}, sizeof *site);
     report->fingerprint.site = site;
-    if (!site || !report->threads.count || has_one_site(report->crash.kind))
+    if (!site || !report->threads.count || has_one_site(&report->crash))
         return site != NULL;
     Describer describer = {report, &report->threads.items[0].frames, site};
-    describe_lines(&describer, sources);
-    describe_message(&describer);
-    describe_pointer(&describer);
-    describe_callers(&describer);
+    if (is_hang(report->crash.kind)) {
+        describe_hang(&describer, sources);
+    } else {
+        describe_lines(&describer, sources);
+        describe_message(&describer);
+        describe_pointer(&describer);
+        describe_callers(&describer);
+    }
     return !describer.failed;
 }

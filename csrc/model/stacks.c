@@ -89,6 +89,15 @@ bool merge_python_frames(ThreadReport *thread)
     return merge_guests(&thread->frames, &guests);
 }
 
+bool has_kept_frame(const Frames *frames)
+{
+    VEC_EACH (frame, frames) {
+        if (frame->role == ROLE_USER || frame->role == ROLE_SHARED)
+            return true;
+    }
+    return false;
+}
+
 bool is_own_frame(const Frame *frame)
 {
     const char *file = frame->file ?: "";

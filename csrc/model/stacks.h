@@ -24,3 +24,5 @@ MUST_USE bool merge_python_frames(ThreadReport *thread);
 bool is_own_frame(const Frame *frame);
 /* The frame to look at first: the innermost native one in the program's own code. May be NULL. */
 const Frame *guilty_frame(const Frames *frames);
+/* Whether any frame is more than machinery. */
+bool has_kept_frame(const Frames *frames);

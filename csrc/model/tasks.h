@@ -4,7 +4,8 @@
 
 #include "model/report.h"
 
-enum { TASK_NAMES_MAX = 100 }; /* that an entry keeps, with its first */
+enum { TASK_NAMES_MAX = 100 };    /* that an entry keeps, with its first */
+enum { BLAMED_TASKS_MAX = 1024 }; /* the entries that the id of a hang is made from */
 
 /* What may differ between the tasks of one entry. Each is 0 or NULL if there is none. */
 typedef struct {

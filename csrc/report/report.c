@@ -6,6 +6,7 @@
 #include "cause/waits.h"
 #include "fingerprint/fingerprint.h"
 #include "fingerprint/site.h"
+#include "languages/cpython/blame.h"
 #include "languages/go/blame.h"
 #include "languages/languages.h"
 #include "model/stacks.h"
@@ -103,11 +104,13 @@ static bool merge_languages(Analysis *analysis, Error *error)
 static void blame_tasks(Analysis *analysis)
 {
     Kind kind = analysis->cause.kind;
-
-    bool has_other_cause = analysis->deadlock.count || analysis->deciding.items[0] ||
-                           analysis->report.crash.system_call;
-    if (is_hang(kind) && !has_other_cause)
-        blame_goroutines(&analysis->report.tasks, kind == KIND_DEADLOCK);
+    Report *report = &analysis->report;
+    if (!is_hang(kind) || analysis->deadlock.count || report->crash.system_call)
+        return;
+    size_t deciding = analysis->deciding.items[0];
+    if (!deciding)
+        blame_goroutines(&report->tasks, kind == KIND_DEADLOCK);
+    blame_asyncio_tasks(&report->tasks, report->threads.items[deciding].tid);
 }
 
 static bool find_fingerprint(Analysis *analysis, const Noise *noise, Error *error)
@@ -116,14 +119,15 @@ static bool find_fingerprint(Analysis *analysis, const Noise *noise, Error *erro
     AUTO_VEC VEC(Frames) stacks = {0};
     AUTO_VEC VEC(Wait) waits = {0};
     blame_tasks(analysis);
+    bool goes_by_goroutines = false;
     VEC_EACH (task, &analysis->report.tasks) {
+        goes_by_goroutines |= task->blamed && task->language == LANGUAGE_GO;
         if (task->blamed && !VEC_PUSH(&stacks, task->frames))
             return fail_memory(error);
     }
-    bool goes_by_tasks = stacks.count;
     VEC_EACH (index, &analysis->deciding) {
         const ThreadReport *thread = &analysis->report.threads.items[*index];
-        if (!goes_by_tasks &&
+        if (!goes_by_goroutines &&
             (!VEC_PUSH(&stacks, thread->frames) || !VEC_PUSH(&waits, thread->waits_for)))
             return fail_memory(error);
     }

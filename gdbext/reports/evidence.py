@@ -9,7 +9,7 @@ from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Union
 from gdbext import _native
 from gdbext.model import Fingerprint, Frame, Module, Report, Thread
 from gdbext.noise import NO_NOISE, Noise
-from gdbext.python_frames import PYTHON_MODULE, merged_frames
+from gdbext.python_frames import PYTHON_MODULE, merged_frames, task_frames
 from gdbext.text_file import for_engine
 
 AnyFrame = Union[Frame, Mapping[str, Any]]
@@ -83,12 +83,14 @@ def is_known_kind(kind: str) -> bool:
 
 
 def deciding_threads(report: Report) -> list[Thread]:
-    """The threads that the fingerprint is made from. For a Go program's hang, goroutines."""
-    if tasks := [task for task in report.tasks if task.blamed]:
-        return [Thread(0, False, t.stop or "outermost", t.frames, name=t.name) for t in tasks]
+    """The threads that the fingerprint is made from. In a hang, tasks count as threads too."""
+    blamed = [task for task in report.tasks if task.blamed]
+    tasks = [Thread(0, False, t.stop or "outermost", task_frames(t), name=t.name) for t in blamed]
+    if any(task.language == "go" for task in blamed):
+        return tasks
     by_tid = {thread.tid: thread for thread in reversed(report.threads)}
     tids = report.crash.deadlock if report.crash.kind == "deadlock" else (report.crash.blocker,)
-    return [by_tid[tid] for tid in tids if tid in by_tid] or [report.threads[0]]
+    return ([by_tid[tid] for tid in tids if tid in by_tid] or [report.threads[0]]) + tasks
 
 
 def wait_sorts(threads: Iterable[Thread]) -> tuple[WaitSort, ...]:
@@ -120,7 +122,9 @@ def refingerprint(report: Report, noise: Noise) -> Report:
     remaining = iter(roles)
     changed = {thread.tid: _with_roles(thread, remaining) for thread in deciding}
     threads = tuple(changed.get(thread.tid, thread) for thread in report.threads)
-    site, saved = _native.site(report._replace(threads=threads[:1])), report.fingerprint.site
-    # The saved one had the dump and the sources at hand. It holds unless other frames count now.
-    site = saved if saved and saved.at == site.at else site
+    needed = threads if crash.kind in ("deadlock", "killed", "snapshot") else threads[:1]
+    site, saved = _native.site(report._replace(threads=needed)), report.fingerprint.site
+    # The saved one had the dump, the sources and all threads. A crash's site holds unless other
+    # frames count now.
+    site = saved if saved and (saved.functions or saved.at == site.at) else site
     return report._replace(fingerprint=fingerprint._replace(site=site), threads=threads)

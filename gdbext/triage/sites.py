@@ -6,7 +6,7 @@ from typing import Iterable, NamedTuple
 
 from gdbext.model import Site
 
-DESCRIPTIONS = ("at", "source", "pointer", "fault", "finding", "message", "callers")
+DESCRIPTIONS = ("at", "source", "pointer", "fault", "finding", "message", "callers", "functions")
 # These stand in for the line's text, if two builds are compared without it.
 HINTS = ("distance", "column")
 SLACK_LINES = 5
@@ -43,6 +43,8 @@ def _agree(name: str, listed: Site, site: Site, knows_more: bool) -> bool:
     one, other = getattr(listed, name), getattr(site, name)
     if name == "callers":
         return all(ours == theirs for ours, theirs in zip(one, other))
+    if name == "functions":
+        return set(one) == set(other)
     if name == "distance":  # edits may add or remove lines above, the more the further down
         return bool(abs(one - other) <= SLACK_LINES + min(one, other) / 3)
     # The 0x10 of "null+0x10" is a last resort: it changes with the member that is read first.
@@ -87,13 +89,22 @@ def _shown(site: Site, name: str) -> str:
     return " < ".join(site.callers) if name == "callers" else str(getattr(site, name))
 
 
+def _other_functions(listed: set[str], found: set[str]) -> str:
+    parts = (
+        ("a thread or task is in", found - listed),
+        ("no thread or task is in", listed - found),
+    )
+    return "; ".join(f"{words} {', '.join(sorted(names))}" for words, names in parts if names)
+
+
 def differences(listed: Site, site: Site) -> tuple[str, ...]:
     """In words. A hash says nothing to a reader, so the line stands for the source."""
     site = site._replace(callers=site.callers[: len(listed.callers)])
     words = {
-        "source": f"the code at {site.at} is not that which was at {listed.at}",
+        "source": f"the code at {site.at} differs from the listed code at {listed.at}",
         "distance": f"{site.distance} lines into its function, not about {listed.distance}",
-        "message": "the message has other words",
+        "message": "the message is different",
+        "functions": _other_functions(set(listed.functions), set(site.functions)),
     }
     return tuple(
         words.get(name) or f"{name} {_shown(site, name)}, not {_shown(listed, name)}"

@@ -18,7 +18,7 @@ SITES_SHOWN = 5
 STACK_LINES_SHOWN = 12
 HUNG_THREADS_SHOWN = 4
 PATH_NAME_WIDTH = 48
-GOROUTINES = re.compile(r"Goroutine |[\d,]+ goroutines with ")
+TASKS = re.compile(r"(Goroutine|Task)\b|[\d,]+ (goroutines|tasks) with ")
 COLOUR = re.compile(r"\x1b\[([\d;]+)m(.*?)\x1b\[0m")
 OWN_FUNCTION = "1;33"  # the colour that csrc/render/terminal.c gives the program's own frames
 UNSEEN_HEADING = "Known, but not seen in this run"
@@ -71,8 +71,8 @@ def sections(report: Report, width: int = 0, foldable: bool = True) -> list[Sect
     paragraphs = paragraphs.replace(" (--all shows them)", "")
     split = (paragraph.split("\n") for paragraph in paragraphs.rstrip("\n").split("\n\n")[1:])
     found = [Section(COLOUR.sub(r"\2", heading), lines) for heading, *lines in split]
-    if any(task.blamed for task in report.tasks):  # those come first among the goroutines
-        found.sort(key=lambda section: not GOROUTINES.match(section.heading))
+    if any(task.blamed for task in report.tasks):
+        found.sort(key=lambda section: not TASKS.match(section.heading))
     return found
 
 
@@ -149,7 +149,7 @@ def facts(group: Group, dumps_shown: int = DUMPS_SHOWN) -> Iterator[tuple[str, s
     if len(group.call_paths) > CALL_PATHS_SHOWN:
         found.append(("call path", f"and {len(group.call_paths) - CALL_PATHS_SHOWN:,} more"))
     if example.fingerprint.generic:
-        found.append(("weak", "no frame tells its bug from others, so it can never count as known"))
+        found.append(("weak", "no frame identifies this bug, so it can never count as known"))
     elif example.fingerprint.weak:
         found.append(("weak", "a frame is unnamed or uncertain, so a rebuild may change the id"))
     if group.incomplete:
