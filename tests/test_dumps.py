@@ -123,7 +123,7 @@ def test_environment_and_command_line_only_when_asked(corpus, form):
         ("head -c 200 $CORE.zst > dump", "zstd data is cut short"),
         ("""echo '{"schema": 1, "threads": 3}' > dump""", "is not a crash report"),
         ("""echo '{"schema": 99}' > dump""", "update gdbext"),
-        ("""echo '{"schema": ' > dump""", "is not whole JSON"),
+        ("""echo '{"schema": ' > dump""", "is not valid JSON"),
     ],
 )
 def test_bad_input_gets_one_clear_message(case, tmp_path, make, words):

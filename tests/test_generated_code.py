@@ -200,7 +200,7 @@ def test_a_map_of_another_process_is_not_used(hosted, tmp_path):
     elsewhere = [f"{0x1000_0000_0000 + 64 * i:x} 40 other\n" for i in range(20)]
     for lines, pid, why in (
         ([line], crashed.pid + 1, f"this process's map is perf-{crashed.pid}.map"),
-        ([line, *elsewhere], None, "its addresses are not this process's"),
+        ([line, *elsewhere], None, "its addresses do not belong to this process"),
         (["<html>\n"], None, "it has no line of the form"),
     ):
         path = write_map(tmp_path, crashed, *lines, pid=pid)

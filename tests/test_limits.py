@@ -135,7 +135,7 @@ def test_frames(tmp_path):
     found = report(core, **capped(megabytes=800, seconds=20))
     core.unlink()
     assert (found["threads"][0]["stop"], found["complete"]) == ("frame-limit", False)
-    assert "past the limit of frames" in found["warnings"][0]
+    assert "more frames than the limit" in found["warnings"][0]
 
 
 @pytest.mark.parametrize("codec", PACKERS)

@@ -293,7 +293,7 @@ def test_libfuzzer(tmp_path, crashes):
     assert titles(crashes(fuzz("overflow"))) == ["abort in code at fuzzed.c:19"]
     (trap,) = crashes(fuzz("trap", 0), tmp_path)
     assert (trap.fingerprint.title, trap.crash.signal) == ("abort in stop", None)
-    assert any("taken for an abort" in warning for warning in trap.warnings)
+    assert any("assumes an abort" in warning for warning in trap.warnings)
 
 
 CAUGHT_ABORT = """\

@@ -110,11 +110,11 @@ def test_a_crash_never_turns_into_a_green_job(cores):
         "core.78": "cannot be read",
         "core.79": "is not a regular file",
         "cut": "is truncated",
-        "shard.json": "is not whole JSON",
+        "shard.json": "is not valid JSON",
         "empty.json": "is empty",
         "odd.json": "is not a result",
         "later.json": "has schema 2",
-        "gone.json": "tells of a SIGKILL",
+        "gone.json": "reports a SIGKILL",
     }
     assert {name: error[: len(causes[name])] for name, error in errors.items()} == causes
     assert sum(counts(result).values()) == len(NIGHT)

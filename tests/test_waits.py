@@ -116,7 +116,7 @@ def test_the_headings(every_kind):
         r"waiting for thread \d+ to end",
         r"waiting for rwlock being_read\n",
         r"waiting in read on descriptor 40\n",
-        r"thread \d+ is held up by thread \d+\n",
+        r"thread \d+ is blocked by thread \d+\n",
     ):
         assert re.search(words, text)
 

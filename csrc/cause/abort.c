@@ -218,8 +218,8 @@ void explain_abort(Analysis *analysis)
         cause->message = panic_message(&analysis->process, crashed, &analysis->report.arena);
         analysis->report.crash.column = panic_column(&analysis->process, crashed);
     } else if (cause->kind == KIND_PURE_VIRTUAL_CALL) {
-        cause->message = "pure virtual method called, as on an object that is being constructed or "
-                         "destroyed, or is gone";
+        cause->message = "pure virtual method called; the object may be under construction, being "
+                         "destroyed, or already destroyed";
     } else if (cause->kind == KIND_UNCAUGHT_EXCEPTION) {
         explain_terminate(analysis);
     }

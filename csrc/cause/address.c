@@ -64,12 +64,10 @@ bool may_fail(Dump *dump, const Access *access, int signal)
 static const char *explain_bus_error(const Dump *dump, const Signal *signal)
 {
     const Mapping *mapping = dump_mapping_at(dump, signal->address);
-    if (signal->code == BUS_ADRALN)
-        return "misaligned for this instruction";
     if (signal->code == BUS_MCEERR_AR || signal->code == BUS_MCEERR_AO)
         return "in memory where the hardware found an error";
     if (mapping && strstr(mapping->path, "hugepage"))
-        return "in a mapping of huge pages, of which none may have been free";
+        return "in a mapping of huge pages, and the system may have had no free huge page";
     if (may_be_in_file(dump, signal->address))
         return "in a mapped file that could not supply the page: it lies past the end of the file, "
                "or the file system is full, or reading failed";
@@ -79,8 +77,8 @@ static const char *explain_bus_error(const Dump *dump, const Signal *signal)
 static const char *explain_writable(int code)
 {
     if (code == SEGV_MAPERR)
-        return "within a writable mapping, so in a guard that madvise put there, or it was mapped "
-               "only after the fault";
+        return "within a writable mapping, so it is in a guard region from madvise, or it was "
+               "mapped after the fault";
     if (code == SEGV_ACCERR)
         return "writable, so its protection was changed after the fault";
     return "in a writable mapping, and the dump does not show why the access failed";
@@ -94,9 +92,9 @@ static const char *explain_segv(const Analysis *analysis, const Access *access)
     int code = access ? FAULT_CODE_UNKNOWN : signal->code;
     const Segment *segment = dump_segment_at(dump, address);
     if (code == SEGV_PKUERR)
-        return "protected by a key";
+        return "protected by a memory protection key";
     if (code == TAG_FAULT)
-        return "in memory with another tag than the pointer's";
+        return "in memory whose tag does not match the pointer's tag";
     if (dump->lacks_map)
         return code == SEGV_MAPERR ? "not mapped" : "not mapped, or not accessible in this way";
     if (!segment && !dump_mapping_at(dump, address))
@@ -106,7 +104,7 @@ static const char *explain_segv(const Analysis *analysis, const Access *access)
     if (address == analysis->cause.registers->pc && !dump_is_code(dump, address))
         return "in memory that is not executable";
     if (segment && may_lack_access(dump, segment))
-        return "in a read-only mapping, or in a guard page or another without access";
+        return "in a read-only mapping, or in a guard page or another mapping without access";
     if (access && allows(dump, address, access->writes) && !access->near_sp)
         return "close to the end of a mapping, which the access may have crossed";
     if (segment && (segment->flags & PF_W))
@@ -126,20 +124,26 @@ const char *describe_address(Analysis *analysis, const Access *access)
     const Mapping *mapping = dump_mapping_at(dump, address);
     const char *place, *file = mapping ? base_name(mapping->path) : NULL;
     if (signal->number == SIGSEGV && signal->code == TAG_FAULT_LATE)
-        return "a pointer's tag did not match its memory's, at some time before this";
+        return "a pointer's tag did not match the memory's tag in an earlier instruction";
     if (signal->number == SIGSEGV && signal->code == SHADOW_STACK_FAULT)
         return "a return address or a jump's target failed the processor's control-flow check";
-    if (address < NULL_REACH && !dump_segment_at(dump, address))
+    bool misaligned = false;
+    if (address < NULL_REACH && !dump_segment_at(dump, address)) {
         place = "in the null page";
-    else if (is_non_canonical(dump, address))
+    } else if (is_non_canonical(dump, address)) {
         place = "non-canonical, so no memory can be there";
-    else if (access && is_misaligned(access))
+    } else if (access && is_misaligned(access)) {
+        misaligned = true;
         place =
             arena_printf(&analysis->report.arena,
                          "misaligned: the instruction needs a multiple of %d", access->alignment);
-    else
-        place = signal->number == SIGBUS ? explain_bus_error(dump, signal)
-                                         : explain_segv(analysis, access);
+    } else if (signal->number == SIGBUS) {
+        misaligned = signal->code == BUS_ADRALN;
+        place = misaligned ? "misaligned for this instruction" : explain_bus_error(dump, signal);
+    } else {
+        place = explain_segv(analysis, access);
+    }
+    analysis->report.crash.misaligned = misaligned;
     return arena_printf(&analysis->report.arena, "address 0x%" PRIx64 " is %s%s%s%s", address,
                         place ?: "", file ? " (" : "", file ?: "", file ? ")" : "");
 }

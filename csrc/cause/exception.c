@@ -338,11 +338,12 @@ const char *describe_bare_terminate(const Frames *frames, bool surely_without)
     bool rethrows = frames_show_rethrow(frames);
     if (surely_without)
         return rethrows ? "`throw;` ran while no exception was being handled"
-                        : "std::terminate was called without an exception, as for a joinable "
-                          "std::thread or a bare `throw;`";
-    return rethrows ? "`throw;` had no exception to throw, or nothing caught it; the dump does not "
-                      "tell which"
-                    : "std::terminate was called; the dump does not tell whether for an exception";
+                        : "std::terminate was called without an exception, for example by the "
+                          "destructor of a joinable std::thread or by a bare `throw;`";
+    return rethrows
+               ? "`throw;` had no exception to throw, or nothing caught it; the dump does not "
+                 "tell which"
+               : "std::terminate was called; the dump does not show whether an exception caused it";
 }
 
 const char *describe_exception(Process *process, const ThreadReport *thread, Arena *arena,

@@ -126,9 +126,8 @@ static const char *describe_unknown_address(const Signal *signal, const Accesses
     if (transfers)
         return "the target is non-canonical, so the processor did not record it";
     if (accesses->lists_all)
-        return "the kernel gave no address, and the instruction's own are in order: a signal's "
-               "frame "
-               "may have been unusable";
+        return "the kernel gave no address, and the addresses that the instruction uses are valid; "
+               "a signal frame may have been corrupt";
     return accesses->is_decoded
                ? "the address is non-canonical or misaligned, so the processor did not record it"
                : "the processor recorded no address: it is non-canonical or misaligned, or the "
@@ -194,8 +193,7 @@ static void explain_arithmetic(Cause *cause, const Accesses *accesses)
         conclude(cause, KIND_DIVISION_BY_ZERO, "floating-point division by zero");
     else if (code == FPE_INTDIV || accesses->divides)
         conclude(cause, KIND_DIVISION_BY_ZERO,
-                 "integer division by zero, or with a result too large, as of the lowest integer "
-                 "by -1");
+                 "integer division by zero, or with a result too large, such as INT_MIN / -1");
     else if (code == FAULT_CODE_UNKNOWN && !accesses->is_float)
         conclude(cause, KIND_DIVISION_BY_ZERO,
                  "integer division by zero, or another arithmetic fault; the dump does not tell");
@@ -210,21 +208,20 @@ static void explain_trap(Analysis *analysis)
     Transfer transfer = instruction_at(&analysis->process, cause->registers->pc).transfer;
     if (signal->number == SIGTRAP && signal->has_details &&
         (signal->code == TRAP_TRACE || signal->code == TRAP_HWBKPT))
-        conclude(cause, KIND_TRAP, "a single step or a watchpoint, with no debugger to take it");
+        conclude(cause, KIND_TRAP, "a single step or a watchpoint, with no debugger attached");
     else if (signal->number == SIGTRAP || transfer == TRAPS)
-        conclude(
-            cause, KIND_TRAP,
-            trapping_check(analysis)
-                ?: "a trap instruction, as from __builtin_trap, a breakpoint or a check that the "
-                   "compiler added");
+        conclude(cause, KIND_TRAP,
+                 trapping_check(analysis)
+                     ?: "a trap instruction, such as __builtin_trap, a breakpoint or a check that "
+                        "the compiler added");
     else if (transfer == UNREADABLE)
         conclude(cause, KIND_ILLEGAL_INSTRUCTION,
-                 "a trap instruction, or one that this processor does not have; its code is not at "
-                 "hand");
+                 "a trap instruction, or one that this processor does not have; the file with its "
+                 "code is missing");
     else
         conclude(cause, KIND_ILLEGAL_INSTRUCTION,
                  "this processor does not have the instruction, or does not let a program run it, "
-                 "or it is not one");
+                 "or the bytes are not a valid instruction");
     if (cause->kind == KIND_ILLEGAL_INSTRUCTION)
         explain_instruction_set(analysis);
 }

@@ -52,9 +52,9 @@ static const char *explain_by_address(Analysis *analysis, const Accesses *access
                             "address 0x%" PRIx64 " is past the stack's end, in or beyond its guard",
                             address);
     return arena_printf(&analysis->report.arena,
-                        "address 0x%" PRIx64 " is by the stack pointer, which is on no stack: it "
-                        "ran past the guard, or the stack was unmapped, or the pointer "
-                        "is corrupt",
+                        "address 0x%" PRIx64
+                        " is near the stack pointer, which is outside every stack: the stack grew "
+                        "past its guard page, or was unmapped, or the stack pointer is corrupt",
                         address);
 }
 

@@ -78,7 +78,7 @@ static const char *describe_sender(Analysis *analysis)
     if (signal->code == SI_TIMER)
         return "sent by one of the process's timers";
     if (!is_sent_by_process(signal))
-        return "sent by the kernel, to tell of input or output";
+        return "sent by the kernel, to signal input or output";
     if (signal->sender == dump->pid && (dump->pid || signal->code != SI_USER))
         return "sent from within the process: by another thread, or by a signal handler that "
                "passed it on";

@@ -93,10 +93,11 @@ void append_damage(Text *text, const BlockReport *block)
 {
     const char *verb = block->unsure ? "may have been" : "was";
     if (block->damage == DAMAGE_HEADER && block->unsure) {
-        text_printf(text,
-                    "the headers stop making sense at the block at 0x%" PRIx64
-                    ": this one or the one before was overwritten, or a thread was changing them",
-                    block->address);
+        text_printf(
+            text,
+            "the headers become invalid at the block at 0x%" PRIx64
+            ": this header or the previous one was overwritten, or a thread was changing them",
+            block->address);
     } else if (block->damage == DAMAGE_HEADER) {
         text_printf(text, "the header of the block at 0x%" PRIx64 " was overwritten",
                     block->address);
@@ -105,15 +106,17 @@ void append_damage(Text *text, const BlockReport *block)
         text_printf(text, "the block at 0x%" PRIx64 " %s written to after it was freed",
                     block->address, verb);
     } else if (block->damage == DAMAGE_CYCLE) {
-        text_printf(text,
-                    "the block at 0x%" PRIx64
-                    " is in a list of freed blocks that runs in a circle, as after a double free",
-                    block->address);
+        text_printf(
+            text,
+            "the block at 0x%" PRIx64
+            " is in a list of freed blocks that forms a loop, which a double free can cause",
+            block->address);
     } else if (block->damage == DAMAGE_LIST) {
         text_add(text, "a list of freed ");
         if (block->size)
             text_printf(text, "%s-byte ", grouped((uint64_t)block->size).text);
-        text_add(text, "blocks starts at a wild address, as after a write to a freed block");
+        text_add(text,
+                 "blocks starts at an invalid address, which a write to a freed block can cause");
     } else {
         text_printf(text, "the heap is damaged at 0x%" PRIx64, block->address);
     }
@@ -167,6 +170,5 @@ void write_heap_verdict(Terminal terminal, const CrashReport *crash)
     append_heap_verdict(&line, crash);
     paint_wrapped(terminal, "  ", PLAIN, text_string(&line));
     if (crash->kind == KIND_UNCAUGHT_EXCEPTION && same_text(crash->message, "std::bad_alloc"))
-        paint_line(terminal, "  ", PLAIN,
-                   "`gdbext heap` shows what fills the heap of a whole core");
+        paint_line(terminal, "  ", PLAIN, "`gdbext heap` shows what fills the heap of a full core");
 }

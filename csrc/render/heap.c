@@ -162,7 +162,7 @@ static void write_answer(Terminal terminal, const Answer *answer)
     AUTO_FREE Text line = {0};
     text_printf(&line, "0x%" PRIx64 " ", answer->pointer);
     if (!block->state) {
-        text_add(&line, "is in no block that glibc's heap tells of");
+        text_add(&line, "is not in any block of glibc's heap");
     } else if (!block->offset) {
         text_add(&line, "is in a damaged part of the heap: ");
         append_damage(&line, block);

@@ -327,10 +327,10 @@ void write_stack_part(Page *page, const Frames *frames, Range part, size_t most)
 void write_why_stopped(Page *page, Stop stop)
 {
     static const char *const why_stopped[] = {
-        [STOP_MEMORY_MISSING] = "the dump lacks the rest of this stack",
+        [STOP_MEMORY_MISSING] = "the rest of this stack is not in the dump",
         [STOP_NO_CALLER] = "no further caller could be verified",
-        [STOP_LOOP] = "the frames go round in a circle from here",
-        [STOP_FRAME_LIMIT] = "the limit of frames is reached",
+        [STOP_LOOP] = "the frames form a loop from here",
+        [STOP_FRAME_LIMIT] = "the frame limit is reached",
     };
     if (stop < COUNT_OF(why_stopped) && why_stopped[stop])
         write_note(page, why_stopped[stop]);

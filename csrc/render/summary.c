@@ -35,7 +35,7 @@ static void write_event(Terminal terminal, const Report *report)
     text_truncate(&line, 0);
     append_access(&line, report);
     /* A misaligned pointer looks fine, so the reason comes first. */
-    if (crash->address && strstr(crash->message ?: "", " is misaligned")) {
+    if (crash->misaligned && crash->message) {
         paint_line(terminal, "  ", PLAIN, "%s", crash->message);
         paint_wrapped(terminal, "  ", PLAIN, text_string(&line));
         return;
@@ -120,7 +120,7 @@ void write_summary(Terminal terminal, const Report *report)
     paint_line(terminal, "  ", PLAIN, "bug %s%s: %s", fingerprint->id,
                fingerprint->weak ? " (weak)" : "", fingerprint->title);
     if (report->crash.blocker)
-        paint_line(terminal, "  ", PLAIN, "thread %d is held up by thread %d",
+        paint_line(terminal, "  ", PLAIN, "thread %d is blocked by thread %d",
                    report->threads.items[0].tid, *report->crash.blocker);
     if (report->crash.deadlock.count && report->crash.kind != KIND_DEADLOCK) {
         AUTO_VEC Addresses tids = {0};

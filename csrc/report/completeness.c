@@ -27,12 +27,14 @@ static void judge_dump(Analysis *analysis)
 static void judge_crashed_stack(Analysis *analysis)
 {
     static const char *const why[] = {
-        [STOP_MEMORY_MISSING] = "the dump lacks the rest of it. A whole core would have it",
-        [STOP_NO_CALLER] = "no caller could be verified. Supply the files that `gdbext modules` "
-                           "lacks, or build with -fasynchronous-unwind-tables",
-        [STOP_LOOP] = "its frames go round in a circle. If it was overwritten, -fsanitize=address "
-                      "shows where",
-        [STOP_FRAME_LIMIT] = "it is past the limit of frames. Look for a recursion in those listed",
+        [STOP_MEMORY_MISSING] =
+            "the rest of the stack is not in the dump. Use a full core if there is one",
+        [STOP_NO_CALLER] = ("no caller could be verified. Supply the files that `gdbext modules` "
+                            "lists as missing, or build with -fasynchronous-unwind-tables"),
+        [STOP_LOOP] =
+            "its frames form a loop. If the stack was overwritten, -fsanitize=address shows where",
+        [STOP_FRAME_LIMIT] =
+            "it has more frames than the limit. Look for a recursion in the listed frames",
     };
     const ThreadReport *crashed = crashed_thread(analysis);
     if (crashed->stack->stop != STOP_OUTERMOST) {
@@ -83,15 +85,16 @@ static void judge_module(Analysis *analysis, const Module *module, bool is_syste
     bool unverifiable = !binary->match && !module->image && !module->build_id.size;
     if (unverifiable && analysis->process.dump->is_minidump)
         report_warn(&analysis->report,
-                    "The minidump has no build ID for %s, so no file can be verified. Vouch for "
-                    "one with --symbols or --sysroot, and link with -Wl,--build-id. Tried: %s.",
+                    "The minidump has no build ID for %s, so no file can be verified. If you have "
+                    "the right file, pass it with --symbols or --sysroot, and link with "
+                    "-Wl,--build-id. Tried: %s.",
                     module->name, places);
     else if (unverifiable && !analysis->process.dump->log)
-        report_warn(
-            &analysis->report,
-            "The dump lacks the ELF header of %s, so no file can be verified. Vouch for one with "
-            "--symbols or --sysroot, and keep bit 4 of coredump_filter set. Tried: %s.",
-            module->name, places);
+        report_warn(&analysis->report,
+                    "The dump lacks the ELF header of %s, so no file can be verified. If you have "
+                    "the right file, pass it with --symbols or --sysroot, and keep bit 4 of "
+                    "coredump_filter set. Tried: %s.",
+                    module->name, places);
     else if (!binary->code && !binary->debug ? !module->is_vdso : nameless && !is_system)
         report_warn(&analysis->report, "No symbols for %s. Tried: %s. %s", name, places,
                     where_else);

@@ -14,17 +14,17 @@ static bool fail_without_heap(const Dump *dump, const char *allocator, Error *er
                     allocator);
     if (dump_shortfall(dump).lacks_data)
         return FAIL(error, ERROR_DAMAGED,
-                    "is cut short or damaged before glibc's records of its heap; copy it again, or "
-                    "raise the core size limit where it was written");
+                    "is truncated or damaged, and glibc's heap metadata is missing; copy it again, "
+                    "or raise the core size limit where it was written");
     return FAIL(error, ERROR_NOT_A_DUMP,
-                "has no heap of glibc's: it holds only part of the memory, or the program never "
-                "called glibc's malloc; name the whole core of one that did");
+                "has no glibc heap: it holds only part of the memory, or the program never called "
+                "glibc's malloc; use a full core of a program that does");
 }
 
 bool survey_open(Survey *survey, Dump *dump, Session *session, Progress *progress, Error *error)
 {
     if (dump->log || dump->is_saved_report || dump->lacks_heap || dump->slim_note.size)
-        return FAIL(error, ERROR_NOT_A_DUMP, "is %s, which holds no heap; name a whole core",
+        return FAIL(error, ERROR_NOT_A_DUMP, "is %s, which holds no heap; use a full core",
                     dump->slim_note.size             ? "a slim core"
                     : dump->lacks_heap && !dump->log ? "a minidump"
                                                      : "a log or a saved report");
@@ -34,9 +34,10 @@ bool survey_open(Survey *survey, Dump *dump, Session *session, Progress *progres
     const char *allocator = other_allocator(&survey->process);
     bool found = glibc_heap_find(&survey->heap, &survey->process);
     if (found && !survey->heap.regions.count && survey->heap.size && !allocator)
-        return FAIL(error, ERROR_NOT_A_DUMP,
-                    "has a heap that cannot be located: the core lacks it, its first header was "
-                    "overwritten, or brk failed; check coredump_filter, and see `gdbext report`");
+        return FAIL(
+            error, ERROR_NOT_A_DUMP,
+            "has a heap that cannot be located: it is not in the core, its first header was "
+            "overwritten, or brk failed; check coredump_filter, and see `gdbext report`");
     if (!found || !survey->heap.regions.count)
         return fail_without_heap(dump, allocator, error);
     if (allocator)
@@ -48,16 +49,17 @@ static void warn_of_limits(Survey *survey)
 {
     const Census *census = &survey->census;
     if (!census->knows_references)
-        report_warn(&survey->owner, "the dump lacks some memory, so it cannot tell which blocks "
-                                    "nothing refers to");
+        report_warn(&survey->owner,
+                    "some memory is not in the dump, so unreferenced blocks cannot be identified");
     if (census->may_miss_freed)
         report_warn(&survey->owner, "not every list of small freed blocks could be followed, so "
                                     "some of those may count as in use and unreferenced");
     if (census->may_miss_classes)
-        report_warn(&survey->owner, "blocks start with too many different addresses of constants "
-                                    "to tell the class of each");
+        report_warn(
+            &survey->owner,
+            "there are too many possible vtable addresses, so some blocks have no class name");
     if (census->more_damage)
-        report_warn(&survey->owner, "it is damaged in %llu more places",
+        report_warn(&survey->owner, "the heap is damaged in %llu more places",
                     (unsigned long long)census->more_damage);
     size_t lacking = 0;
     VEC_EACH (module, &survey->process.dump->modules)

@@ -82,12 +82,12 @@ static void warn_of_assumptions(Analysis *analysis)
                     "The log does not say why the process stopped, so it does not count as a "
                     "crash. If it was one, add the line that names the signal.");
     else if (trace->signal_is_assumed && !trace->is_panic && trace->format != LOG_GO)
-        report_warn(report, "The log does not name the signal, so it is taken for %s.%s",
+        report_warn(report, "The log does not name the signal, so gdbext assumes %s.%s",
                     trace->signal == SIGABRT ? "an abort" : "a bad access",
                     trace->format == LOG_SYSTEMD ? " `coredumpctl info` has the signal." : "");
     else if (trace->signal == SIGABRT && analysis->cause.signal.number == SIGSEGV)
         report_warn(report, "The log does not say which signal the program's handler got before it "
-                            "aborted, so that is taken for a bad access.");
+                            "aborted, so gdbext assumes a bad access.");
     if (trace->may_have_survived)
         report_warn(report, "The log does not say whether the process went on after this finding. "
                             "It counts as a crash because nothing follows it.");
@@ -122,11 +122,10 @@ static void warn_of_other_crashes(Report *report, const Dump *dump)
         report_warn(report, "The log holds a part that is zeroed, cut off or UTF-16, and may hide "
                             "another crash. Copy it again, as UTF-8.");
     if (dump->unread_crashes)
-        report_warn(
-            report,
-            "The log holds %zu crashes, but only %zu could be read: the rest have lost their "
-            "frames, or are past the limit. Give the whole log, or split a long one.",
-            dump->crashes.count + dump->unread_crashes, dump->crashes.count);
+        report_warn(report,
+                    "The log holds %zu crashes, but only %zu could be read: the rest have lost "
+                    "their frames, or are past the limit. Pass the whole log, or split a long one.",
+                    dump->crashes.count + dump->unread_crashes, dump->crashes.count);
     if (dump->hides_crashes && dump->crashes.count > 1)
         report_warn(report,
                     "The log holds %zu crashes, and this is the first. See the others with --crash "
@@ -178,7 +177,7 @@ void amend_from_log(Analysis *analysis)
         cause->kind = KIND_STACK_OVERFLOW;
         cause->message = trace->is_overflow
                              ? trace->verdict
-                             : "the log has no address, so this goes by the depth of the "
+                             : "the log has no address, so this is inferred from the depth of the "
                                "recursion; a bad access at that depth would look the same";
     } else if ((trace->signal == SIGABRT && cause->kind != KIND_KILLED) ||
                (cause->kind == KIND_ABORT || cause->kind == KIND_ASSERTION ||
@@ -191,7 +190,7 @@ void amend_from_log(Analysis *analysis)
     } else if (trace->format == LOG_GLOG && cause->kind == KIND_NULL_DEREFERENCE &&
                !cause->signal.address && analysis->process.dump->arch->canonical_bits) {
         cause->message =
-            "address 0x0 is in the null page, or stands for one that the processor did not record";
+            "address 0x0 is in the null page, or the processor did not record the real address";
     }
     warn_of_gaps(analysis);
     warn_of_assumptions(analysis);

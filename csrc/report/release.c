@@ -78,8 +78,9 @@ static void download_list(Analysis *analysis, Binary *binary, bool refresh)
         !kept_path(binary, path))
         return;
     if (!result->path && result->failure) {
-        report_warn(&analysis->report, "The release may be missing: cannot get that of %s: %s.",
-                    binary->name, result->failure);
+        report_warn(&analysis->report,
+                    "The release may be missing: cannot get the release of %s: %s.", binary->name,
+                    result->failure);
         return;
     }
     binary->releases_settled = true;

@@ -94,16 +94,16 @@ def parse_json(content: bytes, name: str) -> Any:
         return json.loads(content)
     except (ValueError, RecursionError) as error:
         if json.detect_encoding(content).startswith("utf-8"):
-            raise Error(f"{name}: is not whole JSON ({error}); save it again with -o") from None
+            raise Error(f"{name}: is not valid JSON ({error}); save it again with -o") from None
         raise Error(
-            f"{name}: is UTF-16 text but not whole JSON; convert a log with `iconv -f utf-16`"
+            f"{name}: is UTF-16 text but not valid JSON; convert a log with `iconv -f utf-16`"
         ) from None
 
 
 def check_schema(document: Any, name: str) -> dict[str, Any]:
     """The parsed document, if this version can read it."""
     if not isinstance(document, dict) or type(document.get("schema")) is not int:
-        raise Error(f"{name}: is not JSON as gdbext saves it; give each result as it was saved")
+        raise Error(f"{name}: is not JSON as gdbext saves it; pass each result unchanged")
     if document["schema"] != SCHEMA:
         raise Error(f"{name}: has schema {document['schema']!r}, not {SCHEMA}; update gdbext")
     return document

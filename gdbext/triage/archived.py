@@ -46,6 +46,8 @@ def examine_each(
                     is_idle = False
                     yield member.name, part
         if is_idle and must_be_dump(path, empty=False):
-            raise Error("is an archive without a dump or a crash log; pack it again, or rename it")
+            raise Error(
+                "is an archive without a dump or a crash log; create it again, or rename it"
+            )
     except (Error, OSError) as error:
         yield path, failure(path, reason_of(error, path))

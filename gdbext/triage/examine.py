@@ -185,7 +185,7 @@ def _examine_saved(content: bytes, path: str, wanted: Wanted, noise: Noise) -> T
         if "exited" in document:
             signal = document["exited"]["signal"]
             return (
-                failure(path, f"tells of a {signal}, but has no stack; triage its core")
+                failure(path, f"reports a {signal}, but has no stack trace; triage its core")
                 if signal
                 else None
             )

@@ -93,7 +93,9 @@ class _Search:
         if stat.S_ISREG(mode):
             self.files.setdefault(place, path)
         elif not stat.S_ISDIR(mode) and must_be_dump(path, empty=True):
-            self.failed.append(Failure(path, "is not a regular file; name it itself to read it"))
+            self.failed.append(
+                Failure(path, "is not a regular file; to read it, pass it as an argument")
+            )
         return stat.S_ISDIR(mode) and os.path.basename(path) != ".git"
 
 
@@ -113,6 +115,6 @@ def find_inputs(
             search.add_named(path)
         else:
             raise Error(
-                f"{path or repr(path)} does not exist; correct the path, or make the folder"
+                f"{path or repr(path)} does not exist; correct the path, or create the folder"
             )
     return Inputs(sorted(search.files.values()), search.failed, search.passed_over, exclude)

@@ -56,7 +56,7 @@ def _parse_site(value: str) -> Site:
         for key, each in parsed.items()
     }
     for key in fields.keys() - set(Site._fields):
-        raise ValueError(f"this version of gdbext knows no {key[:40]!r} in a site")
+        raise ValueError(f"{key[:40]!r} is not a site field in this version of gdbext")
     return from_json(Site, fields)
 
 
@@ -126,7 +126,9 @@ def _parse(text: str, path: str) -> list[_Entry]:
                 entries[-1].add(key, value)
                 entries[-1].last_line = number
             elif key != "format":
-                raise ValueError(f"{line[:40]!r} is neither an id of 16 hex digits nor part of one")
+                raise ValueError(
+                    f"{line[:40]!r} is neither an id of 16 hex digits nor a field of an entry"
+                )
         except (ValueError, RecursionError) as error:
             # Without its only site, an entry would pass more.
             step = "correct it" if key == "site" else "correct it, or start it with #"

@@ -89,7 +89,7 @@ def _check_json(path: str) -> None:
         is_series = getattr(error, "msg", "") == "Extra data" and content.startswith(b"{")
         if is_series or len(content) == JSON_CHECKED or LOOSE_JSON.fullmatch(content):
             return
-        raise Error(f"{path}: is not whole JSON ({error}); if it is a result, {AGAIN}") from None
+        raise Error(f"{path}: is not valid JSON ({error}); if it is a result, {AGAIN}") from None
     keys = value.keys() if isinstance(value, dict) else set()
     if value is None or (keys <= SERVER_ERROR_KEYS and keys & {"message", "error"}):
         raise Error(f"{path}: holds only null or an error message; if it is a result, {AGAIN}")
@@ -99,7 +99,7 @@ def _check_packing(path: str, name: str, head: bytes) -> None:
     suffix = os.path.splitext(name)[1]
     # A whole tar would have been read as an archive.
     if not head.startswith(COMPRESSED.get(suffix, b"")) or suffix == ".tar":
-        raise Error(f"{path}: does not start as a {suffix} file does; copy it again, or rename it")
+        raise Error(f"{path}: is not a valid {suffix} file; copy it again, or rename it")
 
 
 def _member_promises(name: str) -> bool:
@@ -137,4 +137,4 @@ def check_passed_over(path: str, verdict: NotADump, member: str | None = None) -
     elif is_shard and text.startswith((b"<html", b"<!doctype")):
         raise Error(f"{path}: is a web page, not a result; download it again")
     elif name.endswith(".log") and head.lstrip(b"\0").count(0) > STRAY_ZEROS:
-        raise Error(f"{path}: is UTF-16 or no text; save it as UTF-8, or remove it")
+        raise Error(f"{path}: is UTF-16 or binary; save it as UTF-8, or remove it")

@@ -71,7 +71,7 @@ def _serve(job: Job[Result], files: Sequence[str], requests: int, replies: int) 
             try:
                 result = job(files[HEADER.unpack(request)[0]], heartbeat)
             except MemoryError:
-                result = Lost("needs more memory than there is; free some, or raise the limit")
+                result = Lost("needs more memory than is available; free some, or raise the limit")
             except Exception as error:
                 result = Lost(f"made gdbext fail with {error!r}; please report that")
             send(pickle.dumps(result, pickle.HIGHEST_PROTOCOL))
@@ -186,7 +186,7 @@ def run_each(
                 try:
                     reply = worker.receive() if worker.replies in ready else None
                 except EOFError:
-                    death = f"ended the process that read it ({retire(worker)})"
+                    death = f"killed the process that read it ({retire(worker)})"
                     yield file, Lost(f"{death}; try `gdbext report` on it")
                     continue
                 if reply:

@@ -8,7 +8,7 @@
 
 enum { INTERPRETERS_MAX = 1 << 16, STATES_MAX = 1 << 20, HANDLERS_MAX = 1 << 12 };
 
-#define ADVICE "Use a whole core if there is one, or try gdb's py-bt."
+#define ADVICE "Use a full core if there is one, or try gdb's py-bt."
 
 typedef struct {
     Python *python;
@@ -170,7 +170,7 @@ static void gather_threads(Walk *walk, const Stack *stacks)
              "dump. " ADVICE,
              first_damaged, damaged > 1 ? " and others" : "");
     if (homeless)
-        warn(python, "%zu Python stack%s left out, for want of a thread in the dump that runs %s.",
+        warn(python, "%zu Python stack%s left out, because no thread in the dump runs %s.",
              homeless, homeless > 1 ? "s are" : " is", homeless > 1 ? "them" : "it");
 }
 
@@ -236,9 +236,8 @@ bool python_read(Python *python, Process *process, const Stack *stacks, Error *e
              "Python frames are missing: the interpreter's list of threads is damaged or not "
              "in the dump. " ADVICE);
     if (walk.tasks_damaged)
-        warn(python,
-             "asyncio tasks may be missing: their list is damaged, not in the dump, or past "
-             "the limit. Use a whole core if there is one.");
+        warn(python, "asyncio tasks may be missing: their list is damaged, not in the dump, or "
+                     "past the limit. Use a full core if there is one.");
     if (python->interpreters.count) {
         if (!VEC_RESERVE(&python->threads, dump->threads.count) ||
             !match_states(dump, stacks, python->interpreters.count > 1, &walk.states))

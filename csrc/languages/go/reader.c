@@ -118,14 +118,13 @@ void go_judge(Analysis *analysis)
         is_known |= module->layout != NULL;
     }
     if (is_known && !go->has_list)
-        report_warn(
-            &analysis->report,
-            "No goroutines: the runtime's list of them is damaged or not in the dump. Use a "
-            "whole core, or slim it where the program's file is.");
+        report_warn(&analysis->report,
+                    "No goroutines: the runtime's list of them is damaged or not in the dump. Use "
+                    "a full core, or run `gdbext slim` on a machine that has the program's file.");
     if (go->damaged)
         report_warn(&analysis->report,
                     "Up to %zu goroutine%s missing: the runtime's record is damaged or not in the "
-                    "dump. Use a whole core if there is one.",
+                    "dump. Use a full core if there is one.",
                     go->damaged, go->damaged == 1 ? " is" : "s are");
     if (go->is_cut)
         report_warn(&analysis->report, "Some goroutines or their frames are left out, as there are "

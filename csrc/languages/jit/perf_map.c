@@ -127,7 +127,8 @@ void perf_map_read(PerfMap *map, Process *process, const Addresses *addresses, A
     if (!scan.lines)
         map->fault = "it has no line of the form `START SIZE NAME`. Copy it again";
     else if (is_of_another_run(&scan))
-        map->fault = "its addresses are not this process's. Take the map of the run that crashed";
+        map->fault =
+            "its addresses do not belong to this process. Use the map of the run that crashed";
     else
         take_names(map, &scan, fd, arena);
 }

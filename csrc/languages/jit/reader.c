@@ -109,8 +109,8 @@ static void point_to_jhsdb(Analysis *analysis, const Module *jvm)
     const char *home = jvm->path ?: "", *end = strstr(home, "/lib/server/libjvm.so");
     const Module *program = analysis->process.dump->executable;
     report_warn(&analysis->report,
-                "Some Java frames have no names here. Get them from the whole, unpacked core with "
-                "`%.*s%sjhsdb jstack --exe %s --core CORE`, or from the JVM's hs_err file.",
+                "Some Java frames have no names here. Get them from the full, uncompressed core "
+                "with `%.*s%sjhsdb jstack --exe %s --core CORE`, or from the JVM's hs_err file.",
                 end ? (int)(end - home) : 0, home, end ? "/bin/" : "",
                 program && program->path ? program->path : "PROGRAM");
 }
@@ -133,9 +133,8 @@ void jit_judge(Analysis *analysis)
         report_warn(report, "%s is not used: this process's map is perf-%d.map.", map->foreign,
                     dump->pid);
     if (analysis->process.jit.is_cut)
-        report_warn(report,
-                    "Some of the code that was registered through gdb's JIT interface is "
-                    "damaged, not in the dump, or past the limit. Try gdb on a whole core.");
+        report_warn(report, "Some of the code that was registered through gdb's JIT interface is "
+                            "damaged, not in the dump, or past the limit. Try gdb on a full core.");
     if (find_jvm(dump))
         point_to_jhsdb(analysis, find_jvm(dump));
     else if (nameless == crashed_thread(analysis) && map->path && !map->fault)

@@ -78,7 +78,7 @@ def render(triage: Triage) -> str:
         for label, text in facts(group)
         if group.known and label == "matched"
     ][:MATCHES_SHOWN]:
-        pieces += ["\n### Matched on less than the list has\n\n", *partly]
+        pieces += ["\n### Matched with partial evidence\n\n", *partly]
     if triage.unseen:
         pieces.append(f"\n### {UNSEEN_HEADING}\n\n")
         entries = (f"- {_code(unseen_line(entry))}\n" for entry in triage.unseen)
