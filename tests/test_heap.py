@@ -220,7 +220,7 @@ def test_a_list_with_a_wild_head_is_damage(bug):
     (found,) = heap(core)["damage"]
     assert (found["damage"], found["size"]) == ("list", 200)
     assert report(core)["crash"]["block"] == found
-    assert "a list of freed 200-byte blocks starts at a wild" in gdbext("heap", core).stdout
+    assert "a list of freed 200-byte blocks starts at an invalid" in gdbext("heap", core).stdout
 
 
 def test_an_unread_part_is_not_called_undamaged(bug):
@@ -240,7 +240,12 @@ def test_dumps_without_a_heap(bug, corpus, tmp_path):
     (tmp_path / "saved.json").write_text(json.dumps(report(core)))
     (tmp_path / "cut").write_bytes(core.read_bytes()[: 1 << 20])
     shutil.copy(corpus("musl-abort").core, tmp_path / "musl")
-    messages = {"slim": "slim core", "saved.json": "saved report", "cut": "cut", "musl": "glibc's"}
+    messages = {
+        "slim": "slim core",
+        "saved.json": "saved report",
+        "cut": "truncated",
+        "musl": "glibc's",
+    }
     for name, message in messages.items():
         assert message in gdbext("heap", tmp_path / name, status=1).stderr.partition(name)[2]
     assert "hex digits" in gdbext("heap", core, "--address", "main", status=2).stderr

@@ -218,7 +218,10 @@ def test_breakpad_cuts_a_deep_stack(tmp_path):
     found = report(dump)
     assert set(functions(found["threads"][0])) == {"t_down"}
     [warning] = found["warnings"]
-    assert f"{found['crash']['thread']} ends early: the rest of the stack is not in the dump." in warning
+    assert (
+        f"{found['crash']['thread']} ends early: the rest of the stack is not in the dump."
+        in warning
+    )
 
 
 def test_breakpad_hashes_a_file_without_a_build_id(tmp_path):
