@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from gdbext import _native
 
 
@@ -16,3 +18,13 @@ def explain(error: Exception) -> str:
         return str(error)
     place = f"{error.filename}: " if error.filename else ""
     return place + cause_and_step(error)
+
+
+def reason_of(error: Exception, path: str) -> str:
+    """Its message without the file's name."""
+    message = explain(error)
+    escaped = os.fsencode(path).decode(errors="backslashreplace")
+    for name in (path, escaped, "standard input", "the dump"):
+        if message.startswith(f"{name}: "):
+            return message[len(name) + 2 :]
+    return message

@@ -2,34 +2,24 @@
 
 import json
 import os
-import re
 import signal
-import time
-from pathlib import Path
 
 import gdbext as api
 from gdbext.noise import NO_NOISE
 from gdbext.reports.evidence import refingerprint
 from gdbext.triage.sample import fingerprint_of_sample, sample_of
-from support.cores import collect, start
+from support.cores import collect, start, wait_for_output, wait_until_asleep
 from support.go import build_go
 from support.pythons import DEBIAN, command
 from support.tools import PROGRAMS, gdbext, report, run
 
 
-def is_asleep(pid):
-    states = (task / "stat" for task in Path(f"/proc/{pid}/task").iterdir())
-    return all(state.read_text().rpartition(") ")[2][0] == "S" for state in states)
-
-
 def core_of_hang(folder, *argv, sent=signal.SIGQUIT):
     folder.mkdir()
     process = start(folder, *argv, env={"GOTRACEBACK": "crash"}, stack_kib=1024)
-    output = folder / "output.txt"
-    while not (pid := re.search(r"ready (\d+)\n", output.read_text())) or not is_asleep(pid[1]):
-        assert process.poll() is None
-        time.sleep(0.01)
-    os.kill(int(pid[1]), sent)
+    pid = int(wait_for_output(folder, process, r"ready (\d+)\n")[1])
+    wait_until_asleep(pid)
+    os.kill(pid, sent)
     return collect(folder, process)
 
 

@@ -15,11 +15,12 @@ from gdbext.collector import projects
 from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site
 from gdbext.errors import Error, MachineError
+from gdbext.explain import reason_of
 from gdbext.model import Module, Report
 from gdbext.reports.evidence import deciding_threads
 from gdbext.session import Session
-from gdbext.triage.examine import Wanted, examine_or_raise, reason_of
-from gdbext.triage.model import Group, Triage
+from gdbext.triage.examine import examine_or_raise
+from gdbext.triage.model import Group, Triage, Wanted
 from gdbext.triage.run import UNREAD_IN_LOG
 from gdbext.triage.workers import Heartbeat, Lost, Worker
 

@@ -15,8 +15,8 @@ from gdbext.collector.sites import Site
 from gdbext.collector.text import LABEL_MAX
 from gdbext.noise import NO_NOISE, Noise
 from gdbext.reports.evidence import refingerprint
-from gdbext.triage.examine import group_of
 from gdbext.triage.sample import fingerprint_of_sample
+from gdbext.triage.single import group_of
 
 LAST_RULES_OF_0_2 = 2
 FIRST_NOISE = "SELECT value FROM shared WHERE name = 'noise of 0.2'"

@@ -18,7 +18,7 @@ from gdbext.collector.text import LABEL_MAX, clean
 from gdbext.model import Report
 from gdbext.model import Site as Description
 from gdbext.reports.evidence import deciding_threads, program_name
-from gdbext.reports.saved import from_json, load_report
+from gdbext.reports.saved import from_json, given_fields, load_report
 from gdbext.triage.sites import as_listed, compare, descriptions_of
 
 DESCRIPTIONS_MAX = 8
@@ -55,9 +55,7 @@ def _parse(text: str) -> tuple[Description, ...]:
 
 
 def _encode(descriptions: Sequence[Description]) -> str:
-    defaults = Description._field_defaults
-    given = [{k: v for k, v in each._asdict().items() if v != defaults[k]} for each in descriptions]
-    return json.dumps(given)
+    return json.dumps([given_fields(each) for each in descriptions])
 
 
 def program_of(report: Report) -> str:

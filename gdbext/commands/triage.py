@@ -19,10 +19,9 @@ from gdbext.errors import Error, Status, UsageError
 from gdbext.noise import Noise
 from gdbext.render.terminal import plural
 from gdbext.reports.evidence import refingerprint
-from gdbext.triage.examine import Wanted
 from gdbext.triage.inputs import find_inputs
 from gdbext.triage.known import KnownList
-from gdbext.triage.model import Triage
+from gdbext.triage.model import Triage, Wanted
 from gdbext.triage.owners import Owners
 from gdbext.triage.render.text import headline, render_text
 from gdbext.triage.run import Limits, add_variables, group_inputs, label

@@ -133,3 +133,9 @@ def report_from(
 
 def load_report(content: bytes, name: str, env: bool = False, full: bool = False) -> Report:
     return report_from(check_schema(parse_json(content, name), name), name, env, full)
+
+
+def given_fields(record: Any) -> dict[str, Any]:
+    """Those that differ from their defaults, which `from_json` fills in again."""
+    defaults = record._field_defaults
+    return {key: each for key, each in record._asdict().items() if each != defaults[key]}

@@ -6,9 +6,10 @@ from typing import Callable, Iterator
 
 from gdbext.archives import Archive, Member
 from gdbext.errors import Error
+from gdbext.explain import reason_of
 from gdbext.session import Progress, Session
-from gdbext.triage.examine import Wanted, examine, failure, reason_of
-from gdbext.triage.model import Triage
+from gdbext.triage.examine import examine
+from gdbext.triage.model import Triage, Wanted, failure
 from gdbext.triage.promises import must_be_dump
 
 

@@ -1,160 +1,26 @@
-"""The list of known bugs that users keep in their repositories. docs/triage.md shows its form."""
+"""The list of known bugs that users keep in their repositories: what it passes and gains."""
 
 from __future__ import annotations
 
 import contextlib
-import copy
 import fcntl
 import io
-import json
 import os
-import re
-from typing import Any, Iterable, Iterator, Sequence
+from typing import Iterable, Iterator, Sequence
 
 from gdbext import paths
 from gdbext.errors import Error
 from gdbext.explain import cause_and_step
 from gdbext.files import replace_text
-from gdbext.model import Site
 from gdbext.noise import Noise
-from gdbext.render.terminal import printable
-from gdbext.reports.evidence import WaitSort
-from gdbext.reports.saved import from_json
-from gdbext.text_file import lines_of, read_text
-from gdbext.triage.model import Group, Sample, SampleFrame, Sighting, Unseen
+from gdbext.text_file import read_text
+from gdbext.triage.known_format import HEADING, Entry, entry_lines, parse, site_lines
+from gdbext.triage.model import Group, Sighting, Unseen
 from gdbext.triage.sample import common_id, fingerprint_of_sample
-from gdbext.triage.sites import (
-    as_listed,
-    compare,
-    descriptions_of,
-    differences,
-    nearest,
-    richest_first,
-    without_frames,
-)
-
-FORMAT = 1
-HEADING = f"""\
-# Known crashes, for `gdbext triage --known`. After an id, write a note or a ticket.
-# Once a bug is fixed, delete its entry, so that its return fails the job.
-format {FORMAT}
-"""
-ENTRY = re.compile(r"(?:bug\s+)?([0-9a-f]{16})(?:[\s:,;]+(?:#\s+)?(.*))?", re.I)
-HASHES = ("build", "source", "message", "compiler")
-FIELD = re.compile(
-    r"(format|title|rules|kind|message|program|wait|thread|frame|site)(?:[\s:]+(.*))?", re.I
-)
+from gdbext.triage.sites import descriptions_of, differences, nearest, without_frames
 
 
-def _parse_site(value: str) -> Site:
-    """A misspelt key is an error, since a site without it would pass more."""
-    parsed, end = json.JSONDecoder().raw_decode(value)
-    if not isinstance(parsed, dict) or value[end:].lstrip()[:1] not in ("", "#"):
-        raise ValueError("a site is one {...}, and only a comment may follow it")
-    fields = {
-        key.lower(): each.lower() if key.lower() in HASHES and isinstance(each, str) else each
-        for key, each in parsed.items()
-    }
-    for key in fields.keys() - set(Site._fields):
-        raise ValueError(f"{key[:40]!r} is not a site field in this version of gdbext")
-    return from_json(Site, fields)
-
-
-class _Entry:
-    def __init__(self, line: int, id: str, note: str) -> None:
-        self.line, self.id, self.note = line, id, note
-        self.last_line = line
-        self.title: str | None = None
-        self.sites: list[Site] = []
-        self.fields: dict[str, Any] = dict.fromkeys(("kind", "message", "program"))
-        self.stacks: list[list[SampleFrame]] = [[]]
-        self.waits: list[WaitSort] = []
-        self.is_old = True  # unless it names rules of version 3 or later
-
-    def add(self, key: str, value: str) -> None:
-        if key == "frame":
-            self.stacks[-1].append(from_json(SampleFrame, json.loads(value)))
-        elif key == "site":
-            self.sites.append(_parse_site(value))
-        elif key == "title":
-            self.title = value
-        elif key == "wait":
-            self.waits.append(from_json(WaitSort, json.loads(value)))
-        elif key == "thread":
-            self.stacks.append([])
-        elif key == "rules":
-            self.is_old = value.partition("#")[0].strip() in ("1", "2")
-        elif key in self.fields:
-            if self.fields[key] is not None:
-                raise ValueError(f"a second {key} in one entry, so the id above it is missing")
-            self.fields[key] = json.loads(value) if value.startswith('"') else value
-
-    def passes(self, site: Site) -> bool:
-        return not self.sites or any(compare(each, site).matches for each in self.sites)
-
-    def with_sites(self, sites: Iterable[Site]) -> _Entry:
-        changed = copy.copy(self)
-        changed.sites = list(sites)
-        return changed
-
-    def sample(self) -> Sample:
-        stacks = tuple(map(tuple, self.stacks))
-        return Sample(stacks=stacks, waits=tuple(self.waits), **self.fields)
-
-    def current_id(self, noise: Noise) -> str | None:
-        """The id that its frames give now, which differs once the rules have changed."""
-        if not self.fields["kind"] or not self.stacks[0]:
-            return None
-        fingerprint = fingerprint_of_sample(self.sample(), noise)
-        return fingerprint.id if fingerprint and not fingerprint.generic else None
-
-
-def _parse(text: str, path: str) -> list[_Entry]:
-    entries: list[_Entry] = []
-    for number, raw in enumerate(lines_of(text), 1):
-        line = raw.strip()
-        if not line or line.startswith("#"):
-            continue
-        entry, field = ENTRY.fullmatch(line), FIELD.fullmatch(line)
-        key, value = (field[1].lower(), field[2] or "") if field else ("", "")
-        try:
-            if entry:
-                entries.append(_Entry(number, entry[1].lower(), entry[2] or ""))
-            elif key == "format" and value.partition("#")[0].strip() != str(FORMAT):
-                raise Error(f"{path} has format {value[:20]}, not {FORMAT}; update gdbext")
-            elif field and entries:
-                entries[-1].add(key, value)
-                entries[-1].last_line = number
-            elif key != "format":
-                raise ValueError(
-                    f"{line[:40]!r} is neither an id of 16 hex digits nor a field of an entry"
-                )
-        except (ValueError, RecursionError) as error:
-            # Without its only site, an entry would pass more.
-            step = "correct it" if key == "site" else "correct it, or start it with #"
-            raise Error(f"{path}:{number}: {error}; {step}") from None
-    return entries
-
-
-def _given(record: SampleFrame | Site | WaitSort) -> str:
-    defaults = record._field_defaults
-    return json.dumps(
-        {key: each for key, each in record._asdict().items() if each != defaults[key]}
-    )
-
-
-def _site_lines(group: Group, listed: Iterable[Site]) -> list[str]:
-    """For the group's sites that match none of `listed`. A log's site is left out if a core gave a
-    fuller one that it matches."""
-    sites, lines = list(listed), []
-    for site in richest_first(each.site for each in group.sites):
-        if not any(compare(each, site).matches for each in sites):
-            sites.append(as_listed(site))
-            lines.append(f"    site {_given(sites[-1])}")
-    return lines
-
-
-def _judged(sighting: Sighting, entries: Sequence[_Entry]) -> Sighting:
+def _judged(sighting: Sighting, entries: Sequence[Entry]) -> Sighting:
     site = sighting.site
     if not all(entry.sites for entry in entries):
         return sighting._replace(known=True, matched_on=("id",))
@@ -163,26 +29,6 @@ def _judged(sighting: Sighting, entries: Sequence[_Entry]) -> Sighting:
         return sighting._replace(differs=differences(listed, site))
     lacks = tuple(name for name in descriptions_of(listed) if not getattr(site, name))
     return sighting._replace(known=True, matched_on=("id", *comparison.agreed), lacks=lacks)
-
-
-def _entry_lines(group: Group) -> Iterator[str]:
-    sample = group.sample
-    yield ""
-    yield f"{group.id}  {group.note}" if group.note else group.id
-    yield f"    title {printable(group.title)}"
-    yield f"    rules {group.example.fingerprint.version}"
-    yield f"    kind {printable(sample.kind)}"
-    for key, text in (("message", sample.message), ("program", sample.program)):
-        if text:
-            yield f"    {key} {json.dumps(text)}"
-    for wait in sample.waits:
-        yield f"    wait {_given(wait)}"
-    for number, stack in enumerate(sample.stacks):
-        if number:
-            yield "    thread"
-        for frame in stack:
-            yield f"    frame {_given(frame)}"
-    yield from _site_lines(group, ())
 
 
 @contextlib.contextmanager
@@ -206,13 +52,13 @@ class KnownList:
             raise Error(f"{path} does not exist; correct --known, or create it with --update-known")
 
     def _take(self, text: str) -> None:
-        self._text, self._entries = text, _parse(text, self.path)
-        self._by_id: dict[str, list[_Entry]] = {}
+        self._text, self._entries = text, parse(text, self.path)
+        self._by_id: dict[str, list[Entry]] = {}
         for entry in self._entries:
             self._by_id.setdefault(entry.id, []).append(entry)
         for id, twins in self._by_id.items():  # a merge may bring an id back without its sites
             self._by_id[id] = [entry for entry in twins if entry.sites] or twins
-        moved: dict[str, list[_Entry]] = {}
+        moved: dict[str, list[Entry]] = {}
         for entry in self._entries:
             try:
                 current = entry.current_id(self._noise)
@@ -222,20 +68,20 @@ class KnownList:
                 # Its sites describe the frames that made its id then.
                 moved.setdefault(current, []).append(entry.with_sites(()))
         self._by_id.update(moved)
-        self._by_top: dict[str | None, list[_Entry]] = {}
+        self._by_top: dict[str | None, list[Entry]] = {}
         for entry in self._entries:
             if entry.sites and entry.fields["kind"] and entry.stacks[0]:
                 self._by_top.setdefault(entry.stacks[0][0].function, []).append(entry)
         self._has_old = any(entry.is_old for entry in self._entries)
 
-    def _entries_for(self, group: Group) -> list[_Entry]:
+    def _entries_for(self, group: Group) -> list[Entry]:
         if group.example.fingerprint.generic:
             return []
         if group.id in self._by_id:
             return self._by_id[group.id]
         return self._of_other_declarations(group) or self._of_version_2(group)
 
-    def _of_other_declarations(self, group: Group) -> list[_Entry]:
+    def _of_other_declarations(self, group: Group) -> list[Entry]:
         """A macro may declare `stop()` never to return for clang but not for gcc. Then the id is
         `stop < parse` in one build, and `stop` in the other."""
         # The sample's caller stands for all dumps only if it is in the id, or they have one path.
@@ -248,7 +94,7 @@ class KnownList:
             and (id == group.id or len(group.call_paths) == 1)
         ]
 
-    def _of_version_2(self, group: Group) -> list[_Entry]:
+    def _of_version_2(self, group: Group) -> list[Entry]:
         if not self._has_old:
             return []
         # An old sample may lack what the rules now go by, such as a vendored library's caller.
@@ -297,7 +143,7 @@ class KnownList:
             loose = [entry for entry in entries if not entry.sites]
             listed = [] if loose else [site for entry in entries for site in entry.sites]
             for entry in loose * tighten if loose else entries[:1] * new:
-                if lines := _site_lines(group, listed):
+                if lines := site_lines(group, listed):
                     inserted.setdefault(entry.last_line, []).extend(lines)
         return fresh, inserted
 
@@ -328,4 +174,4 @@ class KnownList:
         lines = io.StringIO(text, newline="").readlines()
         for number, added in inserted.items():
             lines[number - 1] += "".join(line + feed for line in added)
-        return "".join([*lines, *(line + feed for group in fresh for line in _entry_lines(group))])
+        return "".join([*lines, *(line + feed for group in fresh for line in entry_lines(group))])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from gdbext.model import Report, Site
+from gdbext.model import SCHEMA, Report, Site
 from gdbext.reports.evidence import WaitSort
 
 
@@ -114,3 +114,14 @@ class Triage(NamedTuple):
     failed: tuple[Failure, ...]
     unseen: tuple[Unseen, ...] | None = None  # without a known list
     entries_without_sites: int = 0
+
+
+class Wanted(NamedTuple):
+    """The process's private data, which examples hold only if asked."""
+
+    env: bool = False
+    full: bool = False
+
+
+def failure(path: str, error: str) -> Triage:
+    return Triage(SCHEMA, (), (Failure(path, error),))

@@ -12,11 +12,11 @@ from gdbext.model import SCHEMA
 from gdbext.paths import is_excluded
 from gdbext.session import Progress, Session
 from gdbext.triage.archived import examine_each
-from gdbext.triage.examine import Wanted, examine, failure
+from gdbext.triage.examine import examine
 from gdbext.triage.grouping import ExampleFilter, Grouping
 from gdbext.triage.inputs import Inputs
 from gdbext.triage.known import KnownList
-from gdbext.triage.model import Failure, Group, Triage
+from gdbext.triage.model import Failure, Group, Triage, Wanted, failure
 from gdbext.triage.owners import Owners
 from gdbext.triage.workers import Heartbeat, Lost, run_each
 

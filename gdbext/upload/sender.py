@@ -16,10 +16,9 @@ from typing import IO, Callable, Iterable, Iterator, Sequence
 from gdbext import _native
 from gdbext.archives import Archive, Member
 from gdbext.errors import Error, MachineError, NotADump
-from gdbext.explain import explain
+from gdbext.explain import explain, reason_of
 from gdbext.session import Session
 from gdbext.store.base import StoreFailure
-from gdbext.triage.examine import reason_of
 from gdbext.triage.promises import member_must_be_dump, must_be_dump
 from gdbext.upload.client import Collector, Postponed, Refused
 from gdbext.upload.folders import Found, is_open_for_writing
