@@ -8,7 +8,7 @@ READY := $(VENV)/ready
 BUILD_PACKAGES := build-essential gdb python3-dev python3-venv zstd libelf-dev libdw-dev \
 	libdebuginfod-dev libzstd-dev liblz4-dev liblzma-dev libdeflate-dev zlib1g-dev libmd-dev \
 	libiberty-dev libxxhash-dev libinih-dev libcapstone-dev libseccomp-dev libbz2-dev \
-	libarchive-dev nettle-dev libjsmn-dev
+	libarchive-dev nettle-dev libjsmn-dev libisal-dev
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cc')
 # Programs under tests/programs and benchmarks/programs crash on purpose, which is all that the
 # analyser would say of them.
@@ -42,7 +42,7 @@ COMPILER_FOR_x86_64 := gcc-x86-64-linux-gnu libc6-dev-amd64-cross
 COMPILERS = $(foreach name,$(filter-out $(shell uname -m),$(PROCESSORS)),$(COMPILER_FOR_$(name)))
 
 wheel static: install
-	.ci/apt-install m4 $(COMPILERS)
+	.ci/apt-install m4 nasm $(COMPILERS)
 	$(PIP) -r tests/needs/packaging.pip
 	$(BIN)/python scripts/package.py $@ dist $(PROCESSORS)
 

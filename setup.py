@@ -44,7 +44,7 @@ LINK_FLAGS = ["-Wl,--build-id", *USER_LINK_FLAGS]
 PARTIAL_LINK = ("-r", "-nostdlib", "-Wl,--force-group-allocation")
 OBJCOPY = os.environ.get("OBJCOPY", "objcopy")
 # zstd.h allows the calls that csrc/io/zstd.c makes only with the static library.
-ENGINE_LIBRARIES = "dw elf :libzstd.a lz4 lzma bz2 deflate z md iberty inih seccomp".split()  # noqa: SIM905
+ENGINE_LIBRARIES = "dw elf :libzstd.a lz4 lzma bz2 deflate isal z md iberty inih seccomp".split()  # noqa: SIM905
 HELPERS = ("gdbext-fetch", "libgdbext-capstone.so", "libgdbext-archive.so")
 DEBIAN_PACKAGE_OF_HEADER = {
     "Python.h": "python3-dev",
@@ -55,6 +55,7 @@ DEBIAN_PACKAGE_OF_HEADER = {
     "lz4frame.h": "liblz4-dev",
     "lzma.h": "liblzma-dev",
     "libdeflate.h": "libdeflate-dev",
+    "isa-l/igzip_lib.h": "libisal-dev",
     "zlib.h": "zlib1g-dev",
     "sha2.h": "libmd-dev",
     "xxhash.h": "libxxhash-dev",

@@ -22,8 +22,8 @@ OBJECTS_ONLY = ("AR=true", "RANLIB=true")
 ROW = "${Package} ${source:Package}=${source:Version}\n"
 # Their code ends up in the result, so their copyright files go with it.
 LINKED = """libarchive-dev libbz2-dev libcapstone-dev libdeflate-dev libdw-dev libelf-dev
-    libiberty-dev libinih-dev libjsmn-dev liblz4-dev liblzma-dev libmd-dev libseccomp-dev
-    libxxhash-dev libzstd-dev nettle-dev zlib1g-dev""".split()  # noqa: SIM905
+    libiberty-dev libinih-dev libisal-dev libjsmn-dev liblz4-dev liblzma-dev libmd-dev
+    libseccomp-dev libxxhash-dev libzstd-dev nettle-dev zlib1g-dev""".split()  # noqa: SIM905
 NOT_LINKED = ["libdebuginfod-dev", "libdebuginfod1"]
 
 
@@ -93,6 +93,19 @@ def own_versions(packages: list[str]) -> str:
     return run("dpkg-query", "--show", *packages)
 
 
+def _build_isal(processor: Processor, root: Path) -> None:
+    """Debian has only a shared library of it."""
+    state = root / "isal"
+    state.mkdir()
+    apt_get(state, processor, "deb-src", "source", "libisal")
+    [source] = state.glob("libisal-*/")
+    tools = (f"CC={processor.triplet}-gcc -fPIC", f"AR={processor.triplet}-ar")
+    settings = ("units=igzip", f"host_cpu={processor.name}", "DEBUG=", "DEBUG_nasm=")
+    run("make", "-s", f"-j{os.cpu_count()}", "-f", "Makefile.unx", *tools, *settings, cwd=source)
+    (source / "bin/isa-l.a").rename(root / "usr/lib" / processor.triplet / "libisal.a")
+    shutil.rmtree(state)
+
+
 def libraries(processor: Processor) -> Path:
     """A tree with usr/include and usr/lib, and a list of its packages."""
     python = "libpython3.{}-dev".format(*re.findall(r" 3\.(\d+)", run("/usr/bin/python3", "-V")))
@@ -106,6 +119,7 @@ def libraries(processor: Processor) -> Path:
                 rows.append(run("dpkg-deb", "--show", f"--showformat={ROW}", package))
                 package.unlink()
             (root / "packages").write_text("".join(rows))
+            _build_isal(processor, root)
     return root
 
 

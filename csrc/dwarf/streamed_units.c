@@ -1,67 +1,71 @@
 #include "dwarf/streamed_units.h"
 
-#include <libdeflate.h>
+#include <isa-l/igzip_lib.h>
 
 #include "base/map.h"
-#include "io/inflate.h"
 
 enum {
-    CHUNK = 192 << 10, /* with the window and the tables, it stays in the processor's cache */
-    MARK_SPACING = 512 << 10,
+    CHUNK = 256 << 10, /* with the decoder's state, it stays in the processor's cache */
+    MARK_SPACING = 1 << 20,
     LEAST_BLOCK = 128 << 10, /* small units are inflated together */
     ROOT_ROOM = 2048,        /* for a unit's header and root entry, which libdw reads at any time */
     RELEASE_SPACING = 2 << 20,
-    ZLIB_HEADER = 2,
 };
 
-/* A place to resume from. */
+/* A place in the stream. ISA-L's state holds all of its history, so a copy can resume from there.
+ */
 typedef struct {
-    uint64_t offset, bit;
-    uint8_t window[INFLATE_WINDOW];
+    uint64_t offset; /* in the section, of what comes next */
+    struct inflate_state decoder;
 } Mark;
 
 typedef struct {
     ElfFile *file;
-    Inflater inflater;
-    uint64_t offset; /* in the section, of what comes next */
-    size_t held;     /* in the buffer */
-    uint64_t released_bit;
-    uint8_t buffer[INFLATE_WINDOW + CHUNK + INFLATE_OVERRUN];
+    Reader packed;
+    Mark at;
+    size_t released; /* how much of the input has been given back */
+    uint8_t buffer[CHUNK];
     size_t mark_count;
     Mark marks[];
 } Stream;
 
 /* What one step has inflated. */
 typedef struct {
-    InflateOutcome outcome;
+    enum { CHUNK_MIDDLE, CHUNK_LAST, CHUNK_DAMAGED } kind;
     const uint8_t *bytes;
     uint64_t start, end;
 } Chunk;
 
+static size_t input_used(const Stream *stream)
+{
+    return (size_t)(stream->at.decoder.next_in - stream->packed.bytes);
+}
+
 static void release_input(Stream *stream)
 {
-    const Inflater *inflater = &stream->inflater;
-    uint64_t start = stream->released_bit / 8,
-             end = min_u64(inflater->bit / 8, inflater->packed.size);
     /* The kernel also maps pages before the one that is read. */
-    start -= min_u64(start, RELEASE_SPACING);
-    elf_file_release_pages(stream->file, inflater->packed.bytes + start, end - min_u64(start, end));
-    stream->released_bit = inflater->bit;
+    size_t start = stream->released - min_u64(stream->released, RELEASE_SPACING);
+    stream->released = input_used(stream);
+    elf_file_release_pages(stream->file, stream->packed.bytes + start,
+                           stream->released - min_u64(start, stream->released));
 }
 
 static Chunk advance(Stream *stream, uint64_t wanted_end)
 {
-    if (stream->held >= INFLATE_WINDOW + CHUNK) {
-        memmove(stream->buffer, stream->buffer + stream->held - INFLATE_WINDOW, INFLATE_WINDOW);
-        stream->held = INFLATE_WINDOW;
-    }
-    uint8_t *start = stream->buffer + stream->held, *out = start;
-    size_t room = min_u64(INFLATE_WINDOW + CHUNK - stream->held, wanted_end - stream->offset);
-    Chunk chunk = {inflater_step(&stream->inflater, stream->buffer, &out, start + room), start,
-                   stream->offset};
-    stream->held += (size_t)(out - start);
-    chunk.end = stream->offset += (uint64_t)(out - start);
-    if (stream->inflater.bit / 8 >= stream->released_bit / 8 + RELEASE_SPACING)
+    struct inflate_state *decoder = &stream->at.decoder;
+    decoder->avail_in = (uint32_t)min_u64(stream->packed.size - input_used(stream), INT32_MAX);
+    decoder->next_out = stream->buffer;
+    decoder->avail_out = (uint32_t)min_u64(CHUNK, wanted_end - stream->at.offset);
+    bool is_sound = isal_inflate(decoder) == ISAL_DECOMP_OK;
+    Chunk chunk = {CHUNK_DAMAGED, stream->buffer, stream->at.offset, stream->at.offset};
+    if (!is_sound)
+        return chunk;
+    chunk.end = stream->at.offset += (uint64_t)(decoder->next_out - stream->buffer);
+    if (decoder->block_state == ISAL_BLOCK_FINISH) /* and the checksum is right */
+        chunk.kind = CHUNK_LAST;
+    else if (chunk.end > chunk.start)
+        chunk.kind = CHUNK_MIDDLE;
+    if (input_used(stream) >= stream->released + RELEASE_SPACING)
         release_input(stream);
     return chunk;
 }
@@ -73,34 +77,25 @@ static void keep(SparseSection *section, const Chunk *chunk, Range wanted)
         memcpy(section->bytes + start, chunk->bytes + (start - chunk->start), end - start);
 }
 
-static void resume(Stream *stream, const Mark *mark)
-{
-    inflater_start(&stream->inflater, stream->inflater.packed, mark->bit);
-    stream->released_bit = mark->bit;
-    stream->offset = mark->offset;
-    stream->held = mark->offset ? INFLATE_WINDOW : 0;
-    memcpy(stream->buffer, mark->window, stream->held);
-}
-
 static void fill_block(SparseSection *section, size_t block)
 {
     Stream *stream = section->source;
     Range wanted = sparse_block_extent(section, block);
     const Mark *mark = floor_by_key(stream->marks, stream->mark_count, sizeof *mark, wanted.start);
     populate(section->bytes + wanted.start, wanted.end - wanted.start);
-    /* The last step may have gone a little into this block. */
-    Chunk chunk = {INFLATE_FULL, stream->buffer, stream->offset - stream->held, stream->offset};
-    if (chunk.start <= wanted.start && mark->offset <= chunk.end)
-        keep(section, &chunk, wanted);
-    else
-        resume(stream, mark);
-    while (stream->offset < wanted.end && chunk.outcome <= INFLATE_BLOCK_END) {
+    if (stream->at.offset < mark->offset || stream->at.offset > wanted.start) {
+        stream->at = *mark;
+        stream->released = input_used(stream);
+    }
+    for (Chunk chunk = {0}; stream->at.offset < wanted.end && chunk.kind == CHUNK_MIDDLE;) {
         chunk = advance(stream, wanted.end);
         keep(section, &chunk, wanted);
     }
     release_input(stream);
-    if (stream->offset < wanted.end)
+    if (stream->at.offset < wanted.end) {
+        stream->at.offset = UINT64_MAX; /* the next block starts from a mark */
         elf_file_note_damage(stream->file, "a compressed debug section cannot be unpacked");
+    }
 }
 
 /* The unit whose start is being kept. */
@@ -162,34 +157,21 @@ static void keep_roots(SparseSection *section, const Chunk *chunk, Root *root)
     }
 }
 
-static void add_mark(Stream *stream)
-{
-    Mark *mark = &stream->marks[stream->mark_count++];
-    mark->offset = stream->offset;
-    mark->bit = stream->inflater.bit;
-    memcpy(mark->window, stream->buffer + stream->held - INFLATE_WINDOW, INFLATE_WINDOW);
-}
-
 static bool first_pass(Stream *stream, const Addresses *kept, SparseSection *section)
 {
     Root root = {0, {0, min_u64(ROOT_ROOM, section->size)}, kept};
-    uint32_t checksum = 1;
     Chunk chunk;
     do {
+        if (stream->at.offset >= stream->mark_count * (uint64_t)MARK_SPACING)
+            stream->marks[stream->mark_count++] = stream->at;
         chunk = advance(stream, UINT64_MAX);
-        if (chunk.outcome == INFLATE_DAMAGED || chunk.end > section->size)
+        if (chunk.kind == CHUNK_DAMAGED || chunk.end > section->size)
             return false;
-        checksum = libdeflate_adler32(checksum, chunk.bytes, chunk.end - chunk.start);
         keep_roots(section, &chunk, &root);
         keep_filled_blocks(section, &chunk);
-        if (chunk.outcome == INFLATE_BLOCK_END &&
-            chunk.end >= stream->marks[stream->mark_count - 1].offset + MARK_SPACING)
-            add_mark(stream);
-    } while (chunk.outcome != INFLATE_STREAM_END);
-    Reader trailer = stream->inflater.packed;
-    uint64_t stated = read_uint_at(&trailer, (stream->inflater.bit + 7) / 8, sizeof checksum);
+    } while (chunk.kind != CHUNK_LAST);
     release_input(stream);
-    return chunk.end == section->size && !trailer.failed && stated == __builtin_bswap32(checksum);
+    return chunk.end == section->size;
 }
 
 void *stream_units(ElfFile *file, Reader zlib_stream, const Addresses *kept, SparseSection *section)
@@ -200,10 +182,10 @@ void *stream_units(ElfFile *file, Reader zlib_stream, const Addresses *kept, Spa
     if (!stream || !section->blocks.count)
         return NULL;
     stream->file = file;
-    stream->mark_count = 1;
-    stream->marks[0].bit = (zlib_stream.position + ZLIB_HEADER) * 8;
-    stream->inflater.packed = zlib_stream;
-    resume(stream, stream->marks);
+    stream->packed = zlib_stream;
+    isal_inflate_init(&stream->at.decoder);
+    stream->at.decoder.crc_flag = ISAL_ZLIB;
+    stream->at.decoder.next_in = (uint8_t *)zlib_stream.bytes + zlib_stream.position;
     section->fill = fill_block;
     section->source = stream;
     return first_pass(stream, kept, section) ? TAKE(stream) : NULL;

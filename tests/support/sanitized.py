@@ -12,7 +12,7 @@ MEMORY = ("gcc", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 MEMORY += ("--param=asan-use-after-return=0",)  # with it, gcc 14's builds die on the log corpus
 THREADS = ("gcc", "-fsanitize=thread")
 LIBRARIES = ["-ldw", "-lelf", "-llz4", "-llzma", "-lbz2", "-ldeflate", "-lz", "-lmd"]
-LIBRARIES += ["-l:libzstd.a", "-liberty", "-linih", "-lseccomp"]
+LIBRARIES += ["-l:libzstd.a", "-liberty", "-linih", "-lisal", "-lseccomp"]
 LIBRARIES += ["-Wl,--exclude-libs,libzstd.a"]  # or it cannot go into a shared object
 CSRC = ROOT / "csrc"
 NOT_ENGINE = ("binding", "fetcher", "preload")
