@@ -11,6 +11,7 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
+#include "io/cache_limits.h"
 #include "io/files.h"
 
 /* Raise it whenever the same archive would give another entry. */
@@ -103,47 +104,23 @@ static uint64_t size_of(int cache, const char *name)
     return readlinkat(cache, path, digits, sizeof digits - 1) > 0 ? strtoull(digits, NULL, 10) : 0;
 }
 
-static void remove_entry(const char *cache, const char *name)
+static ItemState judge_entry(int cache, const char *name, const struct stat *status, uint64_t *size)
 {
-    CacheEntry entry;
-    snprintf(entry.path, sizeof entry.path, "%.3800s/%s", cache, name);
-    entry.fd = open(entry.path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    cache_discard(&entry);
+    const char *version = strstr(name, ".v");
+    /* A run that was killed leaves a partial entry, but no lock on it. */
+    if (starts_with(name, PARTIAL))
+        return time(NULL) - status->st_mtime > UNLOCKED_AT_FIRST_S ? ITEM_OUTDATED : ITEM_FOREIGN;
+    if (!version)
+        return ITEM_FOREIGN;
+    *size = size_of(cache, name);
+    return strtol(version + 2, NULL, 10) < FORMAT_VERSION ? ITEM_OUTDATED : ITEM_CURRENT;
 }
 
-static void trim(const char *cache)
+static void remove_entry(const char *path)
 {
-    typedef struct {
-        uint64_t age, size;
-        const char *name;
-    } Kept;
-    DIR *listing = opendir(cache);
-    if (!listing)
-        return;
-    CLEANUP(arena_free) Arena names = {0};
-    AUTO_VEC VEC(Kept) entries = {0};
-    struct stat status;
-    for (struct dirent *found; (found = readdir(listing));) {
-        const char *name = found->d_name, *version = strstr(name, ".v");
-        if (*name == '.' || fstatat(dirfd(listing), name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-            continue;
-        /* A run that was killed leaves a partial entry, but no lock on it. */
-        if (starts_with(name, PARTIAL) ? time(NULL) - status.st_mtime > UNLOCKED_AT_FIRST_S
-                                       : version && strtol(version + 2, NULL, 10) < FORMAT_VERSION)
-            remove_entry(cache, name);
-        else if (version)
-            VEC_ADD(&entries, (Kept){~stamp_of(&status).modified_ns, size_of(dirfd(listing), name),
-                                     arena_strdup(&names, name)});
-    }
-    closedir(listing);
-    if (!VEC_SORT(&entries))
-        return;
-    uint64_t total = 0;
-    VEC_EACH (entry, &entries) {
-        total += entry->size;
-        if (entry->name && (total > CACHE_BYTES_MAX || entry - entries.items >= ENTRIES_MAX))
-            remove_entry(cache, entry->name);
-    }
+    CacheEntry entry = {open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
+    snprintf(entry.path, sizeof entry.path, "%s", path);
+    cache_discard(&entry);
 }
 
 bool cache_commit(CacheEntry *entry, uint64_t key, uint64_t size)
@@ -158,6 +135,6 @@ bool cache_commit(CacheEntry *entry, uint64_t key, uint64_t size)
         return false;
     memcpy(entry->path, final, sizeof final);
     final[length] = '\0';
-    trim(final);
+    trim_cache(final, &(CacheLimits){CACHE_BYTES_MAX, ENTRIES_MAX, judge_entry, remove_entry});
     return true;
 }

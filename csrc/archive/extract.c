@@ -305,7 +305,7 @@ static bool read_inner_package(const Contents *outer, const char *name, Input *i
 static bool add_layer_link(Contents *contents, const ArchiveMember *member, Error *error)
 {
     Arena *arena = contents->job->arena;
-    int folder = member->kind == MEMBER_SYMLINK ? (int)(base_name(member->name) - member->name) : 0;
+    int folder = member->kind == MEMBER_SYMLINK ? folder_length(member->name) : 0;
     AUTO_FREE Text path = {0};
     append_normal_path(&path,
                        arena_printf(arena, "%.*s%s", folder, member->name, member->target) ?: "");

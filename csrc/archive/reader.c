@@ -511,6 +511,6 @@ bool archive_copy(Archive *archive, const Input *content, int fd, Error *error)
         return true;
     char path[PATH_MAX];
     path_of_descriptor(fd, path);
-    return FAIL(error, ERROR_SYSTEM, "cannot be unpacked into %.*s: %s; %s",
-                (int)(base_name(path) - path), path, strerror(errno), next_step(errno, NULL));
+    return FAIL(error, ERROR_SYSTEM, "cannot be unpacked into %.*s: %s; %s", folder_length(path),
+                path, strerror(errno), next_step(errno, NULL));
 }

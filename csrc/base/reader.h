@@ -94,3 +94,23 @@ static inline const char *read_string(Reader *reader)
     size_t length = left ? strnlen((const char *)reader->bytes + reader->position, left) : 0;
     return (const char *)read_bytes(reader, length + 1);
 }
+
+static inline const char *read_string_at(Reader reader, uint64_t position)
+{
+    reader_seek(&reader, position);
+    return read_string(&reader);
+}
+
+/* The next `size` bytes as a reader of their own, which is empty if they are not there. */
+static inline Reader read_slice(Reader *reader, uint64_t size)
+{
+    const uint8_t *bytes = read_bytes(reader, size);
+    return reader_over(bytes, bytes ? size : 0);
+}
+
+/* Likewise, all from `position` on. */
+static inline Reader reader_from(Reader reader, uint64_t position)
+{
+    reader_seek(&reader, position);
+    return read_slice(&reader, reader_left(&reader));
+}

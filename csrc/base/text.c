@@ -65,6 +65,13 @@ void text_truncate(Text *text, size_t size)
         text->bytes[text->size = size] = '\0';
 }
 
+void text_drop_start(Text *text, size_t size)
+{
+    if (size)
+        memmove(text->bytes, text->bytes + size, text->size - size);
+    text_truncate(text, text->size - size);
+}
+
 const char *text_string(const Text *text)
 {
     return text->bytes ? text->bytes : "";
@@ -114,6 +121,11 @@ const char *base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+int folder_length(const char *path)
+{
+    return (int)(base_name(path) - path);
 }
 
 void to_hex(const void *bytes, size_t size, char *hex)

@@ -25,6 +25,7 @@ void text_vprintf(Text *text, const char *format, va_list arguments)
 void append_utf8(Text *text, uint32_t character);
 void text_append_leb128(Text *text, uint64_t number);
 void text_truncate(Text *text, size_t size);
+void text_drop_start(Text *text, size_t size);
 const char *text_string(const Text *text); /* never NULL */
 
 bool starts_with(const char *text, const char *prefix);
@@ -36,5 +37,7 @@ bool contains_any(const char *text, const char *const *parts);
 /* Whether `word` is one of the space-separated words of `list`. */
 bool in_word_list(const char *list, const char *word);
 const char *base_name(const char *path);
+/* Of what comes before the base name, with the slash. It is an int, for "%.*s". */
+int folder_length(const char *path);
 /* `hex` takes 2 * size + 1 bytes. */
 void to_hex(const void *bytes, size_t size, char *hex);

@@ -54,8 +54,8 @@ static void locate_libarchive(void)
     Dl_info self;
     if (!dladdr(path, &self))
         return;
-    snprintf(path, sizeof path, "%.*slib/libgdbext-archive.so",
-             (int)(base_name(self.dli_fname) - self.dli_fname), self.dli_fname);
+    snprintf(path, sizeof path, "%.*slib/libgdbext-archive.so", folder_length(self.dli_fname),
+             self.dli_fname);
     libarchive_set_path(path);
 }
 

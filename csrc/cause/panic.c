@@ -74,11 +74,11 @@ uint32_t panic_column(Process *process, const ThreadReport *thread)
     Dump *dump = process->dump;
     const Module *module = dump_module_at(dump, own->pc);
     const ElfFile *file = process_code_file(process, module);
-    GElf_Shdr section;
-    if (!file || !gelf_getshdr(elf_file_section(file, CONSTANTS), &section))
+    uint64_t offset;
+    if (!elf_file_section_offset(file, CONSTANTS, &offset))
         return 0;
     const Reader constants = elf_file_content(file, CONSTANTS);
-    uint64_t start = module->start + section.sh_addr - file->link_base;
+    uint64_t start = module->start + offset;
     uint64_t word = dump->arch->word, top = thread->stack->frames.items[own->physical].sp;
     for (uint64_t depth = word; depth <= PAYLOAD_FRAME_MAX; depth += word) {
         Reader location = constants;

@@ -38,7 +38,7 @@ static const char *beside_executable(const char *name, char path[PATH_MAX])
     static char own[PATH_MAX];
     if (!*own && !realpath((const char *)getauxval(AT_EXECFN), own))
         own[0] = '\0';
-    snprintf(path, PATH_MAX, "%.*s%s", (int)(base_name(own) - own), own, name);
+    snprintf(path, PATH_MAX, "%.*s%s", folder_length(own), own, name);
     return *own ? path : "";
 }
 

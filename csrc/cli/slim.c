@@ -39,8 +39,7 @@ static int open_target(Job *job, Error *error)
         return open_output(output, error);
     AUTO_FREE char *real = resolve_path(output);
     const char *file = job->final_file = arena_strdup(&job->arena, real ?: output) ?: output;
-    char *partial =
-        arena_printf(&job->arena, "%.*s.partial.XXXXXX", (int)(base_name(file) - file), file);
+    char *partial = arena_printf(&job->arena, "%.*s.partial.XXXXXX", folder_length(file), file);
     int fd = partial ? mkostemp(partial, O_CLOEXEC) : -1;
     if (fd < 0)
         fail_output(output, error);

@@ -117,10 +117,7 @@ static bool read_note_range(Dump *dump, Range range, Error *error)
         size_t used;
         if (!core_parse_notes(dump, reader_over(pending.bytes, pending.size), &used, error))
             return false;
-        if (used) {
-            memmove(pending.bytes, pending.bytes + used, pending.size - used);
-            text_truncate(&pending, pending.size - used);
-        }
+        text_drop_start(&pending, used);
     }
     return true;
 }

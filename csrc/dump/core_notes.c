@@ -18,10 +18,7 @@ static bool parse_status(Dump *dump, Reader note, Error *error)
     int signal = (int)read_uint_at(&note, 12, 2);
     Thread thread = {.blocked_signals = read_uint_at(&note, 16 + word, word), .syscall = -1};
     thread.tid = (int)read_uint(&note, 4);
-    reader_seek(&note, 32 + 10 * word);
-    if (note.failed)
-        return true;
-    Reader words = reader_over(note.bytes + note.position, reader_left(&note));
+    Reader words = reader_from(note, 32 + 10 * word);
     if (!read_registers(arch, &arch->core.registers, words, &thread.registers))
         return true;
     if (words.size >= core_registers_size(arch))

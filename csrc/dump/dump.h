@@ -114,6 +114,13 @@ void dump_close(Dump *dump);
 void dump_mark_as_minidump(Dump *dump);
 MUST_USE bool dump_add_thread(Dump *dump, const Thread *thread, Error *error);
 
+/* For the "rwx" or "r--" of /proc/PID/maps. */
+static inline uint32_t segment_flags_of(const char *access)
+{
+    return (access[0] == 'r' ? PF_R : 0) | (access[1] == 'w' ? PF_W : 0) |
+           (access[2] == 'x' ? PF_X : 0);
+}
+
 /* `things` is a plural, such as "threads". */
 static inline bool fail_too_many(int limit, const char *things, Error *error)
 {

@@ -77,8 +77,7 @@ static bool add_region(Dump *dump, char *line, Segments *regions)
     if (strnlen(line, 5) < 5 || region.end <= region.start ||
         (regions->count && region.start < VEC_LAST(regions)->end))
         return true;
-    region.flags =
-        (line[1] == 'r' ? PF_R : 0) | (line[2] == 'w' ? PF_W : 0) | (line[3] == 'x' ? PF_X : 0);
+    region.flags = segment_flags_of(line + 1);
     uint64_t offset = strtoull(line + 5, &line, 16);
     line = skip_field(skip_field(line));
     Mapping mapping = {region.start, region.end, offset, line + strspn(line, " ")};

@@ -73,9 +73,7 @@ static uint64_t take_number(Reader *note)
 
 static Reader take_block(Reader *note)
 {
-    uint64_t size = take_number(note);
-    const uint8_t *bytes = read_bytes(note, size);
-    return reader_over(bytes, bytes ? size : 0);
+    return read_slice(note, take_number(note));
 }
 
 static const char *take_string(Reader *note)

@@ -31,8 +31,7 @@ static const char *string_at(Reader strings, uint64_t offset)
 {
     if (offset < strings.size)
         sparse_need_string((const char *)strings.bytes + offset);
-    reader_seek(&strings, offset);
-    return read_string(&strings);
+    return read_string_at(strings, offset);
 }
 
 static void read_form(const Header *header, Reader *reader, uint64_t form, const char **text,

@@ -6,12 +6,6 @@
 
 enum { WORD = 8, RANGES_MAX = 1 << 18, LIST_HEADER_SIZE = 12, BOUNDS_MAX = 32 };
 
-static Reader rest_from(Reader section, uint64_t start)
-{
-    reader_seek(&section, start);
-    return section.failed ? (Reader){0} : reader_over(section.bytes + start, reader_left(&section));
-}
-
 UnitLocations unit_locations(DwarfIndex *index, const Unit *unit)
 {
     UnitLocations locations = {index, unit->die, unit->body, unit->die.addr != unit->body.addr};
@@ -19,9 +13,9 @@ UnitLocations unit_locations(DwarfIndex *index, const Unit *unit)
     dwarf_cu_info(unit->die.cu, &version, NULL, NULL, NULL, NULL, NULL, NULL);
     locations.version = version;
     locations.addresses =
-        rest_from(elf_file_content(index->file, ".debug_addr"),
-                  dwarf_number(&locations.skeleton,
-                               version < 5 ? DW_AT_GNU_addr_base : DW_AT_addr_base, UINT64_MAX));
+        reader_from(elf_file_content(index->file, ".debug_addr"),
+                    dwarf_number(&locations.skeleton,
+                                 version < 5 ? DW_AT_GNU_addr_base : DW_AT_addr_base, UINT64_MAX));
     return locations;
 }
 
@@ -55,7 +49,7 @@ static uint64_t list_offset(UnitLocations *unit, Dwarf_Attribute *list)
     uint64_t base = LIST_HEADER_SIZE;
     if (!unit->is_split && dwarf_attr(&unit->body, DW_AT_loclists_base, &number))
         base = number.form == DW_FORM_sec_offset ? list_offset(unit, &number) : UINT64_MAX;
-    Reader offsets = rest_from(unit->lists, base);
+    Reader offsets = reader_from(unit->lists, base);
     reader_seek(&offsets, value * 4);
     sparse_need_next(&offsets, 4);
     uint64_t offset = read_uint(&offsets, 4);
@@ -111,7 +105,7 @@ void read_location_list(UnitLocations *unit, Dwarf_Attribute *list, uint32_t own
     unit->is_loaded = true;
     Dwarf_Addr base = 0;
     dwarf_lowpc(&unit->skeleton, &base);
-    Reader entries = rest_from(unit->lists, list_offset(unit, list));
+    Reader entries = reader_from(unit->lists, list_offset(unit, list));
     for (; unit->entries_read < RANGES_MAX; unit->entries_read++) {
         Range range = {0};
         sparse_need_next(&entries, BOUNDS_MAX);

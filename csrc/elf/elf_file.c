@@ -85,6 +85,15 @@ Elf_Scn *elf_file_section(const ElfFile *file, const char *name)
     return NULL;
 }
 
+bool elf_file_section_offset(const ElfFile *file, const char *name, uint64_t *offset)
+{
+    GElf_Shdr header;
+    if (!file || !gelf_getshdr(elf_file_section(file, name), &header))
+        return false;
+    *offset = header.sh_addr - file->link_base;
+    return true;
+}
+
 Elf_Data *elf_section_data(Elf_Scn *section)
 {
     int before = errno;

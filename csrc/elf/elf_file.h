@@ -63,6 +63,9 @@ bool is_blanked(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, const char 
 Elf_Scn *elf_file_section(const ElfFile *file, const char *name); /* NULL if it has no content */
 Elf_Data *elf_section_data(Elf_Scn *section); /* elf_getdata, which may have to allocate */
 Reader elf_file_content(const ElfFile *file, const char *name);
+/* Where a section is loaded, from the module's start. False if `file` is NULL or has no such
+ * content. */
+bool elf_file_section_offset(const ElfFile *file, const char *name, uint64_t *offset);
 /* Reads what is loaded at an offset from the module's start, if it cannot change at run time. */
 size_t elf_file_read(const ElfFile *file, uint64_t offset, void *buffer, size_t size);
 

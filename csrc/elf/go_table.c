@@ -64,12 +64,6 @@ GoVersion go_version_of(const ElfFile *file)
     return version;
 }
 
-static Reader rest_of(Reader whole, uint64_t position)
-{
-    reader_seek(&whole, position);
-    return whole.failed ? (Reader){0} : reader_over(whole.bytes + position, reader_left(&whole));
-}
-
 /* From an address to the end of its segment in the file. */
 static Reader loaded_at(const ElfFile *file, uint64_t address)
 {
@@ -77,7 +71,7 @@ static Reader loaded_at(const ElfFile *file, uint64_t address)
         uint64_t skip = address - load->p_vaddr;
         if (skip >= load->p_filesz)
             continue;
-        Reader bytes = rest_of(file->bytes, load->p_offset + skip);
+        Reader bytes = reader_from(file->bytes, load->p_offset + skip);
         bytes.size = min_u64(bytes.size, load->p_filesz - skip);
         return bytes;
     }
@@ -150,11 +144,11 @@ static bool open_at(GoTable *table, const ElfFile *file, uint64_t address, size_
     if (!is_header(header, word) || !find_module(&search))
         return false;
     const uint64_t *module = search.module, base = file->link_base;
-    *table = (GoTable){rest_of(header, header_word(header, word, HEADER_NAMES)),
-                       rest_of(header, header_word(header, word, HEADER_UNITS)),
-                       rest_of(header, header_word(header, word, HEADER_FILES)),
-                       rest_of(header, header_word(header, word, HEADER_VALUES)),
-                       rest_of(header, header_word(header, word, HEADER_FUNCTIONS)),
+    *table = (GoTable){reader_from(header, header_word(header, word, HEADER_NAMES)),
+                       reader_from(header, header_word(header, word, HEADER_UNITS)),
+                       reader_from(header, header_word(header, word, HEADER_FILES)),
+                       reader_from(header, header_word(header, word, HEADER_VALUES)),
+                       reader_from(header, header_word(header, word, HEADER_FUNCTIONS)),
                        header_word(header, word, HEADER_COUNT),
                        module[MODULE_TEXT] - base,
                        header.bytes[6],
@@ -186,7 +180,7 @@ bool go_table_open(GoTable *table, const ElfFile *file)
     if (!gelf_getshdr(elf_file_section(file, ".data.rel.ro"), &section))
         return false;
     for (size_t at = 0; at < merged.size && tried < HEADERS_TRIED; at += word) {
-        if (merged.bytes[at] >= 0xf0 && is_header(rest_of(merged, at), word) && ++tried &&
+        if (merged.bytes[at] >= 0xf0 && is_header(reader_from(merged, at), word) && ++tried &&
             open_at(table, file, section.sh_addr + at, word))
             return true;
     }
@@ -195,8 +189,7 @@ bool go_table_open(GoTable *table, const ElfFile *file)
 
 static const char *string_at(Reader strings, uint32_t position)
 {
-    reader_seek(&strings, position);
-    const char *string = read_string(&strings);
+    const char *string = read_string_at(strings, position);
     return string && *string ? string : NULL;
 }
 
@@ -215,7 +208,7 @@ bool go_function_at(const GoTable *table, uint64_t offset, GoFunction *function)
         uint64_t middle = (low + high) / 2;
         *(u32_at(table->functions, 8 * middle) <= wanted ? &low : &high) = middle;
     }
-    Reader record = rest_of(table->functions, u32_at(table->functions, 8 * low + 4));
+    Reader record = reader_from(table->functions, u32_at(table->functions, 8 * low + 4));
     *function = (GoFunction){table->text + u32_at(table->functions, 8 * low),
                              table->text + u32_at(table->functions, 8 * high),
                              string_at(table->names, u32_at(record, FUNC_NAME)),
@@ -227,7 +220,7 @@ bool go_function_at(const GoTable *table, uint64_t offset, GoFunction *function)
 static int32_t value_at(const GoTable *table, const GoFunction *function, uint32_t position,
                         uint64_t offset)
 {
-    Reader changes = position ? rest_of(table->values, position) : (Reader){0};
+    Reader changes = position ? reader_from(table->values, position) : (Reader){0};
     uint32_t value = UINT32_MAX;
     for (uint64_t end = function->start; end <= offset;) {
         uint32_t change = (uint32_t)read_leb128(&changes, false);
@@ -261,7 +254,7 @@ static Reader funcdata_of(const GoTable *table, const GoFunction *function, size
     uint32_t position = index < u32_at(function->record, tail_of(table)) >> 24
                             ? u32_at(function->record, tail_of(table) + 4 + 4 * before)
                             : NO_OFFSET;
-    return position == NO_OFFSET ? (Reader){0} : rest_of(table->function_data, position);
+    return position == NO_OFFSET ? (Reader){0} : reader_from(table->function_data, position);
 }
 
 int32_t go_frame_size(const GoTable *table, const GoFunction *function, uint64_t offset)
@@ -301,7 +294,7 @@ size_t go_places_at(const GoTable *table, const GoFunction *function, uint64_t o
     int32_t index;
     while ((index = pcdata_at(table, function, PCDATA_INLINE_INDEX, offset)) >= 0 &&
            (uint32_t)index < tree.size / size && count + 1 < most) {
-        Reader call = rest_of(tree, (uint32_t)index * size);
+        Reader call = reader_from(tree, (uint32_t)index * size);
         places[count] = line_at(table, function, offset);
         places[count].function = string_at(table->names, u32_at(call, name));
         places[count++].first_line = table->has_start_lines ? u32_at(call, name + 8) : 0;

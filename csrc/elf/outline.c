@@ -28,8 +28,7 @@ bool is_outline(const ElfFile *file)
 
 static bool path_beside(const char *other, const char *name, char path[PATH_MAX])
 {
-    return snprintf(path, PATH_MAX, "%.*s%s", (int)(base_name(other) - other), other, name) <
-           PATH_MAX;
+    return snprintf(path, PATH_MAX, "%.*s%s", folder_length(other), other, name) < PATH_MAX;
 }
 
 static bool is_left_out(const char *name, const GElf_Shdr *header, PartKind kind)

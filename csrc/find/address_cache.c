@@ -1,6 +1,5 @@
 #include "find/address_cache.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -8,6 +7,7 @@
 #include <stdio.h>
 
 #include "dwarf/answers.h"
+#include "io/cache_limits.h"
 #include "io/files.h"
 
 enum { FILE_MAX = 32 << 20, FOLDER_MAX = 256 << 20, FILES_MAX = 4096 };
@@ -119,40 +119,22 @@ void address_cache_depend(AddressCache *cache, const ElfFile *file)
     append_record(&cache->sources, SOURCE_KEY, &record);
 }
 
-static bool is_of_earlier_version(const char *name)
+static ItemState judge_file(int folder, const char *name, const struct stat *status, uint64_t *size)
 {
     const char *suffix = strrchr(name, '.');
-    return suffix && suffix[1] == 'v' && strtol(suffix + 2, NULL, 10) < ANSWERS_VERSION;
+    if (suffix && suffix[1] == 'v' && strtol(suffix + 2, NULL, 10) < ANSWERS_VERSION)
+        return ITEM_OUTDATED;
+    return S_ISREG(status->st_mode) ? ITEM_CURRENT : ITEM_FOREIGN;
+}
+
+static void remove_file(const char *path)
+{
+    unlink(path);
 }
 
 void address_cache_trim(const char *folder)
 {
-    typedef struct {
-        uint64_t age, size;
-        const char *name;
-    } Entry;
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return;
-    CLEANUP(arena_free) Arena names = {0};
-    AUTO_VEC VEC(Entry) entries = {0};
-    struct stat status;
-    for (struct dirent *found; (found = readdir(listing));) {
-        if (is_of_earlier_version(found->d_name))
-            unlinkat(dirfd(listing), found->d_name, 0);
-        else if (fstatat(dirfd(listing), found->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
-            VEC_ADD(&entries, (Entry){~(uint64_t)status.st_mtime, (uint64_t)status.st_size,
-                                      arena_strdup(&names, found->d_name)});
-    }
-    if (!VEC_SORT(&entries))
-        entries.count = 0;
-    uint64_t total = 0;
-    VEC_EACH (entry, &entries) {
-        total += entry->size;
-        if (entry->name && (total > FOLDER_MAX || entry - entries.items >= FILES_MAX))
-            unlinkat(dirfd(listing), entry->name, 0);
-    }
-    closedir(listing);
+    trim_cache(folder, &(CacheLimits){FOLDER_MAX, FILES_MAX, judge_file, remove_file});
 }
 
 void address_cache_flush(AddressCache *cache)

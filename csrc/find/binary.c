@@ -136,9 +136,9 @@ static const Symbol *go_symbol_at(Binary *binary, uint64_t offset)
         return NULL;
     const Symbol *known = map_get(&binary->go_symbols, function.start);
     Symbol symbol = {function.start, function.end, function.name, STB_GLOBAL, true};
-    if (!known && (known = arena_copy(&binary->arena, &symbol, sizeof symbol)))
-        map_add(&binary->go_symbols, function.start, known);
-    return known;
+    return known
+               ?: map_add_copy(&binary->go_symbols, function.start, &symbol, sizeof symbol,
+                               &binary->arena);
 }
 
 const Symbol *binary_function_at(Binary *binary, uint64_t offset)

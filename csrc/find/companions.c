@@ -11,11 +11,6 @@ static void remember(Binary *binary, Strings *list, const char *text)
         VEC_ADD(list, copy);
 }
 
-static int folder_length(const ElfFile *file)
-{
-    return (int)(base_name(file->path) - file->path);
-}
-
 typedef struct {
     Binary *binary;
     BuildId id;
@@ -49,7 +44,7 @@ void find_shared_file(Binary *binary, Progress *progress)
     if (binary->shared || !name)
         return;
     AUTO_FREE char *own_path = resolve_path(binary->debug->path);
-    int length = own_path && name[0] != '/' ? (int)(base_name(own_path) - own_path) : 0;
+    int length = own_path && name[0] != '/' ? folder_length(own_path) : 0;
     const char *sysroot = session->options.sysroot;
     if (offer_path(take_shared, &search, "%.*s%s", length, own_path ? own_path : "", name) ||
         (sysroot && offer_path(take_shared, &search, "%s%s", sysroot, name)) ||
@@ -103,12 +98,12 @@ static bool find_split_locally(SplitSearch *search)
     const SplitName *name = &search->name;
     bool relative = name->name[0] != '/' && name->folder;
     return offer_path(take_split, search, "%s/%s", relative ? name->folder : "", name->name) ||
-           offer_path(take_split, search, "%.*s%s", folder_length(debug), debug->path,
+           offer_path(take_split, search, "%.*s%s", folder_length(debug->path), debug->path,
                       name->name) ||
-           offer_path(take_split, search, "%.*s%s", folder_length(debug), debug->path,
+           offer_path(take_split, search, "%.*s%s", folder_length(debug->path), debug->path,
                       base_name(name->name)) ||
            offer_path(take_split, search, "%s.dwp", debug->path) ||
-           offer_path(take_split, search, "%.*sdwp", folder_length(debug), debug->path) ||
+           offer_path(take_split, search, "%.*sdwp", folder_length(debug->path), debug->path) ||
            (binary->code && offer_path(take_split, search, "%s.dwp", binary->code->path)) ||
            offer_paths_by_id(session, &search->key, take_split, search) ||
            offer_indexed_paths(session, index_key_of_name(base_name(name->name)), take_split,

@@ -329,8 +329,7 @@ static Download *find_or_add(Downloads *downloads, Download wanted)
     wanted.source = arena_strdup(&downloads->arena, wanted.source);
     wanted.finished = true;
     wanted.round = NO_ROUND;
-    download = arena_copy(&downloads->arena, &wanted, sizeof wanted);
-    return download && map_put(&downloads->by_key, key, download) ? download : NULL;
+    return map_add_copy(&downloads->by_key, key, &wanted, sizeof wanted, &downloads->arena);
 }
 
 static bool enqueue(Downloads *downloads, Download *download, size_t server)

@@ -14,10 +14,10 @@ static bool same_dynamic_section(const ElfFile *file, const Module *module, Dump
 {
     size_t word = dump->arch->word;
     uint64_t bias = module->start - file->link_base;
-    GElf_Shdr header;
-    if (!gelf_getshdr(elf_file_section(file, ".dynamic"), &header))
+    uint64_t offset;
+    if (!elf_file_section_offset(file, ".dynamic", &offset))
         return !module->dynamic;
-    uint64_t address = bias + header.sh_addr;
+    uint64_t address = module->start + offset;
     if (module->dynamic && module->dynamic != address)
         return false;
     for (Reader entries = elf_file_content(file, ".dynamic"); !entries.failed;
@@ -90,12 +90,12 @@ uint64_t fixed_start_of(const Module *module)
 bool has_other_headers(const ElfFile *file, const Module *module)
 {
     GElf_Ehdr header;
-    GElf_Shdr dynamic;
+    uint64_t dynamic;
     if (!file->path || !gelf_getehdr(file->elf, &header))
         return false;
     return (module->image && header.e_phnum != header_in_dump(module).e_phnum) ||
-           (module->dynamic && gelf_getshdr(elf_file_section(file, ".dynamic"), &dynamic) &&
-            module->start + dynamic.sh_addr - file->link_base != module->dynamic);
+           (module->dynamic && elf_file_section_offset(file, ".dynamic", &dynamic) &&
+            module->start + dynamic != module->dynamic);
 }
 
 uint64_t module_variant(const Module *module)

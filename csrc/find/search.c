@@ -177,7 +177,7 @@ static void try_library_folders(Search *search, const char *root)
     offer_path(take_quietly, search, "%s/lib/%s", root, name);
     if (!program || !program->path)
         return;
-    int length = (int)(base_name(program->path) - program->path);
+    int length = folder_length(program->path);
     offer_path(take_quietly, search, "%s%.*s%s", root, length, program->path, name);
     offer_path(take_quietly, search, "%s%.*s../lib/%s", root, length, program->path, name);
 }
@@ -222,7 +222,7 @@ static void try_debuglink(Search *search)
         return;
     search->by_checksum = !search->module->build_id.size;
     search->is_named = true;
-    int length = (int)(base_name(path) - path);
+    int length = folder_length(path);
     offer_path(take_quietly, search, "%.*s%s", length, path, name);
     offer_path(take_quietly, search, "%.*s.debug/%s", length, path, name);
     offer_path(take_quietly, search, "%s%.*s%s", binary->session->options.system_debug, length,

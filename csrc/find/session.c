@@ -9,7 +9,7 @@ void session_start(Session *session)
     const char *helper = session->options.downloads.fetcher;
     if (helper)
         session->options.disassembler = arena_printf(&session->arena, "%.*slibgdbext-capstone.so",
-                                                     (int)(base_name(helper) - helper), helper);
+                                                     folder_length(helper), helper);
     if (!session->downloads)
         session->downloads = downloads_create(&session->options.downloads);
 }

@@ -165,10 +165,8 @@ static void give_line(Unwrapper *unwrapper, const Layer *line)
 {
     Text *history = &unwrapper->history;
     size_t kept = unwrapper->history_size;
-    if (history->size > 4 * kept) {
-        memmove(history->bytes, history->bytes + history->size - kept, kept);
-        text_truncate(history, kept);
-    }
+    if (history->size > 4 * kept)
+        text_drop_start(history, history->size - kept);
     size_t start = history->size;
     if (line->start < line->end)
         text_add(history, line->header);

@@ -165,10 +165,9 @@ static bool list_segments(Dump *dump)
     const char *access = trace->access;
     if (trace->has_address && access && strlen(access) == 3 &&
         !dump_segment_at(dump, trace->address)) {
-        uint32_t flags = (access[0] == 'r' ? PF_R : 0) | (access[1] == 'w' ? PF_W : 0) |
-                         (access[2] == 'x' ? PF_X : 0);
-        listed &= VEC_PUSH(&dump->segments,
-                           (Segment){trace->address, trace->address + 1, .flags = flags});
+
+        listed &= VEC_PUSH(&dump->segments, (Segment){trace->address, trace->address + 1,
+                                                      .flags = segment_flags_of(access)});
     }
     VEC_EACH (frame, &trace->frames) {
         bool faulted =

@@ -4,10 +4,8 @@ enum { LIST_START = 0x1000, LIST_END = 0x10000, HEAD_WORDS = 5, ENTRY_WORDS = 5 
 
 static uint64_t dynamic_address(const Module *module, const ElfFile *file)
 {
-    GElf_Shdr header;
-    return file && gelf_getshdr(elf_file_section(file, ".dynamic"), &header)
-               ? module->start + header.sh_addr - file->link_base
-               : 0;
+    uint64_t offset;
+    return elf_file_section_offset(file, ".dynamic", &offset) ? module->start + offset : 0;
 }
 
 /* Where the value of DT_DEBUG is, or 0. */

@@ -108,7 +108,7 @@ static bool add_from_run_path(const Binary *binary, const char *run_path, const 
     const Session *session = binary->session;
     const ElfFile *file = binary->code;
     const char *own = *file->origin == '/' ? file->origin : file->path; /* as in its archive */
-    int origin = (int)(base_name(own) - own);
+    int origin = folder_length(own);
     char *rest = arena_printf(arena, "%s:$ORIGIN", run_path);
     for (char *folder; rest && (folder = strsep(&rest, ":"));) {
         bool is_relative = starts_with(folder, "$ORIGIN");
@@ -131,9 +131,7 @@ void list_linked_libraries(const Binary *binary, Arena *arena, Strings *paths)
     const char *run_path = "";
     GElf_Dyn entry;
     for (int i = 0; i < LINKED_MAX && gelf_getdyn(entries, i, &entry); i++) {
-        Reader strings = elf_file_content(file, ".dynstr");
-        reader_seek(&strings, entry.d_un.d_val);
-        const char *text = read_string(&strings);
+        const char *text = read_string_at(elf_file_content(file, ".dynstr"), entry.d_un.d_val);
         if (text && entry.d_tag == DT_NEEDED)
             VEC_ADD(&names, text);
         else if (text && (entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH))

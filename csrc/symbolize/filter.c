@@ -267,8 +267,7 @@ static bool filter_addresses(Filter *filter, const AddressSpace *space, size_t g
             if (!annotate_addresses(placer, space, lines.bytes, size, (Sink){write_all, filter},
                                     &filter->unknown, error))
                 return false;
-            memmove(lines.bytes, lines.bytes + size, lines.size - size);
-            text_truncate(&lines, lines.size - size);
+            text_drop_start(&lines, size);
         }
         if (!got)
             return true;

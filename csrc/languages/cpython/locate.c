@@ -141,13 +141,9 @@ static uint64_t runtime_by_shape(Dump *dump, const PythonWhereabouts *found)
 static uint64_t runtime_in(const Binary *binary, const Module *module)
 {
     uint64_t offset;
-    GElf_Shdr header;
-    if (binary_symbol(binary, "_PyRuntime", &offset))
-        return module->start + offset;
-    Elf_Scn *section = binary->code ? elf_file_section(binary->code, ".PyRuntime") : NULL;
-    return section && gelf_getshdr(section, &header)
-               ? module->start + header.sh_addr - binary->code->link_base
-               : 0;
+    bool found = binary_symbol(binary, "_PyRuntime", &offset) ||
+                 elf_file_section_offset(binary->code, ".PyRuntime", &offset);
+    return found ? module->start + offset : 0;
 }
 
 static const Module *module_by_name(const Dump *dump)

@@ -67,26 +67,14 @@ enum {
     OP_BREG0 = 0x70,
 };
 
-static uint64_t read_leb(Reader *reader, bool is_signed)
-{
-    uint64_t value = 0, byte;
-    unsigned bits = 0;
-    do {
-        byte = read_uint(reader, 1);
-        value |= (byte & 0x7f) << bits;
-        bits += 7;
-    } while (byte & 0x80 && bits < 64);
-    return is_signed && bits < 64 ? (uint64_t)sign_extend(value, bits) : value;
-}
-
 static uintptr_t read_unsigned(Reader *reader)
 {
-    return read_leb(reader, false);
+    return read_leb128(reader, false);
 }
 
 static intptr_t read_signed(Reader *reader)
 {
-    return (intptr_t)read_leb(reader, true);
+    return (intptr_t)read_leb128(reader, true);
 }
 
 static uintptr_t address_of(const Reader *reader)
@@ -150,7 +138,7 @@ static bool parse_cie(Reader cie, Description *description)
     description->return_register = version == 1 ? read_uint(&cie, 1) : read_unsigned(&cie);
     description->augmented = *augmentation == 'z';
     size_t size = description->augmented ? read_unsigned(&cie) : 0;
-    Reader data = reader_over(read_bytes(&cie, size), size);
+    Reader data = read_slice(&cie, size);
     for (const char *letter = augmentation; *letter; letter++) {
         if (*letter == 'R')
             description->encoding = read_uint(&data, 1);
@@ -249,7 +237,7 @@ static bool set_register(Reader *program, uint8_t operation, uintptr_t number, i
         bool is_signed = operation == CFA_OFFSET_EXTENDED_SF || operation == CFA_VAL_OFFSET_SF;
         bool is_value = operation == CFA_VAL_OFFSET || operation == CFA_VAL_OFFSET_SF;
         rule.kind = is_value ? RULE_IS_OFFSET : RULE_AT_OFFSET;
-        rule.value = (intptr_t)(read_leb(program, is_signed) * factor);
+        rule.value = (intptr_t)(read_leb128(program, is_signed) * factor);
         break;
     }
     case CFA_RESTORE:
@@ -406,7 +394,7 @@ static bool evaluate(const Rule *rule, const Registers *registers, uint32_t know
             size_t size = 1 << (operation - OP_CONST1U) / 2;
             *++top = operation & 1 ? (uint64_t)read_int(&code, size) : read_uint(&code, size);
         } else if (operation == OP_CONSTU || operation == OP_CONSTS) {
-            *++top = read_leb(&code, operation == OP_CONSTS);
+            *++top = read_leb128(&code, operation == OP_CONSTS);
         } else if (operation == OP_PLUS_UCONST) {
             *top += read_unsigned(&code);
         } else if (operation == OP_DEREF) {

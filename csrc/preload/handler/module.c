@@ -158,8 +158,7 @@ static void find_exported(Module *module)
 static Reader file_part(Reader file, uint64_t offset, uint64_t size)
 {
     reader_seek(&file, offset);
-    const uint8_t *bytes = read_bytes(&file, size);
-    return reader_over(bytes, bytes ? size : 0);
+    return read_slice(&file, size);
 }
 
 /* Keeps the file if its first page, where the headers and the build ID are, is the module's. */
