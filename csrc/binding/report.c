@@ -6,6 +6,7 @@
 
 #include "dump/crash_log.h"
 #include "dump/open.h"
+#include "dump/unpack.h"
 #include "io/files.h"
 #include "report/completeness.h"
 #include "report/describe.h"

@@ -17,9 +17,3 @@ MUST_USE bool dump_recognise(Dump *dump, Error *error);
 bool dump_is_trace(Dump *dump);
 /* For files that are read whole. Keeps little of a stream, and decodes little past the limit. */
 bool dump_size_is_within(Dump *dump, uint64_t limit);
-/* A descriptor of the plain core that `path` holds, or -1. The copy may not show what was wrong
- * with the compressed data, such as its checksum, so `damage` says that. */
-int dump_unpack(const char *path, Progress *progress, Error *damage, Error *error);
-/* The same for only the notes and the first segments, which are usually the program's. -1 unless
- * `path` is a regular file with a compressed core that takes a while to unpack. */
-int dump_unpack_head(const char *path, Progress *progress);

@@ -1,6 +1,7 @@
 #include "find/companions.h"
 
 #include "find/failures.h"
+#include "find/places.h"
 #include "find/reading.h"
 #include "find/search.h"
 

@@ -1,0 +1,11 @@
+/* A core as a plain file, for gdb. */
+#pragma once
+
+#include "base/progress.h"
+
+/* A descriptor of the plain core that `path` holds, or -1. The copy may not show what was wrong
+ * with the compressed data, such as its checksum, so `damage` says that. */
+int dump_unpack(const char *path, Progress *progress, Error *damage, Error *error);
+/* The same for only the notes and the first segments, which are usually the program's. -1 unless
+ * `path` is a regular file with a compressed core that takes a while to unpack. */
+int dump_unpack_head(const char *path, Progress *progress);
