@@ -9,6 +9,7 @@
 #include "cause/panic.h"
 #include "cause/sanitizers.h"
 #include "cause/sender.h"
+#include "cause/terminate.h"
 #include "dump/runtimes.h"
 #include "elf/plain_name.h"
 

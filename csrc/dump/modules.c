@@ -6,8 +6,6 @@
 #include "dump/module_headers.h"
 #include "dump/overwritten.h"
 
-enum { VDSO_MAX = 1 << 20 };
-
 static const char DELETED[] = " (deleted)";
 
 void module_set_path(Dump *dump, Module *module, const char *path)

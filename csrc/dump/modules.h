@@ -2,6 +2,8 @@
 
 #include "dump/dump.h"
 
+enum { VDSO_MAX = 1 << 20 };
+
 /* Fills in dump->modules and dump->executable from the mappings, the ELF headers in memory and the
  * loader's link map: whichever of them the dump has. */
 MUST_USE bool find_modules(Dump *dump, Error *error);

@@ -1,8 +1,9 @@
 #include "dump/slim_note.h"
 
+#include "dump/modules.h"
+
 enum { BY_DEBUGGER = 1, LACKS_DATA = 2, FROM_MINIDUMP = 4, LACKS_MAP = 8 };
 enum { IS_EXECUTABLE = 1, IS_VDSO = 2, IS_OVERWRITTEN = 4 };
-enum { VDSO_MAX = 1 << 20 };
 
 Shortfall dump_shortfall(const Dump *dump)
 {

@@ -58,7 +58,7 @@ static void append_gil_holders(Text *line, const PythonRuntime *python)
     CLEANUP(map_free) Map gils = {0}; /* interpreters may share one */
     AUTO_VEC VEC(Interpreter) holders = {0};
     VEC_EACH (each, &python->interpreters) {
-        if (!map_get(&gils, each->gil) && map_put(&gils, each->gil, each) && each->gil_holder)
+        if (map_add_new(&gils, each->gil) && each->gil_holder)
             VEC_ADD(&holders, *each);
     }
     if (!holders.count && !python->free_threaded)
@@ -103,7 +103,7 @@ static void write_packages(Terminal terminal, const Report *report)
         if (map_get(&on_stack, i + 1))
             append_package_label(&label, report->modules.items[i].package);
         uint64_t key = hash_bytes(0, label.bytes, label.size);
-        if (label.size && !map_get(&written, key) && map_put(&written, key, report))
+        if (label.size && map_add_new(&written, key))
             paint_line(terminal, "  ", PLAIN, "package %s", label.bytes);
     }
 }

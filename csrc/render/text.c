@@ -67,7 +67,7 @@ static void list_own_files(const Frames *frames, Map *seen, Strings *files)
 {
     VEC_EACH (frame, frames) {
         uintptr_t key = (uintptr_t)frame->file;
-        if (frame->role == ROLE_USER && key && !map_get(seen, key) && map_put(seen, key, frame))
+        if (frame->role == ROLE_USER && key && map_add_new(seen, key))
             VEC_ADD(files, frame->file);
     }
 }

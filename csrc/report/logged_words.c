@@ -4,8 +4,8 @@
 
 #include "cause/abort_message.h"
 #include "cause/cause.h"
-#include "cause/exception.h"
 #include "cause/fatal_log.h"
+#include "cause/terminate.h"
 #include "elf/demangle.h"
 #include "fingerprint/roles.h"
 #include "log/listed_frames.h"
