@@ -12,11 +12,16 @@ static const char VENDOR_FOLDERS[] = "third_party third-party thirdparty 3rdpart
                                      "subprojects vcpkg_installed node_modules";
 
 /* In a cache, the program may be one of the packages, so each counts by itself. */
-static const char *const CACHES[] =
-    {
-        ".conan/data/*/",   "buildtrees/*/",           "*cargo/registry/src/*/*/",
-        "pkg/mod/*.*/*/*/", "*cargo/git/checkouts/*/", "pkg/mod/*.*/*@v*/",
-        "*@v[0-9]*.*.*/", /* a Go module, with -trimpath */
+static const struct {
+    const char *pattern, *part; /* fnmatch is slow to say no, so the part is looked for first */
+} CACHES[] = {
+    {".conan/data/*/", ".conan/"},
+    {"buildtrees/*/", "buildtrees/"},
+    {"*cargo/registry/src/*/*/", "cargo/"},
+    {"pkg/mod/*.*/*/*/", "pkg/mod/"},
+    {"*cargo/git/checkouts/*/", "cargo/"},
+    {"pkg/mod/*.*/*@v*/", "pkg/mod/"},
+    {"*@v[0-9]*.*.*/", "@v"}, /* a Go module, with -trimpath */
 };
 
 /* Conan 2 names a package's directory by the first 5 characters of its name and a hash. */
@@ -49,14 +54,14 @@ static size_t match_folders(const char *pattern, const char *at)
     return fnmatch(pattern, start, FNM_PATHNAME | FNM_CASEFOLD) == 0 ? (size_t)(end - at) : 0;
 }
 
-static size_t package_at(const char *at)
+static size_t package_at(const char *at, const bool *may_be_in)
 {
     const char *name;
     size_t length = conan_name_at(at, &name);
     if (length)
         return (size_t)(name - at) + length + CONAN_HASH_DIGITS + 1;
     for (size_t i = 0; i < COUNT_OF(CACHES); i++) {
-        if ((length = match_folders(CACHES[i], at)))
+        if (may_be_in[i] && (length = match_folders(CACHES[i].pattern, at)))
             return length;
     }
     length = strcspn(at, "/");
@@ -71,9 +76,12 @@ static size_t package_at(const char *at)
 
 size_t package_length(const char *file)
 {
+    bool may_be_in[COUNT_OF(CACHES)];
+    for (size_t i = 0; i < COUNT_OF(CACHES); i++)
+        may_be_in[i] = file && strcasestr(file, CACHES[i].part);
     size_t length = 0;
     for (const char *at = file, *slash; at && (slash = strchr(at, '/')); at = slash + 1) {
-        size_t found = package_at(at);
+        size_t found = package_at(at, may_be_in);
         if (found)
             length = (size_t)(at - file) + found;
     }

@@ -221,16 +221,23 @@ static const char *const SYSTEM_LIBRARIES[] = {
     NULL,
 };
 
-/* Whether the text has the pattern's first literal part. fnmatch is slow to say no. */
+/* Whether the text has the pattern's literal parts, up to any `?`, `[` or `\`. fnmatch is slow to
+ * say no. */
 static bool may_match(const char *pattern, const char *text)
 {
-    if (*pattern != *text && *pattern != '*' && *pattern != '?' && *pattern != '[' &&
-        *pattern != '\\')
-        return false;
-    const char *literal = pattern + strspn(pattern, "*");
-    size_t length = strcspn(literal, "*?[\\");
-    return literal == pattern ? strncmp(text, literal, length) == 0
-                              : memmem(text, strlen(text), literal, length) != NULL;
+    for (; *pattern != '*'; pattern++, text++) {
+        if (*pattern != *text || !*pattern)
+            return *pattern == *text || *pattern == '?' || *pattern == '[' || *pattern == '\\';
+        if (*pattern == '[' || *pattern == '\\')
+            return true;
+    }
+    for (const char *end = text + strlen(text); *pattern == '*';) {
+        size_t length = strcspn(++pattern, "*?[\\");
+        if (!(text = memmem(text, (size_t)(end - text), pattern, length)))
+            return false;
+        pattern += length, text += length;
+    }
+    return true;
 }
 
 static bool matches(const char *const *patterns, const char *text, int flags)

@@ -34,11 +34,16 @@ static bool add_module(Analysis *analysis, const Module *module, Binary *binary)
                    table ? go_layout_for(search.version.minor, process->dump->arch->word) : NULL});
 }
 
+/* Notes are aligned to 4 bytes. memmem is slow on a page that is mostly zeros. */
 static bool has_go_note(const Module *module)
 {
     static const char type_and_owner[] = "\4\0\0\0Go\0";
-    return module->image && memmem(module->image, min_u64(module->image_size, DUMP_PAGE),
-                                   type_and_owner, sizeof type_and_owner);
+    size_t size = module->image ? min_u64(module->image_size, DUMP_PAGE) : 0;
+    for (size_t at = 0; at + sizeof type_and_owner <= size; at += 4) {
+        if (memcmp(module->image + at, type_and_owner, sizeof type_and_owner) == 0)
+            return true;
+    }
+    return false;
 }
 
 bool go_detect(Analysis *analysis, Unwinder *unwinder, Error *error)
