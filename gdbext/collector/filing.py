@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Sequence
 
 from gdbext.collector import bugs, crashes, labels, releases, search, sites, tallies
 from gdbext.collector.crashes import Crash
-from gdbext.collector.database import Transaction
+from gdbext.collector.database import Transaction, markers
 from gdbext.collector.tallies import Key
 
 
 def _values(keys: Sequence[Key], bug: str, facet: str) -> list[str]:
     return [key.value for key in keys if key.bug == bug and key.facet == facet]
+
+
+def _add_to_counts(db: Transaction, bug: str, change: int, machines: int, users: int) -> None:
+    db.run(
+        "UPDATE bugs SET count = count + ?, machines = machines + ?, users = users + ?, "
+        "first_seen = COALESCE((SELECT MIN(crashed) FROM crashes WHERE bug = ?), first_seen), "
+        "last_seen = COALESCE((SELECT MAX(crashed) FROM crashes WHERE bug = ?), last_seen) "
+        "WHERE id = ?",
+        *(change, machines, users, bug, bug, bug),
+    )
 
 
 def _update_bug(
@@ -22,13 +32,7 @@ def _update_bug(
         len(_values(new, bug, facet)) - len(_values(gone, bug, facet))
         for facet in ("machine", "user")
     )
-    db.run(
-        "UPDATE bugs SET count = count + ?, machines = machines + ?, users = users + ?, "
-        "first_seen = COALESCE((SELECT MIN(crashed) FROM crashes WHERE bug = ?), first_seen), "
-        "last_seen = COALESCE((SELECT MAX(crashed) FROM crashes WHERE bug = ?), last_seen) "
-        "WHERE id = ?",
-        *(change, machines, users, bug, bug, bug),
-    )
+    _add_to_counts(db, bug, change, machines, users)
     if _values(new, bug, "release") or _values(gone, bug, "release"):
         releases.update_spans(db, project, bug)
     if _values(gone, bug, "path"):
@@ -68,13 +72,33 @@ def refile(db: Transaction, before: Sequence[Crash], after: Sequence[Crash]) -> 
             _replace_lost_example(db, bug)
 
 
+def _move_sites(db: Transaction, project: str, ids: Sequence[str], old: str, new: str) -> None:
+    """With their crashes. In few statements, since all other changes wait for it."""
+    db.run(f"UPDATE sites SET bug = ? WHERE id IN {markers(ids)}", new, *ids)
+    moving = (f"bug = ? AND site IN {markers(ids)}", old, *ids)
+    if tallies.values(db, old, "site").keys() <= set(ids):
+        tallies.move_all(db, old, new)
+    else:
+        tallies.move(db, crashes.where(db, *moving), old, new)
+    count = db.run(f"UPDATE crashes SET bug = ? WHERE {moving[0]}", new, *moving[1:])
+    its_bug = "(SELECT bug FROM crashes WHERE id = dumps.id)"
+    db.run(f"UPDATE dumps SET bug = ? WHERE bug = ? AND {its_bug} = ?", new, old, new)
+    for bug, change in ((new, count), (old, -count)):
+        known = bugs.get(db, bug)
+        machines, users = (tallies.distinct(db, bug, facet) for facet in ("machine", "user"))
+        _add_to_counts(db, bug, change, machines - known.machines, users - known.users)
+        releases.update_spans(db, project, bug)
+        search.rebuild_functions(db, bug)
+
+
 def follow_merges(db: Transaction, bug: str) -> None:
     """After a merge, a split or the undoing of one: moves the bug's sites to where they belong."""
-    targets = {}
+    leaving = defaultdict(list)
     for site in sites.where(db, "bug = ?", bug):
         if (target := bugs.merge_chain(db, site.home)[-1]) != bug:
-            targets[site.id] = target
-            db.run("UPDATE sites SET bug = ? WHERE id = ?", target, site.id)
-    if targets:
-        moved = [crash for crash in crashes.where(db, "bug = ?", bug) if crash.site in targets]
-        refile(db, moved, [crash._replace(bug=targets[crash.site]) for crash in moved])
+            leaving[site.project, target].append(site.id)
+    for (project, target), ids in leaving.items():
+        _move_sites(db, project, ids, bug, target)
+        _replace_lost_example(db, target)
+    if leaving:
+        _replace_lost_example(db, bug)

@@ -35,7 +35,7 @@ def add(db: Transaction, crashes: Iterable[Crash]) -> None:
 
 
 def replace(db: Transaction, before: Sequence[Crash], after: Sequence[Crash]) -> None:
-    """Both are the same crashes, in the same order. A merge changes no label."""
+    """Both are the same crashes, in the same order."""
     changed = [
         (old, new)
         for old, new in zip(before, after)

@@ -15,6 +15,11 @@ OF_PROJECTS = ("day", "version", "release", "environment")  # counted for the pr
 ROWS_AT_ONCE = 200
 # Queries repeat this to be served by the indexes, which leave out the days.
 INDEXED = "facet <> 'day'"
+TABLE = "tallies (bug, facet, value, count, crash)"
+ADDING = (
+    "ON CONFLICT (bug, facet, value) DO UPDATE SET count = tallies.count + excluded.count, "
+    "crash = CASE excluded.crash WHEN '' THEN tallies.crash ELSE excluded.crash END"
+)
 
 
 class Key(NamedTuple):
@@ -69,11 +74,9 @@ def _add(db: Transaction, rows: Sequence[Sequence[object]]) -> Iterator[tuple[Ke
     """Yields the new counts."""
     for start in range(0, len(rows), ROWS_AT_ONCE):
         for *key, count in db.insert(
-            "tallies (bug, facet, value, count, crash)",
+            TABLE,
             rows[start : start + ROWS_AT_ONCE],
-            "ON CONFLICT (bug, facet, value) DO UPDATE SET count = tallies.count + excluded.count, "
-            "crash = CASE excluded.crash WHEN '' THEN tallies.crash ELSE excluded.crash END "
-            "RETURNING bug, facet, value, count",
+            f"{ADDING} RETURNING bug, facet, value, count",
         ):
             yield Key(*key), count
 
@@ -90,11 +93,38 @@ def replace(
             recent[key] = crash.id
     changes.subtract(Counter(key for crash in before if crash.bug for key in _keys(crash)))
     rows = [(*key, change, recent.get(key, "")) for key, change in changes.items() if change]
-    counts = list(_add(db, sorted(rows)))  # in the order of the index, which a large merge needs
+    counts = list(_add(db, sorted(rows)))  # in the order of the index, which a large change needs
     gone = [key for key, count in counts if count <= 0]
     if gone:
         db.run_many("DELETE FROM tallies WHERE bug = ? AND facet = ? AND value = ?", gone)
     return [key for key, count in counts if 0 < count == changes[key]], gone
+
+
+def move_all(db: Transaction, old: str, new: str) -> None:
+    """From one bug to another of the same project."""
+    rows = "SELECT ?, facet, value, count, crash FROM tallies WHERE bug = ?"
+    db.run(f"INSERT INTO {TABLE} {rows} {ADDING}", new, old)
+    db.run("DELETE FROM tallies WHERE bug = ?", old)
+
+
+def move(db: Transaction, moving: Sequence[Crash], old: str, new: str) -> None:
+    """As `move_all`, for only some of the bug's crashes."""
+    counts: Counter[tuple[str, str]] = Counter()
+    recent = {}
+    for crash in sorted(moving, key=lambda crash: crash.crashed):
+        for key in facets_of(crash):
+            counts[key] += 1
+            recent[key] = crash.id
+    keys = sorted(counts)
+    for start in range(0, len(keys), ROWS_AT_ONCE):
+        some = keys[start : start + ROWS_AT_ONCE]
+        db.insert(TABLE, [(new, *key, counts[key], recent[key]) for key in some], ADDING)
+        db.insert(TABLE, [(old, *key, -counts[key], "") for key in some], ADDING)
+    db.run("DELETE FROM tallies WHERE bug = ? AND count <= 0", old)
+
+
+def distinct(db: Transaction, bug: str, facet: str) -> int:
+    return int(db.value("SELECT COUNT(*) FROM tallies WHERE bug = ? AND facet = ?", bug, facet))
 
 
 def count_failures(db: Transaction, project: str, change: int) -> None:
