@@ -170,6 +170,17 @@ def test_a_bug_is_ignored_for_good_or_until_it_grows(team, builds, inbox):
     assert team.bug(quiet)["state"] == "ignored"
 
 
+def test_a_repeat_is_judged_once_its_bug_is_resolved(team, builds):
+    bug, *_ = (team.send(builds[0].core("ship"), "1.0")["bug"] for _ in range(2))
+    team.act(bug, "resolve", release="1.1")
+    states = []
+    for version in ("1.0", "1.0", "1.1", "1.0"):
+        assert team.send(builds[0].core("ship"), version)["bug"] == bug
+        states.append(team.bug(bug)["state"])
+    assert states == ["resolved", "resolved", "regressed", "regressed"]
+    assert team.bug(bug)["count"] == 6
+
+
 def test_a_bug_leads_with_its_frequent_site(team, builds):
     for name in ("coupon", *["account"] * 4):
         bug = team.bug(team.send(builds[0].core(name))["bug"])

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import os
 import pickle
 import resource
 import select
 import time
-from typing import Iterable, NamedTuple, Sequence, Union
+from collections import deque
+from typing import Iterable, NamedTuple, Sequence, Tuple, Union
 
 from gdbext._native import package_label
-from gdbext.collector import projects
+from gdbext.collector import bugs, projects
+from gdbext.collector.likeness import Likenesses, Repeat, likeness_of
 from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site
+from gdbext.collector.text import LABEL_MAX, clean
 from gdbext.errors import Error, MachineError
 from gdbext.explain import reason_of
 from gdbext.model import Module, Report
@@ -28,6 +32,10 @@ from gdbext.triage.workers import Heartbeat, Lost, Worker
 LIFETIME_S = 600
 # In place of the time at which a crash's symbols were searched for.
 SEARCH_FAILED = 0
+# The process is handed so many dumps at once. Taking turns with it for each is slower.
+SLOTS = 32
+# How long to wait for a dump that was handed over, but that another worker has taken since.
+UNWANTED_S = 1
 
 
 def _lower_limit(which: int, most: int) -> None:
@@ -50,12 +58,23 @@ class Analysis(NamedTuple):
     def quality(self) -> int:
         return 2 * (not self.lacking) + self.group.example.complete
 
+    def as_repeat(self, project: str) -> Repeat | None:
+        """Its likeness covers all that the ledger goes by. None if it needs the ledger anyway."""
+        if self.lacking:
+            return None
+        group, report = self.group, self.group.example
+        origin = (project, report.process.executable, report.release, self.version, self.builds)
+        found = (report.fingerprint, group.call_paths, bugs.place_of(report), report.complete)
+        message = clean(report.crash.message or "", LABEL_MAX)
+        return Repeat(likeness_of(origin, found), self.quality, message, bugs.member_of(group))
+
 
 class Unreadable(NamedTuple):
     reason: str
 
 
-Outcome = Union[Analysis, Unreadable, Lost]
+Outcome = Union[Analysis, Repeat, Unreadable, Lost]
+Upcoming = Iterable[Tuple[str, Iterable[bytes]]]  # the keys and contents of dumps
 
 
 def _for_the_on_call(warning: str) -> str:
@@ -131,15 +150,28 @@ def _open_descriptors() -> list[int]:
 
 
 class Analyser:
-    """Reads one project's dumps. Its process is kept, so each build's symbols are parsed once."""
+    """Reads one project's dumps. Its process is kept, so each build's symbols are parsed once.
 
-    def __init__(self, site: Site, project: str) -> None:
-        self._site, self._project = site, project
-        self._dump = os.memfd_create("dump")
+    For a dump whose likeness is in `settled`, it gives a Repeat in place of the Analysis.
+    """
+
+    def __init__(self, site: Site, project: str, settled: Likenesses) -> None:
+        self._site, self._project, self._settled = site, project, settled
+        self._slots = [os.memfd_create("dump") for _ in range(SLOTS)]
+        self._handed: deque[tuple[str, int]] = deque()  # key and slot, in the order of the replies
         self._worker: Worker[list[Outcome]] | None = None
         self._last: tuple[str, list[Outcome]] = ("", [])
         self._basis: object = None
         self._expires = 0.0
+
+    def _shortened(self, outcomes: list[Outcome]) -> list[Outcome]:
+        """A report is slow to send. Those of a log are always needed, to divide it."""
+        first = outcomes[0]
+        if len(outcomes) == 1 and isinstance(first, Analysis) and not first.group.example.log:
+            repeat = first.as_repeat(self._project)
+            if repeat and repeat.likeness in self._settled:
+                return [repeat]
+        return outcomes
 
     def _start(self, settings: Settings) -> Worker[list[Outcome]]:
         session: Session | None = None
@@ -160,55 +192,87 @@ class Analyser:
                 return [Lost(reason_of(error, path))]
             except Error as error:
                 return [Unreadable(reason_of(error, path))]
-            return _outcomes(found, started)
+            return self._shortened(_outcomes(found, started))
 
-        others = [fd for fd in _open_descriptors() if fd > 2 and fd != self._dump]
-        return Worker(job, [f"/proc/self/fd/{self._dump}"], others)
+        others = [fd for fd in _open_descriptors() if fd > 2 and fd not in self._slots]
+        return Worker(job, [f"/proc/self/fd/{slot}" for slot in self._slots], others)
 
     def _stop(self) -> str:
         worker, self._worker, self._last = self._worker, None, ("", [])
+        while self._handed:
+            os.ftruncate(self._handed.pop()[1], 0)
         return worker.stop() if worker else ""
 
     def close(self) -> None:
         self._stop()
-        os.close(self._dump)
+        for slot in self._slots:
+            os.close(slot)
+
+    def _hand_over(self, worker: Worker[list[Outcome]], dumps: Upcoming) -> None:
+        try:
+            for slot, (key, content) in zip(self._slots, dumps):
+                self._handed.append((key, slot))
+                with open(slot, "wb", closefd=False) as file:
+                    file.seek(0)
+                    file.writelines(content)
+        except BaseException:
+            self._stop()
+            raise
+        worker.assign(*range(len(self._handed)))
 
     def _await(self, worker: Worker[list[Outcome]], timeout_s: float) -> list[Outcome] | Lost:
         deadline = time.monotonic() + timeout_s
         poller = select.poll()
         poller.register(worker.replies, select.POLLIN)
+        reply = worker.next_received()
         try:
-            while poller.poll(max(deadline - time.monotonic(), 0) * 1000):
-                if reply := worker.receive():
-                    outcome: list[Outcome] | Lost = pickle.loads(reply)
-                    return outcome
+            while not reply and poller.poll(max(deadline - time.monotonic(), 0) * 1000):
+                reply = worker.receive()
         except EOFError:
             return Lost(f"made the analyser process exit ({self._stop()}); check --max-memory")
-        return Lost(f"took over {timeout_s:g} s to read; raise --timeout")
+        if not reply:
+            return Lost(f"took over {timeout_s:g} s to read; raise --timeout")
+        outcome: list[Outcome] | Lost = pickle.loads(reply)
+        return outcome
 
-    def analyse(
-        self, key: str, content: Iterable[bytes], settings: Settings, symbols: str
-    ) -> list[Outcome]:
-        """One outcome for each crash. `key` names the content, and `symbols` changes whenever some
-        arrive. A log is read once, though each of its crashes is asked for."""
-        if self._basis != (settings, symbols) or time.monotonic() > self._expires:
-            self._stop()
-        if self._last[0] == key:
-            return self._last[1]
-        if not self._worker:
-            self._worker = self._start(settings)
-            self._basis, self._expires = (settings, symbols), time.monotonic() + LIFETIME_S
+    def _take_next(self, worker: Worker[list[Outcome]], timeout_s: float) -> list[Outcome]:
+        """What became of the first dump that was handed over."""
+        key, slot = self._handed.popleft()
         try:
-            with open(self._dump, "wb", closefd=False) as file:
-                file.seek(0)
-                file.writelines(content)
-            self._worker.assign(0)
-            outcome = self._await(self._worker, settings.timeout_s)
+            outcome = self._await(worker, timeout_s)
+        except BaseException:
+            self._stop()  # or its reply would be taken for the next dump's
+            raise
         finally:
-            os.ftruncate(self._dump, 0)
+            os.ftruncate(slot, 0)
         outcomes: list[Outcome] = [outcome] if isinstance(outcome, Lost) else outcome
         if len(outcomes) > 1:
             self._last = (key, outcomes)
         elif isinstance(outcomes[0], Lost):
             self._stop()
         return outcomes
+
+    def analyse(
+        self,
+        key: str,
+        content: Iterable[bytes],
+        settings: Settings,
+        symbols: str,
+        upcoming: Upcoming = (),
+    ) -> list[Outcome]:
+        """One outcome for each crash. `key` names the content, and `symbols` changes whenever some
+        arrive. A log is read once, though each of its crashes is asked for.
+
+        `upcoming` will probably be asked for next, in order."""
+        if self._basis != (settings, symbols) or time.monotonic() > self._expires:
+            self._stop()
+        if self._last[0] == key:
+            return self._last[1]
+        while self._worker and self._handed and self._handed[0][0] != key:
+            self._take_next(self._worker, UNWANTED_S)
+        if not self._worker:
+            self._worker = self._start(settings)
+            self._basis, self._expires = (settings, symbols), time.monotonic() + LIFETIME_S
+        if not self._handed:
+            self._hand_over(self._worker, itertools.chain([(key, content)], upcoming))
+        return self._take_next(self._worker, settings.timeout_s)

@@ -17,8 +17,9 @@ from gdbext.collector.tasks import Tasks
 SHARING_SIZE = MIB
 TOGETHER_MAX = 64
 LARGE_WRITERS = 4
-# In a flood, ids wait this long for others: a task costs as much as half an analysis.
-POOLING_S, POOLED_MAX = 0.03, 32
+# In a flood, ids wait this long for others: a task costs as much as several analyses.
+POOLING_S, POOLED_MAX = 0.1, 48
+QUIET_S = 0.03  # with no upload for so long, the flood is over
 
 
 class Arrivals:
@@ -95,5 +96,5 @@ class Arrivals:
         if self._last_call:
             self._last_call.cancel()
         self._last_call = asyncio.get_running_loop().call_later(
-            POOLING_S, self._writer.submit, self._queue
+            QUIET_S, self._writer.submit, self._queue
         )

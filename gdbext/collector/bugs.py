@@ -57,9 +57,12 @@ class Example(NamedTuple):
 SELECT = f"SELECT {', '.join(Bug._fields).replace('crashes', 'count')} FROM bugs"
 
 
+def member_of(group: Group) -> str:
+    return json.dumps([*group.members[0][1:4], group.call_paths[0].functions])
+
+
 def example_of(crash: str, group: Group, quality: int) -> Example:
-    member = json.dumps([*group.members[0][1:4], group.call_paths[0].functions])
-    return Example(crash, group.example, member, quality)
+    return Example(crash, group.example, member_of(group), quality)
 
 
 def find(db: Transaction, id: str) -> Bug | None:

@@ -41,6 +41,7 @@ HEAVY_TURNS = threading.Semaphore(2)
 EVENT, UNREADABLE = ".event.log", ".txt"
 SMALL_SIZE = MIB
 _small_decoder = zstandard.ZstdDecompressor(max_window_size=8 * MIB)  # for the event loop's thread
+_small_plain = bytearray(SMALL_SIZE)  # likewise
 
 
 class Refused(Exception):
@@ -150,8 +151,8 @@ def check_small_core(file: IO[bytes], size: int, settings: Settings) -> Dump | N
     file.seek(0)
     sent = file.read()
     with contextlib.suppress(*packings.DAMAGE):
-        plain = _small_decoder.stream_reader(sent, read_across_frames=True).read(SMALL_SIZE)
-        if len(plain) < min(SMALL_SIZE, settings.max_unpacked) and CORE.match(plain):
+        filled = _small_decoder.stream_reader(sent, read_across_frames=True).readinto(_small_plain)
+        if filled < min(SMALL_SIZE, settings.max_unpacked) and CORE.match(_small_plain, 0, filled):
             return Dump(file, _id(hashlib.sha256(sent)), len(sent), ".core.zst")
     return None
 

@@ -14,7 +14,7 @@ import logging
 import os
 import time
 from collections import deque
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Callable, Iterable, Mapping, Sequence
 
 import huey  # type: ignore[import-untyped]
 
@@ -37,9 +37,11 @@ from gdbext.collector.analyser import (
     Analysis,
     Outcome,
     Unreadable,
+    Upcoming,
     open_session,
 )
 from gdbext.collector.database import Unavailable
+from gdbext.collector.likeness import Repeat
 from gdbext.collector.repeats import Repeats
 from gdbext.collector.settings import Settings
 from gdbext.collector.site import Site, settings_in, shared
@@ -53,7 +55,7 @@ log = logging.getLogger("gdbext.collector")
 
 PERIOD_S = 2
 ATTEMPTS = 3
-GATHERING_S, GATHERED_MAX = 0.05, 64
+GATHERING_S, GATHERED_MAX = 0.1, 64
 # While the queue never runs empty, only its age shows that a task was lost.
 OVERDUE_S = 900
 REQUEUED_AT_ONCE = 5000
@@ -94,13 +96,21 @@ def _for_analysis(settings: Settings, project: str) -> Settings:
     return settings._replace(noise=settings.of_project(project).noise)
 
 
+def _upcoming_cores(waiting: Iterable[dumps.Waiting | None], project: str) -> Upcoming:
+    """The project's next dumps, for as long as they are small cores."""
+    for dump in waiting:
+        if dump and dump.project == project:
+            if not (dump.whole and dump.suffix.startswith(".core")):
+                return
+            yield dump.key, [dump.whole]
+
+
 class Tasks:
     def __init__(self, site: Site) -> None:
         self.site, self.database = site, site.database
         self.huey = _open_queue(site)
         # By project, the least recently used first. Each worker makes its own, after the fork.
         self._analysers: dict[str, Analyser] = {}
-        self._repeats = Repeats()
         self._analyse = self.huey.task()(_put_off_on_failure(self.analyse))
         for job, period_s, priority in (
             (self.recover, PERIOD_S, URGENT),
@@ -111,6 +121,11 @@ class Tasks:
         ):
             is_due = functools.partial(lambda every, _: time.time() % every < PERIOD_S, period_s)
             self._task(job, self.huey.periodic_task(is_due, priority=priority, expires=period_s))
+
+    @functools.cached_property
+    def _repeats(self) -> Repeats:
+        """Made after the fork, since a worker shares it with its own analysers only."""
+        return Repeats()
 
     def _task(self, job: Callable[..., None], register: Callable[..., Any]) -> Any:
         @functools.wraps(job)
@@ -154,9 +169,7 @@ class Tasks:
             deadline = time.monotonic() + GATHERING_S
             for id in coming:
                 waiting.popleft()
-                if id in found and (
-                    outcome := self._read(id, found[id], settings, symbols, waiting)
-                ):
+                if id in found and (outcome := self._read(id, found, settings, symbols, waiting)):
                     outcomes[id] = outcome
                 if time.monotonic() > deadline:
                     break
@@ -164,14 +177,23 @@ class Tasks:
                 waiting += self._enter(outcomes, settings, symbols)
 
     def _read(
-        self, id: str, dump: dumps.Waiting, settings: Settings, symbols: str, waiting: deque[str]
+        self,
+        id: str,
+        found: Mapping[str, dumps.Waiting],
+        settings: Settings,
+        symbols: str,
+        waiting: deque[str],
     ) -> Outcome | None:
         """None if another worker is reading it, or if it is a log with nothing new.
         Adds a log's other crashes to `waiting`."""
+        dump = found[id]
         with self.database.claim(f"analyse {id}") as claimed:
             if not claimed:
                 return None
-            outcomes = self._outcomes(dump, _for_analysis(settings, dump.project), symbols)
+            upcoming = _upcoming_cores(map(found.get, waiting), dump.project)
+            outcomes = self._outcomes(
+                dump, _for_analysis(settings, dump.project), symbols, upcoming
+            )
             if not dump.part and (len(outcomes) > 1 or dump.suffix.startswith(".log")):
                 part, others = log_parts.divide(self.database, id, dump, outcomes)
                 if not part:
@@ -183,17 +205,23 @@ class Tasks:
         # If the whole log could not be read this time, that holds for each of its crashes.
         return outcomes[min(max(dump.part, 1), len(outcomes)) - 1]
 
-    def _outcomes(self, dump: dumps.Waiting, settings: Settings, symbols: str) -> list[Outcome]:
+    def _outcomes(
+        self, dump: dumps.Waiting, settings: Settings, symbols: str, upcoming: Upcoming
+    ) -> list[Outcome]:
         content = [dump.whole] if dump.whole else chunks.read(self.database, dump.key)
         if dump.suffix == intake.UNREADABLE:
             return [Unreadable(b"".join(content).decode().partition("\n")[0])]
         if dump.suffix == intake.EVENT:
             content = [debug_ids.completed(self.site, b"".join(content))]
-        return self._analyser(dump.project).analyse(dump.key, content, settings, symbols)
+        return self._analyser(dump.project).analyse(dump.key, content, settings, symbols, upcoming)
 
     def _analyser(self, project: str) -> Analyser:
         kept = self._analysers
-        kept[project] = kept.pop(project) if project in kept else Analyser(self.site, project)
+        kept[project] = (
+            kept.pop(project)
+            if project in kept
+            else Analyser(self.site, project, self._repeats.settled)
+        )
         if len(kept) > ANALYSERS_MAX:
             kept.pop(next(iter(kept))).close()
         return kept[project]
@@ -209,8 +237,8 @@ class Tasks:
             for id, outcome in outcomes.items():
                 if not (crash := queued.get(id)):
                     continue
-                if isinstance(outcome, Analysis):
-                    if outcome.lacking and have_symbols_come:
+                if isinstance(outcome, (Analysis, Repeat)):
+                    if isinstance(outcome, Analysis) and outcome.lacking and have_symbols_come:
                         again.append(id)
                     else:
                         analysed.append((crash, outcome))
@@ -221,7 +249,7 @@ class Tasks:
                     again.append(id)
                 else:
                     failed_dumps.enter(db, crash, outcome.reason)
-            self._repeats.enter(db, analysed, settings.keep)
+            again += self._repeats.enter(db, analysed, settings.keep)
         return again
 
     def recover(self) -> None:

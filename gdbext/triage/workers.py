@@ -112,10 +112,10 @@ class Worker(Generic[Result]):
         for descriptor in self.descriptors:
             os.close(descriptor)
 
-    def assign(self, index: int) -> None:
-        self.index, self.silent_s = index, 0.0
+    def assign(self, *indices: int) -> None:
+        self.index, self.silent_s = indices[0], 0.0
         with contextlib.suppress(BrokenPipeError):  # its death shows on the other pipe
-            os.write(self.requests, HEADER.pack(index))
+            os.write(self.requests, b"".join(map(HEADER.pack, indices)))
 
     def receive(self) -> bytes | None:
         """The reply once it is whole, else None. Raises EOFError if the worker has died."""
@@ -124,6 +124,10 @@ class Worker(Generic[Result]):
             raise EOFError
         self.received += piece
         self.silent_s = 0.0
+        return self.next_received()
+
+    def next_received(self) -> bytes | None:
+        """If several jobs were assigned at once, `receive` may have read several replies."""
         while len(self.received) >= HEADER.size:
             end = HEADER.size + HEADER.unpack_from(self.received)[0]
             if len(self.received) < end:

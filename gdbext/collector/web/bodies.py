@@ -8,7 +8,7 @@ import gzip
 import tempfile
 from typing import IO, Any, AsyncIterator, Callable
 
-from aiohttp import web
+from aiohttp import StreamReader, web
 from aiohttp.http import HttpProcessingError
 
 from gdbext.collector import intake, packings
@@ -30,6 +30,16 @@ def spool() -> IO[bytes]:
     return tempfile.SpooledTemporaryFile(IN_MEMORY)
 
 
+async def _next_block(stream: StreamReader) -> bytes:
+    """`asyncio.wait_for` would start a task for each block."""
+    loop = asyncio.get_running_loop()
+    limit = loop.call_later(SILENCE_S, stream.set_exception, asyncio.TimeoutError())
+    try:
+        return await stream.readany()
+    finally:
+        limit.cancel()
+
+
 async def blocks(request: web.Request, limit: int, refusal: Refused) -> AsyncIterator[bytes]:
     """The body as it was sent."""
     if (request.content_length or 0) > limit:
@@ -37,7 +47,7 @@ async def blocks(request: web.Request, limit: int, refusal: Refused) -> AsyncIte
     stream = request.content
     while not stream.at_eof():
         try:
-            block = stream.read_nowait() or await asyncio.wait_for(stream.readany(), SILENCE_S)
+            block = stream.read_nowait() or await _next_block(stream)
         except CUT_OFF:
             # Not a 400, on which a sender would give the dump up.
             raise Refused(408, "the body was cut off; send it again") from None
