@@ -54,8 +54,9 @@ def test_whole_damaged_and_cut_files(c_test, plain, tmp_path, packer):
             assert verdict == f"{len(by_tool.stdout)} {zlib.crc32(by_tool.stdout)}", file
 
 
-def test_frames_that_are_longer_than_a_worker_may_run_ahead(c_test, plain, tmp_path):
-    content = bytes(66 << 20) + plain[: 1 << 20]
+@pytest.mark.parametrize("filler", [b"\0", b"\1"], ids=["zeros", "ones"])
+def test_frames_that_are_longer_than_a_worker_may_run_ahead(c_test, plain, tmp_path, filler):
+    content = filler * (66 << 20) + plain[: 1 << 20]
     (tmp_path / "packed").write_bytes(run("zstd", "-1", input=content).stdout * 3)
     crc = zlib.crc32(content, zlib.crc32(content, zlib.crc32(content)))
     assert run(c_test("read_stream"), tmp_path / "packed").stdout == f"{3 * len(content)} {crc}\n"

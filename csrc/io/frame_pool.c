@@ -1,5 +1,7 @@
 #include "io/frame_pool.h"
 
+#include <sys/resource.h>
+
 #include "base/parallel.h"
 #include "base/vec.h"
 #include "io/decoder.h"
@@ -8,10 +10,11 @@
 enum {
     WORKERS_MAX = 8,
     CHUNK = 128 << 10,
-    CHUNKS_AHEAD = 512, /* of one run */
+    CHUNKS_AHEAD = 512, /* of one run; and of all runs together, not counting zeros */
     WAKE_EVERY = 8,
     RUN_CONTENT = 2 << 20,
-    RUN_INPUT = 1 << 20, /* ends a run of empty frames */
+    RUN_INPUT = 1 << 20,           /* ends a run of empty frames */
+    LEAST_ADDRESS_SPACE = 1 << 30, /* under a lower `ulimit -v`, the report needs it all */
 };
 
 typedef struct {
@@ -46,6 +49,7 @@ struct FramePool {
     Run runs[WORKERS_MAX + 1];
     uint64_t begun, finished; /* counts of runs; a run is finished when it has been read */
     uint64_t next_offset;
+    size_t held; /* chunks that have bytes */
     bool is_exhausted, is_stopping;
     uint8_t *spare; /* unused chunks, each with the next one's address at its start */
 };
@@ -101,6 +105,19 @@ static bool decode_chunk(Decoder *decoder, uint8_t **buffer, Chunk *chunk, Error
     return sound;
 }
 
+static bool is_awaited(const FramePool *pool, const Run *run)
+{
+    return run == &pool->runs[pool->finished % pool->run_count];
+}
+
+/* The run that is being read must go on, however much the later ones hold. */
+static bool may_extend(const FramePool *pool, const Run *run)
+{
+    uint64_t ahead = run->made - run->taken;
+    return pool->held < CHUNKS_AHEAD ? ahead < CHUNKS_AHEAD
+                                     : is_awaited(pool, run) && ahead / WAKE_EVERY < 2;
+}
+
 /* Called with the lock held, which it releases while it decodes. */
 static void extend_run(FramePool *pool, Run *run, Decoder *decoder)
 {
@@ -118,9 +135,9 @@ static void extend_run(FramePool *pool, Run *run, Decoder *decoder)
     recycle(pool, buffer);
     if (chunk.size)
         run->chunks[run->made++ % CHUNKS_AHEAD] = chunk;
+    pool->held += chunk.bytes != NULL;
     run->is_done = !sound || decoder->has_ended;
-    bool is_awaited = run == &pool->runs[pool->finished % pool->run_count];
-    if (is_awaited && (run->is_done || run->made % WAKE_EVERY == 1))
+    if (is_awaited(pool, run) && (run->is_done || run->made % WAKE_EVERY == 1))
         pthread_cond_signal(&pool->has_output);
 }
 
@@ -151,7 +168,7 @@ static void *work(void *argument)
     pthread_mutex_lock(&pool->lock);
     for (Run *run; (run = begin_run(pool));) {
         while (!run->is_done && !pool->is_stopping) {
-            if (run->made - run->taken < CHUNKS_AHEAD)
+            if (may_extend(pool, run))
                 extend_run(pool, run, &worker->decoder);
             else
                 pthread_cond_wait(&pool->has_room, &pool->lock);
@@ -164,7 +181,9 @@ static void *work(void *argument)
 
 FramePool *frame_pool_start(Input *input, const Codec *codec, uint64_t offset, uint64_t end)
 {
-    if (!codec->measure_frame || input->is_pipe || cores_are_busy)
+    struct rlimit space;
+    if (!codec->measure_frame || input->is_pipe || cores_are_busy ||
+        (getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur < LEAST_ADDRESS_SPACE))
         return NULL;
     end = min_u64(end, input->size);
     uint64_t second = end_of_run(input, codec, offset, end);
@@ -223,8 +242,9 @@ static void drop_given_chunk(FramePool *pool, Run *run)
     if (!pool->given || pool->given < chunk->size)
         return;
     recycle(pool, chunk->bytes);
+    pool->held -= chunk->bytes != NULL;
     pool->given = 0;
-    if (run->made - ++run->taken == CHUNKS_AHEAD - WAKE_EVERY)
+    if (++run->taken % WAKE_EVERY == 0)
         pthread_cond_broadcast(&pool->has_room);
 }
 
