@@ -16,7 +16,7 @@ TIDY_FILES = $(filter-out tests/programs/% benchmarks/programs/%,$(filter %.c,$(
 TIDY_FLAGS = -std=gnu11 -D_GNU_SOURCE -Icsrc -Igdbext/include -DGDBEXT_VERSION=__VERSION__ \
 	-isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_paths()["include"])')
 
-.PHONY: install demo wheel static deb test test-hosts test-tools lint bench fuzz clean
+.PHONY: install generate demo wheel static deb test test-hosts test-tools lint bench fuzz clean
 
 $(READY): pyproject.toml Makefile
 	.ci/apt-install $(BUILD_PACKAGES)
@@ -25,10 +25,14 @@ $(READY): pyproject.toml Makefile
 	@touch $@
 
 install: $(READY)
-	@$(PYTHON) scripts/generate_model.py gdbext
 	@rm -rf build/lib.*
 	$(PIP) --no-build-isolation --no-deps --force-reinstall .
-	@$(BIN)/python -B scripts/generate_commands.py docs/commands.md
+
+# After a change to csrc/model/fields.def or to a command's options. Tests check that it was run.
+generate:
+	$(PYTHON) scripts/generate_model.py gdbext
+	$(MAKE) install
+	$(BIN)/python -B scripts/generate_commands.py docs/commands.md
 
 demo: install
 	PATH="$(BIN):$$PATH" docs/demo/run build/demo

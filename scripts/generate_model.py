@@ -1,6 +1,6 @@
 """generate_model.py FOLDER: write model.py and report.schema.json there.
 
-Both come from csrc/model/fields.def. `make install` runs this for gdbext/.
+Both come from csrc/model/fields.def. `make generate` runs this for gdbext/.
 """
 
 from __future__ import annotations

@@ -100,7 +100,8 @@ def _build_isal(processor: Processor, root: Path) -> None:
     apt_get(state, processor, "deb-src", "source", "libisal")
     [source] = state.glob("libisal-*/")
     tools = (f"CC={processor.triplet}-gcc -fPIC", f"AR={processor.triplet}-ar")
-    settings = ("units=igzip", f"host_cpu={processor.name}", "DEBUG=", "DEBUG_nasm=")
+    code = "base_aliases" if processor.name == "armv7l" else processor.name  # plain C, or assembly
+    settings = ("units=igzip", f"host_cpu={code}", "DEBUG=", "DEBUG_nasm=")
     run("make", "-s", f"-j{os.cpu_count()}", "-f", "Makefile.unx", *tools, *settings, cwd=source)
     (source / "bin/isa-l.a").rename(root / "usr/lib" / processor.triplet / "libisal.a")
     shutil.rmtree(state)

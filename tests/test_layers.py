@@ -153,4 +153,6 @@ def test_only_the_plugin_imports_gdb():
 def test_generated_files_follow_the_table_of_fields(tmp_path):
     run(sys.executable, ROOT / "scripts/generate_model.py", tmp_path)
     for name in ("model.py", "report.schema.json"):
-        assert (tmp_path / name).read_text() == (ROOT / "gdbext" / name).read_text(), "make install"
+        assert (tmp_path / name).read_text() == (ROOT / "gdbext" / name).read_text(), (
+            "make generate"
+        )

@@ -95,7 +95,7 @@ def test_command_lines_parse(page):
 
 def test_the_page_of_commands_is_current(tmp_path):
     run(sys.executable, "-B", ROOT / "scripts/generate_commands.py", tmp_path / "page")
-    assert PAGES["commands.md"].read_text() == (tmp_path / "page").read_text(), "run make install"
+    assert PAGES["commands.md"].read_text() == (tmp_path / "page").read_text(), "run make generate"
 
 
 def test_the_manual_names_every_option_and_only_real_variables():
