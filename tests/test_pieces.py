@@ -166,15 +166,22 @@ def test_random_addresses(app):
 
 
 def test_random_addresses_of_a_streamed_file(tmp_path):
-    """libc's .debug_info is large enough to be streamed, unless a batch needs most of it."""
+    """Three times libc's .debug_info is enough to be streamed, unless a batch needs most of it."""
     libc = "/lib/x86_64-linux-gnu/libc.so.6"
     name = build_id(libc)
     debug = Path(f"/usr/lib/debug/.build-id/{name[:2]}/{name[2:]}.debug")
     run("objcopy", "--decompress-debug-sections", debug, tmp_path / "plain")
     symbols("publish", tmp_path / "plain", "--to", tmp_path / "store")
+    script = """
+        objcopy --dump-section .debug_info=info plain; cat info info info > thrice
+        objcopy --update-section .debug_info=thrice plain large
+        objcopy --compress-debug-sections=zlib large
+    """
+    run("sh", "-ec", script, cwd=tmp_path)
+    assert (tmp_path / "thrice").stat().st_size > 16 << 20
     addresses = random_addresses(debug, 20_000)
-    check_addresses(debug, tmp_path / "store", addresses[:300])
-    check_addresses(debug, tmp_path / "store", addresses)
+    check_addresses(tmp_path / "large", tmp_path / "store", addresses[:300])
+    check_addresses(tmp_path / "large", tmp_path / "store", addresses)
 
 
 def test_dwarf_is_read_only_through_the_calls_that_fill_it_in():

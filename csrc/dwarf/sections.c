@@ -15,7 +15,8 @@
 #include "elf/section_file.h"
 
 enum { COMPRESS_ZSTD = 2, PREFAULTED_FROM = 32 << 20, DEFLATE_RATIO_MAX = 1032 };
-enum { STREAMED_FROM = 4 << 20 };
+/* A smaller .debug_info is faster to inflate whole, and takes little memory. */
+enum { STREAMED_FROM = 16 << 20 };
 static const uint64_t SECTION_MAX = (uint64_t)16 << 30;
 
 typedef struct {
@@ -231,7 +232,7 @@ void inflate_sections(ElfFile *file, DwarfPurpose purpose)
 void inflate_sparingly(ElfFile *file, const Addresses *expected)
 {
     AUTO_VEC Addresses units = {0};
-    if (!file->pieces && file->bytes.size >= STREAMED_FROM / 4) {
+    if (!file->pieces && file->bytes.size >= STREAMED_FROM / 16) {
         inflate_sections(file, DWARF_FOR_ADDRESSES);
         guess_units(debug_section(file->elf, "aranges"), file->link_base, expected, &units);
     }
