@@ -221,18 +221,17 @@ static const char *const SYSTEM_LIBRARIES[] = {
     NULL,
 };
 
-/* Whether the text has the pattern's literal parts, up to any `?`, `[` or `\`. fnmatch is slow to
- * say no. */
+/* Whether the text has the literal parts of a built-in pattern. fnmatch is slow to say no. */
 static bool may_match(const char *pattern, const char *text)
 {
-    for (; *pattern != '*'; pattern++, text++) {
-        if (*pattern != *text || !*pattern)
-            return *pattern == *text || *pattern == '?' || *pattern == '[' || *pattern == '\\';
-        if (*pattern == '[' || *pattern == '\\')
-            return true;
+    for (; *pattern != '*' && *pattern != '?' && *pattern != '['; pattern++, text++) {
+        pattern += *pattern == '\\';
+        if (*pattern != *text || !*text)
+            return *pattern == *text;
     }
-    for (const char *end = text + strlen(text); *pattern == '*';) {
-        size_t length = strcspn(++pattern, "*?[\\");
+    for (const char *end = text + strlen(text); *pattern && *pattern != '\\';) {
+        pattern = (*pattern == '[' ? strchr(pattern, ']') : pattern) + 1;
+        size_t length = strcspn(pattern, "*?[\\");
         if (!(text = memmem(text, (size_t)(end - text), pattern, length)))
             return false;
         pattern += length, text += length;

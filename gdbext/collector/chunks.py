@@ -9,9 +9,9 @@ from __future__ import annotations
 import itertools
 import secrets
 import time
-from typing import IO, Iterator
+from typing import IO, Iterator, Mapping
 
-from gdbext.collector.database import Database, Transaction, Unavailable
+from gdbext.collector.database import Database, Transaction, Unavailable, markers
 from gdbext.collector.settings import MIB
 
 AT_ONCE = 4
@@ -60,11 +60,12 @@ def read(database: Database, key: str) -> Iterator[bytes]:
             return
 
 
-def remove(db: Transaction, key: str, size: int) -> None:
-    if size <= LARGE:
-        db.run("DELETE FROM chunks WHERE dump = ?", key)
-    else:
-        db.insert("loose_chunks", [(key, 0)], "ON CONFLICT (dump) DO UPDATE SET written = 0")
+def remove(db: Transaction, sizes: Mapping[str, int]) -> None:
+    """Takes the dumps' sizes by their keys."""
+    if small := [key for key, size in sizes.items() if size <= LARGE]:
+        db.run(f"DELETE FROM chunks WHERE dump IN {markers(small)}", *small)
+    large = [(key, 0) for key, size in sizes.items() if size > LARGE]
+    db.insert("loose_chunks", large, "ON CONFLICT (dump) DO UPDATE SET written = 0")
 
 
 def sweep(database: Database) -> None:

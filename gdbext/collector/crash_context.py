@@ -60,10 +60,12 @@ def id_in_project(project: str, id: str) -> str:
 
 
 def _label(text: str) -> str:
-    return clean(text.strip(), LABEL_MAX)
+    return text and clean(text.strip(), LABEL_MAX)
 
 
 def _pairs(given: Mapping[str, str], most: int) -> dict[str, str]:
+    if not given:
+        return {}
     pairs = ((clean(key.strip(), TAG_KEY_MAX), _label(value)) for key, value in given.items())
     return dict(itertools.islice(filter(all, pairs), most))
 
@@ -95,7 +97,9 @@ def bounded(given: CrashContext, now: float) -> CrashContext:
         release=_label(given.release),
         environment=_label(given.environment),
         tags=_pairs(given.tags, TAGS_MAX),
-        user=_pairs({key: given.user.get(key, "") for key in USER_FIELDS}, len(USER_FIELDS)),
+        user=_pairs(
+            {key: given.user[key] for key in USER_FIELDS if key in given.user}, len(USER_FIELDS)
+        ),
         breadcrumbs=tuple(map(_breadcrumb, given.breadcrumbs[-BREADCRUMBS_MAX:])),
         attachments=_attachments(given.attachments),
     )

@@ -84,11 +84,16 @@ def content(database: Database, id: str) -> Iterator[bytes]:
 
 
 def remove(db: Transaction, ids: Sequence[str]) -> None:
-    for id in ids:
-        for source, size in db.rows("DELETE FROM dumps WHERE id = ? RETURNING source, size", id):
-            sql = "SELECT 1 FROM dumps WHERE source <> '' AND source = ? LIMIT 1"
-            if not (source and db.value(sql, source)):
-                chunks.remove(db, source or id, size)
+    is_shared = "SELECT 1 FROM dumps WHERE source <> '' AND source = ? LIMIT 1"
+    for start in range(0, len(ids), EVICTED_AT_ONCE):
+        some = ids[start : start + EVICTED_AT_ONCE]
+        sql = f"DELETE FROM dumps WHERE id IN {markers(some)} RETURNING id, source, size"
+        sizes = {
+            source or id: size
+            for id, source, size in db.rows(sql, *some)
+            if not (source and db.value(is_shared, source))
+        }
+        chunks.remove(db, sizes)
 
 
 def trim(db: Transaction, bug: str, keep: int, example: str = "") -> None:
