@@ -319,6 +319,40 @@ def test_a_panics_message_may_be_long(crashes):
     assert [each.crash.kind for each in crashes(log)] == ["panic"]
 
 
+@pytest.mark.parametrize("wrapper", [None, *wrappers.WRAPPERS])
+@pytest.mark.parametrize("more", ["\nof this item" * 2000, "x" * 9000, "x" * 70_000], ids=len)
+def test_a_panics_message_may_be_longer_than_the_look_back(crashes, more, wrapper):
+    log = f"panic: no stock{more}\n\n" + GO[GO.index("goroutine 7") :]
+    (found,) = crashes(wrappers.wrap(log, wrapper) if wrapper else log)
+    assert (found.crash.kind, found.crash.message[:8]) == ("panic", "no stock")
+
+
+def test_a_long_panic_counts_once_and_only_if_it_is_fatal(crashes):
+    stack, lines = GO[GO.index("goroutine 7") :], "of this item\n" * 2000
+    assert len(crashes(f"panic: {'x' * (3 << 20)}\n\n{stack}{lines}{stack}")) == 1
+    quoted = "".join(f"{' ' * depth}panic: inner\n" for depth in range(1, 20))
+    (found,) = crashes(f"panic: outer\n{quoted}{lines}\n{stack}")
+    assert found.crash.message == "outer"
+    assert len(crashes("panic: a\n\tb [recovered, repanicked]\n\n" + RECOVERED.format("f.g"))) == 1
+    assert not crashes(f"panic: no stock\n{lines}" + RECOVERED.format("runtime/debug.Stack"))
+    assert not crashes(f"http: panic: no stock\n{lines}{stack}")
+
+
+@pytest.mark.parametrize(
+    ("exception", "signal"),
+    [("access-violation", "SEGV"), ("int-divide-by-zero", "FPE"), ("illegal-instruction", "ILL")],
+)
+def test_a_sanitizers_windows_exception_is_read_as_its_signal(exception, signal, crashes):
+    log = (
+        "==41==ERROR: AddressSanitizer: {} on unknown address 0x000000000008 (pc 0x7ff612341234 "
+        "bp 0x0 sp 0x00aff000 T0)\n    #0 0x7ff612341234 in price C:\\src\\shop.c:3\n"
+        "    #1 0x7ff612341299 in main C:\\src\\shop.c:9\n"
+    )
+    (found,), (expected,) = (crashes(log.format(each)) for each in (exception, signal))
+    assert (found.crash, found.fingerprint) == (expected.crash, expected.fingerprint)
+    assert found.crash.kind != "abort"
+
+
 OVERFLOW = "thread 'main' has overflowed its stack\nfatal runtime error: stack overflow\n"
 NO_MEMORY = "#\n# There is insufficient memory for the Java Runtime Environment to continue.\n"
 

@@ -1,6 +1,7 @@
 #include "log/go_lines.h"
 
 #include <signal.h>
+#include <stdio.h>
 
 #include "base/bom.h"
 #include "base/map.h"
@@ -8,6 +9,7 @@
 #include "log/threads.h"
 
 enum { REASON_LINES_MAX = 20 }; /* only a panic's message can be longer */
+enum { PANIC_MESSAGE_MAX = 64 << 20 };
 
 /* "goroutine 7 [chan receive, 2 minutes]:". GOTRACEBACK=system puts "gp=0x… m=0" before the state.
  * Returns the state, or NULL. */
@@ -52,13 +54,59 @@ static bool read_reason(LogTrace *trace, const char *body)
             trace->signal = signal_named(at);
         if (at != body || (starts_with(body, "PC=0x") && hex_after(body, "PC=", &trace->pc)))
             read_fault(trace, body);
-        trace->has_heading |= starts_with(skip_spaces(body), "panic: ");
+        trace->has_heading |=
+            starts_with(skip_spaces(body), "panic: ") || strstr(body, " [recovered");
         return false;
     }
     trace->signal = SIGABRT;
     trace->signal_is_assumed = true;
     trace->has_code = trace->has_address = false;
     return true;
+}
+
+void note_go_panic(Scanner *scanner, uint64_t start)
+{
+    const char *body = find_words(scanner->line.text, "panic: ");
+    if (!body)
+        return;
+    PanicLine line = {line_writer(&scanner->line, body), start,
+                      (size_t)(body - skip_bom(scanner->line.text))};
+    snprintf(line.text, sizeof line.text, "%s", body);
+    /* A message may quote other panics, so the slot with the longest prefix is given up first. */
+    PanicLine *slot = scanner->panics;
+    for (PanicLine *each = slot; each < scanner->panics + PANIC_LINES_MAX; each++) {
+        if (each->writer == line.writer && each->prefix_size == line.prefix_size) {
+            slot = each;
+            break;
+        }
+        if (*slot->text && (!*each->text || each->prefix_size > slot->prefix_size ||
+                            (each->prefix_size == slot->prefix_size && each->start < slot->start)))
+            slot = each;
+    }
+    *slot = line;
+}
+
+static void forget_panics(Scanner *scanner, uint64_t writer)
+{
+    for (PanicLine *each = scanner->panics; each < scanner->panics + PANIC_LINES_MAX; each++) {
+        if (each->writer == writer)
+            *each->text = '\0';
+    }
+}
+
+static bool recall_long_panic(const Scanner *scanner, LogTrace *trace)
+{
+    for (const PanicLine *each = scanner->panics; each < scanner->panics + PANIC_LINES_MAX;
+         each++) {
+        if (*each->text && each->writer == trace->writer &&
+            each->prefix_size == trace->prefix_size &&
+            trace->start - each->start <= PANIC_MESSAGE_MAX) {
+            trace->start = each->start;
+            trace->has_heading = true; /* a "[recovered]" would be in the part that was not kept */
+            return read_reason(trace, each->text);
+        }
+    }
+    return false;
 }
 
 /* Programs print tracebacks and live on. Only the runtime's words before one make it a crash. */
@@ -82,7 +130,8 @@ static void find_reason(Scanner *scanner, LogTrace *trace)
             break;
         count += *body && !starts_with(body, "runtime.") && !strstr(body, "/runtime/");
     }
-    trace->signal = 0;
+    if (!recall_long_panic(scanner, trace))
+        trace->signal = 0;
 }
 
 static bool starts_report(const LogTrace *trace, uint64_t number, const char *state)
@@ -175,6 +224,7 @@ bool read_go_line(Scanner *scanner)
         trace_of(scanner, LOG_GO, writer);
     else if ((trace = begin_trace(scanner, LOG_GO, writer, body)))
         find_reason(scanner, trace);
+    forget_panics(scanner, writer);
     LogThread *thread = begin_thread(scanner, trace);
     if (thread) {
         thread->number = number;

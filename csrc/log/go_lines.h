@@ -4,3 +4,5 @@
 #include "log/open_traces.h"
 
 bool read_go_line(Scanner *scanner);
+/* Remembers the present line, which begins at `start` in the log, if it may start a panic. */
+void note_go_panic(Scanner *scanner, uint64_t start);

@@ -46,6 +46,7 @@
     X(1, "runtim", "e e", "rror: ")                                                                \
     X(1, "for the Jav", "a R", "untime Environment to")                                            \
     X(2, "overfl", "owe", "d its stack")                                                           \
+    X(2, "pa", "nic", ": ")                                                                        \
     X(2, "pa", "nic", "ked at ")                                                                   \
     X(3, "g", "oro", "utine ")                                                                     \
     X(4, "memor", "y a", "llocation of ")                                                          \

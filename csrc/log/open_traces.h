@@ -22,6 +22,15 @@ typedef struct {
     VEC(MarkupMapping) mappings;
 } MarkupLayout;
 
+/* The first line of a Go panic, whose message may be too long to look back over. */
+typedef struct {
+    uint64_t writer, start;
+    size_t prefix_size;
+    char text[sizeof "panic: " + 4096]; /* empty in a free slot */
+} PanicLine;
+
+enum { PANIC_LINES_MAX = 8 };
+
 /* Where a line is. Positions count from the start of the log. */
 typedef struct {
     uint64_t start, end;
@@ -47,6 +56,7 @@ typedef struct {
     bool failed;          /* memory ran out */
     VEC(LogTrace *) open; /* oldest first */
     MarkupLayout markup;
+    PanicLine panics[PANIC_LINES_MAX]; /* that no goroutine has followed yet */
     Unwrapper unwrapper;
     uint64_t unwrapped_to; /* the position that its history reaches */
     uint64_t wrapped_to;   /* the end of the last record that was wrapped, or 0 */

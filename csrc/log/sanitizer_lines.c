@@ -11,10 +11,35 @@
 
 enum { IN_REPORT, IN_LEAKS, AFTER_RUNTIME_ERROR, IN_RUNTIME_ERRORS_STACK };
 
+/* On Windows, a sanitizer names the exception. This gives the signal that Linux sends instead. */
+static int signal_of_exception(const char *finding)
+{
+    static const struct {
+        const char *start;
+        int signal;
+    } exceptions[] = {
+        {"access-violation ", SIGSEGV},
+        {"array-bounds-exceeded ", SIGSEGV},
+        {"in-page-error ", SIGBUS},
+        {"datatype-misalignment ", SIGBUS},
+        {"illegal-instruction ", SIGILL},
+        {"priv-instruction ", SIGILL},
+        {"int-divide-by-zero ", SIGFPE},
+        {"int-overflow ", SIGFPE},
+        {"flt-", SIGFPE},
+        {"breakpoint ", SIGTRAP},
+    };
+    for (size_t i = 0; i < COUNT_OF(exceptions); i++) {
+        if (starts_with(finding, exceptions[i].start))
+            return exceptions[i].signal;
+    }
+    return 0;
+}
+
 static void read_finding(LogTrace *trace, const char *tool, const char *finding)
 {
     trace->is_overflow = starts_with(finding, "stack-overflow");
-    trace->signal = trace->is_overflow ? SIGSEGV : signal_named(finding);
+    trace->signal = trace->is_overflow ? SIGSEGV : signal_named(finding) ?: signal_of_exception(finding);
     if (!trace->signal) {
         trace->verdict = arena_strndup(&trace->arena, tool, finding_length(tool));
         trace->signal = SIGABRT;

@@ -3,6 +3,7 @@
 #include "log/backtrace_lines.h"
 #include "log/glog_frames.h"
 #include "log/glog_lines.h"
+#include "log/go_lines.h"
 #include "log/handler_lines.h"
 #include "log/kernel_lines.h"
 #include "log/last_words.h"
@@ -62,9 +63,19 @@ void scanner_settle(Scanner *scanner)
     }
 }
 
+/* Of a line that is too long to read, only a Go panic's start matters. */
+static void clean_line(Scanner *scanner, const char *raw, size_t size, uint64_t start)
+{
+    line_clean(&scanner->line, raw, min_u64(size, LOG_LINE_MAX));
+    if (scanner->wants_last_words)
+        note_go_panic(scanner, start);
+    if (size > LOG_LINE_MAX)
+        line_clean(&scanner->line, raw, 0);
+}
+
 static void read_line(Scanner *scanner, const char *raw, size_t size)
 {
-    line_clean(&scanner->line, raw, size <= LOG_LINE_MAX ? size : 0);
+    clean_line(scanner, raw, size, scanner->source.start);
     const char *text = scanner->line.text;
     if (size <= LOG_LINE_MAX && (!*text || strstr(text, INLINED_MARK)))
         return;
@@ -186,7 +197,10 @@ void scanner_advance(Scanner *scanner, size_t size)
         read_lines(scanner, at, complete);
         at = complete;
     }
-    scanner->in_long_line |= end - at > RECORD_MAX;
+    if (!scanner->in_long_line && end - at > RECORD_MAX) {
+        clean_line(scanner, at, (size_t)(end - at), position_of(scanner, at));
+        scanner->in_long_line = true;
+    }
     if (scanner->in_long_line && at < end)
         at = end - (end[-1] == '\r');
     scanner->scanned = (size_t)(at - scanner->bytes);
