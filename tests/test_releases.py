@@ -1,6 +1,7 @@
 """`symbols publish --release` gives each report of those builds its release."""
 
 import functools
+import subprocess
 from http.server import SimpleHTTPRequestHandler
 
 import pytest
@@ -92,3 +93,11 @@ def test_a_librarys_own_release_counts_only_if_the_program_has_none(product, tmp
 @pytest.mark.parametrize("wrong", ["--release=", "--release=a\tb", "--commit=a b", "--commit="])
 def test_a_bad_release_is_refused(product, tmp_path, wrong):
     assert " takes " in product.publish(1, tmp_path, wrong, status=2).stderr
+
+
+def test_jobs_that_publish_to_a_folder_at_once_keep_every_release(product, tmp_path):
+    command = ("gdbext", "symbols", "publish", product.folder / "1/app", "--to", tmp_path)
+    jobs = [subprocess.Popen([*command, "--release", str(number)]) for number in range(6)]
+    assert [job.wait() for job in jobs] == [0] * 6
+    (file,) = tmp_path.glob("buildid/*/source/.gdbext-releases")
+    assert sorted(file.read_text().split()) == list("012345")

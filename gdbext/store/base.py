@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 from abc import ABC, abstractmethod
@@ -62,6 +63,10 @@ class Store(ABC):
 
         Returns whether anything was written.
         """
+
+    def exclusively(self) -> ContextManager[None]:
+        """Keeps other jobs out while a file is read and written back, if the store has locks."""
+        return contextlib.nullcontext()
 
     def was_altered(self, key: str) -> bool:
         """Whether something is known to have written to the file since it was stored."""

@@ -96,11 +96,14 @@ class FolderStore(Store):
                     flush(twin)
             flush(copies[0])
             # Another job may have stored a better file while this one was being copied.
-            with self.locked(".publish.lock"):
+            with self.exclusively():
                 keys = list(filter(is_wanted, keys))
                 for key in keys:
                     self._move_in(copies, key)
         return bool(keys)
+
+    def exclusively(self) -> ContextManager[None]:
+        return self.locked(".publish.lock")
 
     def locked(self, name: str) -> ContextManager[None]:
         return locked(self.path(name), 0o666)  # the first job's user may not be this one's

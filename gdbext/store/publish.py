@@ -123,7 +123,8 @@ class Publisher:
         tied = [release for entry in entries for release in transfer.releases_in(entry)]
         tied += filter(None, [self.options.release])
         if tied:
-            releases.add(self.store, build.id, tied)
+            with self.store.exclusively():
+                releases.add(self.store, build.id, tied)
         for entry in entries:
             if transfer.copy_sources(entry, self.store, build.id):
                 self.added[build.id] = build
