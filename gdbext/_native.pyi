@@ -1,5 +1,5 @@
 from os import PathLike
-from typing import Any, Callable, NewType, Sequence
+from typing import Any, Callable, NewType, Sequence, overload
 
 from typing_extensions import TypeAlias
 
@@ -56,10 +56,17 @@ def report(
 ) -> Report | bytes:
     """Bytes are the content of a saved report."""
 
+@overload
 def report_all(
     session: _Session, source: _Path, with_environment: bool, progress: _Progress, /
 ) -> list[Report] | bytes:
     """Like `report`, for each crash of a log."""
+
+@overload
+def report_all(
+    session: _Session, source: None, with_environment: bool, progress: _Progress, /
+) -> list[Report] | bytes | int:
+    """Reads standard input. If that is an archive, returns the descriptor of a file with it."""
 
 def core_attributes(path: _Path, /) -> dict[str, str]:
     """What systemd-coredump has recorded on the file."""

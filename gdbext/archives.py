@@ -50,18 +50,18 @@ def with_archive_of(dump: str, session: Session) -> Iterator[Session]:
 class Archive:
     """Iterating gives each member, whose copy lasts until the next. Damage is raised last."""
 
-    def __init__(self, path: str, members: _native._Members, progress: Progress) -> None:
-        self._path, self._members, self._progress = path, members, progress
+    def __init__(self, path: str, name: str, members: _native._Members, progress: Progress) -> None:
+        self._path, self._name, self._members, self._progress = path, name, members, progress
         self._session: Session | None = None
         self._ahead: deque[Member] = deque()
         self._ended = self._has_symbols = False
         self._error: Error | None = None
 
     @classmethod
-    def at(cls, path: str, progress: Progress = None) -> Archive | None:
-        """None if the file is no archive."""
+    def at(cls, path: str, progress: Progress = None, name: str | None = None) -> Archive | None:
+        """None if the file is no archive. `name` is shown instead of the path of a copy."""
         members = _open(path)
-        return cls(path, members, progress) if members else None
+        return cls(path, name or path, members, progress) if members else None
 
     def __enter__(self) -> Archive:
         return self
@@ -91,10 +91,10 @@ class Archive:
                     self._members, self._progress
                 )
             except Error as error:
-                name, self._error = None, type(error)(f"{self._path}: {error}")
+                name, self._error = None, type(error)(f"{self._name}: {error}")
             self._ended = name is None
             if name is not None:
-                self._ahead.append(Member(f"{self._path}/{name}", descriptor, is_dump))
+                self._ahead.append(Member(f"{self._name}/{name}", descriptor, is_dump))
 
     def __iter__(self) -> Iterator[Member]:
         self._read_ahead()

@@ -118,6 +118,13 @@ class Session:
         with self.lock:
             return _native.report_all(self.native, dump, env, progress)
 
+    def read_standard_input(
+        self, *, env: bool = False, progress: Progress = None
+    ) -> list[Report] | bytes | int:
+        """Like `read_all`, but an archive comes back as a file's descriptor, to be closed."""
+        with self.lock:
+            return _native.report_all(self.native, None, env, progress)
+
     def report_all(
         self, dump: Path, *, env: bool = False, progress: Progress = None
     ) -> list[Report]:

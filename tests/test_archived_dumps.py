@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import json
 import lzma
 import os
 import random
@@ -247,3 +248,14 @@ def test_a_core_of_another_system_is_refused_by_its_name(tmp_path, system, core)
         said = gdbext("report", written(tmp_path / name, content), status=1).stderr
         assert f"is a core from {system}," in said
     assert len(outcome(tmp_path, status=3)[1]) == 2
+
+
+@pytest.mark.parametrize("pack", [zip_of, lambda members: tar_of(members, "gz")])
+def test_triage_reads_every_dump_of_an_archive_on_standard_input(shop, pack):
+    packed = pack({"core.1": shop.bytes, "core.2": shop.bytes, **shop.symbols})
+    command = ("triage", "-", "--format", "json")
+    [group] = json.loads(gdbext(*command, input=packed, status=4).stdout)["groups"]
+    assert (group["dumps"], top(group["example"])) == (["-/core.1", "-/core.2"], TOP)
+    for bad in (packed[:-99], pack({"notes.txt": b"fine"})):
+        done = gdbext(*command, "--fail-on", "incomplete", input=bad, status=3)
+        assert [each["path"] for each in json.loads(done.stdout)["failed"]] == ["-"]

@@ -35,6 +35,17 @@ Dump *open_source(PyObject *source, Progress *progress)
     return dump;
 }
 
+static Dump *open_standard_input(Progress *progress, int *archive)
+{
+    Error error = {0};
+    PyThreadState *state = PyEval_SaveThread();
+    Dump *dump = dump_open_standard_input(progress, archive, &error);
+    PyEval_RestoreThread(state);
+    if (!dump && *archive < 0)
+        raise_about("-", &error);
+    return dump;
+}
+
 static PyObject *content_object(Dump *dump)
 {
     AUTO_FREE Text content = {0};
@@ -149,7 +160,12 @@ static PyObject *report_all(PyObject *module, PyObject *arguments)
                           &callback))
         return NULL;
     Progress progress = progress_for(callback);
-    CLEANUP(close_dump_at) Dump *dump = open_source(source, &progress);
+    int archive = -1;
+    CLEANUP(close_dump_at)
+    Dump *dump = source == Py_None ? open_standard_input(&progress, &archive)
+                                   : open_source(source, &progress);
+    if (archive >= 0)
+        return PyLong_FromLong(archive);
     if (!dump || dump->is_saved_report)
         return dump ? content_object(dump) : NULL;
     AUTO_DECREF PyObject *list = PyList_New(0);

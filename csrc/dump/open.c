@@ -155,6 +155,14 @@ static bool enter_archive(Dump *dump, const char *name, const char *member, Erro
     return dump->member && fail_about_member(dump->member, error);
 }
 
+static void note_origin(Dump *dump, const char *path)
+{
+    dump->was_piped = dump->input.is_pipe;
+    AUTO_FREE char *resolved = dump->was_piped ? NULL : resolve_path(path);
+    if (resolved)
+        dump->folder = arena_strndup(&dump->arena, resolved, base_name(resolved) - resolved - 1);
+}
+
 static bool open_content(Dump *dump, const char *path, Progress *progress, Error *error)
 {
     const char *member = NULL;
@@ -167,10 +175,7 @@ static bool open_content(Dump *dump, const char *path, Progress *progress, Error
             !input_open(&dump->input, path, progress, &(Error){0}))
             return false;
     }
-    dump->was_piped = dump->input.is_pipe;
-    AUTO_FREE char *resolved = dump->was_piped ? NULL : resolve_path(path);
-    if (resolved)
-        dump->folder = arena_strndup(&dump->arena, resolved, base_name(resolved) - resolved - 1);
+    note_origin(dump, path);
     Error failure = {0};
     bool opened = open_pages(dump, member ? &failure : error);
     if (member && (!opened || dump->pages)) /* `error` still says "Not a directory" */
@@ -213,6 +218,31 @@ Dump *dump_open_bytes(const char *path, Progress *progress, Error *error)
 {
     CLEANUP(close_dump_at) Dump *dump = dump_create(error);
     return dump && open_content(dump, path, progress, error) ? TAKE(dump) : NULL;
+}
+
+static bool spool_rest(Input *input, Error *error)
+{
+    uint8_t piece[1 << 16];
+    for (size_t got = input->is_pipe; got && !input->spool_error.code;) {
+        if (!input_read(input, input->size, piece, sizeof piece, &got, error))
+            return false;
+    }
+    return true;
+}
+
+Dump *dump_open_standard_input(Progress *progress, int *archive, Error *error)
+{
+    CLEANUP(close_dump_at) Dump *dump = dump_create(error);
+    if (!dump || !input_open(&dump->input, "-", progress, error))
+        return NULL;
+    note_origin(dump, "-");
+    if (!open_pages(dump, error))
+        return NULL;
+    if (dump->pages)
+        return dump_recognise(dump, error) ? TAKE(dump) : NULL;
+    if (spool_rest(&dump->input, error) && keep_archive(dump, "-", error))
+        *archive = take_descriptor(&dump->archive_fd);
+    return NULL;
 }
 
 bool dump_is_trace(Dump *dump)

@@ -7,6 +7,9 @@
 /* Recognises the format by content. `-` is standard input. An archive stands for the only dump
  * in it, and ARCHIVE/MEMBER for that member. */
 Dump *dump_open(const char *path, Progress *progress, Error *error);
+/* For a caller that reads every dump of an archive. If standard input is an archive, the result is
+ * NULL without an error, and `*archive` is the descriptor of a file that holds it. */
+Dump *dump_open_standard_input(Progress *progress, int *archive, Error *error);
 /* Puts a dump's path in front of the message that opening or reading it gave. Returns false. */
 bool fail_about_dump(const char *path, Error *error);
 /* All of a saved report, whose size was checked when it was recognised. */

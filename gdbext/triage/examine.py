@@ -17,6 +17,13 @@ from gdbext.triage.single import group_of
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
+class PipedArchive(Exception):
+    """Standard input has turned out to be an archive, which is now in the file `descriptor`."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+
+
 def _dropped_repeats(dump: str) -> int:
     """The crash handler counts them in a file beside the first dump of a crash."""
     folder, name = os.path.split(dump)
@@ -46,11 +53,14 @@ def _is_idle_utf16(session: Session, content: bytes, path: str) -> bool:
 def _read(
     session: Session, path: str, env: bool, progress: Progress, name: str | None = None
 ) -> list[Report] | bytes | None:
+    if path == "-":
+        content = session.read_standard_input(env=env, progress=progress)
+        if isinstance(content, int):
+            raise PipedArchive(content)
+        return content
     try:
         return session.read_all(path, env=env, progress=progress)
     except NotADump as verdict:
-        if path == "-":
-            raise
         check_passed_over(path, verdict, name)
         return None
 
