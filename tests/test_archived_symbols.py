@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from gdbext import _native
+from gdbext.session import Session
 from support import logs
 from support.archives import (
     FOLDER,
@@ -311,8 +312,46 @@ def test_publishing_a_base_image_prints_a_few_lines(shop, tmp_path):
     command = ("symbols", "publish", image, "--to", tmp_path / "store")
     done = gdbext(*command)
     assert done.stdout.splitlines()[0] == f"9 builds from {image}"
-    assert len((done.stdout + done.stderr).splitlines()) == 3
-    assert "9 builds have no debug information, such as /usr/local/bin/shop" in done.stderr
-    assert "-g" not in done.stderr.replace(str(image), "")
+    system, own = done.stderr.replace(str(image), "").splitlines()
+    assert "no debug information in 8 files, such as /usr/bin/cat" in system
+    assert "-g" not in system
+    assert "/usr/local/bin/shop: has no debug information; compile it with -g" in own
+    (few,) = gdbext(*command, "--exclude", "local", "--exclude", "bin/[c-l]*").stderr.splitlines()
+    assert "no debug information in 2 files, such as /usr/bin/mv" in few
     assert "9 already there" in gdbext(*command, "--fail-on", "incomplete", status=3).stdout
     assert "1 already there" in gdbext(*command, "--exclude", "usr/bin").stdout
+
+
+@pytest.mark.parametrize("name", ["zstd.ddeb", "gzip.rpm"])
+def test_packages_in_a_folder_are_opened(shop, tmp_path, name):
+    folder, store = tmp_path / "dist", tmp_path / "store"
+    package = written(folder / "pool" / name, PACKERS[name](shop, tmp_path / name).read_bytes())
+    assert names(shop.core, "--symbols", folder) == TOP
+    with_own = written(
+        tmp_path / "a.zip", zip_of({"core": shop.core.read_bytes(), "x": shop.program})
+    )
+    with Session([folder]) as session:
+        for dump in (with_own, shop.core):
+            assert session.report(dump).threads[0].frames[0].function == TOP[0]
+    assert "Published 2 builds" in gdbext("symbols", "publish", folder, "--to", store).stdout
+    assert f"{package}/" in gdbext("symbols", "verify", folder, "--symbols", store, status=3).stderr
+    assert gdbext("symbols", "list", folder).stdout.split() == ["-", "package", str(package)]
+    assert "Did not open 1 archive" in gdbext("symbols", "strip", folder, "--to", store).stderr
+
+
+def test_an_archive_in_a_folder_that_is_not_read_is_named(shop, tmp_path):
+    folder, whole = tmp_path / "dist", deb_of(shop.app, tmp_path / "a.deb").read_bytes()
+    publish = ("symbols", "publish", folder, "--to", tmp_path / "store")
+    other = written(folder / "shop.zip", zip_of(shop.files))
+    assert f"{other} (not opened;" in "".join(report(shop.core, "--symbols", folder)["warnings"])
+    assert f"such as {other}" in gdbext(*publish).stderr
+    cut = written(folder / "cut.deb", whole[:-99])
+    assert f"{cut}: " in gdbext(*publish, "--fail-on", "incomplete", status=3).stderr
+    assert str(cut) not in gdbext(*publish, "--exclude", "cut.deb").stderr
+    with Session([folder]) as session:
+        assert f"from {cut} (" in session.report(shop.core).failures[0]
+        cut.write_bytes(whole)
+        assert session.report(shop.core).threads[0].frames[0].function == TOP[0]
+    for number in range(64):
+        os.link(cut, folder / f"more-{number}.deb")
+    assert f"{cut} (not opened;" in "".join(report(shop.core, "--symbols", folder)["warnings"])

@@ -78,11 +78,16 @@ ArchiveFormat archive_format_of(const uint8_t *head, size_t size)
     return has_magic(head, size, 0, "07070") ? ARCHIVE_CPIO : ARCHIVE_NONE;
 }
 
+bool has_package_ending(const char *path)
+{
+    return in_word_list(".deb .ddeb .rpm", strrchr(base_name(path), '.') ?: "");
+}
+
 bool has_archive_ending(const char *path)
 {
     const char *name = base_name(path), *tar = strstr(name, ".tar.");
-    return in_word_list(".deb .ddeb .rpm .whl .conda .zip .tar .tgz .txz .7z",
-                        strrchr(name, '.') ?: "") ||
+    return has_package_ending(path) ||
+           in_word_list(".whl .conda .zip .tar .tgz .txz .7z", strrchr(name, '.') ?: "") ||
            (tar && in_word_list(".tar.gz .tar.xz .tar.zst .tar.bz2 .tar.lz4", tar));
 }
 

@@ -44,6 +44,8 @@ typedef struct Archive Archive;
 /* `head` is the start of the decompressed content: ARCHIVE_HEAD bytes, if there are so many. */
 ArchiveFormat archive_format_of(const uint8_t *head, size_t size);
 bool has_archive_ending(const char *path);
+/* A Debian or RPM package. Of the archives in a folder, only those are opened. */
+bool has_package_ending(const char *path);
 /* Whether a member's name is that of a blob in a container image. */
 bool is_blob_name(const char *name);
 

@@ -11,11 +11,11 @@ enum { FIRST_PATH = 2 };
 void append_listed_file(Text *text, const char *name, const char *build_id, Content content,
                         bool has_dwarf, bool has_symtab)
 {
-    static const char *const kinds[] = {[CONTENT_OBJECT] = "object",
-                                        [CONTENT_DEBUG] = "debug-file",
-                                        [CONTENT_SPLIT] = "split-dwarf",
-                                        [CONTENT_DAMAGED] = "damaged",
-                                        [CONTENT_UNREADABLE] = "unreadable"};
+    static const char *const kinds[] = {
+        [CONTENT_OBJECT] = "object",         [CONTENT_DEBUG] = "debug-file",
+        [CONTENT_SPLIT] = "split-dwarf",     [CONTENT_DAMAGED] = "damaged",
+        [CONTENT_UNREADABLE] = "unreadable", [CONTENT_PACKAGE] = "package",
+        [CONTENT_ARCHIVE] = "archive"};
     const char *form = has_dwarf ? "dwarf" : has_symtab ? "symtab" : "stripped";
     const char *kind = content < COUNT_OF(kinds) ? kinds[content] : NULL;
     text_printf(text, "%-40s %-11s ", build_id ?: "-", kind ?: form);

@@ -19,7 +19,16 @@ bool archives_add(Archives *archives, const char *path, const char *cache, Progr
     if (!archives_has(archives, path) &&
         !unpacked_open(path, -1, cache, progress, &unpacked, error))
         return false;
-    return !unpacked || keep(archives, unpacked) || fail_memory(error);
+    if (!unpacked)
+        return true;
+    if (!keep(archives, unpacked))
+        return fail_memory(error);
+    if (archives->has_own) {
+        Unpacked **last = VEC_LAST(&archives->all);
+        *last = last[-1];
+        last[-1] = unpacked;
+    }
+    return true;
 }
 
 bool archives_set_own(Archives *archives, Unpacked *own)

@@ -95,9 +95,11 @@ void note_download(Binary *binary, const DownloadResult *result)
 
 void note_unlisted_files(Binary *binary)
 {
-    const char *path = binary->session->index.forbidden;
-    if (path)
-        note_failure(binary, (Failure){path, strerror(EACCES), .is_guess = true});
+    const FolderIndex *index = &binary->session->index;
+    if (index->forbidden)
+        note_failure(binary, (Failure){index->forbidden, strerror(EACCES), .is_guess = true});
+    if (index->broken)
+        note_failure(binary, (Failure){index->broken, index->why_broken, .is_guess = true});
 }
 
 static const char *next_step(const Session *session, Failure failure)

@@ -15,7 +15,10 @@ typedef struct {
 
 typedef struct {
     bool built;
-    const char *forbidden; /* the first file or folder that may not be read, or NULL */
+    const char *forbidden;           /* the first file or folder that may not be read, or NULL */
+    Strings packages;                /* those in the folders */
+    const char *unopened;            /* the first of the other archives there, or NULL */
+    const char *broken, *why_broken; /* the first package that could not be read, or NULL */
     Arena arena;
     VEC(IndexEntry) entries;
 } FolderIndex;
@@ -25,7 +28,12 @@ uint64_t index_key_of_id(const BuildId *id); /* files without one share the key 
 uint64_t index_key_of_wreck(const char *name);
 uint64_t index_key_of_name(const char *name);
 
-void folder_index_build(FolderIndex *index, const Strings *folders, const Archives *archives);
+/* With more packages than this in the folders, as in a mirror, none is unpacked. */
+enum { FOLDER_PACKAGES_MAX = 64 };
+
+/* Adds the packages in the folders to `archives`. `cache` may be NULL. */
+void folder_index_build(FolderIndex *index, const Strings *folders, Archives *archives,
+                        const char *cache, Progress *progress);
 /* The files that may have this key: `*count` entries from the result on. */
 const IndexEntry *folder_index_find(const FolderIndex *index, uint64_t key, size_t *count);
 void folder_index_free(FolderIndex *index);

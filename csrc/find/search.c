@@ -243,6 +243,9 @@ static void search_locally(Binary *binary, const Module *module, Dump *dump)
     if (!binary_has_all_files(binary) &&
         !offer_outlines(session, &identified.build_id, take_quietly, &search))
         evict_useless_downloads(binary);
+    if (!binary_has_all_files(binary) && session->index.unopened)
+        note_tried(binary, session->index.unopened,
+                   "not opened; name such an archive itself with --symbols");
 }
 
 /* Hashes every input of the search, so that a dump's result never depends on earlier dumps. */

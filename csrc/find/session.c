@@ -36,6 +36,8 @@ bool session_open_archives(Session *session, Progress *progress, Error *error)
 
 bool session_begin_dump(Session *session, const Dump *dump, Progress *progress, Error *error)
 {
+    session_use(session);
+    session->progress = attempt_current() ? progress : NULL;
     session_trim(session);
     /* The collector trusts a sender with dumps, but not with symbols. */
     bool has_own = dump->archive_name && session->options.use_recorded_paths;
@@ -43,7 +45,7 @@ bool session_begin_dump(Session *session, const Dump *dump, Progress *progress, 
     if (has_own && !unpacked_open(dump->archive_name, dump->archive_fd,
                                   session->options.archive_cache, progress, &own, error))
         return false;
-    if (archives_set_own(&session->archives, own)) {
+    if (archives_set_own(&session->archives, own) || session->index.broken) {
         session_forget(session);
         folder_index_free(&session->index);
     }
@@ -53,7 +55,8 @@ bool session_begin_dump(Session *session, const Dump *dump, Progress *progress, 
 const IndexEntry *session_find_indexed(Session *session, uint64_t key, size_t *count)
 {
     if (!session->index.built)
-        folder_index_build(&session->index, &session->options.folders, &session->archives);
+        folder_index_build(&session->index, &session->options.folders, &session->archives,
+                           session->options.archive_cache, session->progress ?: &(Progress){0});
     return folder_index_find(&session->index, key, count);
 }
 
@@ -85,6 +88,7 @@ static void review(void *context)
 {
     Session *session = context;
     session_verify(session);
+    session->progress = NULL;
     session->binaries.attempt++;
     session->options.downloads.wants_whole_files = false;
     if (!attempt_failed())

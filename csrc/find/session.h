@@ -28,7 +28,8 @@ struct Session {
     FolderIndex index;
     Archives archives;
     Downloads *downloads;
-    bool logs_usage; /* for builds that it meets from now on */
+    Progress *progress; /* of the running attempt's dump, or NULL */
+    bool logs_usage;    /* for builds that it meets from now on */
 };
 
 /* Fill in the options of a zeroed Session, then start it. */

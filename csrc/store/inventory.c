@@ -7,6 +7,7 @@
 #include <gelf.h>
 #include <limits.h>
 
+#include "archive/reader.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "elf/elf_file.h"
@@ -195,6 +196,8 @@ static void inspect_one(void *entries, size_t index)
     InventoryEntry *entry = (InventoryEntry *)entries + index;
     if (entry->content == CONTENT_NONE)
         inventory_inspect(entry->path, entry);
+    if (entry->content == CONTENT_NONE && !entry->error && has_archive_ending(entry->path))
+        entry->content = has_package_ending(entry->path) ? CONTENT_PACKAGE : CONTENT_ARCHIVE;
 }
 
 /* Inspects the entries from `first` on, and drops those that are not ELF. */

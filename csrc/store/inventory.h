@@ -15,6 +15,8 @@ typedef enum {
     CONTENT_SPLIT,      /* a .dwo or a .dwp */
     CONTENT_DAMAGED,    /* ELF, but cut short or malformed */
     CONTENT_UNREADABLE, /* a file or a folder that could not be opened */
+    CONTENT_PACKAGE,    /* by its name, a Debian or RPM package; only inventory_take finds these */
+    CONTENT_ARCHIVE,    /* likewise, another archive */
 } Content;
 
 typedef struct {
@@ -51,8 +53,8 @@ typedef VEC(SectionSize) SectionSizes;
 MUST_USE bool inventory_unloaded_sections(const char *path, Arena *arena, SectionSizes *sizes,
                                           Error *error);
 
-/* Lists the ELF files at or under `root` in no set order, and whatever could not be read. Links to
- * files are followed; links to folders are not, except for `root` itself. */
+/* Lists the ELF files at or under `root` in no set order, with the archives, and whatever could not
+ * be read. Links to files are followed; links to folders are not, except for `root` itself. */
 MUST_USE bool inventory_take(const char *root, Inventory *inventory, Progress *progress,
                              Error *error);
 void inventory_free(Inventory *inventory);

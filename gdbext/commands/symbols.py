@@ -113,7 +113,7 @@ def declare(parser: ArgumentParser) -> None:
 def list_files(args: Namespace, host: Host) -> Status:
     lines = (
         _native.listed_file(file.name, file.build_id, file.content, file.has_dwarf, file.has_symtab)
-        for file in inventory.find(args.paths, args.exclude)
+        for file in inventory.find(args.paths, args.exclude, opens_packages=False)
     )
     host.write("".join(lines))
     return Status.DONE

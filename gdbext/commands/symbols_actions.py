@@ -56,16 +56,28 @@ def publishing_options(args: Namespace) -> Options:
     )
 
 
+def without_archives(files: list[ElfFile], action: str, host: Host) -> list[ElfFile]:
+    """Leaves out the archives that were not opened, and says so."""
+    archives = [file.name for file in files if file.is_archive]
+    if archives:
+        host.say(
+            f"Did not open {plural(len(archives), 'archive')} inside a folder, such as "
+            f"{archives[0]}. To include one, name it as a PATH of `gdbext symbols {action}`."
+        )
+    return [file for file in files if not file.is_archive]
+
+
 def publish_tree(args: Namespace, host: Host) -> tuple[Publisher, list[ElfFile], list[Finding]]:
     options = publishing_options(args)
     store = locations.open_for_writing(args.to)
     with host.progress() as progress:
-        found = inventory.find(args.paths, args.exclude, progress)
+        found = inventory.find(args.paths, args.exclude, progress, args.action != "strip")
     for packed in filter(None, (file.packed for file in found if args.action == "strip")):
         raise UsageError(f"{packed.archive} is an archive; strip the files before you pack them")
+    found = without_archives(outside_of(store, found), "publish", host)
     files = [
         file
-        for file in outside_of(store, found)
+        for file in found
         # A link may lead out of the tree, to a file that is not this build's to strip.
         if not is_scratch(file) and not (file.is_link and args.action == "strip")
     ]
@@ -76,7 +88,7 @@ def publish_tree(args: Namespace, host: Host) -> tuple[Publisher, list[ElfFile],
     with ticking(host, "publishing") as tick:
         findings += publisher.run(tick)
     if not publisher.builds and not findings:
-        nothing = "holds no executable or shared library; name the build's output, or each package"
+        nothing = "holds no executable or shared library; name the build's output folder"
         findings = [Finding(path, nothing) for path in args.paths]
     failed = {finding.path for finding in findings if finding.status == Status.ERROR}
     stored = [build for build in publisher.builds if build.path not in failed]
@@ -115,7 +127,8 @@ def run_verify(args: Namespace, host: Host) -> Status:
         stores = [store for store in stores if isinstance(store, FolderStore)]
     if not stores:
         raise UsageError("there is no store to ask; give --symbols STORE or set DEBUGINFOD_URLS")
-    files = [file for file in inventory.find(args.paths, args.exclude) if not file.is_link]
+    found = without_archives(inventory.find(args.paths, args.exclude), "verify", host)
+    files = [file for file in found if not file.is_link]
     if not files:
         raise Error(f"{', '.join(args.paths)} holds no ELF file; name the folder to be shipped")
     with ticking(host, "verifying") as tick:

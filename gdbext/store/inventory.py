@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # a listing starts sooner without the report's types
     from gdbext.session import Progress
 
 # The values of Content in csrc/store/inventory.h.
-NOT_ELF, PROGRAM, MODULE, OBJECT, DEBUG, SPLIT, DAMAGED, UNREADABLE = range(8)
+NOT_ELF, PROGRAM, MODULE, OBJECT, DEBUG, SPLIT, DAMAGED, UNREADABLE, PACKAGE, ARCHIVE = range(10)
 
 
 class Packed(NamedTuple):
@@ -45,11 +45,16 @@ class ElfFile(NamedTuple):
     dwz_path: str | None
     dwz_id: str | None
     packed: Packed | None = None
+    fault: str | None = None  # why a package could not be opened
 
     @property
     def name(self) -> str:
         """The path to show."""
         return self.packed.name if self.packed else self.path
+
+    @property
+    def is_archive(self) -> bool:
+        return self.content in (PACKAGE, ARCHIVE)
 
     @property
     def has_code(self) -> bool:
@@ -82,7 +87,7 @@ class ElfFile(NamedTuple):
         if self.content == UNREADABLE:
             return f"cannot be read: {explain(OSError(self.errno, os.strerror(self.errno)))}"
         if self.content == DAMAGED:
-            return "is a damaged or cut-off ELF file; build or copy it again"
+            return self.fault or "is a damaged or cut-off ELF file; build or copy it again"
         return None
 
     def readable(self) -> ElfFile:
@@ -116,16 +121,38 @@ def _files_at(root: str, progress: Progress) -> list[ElfFile]:
     return [inspect(copy)._replace(packed=Packed(root, name, hold)) for name, copy in files]
 
 
+def _files_in(package: ElfFile, progress: Progress) -> list[ElfFile]:
+    try:
+        return _files_at(package.path, progress)
+    except MachineError:
+        raise
+    except Error as error:
+        fault = str(error).replace(f"{package.path}: ", "", 1)
+        return [package._replace(content=DAMAGED, fault=fault)]
+
+
 def find(
-    roots: Iterable[str], exclude: Sequence[str] = (), progress: Progress = None
+    roots: Iterable[str],
+    exclude: Sequence[str] = (),
+    progress: Progress = None,
+    opens_packages: bool = True,
 ) -> list[ElfFile]:
-    """The ELF files at, under or in the roots, and what could not be read, sorted by name."""
+    """The ELF files at, under or in the roots, sorted by name.
+
+    Among them is what could not be read, and each archive in a folder that was not opened.
+    """
+
+    def wanted(files: list[ElfFile], root: str) -> list[ElfFile]:
+        return [file for file in files if not (exclude and is_excluded(file.name, root, exclude))]
+
     found = {}
     for root in roots:
         if not exists(os.path.realpath(root)):
             raise Error(f"{root} does not exist; name a file or a folder of the build")
-        for file in _files_at(root, progress):
-            if not (exclude and is_excluded(file.name, root, exclude)):
+        for file in wanted(_files_at(root, progress), root):
+            if opens_packages and file.content == PACKAGE:
+                found.update((each.name, each) for each in wanted(_files_in(file, progress), root))
+            else:
                 found[file.name] = file
     return [found[path] for path in sorted(found)]
 

@@ -5,17 +5,19 @@ from __future__ import annotations
 import re
 from typing import Iterator, Sequence
 
+from gdbext.render.terminal import plural
 from gdbext.store.findings import NO_BUILD_ID, NO_DEBUG_INFORMATION, Finding
 from gdbext.store.inventory import ElfFile
 from gdbext.store.publish import Build
 
 LISTED_MAX = 5
-SYSTEM_FILE = re.compile(r"/(usr/(?!local/)|s?bin/|lib\w*/|etc/)")
+# After the name of an inner archive, or of one of several images.
+SYSTEM_FILE = re.compile(r"(.*(\]|\.tar[.\w]*|\.tgz))?/(usr/(?!local/)|s?bin/|lib\w*/|etc/)")
 SUMMARIES = {
-    NO_DEBUG_INFORMATION: "builds have no debug information, such as {}; they are stored, so "
-    "stacks unwind through them, and their debug packages would add names and lines",
-    NO_BUILD_ID: "files have no build ID and were left out, such as {}; for those, give reports "
-    "this archive as --sysroot",
+    NO_DEBUG_INFORMATION: "no debug information in {files}, such as {example}. Such files are "
+    "stored for unwinding. For names and lines, also publish their debug packages.",
+    NO_BUILD_ID: "no build ID in {files}, such as {example}. Such files are not stored. To use "
+    "them in a report, pass this archive as --sysroot.",
 }
 
 
@@ -44,11 +46,13 @@ def of_findings(findings: Sequence[Finding], files: Sequence[ElfFile]) -> list[F
         else:
             kept.append(finding)
     for (archive, kind), alike in usual.items():
-        if len(alike) <= LISTED_MAX:
-            kept += alike
-            continue
-        # The user's own program, as in /app/shop, is the one to hear about.
-        names = [finding.path[len(archive.rstrip("/")) :] for finding in alike]
-        example = min(names, key=lambda name: (bool(SYSTEM_FILE.match(name)), name))
-        kept.append(Finding(archive, f"{len(alike):,} {SUMMARIES[kind].format(example)}"))
+        # Only the user's own files, such as /app/shop, can be built again as a finding advises.
+        by_name = {finding.path[len(archive.rstrip("/")) :]: finding for finding in alike}
+        own = sorted(name for name in by_name if not SYSTEM_FILE.match(name))
+        if len(own) <= LISTED_MAX:
+            kept += map(by_name.pop, own)
+            own = []
+        if by_name:
+            count, example = plural(len(by_name), "file"), min(own or by_name)
+            kept.append(Finding(archive, SUMMARIES[kind].format(files=count, example=example)))
     return kept
