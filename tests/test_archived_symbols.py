@@ -141,7 +141,7 @@ def test_a_debug_package_with_split_dwarf_or_dwz(tmp_path):
     gdbext("symbols", "publish", *places, "--to", tmp_path / "store", "--fail-on", "incomplete")
     gdbext("symbols", "verify", places[0], "--symbols", tmp_path / "store")
     assert (
-        "before you pack"
+        "before you archive"
         in gdbext("symbols", "strip", places[0], "--to", tmp_path / "store", status=2).stderr
     )
 

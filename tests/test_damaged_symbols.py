@@ -218,7 +218,7 @@ def test_a_damaged_download_gets_one_warning_with_advice_that_fits(tmp_path):
     file = tmp_path / "hidden/shop"
     bodies = {
         "cut short or damaged": file.read_bytes()[:-100],
-        "downloads it anew": with_zeros(file, ".debug_addr"),
+        "download a new copy": with_zeros(file, ".debug_addr"),
     }
     for advice, body in bodies.items():
         with answering(200, body) as url, Session(servers=[(url, None)]) as session:

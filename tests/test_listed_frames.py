@@ -203,7 +203,7 @@ def test_a_stack_without_the_interrupted_function_says_so(built, crashed):
 def test_a_banner_without_frames_is_not_passed_over(crashed):
     banner = lay_out(layouts.parse(crashed("listed", "null")[0])._replace(frames=[]), "folly")
     done = gdbext("report", "-", input=banner + "(error retrieving stack trace)\n", status=1)
-    assert "tells of a crash" in done.stderr
+    assert "mentions a crash" in done.stderr
 
 
 FRAMES = "./app(work+0x12)[0x55d0c0a01152]\n./app(main+0x21)[0x55d0c0a01183]\n"

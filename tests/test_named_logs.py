@@ -121,7 +121,7 @@ def test_a_cut_or_shuffled_log_is_read_or_refused(crashes):
         try:
             outcomes.add(bool(crashes("\n".join(dice.sample(kept, len(kept) // 8) + kept))))
         except Error as error:
-            assert "tells of a crash" in str(error)
+            assert "mentions a crash" in str(error)
     assert outcomes == {False, True}
 
 
@@ -204,7 +204,7 @@ def test_systemd_with_the_other_lines_of_the_journal(shop, tmp_path, crashes):
 
 def test_systemd_without_a_stack_is_not_passed_over():
     log = "host systemd-coredump[9]: Process 41 (shop) of user 0 dumped core.\n"
-    assert "tells of a crash" in gdbext("report", "-", input=log, status=1).stderr
+    assert "mentions a crash" in gdbext("report", "-", input=log, status=1).stderr
 
 
 def test_a_watchdogs_abort_is_no_call_of_abort(crashes):
@@ -363,7 +363,7 @@ NO_MEMORY = "#\n# There is insufficient memory for the Java Runtime Environment 
     ids=["rust-stack", "rust-memory", "jvm"],
 )
 def test_a_crash_without_a_stack_is_not_passed_over(text, retold, crashes):
-    with pytest.raises(Error, match="tells of a crash"):
+    with pytest.raises(Error, match="mentions a crash"):
         crashes(text)
     for other, is_lost in ((FAULTHANDLER, True), (retold, False)):
         (found,) = crashes(text + "ready\n" * 20 + other)

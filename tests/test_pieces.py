@@ -314,7 +314,7 @@ def test_a_damaged_piece_is_a_failure_until_it_is_repaired(app, store, tmp_path,
     pieces.damage(pieces_of(store, app.program), kind)
     check_failed(report("--symbols", store, app.core, status=None), app.truths[0], "--repair")
     with nginx(tmp_path / "nginx", store) as url:
-        check_failed(report_from(url, app.core, status=None), app.truths[0], "downloads it anew")
+        check_failed(report_from(url, app.core, status=None), app.truths[0], "download a new copy")
         run("strip", app.program, "-o", tmp_path / "shipped")
         refusal = symbols("verify", tmp_path / "shipped", "--symbols", url, status=3)
         assert "are damaged" in refusal.stdout + refusal.stderr

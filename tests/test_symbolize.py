@@ -209,7 +209,7 @@ def test_rebuilt_file_at_the_logged_path_is_refused(built, tmp_path):
 def test_one_bare_address_gives_no_load_address(built):
     log = log_of(stripped(built("abseil")), "null")
     done = symbolize(log, "--exe", built("abseil"))
-    assert (done.stdout, "cannot be known" in done.stderr) == (log, True)
+    assert (done.stdout, "cannot be determined" in done.stderr) == (log, True)
     assert "--exe" in symbolize(log).stderr
 
 

@@ -78,9 +78,9 @@ def test_what_looks_damaged_or_newer_is_failed(samples, tmp_path):
         "core.12.zip": (zipped("x", NOISE), "is an archive without a dump"),
         "night.zip": (zipped("job/core.12", core)[:-30], "is a damaged or cut-off archive"),
         "page.zip": (b"<html>503</html>", "is not a valid .zip"),
-        "7z.log": (b"7z\xbc\xaf\x27\x1c" + bytes(range(99)), "is packed"),
-        "night.rar": (b"Rar!\x1a\x07\1\0" + bytes(range(99)), "is packed with RAR"),
-        "night.tar.lzma": (lzma.compress(core, lzma.FORMAT_ALONE), "is packed with lzma"),
+        "7z.log": (b"7z\xbc\xaf\x27\x1c" + bytes(range(99)), "is compressed"),
+        "night.rar": (b"Rar!\x1a\x07\1\0" + bytes(range(99)), "is compressed with RAR"),
+        "night.tar.lzma": (lzma.compress(core, lzma.FORMAT_ALONE), "is compressed with lzma"),
         "run.log.bz2": (bz2.compress(log)[:-99], "ends before its first"),
         "unmarked.txt": (log.decode().encode("utf-16-be"), "is UTF-16"),
         "appended.txt": (NOISE + log.decode().encode("utf-16-le"), "is UTF-16"),
@@ -104,8 +104,8 @@ def test_what_looks_damaged_or_newer_is_failed(samples, tmp_path):
         "unmarked utf-16.log": (log.decode().encode("utf-16-le"), "is UTF-16"),
         "newer lines": (log.replace(b"gdbext/1[", b"gdbext/2["), "has the crash handler's"),
         "some newer lines": (log + log.replace(b"gdbext/1[", b"gdbext/2["), "has the crash"),
-        "log cut before the frames": (announced, "tells of a crash"),
-        "log cut after its start": (log[log.index(b"#0") :], "tells of a crash"),
+        "log cut before the frames": (announced, "mentions a crash"),
+        "log cut after its start": (log[log.index(b"#0") :], "mentions a crash"),
         "cut archive": (gzip.compress(NOISE * 90_000 + log)[:-600], "its gzip data is cut"),
     }
     found = fates({name: content for name, (content, _) in cases.items()}, tmp_path)

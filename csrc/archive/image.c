@@ -101,7 +101,8 @@ static bool fail_manifest(const char *name, Error *error)
 static Image *add_image(Search *search, const char *name, Error *error)
 {
     if (search->images->count == IMAGES_MAX)
-        error_set(error, ERROR_DAMAGED, "has over %d images, the limit; save fewer", IMAGES_MAX);
+        error_set(error, ERROR_DAMAGED, "has over %d images, the limit; save fewer images",
+                  IMAGES_MAX);
     else if (VEC_PUSH(search->images, (Image){name}))
         return VEC_LAST(search->images);
     else

@@ -32,9 +32,10 @@ const Libarchive *libarchive_load(Error *error)
     bool ready = is_loaded = is_loaded || load();
     pthread_mutex_unlock(&lock);
     if (!ready)
-        error_set(error, ERROR_SYSTEM,
-                  "is an archive, and the library that reads those cannot be loaded: %s; install "
-                  "gdbext again",
-                  dlerror());
+        error_set(
+            error, ERROR_SYSTEM,
+            "is an archive, and the library that reads archives cannot be loaded: %s; install "
+            "gdbext again",
+            dlerror());
     return ready ? &functions : NULL;
 }

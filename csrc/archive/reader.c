@@ -118,7 +118,7 @@ static bool fail_damaged(const char *how, Error *error)
 static bool fail_too_large(Error *error)
 {
     return FAIL(error, ERROR_DAMAGED,
-                "holds over 4 TiB, the limit; take out the files that are needed");
+                "holds over 4 TiB, the limit; extract the files that you need");
 }
 
 static bool fail_library(const Archive *archive, Error *error)
@@ -294,8 +294,9 @@ Archive *archive_open(Input *input, ArchiveUsage *usage, bool is_layer, Error *e
                           ? ARCHIVE_TAR
                           : archive_format_of(archive->buffer, archive->pending);
     if (!archive->format) {
-        error_set(error, ERROR_NOT_A_DUMP,
-                  "is no archive that gdbext reads; name a zip, a tar, a package or an image");
+        error_set(
+            error, ERROR_NOT_A_DUMP,
+            "is not an archive that gdbext can read; name a zip, a tar, a package or an image");
         return NULL;
     }
     archive->owes_member = has_magic(archive->buffer, archive->pending, 0, "PK\3\4");
@@ -407,8 +408,8 @@ static bool accept_member(Archive *archive, Error *error)
     usage->name_bytes += strlen(name) + strlen(member->target);
     if (++usage->members > ARCHIVE_MEMBERS_MAX || usage->name_bytes > NAME_BYTES_MAX)
         return FAIL(error, ERROR_DAMAGED,
-                    "has over %d members or 512 MiB of their names, the limit; take out the files "
-                    "that are needed",
+                    "has over %d members or 512 MiB of their names, the limit; extract the files "
+                    "that you need",
                     ARCHIVE_MEMBERS_MAX);
     return (usage->bytes += member->size) <= BYTES_MAX || fail_too_large(error);
 }

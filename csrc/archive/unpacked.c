@@ -271,7 +271,7 @@ bool unpacked_open(const char *path, int fd, const char *cache, Progress *progre
         *result = TAKE(unpacked);
     if (cause.code == ERROR_NOT_A_DUMP && has_archive_ending(path)) /* such as an error page */
         error_set(&cause, ERROR_DAMAGED,
-                  "is no archive that gdbext reads; download it again, or unpack it");
+                  "is not an archive that gdbext can read; download it again, or unpack it");
     return *result || cause.code == ERROR_NOT_A_DUMP ||
            FAIL(error, cause.code, "%.200s: %s", path, cause.message);
 }

@@ -29,7 +29,7 @@ bool wants_json(const Arguments *arguments)
 
 static const char *fail_on_complaint(const char *value)
 {
-    return status_for(value, false, false, false) ? "choose none, or some of crash,new,incomplete"
+    return status_for(value, false, false, false) ? "choose none, or any of crash,new,incomplete"
                                                   : NULL;
 }
 
@@ -75,7 +75,7 @@ static const Option SYSROOT = {
     "sysroot", ONE_VALUE, AT(places.sysroot), "DIR",
     "a copy of the crashed machine's files: a folder, an archive or a container image"};
 static const Option OFFLINE = {"offline", NO_VALUE, AT(places.offline), NULL,
-                               "ask no debuginfod server"};
+                               "do not use debuginfod servers"};
 static const Option CONFIG = {
     "config", ONE_VALUE, AT(config), "FILE",
     "your own noise rules for fingerprints; default: the nearest gdbext.ini"};
@@ -119,13 +119,13 @@ const Syntax REPORT_SYNTAX = {
                      "which crash of a log: a number from 1, last or all; default: the first",
                      .complaint = crash_complaint},
      SYMBOL_OPTIONS, &FORMAT, &OUTPUT,
-     &(const Option){"all", NO_VALUE, AT(all), NULL, "hide no frames in the text"},
+     &(const Option){"all", NO_VALUE, AT(all), NULL, "show all frames in the text report"},
      &(const Option){"full", NO_VALUE, AT(full), NULL, "add arguments and local variables"},
      &(const Option){"env", NO_VALUE, AT(env), NULL, "add the environment and command line"},
      &FAIL_ON}};
 
 const Syntax MODULES_SYNTAX = {
-    "Show each module's build ID, and where its symbols were found or everywhere that was tried.",
+    "Show each module's build ID, and where its symbols were found or which places were searched.",
     DUMP_OPERAND,
     {SYMBOL_OPTIONS, &FORMAT, &OUTPUT, &FAIL_ON}};
 
@@ -157,10 +157,11 @@ const Syntax SLIM_SYNTAX = {
      &(const Option){"env", NO_VALUE, AT(env), NULL, "keep the environment and command line"},
      SYMBOL_OPTIONS}};
 
-const Syntax SLIM_PROCESS_SYNTAX = {"For the crash handler alone.", DUMP_OPERAND, {&OFFLINE}};
+const Syntax SLIM_PROCESS_SYNTAX = {
+    "Only the crash handler uses this command.", DUMP_OPERAND, {&OFFLINE}};
 
 const Syntax HEAP_SYNTAX = {
-    "Show what fills glibc's heap, how much of that nothing refers to, and where it is damaged.\n\n"
+    "Show what fills glibc's heap, how much of it is unreferenced, and where it is damaged.\n\n"
     "Blocks are counted by size and, for C++ objects with a vtable, by class. It needs no debug\n"
     "information, and shows none of the blocks' content.\n",
     {"dump", OPTIONAL_VALUE, AT(operands), "DUMP",
@@ -168,7 +169,7 @@ const Syntax HEAP_SYNTAX = {
      "input; in gdb, "
      "leave it out for the loaded core or stopped process"},
     {&(const Option){"address", MANY_VALUES, AT(addresses), "A",
-                     "tell only of the block at this hexadecimal address; repeatable",
+                     "describe only the block at this hexadecimal address; repeatable",
                      .complaint = address_complaint},
      &SYMBOLS, &SYSROOT, &OFFLINE, &FORMAT, &OUTPUT,
      &(const Option){"all", NO_VALUE, AT(all), NULL, "list every class and size in the text"}}};

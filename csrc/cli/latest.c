@@ -70,7 +70,7 @@ static bool ask(Query *query, const char *option, const char *verb, const char *
     const char *last_line = said && strrchr(said, '\n') ? strrchr(said, '\n') + 1 : said;
     query->failure = !status                   ? NULL
                      : last_line && *last_line ? last_line
-                                               : "it failed without a word";
+                                               : "it failed without a message";
     return true;
 }
 

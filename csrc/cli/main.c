@@ -61,7 +61,7 @@ static bool start_python(char **words, Error *error)
     if (IS_STANDALONE)
         return FAIL(error, ERROR_SYSTEM,
                     "this static build has only " STANDALONE_COMMANDS
-                    ", without --full and saved reports; for all else, " FULL_INSTALLATION);
+                    ", without --full and saved reports; for everything else, " FULL_INSTALLATION);
     if (words[1] && same_text(words[1], "run"))
         note_ignored_signals();
     execv(beside_executable(PYTHON_FRONT, path), words);

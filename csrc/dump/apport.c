@@ -73,8 +73,8 @@ static bool extract(Input *input, int output, Error *error)
             return fail_cancelled(error);
         if (offset > OTHER_FIELDS_MAX + 2 * written) /* base64 takes under two bytes for one */
             return FAIL(error, ERROR_DAMAGED,
-                        "is an apport report with over 1 GiB besides its core, the limit; take "
-                        "the core out with apport-unpack");
+                        "is an apport report with over 1 GiB besides its core, the limit; extract "
+                        "the core with apport-unpack");
         if (!stream_read(stream, block, BLOCK, &got, error))
             return false;
         size_t decoded = scan(&scanner, block, got);

@@ -52,8 +52,8 @@ static bool read_header(Dump *dump, Elf64_Ehdr *header, Error *error)
     bool parsed = elf_parse_header(bytes, size, header);
     if (parsed && header->e_type != ET_CORE)
         return FAIL(error, ERROR_NOT_A_DUMP,
-                    "is a program or a library, not a core dump; name the core, and the program "
-                    "is found from it");
+                    "is a program or a library, not a core dump; name the core, and gdbext finds "
+                    "the program");
     if (parsed)
         dump->arch = arch_of_elf(header);
     if (!dump->arch)

@@ -199,7 +199,7 @@ static void explain_absence(const Search *search, const Scanner *scanner, Error 
 {
     if (search->any_crash || scanner->saw_handler_crash)
         error_set(error, ERROR_DAMAGED,
-                  "tells of a crash, but is cut or lacks the addresses of its frames; give the "
+                  "mentions a crash, but is truncated or has no frame addresses; give the "
                   "whole log, or the core");
     else if (search->damage.code)
         *error = search->damage;

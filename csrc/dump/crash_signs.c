@@ -147,7 +147,7 @@ bool crash_signs_check(const CrashSigns *signs, Error *error)
                     "again with -o, which leaves out standard error");
     if (signs->seen & WIDE_CRASH)
         return FAIL(error, ERROR_DAMAGED,
-                    "is UTF-16 text with a crash, wholly or in part; convert that with "
+                    "is UTF-16 text, at least where it has a crash; convert that text with "
                     "`iconv -f utf-16`");
     bool lost_start = signs->is_binary ? signs->leading_zeros >= INPUT_HEAD
                                        : signs->size && signs->leading_zeros == signs->size;

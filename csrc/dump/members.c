@@ -144,7 +144,7 @@ static bool check_size(Content content, const Input *input, uint64_t size, Error
     int limit = is_text ? TEXT_GIB_MAX : BINARY_GIB_MAX;
     return content != IS_OTHER || size <= (uint64_t)limit << 30 ||
            FAIL(error, ERROR_DAMAGED,
-                "is no dump and has over %d GiB, the limit; take the dumps out of the archive",
+                "is not a dump and is over the limit of %d GiB; extract the dumps from the archive",
                 limit);
 }
 

@@ -289,7 +289,7 @@ static bool recognise(Dump *dump, Error *error)
     const char *tool = unread_packing(head, size);
     if (tool)
         return FAIL(error, ERROR_DAMAGED,
-                    "is packed with %s, which gdbext does not read; unpack it", tool);
+                    "is compressed with %s, which gdbext does not read; decompress it first", tool);
     if (starts_like_report(head, size))
         return take_as_report(dump, error);
     if (core_read(dump, error))

@@ -46,7 +46,7 @@ static ElfFile *open_for(Binary *binary, const BuildId *id, const char *path, bo
     int code = errno;
     if (file && !attach_pieces(file)) {
         elf_file_close(TAKE(file));
-        note_failure(binary, (Failure){path, "its pieces have left the cache", true});
+        note_failure(binary, (Failure){path, "its pieces were removed from the cache", true});
         code = ENOENT;
     }
     Error error;
@@ -115,7 +115,7 @@ static const char *next_step(const Session *session, Failure failure)
     bool is_discarded = session->downloads &&
                         is_download(&session->options.downloads, failure.place) &&
                         !same_text(failure.cause, strerror(EACCES));
-    return is_discarded ? "try again, which downloads it anew, or else repair the server's copy"
+    return is_discarded ? "try again to download a new copy, or repair the server's copy"
                         : "replace that file or make it readable";
 }
 
@@ -124,7 +124,7 @@ void describe_failure(const Binary *binary, Failure failure, Text *text)
     text_printf(text, "Could not get the symbols of %s from %s", binary->name, failure.place);
     if (failure.cause)
         text_printf(text, " (%s)", failure.cause);
-    text_printf(text, ". Its frames may lack names, lines or callers; %s.",
+    text_printf(text, ". Names, lines or callers may be missing from its frames; %s.",
                 next_step(binary->session, failure));
 }
 

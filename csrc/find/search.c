@@ -70,7 +70,7 @@ static const char *consider(Search *search, const char *path)
         return search->module->image || search->module->build_id.size ? "another build"
                                                                       : "cannot be verified";
     if (!same_code_layout(file, binary->code))
-        return "laid out otherwise, by llvm-bolt";
+        return "its code was rearranged by llvm-bolt";
     count_offsets_from(file, binary->fixed_start);
     if (!binary->match)
         binary->match = match;

@@ -29,7 +29,7 @@ bool session_open_archives(Session *session, Progress *progress, Error *error)
            (archives_has(&session->archives, root) || stat(root, &status) != 0 ||
             S_ISDIR(status.st_mode) ||
             FAIL(error, ERROR_SETTING,
-                 "%.200s is no folder, archive, package or image that can be read; correct "
+                 "%.200s is not a readable folder, archive, package or image; correct "
                  "--sysroot",
                  root));
 }

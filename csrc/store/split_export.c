@@ -216,7 +216,8 @@ bool split_export_write(const char *path, const Addresses *wanted, const char *f
     if (!split_open(path, &file))
         return fail_memory(error);
     if (!file.source && wanted->count)
-        return FAIL(error, ERROR_DAMAGED, "%s has changed; run again once the build is over", path);
+        return FAIL(error, ERROR_DAMAGED, "%s has changed; run again when the build has finished",
+                    path);
     VEC_EACH (id, wanted) {
         if (!map_put(&is_wanted, *id, id))
             return fail_memory(error);

@@ -87,8 +87,8 @@ static void check_named_builds(Job *job, const LogFrame *frame)
         if (binary && same_text(binary->name, base_name(frame->module)) &&
             !build_id_equal(&binary->build_id, frame->build_id))
             placer_note(job->placer,
-                        "%s does not fit the log: its build ID is %s, not %s. Name the very build "
-                        "that ran with --exe.",
+                        "%s does not fit the log: its build ID is %s, not %s. Use --exe to name "
+                        "the exact build that ran.",
                         *path,
                         binary->build_id.size ? build_id_hex(&binary->build_id, other) : "missing",
                         build_id_hex(frame->build_id, hex));
@@ -203,10 +203,11 @@ static size_t count_programs(const Strings *paths)
 
 static void note_unknown_address(Placer *placer, const char *path)
 {
-    placer_note(placer,
-                "The load address of %s cannot be known from a trace in the log, or the file does "
-                "not fit it. `gdbext run` logs build IDs and offsets.",
-                path);
+    placer_note(
+        placer,
+        "The load address of %s cannot be determined from a trace in the log, or the file does "
+        "not fit it. `gdbext run` logs build IDs and offsets.",
+        path);
 }
 
 /* Tries the files named with --exe. True if one was accepted, or was meant for this module and does
@@ -236,7 +237,7 @@ static bool try_named_files(Job *job, const LogFrame *frame)
     if (wrong)
         placer_note(
             job->placer,
-            "%s does not fit the log's frames in %s. Name the very build that ran with --exe.",
+            "%s does not fit the log's frames in %s. Use --exe to name the exact build that ran.",
             wrong, frame->module);
     else if (unproven)
         note_unknown_address(job->placer, unproven);
@@ -264,11 +265,11 @@ static void place_by_path(Job *job, const LogFrame *frame)
         return;
     if (best == UNPROVEN)
         placer_note(placer,
-                    "The log has too little to show that %s is the build that ran. If it "
+                    "The log has too few frames to verify that %s is the build that ran. If it "
                     "is, name it with --exe.",
                     best_path);
     else if (best == REFUTED)
-        placer_note(placer, "%s does not fit the log. Name the very build that ran with --exe.",
+        placer_note(placer, "%s does not fit the log. Use --exe to name the exact build that ran.",
                     best_path);
     else if (best == UNUSABLE && !strstr(frame->module, "vdso"))
         placer_note(placer,
@@ -380,10 +381,10 @@ static bool place_bare_addresses(Job *job)
     if (job->named.count && !any_named && (!settled || doubts.too_little))
         note_unknown_address(placer, job->named.items[0]);
     else if (job->named.count && !any_named)
-        placer_note(placer,
-                    "%s does not fit a trace in the log. Name the very build that ran "
-                    "with --exe.",
-                    job->named.items[0]);
+        placer_note(
+            placer,
+            "%s does not fit a trace in the log. Use --exe to name the exact build that ran.",
+            job->named.items[0]);
 
     AUTO_VEC Strings listed = {0}, linked = {0};
     if (job->named.count < placer->session->options.folders.count ||

@@ -1,4 +1,4 @@
-"""Open a core in gdb with the executable, libraries, symbols and sources of that very build.
+"""Open a core in gdb with the executable, libraries, symbols and sources of that exact build.
 
 The frame in your own code nearest to the crash is selected. Without CORE, crash-load opens the
 core that crash-report was last given.

@@ -1,4 +1,4 @@
-"""Take symbols from the build to the symbol store.
+"""Publish, strip, verify and prune debug symbols.
 
 A store is a folder laid out like the debuginfod protocol's URLs, or an HTTP(S) URL that serves one
 and takes PUT. GDBEXT_TOKEN is sent as a bearer token to the --to URL, and nowhere else.
@@ -45,18 +45,25 @@ def declare_tree(parser: ArgumentParser) -> None:
         nargs="+",
         help="a file, a folder to search, or a package, an archive or a container image",
     )
-    add_repeatable(parser, "--exclude", "GLOB", "pass over files and folders that match")
+    add_repeatable(parser, "--exclude", "GLOB", "skip files and folders that match")
 
 
 def declare_publishing(parser: ArgumentParser) -> None:
     declare_tree(parser)
     parser.add_argument("--to", metavar="STORE", required=True, help="a folder or an HTTP(S) URL")
-    add_repeatable(parser, "--label", "LABEL", "a name to prune these builds by, such as nightly")
+    add_repeatable(parser, "--label", "LABEL", "a label for `symbols prune`, such as nightly")
     parser.add_argument("--release", metavar="NAME", help="the release that these builds are in")
-    parser.add_argument("--commit", metavar="HASH", help="the commit that it was built from")
-    add_repeatable(parser, "--look-in", "DIR", "also search here for .dwo, .dwp, dwz, debug files")
+    parser.add_argument("--commit", metavar="HASH", help="the commit that was built")
+    add_repeatable(
+        parser, "--look-in", "DIR", "also search here for .dwo, .dwp, dwz and debug files"
+    )
     parser.add_argument("--sources", action="store_true", help="add the project's source files")
-    add_repeatable(parser, "--source-root", "DIR", "with --sources: take only those under DIR")
+    add_repeatable(
+        parser,
+        "--source-root",
+        "DIR",
+        "with --sources: add the files under DIR, with any suffix, instead of the project's",
+    )
     parser.add_argument(
         "--prefix-map",
         metavar="DIR=AS",
@@ -66,17 +73,19 @@ def declare_publishing(parser: ArgumentParser) -> None:
         help="with --sources: what was given to -fdebug-prefix-map (repeatable)",
     )
     parser.add_argument(
-        "--repair", action="store_true", help="read all that is stored already, and replace damage"
+        "--repair",
+        action="store_true",
+        help="read the files that are already stored, and replace damaged ones",
     )
     parser.add_argument(
         "--no-pieces",
         action="store_true",
-        help="save time and space; reports then read whole files",
+        help="do not store pieces, which saves time and space; reports then read whole files",
     )
     parser.add_argument(
         "--fail-on",
         choices=("incomplete", "none"),
-        help="whether a file that lacks symbols gives status 3 (by default only if `strip` has "
+        help="whether a file without symbols gives exit status 3 (by default only if `strip` has "
         "to leave it unstripped)",
     )
 
@@ -84,17 +93,24 @@ def declare_publishing(parser: ArgumentParser) -> None:
 def declare_verifying(parser: ArgumentParser) -> None:
     declare_tree(parser)
     add_repeatable(parser, "--symbols", "STORE", "a folder or URL to ask, before DEBUGINFOD_URLS")
-    parser.add_argument("--offline", action="store_true", help="ask only the folders")
+    parser.add_argument("--offline", action="store_true", help="use only folders, and no servers")
 
 
 def declare_pruning(parser: ArgumentParser) -> None:
     parser.add_argument("store", metavar="STORE", help="the store's folder")
     add_repeatable(parser, "--label", "GLOB", "labels that expire; no glob matches `unlabelled`")
-    add_repeatable(parser, "--keep-label", "GLOB", "labels that do not, even if --label matches")
-    parser.add_argument(
-        "--older-than", metavar="AGE", type=age, help="only if last published before 12h, 30d, 8w"
+    add_repeatable(
+        parser, "--keep-label", "GLOB", "labels that never expire, even if --label matches"
     )
-    parser.add_argument("--yes", action="store_true", help="remove them; else they are only shown")
+    parser.add_argument(
+        "--older-than",
+        metavar="AGE",
+        type=age,
+        help="only labels last published longer ago than this, such as 12h, 30d or 8w",
+    )
+    parser.add_argument(
+        "--yes", action="store_true", help="remove the builds, instead of only listing them"
+    )
 
 
 ACTIONS = {

@@ -73,7 +73,7 @@ def publish_tree(args: Namespace, host: Host) -> tuple[Publisher, list[ElfFile],
     with host.progress() as progress:
         found = inventory.find(args.paths, args.exclude, progress, args.action != "strip")
     for packed in filter(None, (file.packed for file in found if args.action == "strip")):
-        raise UsageError(f"{packed.archive} is an archive; strip the files before you pack them")
+        raise UsageError(f"{packed.archive} is an archive; strip the files before you archive them")
     found = without_archives(outside_of(store, found), "publish", host)
     files = [
         file
@@ -137,7 +137,7 @@ def run_verify(args: Namespace, host: Host) -> Status:
     unfit = len({finding.path for finding in findings if finding.path})
     count = plural(len(files), "ELF file")
     host.write(
-        f"Not fit to ship: {unfit:,} of {count}.\n"
+        f"Not ready to ship: {unfit:,} of {count}.\n"
         if unfit
         else f"Verified {count}: stripped, with all debug information stored.\n"
     )

@@ -63,8 +63,8 @@ class Auditor:
                         faults.append(examine(file) or _fault_of_pieces(store, file))
                     elif file:
                         faults.append(
-                            f"what {store.name} holds under build ID {build_id} is not its debug "
-                            "information, or is damaged; publish the unstripped file again"
+                            f"what {store.name} holds under build ID {build_id} is damaged, "
+                            "or is not its debug information; publish the unstripped file again"
                         )
             except StoreFailure as failure:
                 self.failures[store.name] = str(failure)
@@ -75,7 +75,9 @@ class Auditor:
 
     def _examine(self, program: ElfFile, debug: ElfFile) -> str | None:
         if debug.text != program.text:
-            return "the stored file has its build ID but other code; link with -Wl,--build-id=sha1"
+            return (
+                "the stored file has its build ID but different code; link with -Wl,--build-id=sha1"
+            )
         try:
             units = inventory.split_ids(inventory.units_of(debug))
         except MachineError:

@@ -88,7 +88,7 @@ class Store(ABC):
         if not isinstance(record, dict) or not isinstance(record.get("schema"), int):
             return {}
         if record["schema"] > SCHEMA:
-            raise StoreFailure(f"{self.name}/{key} was written by a later gdbext; upgrade this one")
+            raise StoreFailure(f"{self.name}/{key} was written by a newer gdbext; upgrade gdbext")
         return record
 
     def recorded_units(self, build_id: str) -> list[str] | None:

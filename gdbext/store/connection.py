@@ -67,7 +67,9 @@ class Connection(ABC):
         if not parts.hostname or parts.query or parts.fragment:
             raise UsageError("the URL is malformed; write http(s)://HOST[:PORT][/FOLDER]")
         if not re.fullmatch(r"[ -~]*", token):
-            raise UsageError("GDBEXT_TOKEN holds a character that a header cannot; set it again")
+            raise UsageError(
+                "GDBEXT_TOKEN contains a character that an HTTP header cannot carry; set it again"
+            )
         login, _, host = parts.netloc.rpartition("@")
         self.name = f"{parts.scheme}://{host}{quote(parts.path.rstrip('/'), safe='/%:@+,=')}"
         self._authorization = f"Bearer {token}" if token else ""

@@ -145,7 +145,7 @@ def find(
     def wanted(files: list[ElfFile], root: str) -> list[ElfFile]:
         return [file for file in files if not (exclude and is_excluded(file.name, root, exclude))]
 
-    found = {}
+    found: dict[str, ElfFile] = {}
     for root in roots:
         if not exists(os.path.realpath(root)):
             raise Error(f"{root} does not exist; name a file or a folder of the build")

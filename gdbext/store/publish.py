@@ -82,7 +82,9 @@ def group(files: Sequence[ElfFile]) -> tuple[list[Build], list[Finding]]:
 
 
 def same_id_other_code(other: str) -> Error:
-    return Error(f"has the build ID of {other}, but other code; link it with -Wl,--build-id=sha1")
+    return Error(
+        f"has the build ID of {other}, but different code; link it with -Wl,--build-id=sha1"
+    )
 
 
 class Publisher:

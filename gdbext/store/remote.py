@@ -22,7 +22,7 @@ ABSENT = (404, 410)
 # An ELF file's headers are at its two ends.
 END_SIZE = 16384
 ADVICE = {
-    405: "let the server take PUT (in nginx: dav_methods PUT)",
+    405: "make the server accept PUT (in nginx: dav_methods PUT)",
     409: "let the server create folders (in nginx: create_full_put_path on)",
     413: "raise the server's limit (in nginx: client_max_body_size 0)",
     507: "free some space on it, or run `gdbext symbols prune` there",

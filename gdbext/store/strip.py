@@ -91,7 +91,9 @@ def replace_with_stripped(names: list[ElfFile]) -> None:
         if all(is_stripped_form(inventory.inspect(path), names[0]) for path in paths):
             return  # Another run held the lock.
         if original[1:] != names[0]._replace(is_link=False)[1:]:
-            raise Error("changed while it was being published; run again once the build is over")
+            raise Error(
+                "changed while it was being published; run again when the build has finished"
+            )
         remove_if_there(spare)
         try:
             # A copy that has a second name was finished.
@@ -145,14 +147,14 @@ class Stripper:
         for failure in self._auditor.failures.values():
             raise StoreFailure(failure)
         if fault:
-            raise Error(f"is left as it is, because {fault}")
+            raise Error(f"was not stripped, because {fault}")
         if names[0].has_trailer:
             message = "has data appended, which stripping would lose; strip it before appending"
             return [Finding(names[0].path, message)]
         if lacking := self._not_stored(names[0]):
             message = (
-                f"is left as it is, because {self._store.name} holds another form of this build, "
-                f"which lacks its {', '.join(sorted(lacking))}; publish a file that has everything"
+                f"was not stripped, because {self._store.name} holds another form of this build, "
+                f"without its {', '.join(sorted(lacking))}; publish a file that has everything"
             )
             return [Finding(names[0].path, message)]
         replace_with_stripped(names)

@@ -16,7 +16,7 @@ from gdbext.store.inventory import ElfFile
 from gdbext.store.sources import is_under
 
 SLOTS = ("debuginfo", "executable", "dwp")
-MEND = "publish the build's original to the new store"
+MEND = "publish the build's original files to the new store"
 
 
 def _entries(root: str, files: Sequence[ElfFile]) -> Iterator[str]:
@@ -34,7 +34,7 @@ def _entries(root: str, files: Sequence[ElfFile]) -> Iterator[str]:
 def _fault(file: ElfFile, build_id: str) -> str | None:
     is_foreign = file.build_id != build_id and not file.path.endswith("dwp")
     if file.readable().defect or file.content == inventory.NOT_ELF or is_foreign:
-        return "is empty, damaged or another build's"
+        return "is empty, damaged or from another build"
     return None if decay.is_readable(file) else "has DWARF that cannot be read"
 
 
@@ -46,7 +46,7 @@ def damage_in(
     def examine(paths: list[str]) -> list[Finding]:
         entry = os.path.dirname(paths[0])
         if not any(exists(os.path.join(entry, slot)) for slot in SLOTS) and os.listdir(entry):
-            return [Finding(entry, f"has lost its ELF files; {MEND}", Status.ERROR)]
+            return [Finding(entry, f"has no ELF files left; {MEND}", Status.ERROR)]
         stored = [inventory.inspect(path) for path in paths if exists(path)]
         distinct = {file.inode: file for file in stored}
         faults = {key: _fault(file, os.path.basename(entry)) for key, file in distinct.items()}

@@ -13,7 +13,7 @@ from gdbext.store.findings import NO_BUILD_ID, Finding, for_each
 from gdbext.store.folder import FolderStore
 from gdbext.store.inventory import ElfFile
 
-IS_DEBUG_FILE = "is a file of debug information; leave it out of the release"
+IS_DEBUG_FILE = "is a separate debug file; leave it out of the release"
 
 
 def auditor_for(stores: Sequence[Store]) -> Auditor:
@@ -33,7 +33,11 @@ def own_fault(file: ElfFile) -> str | None:
     if file.content in (inventory.DEBUG, inventory.SPLIT):
         return IS_DEBUG_FILE
     if file.content == inventory.OBJECT:
-        return None if file.is_stripped else "is an object file with debug information; strip -g it"
+        return (
+            None
+            if file.is_stripped
+            else "is an object file with debug information; run `strip -g` on it"
+        )
     if not file.build_id:
         return NO_BUILD_ID
     return None if file.is_stripped else "is not stripped; run `gdbext symbols strip`"
