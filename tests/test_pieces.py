@@ -354,6 +354,28 @@ def test_offline_with_some_pieces(app, tmp_path):
     assert findings(report("--offline", app.core)) == app.truths[0]
 
 
+def test_offline_a_partial_download_is_not_taken_for_a_lack_of_dwarf(app, tmp_path):
+    with nginx(tmp_path / "nginx", app.store) as url:
+        report_from(url, app.core)
+    full = report("--offline", "--full", app.core, status=None)
+    check_failed(full, app.truths[0], "--offline")
+    # A failed range can leave only the outline of the code.
+    (Path(os.environ[DOWNLOADS]) / build_id(app.program) / "source-outline-debuginfo").unlink()
+    check_failed(report("--offline", app.core, status=None), app.truths[0], "--offline")
+
+
+def test_code_that_is_published_later_is_used_with_the_same_cache(app, tmp_path):
+    store = tmp_path / "store"
+    run("objcopy", "--only-keep-debug", app.program, tmp_path / "app.debug")
+    run("strip", app.program, "-o", tmp_path / "app")
+    symbols("publish", tmp_path / "app.debug", "--to", store)
+    with nginx(tmp_path / "nginx", store) as url:
+        report_from(url, app.core, status=None)
+        assert list(Path(os.environ[DOWNLOADS]).glob("*/source-pieces"))
+        symbols("publish", tmp_path / "app", "--to", store)
+        assert findings(report_from(url, app.core)) == app.truths[0]
+
+
 def test_the_store_keeps_them_with_their_build(app, tmp_path):
     store, other = tmp_path / "store", tmp_path / "other"
     small = tiny(tmp_path / "small")

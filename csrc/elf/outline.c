@@ -161,3 +161,17 @@ bool attach_pieces(ElfFile *file)
         unlink(file->path);
     return file->pieces || !is_copy;
 }
+
+bool renew_pieces(ElfFile *file)
+{
+    const Pieces *old = file ? file->pieces : NULL;
+    if (!old || !old->is_copy || old->fetch || old->failure.place || file->sparse.count)
+        return false;
+    CLEANUP(close_pieces_at) Pieces *pieces = pieces_open(old->path, true);
+    if (!pieces || pieces->header.checksum == old->header.checksum ||
+        !belongs_to(file, pieces, PART_NAMES))
+        return false;
+    pieces_close(file->pieces);
+    file->pieces = TAKE(pieces);
+    return true;
+}

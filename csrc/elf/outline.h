@@ -24,3 +24,6 @@ uint64_t layout_of(const ElfFile *file);
 /* Sets file->pieces, if this is a store's debug file or the outline of one, and the pieces beside
  * it were made from it. False for an outline without them, which is of no use and is deleted. */
 MUST_USE bool attach_pieces(ElfFile *file);
+/* A download may bring the tables of a later publication, such as one that added the code. Switches
+ * to those and returns true, unless sections were already read through the old ones. */
+bool renew_pieces(ElfFile *file);

@@ -93,6 +93,16 @@ void note_download(Binary *binary, const DownloadResult *result)
         note_failure(binary, (Failure){result->failure, .may_pass = true});
 }
 
+void note_partial_download(Binary *binary)
+{
+    char path[PATH_MAX];
+    for (PartKind kind = PART_NAMES; kind <= PART_CODE && binary->build_id.size; kind++) {
+        if (outline_path(binary->session->options.downloads.cache, &binary->build_id, kind, path) &&
+            access(path, F_OK) == 0)
+            note_failure(binary, (Failure){path, LACKS_SERVER});
+    }
+}
+
 void note_unlisted_files(Binary *binary)
 {
     const FolderIndex *index = &binary->session->index;

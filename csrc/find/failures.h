@@ -12,6 +12,8 @@ ElfFile *open_candidate(Binary *binary, const char *path, bool is_named, const c
 ElfFile *open_companion(Binary *binary, const BuildId *id, const char *path);
 void note_damaged_companion(Binary *binary, const ElfFile *file);
 void note_download(Binary *binary, const DownloadResult *result);
+/* Call if no DWARF was found and no server can be asked. A cached outline proves that it exists. */
+void note_partial_download(Binary *binary);
 /* Call after a search, to note any part of a --symbols directory that could not be read. */
 void note_unlisted_files(Binary *binary);
 

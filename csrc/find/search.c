@@ -246,6 +246,8 @@ static void search_locally(Binary *binary, const Module *module, Dump *dump)
     if (!binary_has_all_files(binary) && session->index.unopened)
         note_tried(binary, session->index.unopened,
                    "not opened; name such an archive itself with --symbols");
+    if (!session->downloads && !binary->is_withheld && !binary_has_dwarf(binary))
+        note_partial_download(binary);
 }
 
 /* Hashes every input of the search, so that a dump's result never depends on earlier dumps. */
@@ -299,6 +301,22 @@ void binary_request(Binary *binary, Artifact artifact)
     needed_download(binary, artifact);
 }
 
+/* Pieces are made anew when the code is published. So once a server has the code, cached pieces
+ * without any are out of date. */
+static void follow_new_publication(Binary *binary, Progress *progress)
+{
+    const Pieces *pieces = binary->debug ? binary->debug->pieces : NULL;
+    if (!pieces || !pieces->is_copy || pieces->header.code_size)
+        return;
+    Downloads *downloads = binary->session->downloads;
+    download_wait(downloads, download_build(downloads, &binary->build_id, ARTIFACT_DEBUGINFO),
+                  binary->name, progress);
+    if (renew_pieces(binary->debug)) {
+        row_reader_free(&binary->published);
+        binary->published = (RowReader){0};
+    }
+}
+
 void binary_settle(Binary *binary, Artifact artifact, Progress *progress)
 {
     binary->is_needed = true;
@@ -315,6 +333,8 @@ void binary_settle(Binary *binary, Artifact artifact, Progress *progress)
         note_tried(binary, *failure, NULL);
     Module module = {.build_id = binary->build_id};
     Search search = {binary, &module, .origin = result->server};
+    if (artifact == ARTIFACT_EXECUTABLE && result->path)
+        follow_new_publication(binary, progress);
     if (result->in_pieces)
         offer_outlines(binary->session, &binary->build_id, take_quietly, &search);
     else if (result->path)
