@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from gdbext import Session
 from support import planted
 from support.cores import crash
 from support.handler import only_dump, preloaded
@@ -367,6 +368,14 @@ def test_the_logs_of_a_sanitizer(with_source):
     assert report(logs[4])["fingerprint"]["generic"]  # its one frame is on the stack
     shifted = sanitized_logs("\n\n" + SANITIZED, with_source)
     triage(shifted[0], *KNOWN, status=0 if with_source else 4)
+
+
+def test_the_collectors_session_reads_no_source_that_a_sender_names(first):
+    for dump in (first / "a", sanitized_logs(SANITIZED, True)[0]):
+        for recorded_paths in (True, False):
+            with Session([first], recorded_paths=recorded_paths) as session:
+                site = session.report(dump).fingerprint.site
+            assert bool(site.source) == recorded_paths, dump
 
 
 def test_dumps_that_pass_without_their_source_are_counted(first, tmp_path):

@@ -201,9 +201,11 @@ static char *read_source_of(void *context, const Frame *frame)
 {
     Analysis *analysis = context;
     const Dump *dump = analysis->process.dump;
-    if (dump->log && !module_of(&analysis->report.modules, frame)->files.debug)
+    const Session *session = analysis->process.session;
+    if (dump->log && session->options.use_recorded_paths &&
+        !module_of(&analysis->report.modules, frame)->files.debug)
         return read_logged_source(frame, &dump->input.modified);
-    return read_local_source(&analysis->report, frame, analysis->process.session);
+    return read_local_source(&analysis->report, frame, session);
 }
 
 bool report_make(Analysis *analysis, Dump *dump, Session *session, const ReportOptions *options,
