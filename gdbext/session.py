@@ -22,6 +22,7 @@ class Session:
     With `recorded_paths` off, no file is opened because a dump names it. `servers` takes the place
     of DEBUGINFOD_URLS, as pairs of a URL and its token. `progress` follows the unpacking of those
     places that are archives. The builds in `withheld` are found in no store and on no server.
+    With `local_sources` off, source files come only from stores and servers.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Session:
         servers: list[tuple[str, str | None]] | None = None,
         progress: Progress = None,
         withheld: Iterable[str] = (),
+        local_sources: bool = True,
     ) -> None:
         if isinstance(symbols, (str, os.PathLike)):
             symbols = [symbols]
@@ -48,6 +50,7 @@ class Session:
             "system_debug": system_debug,
             "servers": servers,
             "withheld": list(withheld),
+            "local_sources": local_sources,
         }
         # The engine works without the GIL, and a session is for one thread at a time.
         self.lock = _thread.allocate_lock()
@@ -62,6 +65,7 @@ class Session:
             noise=noise,
             progress=progress,
             withheld=self._options["withheld"],
+            local_sources=local_sources,
         )
 
     def including(self, place: Path, progress: Progress = None) -> Session:

@@ -372,10 +372,10 @@ def test_the_logs_of_a_sanitizer(with_source):
 
 def test_the_collectors_session_reads_no_source_that_a_sender_names(first):
     for dump in (first / "a", sanitized_logs(SANITIZED, True)[0]):
-        for recorded_paths in (True, False):
-            with Session([first], recorded_paths=recorded_paths) as session:
+        for local_sources in (True, False):
+            with Session([first], local_sources=local_sources) as session:
                 site = session.report(dump).fingerprint.site
-            assert bool(site.source) == recorded_paths, dump
+            assert bool(site.source) == local_sources, dump
 
 
 def test_dumps_that_pass_without_their_source_are_counted(first, tmp_path):

@@ -54,14 +54,15 @@ static bool copy_servers(PyObject *list, Arena *arena, DownloadOptions *options)
 
 static PyObject *open_session(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
-    static char *names[] = {"symbols", "sysroot", "offline", "system_debug", "use_recorded_paths",
-                            "fetcher", "servers", "noise",   "progress",     "withheld",
-                            NULL};
+    static char *names[] = {
+        "symbols", "sysroot", "offline",  "system_debug", "use_recorded_paths", "fetcher",
+        "servers", "noise",   "progress", "withheld",     "local_sources",      NULL};
     PyObject *symbols, *sysroot, *system_debug, *fetcher, *servers, *noise, *callback, *withheld;
-    int offline, use_recorded_paths;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOpOpUO!OOO", names, &symbols, &sysroot,
+    int offline, use_recorded_paths, local_sources;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOpOpUO!OOOp", names, &symbols, &sysroot,
                                      &offline, &system_debug, &use_recorded_paths, &fetcher,
-                                     &PyList_Type, &servers, &noise, &callback, &withheld))
+                                     &PyList_Type, &servers, &noise, &callback, &withheld,
+                                     &local_sources))
         return NULL;
     OpenSession *open = allocated(calloc(1, sizeof *open));
     AUTO_DECREF PyObject *capsule = open ? PyCapsule_New(open, CAPSULE, destroy) : NULL;
@@ -78,6 +79,7 @@ static PyObject *open_session(PyObject *module, PyObject *arguments, PyObject *k
                       session_configure(&open->session, &places, &error);
     VEC_FREE(&places.symbols);
     options->use_recorded_paths = use_recorded_paths;
+    options->only_stored_sources = !local_sources;
     if (!configured ||
         (system_debug != Py_None && !copy_string(system_debug, arena, &options->system_debug)) ||
         !copy_string(fetcher, arena, &options->downloads.fetcher) ||

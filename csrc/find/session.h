@@ -17,6 +17,7 @@ typedef struct {
     const char *archive_cache; /* may be NULL */
     const char *disassembler;  /* Capstone's library, which lies beside the fetcher; or NULL */
     bool use_recorded_paths;   /* whether a path that a dump names may be opened */
+    bool only_stored_sources;  /* none is read from the path that DWARF or a log names */
     DownloadOptions downloads;
 } SymbolOptions;
 

@@ -202,7 +202,7 @@ static char *read_source_of(void *context, const Frame *frame)
     Analysis *analysis = context;
     const Dump *dump = analysis->process.dump;
     const Session *session = analysis->process.session;
-    if (dump->log && session->options.use_recorded_paths &&
+    if (dump->log && !session->options.only_stored_sources &&
         !module_of(&analysis->report.modules, frame)->files.debug)
         return read_logged_source(frame, &dump->input.modified);
     return read_local_source(&analysis->report, frame, session);

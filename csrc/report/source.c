@@ -79,7 +79,7 @@ static const char *find_local_source(Report *report, const Frame *frame, const S
         if (stat(text_string(&stored), &status) == 0 && S_ISREG(status.st_mode))
             return arena_strdup(&report->arena, stored.bytes);
     }
-    bool is_current = session->options.use_recorded_paths && !depends_on_reader(file) &&
+    bool is_current = !session->options.only_stored_sources && !depends_on_reader(file) &&
                       unchanged_since_build(file, module, &session->options.downloads);
     return is_current ? file : NULL;
 }

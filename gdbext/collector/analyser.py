@@ -140,7 +140,12 @@ def open_session(site: Site, settings: Settings, withheld: Sequence[str] = ()) -
     """It sees the store and the servers in DEBUGINFOD_URLS, and nothing else of this machine."""
     folder = site.store.folder
     return Session(
-        [folder], noise=settings.noise, recorded_paths=False, system_debug=folder, withheld=withheld
+        [folder],
+        noise=settings.noise,
+        recorded_paths=False,
+        system_debug=folder,
+        withheld=withheld,
+        local_sources=False,
     )
 
 
