@@ -31,8 +31,7 @@ bool x86_read_fields(Reader *code, bool is_64_bit, X86Fields *fields);
 
 static inline unsigned dwarf_number(const X86Fields *fields, int number)
 {
-    static const uint8_t on_x86_64[] = {0, 2, 1,  3,  7,  6,  4,  5,
-                                               8, 9, 10, 11, 12, 13, 14, 15};
+    static const uint8_t on_x86_64[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
     return fields->is_64_bit ? on_x86_64[number] : (unsigned)number;
 }
 
