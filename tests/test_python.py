@@ -452,3 +452,18 @@ def test_damage_never_invents_frames(core_of, tmp_path, build):
             for at, _ in hit:
                 os.pwrite(file.fileno(), image[at : at + 4096], at)
     assert 0 < whole < 40
+
+
+@pytest.mark.parametrize("build", ["3.9", DEBIAN, "3.14"])
+@pytest.mark.parametrize("tail", [b"\0" * 8, b"A" * 8, b"\xa6\xc3\xf8\xee\xf9\xa6\xc3\0"])
+@pytest.mark.parametrize("name", [b"/bugs.py\0", b"visit_checkout\0"])
+def test_a_name_whose_end_was_overwritten_is_not_shown(core_of, tmp_path, build, name, tail):
+    original = core_of(build, "bugs.py", "visit_checkout")
+    truth = {frame[:3] for frame in api.report(original).threads[0].python.frames}
+    core = Core(original)
+    for load in core.loads:
+        if load.flags & 2:
+            load.data = bytes(load.data).replace(name, name[: -len(tail)] + tail)
+    core.write(tmp_path / "core")
+    python = api.report(tmp_path / "core").threads[0].python
+    assert {frame[:3] for frame in (python.frames if python else ())} < truth

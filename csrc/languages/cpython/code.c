@@ -67,11 +67,13 @@ static bool read_lines(Heap *heap, Code *code)
 {
     Object bytes = field_word(heap, code->address, PY_CODE_LINES);
     uint64_t size = field_word(heap, bytes, PY_OBJECT_SIZE);
-    if (!is_a(heap, bytes, IS_BYTES) || size > LINE_TABLE_MAX)
+    uint64_t data = field_address(heap, bytes, PY_BYTES_DATA);
+    /* Like a string, intact bytes end with a zero. */
+    if (!is_a(heap, bytes, IS_BYTES) || size > LINE_TABLE_MAX ||
+        dump_uint(heap->process->dump, data + size, 1))
         return false;
     AUTO_FREE uint8_t *content = allocated(malloc(size + 1));
-    if (!content || !dump_read_all(heap->process->dump, field_address(heap, bytes, PY_BYTES_DATA),
-                                   content, size))
+    if (!content || !dump_read_all(heap->process->dump, data, content, size))
         return false;
     AUTO_VEC LineRuns runs = {0};
     Reader table = reader_over(content, size);
@@ -92,8 +94,8 @@ const Code *code_at(Heap *heap, Object address, Object globals)
     const Type *type = known ? NULL : type_of(heap, address);
     if (!type || (type->name && !same_text(type->name, "code")))
         return known;
-    Code code = {address, str_text(heap, field_word(heap, address, PY_CODE_NAME)),
-                 str_text(heap, field_word(heap, address, PY_CODE_FILE)),
+    Code code = {address, str_name(heap, field_word(heap, address, PY_CODE_NAME)),
+                 str_name(heap, field_word(heap, address, PY_CODE_FILE)),
                  (uint32_t)field_uint(heap, address, PY_CODE_FIRST_LINE, 4)};
     if (!code.function || !code.file || !read_lines(heap, &code))
         return NULL;

@@ -78,7 +78,10 @@ bool str_open(Heap *heap, Object object, Str *str)
     str->data = state >> layout[PY_STR_COMPACT_BIT] & 1
                     ? field_address(heap, object, is_ascii ? PY_STR_ASCII_DATA : PY_STR_DATA)
                     : field_word(heap, object, PY_STR_DATA);
-    return (str->width == 1 || str->width == 2 || str->width == 4) && !(str->length >> 48);
+    str->largest = is_ascii ? 0x7f : 0x10ffff;
+    /* CPython ends every string with a zero, which a write over its tail destroys. */
+    return (str->width == 1 || str->width == 2 || str->width == 4) && !(str->length >> 48) &&
+           !dump_uint(heap->process->dump, str->data + str->length * str->width, str->width);
 }
 
 bool str_read(Heap *heap, const Str *str, uint32_t *characters, size_t limit)
@@ -89,13 +92,13 @@ bool str_read(Heap *heap, const Str *str, uint32_t *characters, size_t limit)
     /* Widened in place, from the end. */
     for (Reader narrow = reader_over(characters, size); count--;) {
         characters[count] = (uint32_t)read_uint_at(&narrow, count * str->width, str->width);
-        if (characters[count] > 0x10ffff)
+        if (characters[count] > str->largest)
             return false;
     }
     return true;
 }
 
-const char *str_text(Heap *heap, Object object)
+static const char *text_of(Heap *heap, Object object, bool may_hold_zeros)
 {
     Str str;
     uint32_t characters[STR_MAX];
@@ -105,10 +108,22 @@ const char *str_text(Heap *heap, Object object)
     for (size_t i = 0; i < min_u64(str.length, STR_MAX); i++) {
         if (characters[i])
             append_utf8(&text, characters[i]);
-        else
+        else if (may_hold_zeros)
             text_add(&text, "\\x00");
+        else
+            return NULL;
     }
     return heap_keep(heap, &text);
+}
+
+const char *str_text(Heap *heap, Object object)
+{
+    return text_of(heap, object, true);
+}
+
+const char *str_name(Heap *heap, Object object)
+{
+    return text_of(heap, object, false);
 }
 
 bool int_open(Heap *heap, Object object, Int *number)

@@ -61,7 +61,8 @@ bool type_is_named(Heap *heap, Object object, const char *name);
 
 typedef struct {
     uint64_t data, length;
-    unsigned width; /* bytes for each character */
+    unsigned width;   /* bytes for each character */
+    uint32_t largest; /* a character above this means that the string was overwritten */
 } Str;
 
 bool str_open(Heap *heap, Object object, Str *str);
@@ -71,6 +72,8 @@ bool str_read(Heap *heap, const Str *str, uint32_t *characters, size_t limit);
 /* As UTF-8, cut at STR_MAX characters. */
 enum { STR_MAX = 4096 };
 const char *str_text(Heap *heap, Object object);
+/* The same for the name of a function or file, in which a zero can only be damage. */
+const char *str_name(Heap *heap, Object object);
 
 enum { DIGIT_BITS = 30 };
 typedef struct {

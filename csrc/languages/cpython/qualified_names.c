@@ -75,7 +75,7 @@ const char *qualified_name(Heap *heap, Object code, const char *bare, Object glo
 {
     if (map_add_new(&heap->searched_for_names, globals))
         search_values(&(Search){heap}, walk_dict(heap, globals), 0);
-    const char *name = str_text(heap, (uintptr_t)map_get(&heap->qualified_names, code));
+    const char *name = str_name(heap, (uintptr_t)map_get(&heap->qualified_names, code));
     size_t prefix = name && ends_with(name, bare) ? strlen(name) - strlen(bare) : 0;
     return prefix && name[prefix - 1] == '.' ? name : bare;
 }
