@@ -157,7 +157,7 @@ static void append_set(Heap *heap, Text *text, Object set, bool frozen, unsigned
 
 static bool append_scalar(Heap *heap, Text *text, Object object, const char *type)
 {
-    Str str = {0, field_word(heap, object, PY_OBJECT_SIZE), 1};
+    Str str = {0, field_word(heap, object, PY_OBJECT_SIZE), 1, UINT8_MAX};
     Int number;
     if (same_text(type, "str"))
         return str_open(heap, object, &str) && append_string(heap, text, &str, false);
