@@ -307,6 +307,17 @@ def test_live_input_is_not_held_back(built):
             process.kill()
 
 
+@pytest.mark.parametrize("cut", [1, 2])
+def test_a_list_of_addresses_may_arrive_cut_anywhere(built, cut):
+    program = built("abseil")
+    line = b"0x%s\n" % re.search(r"0*(\w+) T main", run("nm", program).stdout)[1].encode()
+    command = ["gdbext", "symbolize", "--exe", program]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        os.write(process.stdin.fileno(), line + line[:cut])
+        assert b" => " in process.stdout.readline()
+        assert line[:-1] + b" => " in process.communicate(line[cut:])[0]
+
+
 def test_control_characters_in_names_stay_text(tmp_path):
     (tmp_path / "a\x1b[2J.c").write_text("int main(void) { return 0; }\n")
     run("gcc", "-g", "a\x1b[2J.c", "-o", "app", cwd=tmp_path)

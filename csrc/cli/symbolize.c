@@ -123,7 +123,7 @@ bool run_symbolize(Job *job, Error *error)
     const Strings *words = &job->arguments.operands;
     const char *first = words->count ? words->items[0] : "-";
     bool is_log = words->count <= 1 && (!is_address(first) || access(first, F_OK) == 0);
-    bool wants_json = same_text(job->arguments.format, "json"), complete;
+    bool wants_json = same_text(job->arguments.format, "json"), complete = false;
     AddressSpace space = {0};
     AUTO_CLOSE int input = is_log ? open_log(first, error) : open_listing(words, error);
     if (input < 0 || !find_space(job, &space, error))

@@ -90,8 +90,11 @@ bool is_address_list(const char *lines, size_t size)
 {
     size_t counts[3] = {0};
     uint64_t address;
-    for (const char *at = lines, *stop; at < lines + size && !counts[OTHER];)
-        counts[next_line(&at, lines + size, &address, &stop)]++;
+    for (const char *at = lines, *stop; at < lines + size && !counts[OTHER];) {
+        Content content = next_line(&at, lines + size, &address, &stop);
+        /* A pipe may deliver only the "0x" of the last line at first. */
+        counts[content] += content != OTHER || at[-1] == '\n';
+    }
     return !counts[OTHER] && counts[ADDRESS] > (memmem(lines, size, "0x", 2) ? 0 : 1);
 }
 

@@ -13,7 +13,6 @@ enum {
     PATIENCE_MS = 300, /* for the rest of a trace or of a line */
     HELD_MAX = SCANNER_KEPT_MAX / 2,
     ADDRESS_BATCH = 4 << 20,
-
 };
 
 /* Text that is waiting to go in at a position of the log. */
