@@ -52,6 +52,15 @@ def test_each_layout_gives_the_cores_bug(built, crashed, layout, variant):
             assert from_log["crash"]["message"] == from_core["crash"]["message"]
 
 
+def test_a_message_without_the_prefix_of_the_frames_keeps_its_place(built, crashed):
+    output, _ = crashed("listed", "assert")
+    frames = "\n".join(layouts.envoy(layouts.parse(output)))
+    for length in range(45, 75):
+        message = f"shop: {'s' * length}.cc:46: int price(): Assertion `sku > 100' failed."
+        found = report_on(f"{message}\n{frames}\n", "--exe", built("listed"))
+        assert found["crash"]["message"] == message
+
+
 @pytest.mark.parametrize("layout", ["folly", "envoy", "clickhouse"])
 def test_the_faults_address_is_read(built, crashed, layout):
     output, from_core = crashed("listed", "null")

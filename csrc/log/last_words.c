@@ -29,6 +29,18 @@ static bool is_from_glibc(const char *text)
             (ends_with(text, " failed.") || strstr(text, "Fatal glibc error: ")));
 }
 
+/* "shop.cc:46: f(): Assertion `x' failed." must not be cut after its line number. */
+static bool is_all_from_glibc(const char *text)
+{
+    const char *assertion = strstr(text, "Assertion `");
+    for (const char *at = text; assertion && at < assertion; at++) {
+        size_t digits = *at == ':' ? strspn(at + 1, DIGITS) : 0;
+        if (digits && at[digits + 1] == ':')
+            assertion = NULL;
+    }
+    return !assertion && is_from_glibc(text);
+}
+
 /* A program's own handler names the signal in free text, such as "caught SIGSEGV". */
 static int signal_mentioned(const char *text)
 {
@@ -86,6 +98,6 @@ void read_last_words(LogTrace *trace, EarlierLines *lines, size_t prefix)
         /* Prefixes may differ in length, so cut one only between words. */
         bool cuts = body > text && *body && (body[-1] == ' ' || body[-1] == '"');
         if (distance++ < NEAR)
-            read_near_line(trace, cuts && is_from_glibc(body) ? body : text);
+            read_near_line(trace, cuts && is_all_from_glibc(body) ? body : text);
     }
 }
