@@ -31,6 +31,7 @@ from support.pythons import (
     truth_of,
 )
 from support.servers import wait_until
+from support.stores import nginx
 from support.tools import ROOT, SCHEMA, gdb, gdbext, report, run
 
 # One of each way to place Python frames among native ones.
@@ -183,6 +184,15 @@ def test_a_crash_inside_the_interpreter_shows_where(core_of):
     # python3.11-dbg, where it is installed, adds what is inlined at the top.
     assert listed(report_text(result))[-4:] == ["PyObject_Repr", "misuse", "misuse", "<module>"]
     assert result.fingerprint.inputs[-1] == "frame shop.c:misuse"
+
+
+def test_the_interpreters_symbols_matter_only_to_a_crash_inside_it(core_of, tmp_path, monkeypatch):
+    inside, outside = (core_of(DEBIAN, "bugs.py", how) for how in ("misuse", "visit_checkout"))
+    with nginx(tmp_path / "nginx", tmp_path, "return 403;") as url:
+        monkeypatch.setenv("DEBUGINFOD_URLS", url)
+        with api.Session(system_debug=tmp_path) as session:
+            assert not session.report(inside).complete
+            assert session.report(outside).complete
 
 
 @pytest.mark.parametrize("build", FAMILIES)

@@ -66,6 +66,12 @@ static bool lacks_inlined_calls(const Process *process, const Frame *frame, cons
            lacks_split_unit(process_binary(process, module), offset);
 }
 
+static bool is_interpreter(const Process *process, const Frame *frame, const Module *module,
+                           uint64_t offset)
+{
+    return frame->role == ROLE_INTERPRETER;
+}
+
 static bool has_code(const Process *process, const Module *module)
 {
     return real_binary(process, module)->code || process_stand_in(process, module);
@@ -79,11 +85,13 @@ static bool puts_id_in_doubt(const Analysis *analysis, const Module *module)
     return !unwinds || !is_system_module(module) || decides(analysis, module, counts_by_name);
 }
 
-/* The report is then as good as one made with no server. A disk that fails is another matter. */
+/* The report is then as good as one made with no server. A disk that fails is another matter, and
+ * so is a crash inside the interpreter, whose DWARF names the bad pointer. */
 static bool is_harmless(const Analysis *analysis, const Module *module, Failure failure)
 {
     const Process *process = &analysis->process;
     return has_code(process, module) && !puts_id_in_doubt(analysis, module) &&
+           !decides(analysis, module, is_interpreter) &&
            !binary_is_damaged(real_binary(process, module)) && !(failure.may_pass && failure.cause);
 }
 
