@@ -299,3 +299,16 @@ def test_every_allocation_is_recorded():
         calls = r"\b(?:[mc]alloc|realloc(?:array)?|strn?dup)\("
         bare = re.sub(rf"allocated\(\s*{calls}|volatile reserve = malloc", "", code)
         assert not re.search(calls, bare), f"{file}: pass the result through allocated()"
+
+
+def test_code_that_was_zeroed_in_a_file_is_damage(tmp_path):
+    padding = 'asm(".fill 2048, 1, 0x90");'
+    source = f"#include <stdlib.h>\nint main(void) {{ {padding} if (rand()) abort(); {padding} }}"
+    run("gcc", "-g", "-xc", "-", "-o", tmp_path / "app", input=source)
+    core = crash(tmp_path, "./app")
+    assert report(core)["complete"]
+    start, size = place_of(tmp_path / "app", ".text")
+    overwrite(tmp_path / "app", start + size // 2 - 1024, bytes(2048))
+    found = report(core, status=None)
+    assert not found["complete"]
+    assert "part of its code is overwritten with zeros" in "".join(found["warnings"])

@@ -159,6 +159,26 @@ def test_the_advice_of_verify_repairs_the_store(tmp_path, served, elsewhere):
         symbols(*gate)
 
 
+@pytest.mark.parametrize("separate", [False, True])
+@pytest.mark.parametrize("section", [".text", ".eh_frame", "all"])
+def test_verify_compares_the_stored_code(tmp_path, separate, section):
+    program, store = tiny(tmp_path / "app"), tmp_path / "store"
+    shell("strip app -o shipped; objcopy --only-keep-debug app app.debug", tmp_path)
+    files = [tmp_path / "app.debug", tmp_path / "shipped"] if separate else [program]
+    symbols("publish", *files, "--to", store)
+    stored = entry(store, program) / "executable"
+    if section == "all":
+        os.truncate(stored, 0)
+    else:
+        overwrite(stored, place_of(stored, section)[0] + 8, b"\xcc")
+    gate = ("verify", tmp_path / "shipped", "--symbols", store)
+    assert "is damaged" in symbols(*gate, status=3).stderr
+    symbols("publish", *files, "--to", store)
+    assert not symbols(*gate).stderr
+    stored.unlink()
+    assert ("stored without its code" in symbols(*gate).stderr) == separate
+
+
 def test_a_split_unit_is_repaired_too(tmp_path):
     program, store = shop(tmp_path, "-g -O2 -gsplit-dwarf"), tmp_path / "store"
     symbols("publish", program, "--to", store)

@@ -2,6 +2,7 @@
 #include "binding/binding.h"
 
 #include "cli/listing.h"
+#include "store/code_comparison.h"
 #include "store/inventory.h"
 #include "store/loaded_bytes.h"
 #include "store/references.h"
@@ -195,6 +196,19 @@ static PyObject *unloaded_sections(PyObject *module, PyObject *path)
     return TAKE(list);
 }
 
+static PyObject *same_code(PyObject *module, PyObject *arguments)
+{
+    AUTO_DECREF PyObject *one = NULL;
+    AUTO_DECREF PyObject *other = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O&", PyUnicode_FSConverter, &one, PyUnicode_FSConverter,
+                          &other))
+        return NULL;
+    Error error;
+    bool is_same;
+    bool done = code_compare(PyBytes_AsString(one), PyBytes_AsString(other), &is_same, &error);
+    return done ? PyBool_FromLong(is_same) : raise_error(&error);
+}
+
 PyMethodDef inventory_functions[] = {
     {"inspect_elf", inspect_elf, METH_O, NULL},
     {"listed_file", listed_file, METH_VARARGS, NULL},
@@ -204,6 +218,7 @@ PyMethodDef inventory_functions[] = {
     {"export_split_units", export_split_units, METH_VARARGS, NULL},
     {"clear_symtab_links", clear_symtab_links, METH_O, NULL},
     {"restore_loaded_bytes", restore_loaded_bytes, METH_VARARGS, NULL},
+    {"same_code", same_code, METH_VARARGS, NULL},
     {"unloaded_sections", unloaded_sections, METH_O, NULL},
     {0},
 };

@@ -158,6 +158,29 @@ const Symbol *binary_function_at(Binary *binary, uint64_t offset)
     return symtab_function_at(&binary->symtab, offset);
 }
 
+/* A disk loses whole sectors. Padding and data may be zeros too, but a function never is. */
+static bool is_in_lost_sector(Binary *binary, uint64_t offset)
+{
+    enum { SECTOR = 512, SURELY_CODE = 32 };
+    static const uint8_t zeros[SECTOR];
+    uint8_t bytes[SECTOR];
+    uint64_t start = offset - offset % SECTOR;
+    if (elf_file_read(binary->code, start, bytes, SECTOR) != SECTOR ||
+        memcmp(bytes, zeros, SECTOR) != 0)
+        return false;
+    const Symbol *function = binary_function_at(binary, offset);
+    return function && function->sized &&
+           min_u64(function->end, start + SECTOR) - max_u64(function->start, start) >= SURELY_CODE;
+}
+
+size_t binary_read_code(Binary *binary, uint64_t offset, void *buffer, size_t size)
+{
+    size_t done = elf_file_read(binary->code, offset, buffer, size);
+    if (done && !*(const char *)buffer && binary->code->path && is_in_lost_sector(binary, offset))
+        elf_file_note_damage(binary->code, "part of its code is overwritten with zeros");
+    return done;
+}
+
 bool binary_symbol(const Binary *binary, const char *name, uint64_t *offset)
 {
     usage_add_name(binary->usage, name);

@@ -83,6 +83,8 @@ const ElfFile *binary_names_file(const Binary *binary);
 /* These use only the files found so far; search.h has the downloads. */
 const GoTable *binary_go_table(Binary *binary); /* or NULL */
 const Symbol *binary_function_at(Binary *binary, uint64_t offset);
+/* elf_file_read from its code, which must have been found. Notes damage where it meets any. */
+size_t binary_read_code(Binary *binary, uint64_t offset, void *buffer, size_t size);
 bool binary_symbol(const Binary *binary, const char *name, uint64_t *offset);
 /* The call-frame information for an offset, for the caller to free; or NULL. */
 Dwarf_Frame *binary_frame_at(Binary *binary, uint64_t offset);

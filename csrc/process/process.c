@@ -133,11 +133,11 @@ static size_t read_with(__typeof__(dump_read) *read, Process *process, uint64_t 
 {
     size_t done = read(process->dump, address, buffer, size);
     const Module *module = done < size ? dump_module_at(process->dump, address + done) : NULL;
-    const Binary *binary = module ? process_binary_with_code(process, module) : NULL;
+    Binary *binary = module ? process_binary_with_code(process, module) : NULL;
     if (!binary || !binary->code)
         return done;
     uint64_t offset = address + done - module->start;
-    size_t more = elf_file_read(binary->code, offset, (char *)buffer + done, size - done);
+    size_t more = binary_read_code(binary, offset, (char *)buffer + done, size - done);
     usage_add_code(read == dump_read ? binary->usage : NULL, offset, more);
     return done + more;
 }

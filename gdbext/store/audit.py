@@ -30,6 +30,11 @@ def _fault_of_pieces(store: Store, debug: ElfFile) -> str | None:
     )
 
 
+def _is_copy_of(program: ElfFile, stored: ElfFile) -> bool:
+    is_its = stored.has_code and stored.build_id == program.build_id
+    return is_its and _native.same_code(program.path, stored.path)
+
+
 class Auditor:
     """Asks the stores in turn. `loose` are unstripped files that may stand in for a store's."""
 
@@ -44,12 +49,19 @@ class Auditor:
         )
         # A store that is down is no fault as long as another has everything.
         self.failures: dict[str, str] = {}
+        self.without_code: list[ElfFile] = []
 
     def fault(self, program: ElfFile) -> str | None:
         """What keeps a debugger from getting all of the program's debug information."""
-        return self._search(program.build_id or "", lambda debug: self._examine(program, debug))
+        examine = functools.partial(self._examine, program)
+        return self._search(program.build_id or "", examine, program)
 
-    def _search(self, build_id: str, examine: Callable[[ElfFile], str | None]) -> str | None:
+    def _search(
+        self,
+        build_id: str,
+        examine: Callable[[ElfFile], str | None],
+        program: ElfFile | None = None,
+    ) -> str | None:
         faults = []
         if build_id in self._loose:
             faults.append(examine(self._loose[build_id]))
@@ -60,7 +72,11 @@ class Auditor:
                 with store.fetch(key(build_id, "debuginfo")) as path:
                     file = inventory.inspect(path).readable() if path else None
                     if file and file.build_id == build_id and file.holds_debug_information:
-                        faults.append(examine(file) or _fault_of_pieces(store, file))
+                        faults.append(
+                            examine(file)
+                            or _fault_of_pieces(store, file)
+                            or (self._fault_of_code(store, program, file) if program else None)
+                        )
                     elif file:
                         faults.append(
                             f"what {store.name} holds under build ID {build_id} is damaged, "
@@ -72,6 +88,21 @@ class Auditor:
             return None
         absent = f"no store has its debug information (build ID {build_id})"
         return faults[0] if faults else f"{absent}; publish the unstripped file, built with -g"
+
+    def _fault_of_code(self, store: Store, program: ElfFile, debug: ElfFile) -> str | None:
+        build_id = program.build_id or ""
+        with store.fetch(key(build_id, "executable")) as path:
+            copies = [inventory.inspect(path).readable()] if path else []
+            copies += [debug] if debug.has_code else []
+            if not copies:
+                self.without_code.append(program)
+            if all(_is_copy_of(program, copy) for copy in copies):
+                return None
+        decay.note_damaged(build_id)
+        return (
+            f"its code in {store.name} is damaged, or differs from this file's; publish the "
+            "program and its debug information again (on another machine, with --repair)"
+        )
 
     def _examine(self, program: ElfFile, debug: ElfFile) -> str | None:
         if debug.text != program.text:

@@ -61,4 +61,8 @@ def verify(
 
     missing = for_each(list(builds.values()), audit, lambda copies: copies[0].name, tick)
     status = Status.ERROR if missing else Status.DONE
+    advice = "is stored without its code, so reports may lose callers; publish this file too"
+    findings += [
+        Finding("", f"{file.name}: {advice}", Status.DONE) for file in auditor.without_code
+    ]
     return [*findings, *missing, *(Finding("", text, status) for text in auditor.failures.values())]
