@@ -269,6 +269,7 @@ UNUSABLE = {
     "absent, as in a store of 0.2.0": None,
     "empty": lambda content: b"",
     "cut in its tables": lambda content: content[:200],
+    "cut in its last blocks": lambda content: content[: len(content) * 2 // 3],
     "a damaged table": lambda content: content[:300] + b"\xff" * 4 + content[304:],
     "another build's": lambda content: with_field(content, 88, 0),
     "a later format": lambda content: with_field(content, 8, 2),
@@ -290,11 +291,25 @@ def test_unusable_pieces_change_no_answer(app, store, tmp_path, how):
     assert (file.read_bytes() == right) == (how != "a later format")
 
 
-def test_pieces_of_another_form_of_the_build_are_not_used(app, store):
+def test_pieces_of_another_form_of_the_build_are_not_used(app, store, tmp_path):
     stored = entry(store, app.program) / "debuginfo"
     run("objcopy", "--add-section", f".more={SOURCE}", stored)
+    shutil.copy(stored, stored.with_name("executable"))
     pieces.damage(pieces_of(store, app.program), pieces.ANSWERS)
     assert findings(report("--symbols", store, app.core)) == app.truths[0]
+    with nginx(tmp_path / "nginx", store) as url:
+        assert findings(report_from(url, app.core)) == app.truths[0]
+
+
+def test_pieces_are_renewed_with_their_file_even_if_none_are_wanted(app, tmp_path):
+    poorer, store = tmp_path / "poorer", tmp_path / "store"
+    run("objcopy", "--strip-all", "--keep-section=.debug*", app.program, poorer)
+    symbols("publish", poorer, "--to", store)
+    warnings = report("--symbols", store, app.core, status=None)["warnings"]
+    assert any("has no symbol table" in warning for warning in warnings)
+    symbols("publish", app.program, "--to", store, "--no-pieces")
+    stored, right = (pieces_of(each, app.program).read_bytes() for each in (store, app.store))
+    assert stored == right
 
 
 def check_failed(found, truth, advice):
@@ -324,16 +339,13 @@ def test_a_damaged_piece_is_a_failure_until_it_is_repaired(app, store, tmp_path,
     assert findings(report("--symbols", store, app.core)) == app.truths[0]
 
 
-@pytest.mark.parametrize("answer", ["return 503", "return 404", "return 200 whole", "cut"])
+@pytest.mark.parametrize("answer", ["return 503", "return 404", "return 200 whole"])
 def test_a_failed_range_is_a_failure_and_is_not_kept(app, store, tmp_path, answer):
-    file = pieces_of(store, app.program)
-    content = file.read_bytes()
+    content = pieces_of(store, app.program).read_bytes()
     start = next(each for each in pieces.blocks_in(content) if each.kind == pieces.ANSWERS).start
     rules = f'if ($http_range ~ "={start}-") {{ {answer}; }}'
-    if answer == "cut":
-        file.write_bytes(content[: start + 10])
     env = {"DEBUGINFOD_RETRY_LIMIT": 0}
-    with nginx(tmp_path / "failing", store, "" if answer == "cut" else rules) as url:
+    with nginx(tmp_path / "failing", store, rules) as url:
         check_failed(report_from(url, app.core, env=env, status=None), app.truths[0], "try again")
     with nginx(tmp_path / "nginx", app.store) as url:
         assert findings(report_from(url, app.core)) == app.truths[0]

@@ -27,7 +27,8 @@ static size_t handler_users;
 static pthread_mutex_t handlers_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static const Error LOST_PAGE = {ERROR_CHANGED, "a symbol file was cut short while it was being "
-                                               "read, or its disk failed; try again"};
+                                               "read, or its disk is full or has failed; check the "
+                                               "space in the download cache, and try again"};
 
 static void record(const Error *error)
 {

@@ -30,6 +30,8 @@ enum {
     SHARED_TLS_SESSIONS = 4,
     SHARED_CONNECTIONS = 5,
     PROTOCOLS_HTTP_HTTPS_FILE = 1 | 2 | 1024,
+    HEADERS_OF_REPLY = 1,
+    LAST_REQUEST = -1,
     INFO_URL = 0x100001,
     INFO_STATUS = 0x200002,
     INFO_RETRY_AFTER = 0x600039,
@@ -44,6 +46,10 @@ typedef struct {
     };
 } Message;
 
+typedef struct {
+    char *name, *value;
+} ReplyHeader; /* its first members */
+
 /* The real function, in the libcurl that libdebuginfod has loaded. */
 #define LIBCURL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
@@ -51,6 +57,8 @@ void *curl_easy_init(void);
 void curl_easy_cleanup(void *handle);
 int curl_easy_setopt(void *handle, int option, ...);
 int curl_easy_getinfo(void *handle, int info, ...);
+int curl_easy_header(void *handle, const char *name, size_t index, unsigned origin, int request,
+                     ReplyHeader **header); /* from libcurl 7.84 */
 const char *curl_easy_strerror(int result);
 void *curl_multi_init(void);
 int curl_multi_cleanup(void *multi);

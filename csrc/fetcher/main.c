@@ -261,8 +261,10 @@ static void try_pieces(Try *try)
 {
     bool wants_ranges = try->request->range_count;
     char path[PATH_MAX];
+    uint64_t probed_size = try->transfer.whole_size;
     start_transfer(try, false);
-    if ((wants_ranges ? fetch_ranges : fetch_outlines)(try->request, &try->transfer, path))
+    if (wants_ranges ? fetch_ranges(try->request, &try->transfer, path)
+                     : fetch_outlines(try->request, probed_size, &try->transfer, path))
         conclude(try, wants_ranges ? FETCH_FOUND : FETCH_FOUND_PIECES, 0, "%s", path);
     else
         explain_failure(try, ENOMEM);

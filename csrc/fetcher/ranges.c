@@ -178,20 +178,27 @@ bool fetch_ranges(const FetchRequest *request, Transfer *transfer, char path[PAT
            fetch_parts(&source, request->ranges, request->range_count);
 }
 
-bool fetch_outlines(const FetchRequest *request, Transfer *transfer, char path[PATH_MAX])
+static bool may_be(uint64_t size, uint64_t expected)
+{
+    return !size || size == expected;
+}
+
+bool fetch_outlines(const FetchRequest *request, uint64_t whole_size, Transfer *transfer,
+                    char path[PATH_MAX])
 {
     CLEANUP(source_close) Source source = {request, transfer, .fd = -1};
     PiecesHeader header;
+    bool wants_code = request->artifact == ARTIFACT_EXECUTABLE;
     if (!source_open(&source, path))
         return false;
     if (!fetch_parts(&source, &(Range){0, sizeof header}, 1) ||
         read_at(source.fd, 0, &header, sizeof header) != sizeof header ||
-        !is_known_format(&header)) {
+        !is_known_format(&header) || !may_be(transfer->whole_size, header.size) ||
+        !may_be(whole_size, wants_code ? header.code_size : header.debug_size)) {
         if (lseek(source.fd, 0, SEEK_END) <= (off_t)sizeof header)
             unlink(path);
         return false;
     }
-    bool wants_code = request->artifact == ARTIFACT_EXECUTABLE;
     Range rest = {sizeof header, wants_code ? header.code_end : header.names_end};
     return rest.start < rest.end && (!wants_code || header.code_size) &&
            fetch_parts(&source, &rest, 1);

@@ -51,6 +51,16 @@ void transfer_configure(const Transfer *transfer, void *handle)
     set_from_environment(handle, OPTION_AUTHORITY_FOLDER, "SSL_CERT_DIR");
 }
 
+static uint64_t whole_size_in_reply(void *handle)
+{
+    __typeof__(curl_easy_header) *find = LIBCURL(curl_easy_header);
+    ReplyHeader *header;
+    bool found =
+        find && find(handle, "Content-Range", 0, HEADERS_OF_REPLY, LAST_REQUEST, &header) == 0;
+    const char *slash = found ? strchr(header->value, '/') : NULL;
+    return slash ? strtoull(slash + 1, NULL, 10) : 0;
+}
+
 void transfer_record(Transfer *transfer, const Message *message)
 {
     __typeof__(curl_easy_getinfo) *get = LIBCURL(curl_easy_getinfo);
@@ -62,6 +72,7 @@ void transfer_record(Transfer *transfer, const Message *message)
     transfer->result = message->result;
     transfer->description = LIBCURL(curl_easy_strerror)(message->result);
     transfer->retry_after_s = retry_after > 0 ? (uint64_t)retry_after : 0;
+    transfer->whole_size = whole_size_in_reply(message->handle);
     if (url && starts_with(url, "file://"))
         transfer->file_error = access(url + strlen("file://"), R_OK) == 0 ? EIO : errno;
 }

@@ -44,7 +44,8 @@ typedef struct {
     const char *description; /* of the result */
     long status;             /* HTTP's, or 0 */
     uint64_t retry_after_s;
-    int file_error; /* with TRANSFER_NO_FILE: an errno */
+    uint64_t whole_size; /* of the file that a range came from, or 0 if that is not known */
+    int file_error;      /* with TRANSFER_NO_FILE: an errno */
 } Transfer;
 
 /* Applies to libdebuginfod's next query. */

@@ -95,6 +95,11 @@ static void judge_module(Analysis *analysis, const Module *module, bool is_syste
                     "the right file, pass it with --symbols or --sysroot, and keep bit 4 of "
                     "coredump_filter set. Tried: %s.",
                     module->name, places);
+    else if (nameless && !is_system && binary_has_dwarf(binary) && !binary->debug->has_symtab)
+        report_warn(&analysis->report,
+                    "Some frames of %s have no name, because %s has no symbol table. Publish the "
+                    "unstripped file. If this copy was downloaded, delete it too.",
+                    name, binary->debug->path ?: module->name);
     else if (!binary->code && !binary->debug ? !module->is_vdso : nameless && !is_system)
         report_warn(&analysis->report, "No symbols for %s. Tried: %s. %s", name, places,
                     where_else);

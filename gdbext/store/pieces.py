@@ -34,6 +34,10 @@ def _header(store: Store, build_id: str) -> Header | None:
     return header if header and start and (header.age > 0 or header.size == start[1]) else None
 
 
+def exist(store: Store, build_id: str) -> bool:
+    return store.modified(key(build_id, FILE)) is not None
+
+
 def is_damaged(store: Store, build_id: str) -> bool:
     """Reads all of it. A file that is absent, or of another version, is not damaged."""
     with store.fetch(key(build_id, FILE)) as path:

@@ -148,9 +148,14 @@ class Publisher:
 
     def _add_pieces(self, build: Build, debug: ElfFile | None) -> list[Finding]:
         """`debug` is None if only the store has it."""
-        if not self.options.with_pieces or (debug and debug.size < pieces.LEAST_SIZE):
-            return []
         file_id = (debug and debug.build_id) or build.id
+        if debug and debug.size < pieces.LEAST_SIZE:
+            return []
+        # Pieces must never outlive the file that they were made from.
+        if not self.options.with_pieces and not (
+            file_id in self._written and pieces.exist(self.store, file_id)
+        ):
+            return []
         at_hand = [*build.files, *filter(None, [debug])]
         check = self.options.repair or file_id in self._noted
         try:
