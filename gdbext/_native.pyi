@@ -112,8 +112,8 @@ _Crossing = tuple[int, int, int, tuple[int | None, ...]]
 def crossings(session: _Session, core: _Path, progress: _Progress, /) -> list[_Crossing]:
     """The steps out of each frame in code whose file is missing."""
 
-def unpack(path: _Path, progress: _Progress, /) -> tuple[int, str | None]:
-    """Return a new descriptor of the plain core, and a warning if the packed data is damaged."""
+def unpack(path: _Path, progress: _Progress, /) -> tuple[int, int | None]:
+    """Return new descriptors of the plain core and, only if that is damaged, the packed data."""
 
 def unpack_head(path: _Path, /) -> int | None:
     """Return a new descriptor of a large compressed core's start. None for any other file."""

@@ -299,18 +299,6 @@ def test_failed_load_takes_the_program_out_again(shop, large):
     assert not list(Path(os.environ["XDG_CACHE_HOME"]).glob("gdbext/loaded/*"))
 
 
-def test_wrong_checksum_is_not_lost_in_unpacking(corpus, tmp_path):
-    packed = bytearray(corpus("plain-o0").zst.read_bytes())
-    packed[-1] ^= 1
-    damaged = tmp_path / "core.zst"
-    damaged.write_bytes(packed)
-    full = report("--full", damaged)
-    assert not full["complete"]
-    assert full["warnings"][0] == report(damaged)["warnings"][0]
-    assert "checksum" in gdb(f"crash-load {damaged}").stdout
-    assert "checksum" in gdbext("debug", "--batch", damaged).stderr
-
-
 def test_load_never_uses_another_build(shop, any_gdb):
     text = gdb(
         "crash-load core.zst", "bt", "info functions impostor", program=any_gdb, cwd=shop
@@ -336,6 +324,32 @@ def test_second_load_leaves_nothing_and_settings_come_back(shop, corpus, any_gdb
     assert "libcheck" not in done.stdout.partition("t_remember")[2]
     first, *later = re.findall(r"settings .*", done.stdout)
     assert later == [first, first]
+
+
+@pytest.mark.parametrize("add", ["add-inferior", "add-inferior -no-connection"])
+def test_each_inferior_keeps_its_core(shop, corpus, any_gdb, add):
+    names = ["sysroot", "debug-file-directory", "directories"]
+    settings = f"python print('settings', *map(gdb.parameter, {names}))"
+    done = gdb(
+        *(settings, "crash-load --symbols store core.zst"),
+        *(add, "inferior 2", f"crash-load {corpus('plain-o0').zst}"),
+        *("echo FIRST\\n", "inferior 1", "bt", "list check.cc:7"),
+        *("crash-report --fail-on incomplete", "core-file"),
+        *("echo SECOND\\n", "inferior 2", "remove-inferiors 1", "bt", "crash-report"),
+        "python import glob, os; print(glob.glob(os.environ['XDG_CACHE_HOME'] + '/*/loaded/*'))",
+        *("core-file", settings),
+        program=any_gdb,
+        cwd=shop,
+    )
+    loading, first, second = re.split("FIRST|SECOND", done.stdout)
+    assert "Inferior 1 has another build of app." in loading
+    assert re.search(r"in main \(\) at main.cc:5", first)
+    assert "the guilty line" in first
+    assert re.search(r"#0 .*t_remember \(", second)
+    assert second.splitlines()[-2].count("/loaded/") == 1
+    assert "reopening" not in done.stderr
+    before, after = re.findall(r"settings .*", done.stdout)
+    assert before == after
 
 
 def test_load_asks_before_killing_a_process(corpus, any_gdb):

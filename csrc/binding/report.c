@@ -8,7 +8,6 @@
 #include "dump/open.h"
 #include "dump/unpack.h"
 #include "io/files.h"
-#include "report/completeness.h"
 #include "report/describe.h"
 
 PyObject *raise_about(const char *path, const Error *error)
@@ -209,15 +208,15 @@ static PyObject *unpack(PyObject *module, PyObject *arguments)
         return NULL;
     const char *path = PyBytes_AsString(encoded);
     Progress progress = progress_for(callback);
-    Error damage = {0}, error = {0};
+    Error error = {0};
+    AUTO_CLOSE int original = -1;
     PyThreadState *state = PyEval_SaveThread();
-    AUTO_CLOSE int fd = dump_unpack(path, &progress, &damage, &error);
+    AUTO_CLOSE int fd = dump_unpack(path, &progress, &original, &error);
     PyEval_RestoreThread(state);
     if (fd < 0 || attempt_failed())
         return raise_about(path, &error);
-    AUTO_DECREF PyObject *warning =
-        damage.code ? PyUnicode_FromFormat(DAMAGE_WARNING, damage.message) : Py_BuildValue("");
-    return warning ? Py_BuildValue("iO", take_descriptor(&fd), warning) : NULL;
+    return original < 0 ? Py_BuildValue("iO", take_descriptor(&fd), Py_None)
+                        : Py_BuildValue("ii", take_descriptor(&fd), take_descriptor(&original));
 }
 
 static PyObject *unpack_head(PyObject *module, PyObject *path)

@@ -228,7 +228,8 @@ void find_cause(Analysis *analysis)
         find_first_signal(analysis);
         explain_signal(analysis);
         explain_refused_call(analysis);
-        find_exiting_thread(analysis);
+        if (!dump_is_corrupt(analysis->process.dump))
+            find_exiting_thread(analysis);
     }
     if (analysis->deadlock.count && (cause->kind == KIND_KILLED || cause->kind == KIND_SNAPSHOT))
         explain_deadlock(analysis);

@@ -137,6 +137,10 @@ static const char *describe_unknown_address(const Signal *signal, const Accesses
 static void explain_lost_return(Analysis *analysis, bool in_code)
 {
     const Dump *dump = analysis->process.dump;
+    if (dump_is_corrupt(dump)) {
+        analysis->cause.kind = KIND_BAD_ACCESS;
+        return;
+    }
     uint64_t pc = analysis->cause.registers->pc;
     bool among_modules = !in_code && !dump_segment_at(dump, pc) && dump->modules.count &&
                          pc > dump->modules.items[0].start && pc < dump_auxv(dump, AT_RANDOM);
@@ -243,7 +247,7 @@ void explain_fault(Analysis *analysis)
         cause->has_address = false;
     } else {
         explain_memory_fault(analysis, &accesses);
-        if (is_pointer_fault(cause->kind))
+        if (is_pointer_fault(cause->kind) && !dump_is_corrupt(analysis->process.dump))
             explain_pointer(analysis, &accesses);
     }
 }

@@ -44,8 +44,11 @@ bool run_heap(Job *job, Error *error)
         return FAIL(error, ERROR_USAGE, "name a core, or - for standard input");
     if (!path && !job->host.open_target(job, &path, &made.dump, error))
         return false;
-    if ((path && !open_file(job, path, &made, error)) || !examine(job, &made, error))
-        return fail_about_dump(path ?: "the process", error);
+    if ((path && !open_file(job, path, &made, error)) || !examine(job, &made, error)) {
+        /* gdb's path may be only that of a descriptor. */
+        const char *name = !dump_of(job) && made.dump ? made.dump->file_name : NULL;
+        return fail_about_dump(name ?: path ?: "the process", error);
+    }
     if (wants_json(arguments))
         render_heap_json(&made.survey, &job->result);
     else

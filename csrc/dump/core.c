@@ -8,6 +8,7 @@
 #include "dump/modules.h"
 #include "dump/slim_note.h"
 #include "dump/thread_pointers.h"
+#include "io/codec.h"
 
 enum {
     NOTES_PIECE = 64 << 10,
@@ -34,6 +35,16 @@ static bool fail_cut(Dump *dump, const char *where, Error *error)
             "is truncated %s; copy it again, or raise the core size limit where it was written",
             where);
     return false;
+}
+
+void blame_compression(Dump *dump, Error *error)
+{
+    if (error->code != ERROR_DAMAGED || !codec_for(dump->input.head, dump->input.head_size))
+        return;
+    /* The checksum comes last. */
+    pages_load(dump->pages, dump->expected_size, &(Ranges){0}, &(Ranges){0});
+    if (dump_is_corrupt(dump) && pages_fault(dump->pages))
+        *error = *pages_fault(dump->pages);
 }
 
 static bool read_header(Dump *dump, Elf64_Ehdr *header, Error *error)
@@ -202,6 +213,7 @@ bool core_read_outline(Dump *dump, Error *error)
 {
     Elf64_Ehdr header = {0};
     AUTO_VEC Ranges notes = {0};
+    dump->segments.count = 0; /* core_read_size may have listed them */
     return read_header(dump, &header, error) && read_segments(dump, &header, &notes, error) &&
            read_notes(dump, &notes, error) &&
            (dump->threads.count || fail_cut(dump, "before its list of threads", error));

@@ -1,5 +1,7 @@
 #include "dump/dump.h"
 
+#include "io/decoder.h"
+
 /* A frame larger than this is not taken for a stack overflow. */
 static const uint64_t OVERFLOW_REACH = (uint64_t)1 << 30;
 /* Without the map, what lies further up may be the stack of another thread. */
@@ -217,6 +219,12 @@ bool dump_is_truncated(const Dump *dump)
 {
     return dump->inherited.expected_size ||
            (dump->expected_size && pages_size(dump->pages) < dump->expected_size);
+}
+
+bool dump_is_corrupt(const Dump *dump)
+{
+    const Error *fault = pages_fault(dump->pages);
+    return means_corruption(fault ? fault->message : dump->inherited.fault);
 }
 
 /* AArch64 signs return addresses in all the bits that its kernel does not use for addresses: 39 and

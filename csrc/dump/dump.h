@@ -65,10 +65,11 @@ typedef struct {
     const Arch *arch;
     uint64_t code_mask;
     int pid;
-    const char *command;  /* the kernel's short name for the process */
-    const char *folder;   /* where the dump lies, or NULL */
-    bool is_saved_report; /* JSON: nothing but `pages` is filled in */
-    LogTrace *log;        /* a crash log: the one of `crashes` that is being reported */
+    const char *command;   /* the kernel's short name for the process */
+    const char *folder;    /* where the dump lies, or NULL */
+    const char *file_name; /* NULL if it came from a pipe or out of another file */
+    bool is_saved_report;  /* JSON: nothing but `pages` is filled in */
+    LogTrace *log;         /* a crash log: the one of `crashes` that is being reported */
     VEC(LogTrace *) crashes;
     size_t crash_index;    /* of `log` */
     size_t unread_crashes; /* whose frames are lost, or that are past the limit */
@@ -178,6 +179,8 @@ bool dump_is_code(const Dump *dump, uint64_t address);
 bool dump_is_generated_code(const Dump *dump, uint64_t address); /* code outside all modules */
 uint64_t dump_auxv(const Dump *dump, uint64_t type);             /* 0 if absent */
 bool dump_is_truncated(const Dump *dump);
+/* Any of its bytes may be wrong, so what looks overwritten is no evidence about the program. */
+bool dump_is_corrupt(const Dump *dump);
 /* Call once the segments and modules are known. A mask that the dump states is kept. */
 void dump_narrow_code_mask(Dump *dump);
 

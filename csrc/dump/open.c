@@ -30,6 +30,7 @@ static bool replace_input(Dump *dump, int fd, Error *error)
 {
     Progress *progress = dump->input.progress;
     input_close(&dump->input);
+    dump->file_name = NULL;
     return fd >= 0 && input_adopt(&dump->input, fd, progress, error);
 }
 
@@ -118,13 +119,8 @@ static bool check_choice(const Choice *choice, const char *member, bool is_piped
 static bool keep_archive(Dump *dump, const char *name, Error *error)
 {
     Input *input = &dump->input;
-    if (input->spool_error.code) {
-        *error = input->spool_error;
+    if (!input_take_file(input, &dump->archive_fd, error))
         return false;
-    }
-    if (input->is_pipe && ftruncate(input->spool, (off_t)input->size) != 0)
-        return fail_scratch_write(error);
-    dump->archive_fd = take_descriptor(input->is_pipe ? &input->spool : &input->fd);
     dump->archive_name = input->is_pipe ? "the archive" : absolute_path(name, &dump->arena) ?: "the archive";
     return true;
 }
@@ -159,8 +155,10 @@ static void note_origin(Dump *dump, const char *path)
 {
     dump->was_piped = dump->input.is_pipe;
     AUTO_FREE char *resolved = dump->was_piped ? NULL : resolve_path(path);
-    if (resolved)
-        dump->folder = arena_strndup(&dump->arena, resolved, base_name(resolved) - resolved - 1);
+    if (!resolved)
+        return;
+    dump->folder = arena_strndup(&dump->arena, resolved, base_name(resolved) - resolved - 1);
+    dump->file_name = arena_strdup(&dump->arena, base_name(resolved));
 }
 
 static bool open_content(Dump *dump, const char *path, Progress *progress, Error *error)
@@ -298,6 +296,7 @@ static bool recognise(Dump *dump, Error *error)
         return read_text(dump, head, error);
     if (error->code == ERROR_NOT_A_DUMP && is_elf_core((const uint8_t *)head, size))
         error->code = ERROR_DAMAGED;
+    blame_compression(dump, error);
     return false;
 }
 

@@ -61,6 +61,8 @@ static void mark(const Dump *dump, Module *module)
 
 void find_overwritten(Dump *dump, const LinkMap *loaded)
 {
+    if (dump_is_corrupt(dump))
+        return;
     bool is_glibc = false;
     VEC_EACH (entry, loaded)
         is_glibc = is_glibc || state_of_dynamic(dump, entry) == RELOCATED;

@@ -17,7 +17,7 @@ static int unpack_until(Dump *dump, uint64_t limit, Error *error)
     return fd;
 }
 
-int dump_unpack(const char *path, Progress *progress, Error *damage, Error *error)
+int dump_unpack(const char *path, Progress *progress, int *original, Error *error)
 {
     CLEANUP(close_dump_at) Dump *dump = dump_open_bytes(path, progress, error);
     if (!dump)
@@ -27,14 +27,22 @@ int dump_unpack(const char *path, Progress *progress, Error *damage, Error *erro
                   "is a minidump, and gdb loads only cores; read it with `gdbext report`");
         return -1;
     }
-    if (!core_read_size(dump, error))
+    if (!core_read_size(dump, error)) {
+        blame_compression(dump, error);
         return -1;
+    }
     /* gcore's section headers follow the last segment; anything more could go on for ever. */
-    int fd =
+    AUTO_CLOSE int fd =
         unpack_until(dump, dump->expected_size + DUMP_MAPPINGS_MAX * sizeof(Elf64_Shdr), error);
-    if (pages_fault(dump->pages))
-        *damage = *pages_fault(dump->pages);
-    return fd;
+    if (fd < 0)
+        return -1;
+    /* An error about the copy would have neither the file's name nor the real cause. */
+    bool has_fault = pages_fault(dump->pages) != NULL;
+    if ((has_fault || dump_is_truncated(dump)) && !core_read_outline(dump, error)) {
+        blame_compression(dump, error);
+        return -1;
+    }
+    return !has_fault || input_take_file(&dump->input, original, error) ? take_descriptor(&fd) : -1;
 }
 
 int dump_unpack_head(const char *path, Progress *progress)
@@ -52,5 +60,8 @@ int dump_unpack_head(const char *path, Progress *progress)
     uint64_t first = dump->expected_size;
     VEC_EACH (segment, &dump->segments)
         first = segment->stored ? min_u64(first, segment->offset) : first;
-    return first < LARGE_CORE ? unpack_until(dump, first + FIRST_SEGMENTS, &ignored) : -1;
+    AUTO_CLOSE int fd =
+        first < LARGE_CORE ? unpack_until(dump, first + FIRST_SEGMENTS, &ignored) : -1;
+    bool is_useful = fd >= 0 && !pages_fault(dump->pages) && core_read_outline(dump, &ignored);
+    return is_useful ? take_descriptor(&fd) : -1;
 }

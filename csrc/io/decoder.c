@@ -2,6 +2,13 @@
 
 #include "base/vec.h"
 
+#define CORRUPT " data is damaged ("
+
+bool means_corruption(const char *fault)
+{
+    return fault && strstr(fault, CORRUPT);
+}
+
 void decoder_init(Decoder *decoder, Input *input, const Codec *codec, uint64_t end)
 {
     memset(decoder, 0, offsetof(Decoder, buffer));
@@ -75,7 +82,7 @@ bool decoder_step(Decoder *decoder, Error *error)
     if (fault == CODEC_LACKS_MEMORY)
         return fail_memory(error);
     if (fault)
-        return FAIL(error, ERROR_DAMAGED, "its %s data is damaged (%s); copy the file again",
+        return FAIL(error, ERROR_DAMAGED, "its %s" CORRUPT "%s); copy the file again",
                     decoder->codec->name, fault);
     return flow->in_size != before.in_size || flow->out_size != before.out_size ||
            flow->at_frame_end > before.at_frame_end ||

@@ -31,3 +31,6 @@ bool decoder_restore(Decoder *decoder, uint64_t offset, const void *saved);
 
 /* Decodes some more into `flow`, or sets `has_ended`. */
 MUST_USE bool decoder_step(Decoder *decoder, Error *error);
+/* Whether its error's message, which slim cores store, says that the data is wrong and not only cut
+ * short. A checksum comes last, so bytes that were decoded earlier may be wrong too. */
+bool means_corruption(const char *fault);

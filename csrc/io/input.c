@@ -94,6 +94,18 @@ bool input_from_source(Input *input, InputSource *source, void *context, Progres
     return received;
 }
 
+bool input_take_file(Input *input, int *fd, Error *error)
+{
+    if (input->spool_error.code) {
+        *error = input->spool_error;
+        return false;
+    }
+    if (input->is_pipe && ftruncate(input->spool, (off_t)input->size) != 0)
+        return fail_scratch_write(error);
+    *fd = take_descriptor(input->is_pipe ? &input->spool : &input->fd);
+    return true;
+}
+
 void input_close(Input *input)
 {
     close_descriptor_at(&input->fd);

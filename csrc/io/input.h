@@ -35,6 +35,8 @@ MUST_USE bool input_adopt(Input *input, int fd, Progress *progress, Error *error
 MUST_USE bool input_from_source(Input *input, InputSource *source, void *context,
                                 Progress *progress, Error *error);
 void input_close(Input *input);
+/* Hands over a regular file with the bytes; of a pipe, with those that have arrived. */
+MUST_USE bool input_take_file(Input *input, int *fd, Error *error);
 
 /* `*got` is short only at the end. A pipe cannot be read beyond `size`. */
 MUST_USE bool input_read(Input *input, uint64_t offset, uint8_t *buffer, size_t size, size_t *got,

@@ -12,7 +12,8 @@ bool stream_is_compressed(const Stream *stream);
 void stream_allow_padding(Stream *stream);
 uint64_t stream_position(const Stream *stream);
 
-/* `*got` is short only at the end or on a failure; the bytes that it counts are good either way. */
+/* `*got` is short only at the end or on a failure; the bytes that it counts are there either way.
+ */
 MUST_USE bool stream_read(Stream *stream, uint8_t *buffer, size_t size, size_t *got, Error *error);
 
 typedef struct {

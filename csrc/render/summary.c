@@ -61,7 +61,7 @@ static void append_gil_holders(Text *line, const PythonRuntime *python)
         if (map_add_new(&gils, each->gil) && each->gil_holder)
             VEC_ADD(&holders, *each);
     }
-    if (!holders.count && !python->free_threaded)
+    if (!holders.count && gils.count && !python->free_threaded)
         text_add(line, "; no thread holds the GIL");
     if (!VEC_SORT(&holders)) /* by their ids */
         return;

@@ -8,12 +8,28 @@
 #include "report/missing_files.h"
 #include "report/overwritten.h"
 
+void warn_of_fault(Report *report, const Dump *dump)
+{
+    const char *fault = dump_shortfall(dump).fault;
+    const char *name =
+        pages_fault(dump->pages) ? dump->file_name ?: "the dump" : "the original dump";
+    if (dump_is_corrupt(dump))
+        report_warn(report, "Values and frames from %s may be wrong or missing: %s.", name, fault);
+    else if (fault)
+        report_warn(report, "Part of %s cannot be read: %s.", name, fault);
+}
+
+bool fault_explains_losses(const Dump *dump)
+{
+    return !dump->log && dump_shortfall(dump).fault;
+}
+
 static void judge_dump(Analysis *analysis)
 {
     Shortfall shortfall = dump_shortfall(analysis->process.dump);
     analysis->report.complete &= !shortfall.lacks_data;
     if (shortfall.fault)
-        report_warn(&analysis->report, DAMAGE_WARNING, shortfall.fault);
+        warn_of_fault(&analysis->report, analysis->process.dump);
     else if (shortfall.expected_size)
         report_warn(
             &analysis->report, "The dump is truncated: it has %" PRIu64 " of %" PRIu64 " bytes. %s",
@@ -83,6 +99,8 @@ static void judge_module(Analysis *analysis, const Module *module, bool is_syste
     append_list(&lacking, &binary->lacking);
     const char *name = text_string(&identity), *places = tried.size ? tried.bytes : "nothing";
     bool unverifiable = !binary->match && !module->image && !module->build_id.size;
+    if (unverifiable && fault_explains_losses(analysis->process.dump))
+        return;
     if (unverifiable && analysis->process.dump->is_minidump)
         report_warn(&analysis->report,
                     "The minidump has no build ID for %s, so no file can be verified. If you have "
@@ -139,9 +157,9 @@ static void judge_matches(Analysis *analysis, const uint8_t *on_a_stack, Match m
                     list.bytes);
     else if (list.size)
         report_warn(&analysis->report,
-                    "Accepted because the layout fits, as the dump lacks the build ID: %s. Keep "
-                    "bit 4 of coredump_filter set.",
-                    list.bytes);
+                    "Accepted because the layout fits, as the dump lacks the build ID: %s.%s",
+                    list.bytes,
+                    fault_explains_losses(dump) ? "" : " Keep bit 4 of coredump_filter set.");
 }
 
 /* A log's frame that has its line already, or that nobody expects one for. */
@@ -185,8 +203,15 @@ static void judge_modules(Analysis *analysis)
 void judge_completeness(Analysis *analysis)
 {
     analysis->report.complete = true;
+    bool is_explained = fault_explains_losses(analysis->process.dump);
+    if (is_explained)
+        analysis->report.warnings.count = 0;
     judge_dump(analysis);
     judge_overwritten(analysis);
+    if (is_explained) {
+        judge_modules(analysis);
+        return;
+    }
     if (analysis->process.dump->is_minidump && !analysis->process.dump->modules.count)
         report_warn(&analysis->report,
                     "The minidump lists no modules, as Crashpad's do for a static program. "

@@ -5,6 +5,7 @@
 #include "heap/allocators.h"
 #include "heap/describe.h"
 #include "heap/lookup.h"
+#include "report/completeness.h"
 
 static bool fail_without_heap(const Dump *dump, const char *allocator, Error *error)
 {
@@ -12,6 +13,8 @@ static bool fail_without_heap(const Dump *dump, const char *allocator, Error *er
         return FAIL(error, ERROR_NOT_A_DUMP,
                     "has %s, and only glibc's heap can be read; use that allocator's own tools",
                     allocator);
+    if (dump_shortfall(dump).fault)
+        return FAIL(error, ERROR_DAMAGED, "lacks glibc's heap: %s", dump_shortfall(dump).fault);
     if (dump_shortfall(dump).lacks_data)
         return FAIL(error, ERROR_DAMAGED,
                     "is truncated or damaged, and glibc's heap metadata is missing; copy it again, "
@@ -28,12 +31,17 @@ bool survey_open(Survey *survey, Dump *dump, Session *session, Progress *progres
                     dump->slim_note.size             ? "a slim core"
                     : dump->lacks_heap && !dump->log ? "a minidump"
                                                      : "a log or a saved report");
+    if (dump_is_corrupt(dump))
+        return FAIL(error, ERROR_DAMAGED, "would give wrong verdicts on its heap: %s",
+                    dump_shortfall(dump).fault);
+    warn_of_fault(&survey->owner, dump);
     if (!process_open(&survey->process, dump, session, progress, error))
         return false;
     survey->classes = (Classes){&survey->process, &survey->owner.arena};
     const char *allocator = other_allocator(&survey->process);
     bool found = glibc_heap_find(&survey->heap, &survey->process);
-    if (found && !survey->heap.regions.count && survey->heap.size && !allocator)
+    if (found && !survey->heap.regions.count && survey->heap.size && !allocator &&
+        !fault_explains_losses(dump))
         return FAIL(
             error, ERROR_NOT_A_DUMP,
             "has a heap that cannot be located: it is not in the core, its first header was "

@@ -155,17 +155,21 @@ bool analyse(Analysis *analysis, Dump *dump, Session *session, const ReportOptio
     give_guests_roles(analysis, noise);
     if (dump->log)
         add_logged_names(analysis, noise);
-    find_waits(analysis);
+    bool is_corrupt = dump_is_corrupt(dump);
+    if (!is_corrupt)
+        find_waits(analysis);
     find_cause(analysis);
     languages_explain(analysis);
-    find_block(analysis);
+    if (!is_corrupt)
+        find_block(analysis);
     analysis->report.crash.requested = find_requested_size(analysis);
     if (!choose_deciding_threads(analysis))
         return fail_memory(error);
     judge_completeness(analysis);
     if (dump->log)
         amend_from_log(analysis);
-    languages_judge(analysis);
+    if (!fault_explains_losses(dump))
+        languages_judge(analysis);
     if (!expand_block_history(analysis, noise, error) || !merge_languages(analysis, error) ||
         !find_fingerprint(analysis, noise, error))
         return false;

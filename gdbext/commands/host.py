@@ -53,7 +53,7 @@ class Host:
         from gdbext.reports.debugger import become_gdb
 
         with self.progress() as progress:
-            become_gdb(args, progress, self.say)
+            become_gdb(args, progress)
 
     def fail(self, message: str) -> None:
         """Say why the command failed."""

@@ -22,6 +22,8 @@ class CrossingUnwinder(gdb.unwinder.Unwinder):
     def __init__(self, arch: str, crossings: Iterable[_native._Crossing]) -> None:
         super().__init__("gdbext")
         self._names = [PROCESSORS[arch].pc, *PROCESSORS[arch].registers]
+        # Not a global one, since other inferiors may have the same addresses.
+        self._program_space = gdb.selected_inferior().progspace
         self._inherited = PROCESSORS[arch].inherited
         self._callers = {(pc, sp): (caller, *values) for pc, sp, caller, values in crossings}
 
@@ -44,10 +46,11 @@ class CrossingUnwinder(gdb.unwinder.Unwinder):
         return found
 
     def register(self) -> None:
-        gdb.unwinder.register_unwinder(None, self, replace=True)
+        gdb.unwinder.register_unwinder(self._program_space, self, replace=True)
 
     def unregister(self) -> None:
-        gdb.frame_unwinders[:] = [each for each in gdb.frame_unwinders if each is not self]
+        unwinders = self._program_space.frame_unwinders
+        unwinders[:] = [each for each in unwinders if each is not self]
         gdb.invalidate_cached_frames()
 
 

@@ -8,7 +8,7 @@ import os
 import sys
 import warnings
 from argparse import Namespace
-from typing import Any, Iterator
+from typing import Any, ClassVar, Iterator
 
 import gdb
 
@@ -17,9 +17,10 @@ from gdbext.commands import options
 from gdbext.commands.host import Host
 from gdbext.errors import Error, Status, UsageError
 from gdbext.model import Module, Report
-from gdbext.plugin import last_report
+from gdbext.plugin import last_report, settings
 from gdbext.plugin.crossings import CrossingUnwinder, unwinder_for
 from gdbext.plugin.frames import matching_frames, threads_by_tid
+from gdbext.plugin.settings import BAZEL_FOLDER, quietly
 from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
 from gdbext.processors import PROCESSORS
@@ -29,20 +30,6 @@ from gdbext.session import Progress, Session
 from gdbext.text_file import as_text
 
 GCC_PRINTERS = "/usr/share/gcc/python"
-# Bazel records this as the folder of its builds, which gdb would take for its own.
-BAZEL_FOLDER = "/proc/self/cwd"
-
-
-def quietly(command: str) -> None:
-    if "\n" in command:
-        raise Error(f"gdb cannot take the line break in {command!r}; rename that folder")
-    gdb.execute(as_text(command), to_string=True)
-
-
-def _setting(name: str) -> str:
-    value = gdb.parameter(name)
-    text = ("on" if value else "off") if isinstance(value, bool) else str(value or "")
-    return quote(text) if name == "directories" else text
 
 
 @contextlib.contextmanager
@@ -57,57 +44,54 @@ def _in_folder(folder: str) -> Iterator[None]:
 
 
 class LoadedCore:
-    current: LoadedCore | None = None
+    """The core of one inferior."""
+
+    by_inferior: ClassVar[dict[int, LoadedCore]] = {}
 
     def __init__(self, workspace: Workspace) -> None:
-        # gdb opens the path again when it needs to, so the descriptor stays open.
-        self.descriptor: int | None = None
+        # gdb opens the path again when it needs to, so the descriptors stay open.
+        self.core: Unpacked | None = None
         self.workspace = workspace
         self.connection: int | None = None
+        self.builds: dict[str, str | None] = {}
+        self._inferior = gdb.selected_inferior().num
         self._unwinder: CrossingUnwinder | None = None
-        self._redirects_sources = False
-        self._changed: dict[str, tuple[str, str]] = {}
         self._debuginfod = "off"
+        self.by_inferior[self._inferior] = self
 
-    @property
-    def path(self) -> str:
-        return f"/proc/self/fd/{self.descriptor}"
+    @classmethod
+    def selected(cls) -> LoadedCore | None:
+        return cls.by_inferior.get(gdb.selected_inferior().num)
 
     def _set(self, name: str, value: str) -> None:
-        before = self._changed[name][0] if name in self._changed else _setting(name)
-        quietly(f"set {name} {value}")
-        self._changed[name] = (before, _setting(name))
+        settings.change(self, name, value)
 
     def _restore_settings(self) -> None:
         if self._unwinder:
             self._unwinder.unregister()
-        if self._redirects_sources:
-            with contextlib.suppress(gdb.error):  # the user may have removed the rule
-                quietly(f"unset substitute-path {BAZEL_FOLDER}")
-        self._unwinder, self._redirects_sources = None, False
-        while self._changed:
-            name, (before, ours) = self._changed.popitem()
-            if _setting(name) == ours:  # else the user has chosen another since
-                quietly(f"set {name} {before}")
+        self._unwinder = None
+        settings.withdraw(self)
 
     def _on_connection_removed(self, event: Any) -> None:
         if event.connection.num == self.connection:
             self.connection = None
             self._restore_settings()
 
+    def _on_inferior_deleted(self, event: Any) -> None:
+        if event.inferior.num == self._inferior:
+            self.close()
+
     def _on_exiting(self, event: object) -> None:
-        self._changed.clear()  # a new sysroot would make gdb unload each library first
+        settings.abandon()
 
     def load_program(self) -> None:
         workspace = self.workspace
         self._set("sysroot", workspace.root)
         self._set("solib-search-path", "")
-        self._set(
-            "debug-file-directory", f"{workspace.debug_folder}:{_setting('debug-file-directory')}"
-        )
+        self._set("debug-file-directory", workspace.debug_folder)
         # The servers have been asked for all but the sources of other functions.
         with contextlib.suppress(RuntimeError):  # not every gdb is built with it
-            self._debuginfod = _setting("debuginfod enabled")
+            self._debuginfod = settings.users_value("debuginfod enabled")
             self._set("debuginfod enabled", "off")
         # The libstdc++ script looks for its printers relative to the library.
         if os.path.isdir(GCC_PRINTERS) and GCC_PRINTERS not in sys.path:
@@ -116,27 +100,24 @@ class LoadedCore:
             with _in_folder(workspace.program_folder):
                 quietly(f"file {quote(workspace.executable)}")
 
-    def load_core(self, report: Report, ask_servers: bool) -> None:
+    def load_core(self, core: Unpacked, report: Report, ask_servers: bool) -> None:
         workspace = self.workspace
-        self._set(
-            "directories",
-            " ".join([*map(quote, workspace.source_folders), _setting("directories")]),
-        )
+        self.builds = {module.name: module.build_id for module in report.modules}
+        self._set("directories", " ".join(map(quote, workspace.source_folders)))
         if any((f.file or "").startswith(BAZEL_FOLDER) for t in report.threads for f in t.frames):
-            verified = workspace.source_folders[0] + BAZEL_FOLDER
-            quietly(f"set substitute-path {BAZEL_FOLDER} {quote(verified)}")
-            self._redirects_sources = True
-        self._unwinder = unwinder_for(report, self.path)
+            self._set(settings.BAZEL_RULE, quote(workspace.source_folders[0] + BAZEL_FOLDER))
+        self._unwinder = unwinder_for(report, core.path_for_engine)
         if self._unwinder:
             self._unwinder.register()
         with _in_folder(workspace.program_folder):
-            quietly(f"core-file {self.path}")
+            quietly(f"core-file {core.path}")
             if workspace.unplaced:  # else gdb reads zeros where the core leaves their code out
                 self._set("trust-readonly-sections", "on")
             for file, start in workspace.unplaced:
                 quietly(f"add-symbol-file {quote(file)} -o {start}")
         self.connection = gdb.selected_inferior().connection_num
         gdb.events.connection_removed.connect(self._on_connection_removed)
+        gdb.events.inferior_deleted.connect(self._on_inferior_deleted)
         gdb.events.gdb_exiting.connect(self._on_exiting)
         if ask_servers and self._debuginfod != "off":
             with contextlib.suppress(RuntimeError):
@@ -145,13 +126,15 @@ class LoadedCore:
         _select_guilty_frame(report)
 
     def close(self) -> None:
+        del self.by_inferior[self._inferior]
         with contextlib.suppress(SystemError, ValueError):
             gdb.events.connection_removed.disconnect(self._on_connection_removed)
+            gdb.events.inferior_deleted.disconnect(self._on_inferior_deleted)
             gdb.events.gdb_exiting.disconnect(self._on_exiting)
         self._restore_settings()
         self.workspace.remove()
-        if self.descriptor is not None:
-            os.close(self.descriptor)
+        if self.core:
+            self.core.close()
 
 
 def _register_cxx_printers() -> None:
@@ -190,15 +173,20 @@ def _clear_gdb() -> None:
     if _is_live():
         quietly("detach" if gdb.selected_inferior().was_attached else "kill")
     quietly("core-file")
+    # A plain `add-inferior` shares the core's connection, with which gdb 12 and 13 crash on `set
+    # sysroot`. They drop it only on the way to opening another core.
+    connection = gdb.selected_inferior().connection
+    if connection and connection.type == "core":
+        with contextlib.suppress(gdb.error):
+            quietly(f"core-file {os.devnull}")
     quietly("file")
-    if LoadedCore.current:
-        LoadedCore.current.close()
-        LoadedCore.current = None
+    if loaded := LoadedCore.selected():
+        loaded.close()
 
 
 @contextlib.contextmanager
 def _loading() -> Iterator[None]:
-    confirm = _setting("confirm")
+    confirm = settings.current("confirm")
     quietly("set confirm off")
     try:
         yield
@@ -216,25 +204,25 @@ def _unload() -> None:
         _clear_gdb()
 
 
-def _with_program(workspace: Workspace, descriptor: int | None = None) -> LoadedCore:
+def _with_program(workspace: Workspace, core: Unpacked | None = None) -> LoadedCore:
     """Has gdb read the workspace's program, unless it has already."""
-    loaded = LoadedCore.current
+    loaded = LoadedCore.selected()
     if loaded and loaded.workspace is workspace:
-        loaded.descriptor = descriptor
+        loaded.core = core
         return loaded
     _clear_gdb()
-    loaded = LoadedCore.current = LoadedCore(workspace)
-    loaded.descriptor = descriptor
+    loaded = LoadedCore(workspace)
+    loaded.core = core
     loaded.load_program()
     return loaded
 
 
 def load_core(
-    descriptor: int, report: Report, workspace: Workspace, ask_servers: bool = False
+    core: Unpacked, report: Report, workspace: Workspace, ask_servers: bool = False
 ) -> None:
-    """Takes over the descriptor and the workspace."""
+    """Takes over the core and the workspace."""
     with _loading():
-        _with_program(workspace, descriptor).load_core(report, ask_servers)
+        _with_program(workspace, core).load_core(core, report, ask_servers)
 
 
 def _check_architecture(report: Report) -> None:
@@ -304,6 +292,22 @@ def _unpack(
         return unpacking.finish(progress), program
 
 
+def _warnings_of_other_builds(report: Report) -> Iterator[str]:
+    on_stacks = {frame.module for thread in report.threads for frame in thread.frames if frame.file}
+    for number, other in LoadedCore.by_inferior.items():
+        names = [
+            module.name
+            for module in report.modules
+            if module.name in on_stacks
+            and other.builds.get(module.name, module.build_id) != module.build_id
+        ]
+        if names and other.connection is not None:
+            yield (
+                f"Inferior {number} has another build of {', '.join(names)}. Inferiors share one "
+                "source path, so gdb may show the wrong build's source; use a second gdb for that."
+            )
+
+
 def load_command(args: Namespace, host: Host) -> int:
     last = last_report.recall()
     if not args.dump:
@@ -315,20 +319,20 @@ def load_command(args: Namespace, host: Host) -> int:
     with contextlib.ExitStack() as on_failure:
         with host.progress() as progress, options.open_session(args, (), progress) as session:
             core, early = _unpack(args.dump, session, progress, on_failure)
-            on_failure.callback(os.close, core.descriptor)
-            report = session.report(core.path, all_modules=True, progress=progress)
-            report = core.with_damage(report)
+            on_failure.callback(core.close)
+            report = session.report(core.path_for_engine, all_modules=True, progress=progress)
             _check_architecture(report)
             # The stacks may show that the program needs more files, such as split DWARF.
-            loaded = LoadedCore.current if _same_files(early, _program_of(report)) else None
+            loaded = LoadedCore.selected() if _same_files(early, _program_of(report)) else None
             workspace = loaded.workspace if loaded else Workspace()
             on_failure.callback(workspace.remove)
-            workspace.add_files(with_stand_ins(report, core.path, workspace.root))
+            workspace.add_files(with_stand_ins(report, core.path_for_engine, workspace.root))
             report = workspace.add_sources(report, session, progress)
         _confirm_leaving_process()
         on_failure.pop_all()
     served = any("://" in (module.source or "") for module in report.modules)
-    load_core(core.descriptor, report, workspace, ask_servers=served)
+    load_core(core, report, workspace, ask_servers=served)
+    report = report._replace(warnings=(*report.warnings, *_warnings_of_other_builds(report)))
     host.write(_native.report_text(report, host.colour(), only_summary=True))
     for command in ["frame", *args.ex, *["quit"] * args.batch]:
         gdb.execute(as_text(command))

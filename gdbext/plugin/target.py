@@ -183,9 +183,9 @@ def current_target() -> tuple[str | LiveProcess, list[str]]:
     inferior = gdb.selected_inferior()
     if not inferior.connection or not inferior.threads():
         raise _no_process()
-    loaded = LoadedCore.current
-    if loaded and loaded.connection == inferior.connection_num:
-        return loaded.path, [loaded.workspace.root, loaded.workspace.debug_folder]
+    loaded = LoadedCore.selected()
+    if loaded and loaded.core and loaded.connection == inferior.connection_num:
+        return loaded.core.path_for_engine, [loaded.workspace.root, loaded.workspace.debug_folder]
     files = []
     for objfile in gdb.objfiles():
         with contextlib.suppress(UnicodeError):  # the process names its files too

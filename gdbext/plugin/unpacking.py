@@ -61,4 +61,4 @@ class Unpacking:
         self._is_wanted = False
         if self._thread.is_alive() or self._outcome:
             with contextlib.suppress(Exception):
-                os.close(self.finish(None).descriptor)
+                self.finish(None).close()

@@ -14,6 +14,7 @@ from gdbext.plugin.frames import keeping_selection, matching_frames, threads_by_
 from gdbext.plugin.load import load_core
 from gdbext.plugin.stand_ins import with_stand_ins
 from gdbext.plugin.workspace import Workspace
+from gdbext.reports.debugger import Unpacked
 from gdbext.reports.saved import load_report
 from gdbext.reports.variables import TIME_LIMIT_S, FrameVariables, with_variables
 
@@ -94,7 +95,7 @@ def serve(core: int, request: int, results: int) -> None:
         workspace = Workspace()
         workspace.add_files(with_stand_ins(report, f"/proc/self/fd/{core}", workspace.root))
         try:
-            load_core(core, report, workspace)
+            load_core(Unpacked(core), report, workspace)
             for entry in read_variables(report):
                 print(json.dumps(entry), file=sink)
         except Exception as error:

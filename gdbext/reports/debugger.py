@@ -7,12 +7,11 @@ import os
 import re
 import shutil
 from argparse import Namespace
-from typing import Callable, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 from gdbext import _native, paths
 from gdbext.archives import archive_of
 from gdbext.errors import Error, NotADump, UsageError
-from gdbext.model import Report
 from gdbext.session import Progress
 
 
@@ -33,17 +32,21 @@ class Unpacked(NamedTuple):
     """A plain core, which is all that gdb can read."""
 
     descriptor: int
-    damage: str | None
+    original: int | None = None  # the compressed data, if it is damaged or cut short
 
     @property
     def path(self) -> str:
         return f"/proc/self/fd/{self.descriptor}"
 
-    def with_damage(self, report: Report) -> Report:
-        """A report on the copy knows nothing of a wrong checksum in the original."""
-        if not self.damage:
-            return report
-        return report._replace(complete=False, warnings=(self.damage, *report.warnings))
+    @property
+    def path_for_engine(self) -> str:
+        """The copy does not show what was wrong with the original, such as its checksum."""
+        return self.path if self.original is None else f"/proc/self/fd/{self.original}"
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+        if self.original is not None:
+            os.close(self.original)
 
 
 def unpack_core(path: str, progress: Progress = None) -> Unpacked:
@@ -61,7 +64,7 @@ def symbols_for(args: Namespace) -> list[str]:
     return [*args.symbols, *filter(None, [archive_of(args.dump)])]
 
 
-def _core_for_gdb(path: str, progress: Progress, say: Callable[[str], None]) -> int:
+def _core_for_gdb(path: str, progress: Progress) -> int:
     """crash-load unpacks a large core while gdb reads symbols. Any other file is unpacked first, so
     that gdb does not start if it is no core."""
     head = _native.unpack_head(path)
@@ -69,16 +72,14 @@ def _core_for_gdb(path: str, progress: Progress, say: Callable[[str], None]) -> 
         os.close(head)
         return os.open(path, os.O_RDONLY)
     core = unpack_core(path, progress)
-    if core.damage:
-        say(core.damage)
-    return core.descriptor
+    return core.descriptor if core.original is None else core.original
 
 
-def become_gdb(args: Namespace, progress: Progress, say: Callable[[str], None]) -> NoReturn:
+def become_gdb(args: Namespace, progress: Progress) -> NoReturn:
     if not args.dump:
         raise UsageError("name a core")
     gdb = find_gdb()
-    core = _core_for_gdb(args.dump, progress, say)
+    core = _core_for_gdb(args.dump, progress)
     os.set_inheritable(core, True)
     if args.dump == "-":
         with contextlib.suppress(OSError):

@@ -91,10 +91,10 @@ def report_with_variables(session: Session, dump: str, env: bool, progress: Prog
     try:
         with with_archive_of(dump, session) as fuller:
             report = fuller.report(
-                core.path, env=env, all_modules=True, full=True, progress=progress
+                core.path_for_engine, env=env, all_modules=True, full=True, progress=progress
             )
             systemd = core_attributes(dump) or None
             report = report._replace(process=report.process._replace(systemd=systemd))
-            return _ask_gdb(core.with_damage(report), core.descriptor)
+            return _ask_gdb(report, core.descriptor)
     finally:
-        os.close(core.descriptor)
+        core.close()

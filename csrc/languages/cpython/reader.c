@@ -1,5 +1,6 @@
 #include "languages/cpython/reader.h"
 
+#include "dump/slim_note.h"
 #include "languages/cpython/frames.h"
 #include "languages/cpython/python.h"
 #include "languages/cpython/task_report.h"
@@ -27,14 +28,19 @@ static bool describe(Analysis *analysis)
     const Python *python = analysis->python;
     Report *report = &analysis->report;
     report->python = (PythonRuntime){python->where.version, python->where.free_threaded};
+    /* An interpreter without a holder would say that its GIL is free. */
+    const Dump *dump = analysis->process.dump;
+    bool knows_gil =
+        !dump_is_corrupt(dump) && !(python->is_unreadable && dump_shortfall(dump).lacks_data);
     /* CPython lists the newest first. */
-    for (size_t i = python->interpreters.count; i--;) {
+    for (size_t i = knows_gil ? python->interpreters.count : 0; i--;) {
         if (!VEC_PUSH(&report->python.interpreters, python->interpreters.items[i]))
             return false;
     }
     VEC_EACH (thread, &report->threads) {
         size_t index = (size_t)(thread->stack - analysis->stacks.items);
-        const PythonThread *state = &python->threads.items[index];
+        PythonThread *state = &python->threads.items[index];
+        state->holds_gil &= knows_gil;
         if (state->present &&
             !describe_thread(state, thread, &analysis->guests.items[index], &report->arena))
             return false;

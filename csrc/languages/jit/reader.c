@@ -67,6 +67,8 @@ Language jit_name(Analysis *analysis, uint64_t address, const Location **locatio
         map_add(&analysis->jit->locations, address, found);
     if (found && found->frames[found->count - 1].function)
         *location = found;
+    else if (dump_is_corrupt(dump)) /* its list of modules may be wrong */
+        return LANGUAGE_NATIVE;
     /* Of the logs, only the handler's knows every module. */
     bool may_be_in_module = dump->log && dump->log->format != LOG_HANDLER;
     return may_be_in_module || dump_module_at(dump, address) ? LANGUAGE_NATIVE : LANGUAGE_GENERATED;
