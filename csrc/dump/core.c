@@ -204,7 +204,7 @@ static bool load_memory(Dump *dump, const Ranges *notes, Error *error)
 
 bool core_read_size(Dump *dump, Error *error)
 {
-    Elf64_Ehdr header;
+    Elf64_Ehdr header = {0};
     AUTO_VEC Ranges notes = {0};
     return read_header(dump, &header, error) && read_segments(dump, &header, &notes, error);
 }

@@ -158,11 +158,14 @@ static bool read_symbol(Span rest, FrameText *frame)
 /* " in ./app", or ClickHouse's " /usr/bin/app". */
 static void peel_module(Span *rest, FrameText *frame)
 {
-    const char *in = starts_with(rest->start, "in ") ? rest->start - 1 : find_last(*rest, " in ");
-    const char *path = in ? in + strlen(" in ") : word_start(rest->start, rest->end);
-    if (path < rest->end && (in || *path == '/')) {
+    bool has_no_name = starts_with(rest->start, "in ");
+    const char *in = has_no_name ? NULL : find_last(*rest, " in ");
+    const char *path = has_no_name ? rest->start + strlen("in ")
+                       : in        ? in + strlen(" in ")
+                                   : word_start(rest->start, rest->end);
+    if (path < rest->end && (has_no_name || in || *path == '/')) {
         frame->module = (Span){path, rest->end};
-        *rest = trimmed(rest->start, in && in > rest->start ? in : in ? rest->start : path);
+        *rest = trimmed(rest->start, has_no_name ? rest->start : in ?: path);
     }
 }
 
