@@ -75,11 +75,11 @@ test-hosts: install test-tools
 lint: $(READY)
 	.ci/apt-install clang-format clang-tidy
 	$(PIP) ruff mypy types-gdb -r tests/needs/collector.pip
-	clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	echo $(TIDY_FILES) | xargs -n 4 -P $$(nproc) sh -c 'clang-tidy --quiet "$$@" -- $(TIDY_FLAGS)' -
+	@echo $(TIDY_FILES) | xargs -n 4 -P $$(nproc) sh -c 'clang-tidy --quiet "$$@" -- $(TIDY_FLAGS)' -
 
 bench: install test-tools
 	.ci/apt-install $$(cat benchmarks/needs/*.apt)
