@@ -65,12 +65,15 @@ test-tools: $(READY)
 test: export TEST_WITHOUT_CONDA ?= $(if $(shell command -v micromamba),,1)
 test: install test-tools
 	@[ -z "$$TEST_WITHOUT_CONDA" ] || echo "Skipping the tests that need micromamba on PATH."
-	$(BIN)/pytest --quiet --numprocesses $$(($$(nproc) + 1)) --dist loadfile --no-loadscope-reorder $(TESTS)
+	$(BIN)/pytest --quiet --numprocesses $$(($$(nproc) + 1)) --dist loadfile --no-loadscope-reorder \
+		-m 'not slow' $(TESTS)
 
-# Too slow for each change: the other processors and C libraries, and the Debian package.
+# Too slow for each change: the other processors and C libraries, the Debian package, and the tests
+# that build the engine once more.
 test-hosts: install test-tools
 	.ci/apt-install lintian mmdebstrap
 	TEST_ALL_HOSTS=1 $(BIN)/pytest --quiet tests/test_hosts.py tests/hosts/check_*.py
+	$(BIN)/pytest --quiet -m slow
 
 lint: $(READY)
 	.ci/apt-install clang-format clang-tidy

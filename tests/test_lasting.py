@@ -6,6 +6,8 @@ import shutil
 import sys
 import sysconfig
 
+import pytest
+
 from gdbext.paths import PACKAGE
 from support import crashpad, logs, pythons
 from support.corpus import Case
@@ -53,6 +55,7 @@ def test_a_thousand_reports_in_one_gdb_leak_nothing(corpus, tmp_path):
     assert growth["bytes"] < 1000 // len(lines) * 32
 
 
+@pytest.mark.slow
 def test_threads_do_not_race(corpus, tmp_path):
     package = shutil.copytree(PACKAGE, tmp_path / "sanitized" / "gdbext")
     (module,) = package.glob("_native*.so")

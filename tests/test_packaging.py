@@ -191,6 +191,7 @@ def test_the_sdist_has_the_whole_manual(wheel, tmp_path):
     assert_has_the_manual(tmp_path)
 
 
+@pytest.mark.slow
 def test_from_a_git_url(repository, corpus, tmp_path):
     environment = tmp_path / "with space"
     url = f"git+file://{repository}"

@@ -86,6 +86,16 @@ def conda_prefix(name, *packages):
         if not (prefix / "ready").exists():
             shutil.rmtree(prefix, ignore_errors=True)
             channel = ("--override-channels", "--channel", "conda-forge")
-            run("micromamba", "create", "-qy", "-p", prefix, *channel, *packages, timeout=600)
+            run(
+                "micromamba",
+                "create",
+                "-qy",
+                "--no-pyc",
+                "-p",
+                prefix,
+                *channel,
+                *packages,
+                timeout=600,
+            )
             (prefix / "ready").touch()
     return prefix
