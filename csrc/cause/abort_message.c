@@ -44,17 +44,6 @@ const char *abort_message(Analysis *analysis, const Module *libc)
     return message;
 }
 
-/* In any language, an assertion's message starts "program: file:line: ". */
-static bool names_source_line(const char *message)
-{
-    for (const char *colon = message; (colon = strchr(colon, ':')); colon++) {
-        size_t digits = strspn(colon + 1, DIGITS);
-        if (digits && starts_with(colon + 1 + digits, ": "))
-            return true;
-    }
-    return false;
-}
-
 Kind kind_of_abort_message(const char *message)
 {
     if (is_heap_complaint(message))
@@ -63,5 +52,7 @@ Kind kind_of_abort_message(const char *message)
         return KIND_ASSERTION;
     if (strstr(message, "*** stack smashing detected ***"))
         return KIND_STACK_SMASHED;
-    return names_source_line(message) && !strstr(message, " ***") ? KIND_ASSERTION : KIND_ABORT;
+    /* In any language, an assertion's message starts "program: file:line: ". */
+    return find_line_number(message, ": ") && !strstr(message, " ***") ? KIND_ASSERTION
+                                                                       : KIND_ABORT;
 }

@@ -224,6 +224,14 @@ ElfFile *elf_file_open(const char *path)
     return opening.is_whole ? TAKE(file) : NULL;
 }
 
+ElfFile *elf_file_reopen(const char *path, Error *error)
+{
+    ElfFile *file = elf_file_open(path);
+    if (!file)
+        (void)FAIL(error, ERROR_SYSTEM, "cannot read %s: %s; run again", path, strerror(errno));
+    return file;
+}
+
 bool is_elf_wreck(int fd)
 {
     uint8_t start[sizeof(Elf64_Ehdr)];

@@ -32,6 +32,8 @@ typedef struct {
 
 /* NULL, with errno set, unless it is a whole ELF file. Holds no descriptor. */
 ElfFile *elf_file_open(const char *path);
+/* For a file that was whole a moment ago, so that its absence is an error. */
+ElfFile *elf_file_reopen(const char *path, Error *error);
 /* Whether a file that elf_file_open rejects may be a damaged ELF file: it is empty, or starts with
  * zeros or with the ELF magic. */
 bool is_elf_wreck(int fd);

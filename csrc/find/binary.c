@@ -162,11 +162,9 @@ const Symbol *binary_function_at(Binary *binary, uint64_t offset)
 static bool is_in_lost_sector(Binary *binary, uint64_t offset)
 {
     enum { SECTOR = 512, SURELY_CODE = 32 };
-    static const uint8_t zeros[SECTOR];
     uint8_t bytes[SECTOR];
     uint64_t start = offset - offset % SECTOR;
-    if (elf_file_read(binary->code, start, bytes, SECTOR) != SECTOR ||
-        memcmp(bytes, zeros, SECTOR) != 0)
+    if (elf_file_read(binary->code, start, bytes, SECTOR) != SECTOR || !all_zero(bytes, SECTOR))
         return false;
     const Symbol *function = binary_function_at(binary, offset);
     return function && function->sized &&

@@ -33,12 +33,8 @@ static bool is_from_glibc(const char *text)
 static bool is_all_from_glibc(const char *text)
 {
     const char *assertion = strstr(text, "Assertion `");
-    for (const char *at = text; assertion && at < assertion; at++) {
-        size_t digits = *at == ':' ? strspn(at + 1, DIGITS) : 0;
-        if (digits && at[digits + 1] == ':')
-            assertion = NULL;
-    }
-    return !assertion && is_from_glibc(text);
+    const char *line = assertion ? find_line_number(text, ":") : NULL;
+    return (!assertion || (line && line < assertion)) && is_from_glibc(text);
 }
 
 /* A program's own handler names the signal in free text, such as "caught SIGSEGV". */

@@ -22,6 +22,16 @@ bool is_failed_assertion(const char *text)
            (strstr(text, "Fatal glibc error: ") && strstr(text, "): assertion failed: "));
 }
 
+const char *find_line_number(const char *text, const char *ending)
+{
+    for (const char *colon = text; (colon = strchr(colon, ':')); colon++) {
+        size_t digits = strspn(colon + 1, DIGITS);
+        if (digits && starts_with(colon + 1 + digits, ending))
+            return colon;
+    }
+    return NULL;
+}
+
 /* Before 2.36 it reads like any other: "app: malloc.c:2379: sysmalloc: Assertion `...' failed." A
  * program may have a malloc.c too, so the function has to be glibc's as well. */
 static bool is_allocators_assertion(const char *text)

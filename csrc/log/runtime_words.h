@@ -8,6 +8,8 @@
 bool is_heap_complaint(const char *text);
 /* Whether this is a failed assertion of glibc's or libstdc++'s, in English. */
 bool is_failed_assertion(const char *text);
+/* The first ":46" that is followed by `ending`, as in "shop.cc:46: "; or NULL. */
+const char *find_line_number(const char *text, const char *ending);
 /* How much of a line such as "AddressSanitizer: heap-use-after-free on address 0x10 at pc 0x20"
  * tells the finding. */
 size_t finding_length(const char *line);

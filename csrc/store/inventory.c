@@ -176,9 +176,9 @@ static uint64_t unpacked_size(Elf_Scn *at, const GElf_Shdr *section, const char 
 
 bool inventory_unloaded_sections(const char *path, Arena *arena, SectionSizes *sizes, Error *error)
 {
-    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_open(path);
+    CLEANUP(close_elf_file_at) ElfFile *file = elf_file_reopen(path, error);
     if (!file)
-        return FAIL(error, ERROR_SYSTEM, "cannot read %s: %s; run again", path, strerror(errno));
+        return false;
     for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));) {
         GElf_Shdr section;
         const char *name = elf_section_name(file, at, &section);

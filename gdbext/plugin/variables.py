@@ -92,10 +92,10 @@ def serve(core: int, request: int, results: int) -> None:
     """The job of the gdb that gdbext.reports.variables starts. The last line says how it went."""
     with open(request, "rb") as source, open(results, "w", buffering=1) as sink:
         report = load_report(source.read(), "the request")
-        workspace = Workspace()
-        workspace.add_files(with_stand_ins(report, f"/proc/self/fd/{core}", workspace.root))
+        unpacked, workspace = Unpacked(core), Workspace()
+        workspace.add_files(with_stand_ins(report, unpacked.path, workspace.root))
         try:
-            load_core(Unpacked(core), report, workspace)
+            load_core(unpacked, report, workspace)
             for entry in read_variables(report):
                 print(json.dumps(entry), file=sink)
         except Exception as error:
