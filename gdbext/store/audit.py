@@ -93,7 +93,9 @@ class Auditor:
         build_id = program.build_id or ""
         with store.fetch(key(build_id, "executable")) as path:
             copies = [inventory.inspect(path).readable()] if path else []
-            copies += [debug] if debug.has_code else []
+            # In a folder, the two are often links to one file.
+            if debug.has_code and not (copies and copies[0].inode == debug.inode):
+                copies.append(debug)
             if not copies:
                 self.without_code.append(program)
             if all(_is_copy_of(program, copy) for copy in copies):
