@@ -15,8 +15,9 @@ from support.tools import conda_prefix  # noqa: E402
 
 
 def pytest_configure():
-    # A background job has SIGINT ignored, which the programs under test would inherit.
+    # A background job has these ignored, which the programs under test would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     for name in list(os.environ):
         if name.startswith(("DEBUGINFOD_", "GDBEXT_", "COLUMNS")):
             del os.environ[name]
