@@ -13,7 +13,7 @@ C_FILES = $(shell git ls-files '*.c' '*.h' '*.cc')
 # Programs under tests/programs and benchmarks/programs crash on purpose, which is all that the
 # analyser would say of them.
 TIDY_FILES = $(filter-out tests/programs/% benchmarks/programs/%,$(filter %.c,$(C_FILES)))
-# How far the analyser follows each function. Its own default, 225000, takes ten times as long.
+# How far the analyser follows each function. Its own default, 225000, takes about 7 times as long.
 TIDY_DEPTH ?= 15000
 TIDY_FLAGS = -std=gnu11 -D_GNU_SOURCE -Icsrc -Igdbext/include -DGDBEXT_VERSION=__VERSION__ \
 	-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_DEPTH) \

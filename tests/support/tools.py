@@ -85,17 +85,7 @@ def conda_prefix(name, *packages):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / "ready").exists():
             shutil.rmtree(prefix, ignore_errors=True)
-            channel = ("--override-channels", "--channel", "conda-forge")
-            run(
-                "micromamba",
-                "create",
-                "-qy",
-                "--no-pyc",
-                "-p",
-                prefix,
-                *channel,
-                *packages,
-                timeout=600,
-            )
+            options = ("-qy", "--no-pyc", "--override-channels", "--channel", "conda-forge")
+            run("micromamba", "create", *options, "-p", prefix, *packages, timeout=600)
             (prefix / "ready").touch()
     return prefix
